@@ -1,0 +1,29 @@
+"""The figures that a spec's keys resolve to."""
+
+from collections.abc import Mapping
+from typing import TypeVar
+
+from pydantic import BaseModel, ConfigDict
+
+from costmodel.catalog.entries import Accelerator, Cluster, ModelConfig, Price
+from costmodel.errors import SpecError, quoted, suggestion
+
+Entry = TypeVar("Entry")
+
+
+class Catalog(BaseModel):
+    """Entries by their lower-case keys: the built-in ones, a database's, or only those that one plan used."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    accelerators: dict[str, Accelerator] = {}
+    clusters: dict[str, Cluster] = {}
+    prices: dict[str, Price] = {}
+    models: dict[str, ModelConfig] = {}
+
+
+def look_up(entries: Mapping[str, Entry], key: str, *, field: str, noun: str) -> Entry:
+    """An unknown key is an error that suggests near ones, never a fallback."""
+    if key not in entries:
+        raise SpecError.at(field, f"Unknown {noun} {quoted(key)}. {suggestion(key, entries)}")
+    return entries[key]
