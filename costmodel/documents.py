@@ -3,7 +3,16 @@
 from collections.abc import Callable, Mapping
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    ValidationError,
+    model_validator,
+)
 from pydantic_core import ErrorDetails
 
 from costmodel.errors import FieldError, SpecError, quoted, suggestion
@@ -55,8 +64,21 @@ class Document(BaseModel):
         return {key: value for key, value in data.items() if value is not None}
 
 
+def key_or(document: type[Document]) -> PlainValidator:
+    """A catalog key, or the thing itself written out."""
+
+    def validate(value: object) -> str | Document:
+        if isinstance(value, str):
+            return value.strip().lower()
+        if not isinstance(value, Mapping):
+            raise ValueError(f"Give a catalog key or a set of keys and values, not {quoted(value)}.")
+        return document.parse(value)
+
+    return PlainValidator(validate, json_schema_input_type=str | document)
+
+
 def shorthand(expand: Callable[[str], dict[str, Any]], document: type[Document]) -> BeforeValidator:
-    """Let one word stand for a whole document, as in `hardware: h100-sxm`."""
+    """Let one word stand for a whole document, as in `stack: vllm`."""
     return BeforeValidator(
         lambda value: expand(value) if isinstance(value, str) else value, json_schema_input_type=str | document
     )

@@ -14,7 +14,7 @@ from costmodel.errors import quoted
 DECIMAL = {"": 1, "k": 10**3, "m": 10**6, "b": 10**9, "g": 10**9, "t": 10**12}
 TOKEN_LENGTH = {"": 1, "k": 2**10, "m": 2**20}
 BYTES = {"": 1, "b": 1, "kb": 10**3, "mb": 10**6, "gb": 10**9, "kib": 2**10, "mib": 2**20, "gib": 2**30}
-LARGEST = Decimal("1e30")
+LARGEST = Decimal("1e300")
 
 _QUANTITY = re.compile(
     r"(?P<digits>[+-]?(?:[1-9]\d{0,2}(?:[,_ ]\d{3})+|\d+|(?=\.\d))(?:\.\d*)?(?:e[+-]?\d{1,3})?) ?(?P<suffix>[a-z]*)",

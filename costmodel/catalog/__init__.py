@@ -21,6 +21,9 @@ class Catalog(BaseModel):
     prices: dict[str, Price] = {}
     models: dict[str, ModelConfig] = {}
 
+    def __or__(self, other: "Catalog") -> "Catalog":
+        return Catalog(**{name: entries | getattr(other, name) for name, entries in self})
+
 
 def look_up(entries: Mapping[str, Entry], key: str, *, field: str, noun: str) -> Entry:
     """An unknown key is an error that suggests near ones, never a fallback."""

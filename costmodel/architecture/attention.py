@@ -1,0 +1,146 @@
+"""Grouped-query attention, with multi-head and multi-query as its two ends, and latent attention."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from costmodel.architecture.layers import Layer, Linear, Saved
+from costmodel.architecture.work import Sequences, Split, Work, within
+from costmodel.formats import BYTES_PER_VALUE
+from costmodel.operators import Attention, Elementwise, Operator
+from costmodel.units import Array
+
+QkNorm = Literal["none", "per_head", "whole"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class AttentionLayer(Layer):
+    hidden: int
+    heads: int
+    window: int | None = None
+
+    reduces = True
+
+    def head_width(self, sequences: Sequences) -> Array:
+        """The query's width plus the value's."""
+        raise NotImplementedError
+
+    def rotated_values(self, split: Split) -> Array:
+        """Values of one token that are rearranged before the attention kernel."""
+        raise NotImplementedError
+
+    def splits_evenly(self, tp: Array) -> Array:
+        """Whether `tp` GPUs can each take the same number of heads."""
+        return self.heads % tp == 0
+
+    def kv_values(self, tokens: Array, split: Split) -> Array:
+        return within(tokens, self.window) * self.kv_values_per_token(split)
+
+    def other_operators(self, work: Work) -> list[Operator]:
+        rotary = Elementwise("rotary", 2 * work.tokens * self.rotated_values(work.split) * work.value_bytes)
+        return [rotary, *(self._core(sequences, work) for sequences in work.batch)]
+
+    def _core(self, sequences: Sequences, work: Work) -> Attention:
+        heads, width = self.heads / work.split.tp, self.head_width(sequences)
+        scores = heads * sequences.pairs(self.window, causal=work.causal)
+        query_and_output_bytes = sequences.count * sequences.new_tokens * heads * width * work.value_bytes
+        kv_values = sequences.keys(self.window) * self.kv_values_per_token(work.split)
+        moved_bytes = query_and_output_bytes + kv_values * BYTES_PER_VALUE[work.precisions.kv]
+        return Attention("attention", 2 * scores * width, moved_bytes, scores, work.precisions.plain)
+
+
+@dataclass(frozen=True, kw_only=True)
+class GroupedAttention(AttentionLayer):
+    kv_heads: int
+    head_dim: int
+    qkv_bias: bool = False
+    output_bias: bool = False
+    qk_norm: QkNorm = "none"
+    sinks: bool = False
+
+    def head_width(self, sequences: Sequences) -> Array:
+        return 2 * self.head_dim
+
+    def kv_values_per_token(self, split: Split) -> Array:
+        """A head cannot be split, so GPUs beyond the number of KV heads hold copies."""
+        return 2 * np.ceil(self.kv_heads / split.tp) * self.head_dim
+
+    def splits_evenly(self, tp: Array) -> Array:
+        return super().splits_evenly(tp) & ((self.kv_heads % tp == 0) | (tp % self.kv_heads == 0))
+
+    def rotated_values(self, split: Split) -> Array:
+        return self._query_width(split) + self.kv_values_per_token(split) / 2
+
+    def linears(self, split: Split) -> list[Linear]:
+        query = self._query_width(split)
+        return [
+            Linear("attention qkv", self.hidden, query + self.kv_values_per_token(split), self.qkv_bias),
+            Linear("attention output", query, self.hidden, self.output_bias),
+        ]
+
+    def other_params(self, split: Split) -> Array:
+        norms = {"none": 0, "per_head": 2 * self.head_dim, "whole": (self.heads + self.kv_heads) * self.head_dim}
+        return norms[self.qk_norm] + self.sinks * self.heads / split.tp
+
+    def saved(self, split: Split) -> Saved:
+        query = self._query_width(split)
+        before_qk_norm = (self.qk_norm != "none") * self.rotated_values(split)
+        return Saved(
+            plain=2 * query + self.kv_values_per_token(split) + before_qk_norm,
+            linear_inputs=self.hidden * split.residual_share,
+            score_rows=self.heads / split.tp,
+        )
+
+    def _query_width(self, split: Split) -> Array:
+        return self.heads * self.head_dim / split.tp
+
+
+@dataclass(frozen=True, kw_only=True)
+class LatentAttention(AttentionLayer):
+    """DeepSeek's multi-head latent attention, which caches one low-rank vector for all heads."""
+
+    query_rank: int | None
+    kv_rank: int
+    nope_dim: int
+    rope_dim: int
+    value_dim: int
+    bias: bool = False
+
+    def head_width(self, sequences: Sequences) -> Array:
+        """Decoding attends to the latent itself, which trades more FLOPs for far fewer bytes."""
+        decoding = (sequences.new_tokens == 1) & (sequences.cached_tokens > 0)
+        return np.where(decoding, 2 * self.kv_rank + self.rope_dim, self._query_dim + self.value_dim)
+
+    def kv_values_per_token(self, split: Split) -> Array:
+        """Every head reads the whole latent, so tensor parallelism copies it."""
+        return self.kv_rank + self.rope_dim
+
+    def rotated_values(self, split: Split) -> Array:
+        return 2 * self.heads / split.tp * self._query_dim
+
+    def linears(self, split: Split) -> list[Linear]:
+        heads = self.heads / split.tp
+        latents = (self.query_rank or 0) + self.kv_values_per_token(split)
+        return [
+            Linear("attention latents", self.hidden, latents, self.bias),
+            Linear("attention query", self.query_rank or self.hidden, heads * self._query_dim),
+            Linear("attention kv", self.kv_rank, heads * (self.nope_dim + self.value_dim)),
+            Linear("attention output", heads * self.value_dim, self.hidden, self.bias),
+        ]
+
+    def other_params(self, split: Split) -> Array:
+        """Each latent has a norm."""
+        return (self.query_rank or 0) + self.kv_rank
+
+    def saved(self, split: Split) -> Saved:
+        heads, latents = self.heads / split.tp, (self.query_rank or 0) + self.kv_rank
+        return Saved(
+            plain=2 * heads * (self._query_dim + self.value_dim) + latents * split.residual_share,
+            linear_inputs=(self.hidden + latents) * split.residual_share,
+            score_rows=heads,
+        )
+
+    @property
+    def _query_dim(self) -> int:
+        return self.nope_dim + self.rope_dim

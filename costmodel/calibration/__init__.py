@@ -1,0 +1,1 @@
+"""The fitted constants, the published measurements behind them, and the code that fits and scores them."""

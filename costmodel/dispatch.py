@@ -1,0 +1,77 @@
+"""From a spec to its result, whatever its kind."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, TypeAlias
+
+from costmodel.calibration.constants import builtin_constants
+from costmodel.catalog import Catalog
+from costmodel.catalog.builtin import builtin_catalog
+from costmodel.explore.chain import ChainResult, estimate_chain
+from costmodel.explore.collective import CollectiveResult, estimate_collective
+from costmodel.explore.matmul import MatmulResult, estimate_matmul
+from costmodel.explore.model import ModelResult, estimate_model
+from costmodel.explore.precision import PrecisionResult, estimate_precision
+from costmodel.inference.job import ServingJob
+from costmodel.inference.layouts import candidates
+from costmodel.inference.plan import plan_inference
+from costmodel.inference.result import InferenceResult
+from costmodel.resolve import resolve_hardware, resolve_model
+from costmodel.spec import parse_spec
+from costmodel.spec.explore import ChainSpec, MatmulSpec, ModelSpec, PrecisionSpec
+from costmodel.spec.inference import InferenceSpec
+from costmodel.spec.training import TrainingSpec
+from costmodel.training.job import TrainingJob
+from costmodel.training.plan import plan_training
+from costmodel.training.result import TrainingResult
+from costmodel.training.sizing import check_training
+
+AnyResult: TypeAlias = (
+    TrainingResult | InferenceResult | ModelResult | MatmulResult | ChainResult | CollectiveResult | PrecisionResult
+)
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """A spec that is known to have an answer."""
+
+    run: Callable[[], AnyResult]
+    entries: Catalog
+    """Only the entries that the spec uses. Estimating against these alone gives the same result."""
+
+
+def prepare(document: object, catalog: Catalog) -> Prepared:
+    """Does all that can refuse a spec, raising `SpecError`, and leaves the search for `run`."""
+    spec, constants = parse_spec(document), builtin_constants()
+    if isinstance(spec, ChainSpec):
+        return Prepared(partial(estimate_chain, spec), Catalog())
+    if isinstance(spec, PrecisionSpec):
+        return Prepared(partial(estimate_precision, spec), Catalog())
+    if isinstance(spec, ModelSpec):
+        named = resolve_model(spec.model, catalog)
+        return Prepared(partial(estimate_model, spec, named), named.entries)
+
+    hardware = resolve_hardware(spec.hardware, catalog)
+    if not isinstance(spec, TrainingSpec | InferenceSpec):
+        result: AnyResult = (
+            estimate_matmul(spec, hardware, constants)
+            if isinstance(spec, MatmulSpec)
+            else estimate_collective(spec, hardware, constants)
+        )
+        return Prepared(lambda: result, hardware.entries)
+
+    named = resolve_model(spec.model, catalog)
+    if isinstance(spec, TrainingSpec):
+        training = TrainingJob(spec, named, hardware, constants)
+        check_training(training)
+        return Prepared(partial(plan_training, training), named.entries | hardware.entries)
+    serving = ServingJob(spec, named, hardware, constants)
+    serving.device.units_for(serving.precisions.maths)
+    candidates(serving, spec.gpus)
+    return Prepared(partial(plan_inference, serving), named.entries | hardware.entries)
+
+
+def estimate(spec: Mapping[str, Any]) -> dict[str, Any]:
+    """The result for one spec, against the built-in catalog. Raises `SpecError` for bad input."""
+    return dict(prepare(spec, builtin_catalog()).run())

@@ -1,0 +1,58 @@
+"""Everything about a serving job but its layout."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from costmodel.architecture.model import Model
+from costmodel.calibration.constants import Constants
+from costmodel.device import Device
+from costmodel.formats import Precisions, is_narrow
+from costmodel.inference.engine import Engine
+from costmodel.network import Fabric
+from costmodel.resolve import Hardware, NamedModel
+from costmodel.spec.inference import InferenceSpec
+
+
+@dataclass(frozen=True)
+class ServingJob:
+    spec: InferenceSpec
+    named: NamedModel
+    hardware: Hardware
+    constants: Constants
+
+    @property
+    def model(self) -> Model:
+        return self.named.model
+
+    @cached_property
+    def engine(self) -> Engine:
+        return Engine.of(self.spec.stack, self.constants)
+
+    @cached_property
+    def device(self) -> Device:
+        return Device(self.hardware.sheet, self.constants, self.engine.kernels(self.hardware.sheet))
+
+    @cached_property
+    def fabric(self) -> Fabric:
+        return self.hardware.fabric(self.constants)
+
+    @cached_property
+    def precisions(self) -> Precisions:
+        """What the spec gives, else the checkpoint's own quantization, else bf16."""
+        given, published = self.spec.precision, self.model.quantization or Precisions()
+        weights = given.weights or published.weights
+        if given.weights in (None, published.weights):
+            activations = given.activations or published.activations
+        else:
+            activations = given.activations or ("bf16" if is_narrow(weights) else weights)
+        only_experts = weights == "fp4" and self.model.experts is not None
+        return Precisions(weights, activations, given.kv or "bf16", only_experts)
+
+    @property
+    def longest_tokens(self) -> float:
+        return float(self.spec.input_tokens + self.spec.output_tokens)
+
+    @property
+    def mean_context_tokens(self) -> float:
+        """Over a request's decode steps."""
+        return self.spec.input_tokens + self.spec.output_tokens / 2

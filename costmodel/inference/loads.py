@@ -1,0 +1,103 @@
+"""Latency and throughput under a static batch, closed-loop users, or saturation."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from costmodel.inference.engine import MOST_SEQUENCES, STEP_TOKENS
+from costmodel.inference.job import ServingJob
+from costmodel.inference.layouts import Layouts
+from costmodel.inference.memory import serving_memory
+from costmodel.inference.step import decoding, engine_step, prompts
+from costmodel.units import MILLI, Array
+
+
+@dataclass(frozen=True)
+class Service:
+    """Means, over all the GPUs."""
+
+    ttft_s: Array
+    tpot_s: Array
+    requests_per_s: Array
+    batch: Array
+    """Sequences in one step."""
+    queued: Array
+    """Requests that wait for room in the KV pool."""
+    prefill_share: Array
+    """Of the engine's time."""
+
+
+def lanes(layouts: Layouts, requests: Array) -> Array:
+    """Batches in flight. A pipeline keeps one in each stage, so it acts as `pp` engines that share a KV pool."""
+    return np.minimum(layouts.replicas * layouts.pp, requests)
+
+
+def lane_slots(job: ServingJob, layouts: Layouts) -> Array:
+    """The largest batch that one lane can hold."""
+    return np.clip(serving_memory(job, layouts).requests / layouts.pp, 1 / layouts.pp, MOST_SEQUENCES)
+
+
+def static_batch(job: ServingJob, layouts: Layouts, requests: int) -> Service:
+    """Every prompt is read, then every answer is written. What the KV pool cannot hold waits for a later round."""
+    spec, engines = job.spec, lanes(layouts, requests)
+    each = np.ceil(requests / engines)
+    rounds = np.ceil(each / np.maximum(lane_slots(job, layouts), 1))
+    batch = each / rounds
+    prompt_tokens = batch * spec.input_tokens
+    steps = np.ceil(prompt_tokens / STEP_TOKENS)
+    prefill_s = steps * engine_step(job, layouts, prompts(job, prompt_tokens / steps)).time_s
+    tpot_s = engine_step(job, layouts, decoding(job, batch)).time_s
+    round_s = prefill_s + (spec.output_tokens - 1) * tpot_s
+    return Service(
+        ttft_s=prefill_s + (rounds - 1) / 2 * round_s,
+        tpot_s=tpot_s,
+        requests_per_s=requests / (rounds * round_s),
+        batch=batch,
+        queued=(each - batch) * engines,
+        prefill_share=prefill_s / round_s,
+    )
+
+
+def closed_loop(job: ServingJob, layouts: Layouts, users: Array) -> Service:
+    """Continuous batching. While one request is answered, every other user's prompt passes through the same steps."""
+    spec, constants, engines = job.spec, job.constants, lanes(layouts, users)
+    batch = np.minimum(users / engines, np.maximum(lane_slots(job, layouts), 1))
+    decode_s = engine_step(job, layouts, decoding(job, batch)).time_s
+
+    # Users who finish together come back together, so their prompts share steps.
+    convoy = 1 + constants["convoy_share"] * (np.clip(STEP_TOKENS / spec.input_tokens, 1, batch) - 1)
+    step_tokens = np.minimum(np.maximum(convoy, batch / spec.output_tokens) * spec.input_tokens, STEP_TOKENS)
+    mixed_s = engine_step(job, layouts, prompts(job, step_tokens), decoding(job, batch)).time_s
+    steps_per_prompt = spec.input_tokens / step_tokens
+    prompt_s = steps_per_prompt * (mixed_s - decode_s)
+    own_steps = np.maximum(steps_per_prompt, 1)
+    steps = np.maximum(own_steps + spec.output_tokens - 1, batch * steps_per_prompt)
+    request_s = steps * decode_s + batch * prompt_s
+
+    company = 1 - 1 / batch
+    first_token_s = (own_steps + constants["steps_before_prefill"] * company) * mixed_s
+    first_token_s = first_token_s + constants["burst_share"] * (batch - 1) / 2 * steps_per_prompt * mixed_s
+    first_token_s = np.minimum(first_token_s, request_s - (spec.output_tokens - 1) * decode_s)
+    # Little's law gives the wait of those that the KV pool cannot hold.
+    waiting = users / engines - batch
+    frontend_s = constants["frontend_ms"] * MILLI
+    return Service(
+        ttft_s=frontend_s + first_token_s + waiting / batch * request_s,
+        tpot_s=np.maximum((request_s - first_token_s) / max(spec.output_tokens - 1, 1), decode_s),
+        requests_per_s=users / (frontend_s + request_s * (1 + waiting / batch)),
+        batch=batch,
+        queued=waiting * engines,
+        prefill_share=batch * prompt_s / request_s,
+    )
+
+
+def saturated(job: ServingJob, layouts: Layouts) -> Service:
+    """As many users as there is room for."""
+    return closed_loop(job, layouts, lane_slots(job, layouts) * layouts.replicas * layouts.pp)
+
+
+def serve(job: ServingJob, layouts: Layouts) -> Service:
+    load = job.spec.load
+    if load.batch:
+        return static_batch(job, layouts, load.batch)
+    return closed_loop(job, layouts, float(load.concurrency)) if load.concurrency else saturated(job, layouts)

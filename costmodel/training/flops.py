@@ -1,0 +1,41 @@
+"""The FLOPs of a run: the 6ND rule, and the exact count."""
+
+from dataclasses import dataclass
+
+from costmodel.architecture.work import Sequences, Work
+from costmodel.operators import Attention
+from costmodel.training.job import TrainingJob
+from costmodel.training.passes import training_operators
+
+ATTENTION_PASSES = 3  # forward, and twice that backward; rebuilding the scores is not needed work
+
+
+@dataclass(frozen=True)
+class RunFlops:
+    six_nd: float
+    matmuls: float
+    causal_attention: float
+    full_square_attention: float
+
+    @property
+    def total(self) -> float:
+        return self.matmuls + self.causal_attention
+
+
+def run_flops(job: TrainingJob) -> RunFlops:
+    model, sequences = job.model, job.spec.tokens / job.seq_len
+    work = Work((Sequences(1.0, float(job.seq_len)),))
+    matmuls = model.over_layers(
+        lambda layer: sum(
+            op.flops + sum(gradient.flops for gradient in gradients)
+            for op, gradients in training_operators(job, layer, work)
+            if not isinstance(op, Attention)
+        )
+    )
+    causal, full = (model.forward_flops(job.seq_len, causal=causal).attention for causal in (True, False))
+    return RunFlops(
+        six_nd=6.0 * model.params_active * job.spec.tokens,
+        matmuls=float(matmuls) * sequences,
+        causal_attention=ATTENTION_PASSES * causal * sequences,
+        full_square_attention=ATTENTION_PASSES * full * sequences,
+    )

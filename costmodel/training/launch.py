@@ -1,0 +1,107 @@
+"""A layout as the settings that run it: Megatron-LM arguments, or PyTorch FSDP settings."""
+
+import math
+import shlex
+from typing import Any, Literal
+
+import numpy as np
+from typing_extensions import TypedDict
+
+from costmodel.training.job import TrainingJob
+from costmodel.training.layouts import Layout, Layouts
+from costmodel.training.stages import blocks_per_stage
+
+_PRECISION_FLAGS = {
+    "bf16": ["--bf16"],
+    "fp16": ["--fp16"],
+    "fp8": ["--bf16", "--fp8-format", "hybrid"],
+    "fp4": ["--bf16", "--fp4-format", "e2m1"],
+}
+_RECOMPUTE_FLAGS = {
+    "selective": ["--recompute-granularity", "selective"],
+    "full": ["--recompute-granularity", "full", "--recompute-method", "uniform", "--recompute-num-layers", "1"],
+}
+_TORCH_DTYPES = {"bf16": "bfloat16", "fp16": "float16", "fp32": "float32", "tf32": "float32"}
+
+
+class Launch(TypedDict):
+    framework: Literal["megatron", "fsdp"]
+    megatron_args: str | None
+    fsdp_settings: dict[str, Any] | None
+
+
+def launch(job: TrainingJob, chosen: Layouts, redone_share: float) -> Launch:
+    layout = chosen.row(0)
+    if layout["zero_stage"] >= 2 or job.software.name == "fsdp":
+        settings = _fsdp_settings(job, layout, int(chosen.dp[0]), redone_share)
+        return {"framework": "fsdp", "megatron_args": None, "fsdp_settings": settings}
+    arguments = _megatron_args(job, layout, int(chosen.expert_tp(job.model)[0]))
+    return {"framework": "megatron", "megatron_args": shlex.join(arguments), "fsdp_settings": None}
+
+
+def _megatron_args(job: TrainingJob, layout: Layout, expert_tp: int) -> list[str]:
+    values: dict[str, int | str] = {
+        "tensor-model-parallel-size": layout["tp"],
+        "pipeline-model-parallel-size": layout["pp"],
+        "context-parallel-size": layout["cp"],
+    }
+    if job.model.experts:
+        values |= {"expert-model-parallel-size": layout["ep"], "expert-tensor-parallel-size": expert_tp}
+    blocks, chunks = len(job.model.blocks), layout["pp"] * layout["vpp"]
+    stages = stage_sizes(job, layout["pp"])
+    if blocks % chunks or len(set(stages)) > 1:
+        values["pipeline-model-parallel-layout"] = _pipeline_layout(stages, layout["vpp"])
+    elif layout["vpp"] > 1:
+        values["num-layers-per-virtual-pipeline-stage"] = blocks // chunks
+    values |= {"micro-batch-size": layout["micro_batch"], "global-batch-size": job.global_batch}
+    values["seq-length"] = job.seq_len
+    return [
+        *(word for name, value in values.items() for word in (f"--{name}", str(value))),
+        *(["--sequence-parallel", "--tp-comm-overlap"] if layout["sequence_parallel"] and layout["tp"] > 1 else []),
+        *(["--use-distributed-optimizer", "--overlap-param-gather"] if layout["zero_stage"] else []),
+        "--overlap-grad-reduce",
+        *_RECOMPUTE_FLAGS.get(layout["recompute"], []),
+        *_PRECISION_FLAGS.get(job.spec.precision, []),
+    ]
+
+
+def stage_sizes(job: TrainingJob, pp: int) -> list[int]:
+    """The blocks on every stage, with the fuller middle stages last, where fewer micro-batches are in flight."""
+    first, _, last = (int(count[0]) for count in blocks_per_stage(job, np.array([float(pp)])))
+    if pp == 1:
+        return [last]
+    between = _shares(len(job.model.blocks) - first - last, pp - 2)
+    return [first, *between, last]
+
+
+def _shares(total: int, parts: int) -> list[int]:
+    """As equal as can be, smallest first."""
+    return [(total + part) // parts for part in range(parts)]
+
+
+def _pipeline_layout(stages: list[int], vpp: int) -> str:
+    """Megatron's layout string: E is the embedding, t a block and L the loss, with | between chunks."""
+    chunks = [_shares(blocks, vpp) for blocks in stages]
+    chunks[-1].reverse()
+    return "E" + "|".join("t" * stage[turn] for turn in range(vpp) for stage in chunks) + "L"
+
+
+def _fsdp_settings(job: TrainingJob, layout: Layout, dp: int, redone_share: float) -> dict[str, Any]:
+    shard = (layout["zero_group"] or dp) if layout["zero_stage"] else 1
+    sharded = "HYBRID_SHARD" if shard < dp else "FULL_SHARD"
+    return {
+        "sharding_strategy": ("NO_SHARD", "SHARD_GRAD_OP", "SHARD_GRAD_OP", sharded)[layout["zero_stage"]],
+        "reshard_after_forward": layout["zero_stage"] == 3,
+        "mesh": {
+            "pp": layout["pp"],
+            "dp_replicate": dp // shard,
+            "dp_shard": shard,
+            "cp": layout["cp"],
+            "tp": layout["tp"],
+        },
+        "expert_parallel_degree": layout["ep"],
+        "param_dtype": _TORCH_DTYPES[job.precisions.plain],
+        "micro_batch_size": layout["micro_batch"],
+        "gradient_accumulation_steps": job.global_batch // (dp * layout["micro_batch"]),
+        "checkpointed_layers": math.ceil(redone_share * len(job.model.blocks)),
+    }

@@ -1,0 +1,92 @@
+"""How a training run is divided between GPUs."""
+
+from dataclasses import dataclass
+from typing import get_args
+
+import numpy as np
+from typing_extensions import TypedDict
+
+from costmodel.architecture.model import Model
+from costmodel.architecture.work import Split
+from costmodel.spec.training import Recompute
+from costmodel.table import Column, Table
+
+RECOMPUTE: tuple[Recompute, ...] = get_args(Recompute)
+NONE, SELECTIVE, FULL = range(3)
+
+
+class Layout(TypedDict):
+    """Can be given back as a spec's `layout`."""
+
+    tp: int
+    pp: int
+    vpp: int
+    cp: int
+    ep: int
+    micro_batch: int
+    zero_stage: int
+    zero_group: int | None
+    sequence_parallel: bool
+    recompute: Recompute
+
+
+@dataclass(frozen=True)
+class Layouts(Table):
+    """Ranks are placed with tensor parallelism innermost, then context, data and pipeline."""
+
+    tp: Column
+    pp: Column
+    vpp: Column
+    cp: Column
+    ep: Column
+    dp: Column
+    micro_batch: Column
+    zero_stage: Column
+    zero_group: Column
+    """Equal to `dp` below stage 3."""
+    sequence_parallel: Column
+    recompute: Column
+    """An index into `RECOMPUTE`."""
+
+    @property
+    def stage_gpus(self) -> Column:
+        return self.tp * self.cp * self.dp
+
+    @property
+    def gpus(self) -> Column:
+        return self.stage_gpus * self.pp
+
+    def expert_tp(self, model: Model) -> Column:
+        """Narrow experts stay whole where expert parallelism is there to spread them. Wide ones are split too."""
+        wide = model.experts is not None and model.experts.expert.width >= 2 * model.hidden
+        return np.where((self.ep == 1) | (wide & (self.stage_gpus % (self.tp * self.ep) == 0)), self.tp, 1.0)
+
+    def split(self, model: Model) -> Split:
+        return Split(self.tp, self.ep, self.expert_tp(model), self.sequence_parallel)
+
+    def row(self, index: int) -> Layout:
+        return {
+            "tp": int(self.tp[index]),
+            "pp": int(self.pp[index]),
+            "vpp": int(self.vpp[index]),
+            "cp": int(self.cp[index]),
+            "ep": int(self.ep[index]),
+            "micro_batch": int(self.micro_batch[index]),
+            "zero_stage": int(self.zero_stage[index]),
+            "zero_group": int(self.zero_group[index]) if self.zero_stage[index] == 3 else None,
+            "sequence_parallel": bool(self.sequence_parallel[index]),
+            "recompute": RECOMPUTE[int(self.recompute[index])],
+        }
+
+
+def describe(layout: Layout) -> str:
+    """The techniques in use, in a few words."""
+    sizes = {"tp": layout["tp"], "pp": layout["pp"], "vpp": layout["vpp"], "cp": layout["cp"], "ep": layout["ep"]}
+    parts = [f"{name} {size}" for name, size in sizes.items() if size > 1]
+    if layout["zero_stage"]:
+        parts.append(
+            f"ZeRO-{layout['zero_stage']}" + (f" over {layout['zero_group']:,}" if layout["zero_group"] else "")
+        )
+    if layout["recompute"] != "none":
+        parts.append(f"{layout['recompute']} recompute")
+    return ", ".join([*parts, f"micro-batch {layout['micro_batch']}"])

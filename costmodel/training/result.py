@@ -1,0 +1,62 @@
+"""The fields of a training result."""
+
+from typing_extensions import TypedDict
+
+from costmodel.results import HardwareFacts, ModelFacts, Result
+from costmodel.training.launch import Launch
+from costmodel.training.layouts import Layout
+
+
+class Napkin(TypedDict):
+    """Plain 6ND at an assumed MFU."""
+
+    mfu: float
+    days: float
+    gpu_hours: float
+
+
+class TrainingOption(TypedDict):
+    gpus: int
+    layout: Layout
+    data_parallel: int
+    memory_gib: float
+    step_time_s: float
+    tokens_per_s_per_gpu: float
+    days: float
+    gpu_hours: float
+    cost_usd: float | None
+
+
+class TrainingResult(Result, TrainingOption):
+    model: ModelFacts
+    hardware: HardwareFacts
+    tokens: int
+    seq_len: int
+    global_batch: int
+    precision: str
+    method: str
+    fits: bool
+    meets_target: bool | None
+    reason: str | None
+    would_fit: TrainingOption | None
+    mfu: float
+    mfu_full_square: float
+    goodput: float
+    checkpoint_interval_s: float
+    expected_failures: float
+    spare_gpus: int
+    spare_cost_usd: float | None
+    energy_mwh: float | None
+    flops_6nd: float
+    flops_total: float
+    attention_ratio: float
+    attention_ratio_rule: float
+    bottleneck: str
+    days_breakdown: dict[str, float]
+    memory_breakdown_gib: dict[str, float]
+    traffic_bytes_per_step_per_gpu: dict[str, float]
+    napkin: Napkin
+    alternatives: list[TrainingOption]
+    frontier: list[TrainingOption]
+    gpus_at_slow_end: int | None
+    launch: Launch

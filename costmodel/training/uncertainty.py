@@ -1,0 +1,32 @@
+"""How far real runs may lie from a training prediction."""
+
+from costmodel.calibration.ranges import Spread, spread
+from costmodel.training.job import TrainingJob
+from costmodel.training.software import NEWEST_YEAR, OLDEST_YEAR
+from costmodel.training.step import Step
+from costmodel.units import Array
+
+WIDTH_OF_TRAFFIC = 3.0
+
+
+def exposure(step: Step) -> Array:
+    """Kernels are predicted better than traffic, so the range grows with traffic's share of the step."""
+    traffic_s = sum(part_s for name, part_s in step.time_parts_s.items() if name.endswith("_traffic"))
+    return 1 + WIDTH_OF_TRAFFIC * traffic_s / step.time_s
+
+
+def throughput_spread(job: TrainingJob, gpus: int, step_exposure: float) -> Spread:
+    beyond = {
+        "LoRA or QLoRA": job.adapter_rank > 0,
+        "training in 32 bits": job.spec.precision in ("fp32", "tf32"),
+        f"software of {job.software.year}": not OLDEST_YEAR <= job.software.year <= NEWEST_YEAR,
+        "training over PCIe": job.fabric.topology == "pcie" and gpus > 1,
+    }
+    unmeasured = tuple(what for what, applies in beyond.items() if applies)
+    family = job.hardware.sheet.family
+    return spread("training", family=family, gpus=gpus, exposure=step_exposure, unmeasured=unmeasured)
+
+
+def memory_spread(job: TrainingJob) -> Spread:
+    unmeasured = ("LoRA or QLoRA",) if job.adapter_rank else ()
+    return spread("training_memory", family=job.hardware.sheet.family, unmeasured=unmeasured)

@@ -1,0 +1,45 @@
+"""A result laid out for people, with every figure already in words. The terminal and the pages both draw this."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Figure:
+    label: str
+    value: str
+    note: str = ""
+    """Its range, or what it is out of."""
+
+
+@dataclass(frozen=True)
+class Row:
+    cells: list[str]
+    share: float | None = None
+    """From 0 to 1, drawn as a bar."""
+    marked: bool = False
+    """A total, or the chosen one."""
+
+
+@dataclass(frozen=True)
+class Section:
+    """A table whose first column is text, and whose others are figures."""
+
+    title: str
+    columns: list[str]
+    rows: list[Row]
+
+
+@dataclass(frozen=True)
+class Summary:
+    """In reading order."""
+
+    answer: str
+    problem: str | None = None
+    """Why the job does not fit or misses its target."""
+    bottleneck: str | None = None
+    figures: list[Figure] = field(default_factory=list)
+    sections: list[Section] = field(default_factory=list)
+    command: str | None = None
+    """The settings that run the chosen layout."""
+    warnings: list[str] = field(default_factory=list)
+    assumptions: list[str] = field(default_factory=list)
