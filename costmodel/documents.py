@@ -28,6 +28,13 @@ def _folded(value: object) -> object:
     return value.strip().lower() if isinstance(value, str) else value
 
 
+def folded_keys(data: Mapping[Any, Any]) -> dict[str, Any]:
+    folded = {str(key).strip().lower(): value for key, value in data.items()}
+    if len(folded) < len(data):
+        raise SpecError.at("", "A key is given twice, in different letter case. Keep one.")
+    return folded
+
+
 CaseFolded = BeforeValidator(_folded)
 Name = Annotated[str, Field(max_length=200), AfterValidator(_storable)]
 Text = Annotated[str, Field(max_length=4000), AfterValidator(_storable)]
@@ -53,7 +60,8 @@ class Document(BaseModel):
     def _known_keys(cls, data: Any) -> Any:
         if not isinstance(data, Mapping):
             return data
-        unknown = [str(key) for key in data if key not in cls.model_fields][:10]
+        data = folded_keys(data)
+        unknown = [key for key in data if key not in cls.model_fields][:10]
         if unknown:
             raise SpecError(
                 [

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import TypeAlias, get_args
 
+from costmodel.documents import folded_keys
 from costmodel.errors import SpecError, quoted, suggestion
 from costmodel.spec.explore import ChainSpec, CollectiveSpec, MatmulSpec, ModelSpec, PrecisionSpec
 from costmodel.spec.inference import InferenceSpec
@@ -17,6 +18,7 @@ KINDS: dict[str, type[Spec]] = {get_args(spec.model_fields["kind"].annotation)[0
 def parse_spec(document: object) -> Spec:
     if not isinstance(document, Mapping):
         raise SpecError.at("", "A spec is a set of keys and values, starting with one like kind: training.")
+    document = folded_keys(document)
     if document.get("kind") is None:
         raise SpecError.at("kind", f"This is required. Choose from {', '.join(KINDS)}.")
     kind = str(document["kind"]).strip().lower()

@@ -1,0 +1,3 @@
+# 10x100 times 100x5 times 5x50.
+kind: chain
+dims: [10, 100, 5, 50]

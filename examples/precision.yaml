@@ -1,0 +1,4 @@
+# A difference that 16 bits cannot hold.
+kind: precision
+precision: fp16
+values: [1.0003, 1.0003, -1, -1]

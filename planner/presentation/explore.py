@@ -1,0 +1,124 @@
+"""The small kinds of result in words."""
+
+from costmodel.explore.chain import ChainResult
+from costmodel.explore.collective import CollectiveResult
+from costmodel.explore.matmul import MatmulResult
+from costmodel.explore.model import ModelResult
+from costmodel.explore.precision import PrecisionResult
+from planner.presentation.summary import Figure, Row, Section, Summary
+from planner.presentation.words import count, gpus, in_unit, number, percent, size, span
+
+SHOWN_VALUES = 20
+us = in_unit("µs")
+
+
+def summarise_model(model: ModelResult) -> Summary:
+    sparse = model["params_active"] < model["params_total"]
+    active = f", {count(model['params_active'])} of them active for a token" if sparse else ""
+    name, sequence = model["name"][0].upper() + model["name"][1:], f"for {model['seq_len']:,} tokens"
+    return Summary(
+        answer=f"{name} has {count(model['params_total'])} parameters{active}.",
+        bottleneck=f"Attention costs as much as the matmuls at {model['attention_crossover_tokens']:,.0f} tokens.",
+        figures=[
+            Figure(
+                "Parameters", f"{model['params_total']:,}", f"{model['layers']} layers of width {model['hidden']:,}"
+            ),
+            Figure("Active", f"{model['params_active']:,}"),
+            Figure("Embedding", f"{model['params_embedding']:,}"),
+            Figure("KV cache a token", size(model["kv_bytes_per_token"]), f"{size(model['kv_bytes'])} {sequence}"),
+            Figure(
+                "Forward FLOPs",
+                number(model["forward_flops"]),
+                f"{sequence}; {number(model['forward_flops_causal'])} if causal",
+            ),
+            Figure(
+                "Attention over matmuls",
+                percent(model["attention_ratio"]),
+                f"T/8D gives {percent(model['attention_ratio_rule'])}",
+            ),
+        ],
+    )
+
+
+def summarise_matmul(matmul: MatmulResult) -> Summary:
+    shape = f"[{matmul['m']:,}, {matmul['k']:,}] × [{matmul['k']:,}, {matmul['n']:,}]"
+    intensity = f"{number(matmul['intensity'])} FLOPs a byte, against a ridge point of {number(matmul['ridge_point'])}"
+    turns = "No batch makes it" if matmul["critical_m"] is None else f"Above m = {number(matmul['critical_m'])} it is"
+    why = {
+        "compute": f"{intensity}.",
+        "memory": f"{intensity}. {turns} compute-bound.",
+        "network": f"the maths outlasts the link only above k = {number(matmul['critical_k'])}.",
+    }
+    figures = [
+        Figure("Expected time", us(matmul["time_us"]), span(matmul["ranges"], "time_us", us)),
+        Figure("Roofline", us(matmul["roofline_us"]), f"{us(matmul['no_overlap_us'])} with no overlap"),
+        Figure(
+            "Maths",
+            us(matmul["math_us"]),
+            f"{number(matmul['flops_per_gpu'])} FLOPs at {number(matmul['peak_tflops'])} TFLOP/s",
+        ),
+        Figure("Memory", us(matmul["memory_us"]), size(matmul["bytes"] / matmul["gpus"])),
+        *(
+            [Figure("Network", us(matmul["network_us"]), size(matmul["network_bytes_per_gpu"]))]
+            if matmul["gpus"] > 1
+            else []
+        ),
+        Figure(
+            "Waves",
+            f"{matmul['waves']:,}",
+            f"{matmul['tiles']:,} tiles, doing {number(matmul['tile_work_ratio'])} times the needed work",
+        ),
+    ]
+    if matmul["share_of_peak"] is not None:
+        note = f"{percent(matmul['share_of_peak'])} of peak, {number(matmul['achieved_gb_s'])} GB/s"
+        figures.append(Figure("Achieved", in_unit("TFLOP/s")(matmul["achieved_tflops"]), note))
+    rows = [
+        Row([f"m {s['m']:,}, n {s['n']:,}", f"{s['tiles']:,}", f"{s['waves']:,}", number(s["time_us"])])
+        for s in matmul["better_shapes"]
+    ]
+    return Summary(
+        answer=f"{shape} in {matmul['precision']} takes {us(matmul['time_us'])} on {gpus(matmul['gpus'], matmul['hardware']['name'])}.",
+        bottleneck=f"It is {matmul['bound']}-bound: {why[matmul['bound']]}",
+        figures=figures,
+        sections=[Section("Nearest better shapes", ["", "Tiles", "Waves", "µs"], rows)] if rows else [],
+    )
+
+
+def summarise_chain(chain: ChainResult) -> Summary:
+    best, worst = chain["best_multiplications"], chain["worst_multiplications"]
+    return Summary(
+        answer=f"The best order is {chain['best_order']}, with {best:,} multiplications.",
+        bottleneck=f"The worst, {chain['worst_order']}, takes {worst:,}: {number(worst / best)} times as many.",
+    )
+
+
+def summarise_collective(result: CollectiveResult) -> Summary:
+    hardware = gpus(result["gpus"], result["hardware"]["name"])
+    return Summary(
+        answer=f"One {result['collective']} of {size(result['message_bytes'])} takes {us(result['time_us'])} on {hardware}.",
+        bottleneck=f"The bottleneck is {'latency' if 2 * result['latency_us'] > result['time_us'] else 'bandwidth'}.",
+        figures=[
+            Figure("Time", us(result["time_us"]), span(result["ranges"], "time_us", us)),
+            Figure("Latency", us(result["latency_us"])),
+            Figure("Sent by each GPU", size(result["sent_bytes_per_gpu"])),
+            Figure("Bus bandwidth", in_unit("GB/s")(result["bus_gb_s"])),
+        ],
+    )
+
+
+def summarise_precision(result: PrecisionResult) -> Summary:
+    def exact(value: float | None) -> str:
+        return "an overflow" if value is None else f"{value:.8g}"
+
+    columns = zip(result["values"], result["converted"], result["running_sum"], strict=True)
+    rows = [Row([exact(cell) for cell in cells]) for cells in columns][:SHOWN_VALUES]
+    title = "Values" if len(result["values"]) <= SHOWN_VALUES else f"The first {SHOWN_VALUES} values"
+    return Summary(
+        answer=f"In {result['precision']} the sum is {exact(result['sum'])}, and in fp32 {exact(result['reference_sum'])}.",
+        figures=[
+            Figure("Overflows", f"{result['overflows']:,}", f"the largest number is {exact(result['largest'])}"),
+            Figure("Underflows", f"{result['underflows']:,}", f"the smallest is {exact(result['smallest_subnormal'])}"),
+            Figure("Resolution", exact(result["epsilon"]), "the gap from 1 to the next number"),
+        ],
+        sections=[Section(title, ["Given", "Stored", "Running sum"], rows)],
+    )

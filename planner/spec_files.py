@@ -1,0 +1,101 @@
+"""Reads a spec from YAML or JSON text, however an editor saved it."""
+
+import codecs
+import json
+import re
+from collections import Counter
+from typing import Any, ClassVar
+
+import yaml
+
+from costmodel.errors import SpecError, quoted
+
+MAX_SPEC_BYTES = 1_000_000
+
+_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+}
+_PLAIN_SCALARS = {
+    "null": r"~|null|",
+    "bool": r"true|false|yes|no|on|off",
+    "int": r"[-+]?(0|[1-9][0-9]{0,40})",
+    "float": r"[-+]?([0-9]{1,40}\.[0-9]*|\.[0-9]+)(e[-+][0-9]{1,2})?",
+}
+
+
+class _Loader(yaml.SafeLoader):
+    """YAML that yields only what JSON can hold. `010` and `1:30` stay text, where YAML 1.1 would make them 8 and 90."""
+
+    yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {  # type: ignore[misc]
+        None: [(f"tag:yaml.org,2002:{tag}", re.compile(rf"(?i)({form})\Z")) for tag, form in _PLAIN_SCALARS.items()]
+    }
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        event = self.peek_event()  # type: ignore[no-untyped-call]
+        if isinstance(event, yaml.AliasEvent) or getattr(event, "tag", None):
+            raise yaml.MarkedYAMLError(
+                problem="aliases and tags are not read; write the value out", problem_mark=event.start_mark
+            )
+        return super().compose_node(parent, index)
+
+    def construct_mapping(self, node: Any, deep: bool = False) -> Any:
+        return _without_repeats([(str(key), value) for key, value in self.construct_pairs(node, deep=True)])  # type: ignore[no-untyped-call]
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    for key, count in Counter(key for key, _ in pairs).items():
+        if count > 1:
+            raise SpecError.at(quoted(key).strip("'"), "This key is given twice. Keep one.")
+    return dict(pairs)
+
+
+def starts_wide(data: bytes) -> bool:
+    """Whether the text is UTF-16 or UTF-32, with or without a mark."""
+    return data.startswith(tuple(_MARKS)) or b"\0" in data[:2]
+
+
+def decode(data: bytes) -> str:
+    """What is not valid in the encoding found is read as Windows-1252, which is what old editors save."""
+    encoding = "utf-8-sig"
+    if starts_wide(data):
+        unmarked = "utf-16-le" if data[0] else "utf-16-be"
+        encoding = next((name for mark, name in _MARKS.items() if data.startswith(mark)), unmarked)
+    try:
+        return data.decode(encoding)
+    except UnicodeDecodeError:
+        return data.decode("cp1252", errors="replace")
+
+
+def read_json(text: str) -> Any:
+    try:
+        return json.loads(text, object_pairs_hook=_without_repeats)
+    except SpecError:
+        raise
+    except json.JSONDecodeError as error:
+        raise SpecError.at("", f"Not valid JSON at line {error.lineno}, column {error.colno}: {error.msg}.") from None
+    except (RecursionError, ValueError):
+        raise SpecError.at("", "This JSON is nested too deeply, or holds a number that is too long.") from None
+
+
+def read_spec(data: bytes | str) -> Any:
+    """The plain value in a file, not yet checked as a spec. Raises `SpecError`."""
+    if len(data) > MAX_SPEC_BYTES:
+        raise SpecError.at("", f"A spec can be at most {MAX_SPEC_BYTES:,} bytes.")
+    text = (decode(data) if isinstance(data, bytes) else data).lstrip("\ufeff").rstrip("\x1a")
+    if not text.strip():
+        raise SpecError.at("", "The spec is empty. Start it with a line like kind: training.")
+    if re.match(r'\s*\{\s*"', text):
+        return read_json(text)
+    # Text pasted from a page or a word processor brings tabs and no-break spaces with it.
+    text = text.replace("\u00a0", " ").expandtabs(2)
+    try:
+        return yaml.load(text, _Loader)
+    except yaml.MarkedYAMLError as error:
+        place = f" at line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        problem = " ".join(part for part in (error.context, error.problem) if part)
+        raise SpecError.at("", f"Not valid YAML{place}: {problem}.") from None
+    except (yaml.YAMLError, RecursionError):
+        raise SpecError.at("", "Not valid YAML: it holds control characters, or is nested too deeply.") from None
