@@ -29,6 +29,8 @@ class Kernels:
     tile: tuple[int, int] | None = None
     """Forces the matmul tile, which the library otherwise picks."""
     sparse: bool = False
+    heat: Array = 1.0
+    """Loss of clock under this load, over that in a short benchmark."""
 
 
 @dataclass(frozen=True)
@@ -76,7 +78,7 @@ class Device:
         if self.sheet.tdp_w:
             flops_per_joule = self._tflops(self.units_for("bf16")) * TERA / self.sheet.tdp_w
         family = BORROWS_FROM.get(self.sheet.family, self.sheet.family)
-        slowdown = 1 + self.constants[f"throttle_pj_per_flop_{family}"] * flops_per_joule / TERA
+        slowdown = 1 + self.kernels.heat * self.constants[f"throttle_pj_per_flop_{family}"] * flops_per_joule / TERA
         narrow_share = NARROW_EFFICIENCY.get(self.units_for(precision))
         return self.peak_flops_per_s(precision) * (self.constants[narrow_share] if narrow_share else 1) / slowdown
 

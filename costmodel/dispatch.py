@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeAlias
 
-from costmodel.calibration.constants import builtin_constants
+from costmodel.calibration.constants import Constants, builtin_constants
 from costmodel.catalog import Catalog
 from costmodel.catalog.builtin import builtin_catalog
 from costmodel.explore.chain import ChainResult, estimate_chain
@@ -41,9 +41,9 @@ class Prepared:
     """Only the entries that the spec uses. Estimating against these alone gives the same result."""
 
 
-def prepare(document: object, catalog: Catalog) -> Prepared:
+def prepare(document: object, catalog: Catalog, constants: Constants | None = None) -> Prepared:
     """Does all that can refuse a spec, raising `SpecError`, and leaves the search for `run`."""
-    spec, constants = parse_spec(document), builtin_constants()
+    spec, constants = parse_spec(document), constants or builtin_constants()
     if isinstance(spec, ChainSpec):
         return Prepared(partial(estimate_chain, spec), Catalog())
     if isinstance(spec, PrecisionSpec):

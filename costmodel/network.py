@@ -11,6 +11,7 @@ from costmodel.units import MICRO, Array
 
 Collective = Literal["all_reduce", "all_gather", "reduce_scatter", "all_to_all", "send_recv"]
 
+LOW_LATENCY_PROTOCOL_BYTES = 2**16
 TORUS_RANKS_FOR_ALL_LINKS = 64  # 4 × 4 × 4, the smallest slice that wraps around on every axis
 
 
@@ -22,6 +23,7 @@ class Fabric:
     domain_gpus: int
     link_bytes_per_s: float
     network_bytes_per_s: float
+    sums_in_switch: bool
     constants: Constants
 
 
@@ -70,23 +72,28 @@ def transfer_s(collective: Collective, message_bytes: Array, group: Group, fabri
         inside, across = message_bytes * (local - 1) / group.ranks, message_bytes * (1 - 1 / domains)
     else:
         inside = sent_bytes(collective, message_bytes, local)
+        if collective == "all_reduce" and fabric.sums_in_switch:
+            inside = inside / np.where(local > 4, fabric.constants["in_switch_gain"], 1)
         # What leaves a domain is shared out over the network cards of all the group's GPUs in it.
         across = sent_bytes(collective, message_bytes, domains) / (1 if collective == "send_recv" else local)
     network_bytes_per_s = fabric.network_bytes_per_s * fabric.constants["network_efficiency"]
     return np.maximum(inside / link_bytes_per_s(fabric, local), across / network_bytes_per_s)
 
 
-def latency_s(collective: Collective, group: Group, fabric: Fabric) -> Array:
+def latency_s(collective: Collective, message_bytes: Array, group: Group, fabric: Fabric) -> Array:
     """A launch, a hop to each neighbour within the domain, and a tree's levels across domains."""
     constants, local = fabric.constants, group.ranks_per_domain(fabric)
     hops = np.minimum(local - 1, 1 if collective in ("all_to_all", "send_recv") else 7)  # beyond 8 ranks, trees win
-    one_pass_us = hops * constants["link_hop_us"] + np.log2(group.ranks / local) * constants["network_hop_us"]
+    small_us, large_us = constants["network_hop_us_small"], constants["network_hop_us_large"]
+    level_us = small_us + (large_us - small_us) * message_bytes / (message_bytes + LOW_LATENCY_PROTOCOL_BYTES)
+    one_pass_us = hops * constants["link_hop_us"] + np.log2(group.ranks / local) * level_us
     return (group.ranks > 1) * (constants["collective_launch_us"] + ring_passes(collective) * one_pass_us) * MICRO
 
 
 def collective_s(collective: Collective, message_bytes: Array, group: Group, fabric: Fabric) -> Array:
     """`message_bytes` is the larger of one rank's input and output, as in nccl-tests."""
-    fixed_s, moving_s = latency_s(collective, group, fabric), transfer_s(collective, message_bytes, group, fabric)
+    fixed_s = latency_s(collective, message_bytes, group, fabric)
+    moving_s = transfer_s(collective, message_bytes, group, fabric)
     # A message of middling size is over before the pipeline of chunks has filled.
     return fixed_s + moving_s + fabric.constants["collective_ramp"] * np.sqrt(fixed_s * moving_s)
 

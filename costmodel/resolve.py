@@ -61,6 +61,7 @@ class Hardware:
             domain_gpus=self.domain_gpus,
             link_bytes_per_s=(self.sheet.scale_up_gb_s_per_direction or DEFAULT_LINK_GB_S) * GIGA,
             network_bytes_per_s=self.network_gbit_per_gpu * GIGA / BITS_PER_BYTE,
+            sums_in_switch=self.sheet.family in ("hopper", "blackwell") and self.sheet.scale_up_topology == "switch",
             constants=constants,
         )
 

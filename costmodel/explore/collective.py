@@ -35,7 +35,7 @@ def estimate_collective(spec: CollectiveSpec, hardware: Hardware, constants: Con
         "message_bytes": spec.message_bytes,
         "hardware": hardware.facts,
         "time_us": time_s / MICRO,
-        "latency_us": float(latency_s(spec.collective, group, fabric)) / MICRO,
+        "latency_us": float(latency_s(spec.collective, message_bytes, group, fabric)) / MICRO,
         "sent_bytes_per_gpu": sent,
         "bus_gb_s": sent / time_s / GIGA if time_s else None,
         "ranges": ranges_around(uncertainty, time_us=time_s / MICRO),

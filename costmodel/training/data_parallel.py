@@ -10,7 +10,7 @@ from costmodel.training.job import TrainingJob
 from costmodel.training.layouts import Layouts
 from costmodel.training.memory import sharing_ranks
 from costmodel.training.stages import Stage
-from costmodel.units import Array
+from costmodel.units import MICRO, Array
 
 
 class Traffic(NamedTuple):
@@ -25,7 +25,9 @@ class Traffic(NamedTuple):
 def data_traffic(job: TrainingJob, layouts: Layouts, stage: Stage) -> Traffic:
     """Counted in passes round a ring, since an all-reduce is a reduce-scatter and an all-gather."""
     zero, value_bytes = layouts.zero_stage, BYTES_PER_VALUE[job.precisions.plain]
-    gradient_bytes = max(min(job.software.habits.gradient_bytes, job.software.reduced_bytes), value_bytes)
+    habits = job.software.habits
+    all_reduces = habits.all_reduces_in_fp32 & (zero <= 1)
+    gradient_bytes = np.where(all_reduces, BYTES_PER_VALUE["fp32"], value_bytes)
     messages = np.maximum(stage.block_count, 1)  # one for each block
     sharing = sharing_ranks(job, layouts, layouts.zero_group)
     copies = sharing_ranks(job, layouts, layouts.dp)
@@ -45,6 +47,12 @@ def data_traffic(job: TrainingJob, layouts: Layouts, stage: Stage) -> Traffic:
         between_copies = ring_pass(params * gradient_bytes / ranks, Group(all_ranks / ranks, stride * ranks))
         each_micro_batch = each_micro_batch + (zero >= 2) * gradients + (zero == 3) * 2 * weights
         each_step = each_step + np.select(
-            [zero == 0, zero == 1, zero == 2], [2 * gradients, gradients + weights, weights], 2 * between_copies
+            [zero == 0, zero == 1, zero == 2], [2 * gradients, (1 + all_reduces) * gradients + weights, weights], 2 * between_copies
         )
-    return Traffic(each_micro_batch[0], each_step[0], each_micro_batch[1], each_step[1])
+    unbucketed_s = habits.minimal * (zero == 1) * messages * (sharing[0] - 1) * job.constants["unbucketed_us_per_rank"] * MICRO
+    return Traffic(
+        each_micro_batch_s=each_micro_batch[0] / job.software.sharded_bandwidth_share,
+        each_step_s=each_step[0] + unbucketed_s,
+        each_micro_batch_bytes=each_micro_batch[1],
+        each_step_bytes=each_step[1],
+    )

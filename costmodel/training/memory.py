@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from costmodel.formats import BYTES_PER_VALUE
+from costmodel.formats import BYTES_PER_VALUE, is_narrow
 from costmodel.training.job import TrainingJob
 from costmodel.training.layouts import FULL, NONE, SELECTIVE, Layouts
 from costmodel.training.passes import Cost
@@ -13,6 +13,7 @@ from costmodel.units import GIB, Array
 
 USABLE_SHARE = 0.95
 """The search keeps the rest of the device free, as a margin on top of the predicted peak."""
+SELECTIVE_FILL = 0.94  # just inside the margin
 MIXED_ADAM_BYTES = 12  # an fp32 master weight and two moments
 
 
@@ -62,32 +63,30 @@ def in_flight(job: TrainingJob, layouts: Layouts, stage: Stage) -> Array:
 
 
 def stage_memory(job: TrainingJob, layouts: Layouts, stage: Stage, largest_block: Cost) -> StageMemory:
-    constants, habits = job.constants, job.software.habits
-    parts = _state_bytes(job, layouts, stage, largest_block)
+    constants, software = job.constants, job.software
+    states = _state_bytes(job, layouts, stage, largest_block)
+    runtime_bytes = software.transient_share * constants["runtime_gib"] * GIB
+    slack = constants["fragmentation_share"] * (software.runtime != "compiled")
 
     logits = stage.has_head * layouts.micro_batch * job.seq_len / layouts.cp * job.model.vocab / layouts.tp
-    block_bytes = largest_block.saved_bytes + largest_block.score_bytes
-    rebuilt_bytes = np.where(layouts.recompute == NONE, 0, block_bytes)
+    block_bytes = ((layouts.recompute != NONE) + constants["backward_workspace_share"]) * largest_block.saved_bytes
     # The logits are gone by the time that a block's activations are rebuilt and its gradients made.
-    parts["workspace"] = stage.ends.saved_bytes + np.maximum(
-        logits * job.software.bytes_per_logit, rebuilt_bytes + constants["backward_workspace_share"] * block_bytes
-    )
+    transient_bytes = np.maximum(logits * software.bytes_per_logit, block_bytes * software.transient_share)
+    workspace_bytes = stage.ends.saved_bytes + transient_bytes
 
-    held = in_flight(job, layouts, stage)
-    keeps_scores = (layouts.recompute == NONE) | habits.selects_layers
-    all_kept = held * (stage.blocks.saved_bytes + keeps_scores * stage.blocks.score_bytes)
+    held, selective = in_flight(job, layouts, stage), layouts.recompute == SELECTIVE
+    all_kept = held * (stage.blocks.saved_bytes - selective * stage.blocks.selective_bytes)
     none_kept = held * stage.block_count * residual_bytes(job, layouts)
-    runtime_bytes, slack = constants["runtime_gib"] * GIB, constants["fragmentation_share"]
     redone_share: Array = 1.0 * (layouts.recompute == FULL)
-    if habits.selects_layers:
-        room = (USABLE_SHARE * job.device.memory_bytes - runtime_bytes - sum(parts.values())) / (1 + slack)
-        room = room - slack / (1 + slack) * parts["workspace"] - 1
-        needed = (all_kept - room) / np.maximum(all_kept - none_kept, 1)
-        selected = np.clip(needed, constants["selective_least_share"], 1)
-        redone_share = np.where(layouts.recompute == SELECTIVE, selected, redone_share)
-    parts["activations"] = all_kept + redone_share * (none_kept - all_kept)
-    parts["runtime"] = runtime_bytes + slack * (parts["activations"] + parts["workspace"])
-    return StageMemory(parts, redone_share)
+    if software.selects_layers:
+        free_bytes = SELECTIVE_FILL * job.device.memory_bytes - runtime_bytes - sum(states.values())
+        needed = (all_kept + workspace_bytes - free_bytes / (1 + slack)) / np.maximum(all_kept - none_kept, 1)
+        least = constants["selective_least_share"] * (software.runtime == "eager")
+        redone_share = np.where(selective, np.clip(needed, least, 1), redone_share)
+    activation_bytes = all_kept + redone_share * (none_kept - all_kept)
+    runtime_bytes = runtime_bytes + slack * (activation_bytes + workspace_bytes)
+    others = {"activations": activation_bytes, "workspace": workspace_bytes, "runtime": runtime_bytes}
+    return StageMemory(states | others, redone_share)
 
 
 def _state_bytes(job: TrainingJob, layouts: Layouts, stage: Stage, largest_block: Cost) -> dict[str, Array]:
@@ -99,9 +98,11 @@ def _state_bytes(job: TrainingJob, layouts: Layouts, stage: Stage, largest_block
     unscattered = (layouts.zero_stage >= 2) * (layouts.dp * layouts.cp > 1)
     unscattered_bytes = unscattered * (largest_block.dense_params + largest_block.routed_params) * value_bytes
     in_fp32 = value_bytes == BYTES_PER_VALUE["fp32"]
-    gradient_bytes = value_bytes if in_fp32 else job.software.habits.gradient_bytes
+    # Recipes that train in 8 or 4 bits also add up their gradients in 16.
+    gradient_bytes = value_bytes if in_fp32 or is_narrow(job.spec.precision) else job.software.habits.gradient_bytes
+    share = job.software.transient_share
     return {
-        "weights": owned_params(job, layouts, stage, 3) * value_bytes + frozen_bytes + gathered_bytes,
-        "gradients": owned_params(job, layouts, stage, 2) * gradient_bytes + unscattered_bytes,
+        "weights": owned_params(job, layouts, stage, 3) * value_bytes + frozen_bytes + share * gathered_bytes,
+        "gradients": owned_params(job, layouts, stage, 2) * gradient_bytes + share * unscattered_bytes,
         "optimizer": owned_params(job, layouts, stage, 1) * (MIXED_ADAM_BYTES - in_fp32 * value_bytes),
     }

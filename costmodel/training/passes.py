@@ -6,18 +6,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from costmodel.architecture.attention import AttentionLayer
 from costmodel.architecture.experts import Experts
 from costmodel.architecture.layers import Layer, Linear
 from costmodel.architecture.work import Sequences, Split, Work
 from costmodel.formats import BYTES_PER_VALUE, Precisions
-from costmodel.network import Collective, Group, collective_s, exposed_s, sent_bytes
 from costmodel.operators import Attention, Elementwise, Matmul, Operator, operator_s
 from costmodel.training.job import TrainingJob
+from costmodel.training.layer_traffic import layer_traffic
 from costmodel.training.layouts import Layouts
 from costmodel.units import Array
 
 NF4_BYTES = 4.127 / 8  # QLoRA's 4-bit weights with their doubly quantized scales
+HOST_OVERLAP = 3  # the p of a p-norm, as for a kernel's maths and memory
 SCORE_BYTES = 5  # without flash attention: the softmax's output, the dropout mask and the dropout's output
 
 
@@ -26,7 +26,10 @@ class Cost(NamedTuple):
 
     forward_s: Array = 0.0
     backward_s: Array = 0.0
-    attention_forward_s: Array = 0.0
+    host_s: Array = 0.0
+    """Waiting for the host to launch kernels."""
+    selective_s: Array = 0.0
+    """What selective recomputation repeats, before any whole blocks."""
     tensor_s: Array = 0.0
     context_s: Array = 0.0
     expert_s: Array = 0.0
@@ -38,11 +41,12 @@ class Cost(NamedTuple):
     routed_params: Array = 0.0
     frozen_bytes: Array = 0.0
     saved_bytes: Array = 0.0
-    score_bytes: Array = 0.0
+    selective_bytes: Array = 0.0
+    """The part of `saved_bytes` that this saves."""
 
     @property
     def total_s(self) -> Array:
-        return self.forward_s + self.backward_s + self.tensor_s + self.context_s + self.expert_s
+        return self.forward_s + self.backward_s + self.host_s + self.tensor_s + self.context_s + self.expert_s
 
 
 def weighted_sum(costs: Iterable[tuple[Array, Cost]]) -> Cost:
@@ -87,35 +91,39 @@ def _adapter_operators(job: TrainingJob, frozen: Matmul) -> Iterator[tuple[Opera
 
 def layers_cost(job: TrainingJob, layers: tuple[Layer, ...], layouts: Layouts) -> Cost:
     work = micro_batch_work(job, layouts)
-    return weighted_sum((1.0, _layer_cost(job, layer, work, layouts)) for layer in layers)
+    cost = weighted_sum((1.0, _layer_cost(job, layer, work, layouts)) for layer in layers)
+    if not any(layer.reduces for layer in layers):
+        return cost
+    # The host launches kernels while the GPU runs earlier ones, so a block takes about the longer of the two.
+    host_s = job.software.host_s(experts=any(isinstance(layer, Experts) for layer in layers))
+    return cost._replace(host_s=(cost.total_s**HOST_OVERLAP + host_s**HOST_OVERLAP) ** (1 / HOST_OVERLAP) - cost.total_s)
 
 
 def _layer_cost(job: TrainingJob, layer: Layer, work: Work, layouts: Layouts) -> Cost:
-    forward_s: Array = 0.0
+    software = job.software
+    forward_s: dict[type[Operator], Array] = dict.fromkeys((Matmul, Attention, Elementwise), 0.0)
     backward_s: Array = 0.0
-    attention_s: Array = 0.0
-    operators = 0
     for op, gradients in training_operators(job, layer, work):
-        op_s = operator_s(op, job.device)
-        forward_s, operators = forward_s + op_s, operators + 1 + len(gradients)
+        forward_s[type(op)] = forward_s[type(op)] + operator_s(op, job.device)
         backward_s = backward_s + sum(operator_s(gradient, job.device) for gradient in gradients)
-        attention_s = attention_s + isinstance(op, Attention) * op_s
-    # The GPU waits where the host cannot launch kernels as fast as they finish.
-    gpu_s = forward_s + backward_s
-    waiting = np.hypot(gpu_s, layer.reduces * operators * job.software.host_s_per_operator) / gpu_s
+
     saved = layer.saved(work.split)
+    if software.runtime == "eager":  # keeps a matmul's input as it was gathered, and in 16 bits
+        input_bytes = layer.saved(replace(work.split, sequence_parallel=False)).linear_inputs * work.value_bytes
+    else:
+        input_bytes = saved.linear_inputs * BYTES_PER_VALUE[job.precisions.activations]
+    score_bytes = saved.score_rows * job.seq_len * SCORE_BYTES * (not software.flash_attention)
+    # Selective recomputation began as attention alone. Later it came to mean the norms and activations.
+    redoes_attention = not (software.selects_layers and software.flash_attention)
     cost = Cost(
-        forward_s=forward_s * waiting,
-        backward_s=backward_s * waiting,
-        attention_forward_s=attention_s,
-        saved_bytes=work.tokens * (saved.plain * work.value_bytes + saved.linear_inputs * _kept_input_bytes(job)),
-        score_bytes=work.tokens * saved.score_rows * job.seq_len * SCORE_BYTES * (not job.software.flash_attention),
+        forward_s=sum(forward_s.values()),
+        backward_s=backward_s,
+        selective_s=redoes_attention * forward_s[Attention] + software.selects_layers * forward_s[Elementwise],
+        saved_bytes=work.tokens * (saved.plain * work.value_bytes + input_bytes + score_bytes),
+        selective_bytes=work.tokens * (software.selects_layers * input_bytes + score_bytes),
     )
-    return _with_traffic(_with_params(cost, job, layer, work.split), job, layer, work, layouts)
-
-
-def _kept_input_bytes(job: TrainingJob) -> float:
-    return BYTES_PER_VALUE[job.precisions.activations if job.software.habits.fused else job.precisions.plain]
+    traffic = layer_traffic(job, layer, work, layouts, cost.forward_s + backward_s, 3 * forward_s[Attention])
+    return _with_params(cost, job, layer, work.split)._replace(**traffic)
 
 
 def adapter_params(job: TrainingJob, layer: Layer, split: Split) -> Array:
@@ -131,33 +139,3 @@ def _with_params(cost: Cost, job: TrainingJob, layer: Layer, split: Split) -> Co
     packed = sum(linear.weights for linear in layer.linears(split) if linear.quantized) * (job.spec.method == "qlora")
     frozen_bytes = packed * NF4_BYTES + (params - packed) * BYTES_PER_VALUE[job.precisions.plain]
     return cost._replace(dense_params=adapter_params(job, layer, split), frozen_bytes=frozen_bytes)
-
-
-def _with_traffic(cost: Cost, job: TrainingJob, layer: Layer, work: Work, layouts: Layouts) -> Cost:
-    def traffic(
-        kind: str, collective: Collective, count: int, message_bytes: Array, group: Group, beside_s: Array
-    ) -> dict[str, Array]:
-        total_s = count * collective_s(collective, message_bytes, group, job.fabric)
-        hidden_share = job.software.hidden_share(kind) * (layouts.sequence_parallel if kind == "tensor" else 1)
-        return {
-            f"{kind}_s": exposed_s(total_s, beside_s, hidden_share),
-            f"{kind}_bytes": count * sent_bytes(collective, message_bytes, group.ranks),
-        }
-
-    split, compute_s, parts = work.split, cost.forward_s + cost.backward_s, {}
-    residual_bytes = work.tokens * job.model.hidden * work.value_bytes
-    if layer.reduces:
-        # One all-reduce each way. Experts that are not split need none, unless a shared one is.
-        ranks = split.expert_tp if isinstance(layer, Experts) and not layer.shared else split.tp
-        parts |= traffic("tensor", "all_reduce", 2, residual_bytes, Group(ranks), compute_s)
-    if isinstance(layer, AttentionLayer):
-        # Keys and values go round the ring forward, and again with their gradients on the way back.
-        kv_bytes = work.tokens * layouts.cp * layer.kv_values_per_token(split) * work.value_bytes
-        parts |= traffic(
-            "context", "all_gather", 3, kv_bytes, Group(layouts.cp, split.tp), 3 * cost.attention_forward_s
-        )
-    if isinstance(layer, Experts):
-        # Tokens go to their experts and come back, and so do their gradients.
-        routed_bytes = residual_bytes * layer.rows_per_token(replace(split, expert_tp=1.0))
-        parts |= traffic("expert", "all_to_all", 4, routed_bytes, Group(split.ep, split.expert_tp), compute_s)
-    return cost._replace(**parts)

@@ -40,12 +40,12 @@ def _largest(values: list[Array]) -> Array:
 
 def _micro_batch_parts_s(job: TrainingJob, layouts: Layouts, stage: Stage, redone_share: Array) -> dict[str, Array]:
     blocks, ends = stage.blocks, stage.ends
-    redoes_attention = (layouts.recompute == SELECTIVE) * (not job.software.habits.selects_layers)
     forward_traffic_s = (blocks.tensor_s + blocks.context_s + blocks.expert_s) / 2
     return {
         "compute": blocks.forward_s + blocks.backward_s + ends.forward_s + ends.backward_s,
+        "host": blocks.host_s,
         "recompute": redone_share * (blocks.forward_s + forward_traffic_s)
-        + redoes_attention * blocks.attention_forward_s,
+        + (1 - redone_share) * (layouts.recompute == SELECTIVE) * blocks.selective_s,
         "tensor_traffic": blocks.tensor_s,
         "context_traffic": blocks.context_s,
         "expert_traffic": blocks.expert_s,

@@ -12,6 +12,7 @@ PARTS = {
     "exact_count": "Exact count of the matmuls",
     "attention": "Attention",
     "kernels": "Kernels below peak",
+    "host": "Waiting for the host",
     "recompute": "Recomputation",
     "tensor_traffic": "Tensor-parallel traffic",
     "context_traffic": "Context-parallel traffic",
@@ -25,6 +26,7 @@ PARTS = {
 }
 REMEDIES = {
     "attention": "Shorter sequences would help most.",
+    "host": "A larger micro-batch or a smaller tp would help most.",
     "recompute": "More GPUs, or more memory on each, would avoid it.",
     "tensor_traffic": "A smaller tp, kept within a node, would help most.",
     "context_traffic": "A smaller cp, kept within a node, would help most.",

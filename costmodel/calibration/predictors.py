@@ -1,0 +1,72 @@
+"""A measured run as a function of the constants alone, so that the fit can try many settings in one pass."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TypeAlias
+
+import numpy as np
+
+from costmodel.calibration.constants import Constants
+from costmodel.calibration.measurements import Run
+from costmodel.catalog.builtin import builtin_catalog
+from costmodel.device import Device
+from costmodel.explore.matmul import matmul_of
+from costmodel.inference import search as serving_search
+from costmodel.inference.job import ServingJob
+from costmodel.inference.loads import serve
+from costmodel.network import Group, collective_s
+from costmodel.operators import operator_s
+from costmodel.resolve import resolve_hardware, resolve_model
+from costmodel.spec import parse_spec
+from costmodel.spec.explore import CollectiveSpec, MatmulSpec
+from costmodel.spec.inference import InferenceSpec
+from costmodel.spec.training import TrainingSpec
+from costmodel.training import search as training_search
+from costmodel.training.job import TrainingJob
+from costmodel.training.step import training_step
+from costmodel.units import GIB, MICRO, MILLI, Array
+
+OVERFLOW = "overflow"
+"""Predicted memory over the device's, at least 1. A run that worked is a measurement that this was 1."""
+Predictor: TypeAlias = Callable[[Constants], dict[str, Array]]
+
+
+def predictor(run: Run, constants: Constants) -> Predictor:
+    """Layout fields that the source left out are settled once, under `constants`."""
+    spec, catalog = parse_spec(run.spec), builtin_catalog()
+    assert isinstance(spec, MatmulSpec | CollectiveSpec | TrainingSpec | InferenceSpec)
+    hardware = resolve_hardware(spec.hardware, catalog)
+    if isinstance(spec, MatmulSpec):
+        op = matmul_of(spec)
+        return lambda trial: {"time_us": operator_s(op, Device(hardware.sheet, trial)) / MICRO}
+    if isinstance(spec, CollectiveSpec):
+        call = (spec.collective, float(spec.message_bytes), Group(float(spec.gpus)))
+        return lambda trial: {"time_us": collective_s(*call, hardware.fabric(trial)) / MICRO}
+    named = resolve_model(spec.model, catalog)
+    if isinstance(spec, TrainingSpec):
+        return _training(TrainingJob(spec, named, hardware, constants), spec.gpus or 1)
+    return _serving(ServingJob(spec, named, hardware, constants))
+
+
+def _training(job: TrainingJob, gpus: int) -> Predictor:
+    layout = training_search.ranked(job, gpus)[:1]
+
+    def predict(trial: Constants) -> dict[str, Array]:
+        step = training_step(replace(job, constants=trial), layout)
+        return {"tokens_per_s_per_gpu": job.tokens_per_step / step.time_s / gpus, "memory_gib": step.memory_bytes / GIB, OVERFLOW: np.maximum(step.memory_bytes / job.device.memory_bytes, 1)}
+
+    return predict
+
+
+def _serving(job: ServingJob) -> Predictor:
+    layout = serving_search.ranked(job)[:1]
+
+    def predict(trial: Constants) -> dict[str, Array]:
+        service = serve(replace(job, constants=trial), layout)
+        return {
+            "output_tokens_per_s": service.requests_per_s * job.spec.output_tokens,
+            "tpot_ms": service.tpot_s / MILLI,
+            "ttft_ms": service.ttft_s / MILLI,
+        }
+
+    return predict

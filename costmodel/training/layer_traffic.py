@@ -1,0 +1,60 @@
+"""The traffic inside a layer, forward and back, under tensor, context and expert parallelism."""
+
+import numpy as np
+
+from costmodel.architecture.attention import AttentionLayer
+from costmodel.architecture.experts import Experts
+from costmodel.architecture.layers import Layer
+from costmodel.architecture.work import Work
+from costmodel.network import Group, collective_s, exposed_s, sent_bytes
+from costmodel.training.job import TrainingJob
+from costmodel.training.layouts import Layouts
+from costmodel.units import Array
+
+
+def layer_traffic(
+    job: TrainingJob, layer: Layer, work: Work, layouts: Layouts, compute_s: Array, attention_s: Array
+) -> dict[str, Array]:
+    """The seconds that compute does not hide, and the bytes sent, under the names of `Cost`'s fields."""
+    residual_bytes, parts = work.tokens * job.model.hidden * work.value_bytes, {}
+    if layer.reduces:
+        parts |= _tensor(job, layer, work, residual_bytes, compute_s)
+    if isinstance(layer, AttentionLayer):
+        # Keys and values go round the ring forward, and again with their gradients on the way back.
+        kv_bytes = work.tokens * layouts.cp * layer.kv_values_per_token(work.split) * work.value_bytes
+        ring = Group(layouts.cp, layouts.tp)
+        ring_s = 3 * collective_s("all_gather", kv_bytes, ring, job.fabric)
+        parts["context_s"] = exposed_s(ring_s, attention_s, job.software.hidden_share("context"))
+        parts["context_bytes"] = 3 * sent_bytes("all_gather", kv_bytes, ring.ranks)
+    if isinstance(layer, Experts):
+        parts |= _expert(job, layer, work, residual_bytes, compute_s)
+    return parts
+
+
+def _tensor(job: TrainingJob, layer: Layer, work: Work, residual_bytes: Array, compute_s: Array) -> dict[str, Array]:
+    """One all-reduce each way. Sequence parallelism does each as two halves, which can overlap the matmuls."""
+    split = work.split
+    group = Group(split.expert_tp if isinstance(layer, Experts) and not layer.shared else split.tp)
+    halves_s = 4 * collective_s("all_gather", residual_bytes, group, job.fabric)
+    whole_s = 2 * collective_s("all_reduce", residual_bytes, group, job.fabric)
+    overlapped_s = exposed_s(halves_s, compute_s, job.software.hidden_share("tensor"))
+    return {
+        "tensor_s": np.where(split.sequence_parallel, overlapped_s, whole_s),
+        "tensor_bytes": 2 * sent_bytes("all_reduce", residual_bytes, group.ranks),
+    }
+
+
+def _expert(job: TrainingJob, layer: Experts, work: Work, residual_bytes: Array, compute_s: Array) -> dict[str, Array]:
+    """Tokens go to their experts and come back, and so do their gradients."""
+    group = Group(work.split.ep, work.split.expert_tp)
+    domains = group.ranks / group.ranks_per_domain(job.fabric)
+    # Recent dispatchers send a token once to each domain, or to each GPU of a single one, however many experts wait there.
+    places = np.where(domains > 1, domains, group.ranks)
+    fewest_copies = places * (1 - (1 - 1 / places) ** layer.per_token)
+    copies = layer.per_token + job.software.maturity * (fewest_copies - layer.per_token)
+    routed_bytes = residual_bytes / work.split.tp * copies
+    exchange_s = 4 * collective_s("all_to_all", routed_bytes, group, job.fabric)
+    return {
+        "expert_s": exposed_s(exchange_s, compute_s, job.software.hidden_share("expert")),
+        "expert_bytes": 4 * sent_bytes("all_to_all", routed_bytes, group.ranks),
+    }
