@@ -13,7 +13,7 @@ from costmodel.calibration.predictors import OVERFLOW, predictor
 
 Matrix = NDArray[np.float64]
 
-ORDINARY_ERROR = 0.08
+ORDINARY_ERROR = 0.05
 """In log units. Errors far beyond this count for less and less, so that an odd run cannot drag a constant."""
 PRIOR_STRENGTH = 1.0
 """A constant a quarter of its span away from its prior costs as much as this many sources' rows of ordinary error."""

@@ -35,8 +35,9 @@ def _tensor(job: TrainingJob, layer: Layer, work: Work, residual_bytes: Array, c
     """One all-reduce each way. Sequence parallelism does each as two halves, which can overlap the matmuls."""
     split = work.split
     group = Group(split.expert_tp if isinstance(layer, Experts) and not layer.shared else split.tp)
-    halves_s = 4 * collective_s("all_gather", residual_bytes, group, job.fabric)
-    whole_s = 2 * collective_s("all_reduce", residual_bytes, group, job.fabric)
+    slowdown = np.where(group.ranks > job.fabric.domain_gpus, job.constants["cross_domain_tensor_slowdown"], 1)
+    halves_s = 4 * slowdown * collective_s("all_gather", residual_bytes, group, job.fabric)
+    whole_s = 2 * slowdown * collective_s("all_reduce", residual_bytes, group, job.fabric)
     overlapped_s = exposed_s(halves_s, compute_s, job.software.hidden_share("tensor"))
     return {
         "tensor_s": np.where(split.sequence_parallel, overlapped_s, whole_s),

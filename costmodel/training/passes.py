@@ -70,11 +70,18 @@ def training_operators(job: TrainingJob, layer: Layer, work: Work) -> Iterator[t
         elif isinstance(op, Elementwise):
             yield op, [op.gradient()]
         elif not job.adapter_rank:
-            yield op, [op.input_gradient(), op.weight_gradient()]
+            yield op, [op.input_gradient(), op.weight_gradient(), *_accumulation(job, op)]
         else:
             yield op, [op.input_gradient()]
             if layer.reduces and op.name != "router":
                 yield from _adapter_operators(job, op)
+
+
+def _accumulation(job: TrainingJob, op: Matmul) -> list[Operator]:
+    """Plain PyTorch adds a weight's gradient to its buffer in a kernel of its own."""
+    if job.software.runtime != "eager":
+        return []
+    return [Elementwise("accumulate", op.groups * op.n * op.k * (op.output_size + job.software.habits.gradient_bytes))]
 
 
 def _adapter_operators(job: TrainingJob, frozen: Matmul) -> Iterator[tuple[Operator, list[Operator]]]:
@@ -108,8 +115,9 @@ def _layer_cost(job: TrainingJob, layer: Layer, work: Work, layouts: Layouts) ->
         backward_s = backward_s + sum(operator_s(gradient, job.device) for gradient in gradients)
 
     saved = layer.saved(work.split)
-    if software.runtime == "eager":  # keeps a matmul's input as it was gathered, and in 16 bits
-        input_bytes = layer.saved(replace(work.split, sequence_parallel=False)).linear_inputs * work.value_bytes
+    if software.runtime == "eager":  # keeps a matmul's input in 16 bits, and often as it was gathered
+        gathered = layer.saved(replace(work.split, sequence_parallel=False)).linear_inputs - saved.linear_inputs
+        input_bytes = (saved.linear_inputs + job.constants["gathered_input_share"] * gathered) * work.value_bytes
     else:
         input_bytes = saved.linear_inputs * BYTES_PER_VALUE[job.precisions.activations]
     score_bytes = saved.score_rows * job.seq_len * SCORE_BYTES * (not software.flash_attention)

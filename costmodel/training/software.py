@@ -8,6 +8,7 @@ import numpy as np
 from costmodel.calibration.constants import Constants, by_vintage
 from costmodel.datasheet import Datasheet
 from costmodel.device import Kernels
+from costmodel.formats import Format, is_narrow
 from costmodel.spec.training import TrainingStack, TrainingStackName
 from costmodel.units import MILLI, Array
 
@@ -80,14 +81,16 @@ class Software:
     def _by_vintage(self, name: str) -> Array:
         return by_vintage(self.constants, name, self.maturity)
 
-    def kernels(self, sheet: Datasheet) -> Kernels:
+    def kernels(self, sheet: Datasheet, precision: Format) -> Kernels:
         if sheet.family in ("hopper", "blackwell"):
             newest = self.constants[f"attention_{sheet.family}"]
             attention = newest + (1 - self.maturity) * (self.constants["attention_hopper_early"] - newest)
         else:
             attention = self._by_vintage("attention") if self.runtime != "compiled" else self.constants["attention_recent"]
         passes = self._by_vintage("passes_fused") if self.runtime == "fused" else self.constants[f"passes_{self.runtime}"]
-        return Kernels(attention, self.flash_attention, passes, heat=self.constants["long_run_heat"])
+        hottest = sheet.family == "blackwell" and not is_narrow(precision)
+        heat = self.constants["long_run_heat_blackwell_16_bit" if hottest else "long_run_heat"]
+        return Kernels(attention, self.flash_attention, passes, heat=heat)
 
     def hidden_share(self, traffic: Traffic) -> Array:
         """How much of one kind of traffic runs behind compute. `sharded` is ZeRO's on every micro-batch."""

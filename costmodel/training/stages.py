@@ -39,10 +39,9 @@ def blocks_per_stage(job: TrainingJob, pp: Column) -> tuple[Column, Column, Colu
         flops = job.model.forward_flops(1, causal=True)
         head = flops.head / flops.layers * blocks
         last = np.where(pp > 1, np.clip(np.round((blocks + head) / pp - head), 0, last), last)
-    others = np.maximum(pp - 1, 1)
-    middle = np.ceil((blocks - last) / others)
-    first = np.where(pp > 1, np.floor((blocks - last) / others), last)
-    return first, np.where(pp > 2, middle, 0), last
+    share = (blocks - last) / np.maximum(pp - 1, 1)
+    first = np.where(pp == 1, last, np.ceil(share) if job.software.habits.balances_stages else np.floor(share))
+    return first, np.ceil((blocks - first - last) / np.maximum(pp - 2, 1)) * (pp > 2), last
 
 
 def pipeline(job: TrainingJob, layouts: Layouts) -> Pipeline:

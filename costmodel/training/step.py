@@ -80,9 +80,10 @@ def training_step(job: TrainingJob, layouts: Layouts) -> Step:
     first, slowest_s = stages.stages[0], _largest(stages_s)
     data = data_traffic(job, layouts, first)
     parts["pipeline_traffic"] = _pipeline_traffic_s(job, layouts, slowest_s)
-    parts["data_traffic"] = count * exposed_s(
-        data.each_micro_batch_s, slowest_s, job.software.hidden_share("sharded")
-    ) + exposed_s(data.each_step_s, slowest_s, job.software.hidden_share("data"))
+    sharded = job.software.hidden_share("sharded")
+    parts["data_traffic"] = count * exposed_s(data.each_micro_batch_s, slowest_s, sharded) + exposed_s(
+        data.each_step_s, slowest_s, np.where(layouts.zero_stage == 3, sharded, job.software.hidden_share("data"))
+    )
     update = Elementwise("optimizer", owned_params(job, layouts, first, 1) * ADAM_TRAFFIC_BYTES)
     parts["optimizer"] = operator_s(update, job.device) + job.constants["step_overhead_ms"] * MILLI
     # Every step waits for the slowest GPU, and the more there are, the slower that one is.
