@@ -29,6 +29,10 @@ class Kernels:
     tile: tuple[int, int] | None = None
     """Forces the matmul tile, which the library otherwise picks."""
     sparse: bool = False
+    cast_share: Array = 1.0
+    """Of the casts to a narrow format, those that run as kernels of their own."""
+    kv_read_efficiency: Array = 1.0
+    four_bit_read_efficiency: Array = 1.0
     heat: Array = 1.0
     """Loss of clock under this load, over that in a short benchmark."""
 

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 from costmodel.calibration.constants import Constants, builtin_constants
 from costmodel.catalog import Catalog
 from costmodel.catalog.builtin import builtin_catalog
+from costmodel.errors import SpecError
 from costmodel.explore.chain import ChainResult, estimate_chain
 from costmodel.explore.collective import CollectiveResult, estimate_collective
 from costmodel.explore.matmul import MatmulResult, estimate_matmul
@@ -17,7 +18,8 @@ from costmodel.inference.job import ServingJob
 from costmodel.inference.layouts import candidates
 from costmodel.inference.plan import plan_inference
 from costmodel.inference.result import InferenceResult
-from costmodel.resolve import resolve_hardware, resolve_model
+from costmodel.ranking import with_ranking
+from costmodel.resolve import Hardware, NamedModel, resolve_hardware, resolve_model
 from costmodel.spec import parse_spec
 from costmodel.spec.explore import ChainSpec, MatmulSpec, ModelSpec, PrecisionSpec
 from costmodel.spec.inference import InferenceSpec
@@ -62,14 +64,29 @@ def prepare(document: object, catalog: Catalog, constants: Constants | None = No
         return Prepared(lambda: result, hardware.entries)
 
     named = resolve_model(spec.model, catalog)
+    plans, entries = [_planner(spec, named, hardware, constants)], named.entries | hardware.entries
+    for index, choice in enumerate(spec.compare_hardware or ()):
+        field = f"compare_hardware.{index}"
+        other = resolve_hardware(choice, catalog, field)
+        try:
+            plans.append(_planner(spec, named, other, constants))
+        except SpecError as error:
+            raise SpecError.at(field, f"The job cannot run on this. {error}") from None
+        entries |= other.entries
+    return Prepared(lambda: with_ranking([plan() for plan in plans]), entries)
+
+
+def _planner(
+    spec: TrainingSpec | InferenceSpec, named: NamedModel, hardware: Hardware, constants: Constants
+) -> Callable[[], TrainingResult | InferenceResult]:
     if isinstance(spec, TrainingSpec):
         training = TrainingJob(spec, named, hardware, constants)
         check_training(training)
-        return Prepared(partial(plan_training, training), named.entries | hardware.entries)
+        return partial(plan_training, training)
     serving = ServingJob(spec, named, hardware, constants)
     serving.device.units_for(serving.precisions.maths)
     candidates(serving, spec.gpus)
-    return Prepared(partial(plan_inference, serving), named.entries | hardware.entries)
+    return partial(plan_inference, serving)
 
 
 def estimate(spec: Mapping[str, Any]) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from costmodel.formats import BYTES_PER_VALUE, Format, is_narrow
 from costmodel.units import MICRO, Array
 
 LIBRARY_TILES = ((256, 128), (128, 256), (128, 128), (64, 128), (64, 64))
+UNPACKING_TILE = (16, 128)  # kernels for weights narrower than their inputs are built for a few rows
 
 
 @dataclass(frozen=True)
@@ -106,13 +107,18 @@ def operator_s(op: Operator, device: Device) -> Array:
     if isinstance(op, Attention):
         flops = op.flops + op.scores * constants["softmax_flops_per_score"]
         math_s = flops / (device.sustained_flops_per_s(op.precision) * kernels.attention_efficiency)
+        memory_s = memory_s / kernels.kv_read_efficiency
         if not kernels.flash_attention:
             extra_s = op.scores * constants["unfused_bytes_per_score"] / device.sustained_bytes_per_s
     else:
-        tiles = [kernels.tile] if kernels.tile else LIBRARY_TILES
+        tiles = [kernels.tile] if kernels.tile else list(LIBRARY_TILES)
+        if op.weight_size < op.input_size:
+            tiles.append(UNPACKING_TILE)
+        if op.weight_size < 1:
+            memory_s = memory_s / kernels.four_bit_read_efficiency
         math_s = reduce(np.minimum, (tiled_math_s(op, tile, device) for tile in tiles))
         if is_narrow(op.precision):
             cast_bytes = op.groups * op.m * op.k * (BYTES_PER_VALUE["bf16"] + op.input_size)
-            extra_s = launch_s + cast_bytes / device.sustained_bytes_per_s
+            extra_s = kernels.cast_share * (launch_s + cast_bytes / device.sustained_bytes_per_s)
     sharpness = constants["roofline_sharpness"]
     return launch_s + extra_s + (math_s**sharpness + memory_s**sharpness) ** (1 / sharpness)

@@ -30,3 +30,16 @@ class HardwareFacts(TypedDict):
     gpus_per_node: int
     node_network_gbit_per_gpu: float
     usd_per_gpu_hour: float | None
+
+
+class RankedHardware(TypedDict):
+    """The same job on one kind of hardware. `cost_usd` is for the run, or for a million output tokens."""
+
+    hardware: HardwareFacts
+    gpus: int
+    feasible: bool
+    """Whether it fits and meets its target."""
+    cost_usd: float | None
+    days: float | None
+    ttft_ms: float | None
+    tpot_ms: float | None

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from costmodel.architecture.layers import Layer, Linear, Mlp, Saved
 from costmodel.architecture.work import WHOLE, Split, Work
 from costmodel.operators import Elementwise, Operator
@@ -26,7 +28,12 @@ class Experts(Layer):
     def touched(self, work: Work) -> Array:
         """How many of one GPU's experts get a token, and so have their weights read."""
         routed_tokens = work.tokens * self.rows_per_token(work.split) * work.split.ep / self.per_token
-        return self.count / work.split.ep * (1 - (1 - self.per_token / self.count) ** routed_tokens)
+        independent_tokens = np.minimum(routed_tokens, 1 + work.routing_spread * (routed_tokens - 1))
+        return self.count / work.split.ep * self.touched_share(independent_tokens)
+
+    def touched_share(self, tokens: Array) -> Array:
+        """Of all the experts, under random routing."""
+        return 1 - (1 - self.per_token / self.count) ** tokens
 
     def linears(self, split: Split) -> list[Linear]:
         return [*self._for_every_token(split), *self._routed(split)]

@@ -66,6 +66,8 @@ class Work:
     """False counts the full attention square, which is what kernels without flash attention compute."""
     sampled_tokens: Array | None = None
     """How many tokens need logits. In training all do."""
+    routing_spread: Array = 1.0
+    """1 where tokens pick experts at random, and less where they favour the same ones."""
 
     @cached_property
     def tokens(self) -> Array:

@@ -1,12 +1,12 @@
 """What a serving engine of a given vintage does. Its settings are listed here; its overheads are fitted constants."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from costmodel.calibration.constants import Constants, by_vintage
-from costmodel.datasheet import Datasheet
 from costmodel.device import Kernels
 from costmodel.spec.inference import EngineName, ServingStack
-from costmodel.units import MICRO, MILLI, Array
+from costmodel.units import GIB, MICRO, MILLI, Array
 
 OLDEST_YEAR, NEWEST_YEAR = 2024, 2026
 
@@ -15,6 +15,8 @@ STEP_TOKENS = 8192
 MOST_SEQUENCES = 2048
 MEMORY_SHARE = 0.92
 """Of the device, for weights, workspace and the KV pool. Engines default to 0.9, and tuned ones use 0.95."""
+RUNTIME_BYTES = 2.5 * GIB
+"""The context, the CUDA graphs and one step's activations."""
 
 
 @dataclass(frozen=True)
@@ -31,11 +33,46 @@ class Engine:
     def _by_vintage(self, name: str) -> Array:
         return by_vintage(self.constants, name, 1.0 * (self.year > OLDEST_YEAR))
 
-    def kernels(self, sheet: Datasheet) -> Kernels:
-        return Kernels(self._by_vintage("prefill_attention"), self.flash_attention, self.constants["serving_passes"])
+    @cached_property
+    def own_constants(self) -> Constants:
+        """Engines replay kernels from CUDA graphs and bring their own all-reduce, so those fixed costs differ."""
+        return {
+            **self.constants,
+            "kernel_launch_us": self._by_vintage("graph_launch_us"),
+            "collective_launch_us": self.constants["engine_reduce_launch_us"],
+            "link_hop_us": self.constants["engine_reduce_hop_us"],
+            "collective_ramp": self.constants["engine_reduce_ramp"],
+            "pcie_efficiency": self.constants["engine_pcie_efficiency"],
+        }
+
+    @property
+    def kernels(self) -> Kernels:
+        return Kernels(
+            attention_efficiency=self._by_vintage("prefill_attention"),
+            flash_attention=self.flash_attention,
+            elementwise_passes=self.constants["serving_passes"],
+            cast_share=self._by_vintage("cast_share"),
+            kv_read_efficiency=self._by_vintage("kv_read_efficiency"),
+            four_bit_read_efficiency=self.constants["four_bit_read_efficiency"],
+        )
 
     def host_s(self, sequences: Array) -> Array:
         """Scheduling, sampling and detokenizing, where they do not overlap the GPU's work."""
         runtime = "native" if self.name == "trtllm" else "python"
         each_sequence_s = self._by_vintage(f"sequence_us_{runtime}") * MICRO
         return self._by_vintage(f"step_ms_{runtime}") * MILLI + sequences * each_sequence_s
+
+    def launch_s(self, blocks: int, *, experts: bool) -> Array:
+        """The least that a step with prompts takes. TensorRT-LLM ran compiled engines until it moved to PyTorch."""
+        if self.name == "trtllm" and self.year <= OLDEST_YEAR:
+            return 0.0
+        each_us = self.constants["prefill_host_us_per_block"] + experts * self.constants["prefill_host_us_experts"]
+        return blocks * each_us * MICRO
+
+    @property
+    def burst_share(self) -> Array:
+        return self.constants["burst_share_prefill_first" if self.name == "sglang" else "burst_share"]
+
+    @property
+    def frontend_s(self) -> Array:
+        return self.constants["frontend_ms"] * MILLI

@@ -30,11 +30,11 @@ class ServingJob:
 
     @cached_property
     def device(self) -> Device:
-        return Device(self.hardware.sheet, self.constants, self.engine.kernels(self.hardware.sheet))
+        return Device(self.hardware.sheet, self.engine.own_constants, self.engine.kernels)
 
     @cached_property
     def fabric(self) -> Fabric:
-        return self.hardware.fabric(self.constants)
+        return self.hardware.fabric(self.engine.own_constants)
 
     @cached_property
     def precisions(self) -> Precisions:
@@ -47,6 +47,11 @@ class ServingJob:
             activations = given.activations or ("bf16" if is_narrow(weights) else weights)
         only_experts = weights == "fp4" and self.model.experts is not None
         return Precisions(weights, activations, given.kv or "bf16", only_experts)
+
+    @property
+    def prompt_tokens(self) -> float:
+        """Those of a prompt that the prefix cache does not already hold."""
+        return max(self.spec.input_tokens * (1 - self.spec.prefix_cache_hit_rate), 1.0)
 
     @property
     def longest_tokens(self) -> float:

@@ -8,8 +8,8 @@ from costmodel.inference.engine import MOST_SEQUENCES, STEP_TOKENS
 from costmodel.inference.job import ServingJob
 from costmodel.inference.layouts import Layouts
 from costmodel.inference.memory import serving_memory
-from costmodel.inference.step import decoding, engine_step, prompts
-from costmodel.units import MILLI, Array
+from costmodel.inference.step import engine_step
+from costmodel.units import Array
 
 
 @dataclass(frozen=True)
@@ -43,10 +43,10 @@ def static_batch(job: ServingJob, layouts: Layouts, requests: int) -> Service:
     each = np.ceil(requests / engines)
     rounds = np.ceil(each / np.maximum(lane_slots(job, layouts), 1))
     batch = each / rounds
-    prompt_tokens = batch * spec.input_tokens
+    prompt_tokens = batch * job.prompt_tokens
     steps = np.ceil(prompt_tokens / STEP_TOKENS)
-    prefill_s = steps * engine_step(job, layouts, prompts(job, prompt_tokens / steps)).time_s
-    tpot_s = engine_step(job, layouts, decoding(job, batch)).time_s
+    prefill_s = steps * engine_step(job, layouts, prompts=prompt_tokens / steps).time_s
+    tpot_s = engine_step(job, layouts, decodes=batch).time_s
     round_s = prefill_s + (spec.output_tokens - 1) * tpot_s
     return Service(
         ttft_s=prefill_s + (rounds - 1) / 2 * round_s,
@@ -62,13 +62,13 @@ def closed_loop(job: ServingJob, layouts: Layouts, users: Array) -> Service:
     """Continuous batching. While one request is answered, every other user's prompt passes through the same steps."""
     spec, constants, engines = job.spec, job.constants, lanes(layouts, users)
     batch = np.minimum(users / engines, np.maximum(lane_slots(job, layouts), 1))
-    decode_s = engine_step(job, layouts, decoding(job, batch)).time_s
+    decode_s = engine_step(job, layouts, decodes=batch).time_s
 
     # Users who finish together come back together, so their prompts share steps.
-    convoy = 1 + constants["convoy_share"] * (np.clip(STEP_TOKENS / spec.input_tokens, 1, batch) - 1)
-    step_tokens = np.minimum(np.maximum(convoy, batch / spec.output_tokens) * spec.input_tokens, STEP_TOKENS)
-    mixed_s = engine_step(job, layouts, prompts(job, step_tokens), decoding(job, batch)).time_s
-    steps_per_prompt = spec.input_tokens / step_tokens
+    convoy = 1 + constants["convoy_share"] * (np.clip(STEP_TOKENS / job.prompt_tokens, 1, np.maximum(batch, 1)) - 1)
+    step_tokens = np.minimum(np.maximum(convoy, batch / spec.output_tokens) * job.prompt_tokens, STEP_TOKENS)
+    mixed_s = engine_step(job, layouts, prompts=step_tokens, decodes=batch).time_s
+    steps_per_prompt = job.prompt_tokens / step_tokens
     prompt_s = steps_per_prompt * (mixed_s - decode_s)
     own_steps = np.maximum(steps_per_prompt, 1)
     steps = np.maximum(own_steps + spec.output_tokens - 1, batch * steps_per_prompt)
@@ -76,11 +76,11 @@ def closed_loop(job: ServingJob, layouts: Layouts, users: Array) -> Service:
 
     company = 1 - 1 / batch
     first_token_s = (own_steps + constants["steps_before_prefill"] * company) * mixed_s
-    first_token_s = first_token_s + constants["burst_share"] * (batch - 1) / 2 * steps_per_prompt * mixed_s
+    first_token_s = first_token_s + job.engine.burst_share * (batch - 1) / 2 * steps_per_prompt * mixed_s
     first_token_s = np.minimum(first_token_s, request_s - (spec.output_tokens - 1) * decode_s)
     # Little's law gives the wait of those that the KV pool cannot hold.
     waiting = users / engines - batch
-    frontend_s = constants["frontend_ms"] * MILLI
+    frontend_s = job.engine.frontend_s
     return Service(
         ttft_s=frontend_s + first_token_s + waiting / batch * request_s,
         tpot_s=np.maximum((request_s - first_token_s) / max(spec.output_tokens - 1, 1), decode_s),

@@ -6,10 +6,10 @@ import numpy as np
 
 from costmodel.architecture.layers import Layer
 from costmodel.formats import BYTES_PER_VALUE
-from costmodel.inference.engine import MEMORY_SHARE
+from costmodel.inference.engine import MEMORY_SHARE, RUNTIME_BYTES
 from costmodel.inference.job import ServingJob
 from costmodel.inference.layouts import Layouts
-from costmodel.units import GIB, Array
+from costmodel.units import Array
 
 SCALE_BYTES_PER_4_BIT_WEIGHT = 1 / 32  # a one-byte scale for each 32 weights, or a four-byte one for each 128
 
@@ -74,7 +74,7 @@ def serving_memory(job: ServingJob, layouts: Layouts) -> Memory:
     )
     return Memory(
         weight_bytes=model.over_blocks(stored_bytes) * stage_share(job, layouts) + ends_bytes,
-        runtime_bytes=job.constants["serving_runtime_gib"] * GIB,
+        runtime_bytes=RUNTIME_BYTES,
         request_bytes=kv_bytes(job, layouts, job.longest_tokens),
         capacity_bytes=job.device.memory_bytes,
     )

@@ -8,7 +8,7 @@ from costmodel.inference.memory import Memory, kv_bytes_per_token, serving_memor
 from costmodel.inference.result import InferenceResult, ServingOption
 from costmodel.inference.roofline import critical_batch, decode_curve, roofline_step_s
 from costmodel.inference.search import Served, ranked, what_would_fit
-from costmodel.inference.step import Step, decoding, engine_step
+from costmodel.inference.step import Step, engine_step
 from costmodel.units import GIB, HOUR_S, MEGA, MILLI, scalar
 
 
@@ -16,7 +16,7 @@ def plan_inference(job: ServingJob) -> InferenceResult:
     spec, options, precisions = job.spec, ranked(job), job.precisions
     chosen, option = options[:1], _options(job, options)[0]
     service, memory = serve(job, chosen), serving_memory(job, chosen)
-    step, fits = engine_step(job, chosen, decoding(job, service.batch)), bool(scalar(memory.fits))
+    step, fits = engine_step(job, chosen, decodes=service.batch), bool(scalar(memory.fits))
     remedy = next(iter(_options(job, chosen[:0] if fits else what_would_fit(job))), None)
     memory_gib = {
         "weights": scalar(memory.weight_bytes) / GIB,

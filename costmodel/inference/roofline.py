@@ -10,7 +10,7 @@ from costmodel.formats import BYTES_PER_VALUE
 from costmodel.inference.job import ServingJob
 from costmodel.inference.layouts import Layouts
 from costmodel.inference.memory import kv_bytes, serving_memory, stage_share
-from costmodel.inference.step import decoding, engine_step
+from costmodel.inference.step import engine_step
 from costmodel.units import MILLI, Array, scalar
 
 
@@ -29,9 +29,9 @@ def _weights_s(job: ServingJob, layouts: Layouts, batch: Array) -> Array:
     model, sharing = job.model, layouts.unit_gpus / layouts.pp
     params: Array = model.params_total
     if model.experts:
-        untouched = (1 - model.experts.per_token / model.experts.count) ** (batch * sharing / layouts.tp)
+        touched = model.experts.touched_share(batch * sharing / layouts.tp)
         routed = model.over_blocks(lambda layer: layer.routed_params(WHOLE))
-        params = params - routed + routed * (1 - untouched) * layouts.tp / sharing
+        params = params - routed + routed * touched * layouts.tp / sharing
     return params * BYTES_PER_VALUE[job.precisions.weights] / (layouts.tp * job.device.memory_bytes_per_s)
 
 
@@ -58,7 +58,7 @@ def decode_curve(job: ServingJob, chosen: Layouts) -> list[CurvePoint]:
     powers = (2**power for power in range(max(limit, critical).bit_length() + 1))
     batches = np.array(sorted({*powers, critical, limit} - {0}), dtype=float)
     each_lane = np.maximum(batches / chosen.pp, 1)
-    steps_s = np.asarray(engine_step(job, chosen, decoding(job, each_lane)).time_s)
+    steps_s = np.asarray(engine_step(job, chosen, decodes=each_lane).time_s)
     floors_s = np.asarray(roofline_step_s(job, chosen, each_lane))
     return [
         {

@@ -1,6 +1,6 @@
 """One step of the engine. Prefill, decode and a mixture of the two are the same pass over different sequences."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,15 +11,14 @@ from costmodel.inference.job import ServingJob
 from costmodel.inference.layouts import Layouts
 from costmodel.network import Group, collective_s
 from costmodel.operators import Attention, Elementwise, Operator, operator_s
-from costmodel.units import Array
+from costmodel.units import MICRO, Array
 
 
 @dataclass(frozen=True)
 class Step:
-    """From the first pipeline stage to the last. FLOPs and bytes are those of one GPU in each stage, summed."""
+    """From the first pipeline stage to the last. Bytes are those of one GPU in each stage, summed."""
 
     parts_s: dict[str, Array]
-    flops: Array
     weight_and_kv_bytes: Array
 
     @property
@@ -31,23 +30,42 @@ def _part(op: Operator) -> str:
     return "attention" if isinstance(op, Attention) else "elementwise" if isinstance(op, Elementwise) else "matmuls"
 
 
-def engine_step(job: ServingJob, layouts: Layouts, *batch: Sequences) -> Step:
-    model, sequences = job.model, sum(group.count for group in batch)
-    work = Work(batch, layouts.split, job.precisions, job.engine.flash_attention, np.maximum(sequences, 1))
+def engine_step(job: ServingJob, layouts: Layouts, *, decodes: Array | None = None, prompts: Array | None = None) -> Step:
+    """A step that adds a token to `decodes` typical requests, and reads `prompts` tokens of new ones."""
+    batch = [] if decodes is None else [Sequences(decodes, 1.0, job.mean_context_tokens - 1)]
+    if prompts is None:
+        return step_over(job, layouts, *batch)
+    # Several whole prompts, or the average chunk of a long one.
+    chunk = np.minimum(prompts, job.prompt_tokens)
+    cached = job.spec.input_tokens - (job.prompt_tokens + chunk) / 2
+    step = step_over(job, layouts, Sequences(prompts / chunk, chunk, cached), *batch)
+    gpu_s = step.time_s - step.parts_s["host"]
+    waiting_s = np.maximum(least_prompt_step_s(job) - gpu_s, 0)
+    return replace(step, parts_s=step.parts_s | {"host": step.parts_s["host"] + waiting_s})
+
+
+def least_prompt_step_s(job: ServingJob) -> Array:
+    return job.engine.launch_s(len(job.model.blocks), experts=job.model.experts is not None)
+
+
+def step_over(job: ServingJob, layouts: Layouts, *batch: Sequences) -> Step:
+    model, constants, sequences = job.model, job.constants, sum(group.count for group in batch)
+    sampled = np.maximum(sequences, 1)
+    work = Work(batch, layouts.split, job.precisions, job.engine.flash_attention, sampled, constants["routing_spread"])
     parts_s: dict[str, Array] = dict.fromkeys(("matmuls", "attention", "elementwise", "traffic"), 0.0)
-    flops: Array = 0.0
     moved_bytes: Array = 0.0
     for layer, count in (*model.block_layers.items(), *((end, 1) for end in (*model.inlet, *model.outlet))):
         for op in layer.operators(work):
             parts_s[_part(op)] = parts_s[_part(op)] + count * operator_s(op, job.device)
-            flops = flops + count * op.flops
             moved_bytes = moved_bytes + count * op.bytes * (not isinstance(op, Elementwise))
         parts_s["traffic"] = parts_s["traffic"] + count * _layer_traffic_s(job, layer, work)
+        if isinstance(layer, Experts):
+            parts_s["elementwise"] = parts_s["elementwise"] + count * constants["routing_us_per_layer"] * MICRO
     neighbours = Group(np.minimum(layouts.pp, 2), np.where(layouts.unit_gpus > job.fabric.domain_gpus, np.inf, 1))
     hop_s = collective_s("send_recv", _residual_bytes(job, work) / layouts.tp, neighbours, job.fabric)
     parts_s["traffic"] = parts_s["traffic"] + (layouts.pp - 1) * hop_s
     parts_s["host"] = job.engine.host_s(sequences)
-    return Step(parts_s, flops, moved_bytes)
+    return Step(parts_s, moved_bytes)
 
 
 def _residual_bytes(job: ServingJob, work: Work) -> Array:
@@ -66,13 +84,3 @@ def _layer_traffic_s(job: ServingJob, layer: Layer, work: Work) -> Array:
         "all_to_all", residual_bytes * layer.rows_per_token(split), Group(split.ep), job.fabric
     )
     return reduce_s + (split.ep > split.tp) * exchange_s
-
-
-def decoding(job: ServingJob, count: Array) -> Sequences:
-    return Sequences(count, 1.0, job.mean_context_tokens - 1)
-
-
-def prompts(job: ServingJob, tokens: Array) -> Sequences:
-    """This many tokens of prompts: several whole ones, or the average chunk of a long one."""
-    chunk = np.minimum(tokens, job.spec.input_tokens)
-    return Sequences(tokens / chunk, chunk, (job.spec.input_tokens - chunk) / 2)

@@ -54,3 +54,6 @@ class InlineHardware(Document):
 
 ModelChoice = Annotated[str | InlineModel, key_or(InlineModel)]
 HardwareChoice = Annotated[str | InlineHardware, key_or(InlineHardware)]
+OtherHardware = Annotated[
+    list[HardwareChoice], Field(min_length=1, max_length=12, description="More hardware to rank by cost for this job.")
+]

@@ -1,13 +1,14 @@
 """A serving job."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, StrictBool
+from pydantic import AfterValidator, Field, StrictBool, model_validator
 
 from costmodel.datasheet import Devices
 from costmodel.documents import CaseFolded, Document, shorthand
 from costmodel.errors import SpecError
-from costmodel.spec.common import HardwareChoice, ModelChoice, OneOf, Precision, Tokens, Year
+from costmodel.quantities import Number, Whole
+from costmodel.spec.common import HardwareChoice, ModelChoice, OneOf, OtherHardware, Positive, Precision, Tokens, Year
 
 EngineName = Literal["vllm", "sglang", "trtllm", "other"]
 
@@ -51,9 +52,55 @@ class Load(OneOf):
     """Users who each send a request as soon as their last one ends."""
     saturated: Literal[True] | None = None
     """As many requests as the engine can hold."""
+    requests_per_s: Annotated[Number, Field(ge=1e-4, le=1e7)] | None = None
+    """Arriving at random. With a daily profile, the day's mean."""
+
+
+def _as_percentile(value: float) -> float:
+    percentile = 100 * value if value < 1 else value
+    if not 50 <= percentile <= 99.9:
+        raise ValueError("Give a percentile from 50 to 99.9, such as 95.")
+    return percentile
+
+
+class Slo(Document):
+    ttft_ms: Positive | None = None
+    tpot_ms: Positive | None = None
+    percentile: Annotated[Number, AfterValidator(_as_percentile)] = 95
+
+    @model_validator(mode="after")
+    def _has_a_target(self) -> Self:
+        if self.ttft_ms is None and self.tpot_ms is None:
+            raise ValueError("Give ttft_ms, tpot_ms or both.")
+        return self
+
+
+class Headroom(Document):
+    """GPUs beyond those that the load itself needs."""
+
+    bursts: StrictBool = True
+    burst_ratio: Annotated[Number, Field(ge=1, le=100)] = 1.25
+    """A burst's rate over the usual one."""
+    lost_replica: StrictBool = True
+
+
+class Traffic(Document):
+    daily_profile: Annotated[list[Annotated[Number, Field(ge=0, le=1e12)]], Field(min_length=1, max_length=288)] = [1.0]  # noqa: RUF012
+    """Relative traffic in equal parts of the day, such as 24 hours."""
+    monthly_growth: Annotated[Number, Field(ge=-0.9, le=1)] = 0
+    """As a fraction."""
+    months: Annotated[Whole, Field(ge=1, le=60)] = 12
+
+    @model_validator(mode="after")
+    def _has_traffic(self) -> Self:
+        if max(self.daily_profile) < 1e-12:
+            raise SpecError.at("daily_profile", "Give some part of the day a share above 0.")
+        return self
 
 
 class InferenceSpec(Document):
+    """With `load.requests_per_s` and no `gpus`, the GPUs are found."""
+
     kind: Literal["inference"]
     model: ModelChoice
     hardware: HardwareChoice
@@ -68,3 +115,16 @@ class InferenceSpec(Document):
         default_factory=ServingStack
     )
     layout: ServingLayout = Field(default_factory=ServingLayout)
+    slo: Slo | None = None
+    prefix_cache_hit_rate: Annotated[Number, Field(ge=0, le=1)] = 0
+    """The share of prompt tokens that are already in the cache."""
+    headroom: Headroom = Field(default_factory=Headroom)
+    traffic: Traffic | None = None
+    compare_hardware: OtherHardware | None = None
+
+    @model_validator(mode="after")
+    def _sizes_only_a_rate(self) -> Self:
+        for name in ("headroom", "traffic"):
+            if name in self.model_fields_set and (self.load.requests_per_s is None or self.gpus):
+                raise SpecError.at(name, "This applies only to a sizing. Give load.requests_per_s, and leave gpus out.")
+        return self

@@ -8,7 +8,7 @@ from costmodel.datasheet import Devices
 from costmodel.documents import CaseFolded, Document, shorthand
 from costmodel.errors import SpecError
 from costmodel.quantities import Number, Whole
-from costmodel.spec.common import HardwareChoice, ModelChoice, Positive, Tokens, Year
+from costmodel.spec.common import HardwareChoice, ModelChoice, OtherHardware, Positive, Tokens, Year
 
 TrainingStackName = Literal["megatron", "fsdp", "deepspeed", "jax", "nanotron", "other"]
 Recompute = Literal["none", "selective", "full"]
@@ -82,6 +82,7 @@ class TrainingSpec(Document):
     )
     layout: TrainingLayout = Field(default_factory=TrainingLayout)
     reliability: Reliability = Field(default_factory=Reliability)
+    compare_hardware: OtherHardware | None = None
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:

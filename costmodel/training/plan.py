@@ -79,6 +79,7 @@ def plan_training(job: TrainingJob) -> TrainingResult:
         "frontier": _options(job, sizing.frontier(sized.stairs)) if sized.stairs else [],
         "gpus_at_slow_end": _gpus_at_slow_end(job, sized.stairs),
         "launch": launch(job, chosen, max(scalar(memory.redone_share) for memory in step.memories)),
+        "hardware_ranking": [],
         "ranges": _ranges(job, option, mfu, speed),
         "assumptions": training_assumptions(job, stops),
         "warnings": sized.warnings + _warnings(job, chosen) + speed.warnings,

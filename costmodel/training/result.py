@@ -2,7 +2,7 @@
 
 from typing_extensions import TypedDict
 
-from costmodel.results import HardwareFacts, ModelFacts, Result
+from costmodel.results import HardwareFacts, ModelFacts, RankedHardware, Result
 from costmodel.training.launch import Launch
 from costmodel.training.layouts import Layout
 
@@ -60,3 +60,4 @@ class TrainingResult(Result, TrainingOption):
     frontier: list[TrainingOption]
     gpus_at_slow_end: int | None
     launch: Launch
+    hardware_ranking: list[RankedHardware]

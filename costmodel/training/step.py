@@ -40,13 +40,15 @@ def _largest(values: list[Array]) -> Array:
 
 def _micro_batch_parts_s(job: TrainingJob, layouts: Layouts, stage: Stage, redone_share: Array) -> dict[str, Array]:
     blocks, ends = stage.blocks, stage.ends
+    # Blocking sends between nodes put a stage's GPUs out of step, so that they too wait on the network in every layer.
+    blocked = (job.software.runtime == "eager") & (layouts.pp > 1) & (layouts.gpus > job.fabric.domain_gpus)
     forward_traffic_s = (blocks.tensor_s + blocks.context_s + blocks.expert_s) / 2
     return {
         "compute": blocks.forward_s + blocks.backward_s + ends.forward_s + ends.backward_s,
         "host": blocks.host_s,
         "recompute": redone_share * (blocks.forward_s + forward_traffic_s)
         + (1 - redone_share) * (layouts.recompute == SELECTIVE) * blocks.selective_s,
-        "tensor_traffic": blocks.tensor_s,
+        "tensor_traffic": blocks.tensor_s * np.where(blocked, job.constants["cross_domain_tensor_slowdown"], 1),
         "context_traffic": blocks.context_s,
         "expert_traffic": blocks.expert_s,
     }
