@@ -1,0 +1,73 @@
+"""Writes to any catalog table, and seeding."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import TypeVar
+
+from django.db import connection, transaction
+
+from costmodel.documents import Document
+from costmodel.errors import SpecError
+from hardware_catalog.models import Entry, Seeded
+
+Row = TypeVar("Row", bound=Entry)
+
+_LOCK_ID = int.from_bytes(b"catalog")
+
+
+def lock_catalog() -> None:
+    """One writer until the transaction ends, since the rules span tables. SQLite only ever has one."""
+    if connection.vendor == "postgresql":
+        with connection.cursor() as cursor:
+            cursor.execute("SELECT pg_advisory_xact_lock(%s)", [_LOCK_ID])
+
+
+@transaction.atomic
+def add_entry(*, row: Row, entry: Document) -> Row:
+    """Fills in the unsaved `row` and saves it."""
+    lock_catalog()
+    _fill(row, entry)
+    if type(row)._default_manager.filter(key=row.key).exists():
+        raise SpecError.at("key", f"The {row._meta.verbose_name} {row.key} exists. Edit it, or choose another key.")
+    row.check_references()
+    row.save(force_insert=True)
+    return row
+
+
+@transaction.atomic
+def change_entry(*, row: Row, entry: Document, is_builtin: bool = False) -> Row:
+    lock_catalog()
+    if dict(entry) == dict(row.as_document()):
+        return row
+    if dict(entry)["key"] != row.key:
+        raise SpecError.at("key", f"Specs refer to this key, so it stays {row.key}. Add a new entry instead.")
+    _fill(row, entry)
+    row.is_builtin = is_builtin
+    row.check_references()
+    row.save(force_update=True)
+    return row
+
+
+@transaction.atomic
+def seed_table(*, table: type[Entry], builtin: Mapping[str, Document]) -> None:
+    """Adds the entries never added before, and updates those that nobody has edited."""
+    lock_catalog()
+    label = table._meta.label_lower
+    rows = table._default_manager.in_bulk()
+    seeded = set(Seeded.objects.filter(table=label).values_list("key", flat=True))
+    for key, entry in builtin.items():
+        # An entry is left out where it would clash with an admin's work, as when its accelerator was deleted.
+        with suppress(SpecError):
+            if key in rows and rows[key].is_builtin:
+                change_entry(row=rows[key], entry=entry, is_builtin=True)
+            elif key not in rows and key not in seeded:
+                add_entry(row=table(is_builtin=True), entry=entry)
+            if key not in seeded:
+                Seeded.objects.create(table=label, key=key)
+
+
+def _fill(row: Entry, entry: Document) -> None:
+    values = dict(entry)
+    for column in row._meta.fields:
+        if column.name in values:
+            setattr(row, column.attname, values[column.name])

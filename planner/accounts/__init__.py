@@ -1,0 +1,1 @@
+"""Users, teams, tokens and sign-in links."""

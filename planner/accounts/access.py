@@ -1,0 +1,58 @@
+"""What each role may do, and the way to a team."""
+
+from django.db.models import QuerySet
+
+from costmodel.errors import SpecError, quoted, suggestion
+from planner.accounts.models import Role, Team, User
+from planner.errors import Forbidden, NotFound
+
+
+def is_admin(user: User) -> bool:
+    return user.role == Role.ADMIN
+
+
+def can_write(user: User) -> bool:
+    return user.role != Role.VIEWER
+
+
+def require_writer(user: User) -> None:
+    if not can_write(user):
+        raise Forbidden("Viewers can read but not change things. Ask an admin for the member role.")
+
+
+def require_admin(user: User) -> None:
+    if not is_admin(user):
+        raise Forbidden("Only an admin can do this.")
+
+
+def teams_to_act_for(user: User) -> QuerySet[Team]:
+    return Team.objects.all() if is_admin(user) else user.teams.all()
+
+
+def require_team(user: User, team: Team) -> None:
+    if not teams_to_act_for(user).contains(team):
+        raise Forbidden(f"Only members of the team {team.slug} can do this. Ask an admin to add you.")
+
+
+def team_to_act_for(user: User, slug: str) -> Team:
+    """The team named in the `team` field of something that the user is writing."""
+    team = Team.objects.filter(slug=slug).first()
+    if team is None:
+        known = Team.objects.values_list("slug", flat=True)
+        raise SpecError.at("team", f"Unknown team {quoted(slug)}. {suggestion(slug, known)}")
+    require_team(user, team)
+    return team
+
+
+def readable_teams() -> QuerySet[Team]:
+    return Team.objects.prefetch_related("members")
+
+
+def access_team(user: User, slug: str, *, to_change: bool = False) -> Team:
+    """With `to_change`, call it in a transaction: the row stays locked until that ends."""
+    team = (Team.objects.select_for_update() if to_change else readable_teams()).filter(slug=slug.lower()).first()
+    if team is None:
+        raise NotFound(f"There is no team {quoted(slug)}.")
+    if to_change:
+        require_admin(user)
+    return team

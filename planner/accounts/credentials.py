@@ -1,0 +1,57 @@
+"""API tokens and one-time sign-in links. Each secret is returned once and stored as a digest."""
+
+import hashlib
+import secrets
+from datetime import timedelta
+
+from django.utils import timezone
+
+from costmodel.errors import SpecError
+from planner.accounts.models import SignInLink, Token, User
+
+TOKEN_MARK = "rl_"
+PREFIX_LENGTH = len(TOKEN_MARK) + 8
+LINK_LIFETIME = timedelta(hours=1)
+
+
+def create_token(*, user: User, read_only: bool = False, lifetime: timedelta | None = None) -> str:
+    secret = TOKEN_MARK + secrets.token_hex(24)
+    Token.objects.create(
+        user=user,
+        prefix=secret[:PREFIX_LENGTH],
+        digest=_digest(secret),
+        read_only=read_only,
+        expires_at=None if lifetime is None else timezone.now() + lifetime,
+    )
+    return secret
+
+
+def valid_token(secret: str) -> Token | None:
+    tokens = Token.objects.select_related("user").filter(digest=_digest(secret), user__is_active=True)
+    return tokens.exclude(expires_at__lte=timezone.now()).first()
+
+
+def revoke_token(*, prefix: str) -> None:
+    """`prefix` may be the whole token."""
+    deleted, _ = Token.objects.filter(prefix=prefix[:PREFIX_LENGTH]).delete()
+    if not deleted:
+        raise SpecError.at("prefix", "No token starts with this. See them with: ridgeline token list")
+
+
+def create_sign_in_secret(*, user: User) -> str:
+    secret, now = secrets.token_urlsafe(24), timezone.now()
+    SignInLink.objects.filter(expires_at__lte=now).delete()
+    SignInLink.objects.create(user=user, digest=_digest(secret), expires_at=now + LINK_LIFETIME)
+    return secret
+
+
+def redeem_sign_in_secret(*, secret: str) -> User | None:
+    links = SignInLink.objects.filter(digest=_digest(secret), expires_at__gt=timezone.now(), user__is_active=True)
+    link = links.select_related("user").first()
+    # Of two requests that both found the link, only one deletes it.
+    return link.user if link and link.delete()[0] else None
+
+
+def _digest(secret: str) -> str:
+    """The secrets are 192 random bits, so a fast unsalted hash is enough, and can be looked up by an index."""
+    return hashlib.sha256(secret.encode()).hexdigest()

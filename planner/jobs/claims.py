@@ -1,0 +1,83 @@
+"""A worker's hold on a job."""
+
+import logging
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import timedelta
+
+from django.conf import settings
+from django.db import Error, connection, transaction
+from django.db.models import Expression, QuerySet
+from django.db.models.functions import Now
+
+from planner.jobs.models import Job, Status
+
+logger = logging.getLogger(__name__)
+
+RENEWALS_PER_LEASE = 5
+
+
+@dataclass(frozen=True)
+class Claim:
+    """One attempt at a job. Every write is conditional on the attempt still being the current one."""
+
+    job_id: int
+    kind: str
+    attempt: int
+
+    def _held(self) -> QuerySet[Job]:
+        return Job.objects.filter(pk=self.job_id, status=Status.RUNNING, attempt=self.attempt)
+
+    def renew(self) -> bool:
+        return bool(self._held().update(lease_expires_at=_lease_end()))
+
+    @transaction.atomic
+    def finish(self, save: Callable[[], object]) -> None:
+        if self._held().update(status=Status.DONE, progress=1, finished_at=Now()):
+            save()
+
+    def fail(self, message: str) -> None:
+        self._held().update(status=Status.FAILED, error=message, finished_at=Now())
+
+
+def claim_job(job_id: int) -> Claim | None:
+    """None means that someone else has it or had it, as with a duplicate message."""
+    queued = Job.objects.filter(pk=job_id, status=Status.QUEUED)
+    job = queued.first()
+    if job is None:
+        return None
+    claim = Claim(job_id, job.kind, job.attempt + 1)
+    won = queued.filter(attempt=job.attempt).update(
+        status=Status.RUNNING, attempt=claim.attempt, started_at=Now(), lease_expires_at=_lease_end()
+    )
+    return claim if won else None
+
+
+@contextmanager
+def renewing(claim: Claim) -> Iterator[None]:
+    """Keeps the lease alive from a thread, which dies with the worker."""
+    done = threading.Event()
+
+    def keep_alive() -> None:
+        while not done.wait(settings.JOB_LEASE_S / RENEWALS_PER_LEASE):
+            try:
+                if not claim.renew():
+                    return
+            except Error as error:
+                logger.warning("The lease on job %s could not be renewed: %s", claim.job_id, error)
+            finally:
+                connection.close()
+
+    thread = threading.Thread(target=keep_alive, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()
+
+
+def _lease_end() -> Expression:
+    return Now() + timedelta(seconds=settings.JOB_LEASE_S)

@@ -1,0 +1,33 @@
+import json
+from functools import lru_cache
+
+from django.db import models
+
+from costmodel.catalog import Catalog, entries
+from costmodel.dispatch import AnyResult, prepare
+from hardware_catalog.models import Entry
+from planner.accounts.models import User
+from planner.storage import ExactJSONField
+
+
+class ModelConfig(Entry):
+    """A language model, as its Hugging Face `config.json`. A built-in one has no author."""
+
+    document = entries.ModelConfig
+
+    name = models.CharField(max_length=200, blank=True)
+    hf_config = ExactJSONField()
+    author = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")
+
+    class Meta(Entry.Meta):
+        verbose_name = "model"
+
+    @property
+    def counts(self) -> AnyResult:
+        """The result of `kind: model` for this config."""
+        return _counts(json.dumps(self.hf_config))
+
+
+@lru_cache(maxsize=256)
+def _counts(config_json: str) -> AnyResult:
+    return prepare({"kind": "model", "model": {"hf_config": json.loads(config_json)}}, Catalog()).run()

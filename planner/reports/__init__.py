@@ -1,0 +1,1 @@
+"""Flat tables for dashboards and spreadsheets."""

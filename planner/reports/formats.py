@@ -1,0 +1,68 @@
+"""A report as JSON, CSV or XLSX. In each, numbers stay numbers and text stays text."""
+
+import io
+import json
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+import pandas as pd
+
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+
+
+def as_json(table: pd.DataFrame) -> bytes:
+    """`DataFrame.to_json` would round small numbers."""
+    return json.dumps(_cells(table, _json_cell).to_dict("records"), allow_nan=False).encode()
+
+
+def as_csv(table: pd.DataFrame) -> bytes:
+    return _cells(table, _csv_cell).to_csv(index=False, lineterminator="\r\n").encode()
+
+
+def as_xlsx(table: pd.DataFrame) -> bytes:
+    file = io.BytesIO()
+    with pd.ExcelWriter(file, engine="openpyxl") as writer:
+        _cells(table, _xlsx_cell).to_excel(writer, sheet_name="Report", index=False, freeze_panes=(1, 0))
+        for column in writer.sheets["Report"].columns:
+            column[0].parent.column_dimensions[column[0].column_letter].width = max(20, len(column[0].value) + 2)
+            for cell in column:
+                if cell.data_type in ("f", "e"):  # openpyxl took this text for a formula or an error code.
+                    cell.data_type = "s"
+    return file.getvalue()
+
+
+@dataclass(frozen=True)
+class Format:
+    media_type: str
+    write: Callable[[pd.DataFrame], bytes]
+
+
+FORMATS = {
+    "json": Format("application/json", as_json),
+    "csv": Format("text/csv; charset=utf-8", as_csv),
+    "xlsx": Format("application/vnd.openxmlformats-officedocument.spreadsheetml.sheet", as_xlsx),
+}
+
+
+def _cells(table: pd.DataFrame, convert: Callable[[Any], object]) -> pd.DataFrame:
+    """`DataFrame.map` would infer types again, and turn a column of whole numbers and nulls into floats."""
+    rows = [[None if pd.isna(cell) else convert(cell) for cell in row] for row in table.to_numpy(dtype=object)]
+    return pd.DataFrame(rows, columns=table.columns, dtype=object)
+
+
+def _json_cell(cell: object) -> object:
+    return f"{cell.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}" if isinstance(cell, datetime) else cell
+
+
+def _csv_cell(cell: object) -> object:
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else _json_cell(cell)
+
+
+def _xlsx_cell(cell: object) -> object:
+    if isinstance(cell, datetime):
+        return cell.astimezone(UTC).replace(tzinfo=None, microsecond=0)
+    return _NOT_XML.sub("\ufffd", cell) if isinstance(cell, str) else cell

@@ -1,0 +1,1 @@
+"""Scenarios, which are edited, and their plans, which are not."""

@@ -1,0 +1,51 @@
+"""The only way to a scenario or a plan, for pages and API alike. Everyone signed in may read them all."""
+
+from django.db.models import QuerySet
+
+from planner.accounts.access import is_admin, require_team, require_writer
+from planner.accounts.models import User
+from planner.errors import Forbidden, NotFound
+from planner.scenarios.models import Plan, Scenario
+
+
+def readable_scenarios() -> QuerySet[Scenario]:
+    return Scenario.objects.select_related("author", "team", "plan__job").defer(
+        "plan__spec", "plan__catalog", "plan__result"
+    )
+
+
+def readable_plans() -> QuerySet[Plan]:
+    return Plan.objects.select_related("job", "scenario__author", "scenario__team").defer("scenario__spec")
+
+
+def listed_plans() -> QuerySet[Plan]:
+    """Without the large columns."""
+    return readable_plans().defer("spec", "catalog", "result")
+
+
+def access_scenario(user: User, scenario_id: int, *, to_change: bool = False) -> Scenario:
+    """With `to_change`, call it in a transaction: the row stays locked until that ends."""
+    scenarios = Scenario.objects.select_for_update() if to_change else readable_scenarios()
+    scenario = scenarios.filter(pk=scenario_id).first()
+    if scenario is None:
+        raise NotFound(f"There is no scenario {scenario_id}.")
+    if to_change:
+        _require_editor(user, scenario)
+    return scenario
+
+
+def access_plan(user: User, plan_id: int, *, to_change: bool = False) -> Plan:
+    plan = readable_plans().filter(pk=plan_id).first()
+    if plan is None:
+        raise NotFound(f"There is no plan {plan_id}.")
+    if to_change:
+        _require_editor(user, plan.scenario)
+    return plan
+
+
+def _require_editor(user: User, scenario: Scenario) -> None:
+    require_writer(user)
+    if scenario.team is not None:
+        require_team(user, scenario.team)
+    elif scenario.author_id != user.pk and not is_admin(user):
+        raise Forbidden("This scenario has no team, so only its author can change it. Save a copy instead.")

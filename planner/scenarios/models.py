@@ -1,0 +1,47 @@
+from django.db import models
+
+from planner.accounts.models import Team, User
+from planner.jobs.models import Job
+from planner.storage import ExactJSONField
+
+
+class Scenario(models.Model):
+    """A named, editable spec. It is its team's to change or, with no team, its author's."""
+
+    name = models.CharField(max_length=200)
+    kind = models.CharField(max_length=40)
+    spec = ExactJSONField(help_text="As it was written.")
+    schema_version = models.PositiveIntegerField()
+    author = models.ForeignKey(User, models.PROTECT, related_name="scenarios")
+    team = models.ForeignKey(Team, models.PROTECT, null=True, related_name="scenarios")
+    # Null only inside the transaction that makes the scenario and its first plan.
+    plan = models.OneToOneField("Plan", models.SET_NULL, null=True, related_name="+", help_text="The newest.")
+    created_at = models.DateTimeField(auto_now_add=True)
+    updated_at = models.DateTimeField(auto_now=True)
+
+    class Meta:
+        ordering = ("-id",)
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Plan(models.Model):
+    """One run of a scenario. Its inputs are frozen when it is queued, and its result is written once."""
+
+    scenario = models.ForeignKey(Scenario, models.CASCADE, related_name="plans")
+    job = models.OneToOneField(Job, models.PROTECT, related_name="plan")
+    kind = models.CharField(max_length=40)
+    spec = ExactJSONField()
+    catalog = ExactJSONField(help_text="The entries that the spec resolved to.")
+    schema_version = models.PositiveIntegerField()
+    cost_model_version = models.CharField(max_length=40)
+    result = ExactJSONField(null=True)
+    headline = ExactJSONField(default=dict, help_text="The result without its lists, so that tables read little.")
+    created_at = models.DateTimeField(auto_now_add=True, db_index=True)
+
+    class Meta:
+        ordering = ("-id",)
+
+    def __str__(self) -> str:
+        return f"plan {self.pk}"

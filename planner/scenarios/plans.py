@@ -1,0 +1,49 @@
+"""From a spec to its result: at once and unsaved, or as a plan that a job computes."""
+
+from functools import partial
+
+import costmodel
+from costmodel.catalog import Catalog
+from costmodel.dispatch import AnyResult, prepare
+from costmodel.errors import SpecError
+from costmodel.spec import SCHEMA_VERSION, parse_spec
+from planner.catalog import current_catalog
+from planner.jobs.claims import Claim
+from planner.jobs.queue import enqueue
+from planner.jobs.runner import Save
+from planner.scenarios.models import Plan, Scenario
+
+
+def estimate(*, spec: object) -> AnyResult:
+    return prepare(spec, current_catalog()).run()
+
+
+def queue_plan(*, scenario: Scenario) -> Plan:
+    """Saves the scenario with a new plan, against today's catalog. Call it in a transaction."""
+    try:
+        entries = prepare(scenario.spec, current_catalog()).entries
+    except SpecError as error:
+        raise error.under("spec") from None
+    scenario.kind, scenario.schema_version = parse_spec(scenario.spec).kind, SCHEMA_VERSION
+    if scenario.pk is None:
+        scenario.save()
+    scenario.plan = Plan.objects.create(
+        scenario=scenario,
+        job=enqueue(kind="plan"),
+        kind=scenario.kind,
+        spec=scenario.spec,
+        catalog=entries.model_dump(mode="json"),
+        schema_version=SCHEMA_VERSION,
+        cost_model_version=costmodel.__version__,
+    )
+    scenario.save()
+    return scenario.plan
+
+
+def compute_plan(claim: Claim) -> Save:
+    """The version is recorded again, since an upgrade may have come between the queue and the worker."""
+    plans = Plan.objects.filter(job=claim.job_id)
+    plan = plans.get()
+    result = prepare(plan.spec, Catalog.model_validate(plan.catalog)).run()
+    headline = {name: value for name, value in result.items() if not isinstance(value, list)}
+    return partial(plans.update, result=result, headline=headline, cost_model_version=costmodel.__version__)
