@@ -1,0 +1,105 @@
+"""`accelerators/`, `clusters/`, `prices/` and `models/`."""
+
+from typing import Any, ClassVar
+
+from django.db.models import QuerySet
+from rest_framework import serializers
+
+from api.filters import ByAccelerator
+from api.resources import KEY_PATTERN, Writable
+from costmodel.datasheet import Sourced
+from costmodel.documents import Document
+from hardware_catalog.models import Accelerator, Cluster, Entry, Price
+from hardware_catalog.services import change_entry
+from planner.accounts.models import User
+from planner.catalog import access_entry, create_entry
+from planner.model_configs.models import ModelConfig
+
+
+def _fields(table: type[Entry], *others: str) -> tuple[str, ...]:
+    """The figures first, and where they come from last."""
+    figures = [name for name in table.document.model_fields if name not in Sourced.model_fields]
+    return (*figures, *others, *Sourced.model_fields, "is_builtin", "updated_at")
+
+
+class AcceleratorEntrySerializer(serializers.ModelSerializer[Accelerator]):
+    class Meta:
+        model = Accelerator
+        fields = _fields(Accelerator)
+
+
+class ClusterEntrySerializer(serializers.ModelSerializer[Cluster]):
+    class Meta:
+        model = Cluster
+        fields = _fields(Cluster)
+
+
+class PriceEntrySerializer(serializers.ModelSerializer[Price]):
+    class Meta:
+        model = Price
+        fields = _fields(Price)
+
+
+class ModelEntrySerializer(serializers.ModelSerializer[ModelConfig]):
+    author = serializers.CharField(source="author.username", allow_null=True)
+    params_total = serializers.IntegerField(source="counts.params_total")
+    params_active = serializers.IntegerField(source="counts.params_active")
+    params_embedding = serializers.IntegerField(source="counts.params_embedding")
+    kv_bytes_per_token = serializers.IntegerField(source="counts.kv_bytes_per_token")
+
+    class Meta:
+        model = ModelConfig
+        fields = _fields(
+            ModelConfig, "params_total", "params_active", "params_embedding", "kv_bytes_per_token", "author"
+        )
+
+
+class Entries(Writable):
+    table: ClassVar[type[Entry]]
+    lookup_field = "key"
+    lookup_value_regex = KEY_PATTERN
+
+    def get_queryset(self) -> QuerySet[Any]:
+        return self.table._default_manager.all()
+
+    def find(self, user: User, key: str, *, to_change: bool) -> Entry:
+        return access_entry(user, self.table, key, to_change=to_change)
+
+    def add(self, user: User, fields: Document) -> Entry:
+        return create_entry(user=user, table=self.table, entry=fields)
+
+    def change(self, user: User, row: Entry, fields: Document) -> Entry:
+        return change_entry(row=row, entry=fields)
+
+
+class Accelerators(Entries):
+    """Datasheets. Peaks are dense and links are per direction. Admins write them."""
+
+    table, document = Accelerator, Accelerator.document
+    serializer_class = AcceleratorEntrySerializer
+
+
+class Clusters(Entries):
+    """Kinds of node. Admins write them."""
+
+    table, document = Cluster, Cluster.document
+    serializer_class = ClusterEntrySerializer
+    filterset_class = ByAccelerator
+
+
+class Prices(Entries):
+    """Prices of a GPU-hour. Admins write them."""
+
+    table, document = Price, Price.document
+    serializer_class = PriceEntrySerializer
+    filterset_class = ByAccelerator
+
+
+class Models(Entries):
+    """Hugging Face configs, with their counts. Members import them and edit their own."""
+
+    table, document = ModelConfig, ModelConfig.document
+    serializer_class = ModelEntrySerializer
+
+    def get_queryset(self) -> QuerySet[Any]:
+        return super().get_queryset().select_related("author")

@@ -1,0 +1,47 @@
+"""Request bodies: bounded, strict JSON."""
+
+from collections.abc import Iterable, Mapping
+from typing import IO, Any
+
+from django.conf import settings
+from rest_framework.exceptions import APIException
+from rest_framework.negotiation import DefaultContentNegotiation
+from rest_framework.parsers import BaseParser
+from rest_framework.renderers import BaseRenderer
+from rest_framework.request import Request
+
+from costmodel.errors import SpecError
+from planner.spec_files import decode, read_json
+from planner.storage import storable
+
+
+class TooLarge(APIException):
+    status_code = 413
+
+
+class StrictJSONParser(BaseParser):
+    """DRF's own lets through 1e999, NUL and lone surrogates, and crashes on deep nesting."""
+
+    media_type = "application/json"
+
+    def parse(
+        self, stream: IO[Any], media_type: str | None = None, parser_context: Mapping[str, Any] | None = None
+    ) -> Any:
+        most_bytes = settings.DATA_UPLOAD_MAX_MEMORY_SIZE
+        body = stream.read(most_bytes + 1)
+        if len(body) > most_bytes:
+            raise TooLarge(f"Send at most {most_bytes:,} bytes.")
+        document = read_json(decode(body))
+        if not isinstance(document, dict):
+            raise SpecError.at("", "Send a JSON object: keys and values between braces.")
+        return storable(document)
+
+
+class AlwaysJSON(DefaultContentNegotiation):
+    """No Accept header is refused. Reports choose their own format."""
+
+    def select_renderer(
+        self, request: Request, renderers: Iterable[BaseRenderer], format_suffix: str | None = None
+    ) -> tuple[BaseRenderer, str]:
+        renderer = next(iter(renderers))
+        return renderer, renderer.media_type

@@ -1,0 +1,75 @@
+"""Every failure as an RFC 9457 problem document."""
+
+import logging
+from collections.abc import Mapping
+from http import HTTPStatus
+from typing import Any
+
+from django.db import InterfaceError, OperationalError
+from django.db.models import ProtectedError
+from django.http import HttpRequest, JsonResponse
+from django.views.decorators.csrf import csrf_exempt
+from rest_framework import exceptions
+
+from costmodel.errors import FieldError, SpecError
+from planner.errors import Refusal
+
+logger = logging.getLogger(__name__)
+
+MEDIA_TYPE = "application/problem+json"
+MAX_ERRORS = 50
+
+_FIXES: dict[type[Exception], str] = {
+    exceptions.NotAuthenticated: "Send Authorization: Bearer TOKEN. Make a token with: ridgeline token create",
+    exceptions.UnsupportedMediaType: "Send JSON, with the header Content-Type: application/json.",
+}
+
+
+def problem(status: int, errors: list[FieldError]) -> JsonResponse:
+    shown = errors[:MAX_ERRORS]
+    body = {
+        "type": "about:blank",
+        "title": HTTPStatus(status).phrase,
+        "status": status,
+        "detail": str(SpecError(shown)),
+        "errors": shown,
+    }
+    return JsonResponse(body, status=status, content_type=MEDIA_TYPE)
+
+
+def handle_exception(error: Exception, context: Mapping[str, Any]) -> JsonResponse | None:
+    if isinstance(error, SpecError):
+        return problem(HTTPStatus.BAD_REQUEST, error.errors)
+    if isinstance(error, Refusal):
+        return _plain(error.status, str(error))
+    if isinstance(error, ProtectedError):
+        users = sorted(f"{row._meta.verbose_name} {row}" for row in error.protected_objects)
+        more = f" and {len(users) - 5} more" if len(users) > 5 else ""
+        return _plain(HTTPStatus.CONFLICT, f"This is used by {', '.join(users[:5])}{more}. Change those first.")
+    if isinstance(error, OperationalError | InterfaceError):
+        logger.error("The database is not answering: %s", error)
+        return _plain(HTTPStatus.SERVICE_UNAVAILABLE, "The database is not answering. Try again shortly.")
+    if not isinstance(error, exceptions.APIException):
+        return None
+    if isinstance(error.detail, dict):
+        errors: list[FieldError] = [
+            {"field": field, "message": str(message)}
+            for field, messages in error.detail.items()
+            for message in messages
+        ]
+        return problem(error.status_code, errors)
+    response = _plain(error.status_code, _FIXES.get(type(error), str(error.detail)))
+    if challenge := getattr(error, "auth_header", None):
+        response["WWW-Authenticate"] = challenge
+    return response
+
+
+@csrf_exempt
+def unknown_route(request: HttpRequest) -> JsonResponse:
+    """Django would redirect to add a missing slash, and clients drop a POST's body on the way."""
+    fix = "See /api/v1/docs/." if request.path.endswith("/") else "Every route ends with a slash."
+    return _plain(HTTPStatus.NOT_FOUND, f"There is no such route. {fix}")
+
+
+def _plain(status: int, message: str) -> JsonResponse:
+    return problem(status, [{"field": "", "message": message}])

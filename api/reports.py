@@ -1,0 +1,79 @@
+"""`reports/`: unpaged, flat rows."""
+
+from typing import Any, ClassVar
+
+import pandas as pd
+from django.http import HttpResponse
+from django_filters.utils import translate_validation
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import OpenApiParameter, extend_schema
+from rest_framework.generics import GenericAPIView
+from rest_framework.request import Request
+
+from api.filters import ID, AnyOf, Filters, PlanFilters, refuse_unknown_parameters
+from costmodel.errors import SpecError
+from planner.reports.formats import FORMATS
+from planner.reports.plans import comparison_report, plans_report
+from planner.scenarios.access import listed_plans
+
+_ROWS = {"type": "array", "items": {"type": "object"}}
+_BY_MEDIA_TYPE = {each.media_type.partition(";")[0]: name for name, each in FORMATS.items()}
+
+
+class Report(GenericAPIView[Any]):
+    filename: ClassVar[str]
+    filterset_class: type[Filters]
+    pagination_class = None
+
+    def get_queryset(self) -> Any:
+        return listed_plans()
+
+    def table(self, filters: Filters) -> pd.DataFrame:
+        raise NotImplementedError
+
+    @extend_schema(
+        filters=True,
+        parameters=[OpenApiParameter("format", enum=list(FORMATS), description="Wins over the Accept header.")],
+        responses={
+            (200, media_type): _ROWS if name == "json" else OpenApiTypes.BINARY
+            for media_type, name in _BY_MEDIA_TYPE.items()
+        },
+    )
+    def get(self, request: Request) -> HttpResponse:
+        refuse_unknown_parameters(request, [*self.filterset_class.base_filters, "format"])
+        accepted = _BY_MEDIA_TYPE.get(request.get_preferred_type(list(_BY_MEDIA_TYPE)) or "", "json")
+        name = request.query_params.get("format", "").lower() or accepted
+        if name not in FORMATS:
+            raise SpecError.at("format", f"Choose from {', '.join(FORMATS)}.")
+        filters = self.filterset_class(request.query_params, self.get_queryset())
+        if not filters.is_valid():
+            raise translate_validation(filters.errors)
+        response = HttpResponse(FORMATS[name].write(self.table(filters)), content_type=FORMATS[name].media_type)
+        response["Vary"] = "Accept"
+        if name != "json":
+            response["Content-Disposition"] = f'attachment; filename="{self.filename}.{name}"'
+        return response
+
+
+class PlansReport(Report):
+    """A row a plan, newest first."""
+
+    filename = "plans"
+    filterset_class = PlanFilters
+
+    def table(self, filters: Filters) -> pd.DataFrame:
+        return plans_report(plans=filters.qs)
+
+
+class ComparisonFilters(Filters):
+    scenarios = AnyOf("scenario", ID, required=True, error_messages={"required": "Give ids, like scenarios=1,2."})
+
+
+class ComparisonReport(Report):
+    """A row a scenario, from its newest plan. Each `_ratio` is over the first row that has that figure."""
+
+    filename = "comparison"
+    filterset_class = ComparisonFilters
+
+    def table(self, filters: Filters) -> pd.DataFrame:
+        return comparison_report(scenario_ids=filters.form.cleaned_data["scenarios"])

@@ -1,0 +1,109 @@
+"""What every collection does alike: list, read, create, change and delete, with ETags."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+from django.db import transaction
+from django.utils.http import parse_etags
+from rest_framework import status
+from rest_framework.exceptions import APIException
+from rest_framework.mixins import ListModelMixin
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.viewsets import GenericViewSet
+
+from api.authentication import caller
+from api.filters import Filters, refuse_unknown_parameters
+from api.schema import ResourceSchema
+from costmodel.documents import Document
+from planner.accounts.models import User
+
+KEY_PATTERN = "[A-Za-z0-9._-]+"
+ID_PATTERN = "[0-9]{1,18}"
+
+
+class Stale(APIException):
+    status_code = status.HTTP_412_PRECONDITION_FAILED
+    default_detail = "This has changed since you read it. Read it again, and send its new ETag as If-Match."
+
+
+class Readable(ListModelMixin, GenericViewSet[Any]):
+    filterset_class: type[Filters] = Filters
+    schema = ResourceSchema()
+
+    def find(self, user: User, key: str, *, to_change: bool) -> Any:
+        """The planner's access function for this kind of object."""
+        raise NotImplementedError
+
+    def found(self, *, to_change: bool = False) -> Any:
+        return self.find(caller(self.request), self.kwargs[self.lookup_field], to_change=to_change)
+
+    def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
+        super().initial(request, *args, **kwargs)
+        listing = self.action == "list"
+        refuse_unknown_parameters(request, [*self.filterset_class.base_filters, "limit", "offset"] if listing else [])
+
+    def retrieve(self, request: Request, **_: str) -> Response:
+        return self.show(self.found())
+
+    def show(self, row: Any) -> Response:
+        return Response(self.get_serializer(row).data)
+
+
+class Writable(Readable):
+    document: ClassVar[type[Document]]
+    """What a request's body holds."""
+
+    def add(self, user: User, fields: Any) -> Any:
+        raise NotImplementedError
+
+    def change(self, user: User, row: Any, fields: Any) -> Any:
+        raise NotImplementedError
+
+    def remove(self, row: Any) -> None:
+        row.delete()
+
+    def show(self, row: Any) -> Response:
+        return Response(self.get_serializer(row).data, headers={"ETag": _etag(row)})
+
+    def create(self, request: Request) -> Response:
+        row = self.add(caller(request), self._parse(request.data))
+        response = self.show(row)
+        response.status_code = status.HTTP_201_CREATED
+        response["Location"] = request.build_absolute_uri(f"{getattr(row, self.lookup_field)}/")
+        return response
+
+    def update(self, request: Request, **_: str) -> Response:
+        return self._update(request.data, keep_others=False)
+
+    def partial_update(self, request: Request, **_: str) -> Response:
+        return self._update(request.data, keep_others=True)
+
+    @transaction.atomic
+    def destroy(self, request: Request, **_: str) -> Response:
+        self.remove(self.locked())
+        return Response(status=status.HTTP_204_NO_CONTENT)
+
+    def locked(self) -> Any:
+        """The row to change, once If-Match has been checked under its lock."""
+        row = self.found(to_change=True)
+        expected = self.request.headers.get("If-Match")
+        # A proxy that compresses marks the ETag as weak, and it still names the same version.
+        if expected is not None and not {"*", _etag(row), f"W/{_etag(row)}"} & set(parse_etags(expected)):
+            raise Stale
+        return row
+
+    @transaction.atomic
+    def _update(self, body: Mapping[str, Any], *, keep_others: bool) -> Response:
+        row = self.locked()
+        current = self.get_serializer(row).data if keep_others else {}
+        return self.show(self.change(caller(self.request), row, self._parse({**current, **body})))
+
+    def _parse(self, body: Mapping[str, Any]) -> Document:
+        """Fields that only responses have are dropped, so that what was read can be sent back."""
+        read_only = self.get_serializer().fields.keys() - self.document.model_fields.keys()  # type: ignore[attr-defined]
+        return self.document.parse({key: value for key, value in body.items() if key not in read_only})
+
+
+def _etag(row: Any) -> str:
+    return f'"{row.updated_at:%Y%m%d%H%M%S%f}"'

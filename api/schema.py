@@ -1,0 +1,93 @@
+"""The OpenAPI document. Specs, results and request bodies come from the same types that check and make them."""
+
+from typing import Any
+
+from drf_spectacular.openapi import AutoSchema
+from drf_spectacular.utils import OpenApiParameter, extend_schema_field
+from pydantic import TypeAdapter
+from pydantic.json_schema import JsonSchemaMode
+from rest_framework import serializers
+
+from api.problems import MEDIA_TYPE
+from costmodel.dispatch import AnyResult
+from costmodel.documents import Document
+from costmodel.spec import Spec
+from planner.accounts.teams import TeamFields
+from planner.catalog import TABLES
+from planner.scenarios.services import ScenarioFields
+
+_REF = "#/components/schemas/{model}"
+_BODIES: list[type[Document]] = [*(table.document for table in TABLES.values()), TeamFields, ScenarioFields]
+_TEXT = {"type": "string"}
+_PROBLEM = {
+    "type": "object",
+    "description": "An RFC 9457 problem document.",
+    "required": ["type", "title", "status", "detail", "errors"],
+    "properties": {
+        "type": _TEXT,
+        "title": _TEXT,
+        "status": {"type": "integer"},
+        "detail": _TEXT,
+        "errors": {
+            "type": "array",
+            "items": {
+                "type": "object",
+                "required": ["field", "message"],
+                "properties": {"field": _TEXT, "message": _TEXT},
+            },
+        },
+    },
+}
+
+
+def ref(name: str) -> dict[str, Any]:
+    return {"$ref": _REF.format(model=name)}
+
+
+@extend_schema_field({"type": "object", "description": "The spec as it was written, in the form of `Spec`."})
+class StoredSpecField(serializers.JSONField):
+    """Not typed as `Spec`, since today's limits do not apply to what is already stored."""
+
+
+@extend_schema_field(ref("Result"))
+class ResultField(serializers.JSONField):
+    """A result of any kind."""
+
+
+class ResourceSchema(AutoSchema):
+    """Documents a view's `document` as its request body, and If-Match on its changes."""
+
+    def get_request_serializer(self) -> Any:
+        document = getattr(self.view, "document", None)
+        if document is None or getattr(self.view, "action", "") not in ("create", "update", "partial_update"):
+            return None
+        return {"application/json": ref(document.__name__ + ("Changes" if self.method == "PATCH" else ""))}
+
+    def get_override_parameters(self) -> list[Any]:
+        if self.method not in ("PUT", "PATCH", "DELETE"):
+            return []
+        return [OpenApiParameter("If-Match", str, OpenApiParameter.HEADER, description="The ETag that you last read.")]
+
+
+def add_documents(result: dict[str, Any], **_: Any) -> dict[str, Any]:
+    """Validation mode is what accepts "15T" where a number is stored."""
+    mode: JsonSchemaMode = "validation"
+    types: dict[str, Any] = {"Spec": Spec, "Result": AnyResult, **{body.__name__: body for body in _BODIES}}
+    roots, shared = TypeAdapter.json_schemas(
+        [(name, mode, TypeAdapter(annotation)) for name, annotation in types.items()], ref_template=_REF
+    )
+    schemas = {name: roots[name, mode] for name in ("Spec", "Result")} | shared["$defs"]
+    for body in _BODIES:
+        whole = schemas[body.__name__]
+        schemas[f"{body.__name__}Changes"] = whole | {"title": f"{body.__name__}Changes", "required": []}
+    result["components"]["schemas"] = dict(sorted((result["components"]["schemas"] | schemas).items()))
+    return result
+
+
+def add_problems(result: dict[str, Any], **_: Any) -> dict[str, Any]:
+    result["components"]["schemas"]["Problem"] = _PROBLEM
+    refusal = {"description": "The request was refused.", "content": {MEDIA_TYPE: {"schema": ref("Problem")}}}
+    for operations in result["paths"].values():
+        for operation in operations.values():
+            operation["responses"]["4XX"] = refusal
+    return result

@@ -1,0 +1,14 @@
+const docs = document.getElementById("docs");
+
+SwaggerUIBundle({
+  domNode: docs,
+  url: docs.dataset.schema,
+  deepLinking: true,
+  defaultModelsExpandDepth: 0,
+  validatorUrl: null,
+  // With this, someone who is signed in to the site can try requests without a token.
+  requestInterceptor(request) {
+    request.headers["X-CSRFToken"] = docs.dataset.csrf;
+    return request;
+  },
+});

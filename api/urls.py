@@ -1,0 +1,28 @@
+from django.urls import path, re_path
+from django.views.generic import RedirectView, TemplateView
+from drf_spectacular.views import SpectacularJSONAPIView
+from rest_framework.routers import SimpleRouter
+
+from api import catalog, plans, reports, scenarios, teams
+from api.problems import unknown_route
+
+router = SimpleRouter()
+router.register("accelerators", catalog.Accelerators, "accelerator")
+router.register("clusters", catalog.Clusters, "cluster")
+router.register("prices", catalog.Prices, "price")
+router.register("models", catalog.Models, "model")
+router.register("teams", teams.Teams, "team")
+router.register("scenarios", scenarios.Scenarios, "scenario")
+router.register("plans", plans.Plans, "plan")
+
+app_name = "api"
+urlpatterns = [
+    *router.urls,
+    path("estimates/", plans.Estimates.as_view()),
+    path("reports/plans/", reports.PlansReport.as_view(), name="plans-report"),
+    path("reports/comparison/", reports.ComparisonReport.as_view(), name="comparison-report"),
+    path("schema/", SpectacularJSONAPIView.as_view(authentication_classes=[]), name="schema"),
+    path("docs/", TemplateView.as_view(template_name="api/docs.html"), name="docs"),
+    path("", RedirectView.as_view(pattern_name="api:docs")),
+    re_path("", unknown_route),
+]

@@ -1,0 +1,27 @@
+"""The one place where the project reaches up to the API and the pages."""
+
+from collections.abc import Callable
+from http import HTTPStatus
+
+from django.http import HttpRequest, HttpResponse
+from django.urls import include, path
+
+from api.health import health
+from api.problems import problem
+from web.errors import error_page
+
+urlpatterns = [path("healthz", health), path("api/v1/", include("api.urls")), path("", include("web.urls"))]
+
+
+def _failure(status: HTTPStatus, message: str) -> Callable[..., HttpResponse]:
+    def view(request: HttpRequest, exception: Exception | None = None) -> HttpResponse:
+        if request.path.startswith("/api/"):
+            return problem(status, [{"field": "", "message": message}])
+        return error_page(status, message)
+
+    return view
+
+
+handler400 = _failure(HTTPStatus.BAD_REQUEST, "The request is malformed, too large, or not for RIDGELINE_URL's host.")
+handler404 = _failure(HTTPStatus.NOT_FOUND, "There is nothing at this address.")
+handler500 = _failure(HTTPStatus.INTERNAL_SERVER_ERROR, "Ridgeline failed. The server's log has the cause.")

@@ -1,0 +1,84 @@
+import pytest
+
+from planner.accounts.models import Team
+from planner.accounts.users import ensure_user
+from planner.catalog import seed_catalog
+from tests.support import programs
+from tests.support.client import Api
+from tests.support.specs import TRAINING
+
+
+def pytest_addoption(parser):
+    parser.addoption("--forbid-skips", action="store_true", help="Fail the run if any test is skipped.")
+
+
+def pytest_sessionfinish(session):
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if session.config.getoption("--forbid-skips") and reporter.stats.get("skipped"):
+        reporter.write_line("\nTests were skipped, and --forbid-skips is set.", red=True)
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+
+@pytest.fixture(scope="session")
+def django_db_setup(django_db_setup, django_db_blocker):
+    with django_db_blocker.unblock():
+        seed_catalog()
+
+
+@pytest.fixture
+def team(db):
+    return Team.objects.create(slug="pretraining", name="Pretraining")
+
+
+@pytest.fixture
+def owner(team):
+    user = ensure_user(username="owner")
+    team.members.add(user)
+    return Api(user)
+
+
+@pytest.fixture
+def teammate(team):
+    user = ensure_user(username="teammate")
+    team.members.add(user)
+    return Api(user)
+
+
+@pytest.fixture
+def outsider(db):
+    return Api(ensure_user(username="outsider"))
+
+
+@pytest.fixture
+def reviewer(db):
+    return Api(ensure_user(username="reviewer", role="reviewer"))
+
+
+@pytest.fixture
+def viewer(team):
+    """On the team, so that only the role holds them back."""
+    user = ensure_user(username="viewer", role="viewer")
+    team.members.add(user)
+    return Api(user)
+
+
+@pytest.fixture
+def admin(db):
+    return Api(ensure_user(username="admin", role="admin"))
+
+
+@pytest.fixture
+def scenario(owner, team):
+    return owner.save("Baseline", TRAINING, team=team.slug)
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with programs.postgres() as server:
+        yield server
+
+
+@pytest.fixture
+def redis():
+    with programs.redis() as server:
+        yield server

@@ -1,0 +1,20 @@
+"""The real settings, kept away from any real installation. TEST_DATABASE_URL runs the tests on PostgreSQL."""
+
+import atexit
+import os
+import shutil
+import tempfile
+
+_home = tempfile.mkdtemp(prefix="ridgeline-tests-")
+atexit.register(shutil.rmtree, _home, ignore_errors=True)
+os.environ.update(
+    RIDGELINE_HOME=_home, RIDGELINE_URL="", REDIS_URL="", DATABASE_URL=os.environ.get("TEST_DATABASE_URL", "")
+)
+
+from planner.settings import *  # noqa: E402, F403
+from planner.settings import DATABASES  # noqa: E402
+
+PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
+if not os.environ["DATABASE_URL"]:
+    # Django's default is in memory, which locks differently from the file that users have.
+    DATABASES["default"]["TEST"] = {"NAME": f"{_home}/test.sqlite3"}

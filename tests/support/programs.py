@@ -1,0 +1,104 @@
+"""Throwaway servers on loopback. A test that needs a program that is absent is skipped."""
+
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+import time
+import uuid
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import psycopg
+import pytest
+from redis import Redis, RedisError
+
+
+def find(*names, folders=()):
+    path = os.pathsep.join([os.environ["PATH"], *map(str, folders)])
+    found = next(filter(None, (shutil.which(name, path=path) for name in names)), None)
+    return found or pytest.skip(f"{names[0]} is not installed")
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def wait_for(condition, *, ignoring=(), timeout_s=90):
+    deadline = time.monotonic() + timeout_s
+    while time.monotonic() < deadline:
+        with suppress(*ignoring):
+            if value := condition():
+                return value
+        time.sleep(0.05)
+    raise TimeoutError(f"Still waiting after {timeout_s} s")
+
+
+@contextmanager
+def running(command, *, stop=signal.SIGTERM, **options):
+    with subprocess.Popen(command, **options) as process:
+        try:
+            yield process
+        finally:
+            process.send_signal(stop)
+            try:
+                process.wait(20)
+            except subprocess.TimeoutExpired:
+                process.kill()
+
+
+@dataclass
+class RedisServer:
+    url: str
+    process: subprocess.Popen
+
+    @property
+    def client(self):
+        return Redis.from_url(self.url)
+
+
+@contextmanager
+def redis():
+    program, port = find("redis-server", "valkey-server"), free_port()
+    with tempfile.TemporaryDirectory() as folder:
+        command = [program, "--bind", "127.0.0.1", "--port", str(port), "--save", "", "--dir", folder]
+        with running(command, stop=signal.SIGKILL, stdout=subprocess.DEVNULL) as process:
+            server = RedisServer(f"redis://127.0.0.1:{port}/0", process)
+            wait_for(server.client.ping, ignoring=[RedisError])
+            yield server
+
+
+@dataclass
+class PostgresServer:
+    url: str
+
+    def new_database(self):
+        name = f"db_{uuid.uuid4().hex}"
+        with psycopg.connect(f"{self.url}/postgres", autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+        return f"{self.url}/{name}"
+
+
+@contextmanager
+def postgres():
+    debian_folders = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
+    initdb, port = Path(find("initdb", folders=debian_folders)).resolve(), free_port()
+    user = "nobody" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root.
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        if user:
+            shutil.chown(folder, user)
+        options = {"user": user, "cwd": folder, "stdout": subprocess.DEVNULL}
+        subprocess.run(
+            [initdb, "-D", folder, "-U", "test", "-A", "trust", "-E", "UTF8", "--no-locale", "-N"],
+            check=True,
+            **options,
+        )
+        command = [initdb.with_name("postgres"), "-D", folder, "-h", "127.0.0.1", "-p", str(port), "-k", "", "-F"]
+        with running(command, stop=signal.SIGINT, stderr=subprocess.DEVNULL, **options):
+            server = PostgresServer(f"postgresql://test@127.0.0.1:{port}")
+            wait_for(server.new_database, ignoring=[psycopg.OperationalError])
+            yield server
