@@ -1,0 +1,81 @@
+"""The commands that run the service. Each imports Django only once it is called."""
+
+import os
+import socket
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from costmodel.errors import SpecError
+from planner.cli import accounts
+from planner.cli.startup import DEFAULT_PORT, django_started, site_url
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(serve)
+    app.add_typer(accounts.tokens, name="token")
+    app.add_typer(accounts.users, name="user")
+    for command in (migrate, web, worker, sweeper):
+        app.command(rich_help_panel="The parts of serve, to run apart")(command)
+
+
+def serve(
+    port: Annotated[int, typer.Option(min=0, max=65_535, help="0 takes any free one.")] = DEFAULT_PORT,
+    workers: Annotated[int, typer.Option(min=1, max=256, help="Jobs that run at once.")] = 2,
+    examples: Annotated[bool, typer.Option("--examples", help="Add example scenarios, the first time.")] = False,
+) -> None:
+    """Migrate, seed the catalog, and start the site and its workers on 127.0.0.1."""
+    with django_started(migrate=True), _listen(port) as listener:
+        from planner.accounts.users import first_admin
+        from planner.processes.supervisor import supervise
+        from planner.scenarios.examples import seed_examples
+
+        admin, port = first_admin(), listener.getsockname()[1]
+        if examples:
+            seed_examples(author=admin)
+        link = accounts.sign_in_url(admin, port)
+        typer.echo(f"Ridgeline is at {site_url(port)}/ and stops with Ctrl-C.")
+        typer.echo(f"Sign in with this link, which works once:\n\n    {link}\n")
+        supervise(listener=listener, workers=workers)
+
+
+def migrate() -> None:
+    """Bring the database up to date and seed the catalog."""
+    with django_started(migrate=True):
+        typer.echo("The database is up to date.")
+
+
+def web(
+    bind: Annotated[str, typer.Option(help="HOST:PORT.")] = f"127.0.0.1:{DEFAULT_PORT}",
+    processes: Annotated[int, typer.Option(min=1, max=256)] = 2,
+) -> None:
+    """Run the site and the API."""
+    with django_started():
+        from planner.processes.site import run_site
+
+        run_site(bind=bind, processes=processes)
+
+
+def worker(processes: Annotated[int, typer.Option(min=1, max=256, help="With Celery.")] = 2) -> None:
+    """Run jobs: from Celery if REDIS_URL is set, else by polling the database."""
+    with django_started():
+        from planner.processes.workers import run_worker
+
+        run_worker(processes=processes)
+
+
+def sweeper(heartbeat: Annotated[Path | None, typer.Option(help="A file to touch after each sweep.")] = None) -> None:
+    """Requeue the jobs of dead workers, and repeat lost messages."""
+    with django_started():
+        from planner.processes.workers import run_sweeper
+
+        run_sweeper(heartbeat=heartbeat)
+
+
+def _listen(port: int) -> socket.socket:
+    """Bound before the site starts, so that a busy port is a plain error and an early visitor just waits."""
+    try:
+        return socket.create_server(("127.0.0.1", port))
+    except OSError as error:
+        raise SpecError.at("port", f"{os.strerror(error.errno or 0)}: {port}. Choose another with --port.") from None

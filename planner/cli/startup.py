@@ -1,0 +1,42 @@
+"""Starts Django for the commands that need it. The others never import it."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import typer
+
+from costmodel.errors import SpecError
+from planner.errors import Refusal
+
+DEFAULT_PORT = 8000
+
+
+@contextmanager
+def django_started(*, migrate: bool = False) -> Iterator[None]:
+    """Whatever the user can fix ends the command with one line and a non-zero status."""
+    import django
+    from django.core.exceptions import ImproperlyConfigured
+    from django.db import OperationalError
+
+    os.environ["DJANGO_SETTINGS_MODULE"] = "planner.settings"
+    try:
+        try:
+            django.setup()
+        except OSError as error:
+            raise SpecError.at("RIDGELINE_HOME", f"Give a folder that can be written to. {error}") from None
+        if migrate:
+            from planner.processes.database import migrate_and_seed
+
+            migrate_and_seed()
+        yield
+    except (SpecError, Refusal, ImproperlyConfigured, OperationalError) as error:
+        lead = "Cannot use the database. Check DATABASE_URL. " if isinstance(error, OperationalError) else ""
+        typer.echo(f"Error: {lead}{' '.join(str(error).split())}", err=True)
+        raise typer.Exit(1) from None
+
+
+def site_url(port: int) -> str:
+    from django.conf import settings
+
+    return settings.PUBLIC_URL or f"http://127.0.0.1:{port}"

@@ -1,0 +1,37 @@
+"""The web server."""
+
+from typing import Any
+
+from django.urls import get_resolver
+from gunicorn.app.base import BaseApplication
+
+from planner.wsgi import application
+
+THREADS = 4
+GRACE_S = 5
+
+
+class _Server(BaseApplication):  # type: ignore[misc]
+    def __init__(self, options: dict[str, Any]) -> None:
+        self.options = options
+        super().__init__()
+
+    def load_config(self) -> None:
+        for name, value in self.options.items():
+            self.cfg.set(name, value)
+
+    def load(self) -> object:
+        return application
+
+
+def run_site(*, bind: str, processes: int) -> None:
+    get_resolver().check()  # Imports every view before the fork, so that no first request pays for it.
+    options = {
+        "bind": bind,
+        "workers": processes,
+        "threads": THREADS,
+        "graceful_timeout": GRACE_S,
+        "control_socket_disable": True,
+        "loglevel": "warning",
+    }
+    _Server(options).run()

@@ -1,0 +1,34 @@
+"""The loops that run jobs and recover them."""
+
+import time
+from pathlib import Path
+
+from django.conf import settings
+
+from planner.celery import app
+from planner.jobs.runner import run_next_job
+from planner.jobs.sweeper import sweep
+from planner.processes.database import surviving_outage
+
+POLL_S = 0.1
+SWEEP_S = 1.0
+
+
+def run_worker(*, processes: int) -> None:
+    """Celery with `processes` children where there is a Redis. Otherwise this one process polls the job table."""
+    if settings.REDIS_URL:
+        app.worker_main(["--quiet", "worker", f"--concurrency={processes}", "--without-mingle", "--without-gossip"])
+        return
+    while True:
+        with surviving_outage():
+            if not run_next_job():
+                time.sleep(POLL_S)
+
+
+def run_sweeper(*, heartbeat: Path | None) -> None:
+    while True:
+        with surviving_outage():
+            sweep()
+            if heartbeat:
+                heartbeat.touch()
+        time.sleep(SWEEP_S)

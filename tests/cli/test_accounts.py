@@ -1,0 +1,54 @@
+import pytest
+from typer.testing import CliRunner
+
+from planner.accounts.credentials import valid_token
+from planner.accounts.models import User
+from planner.cli import app
+
+
+@pytest.fixture
+def ridgeline(db, monkeypatch):
+    monkeypatch.setattr("planner.processes.database.migrate_and_seed", lambda: None)
+    monkeypatch.setenv("DJANGO_SETTINGS_MODULE", "tests.settings")
+    return lambda line, **options: CliRunner().invoke(app, line.split(), **options)
+
+
+def test_a_token_is_printed_alone_then_listed_and_revoked(ridgeline):
+    [secret] = ridgeline("token create Grafana --role viewer --read-only --expires-days 30").stdout.splitlines()
+    token = valid_token(secret)
+    assert (token.user.username, token.user.role, token.read_only) == ("grafana", "viewer", True)
+    assert round((token.expires_at - token.created_at).total_seconds() / 86_400) == 30
+    assert not token.user.has_usable_password()
+    assert ridgeline(f"token revoke {ridgeline('token list').stdout.split()[0]}").exit_code == 0
+    assert valid_token(secret) is None
+
+
+def test_a_users_role_changes_only_when_one_is_given(ridgeline):
+    roles = [
+        valid_token(ridgeline(f"token create ci {role}").stdout.strip()).user.role for role in ("", "--role admin", "")
+    ]
+    assert roles == ["member", "admin", "admin"]
+
+
+def test_a_printed_link_signs_in(ridgeline, client):
+    link = ridgeline("user link lead --port 9000").stdout.strip()
+    assert client.get(link.removeprefix("http://127.0.0.1:9000"), follow=True).context["user"].username == "lead"
+
+
+def test_a_password_is_set_only_if_it_is_long_enough(ridgeline, client):
+    assert ridgeline("user password lead", input="short\n" * 2).exit_code == 1
+    assert not User.objects.exists()
+    ridgeline("user password lead", input="a long enough phrase\n" * 2)
+    assert client.login(username="lead", password="a long enough phrase")
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [("token create ci --role admn", "'admin'"), ("token create a/b", "user:"), ("token revoke rl_absent", "prefix:")],
+)
+def test_a_mistake_is_one_line_and_makes_no_user(ridgeline, line, words):
+    run = ridgeline(line)
+    assert (run.exit_code, run.stdout) == (1, "")
+    [message] = run.stderr.splitlines()
+    assert words in message
+    assert not User.objects.exists()
