@@ -41,7 +41,7 @@ class ScenarioForm(forms.Form):
     groups: ClassVar[dict[str, tuple[str, ...]]]
     """The fields that make the spec, under their headings."""
 
-    name = _text("Name")
+    name = forms.CharField(label="Name", required=False, widget=forms.TextInput({"required": True, "autofocus": True}))
     team = _choice("Team", help_text="Its members can change the scenario.")
 
     def __init__(self, user: User, data: Any, initial: dict[str, Any]) -> None:
@@ -122,8 +122,9 @@ class JobForm(ScenarioForm):
         return spec
 
     def field_for(self, spec_path: str) -> str | None:
-        nearest = (spec_path.replace(".", "__"), spec_path.partition(".")[0])
-        return next((name for name in nearest if name in self.fields), None)
+        """The field for that path, or else the first one inside it."""
+        wanted = f"{spec_path.replace('.', '__')}__"
+        return next((name for name in self.fields if f"{name}__".startswith(wanted)), None)
 
 
 class TrainingForm(JobForm):
@@ -137,7 +138,7 @@ class TrainingForm(JobForm):
     seq_len = _text("Sequence length", "Optional. 8k is 8,192 tokens.")
     global_batch = _text("Global batch", "Optional. Sequences in one step.")
     precision = _choice("Precision", "bf16", "fp16", "fp8", "fp4", "tf32", "fp32")
-    gpus = _text("GPUs", "Give this, a deadline, or both.")
+    gpus = _text("GPUs", "Give this, a deadline, or both.", "1024")
     deadline_days = _text("Deadline in days", "Alone, it finds the GPUs needed.")
 
 
@@ -145,14 +146,18 @@ class ServingForm(JobForm):
     title, kind = "Serving", "inference"
     groups: ClassVar = {
         "What to serve": ("model", "precision", "input_tokens", "output_tokens"),
-        "Where, and to how many": ("hardware", "gpus", "load__concurrency"),
+        "Where": ("hardware", "gpus"),
+        "Traffic": ("load__requests_per_s", "load__concurrency", "slo__ttft_ms", "slo__tpot_ms"),
     }
 
     precision = _choice("Precision", "", "bf16", "fp16", "fp8", "int8", "fp4", "int4")
     input_tokens = _text("Input tokens", "In a typical request.", "2000")
     output_tokens = _text("Output tokens", "In a typical answer.", "500")
     gpus = _text("GPUs", "Optional. Left empty, they are chosen for you.")
-    load__concurrency = _text("Concurrent users", "Optional. Left empty, as many as fit.")
+    load__requests_per_s = _text("Requests a second", "Give this or the users. With neither, as much as fits.")
+    load__concurrency = _text("Concurrent users", "Each asks again as soon as it is answered.")
+    slo__ttft_ms = _text("First token within, in ms", "Optional.")
+    slo__tpot_ms = _text("Each later token within, in ms", "Optional.")
 
 
 FORMS: dict[str, type[ScenarioForm]] = {"training": TrainingForm, "serving": ServingForm, "yaml": YamlForm}

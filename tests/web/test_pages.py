@@ -17,6 +17,7 @@ from tests.support.client import run_jobs
 from tests.support.specs import CHAIN, EVERY_KIND, TRAINING
 
 FORM = {"name": "From the form", "model": "llama-3.2-1b", "hardware": "h100-sxm", "tokens": "1T", "gpus": "8"}
+SERVING_FORM = FORM | {"input_tokens": "1000", "output_tokens": "100"}
 
 
 @pytest.fixture
@@ -82,9 +83,15 @@ def test_a_failed_plan_says_why(site, scenario):
         ("training", FORM | {"team": "absent"}, "team", "Unknown team"),
         (
             "serving",
-            FORM | {"input_tokens": "1", "output_tokens": "1", "load__concurrency": "0"},
+            SERVING_FORM | {"load__concurrency": "0"},
             "load__concurrency",
             "1",
+        ),
+        (
+            "serving",
+            SERVING_FORM | {"load__concurrency": "1", "load__requests_per_s": "1"},
+            "load__requests_per_s",
+            "one of",
         ),
         ("yaml", {"name": "x", "text": "kind: [chain"}, "text", "Not valid YAML"),
         ("yaml", {"name": "x", "text": "kind: chain\nname: x"}, "text", "name: Unknown key"),
@@ -97,6 +104,14 @@ def test_an_error_is_shown_beside_its_field(site, tab, data, field, words):
     assert list(page.context["form"].errors) == [field]
     assert words in page.context["form"].errors[field][0]
     assert not Scenario.objects.exists()
+
+
+def test_the_serving_form_writes_its_traffic_and_targets_into_the_spec(site):
+    site.post(
+        "/scenarios/new/serving/", SERVING_FORM | {"gpus": "", "load__requests_per_s": "5", "slo__ttft_ms": "500"}
+    )
+    spec = Scenario.objects.get().spec
+    assert (spec["load"], spec["slo"], "gpus" in spec) == ({"requests_per_s": "5"}, {"ttft_ms": "500"}, False)
 
 
 def test_a_copy_starts_from_the_plans_spec(site, scenario):
