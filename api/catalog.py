@@ -12,7 +12,7 @@ from costmodel.documents import Document
 from hardware_catalog.models import Accelerator, Cluster, Entry, Price
 from hardware_catalog.services import change_entry
 from planner.accounts.models import User
-from planner.catalog import access_entry, create_entry
+from planner.catalog import access_entry, create_entry, require_contributor
 from planner.model_configs.models import ModelConfig
 
 
@@ -64,6 +64,9 @@ class Entries(Writable):
 
     def find(self, user: User, key: str, *, to_change: bool) -> Entry:
         return access_entry(user, self.table, key, to_change=to_change)
+
+    def require_creator(self, user: User) -> None:
+        require_contributor(user, self.table)
 
     def add(self, user: User, fields: Document) -> Entry:
         return create_entry(user=user, table=self.table, entry=fields)

@@ -54,6 +54,10 @@ class Writable(Readable):
     document: ClassVar[type[Document]]
     """What a request's body holds."""
 
+    def require_creator(self, user: User) -> None:
+        """Asked before the body is read, so that nobody corrects a body only to be turned away."""
+        raise NotImplementedError
+
     def add(self, user: User, fields: Any) -> Any:
         raise NotImplementedError
 
@@ -67,6 +71,7 @@ class Writable(Readable):
         return Response(self.get_serializer(row).data, headers={"ETag": _etag(row)})
 
     def create(self, request: Request) -> Response:
+        self.require_creator(caller(request))
         row = self.add(caller(request), self._parse(request.data))
         response = self.show(row)
         response.status_code = status.HTTP_201_CREATED

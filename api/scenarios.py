@@ -11,6 +11,7 @@ from api.filters import ScenarioFilters
 from api.plans import PlanStatusSerializer
 from api.resources import ID_PATTERN, Writable
 from api.schema import StoredSpecField
+from planner.accounts.access import require_writer
 from planner.accounts.models import User
 from planner.scenarios.access import access_scenario, readable_scenarios
 from planner.scenarios.models import Scenario
@@ -43,6 +44,9 @@ class Scenarios(Writable):
 
     def find(self, user: User, key: str, *, to_change: bool) -> Scenario:
         return access_scenario(user, int(key), to_change=to_change)
+
+    def require_creator(self, user: User) -> None:
+        require_writer(user)
 
     def add(self, user: User, fields: ScenarioFields) -> Scenario:
         return create_scenario(user=user, fields=fields)

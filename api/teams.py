@@ -4,7 +4,7 @@ from django.db.models import QuerySet
 from rest_framework import serializers
 
 from api.resources import KEY_PATTERN, Writable
-from planner.accounts.access import access_team, readable_teams
+from planner.accounts.access import access_team, readable_teams, require_admin
 from planner.accounts.models import Team, User
 from planner.accounts.teams import TeamFields, create_team, update_team
 
@@ -30,6 +30,9 @@ class Teams(Writable):
 
     def find(self, user: User, key: str, *, to_change: bool) -> Team:
         return access_team(user, key, to_change=to_change)
+
+    def require_creator(self, user: User) -> None:
+        require_admin(user)
 
     def add(self, user: User, fields: TeamFields) -> Team:
         return create_team(user=user, fields=fields)

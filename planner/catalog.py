@@ -34,11 +34,19 @@ def seed_catalog() -> None:
         seed_table(table=table, builtin=getattr(builtin.builtin_catalog(), name))
 
 
+def require_contributor(user: User, table: type[Entry]) -> None:
+    """Members add models. Hardware and prices are the admins'."""
+    if table is ModelConfig:
+        require_writer(user)
+    else:
+        require_admin(user)
+
+
 def create_entry(*, user: User, table: type[Row], entry: Document) -> Row:
+    require_contributor(user, table)
     row = table()
     if isinstance(row, ModelConfig):
         row.author = user
-    _require_editor(user, row)
     return add_entry(row=row, entry=entry)
 
 
@@ -55,10 +63,6 @@ def access_entry(user: User, table: type[Row], key: str, *, to_change: bool = Fa
 
 
 def _require_editor(user: User, row: Entry) -> None:
-    """Hardware and prices are the admins'. A model is also its importer's."""
-    if not isinstance(row, ModelConfig):
-        require_admin(user)
-        return
-    require_writer(user)
-    if row.author_id != user.pk and not is_admin(user):
+    require_contributor(user, type(row))
+    if isinstance(row, ModelConfig) and row.author_id != user.pk and not is_admin(user):
         raise Forbidden("Only an admin, or whoever imported this model, can change it. Import yours under a new key.")

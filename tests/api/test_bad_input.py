@@ -49,6 +49,10 @@ def test_an_oversize_body_is_a_413(owner):
     refusal(owner.post("scenarios/", {"name": "x" * 2**20}), 413)
 
 
+def test_a_chunked_body_is_a_411_rather_than_an_empty_edit(owner, scenario):
+    refusal(owner.patch(f"scenarios/{scenario['id']}/", None, **{"Transfer-Encoding": "chunked"}), 411)
+
+
 def test_a_form_body_is_a_415_that_names_the_header(owner):
     assert "Content-Type" in refusal(owner.client.post("/api/v1/scenarios/", {"name": "x"}), 415)[""]
 

@@ -60,6 +60,7 @@ def test_a_stale_etag_changes_nothing(admin, route, text_field):
 def test_a_viewer_reads_and_does_nothing_else(viewer, collection, route, text_field):
     assert viewer.read(route) in viewer.read(f"{collection}/?limit=1000")["results"]
     refusal(viewer.post(f"{collection}/", BODIES[collection]("theirs")), 403)
+    refusal(viewer.post(f"{collection}/", {}), 403)
     refusal(viewer.patch(route, {text_field: "edited"}), 403)
     refusal(viewer.delete(route), 403)
 
