@@ -1,4 +1,4 @@
-# docker compose up --build --wait
+# docker compose up --build --detach
 # docker compose exec web ridgeline user link admin --role admin
 
 name: ridgeline
