@@ -41,7 +41,7 @@ class Kernels:
 class Device:
     sheet: Datasheet
     constants: Constants
-    kernels: Kernels = Kernels()  # noqa: RUF009 (frozen)
+    kernels: Kernels = Kernels()
 
     @property
     def memory_bytes(self) -> float:

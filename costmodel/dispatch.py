@@ -17,7 +17,9 @@ from costmodel.explore.precision import PrecisionResult, estimate_precision
 from costmodel.inference.job import ServingJob
 from costmodel.inference.layouts import candidates
 from costmodel.inference.plan import plan_inference
+from costmodel.inference.replay import ReplayResult, check_replay, replay
 from costmodel.inference.result import InferenceResult
+from costmodel.inference.simulation import Requests
 from costmodel.ranking import with_ranking
 from costmodel.resolve import Hardware, NamedModel, resolve_hardware, resolve_model
 from costmodel.spec import parse_spec
@@ -87,6 +89,17 @@ def _planner(
     serving.device.units_for(serving.precisions.maths)
     candidates(serving, spec.gpus)
     return partial(plan_inference, serving)
+
+
+def prepare_replay(document: object, requests: Requests, catalog: Catalog) -> Callable[[], ReplayResult]:
+    """As `prepare`, for a serving spec against a trace."""
+    spec = parse_spec(document)
+    if not isinstance(spec, InferenceSpec):
+        raise SpecError.at("kind", "Only a serving spec can be replayed. Give kind: inference.")
+    hardware = resolve_hardware(spec.hardware, catalog)
+    job = ServingJob(spec, resolve_model(spec.model, catalog), hardware, builtin_constants())
+    check_replay(job, requests)
+    return partial(replay, job, requests)
 
 
 def estimate(spec: Mapping[str, Any]) -> dict[str, Any]:

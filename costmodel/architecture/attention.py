@@ -64,10 +64,11 @@ class GroupedAttention(AttentionLayer):
 
     def kv_values_per_token(self, split: Split) -> Array:
         """A head cannot be split, so GPUs beyond the number of KV heads hold copies."""
-        return 2 * np.ceil(self.kv_heads / split.tp) * self.head_dim
+        kv_heads: Array = np.ceil(self.kv_heads / split.tp)
+        return 2 * kv_heads * self.head_dim
 
     def splits_evenly(self, tp: Array) -> Array:
-        return super().splits_evenly(tp) & ((self.kv_heads % tp == 0) | (tp % self.kv_heads == 0))
+        return (self.heads % tp == 0) & ((self.kv_heads % tp == 0) | (tp % self.kv_heads == 0))
 
     def rotated_values(self, split: Split) -> Array:
         return self._query_width(split) + self.kv_values_per_token(split) / 2

@@ -32,7 +32,9 @@ class Fit:
 def fit_table(table: str, others: Constants) -> Fit:
     """Starts from the priors. `others` holds the constants of the tables fitted before this one."""
     entries: dict[str, Any] = read_constants_file()[table]
-    low, high, prior = (np.array([entry[name] for entry in entries.values()], float) for name in ("low", "high", "prior"))
+    low, high, prior = (
+        np.array([entry[name] for entry in entries.values()], float) for name in ("low", "high", "prior")
+    )
     start = (prior - low) / (high - low)
 
     def constants_at(points: Matrix) -> dict[str, Any]:
@@ -63,7 +65,7 @@ def fit_table(table: str, others: Constants) -> Fit:
         for fold, source in enumerate(left_out):
             points[fold] = _improve(points[fold], start, errors[:, fold], weights * (sources != source), stride)
 
-    fitted = [{name: float(f"{constants_at(point)[name]:.4g}") for name in entries} for point in points]
+    fitted = [{name: round(float(constants_at(point)[name]), 4) for name in entries} for point in points]
     return Fit(fitted[0], dict(zip(left_out[1:], fitted[1:], strict=True)))
 
 

@@ -57,7 +57,11 @@ def _inference_spec(row: Row) -> Row:
     return _pick(row, "gpus input_tokens output_tokens") | {
         "model": {"hf_config": model_shapes()[row["model"]]},
         "stack": {"name": row["engine"], "year": row["year"]},
-        "precision": {"weights": row["weight_precision"], "activations": row["activation_precision"], "kv": row["kv_precision"]},
+        "precision": {
+            "weights": row["weight_precision"],
+            "activations": row["activation_precision"],
+            "kv": row["kv_precision"],
+        },
         "layout": _pick(row, "tp pp ep"),
         "load": loads.get(row["load"], {"saturated": True}),
     }
@@ -79,7 +83,8 @@ def runs(table: str) -> list[Run]:
         Run(
             id=row["id"],
             source=row["source"],
-            spec={"kind": table, "hardware": _pick(row, "accelerator gpus_per_node node_network_gbit_per_gpu")} | spec_of(row),
+            spec={"kind": table, "hardware": _pick(row, "accelerator gpus_per_node node_network_gbit_per_gpu")}
+            | spec_of(row),
             measured={field: float(row[column]) for field, column in columns.items() if row[column]},
             worked=row.get("outcome", "ok") == "ok",
         )

@@ -24,8 +24,10 @@ from costmodel.spec.training import TrainingSpec
 from costmodel.training import search as training_search
 from costmodel.training.job import TrainingJob
 from costmodel.training.step import training_step
+from costmodel.training.uncertainty import exposure
 from costmodel.units import GIB, MICRO, MILLI, Array
 
+EXPOSURE = "exposure"
 OVERFLOW = "overflow"
 """Predicted memory over the device's, at least 1. A run that worked is a measurement that this was 1."""
 Predictor: TypeAlias = Callable[[Constants], dict[str, Array]]
@@ -53,7 +55,12 @@ def _training(job: TrainingJob, gpus: int) -> Predictor:
 
     def predict(trial: Constants) -> dict[str, Array]:
         step = training_step(replace(job, constants=trial), layout)
-        return {"tokens_per_s_per_gpu": job.tokens_per_step / step.time_s / gpus, "memory_gib": step.memory_bytes / GIB, OVERFLOW: np.maximum(step.memory_bytes / job.device.memory_bytes, 1)}
+        return {
+            "tokens_per_s_per_gpu": job.tokens_per_step / step.time_s / gpus,
+            "memory_gib": step.memory_bytes / GIB,
+            EXPOSURE: exposure(step),
+            OVERFLOW: np.maximum(step.memory_bytes / job.device.memory_bytes, 1),
+        }
 
     return predict
 

@@ -38,7 +38,7 @@ class PrecisionResult(Result):
 
 def estimate_precision(spec: PrecisionSpec) -> PrecisionResult:
     dtype, mantissa_bits = FORMATS[spec.precision]
-    limits, epsilon = ml_dtypes.finfo(dtype), 2.0**-mantissa_bits
+    limits, epsilon = ml_dtypes.finfo(dtype), 2.0**-mantissa_bits  # type: ignore[no-untyped-call]
     top_spacing = float(_spacing(float(limits.max), limits, epsilon))
     largest = float(limits.max) // top_spacing * top_spacing
     values = np.array(spec.values)

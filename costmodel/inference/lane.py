@@ -45,7 +45,7 @@ class Lane:
 
     @property
     def most_requests_per_s(self) -> float:
-        """With every slot full and every prompt read in full chunks, which no real rate can beat."""
+        """With every slot full and every prompt read in full chunks, as under saturation."""
         tokens = min(STEP_TOKENS, self.slots * self.prompt_tokens)
         return float(self.completions_per_s(self.slots, self.prompt_s(self.slots, tokens)))
 

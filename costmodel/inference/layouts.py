@@ -69,6 +69,8 @@ def candidates(job: ServingJob, gpus: int | None) -> Layouts:
         f"Give a number that divides the {count} experts." if model.experts else "This model has no experts. Give 1."
     )
     table = narrowed(table, count % table.ep == 0, "layout.ep", advice)
+    if given.ep is None:  # engines give the experts all of a stage's GPUs, or none
+        table = table[(table.ep == 1) | (table.ep >= table.tp)]
     nested = (table.tp % table.ep == 0) | (table.ep % table.tp == 0)
     table = narrowed(table, nested, "layout.ep", "Give a divisor or a multiple of tp.")
 

@@ -1,22 +1,32 @@
 """Puts a serving result together."""
 
-from costmodel.inference.engine import MEMORY_SHARE, STEP_TOKENS
+import math
+
+from costmodel.calibration.ranges import ranges_around, spread
+from costmodel.inference.assumptions import serving_assumptions, unmeasured
+from costmodel.inference.capacity import Target
+from costmodel.inference.choice import Choice, choose
 from costmodel.inference.job import ServingJob
+from costmodel.inference.launch import launch_command
 from costmodel.inference.layouts import describe
-from costmodel.inference.loads import Service, serve, static_batch
+from costmodel.inference.loads import lane_slots, static_batch
 from costmodel.inference.memory import Memory, kv_bytes_per_token, serving_memory
 from costmodel.inference.result import InferenceResult, ServingOption
 from costmodel.inference.roofline import critical_batch, decode_curve, roofline_step_s
-from costmodel.inference.search import Served, ranked, what_would_fit
+from costmodel.inference.search import Served, what_would_fit
 from costmodel.inference.step import Step, engine_step
+from costmodel.results import Range
 from costmodel.units import GIB, HOUR_S, MEGA, MILLI, scalar
+
+NOTABLE_QUEUE_SHARE = 0.1
 
 
 def plan_inference(job: ServingJob) -> InferenceResult:
-    spec, options, precisions = job.spec, ranked(job), job.precisions
-    chosen, option = options[:1], _options(job, options)[0]
-    service, memory = serve(job, chosen), serving_memory(job, chosen)
-    step, fits = engine_step(job, chosen, decodes=service.batch), bool(scalar(memory.fits))
+    spec, choice, precisions = job.spec, choose(job), job.precisions
+    chosen, option = choice.options[:1], _options(job, choice.options)[0]
+    memory, rate = serving_memory(job, chosen), spec.load.requests_per_s
+    step, fits = engine_step(job, chosen, decodes=chosen.batch), bool(scalar(memory.fits))
+    ranges, range_warnings = _ranges(job, choice, option)
     remedy = next(iter(_options(job, chosen[:0] if fits else what_would_fit(job))), None)
     memory_gib = {
         "weights": scalar(memory.weight_bytes) / GIB,
@@ -34,29 +44,63 @@ def plan_inference(job: ServingJob) -> InferenceResult:
         "output_tokens": spec.output_tokens,
         "precision": {"weights": precisions.weights, "activations": precisions.activations, "kv": precisions.kv},
         "fits": fits,
-        "reason": None if fits else _out_of_memory(memory, remedy),
+        "meets_target": fits and choice.missed is None if rate or spec.slo else None,
+        "percentile": 100 * Target.of(spec.slo, spec.output_tokens).quantile if rate else None,
+        "gpus_breakdown": choice.units
+        and {name: units * int(chosen.unit_gpus[0]) for name, units in choice.units._asdict().items()},
+        "reason": choice.missed if fits else _out_of_memory(memory, remedy),
         "would_fit": remedy,
         "memory_gib": sum(memory_gib.values()),
         "memory_breakdown_gib": memory_gib,
         "kv_bytes_per_token_per_gpu": scalar(kv_bytes_per_token(job, chosen)),
         "max_concurrency": int(scalar(memory.requests * chosen.replicas)) * fits,
-        "decode_batch": scalar(service.batch),
+        "decode_batch": scalar(chosen.batch),
         "decode_step_breakdown_ms": {name: scalar(part_s) / MILLI for name, part_s in step.parts_s.items()},
         "prefill_ms": scalar(static_batch(job, chosen, 1).ttft_s) / MILLI,
-        "prefill_share": scalar(service.prefill_share),
+        "prefill_share": scalar(chosen.prefill_share),
         "mfu": option["requests_per_s"] * _request_flops(job) / (option["gpus"] * peak),
         "mbu": scalar(step.weight_and_kv_bytes / step.time_s) / job.device.memory_bytes_per_s,
-        "bottleneck": _bottleneck(service, step, critical) if fits else "memory",
+        "bottleneck": _bottleneck(chosen, step, critical) if fits else "memory",
         "roofline": {
-            "decode_step_ms": scalar(roofline_step_s(job, chosen, service.batch)) / MILLI,
+            "decode_step_ms": scalar(roofline_step_s(job, chosen, chosen.batch)) / MILLI,
             "critical_batch": critical,
         },
         "curve": decode_curve(job, chosen),
-        "alternatives": _options(job, options[1:]),
-        "ranges": {},
-        "assumptions": _assumptions(job),
-        "warnings": job.model.context_warnings(int(job.longest_tokens)) + job.device.format_warnings(precisions.maths),
+        "alternatives": _options(job, choice.options[1:]),
+        "frontier": _options(job, choice.frontier) if choice.frontier else [],
+        "separate_pools": choice.separate_pools,
+        "forecast": choice.forecast,
+        "hardware_ranking": [],
+        "launch_command": launch_command(job, option["layout"], max(int(scalar(lane_slots(job, chosen))), 1)),
+        "ranges": ranges,
+        "assumptions": serving_assumptions(job, choice),
+        "warnings": job.model.context_warnings(int(job.longest_tokens))
+        + job.device.format_warnings(precisions.maths)
+        + range_warnings,
     }
+
+
+def _ranges(job: ServingJob, choice: Choice, option: ServingOption) -> tuple[dict[str, Range], list[str]]:
+    """Under a given rate the throughput is no prediction, so the doubt falls on the GPUs that it takes."""
+    speed, ttft, tpot = (
+        spread(figure, family=job.hardware.sheet.family, unmeasured=unmeasured(job, choice))
+        for figure in ("inference", "inference_ttft", "inference_tpot")
+    )
+    ranges = ranges_around(ttft, ttft_ms=option["ttft_ms"], ttft_percentile_ms=option["ttft_percentile_ms"])
+    ranges |= ranges_around(tpot, tpot_ms=option["tpot_ms"], tpot_percentile_ms=option["tpot_percentile_ms"])
+    if option["utilization"] is None:
+        ranges |= ranges_around(
+            speed, output_tokens_per_s=option["output_tokens_per_s"], requests_per_s=option["requests_per_s"]
+        )
+    if choice.units:
+        ranges |= ranges_around(speed.inverse, gpus=option["gpus"], usd_per_hour=option["usd_per_hour"])
+    if choice.units or option["utilization"] is None:
+        ranges |= ranges_around(speed.inverse, usd_per_million_output_tokens=option["usd_per_million_output_tokens"])
+    return ranges, speed.warnings
+
+
+def _known(value: float) -> float | None:
+    return None if math.isnan(value) else float(value)
 
 
 def _options(job: ServingJob, table: Served) -> list[ServingOption]:
@@ -68,6 +112,9 @@ def _options(job: ServingJob, table: Served) -> list[ServingOption]:
             "layout": table.row(row),
             "ttft_ms": float(table.ttft_s[row] / MILLI),
             "tpot_ms": float(table.tpot_s[row] / MILLI) if job.spec.output_tokens > 1 else None,
+            "ttft_percentile_ms": _known(table.ttft_tail_s[row] / MILLI),
+            "tpot_percentile_ms": _known(table.tpot_tail_s[row] / MILLI) if job.spec.output_tokens > 1 else None,
+            "utilization": _known(table.utilization[row]),
             "output_tokens_per_s": float(tokens_per_s[row]),
             "requests_per_s": float(table.requests_per_s[row]),
             "usd_per_hour": job.hardware.cost_usd(float(table.gpus[row])),
@@ -80,20 +127,21 @@ def _options(job: ServingJob, table: Served) -> list[ServingOption]:
 
 
 def _request_flops(job: ServingJob) -> float:
-    """Every token but the last goes through the layers, and only the answer's tokens through the head."""
-    tokens = int(job.longest_tokens) - 1
-    flops = job.model.forward_flops(tokens, causal=True)
-    return flops.layers + flops.attention + flops.head * job.spec.output_tokens / tokens
+    """Every uncached token but the last goes through the layers, and only the answer's tokens through the head."""
+    tokens, cached = int(job.longest_tokens) - 1, int(job.spec.input_tokens - job.prompt_tokens)
+    flops, saved = (job.model.forward_flops(length, causal=True) for length in (tokens, max(cached, 1)))
+    head = flops.head * job.spec.output_tokens / tokens
+    return flops.layers + flops.attention - (saved.layers + saved.attention if cached else 0) + head
 
 
-def _bottleneck(service: Service, step: Step, critical: float) -> str:
-    if scalar(service.queued) >= 1:
+def _bottleneck(chosen: Served, step: Step, critical: float) -> str:
+    if scalar(chosen.queued / (chosen.batch * chosen.replicas * chosen.pp)) >= NOTABLE_QUEUE_SHARE:
         return "kv_capacity"
-    if scalar(service.prefill_share) > 0.5:
+    if scalar(chosen.prefill_share) > 0.5:
         return "prefill"
     largest = max(step.parts_s, key=lambda name: scalar(step.parts_s[name]))
     if largest == "matmuls":
-        return "compute" if scalar(service.batch) > critical else "weight_bandwidth"
+        return "compute" if scalar(chosen.batch) > critical else "weight_bandwidth"
     return {"attention": "kv_bandwidth", "traffic": "traffic"}.get(largest, "overhead")
 
 
@@ -105,27 +153,3 @@ def _out_of_memory(memory: Memory, remedy: ServingOption | None) -> str:
     if remedy is None:
         return f"{need} No layout was found that fits: use a narrower precision, or GPUs with more memory."
     return f"{need} It fits on {remedy['gpus']:,} GPUs with {describe(remedy['layout'])}."
-
-
-def _assumptions(job: ServingJob) -> list[str]:
-    spec, precisions = job.spec, job.precisions
-    engine = "a typical well-tuned engine" if job.engine.name == "other" else job.engine.name
-    searched = [name for name in ("tp", "pp", "ep") if name not in spec.layout.model_fields_set]
-    sentences = [
-        (
-            len(spec.precision.model_fields_set) < 3,
-            f"Weights are {precisions.weights}, activations {precisions.activations} and the KV cache {precisions.kv}.",
-        ),
-        (precisions.only_experts, "Only the experts are in fp4, as in most published checkpoints."),
-        ("load" not in spec.model_fields_set, "The load is as many requests at once as the GPUs can hold."),
-        (not (spec.stack.year and spec.stack.name != "other"), f"The software is {engine} of {job.engine.year}."),
-        (searched, f"The search chose {', '.join(searched)} for the most tokens from each GPU."),
-        (spec.gpus is None, "The GPUs are the fewest that the layout needs."),
-        (True, f"The engine uses {MEMORY_SHARE:.0%} of memory, and reads prompts in chunks of {STEP_TOKENS:,} tokens."),
-    ]
-    return [
-        *job.model.assumptions,
-        *job.hardware.node_assumptions,
-        *job.hardware.price_assumptions,
-        *(sentence for applies, sentence in sentences if applies),
-    ]

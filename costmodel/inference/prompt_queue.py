@@ -6,6 +6,7 @@ The backlog at the start of each step is a Markov chain, counted in equal pieces
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -37,6 +38,13 @@ def _likely_counts(mean: Column) -> np.ndarray:
     first = np.floor(np.maximum(mean - reach, 0))
     stride = np.ceil((mean + reach - first) / COUNT_POINTS)
     return np.minimum(first + stride * np.arange(COUNT_POINTS), MOST_STATES).astype(int)
+
+
+class FirstTokens(NamedTuple):
+    times_s: Column
+    chances: Column
+    followers: float
+    """Prompts waiting as a request gets its first token, beyond those that wait at a typical step."""
 
 
 @dataclass(frozen=True)
@@ -88,8 +96,8 @@ class PromptQueue:
         added_s = self.step_s[taken] - steps * self.lane.decode_s(self.batch)
         return float(self.pieces * (self.backlog[1:] @ added_s) / (self.backlog[1:] @ taken))
 
-    def first_token_s(self) -> tuple[Column, Column]:
-        """Times and their chances, over the step that a request lands in, its moment, and who comes before and after."""
+    def first_tokens(self) -> FirstTokens:
+        """Over the step that a request lands in, its moment, and who comes before and after."""
         taken = np.minimum(np.arange(len(self.backlog)), self.budget)
         time_share = self.backlog * self.step_s[taken]
         states = np.flatnonzero(time_share > 1e-4 * time_share.sum())[:, np.newaxis, np.newaxis]
@@ -103,10 +111,16 @@ class PromptQueue:
 
         later = _likely_counts(self.requests_per_s * waited_s)
         chances = chances[..., np.newaxis] * poisson(later, self.requests_per_s * waited_s)
-        times_s = waited_s + self.step_s[np.minimum(own[..., np.newaxis] + 1 + self.pieces * later, self.budget)]
+        waiting = own[..., np.newaxis] + 1 + self.pieces * later
+        last_step_s = self.step_s[np.minimum(waiting, self.budget)]
+        times_s = waited_s + last_step_s
+        behind = np.maximum(waiting - self.budget, 0) / self.pieces + self.requests_per_s * last_step_s
+        behind = np.minimum(behind, self.lane.slots - 1)
+        usual = self.backlog @ np.arange(len(self.backlog)) / self.pieces
+        followers = max(float(np.average(behind, weights=chances) - usual), 0)
 
         logs = np.log(times_s / times_s.min()).ravel()
         bins = (logs * (BINS / max(logs.max(), 1e-9))).astype(int)
         weights, sums = np.bincount(bins, chances.ravel()), np.bincount(bins, (chances * times_s).ravel())
         filled = weights > 1e-12 * weights.sum()
-        return sums[filled] / weights[filled], weights[filled] / weights.sum()
+        return FirstTokens(sums[filled] / weights[filled], weights[filled] / weights.sum(), followers)

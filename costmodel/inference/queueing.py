@@ -42,14 +42,26 @@ class Occupancy:
 def occupancy(lane: Lane, requests_per_s: float, prompt_s: float) -> Occupancy | None:
     """None where requests come faster than they can leave."""
     counts = np.arange(lane.slots + 1.0)
-    ratios = requests_per_s / np.maximum.accumulate(lane.completions_per_s(counts[1:], prompt_s))
-    if ratios[-1] >= 1:
+    rates = np.maximum.accumulate(lane.completions_per_s(counts[1:], prompt_s))
+    # A full pool frees slots in convoys, whose prompts then share steps and hide less behind the decodes.
+    utilization = requests_per_s / min(float(rates[-1]), lane.most_requests_per_s)
+    if utilization >= 1:
         return None
-    logs = np.concatenate([[0], np.cumsum(np.log(ratios))])
-    chances = np.exp(logs - logs.max())
-    chances[-1] /= 1 - ratios[-1]  # the geometric tail of those who wait
-    chances /= chances.sum()
-    return Occupancy(float(chances @ counts), float(chances[0]), float(chances[-1]), float(ratios[-1]))
+    # The chain spreads a prompt's cost over its request's life. Really it is paid at once and holds up every answer,
+    # so an answer also waits for the prompts queued behind its own, and the count varies by 1 / (1 - load) times more.
+    answer_share = 1 - lane.slots / (lane.slots + (lane.output_tokens - 1) * STEP_TOKENS / lane.prompt_tokens)
+    load = min(requests_per_s * prompt_s, 0.95) * answer_share
+    held_up_s = prompt_s * load / (1 - load)
+    logs = np.concatenate([[0], np.cumsum(np.log(requests_per_s * (1 / rates + held_up_s / counts[1:])))])
+    chances, burstier = _with_queue(logs, utilization), _with_queue(logs * (1 - load), utilization)
+    return Occupancy(float(chances @ counts), float(chances[0]), float(burstier[-1]), utilization)
+
+
+def _with_queue(log_chances: Column, utilization: float) -> Column:
+    """The last chance takes in the geometric tail of those who wait."""
+    chances = np.exp(log_chances - log_chances.max())
+    chances[-1] /= 1 - utilization
+    return np.asarray(chances / chances.sum())
 
 
 def latency(lane: Lane, requests_per_s: float, quantile: float) -> Latency | None:
@@ -60,16 +72,21 @@ def latency(lane: Lane, requests_per_s: float, quantile: float) -> Latency | Non
         if held is None:
             return None
         decoding_share = 1 - held.idle_chance / max(1 - requests_per_s * prompt_s, held.idle_chance, 1e-9)
-        queue = PromptQueue(lane, requests_per_s, _decoding(lane, held, requests_per_s, prompt_s), decoding_share * (lane.output_tokens > 1))
+        queue = PromptQueue(
+            lane,
+            requests_per_s,
+            _decoding(lane, held, requests_per_s, prompt_s),
+            decoding_share * (lane.output_tokens > 1),
+        )
         prompt_s = queue.prompt_s
         held = occupancy(lane, requests_per_s, prompt_s)
     if held is None:
         return None
 
-    times_s, chances = queue.first_token_s()
+    times_s, chances, followers = queue.first_tokens()
     slot_wait_s = _slot_wait_s(lane, requests_per_s, held)
     batch = min(_decoding(lane, held, requests_per_s, prompt_s) + 1, lane.slots)
-    tpot_s, tpot_tail_s = token_gaps_s(lane, requests_per_s, batch, prompt_s, quantile)
+    tpot_s, tpot_tail_s = token_gaps_s(lane, requests_per_s, batch, prompt_s, followers, quantile)
     return Latency(
         ttft_s=lane.frontend_s + float(chances @ times_s) + held.full_chance * slot_wait_s,
         tpot_s=tpot_s,
@@ -103,16 +120,19 @@ def _quantile_s(times_s: Column, chances: Column, wait_chance: float, wait_s: fl
     return float(np.interp(quantile, within, trials_s))
 
 
-def token_gaps_s(lane: Lane, requests_per_s: float, batch: float, prompt_s: float, quantile: float) -> tuple[float, float]:
+def token_gaps_s(
+    lane: Lane, requests_per_s: float, batch: float, prompt_s: float, followers: float, quantile: float
+) -> tuple[float, float]:
     """The mean and the quantile of a request's TPOT.
 
+    It starts with `followers` more prompts waiting than usual: those that came while its own was read.
     Each arrival lengthens an answer by its prompt at once, and by its decodes over the length of its own answer.
     Longer answers see more arrivals in turn, so the noise of the arrivals passes through a linear filter with feedback.
     """
     gaps, decode_s = max(lane.output_tokens - 1, 1), float(lane.decode_s(batch))
     prompt_load = requests_per_s * prompt_s * (lane.slots > 1)
     longest_s = float(lane.mixed_s(lane.slots, STEP_TOKENS))
-    mean_s = min(decode_s / (1 - prompt_load), longest_s)
+    mean_s = min((decode_s + followers * prompt_s * (lane.slots > 1) / gaps) / (1 - prompt_load), longest_s)
     if lane.slots == 1:
         return mean_s, mean_s
     arrivals = requests_per_s * mean_s * gaps

@@ -2,9 +2,11 @@
 
 from typing_extensions import TypedDict
 
+from costmodel.inference.forecast import Month
 from costmodel.inference.layouts import ServingLayoutFields
 from costmodel.inference.roofline import CurvePoint
-from costmodel.results import HardwareFacts, ModelFacts, Result
+from costmodel.inference.separate_pools import SeparatePools
+from costmodel.results import HardwareFacts, ModelFacts, RankedHardware, Result
 
 
 class DecodeRoofline(TypedDict):
@@ -20,6 +22,9 @@ class ServingOption(TypedDict):
     layout: ServingLayoutFields
     ttft_ms: float
     tpot_ms: float | None
+    ttft_percentile_ms: float | None
+    tpot_percentile_ms: float | None
+    utilization: float | None
     output_tokens_per_s: float
     requests_per_s: float
     usd_per_hour: float | None
@@ -33,6 +38,9 @@ class InferenceResult(Result, ServingOption):
     output_tokens: int
     precision: dict[str, str]
     fits: bool
+    meets_target: bool | None
+    percentile: float | None
+    gpus_breakdown: dict[str, int] | None
     reason: str | None
     would_fit: ServingOption | None
     memory_gib: float
@@ -49,3 +57,8 @@ class InferenceResult(Result, ServingOption):
     roofline: DecodeRoofline
     curve: list[CurvePoint]
     alternatives: list[ServingOption]
+    frontier: list[ServingOption]
+    separate_pools: SeparatePools | None
+    forecast: list[Month]
+    hardware_ranking: list[RankedHardware]
+    launch_command: str

@@ -79,7 +79,7 @@ class StepCosts:
 
 
 class Simulator:
-    """Requests go to the engines in turn. Each admits them in order, reserving the cache that they will come to need."""
+    """Requests go to the engines in turn. Each admits them in order, reserving all the cache that they will need."""
 
     def __init__(self, job: ServingJob, layout: Layouts, requests: Requests) -> None:
         self.job, self.layout, self.requests = job, layout, requests
@@ -150,7 +150,9 @@ class _Engine:
             if self.read[request] == self.inputs[request]:
                 finished.append(self.prompting.popleft())
         decodes = len(self.decoding)
-        self._advance(1, self.costs.step_s(decodes, self.context_tokens / max(decodes, 1), prompts, tokens, attention_s))
+        self._advance(
+            1, self.costs.step_s(decodes, self.context_tokens / max(decodes, 1), prompts, tokens, attention_s)
+        )
         for request in finished:
             self.first_s[request] = self.now_s
             self.context_tokens += self.inputs[request]

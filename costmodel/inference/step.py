@@ -30,7 +30,9 @@ def _part(op: Operator) -> str:
     return "attention" if isinstance(op, Attention) else "elementwise" if isinstance(op, Elementwise) else "matmuls"
 
 
-def engine_step(job: ServingJob, layouts: Layouts, *, decodes: Array | None = None, prompts: Array | None = None) -> Step:
+def engine_step(
+    job: ServingJob, layouts: Layouts, *, decodes: Array | None = None, prompts: Array | None = None
+) -> Step:
     """A step that adds a token to `decodes` typical requests, and reads `prompts` tokens of new ones."""
     batch = [] if decodes is None else [Sequences(decodes, 1.0, job.mean_context_tokens - 1)]
     if prompts is None:

@@ -47,9 +47,13 @@ def data_traffic(job: TrainingJob, layouts: Layouts, stage: Stage) -> Traffic:
         between_copies = ring_pass(params * gradient_bytes / ranks, Group(all_ranks / ranks, stride * ranks))
         each_micro_batch = each_micro_batch + (zero >= 2) * gradients + (zero == 3) * 2 * weights
         each_step = each_step + np.select(
-            [zero == 0, zero == 1, zero == 2], [2 * gradients, (1 + all_reduces) * gradients + weights, weights], 2 * between_copies
+            [zero == 0, zero == 1, zero == 2],
+            [2 * gradients, (1 + all_reduces) * gradients + weights, weights],
+            2 * between_copies,
         )
-    unbucketed_s = habits.minimal * (zero == 1) * messages * (sharing[0] - 1) * job.constants["unbucketed_us_per_rank"] * MICRO
+    unbucketed_s = (
+        habits.minimal * (zero == 1) * messages * (sharing[0] - 1) * job.constants["unbucketed_us_per_rank"] * MICRO
+    )
     return Traffic(
         each_micro_batch_s=each_micro_batch[0] / job.software.sharded_bandwidth_share,
         each_step_s=each_step[0] + unbucketed_s,

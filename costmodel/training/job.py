@@ -31,7 +31,9 @@ class TrainingJob:
 
     @cached_property
     def device(self) -> Device:
-        return Device(self.hardware.sheet, self.constants, self.software.kernels(self.hardware.sheet, self.spec.precision))
+        return Device(
+            self.hardware.sheet, self.constants, self.software.kernels(self.hardware.sheet, self.spec.precision)
+        )
 
     @cached_property
     def fabric(self) -> Fabric:

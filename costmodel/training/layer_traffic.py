@@ -16,7 +16,8 @@ def layer_traffic(
     job: TrainingJob, layer: Layer, work: Work, layouts: Layouts, compute_s: Array, attention_s: Array
 ) -> dict[str, Array]:
     """The seconds that compute does not hide, and the bytes sent, under the names of `Cost`'s fields."""
-    residual_bytes, parts = work.tokens * job.model.hidden * work.value_bytes, {}
+    residual_bytes = work.tokens * job.model.hidden * work.value_bytes
+    parts: dict[str, Array] = {}
     if layer.reduces:
         parts |= _tensor(job, layer, work, residual_bytes, compute_s)
     if isinstance(layer, AttentionLayer):
@@ -49,7 +50,7 @@ def _expert(job: TrainingJob, layer: Experts, work: Work, residual_bytes: Array,
     """Tokens go to their experts and come back, and so do their gradients."""
     group = Group(work.split.ep, work.split.expert_tp)
     domains = group.ranks / group.ranks_per_domain(job.fabric)
-    # Recent dispatchers send a token once to each domain, or to each GPU of a single one, however many experts wait there.
+    # Recent dispatchers send a token once to each domain, or within a single one to each GPU, for all experts there.
     places = np.where(domains > 1, domains, group.ranks)
     fewest_copies = places * (1 - (1 - 1 / places) ** layer.per_token)
     copies = layer.per_token + job.software.maturity * (fewest_copies - layer.per_token)

@@ -4,8 +4,6 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-import numpy as np
-
 from costmodel.architecture.experts import Experts
 from costmodel.architecture.layers import Layer, Linear
 from costmodel.architecture.work import Sequences, Split, Work
@@ -103,7 +101,9 @@ def layers_cost(job: TrainingJob, layers: tuple[Layer, ...], layouts: Layouts) -
         return cost
     # The host launches kernels while the GPU runs earlier ones, so a block takes about the longer of the two.
     host_s = job.software.host_s(experts=any(isinstance(layer, Experts) for layer in layers))
-    return cost._replace(host_s=(cost.total_s**HOST_OVERLAP + host_s**HOST_OVERLAP) ** (1 / HOST_OVERLAP) - cost.total_s)
+    return cost._replace(
+        host_s=(cost.total_s**HOST_OVERLAP + host_s**HOST_OVERLAP) ** (1 / HOST_OVERLAP) - cost.total_s
+    )
 
 
 def _layer_cost(job: TrainingJob, layer: Layer, work: Work, layouts: Layouts) -> Cost:

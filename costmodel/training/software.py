@@ -41,7 +41,9 @@ class Habits:
 
 HABITS: dict[TrainingStackName, Habits] = {
     "megatron": Habits("fused", (0, 1), flash_attention_from=2024, selects_layers_from=2025),
-    "deepspeed": Habits("fused", (0, 1, 2, 3), flash_attention_from=2024, selects_layers_from=2025, all_reduces_in_fp32=True),
+    "deepspeed": Habits(
+        "fused", (0, 1, 2, 3), flash_attention_from=2024, selects_layers_from=2025, all_reduces_in_fp32=True
+    ),
     "fsdp": Habits("eager", (0, 2, 3), gradient_bytes=2),
     "jax": Habits("compiled", (0, 3), gradient_bytes=2),
     "nanotron": Habits("eager", (0, 1), gradient_bytes=6, balances_stages=True, all_reduces_in_fp32=True, minimal=True),
@@ -59,7 +61,9 @@ class Software:
     @classmethod
     def of(cls, stack: TrainingStack, constants: Constants) -> "Software":
         year, flash = stack.year or NEWEST_YEAR, stack.flash_attention
-        return cls(stack.name, year, year >= HABITS[stack.name].flash_attention_from if flash is None else flash, constants)
+        return cls(
+            stack.name, year, year >= HABITS[stack.name].flash_attention_from if flash is None else flash, constants
+        )
 
     @property
     def habits(self) -> Habits:
@@ -86,8 +90,12 @@ class Software:
             newest = self.constants[f"attention_{sheet.family}"]
             attention = newest + (1 - self.maturity) * (self.constants["attention_hopper_early"] - newest)
         else:
-            attention = self._by_vintage("attention") if self.runtime != "compiled" else self.constants["attention_recent"]
-        passes = self._by_vintage("passes_fused") if self.runtime == "fused" else self.constants[f"passes_{self.runtime}"]
+            attention = (
+                self._by_vintage("attention") if self.runtime != "compiled" else self.constants["attention_recent"]
+            )
+        passes = (
+            self._by_vintage("passes_fused") if self.runtime == "fused" else self.constants[f"passes_{self.runtime}"]
+        )
         hottest = sheet.family == "blackwell" and not is_narrow(precision)
         heat = self.constants["long_run_heat_blackwell_16_bit" if hottest else "long_run_heat"]
         return Kernels(attention, self.flash_attention, passes, heat=heat)

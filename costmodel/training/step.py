@@ -74,7 +74,7 @@ def training_step(job: TrainingJob, layouts: Layouts) -> Step:
 
     stages_s = [sum(_micro_batch_parts_s(job, layouts, stage, redone_share).values()) for stage in stages.stages]
     whole = _micro_batch_parts_s(job, layouts, stages.whole, redone_share)
-    parts = {name: count * part_s / pp for name, part_s in whole.items()}
+    parts: dict[str, Array] = {name: count * part_s / pp for name, part_s in whole.items()}
     paced_s = _paced_s(job, layouts, stages_s, sum(whole.values()))
     parts["bubble"] = np.where(pp > 1, np.maximum(paced_s - sum(parts.values()), 0), 0)
 
@@ -95,7 +95,8 @@ def training_step(job: TrainingJob, layouts: Layouts) -> Step:
 
 def _boundary_bytes(job: TrainingJob, layouts: Layouts) -> Array:
     """Each tensor-parallel rank sends its own slice of a micro-batch to the next stage."""
-    return (layouts.pp > 1) * residual_bytes(job, layouts) / np.where(layouts.sequence_parallel, 1, layouts.tp)
+    slices: Array = np.where(layouts.sequence_parallel, 1, layouts.tp)
+    return np.where(layouts.pp > 1, residual_bytes(job, layouts) / slices, 0)
 
 
 def _pipeline_traffic_s(job: TrainingJob, layouts: Layouts, stage_s: Array) -> Array:

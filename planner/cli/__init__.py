@@ -7,6 +7,7 @@ import typer
 import costmodel
 from planner.cli import service
 from planner.cli.estimate import estimate
+from planner.cli.replay import replay
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -14,6 +15,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command()(estimate)
+app.command()(replay)
 service.register(app)
 
 

@@ -6,12 +6,14 @@ from typing import Any
 
 from planner.presentation import explore
 from planner.presentation.inference import summarise_inference
+from planner.presentation.replay import summarise_replay
 from planner.presentation.summary import Summary
 from planner.presentation.training import summarise_training
 
 _BY_KIND: dict[str, Callable[[Any], Summary]] = {
     "training": summarise_training,
     "inference": summarise_inference,
+    "replay": summarise_replay,
     "model": explore.summarise_model,
     "matmul": explore.summarise_matmul,
     "chain": explore.summarise_chain,

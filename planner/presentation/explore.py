@@ -72,12 +72,13 @@ def summarise_matmul(matmul: MatmulResult) -> Summary:
     if matmul["share_of_peak"] is not None:
         note = f"{percent(matmul['share_of_peak'])} of peak, {number(matmul['achieved_gb_s'])} GB/s"
         figures.append(Figure("Achieved", in_unit("TFLOP/s")(matmul["achieved_tflops"]), note))
+    hardware = gpus(matmul["gpus"], matmul["hardware"]["name"])
     rows = [
         Row([f"m {s['m']:,}, n {s['n']:,}", f"{s['tiles']:,}", f"{s['waves']:,}", number(s["time_us"])])
         for s in matmul["better_shapes"]
     ]
     return Summary(
-        answer=f"{shape} in {matmul['precision']} takes {us(matmul['time_us'])} on {gpus(matmul['gpus'], matmul['hardware']['name'])}.",
+        answer=f"{shape} in {matmul['precision']} takes {us(matmul['time_us'])} on {hardware}.",
         bottleneck=f"It is {matmul['bound']}-bound: {why[matmul['bound']]}",
         figures=figures,
         sections=[Section("Nearest better shapes", ["", "Tiles", "Waves", "µs"], rows)] if rows else [],
@@ -94,8 +95,9 @@ def summarise_chain(chain: ChainResult) -> Summary:
 
 def summarise_collective(result: CollectiveResult) -> Summary:
     hardware = gpus(result["gpus"], result["hardware"]["name"])
+    call = f"{result['collective']} of {size(result['message_bytes'])}"
     return Summary(
-        answer=f"One {result['collective']} of {size(result['message_bytes'])} takes {us(result['time_us'])} on {hardware}.",
+        answer=f"One {call} takes {us(result['time_us'])} on {hardware}.",
         bottleneck=f"The bottleneck is {'latency' if 2 * result['latency_us'] > result['time_us'] else 'bandwidth'}.",
         figures=[
             Figure("Time", us(result["time_us"]), span(result["ranges"], "time_us", us)),
@@ -110,11 +112,12 @@ def summarise_precision(result: PrecisionResult) -> Summary:
     def exact(value: float | None) -> str:
         return "an overflow" if value is None else f"{value:.8g}"
 
+    total, reference = exact(result["sum"]), exact(result["reference_sum"])
     columns = zip(result["values"], result["converted"], result["running_sum"], strict=True)
     rows = [Row([exact(cell) for cell in cells]) for cells in columns][:SHOWN_VALUES]
     title = "Values" if len(result["values"]) <= SHOWN_VALUES else f"The first {SHOWN_VALUES} values"
     return Summary(
-        answer=f"In {result['precision']} the sum is {exact(result['sum'])}, and in fp32 {exact(result['reference_sum'])}.",
+        answer=f"In {result['precision']} the sum is {total}, and in fp32 {reference}.",
         figures=[
             Figure("Overflows", f"{result['overflows']:,}", f"the largest number is {exact(result['largest'])}"),
             Figure("Underflows", f"{result['underflows']:,}", f"the smallest is {exact(result['smallest_subnormal'])}"),

@@ -3,7 +3,7 @@
 from costmodel.inference.layouts import describe
 from costmodel.inference.result import InferenceResult, ServingOption
 from planner.presentation.summary import Figure, Row, Section, Summary
-from planner.presentation.words import breakdown, gpus, in_unit, number, percent, size, span, usd
+from planner.presentation.words import breakdown, gpus, in_unit, number, percent, ranking, size, span, usd
 
 BOTTLENECKS = {
     "kv_capacity": "room for the KV cache, so requests queue. An fp8 cache or more GPUs would help most.",
@@ -22,16 +22,25 @@ STEP = {
     "host": "Waiting for the host",
 }
 MEMORY = {"weights": "Weights", "kv_cache": "KV cache", "runtime": "Runtime"}
+HEADROOM = {"load": "The load", "bursts": "Bursts", "lost_replica": "A lost replica"}
 ms = in_unit("ms")
 
 
 def summarise_inference(plan: InferenceResult) -> Summary:
     sections = [
+        *(
+            [breakdown("What the GPUs are for", "GPUs", plan["gpus_breakdown"], HEADROOM)]
+            if plan["gpus_breakdown"]
+            else []
+        ),
+        ranking(plan["hardware_ranking"], "A million tokens"),
+        _forecast(plan),
         breakdown(
             f"A decode step at batch {number(plan['decode_batch'])}", "ms", plan["decode_step_breakdown_ms"], STEP
         ),
         breakdown("Memory on each GPU", "GiB", plan["memory_breakdown_gib"], MEMORY),
         _curve(plan),
+        _options("Latency against cost, with no headroom", plan, plan["frontier"]),
         _options("Layouts", plan, [plan, *plan["alternatives"]] if plan["alternatives"] else []),
     ]
     return Summary(
@@ -40,6 +49,7 @@ def summarise_inference(plan: InferenceResult) -> Summary:
         bottleneck=f"The bottleneck is {BOTTLENECKS[plan['bottleneck']]}" if plan["fits"] else None,
         figures=_figures(plan),
         sections=[section for section in sections if section.rows],
+        command=plan["launch_command"] if plan["fits"] else None,
     )
 
 
@@ -47,6 +57,8 @@ def _answer(plan: InferenceResult) -> str:
     job, hardware = f"Serving {plan['model']['name']}", gpus(plan["gpus"], plan["hardware"]["name"])
     if not plan["fits"]:
         return f"{job} does not fit on {hardware}."
+    if plan["percentile"] and plan["ttft_percentile_ms"]:
+        return _answer_for_a_rate(plan, job, hardware)
     price, gap_ms = plan["usd_per_million_output_tokens"], plan["tpot_ms"]
     cost = "" if price is None else f" at {usd(price)} a million"
     gaps = "" if gap_ms is None else f", and the rest {ms(gap_ms)} apart"
@@ -56,13 +68,29 @@ def _answer(plan: InferenceResult) -> str:
     )
 
 
+def _answer_for_a_rate(plan: InferenceResult, job: str, hardware: str) -> str:
+    verb = "takes" if plan["gpus_breakdown"] else "on"
+    cost = "" if plan["usd_per_hour"] is None else f", at {usd(plan['usd_per_hour'])} an hour"
+    gaps = "" if plan["tpot_percentile_ms"] is None else f" and the rest within {ms(plan['tpot_percentile_ms'])} each"
+    return (
+        f"{job} at {number(plan['requests_per_s'])} requests a second {verb} {hardware}{cost}. "
+        f"{plan['percentile']:g}% of requests get their first token within {ms(plan['ttft_percentile_ms'])}{gaps}."
+    )
+
+
 def _figures(plan: InferenceResult) -> list[Figure]:
     ranges, roofline, price = plan["ranges"], plan["roofline"], "usd_per_million_output_tokens"
     return [
-        Figure("GPUs", f"{plan['gpus']:,}", f"{usd(plan['usd_per_hour'])} an hour" if plan["usd_per_hour"] else ""),
+        Figure("GPUs", f"{plan['gpus']:,}", span(ranges, "gpus", lambda count: f"{count:,.0f}")),
+        Figure("An hour", usd(plan["usd_per_hour"]), span(ranges, "usd_per_hour", usd)),
+        *(
+            [Figure("Utilization", percent(plan["utilization"]), "of the most they can serve")]
+            if plan["utilization"]
+            else []
+        ),
         Figure("Replicas", f"{plan['replicas']:,}", describe(plan["layout"])),
-        Figure("Time to first token", ms(plan["ttft_ms"]), span(ranges, "ttft_ms", ms)),
-        Figure("Time per output token", ms(plan["tpot_ms"]), span(ranges, "tpot_ms", ms)),
+        Figure("Mean time to first token", ms(plan["ttft_ms"]), span(ranges, "ttft_ms", ms)),
+        Figure("Mean time per output token", ms(plan["tpot_ms"]), span(ranges, "tpot_ms", ms)),
         Figure("Output tokens a second", number(plan["output_tokens_per_s"]), span(ranges, "output_tokens_per_s")),
         Figure("Requests a second", number(plan["requests_per_s"]), span(ranges, "requests_per_s")),
         Figure("A million output tokens", usd(plan["usd_per_million_output_tokens"]), span(ranges, price, usd)),
@@ -80,7 +108,34 @@ def _figures(plan: InferenceResult) -> list[Figure]:
             ms(roofline["decode_step_ms"]),
             f"critical batch {number(roofline['critical_batch'])}",
         ),
+        *_separate_pools(plan),
     ]
+
+
+def _separate_pools(plan: InferenceResult) -> list[Figure]:
+    pools = plan["separate_pools"]
+    if pools is None:
+        return []
+    parts = (("prefill", pools["prefill"]), ("decode", pools["decode"]))
+    note = "; ".join(f"{pool['gpus']:,} {name} at {describe(pool['layout'])}" for name, pool in parts)
+    return [Figure("GPUs in separate pools", f"{pools['gpus']:,}", note)]
+
+
+def _forecast(plan: InferenceResult) -> Section:
+    rows = [
+        Row(
+            [
+                str(month["month"]),
+                number(month["requests_per_s"]),
+                f"{min(month['gpus_by_period']):,} to {month['gpus']:,}",
+                percent(month["utilization"]),
+                usd(month["cost_usd"]),
+                usd(month["autoscaled_cost_usd"]),
+            ]
+        )
+        for month in plan["forecast"]
+    ]
+    return Section("Month by month", ["Month", "Requests/s", "GPUs", "Utilization", "Cost", "If autoscaled"], rows)
 
 
 def _curve(plan: InferenceResult) -> Section:
@@ -104,11 +159,19 @@ def _options(title: str, plan: InferenceResult, options: list[ServingOption]) ->
             [
                 describe(o["layout"]),
                 f"{o['gpus']:,}",
-                *map(number, (o["ttft_ms"], o["tpot_ms"], o["output_tokens_per_s"])),
+                *map(
+                    number,
+                    (
+                        o["ttft_percentile_ms"] or o["ttft_ms"],
+                        o["tpot_percentile_ms"] or o["tpot_ms"],
+                        o["output_tokens_per_s"],
+                    ),
+                ),
                 usd(o["usd_per_million_output_tokens"]),
             ],
             marked=(o["gpus"], o["layout"]) == (plan["gpus"], plan["layout"]),
         )
         for o in options
     ]
-    return Section(title, ["", "GPUs", "TTFT ms", "TPOT ms", "Tokens/s", "A million"], rows)
+    tail = f"p{plan['percentile']:g} " if plan["ttft_percentile_ms"] else ""
+    return Section(title, ["", "GPUs", f"{tail}TTFT ms", f"{tail}TPOT ms", "Tokens/s", "A million"], rows)

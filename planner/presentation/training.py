@@ -5,7 +5,7 @@ import json
 from costmodel.training.layouts import describe
 from costmodel.training.result import TrainingOption, TrainingResult
 from planner.presentation.summary import Figure, Row, Section, Summary
-from planner.presentation.words import breakdown, count, days, gpus, in_unit, number, percent, size, span, usd
+from planner.presentation.words import breakdown, count, days, gpus, in_unit, number, percent, ranking, size, span, usd
 
 PARTS = {
     "6nd_at_peak": "6ND at the datasheet peak",
@@ -51,6 +51,7 @@ MEMORY = {
 def summarise_training(plan: TrainingResult) -> Summary:
     launch = plan["launch"]
     sections = [
+        ranking(plan["hardware_ranking"], "Cost"),
         breakdown("From 6ND to the planned days", "Days", plan["days_breakdown"], PARTS),
         breakdown("Memory on the fullest GPU", "GiB", plan["memory_breakdown_gib"], MEMORY),
         Section(

@@ -1,9 +1,8 @@
 """Figures as people read them, rounded to the three digits that the model can stand behind."""
 
-import math
 from collections.abc import Callable, Mapping
 
-from costmodel.results import Range
+from costmodel.results import Range, RankedHardware
 from planner.presentation.summary import Row, Section
 
 ABSENT = "–"
@@ -18,17 +17,15 @@ def number(value: float | None) -> str:
     return f"{rounded:,.0f}" if abs(rounded) >= 100 else f"{rounded:g}"
 
 
-def _scaled(value: float, base: int, units: list[str]) -> str:
-    power = min(int(math.log(max(float(f"{value:.3g}"), 1), base) + 1e-9), len(units) - 1)
-    return number(value / base**power) + units[power]
-
-
 def count(value: float) -> str:
-    return number(value) if value < 1e6 else _scaled(value, 1000, ["", "k", "M", "B", "T"])
+    rounded = float(f"{value:.3g}")
+    scale, suffix = next(pair for pair in ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1, "")) if max(rounded, 1) >= pair[0])
+    return number(value / scale) + suffix
 
 
 def size(value_bytes: float) -> str:
-    return _scaled(value_bytes, 1024, [" B", " KiB", " MiB", " GiB", " TiB"])
+    power = min(max(int(value_bytes).bit_length() - 1, 0) // 10, 4)
+    return f"{number(value_bytes / 1024**power)} {('B', 'KiB', 'MiB', 'GiB', 'TiB')[power]}"
 
 
 def usd(value: float | None) -> str:
@@ -71,3 +68,17 @@ def breakdown(title: str, unit: str, parts: Mapping[str, float], labels: Mapping
         if abs(part) >= 0.0005 * total
     ]
     return Section(title, ["", unit, "Share"], [*rows, Row(["Total", number(total), ""], marked=True)])
+
+
+def ranking(ranked: list[RankedHardware], cost_heading: str) -> Section:
+    rows = [
+        Row(
+            [
+                f"{row['hardware']['name']}{'' if row['feasible'] else ' (falls short)'}",
+                f"{row['gpus']:,}",
+                usd(row["cost_usd"]),
+            ]
+        )
+        for row in ranked
+    ]
+    return Section("Hardware, cheapest first", ["", "GPUs", cost_heading], rows)

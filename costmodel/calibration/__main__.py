@@ -1,0 +1,51 @@
+"""`python -m costmodel.calibration fit` refits the constants, and `... score` prints the errors."""
+
+import argparse
+import json
+import re
+from pathlib import Path
+
+from costmodel.calibration import report
+from costmodel.calibration.constants import CONSTANTS_FILE, builtin_constants, read_constants_file
+from costmodel.calibration.measurements import TABLES
+from costmodel.calibration.ranges import ERRORS_FILE
+from costmodel.calibration.score import answers
+from costmodel.calibration.widths import FIGURES, summarise_errors
+
+
+def fit() -> None:
+    from costmodel.calibration.fit import fit_table  # needs SciPy, which only the `fit` extra has
+
+    document = read_constants_file()
+    errors: dict[str, object] = {}
+    constants = {name: entry["prior"] for entries in document.values() for name, entry in entries.items()}
+    for table in TABLES:
+        print(f"Fitting {len(document[table])} constants to the {table} runs")
+        fitted = fit_table(table, constants)
+        constants |= fitted.on_all
+        for name, value in fitted.on_all.items():
+            document[table][name]["value"] = value
+        left_out = answers(table, {source: constants | values for source, values in fitted.without.items()}.__getitem__)
+        errors |= {name: summarise_errors(name, left_out, constants) for name in FIGURES if FIGURES[name][0] == table}
+    for path, content in ((CONSTANTS_FILE, document), (ERRORS_FILE, errors)):
+        path.write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
+
+
+def score(page: Path | None) -> None:
+    everything = {table: answers(table, lambda source: builtin_constants()) for table in TABLES}
+    tables = report.tables(everything)
+    print("\n\n".join(tables.values()))
+    if page:
+        text = page.read_text(encoding="utf-8")
+        for name, table in tables.items():
+            text = re.sub(f"(<!-- {name} -->).*?(<!-- end -->)", f"\\1\n{table}\n\\2", text, flags=re.DOTALL)
+        page.write_text(text, encoding="utf-8")
+        report.draw(everything, page.with_suffix(".png"))
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(prog="python -m costmodel.calibration", description=__doc__)
+    parser.add_argument("command", choices=["fit", "score"])
+    parser.add_argument("--page", type=Path, help="with score: rewrite the tables and the chart of this Markdown page")
+    arguments = parser.parse_args()
+    fit() if arguments.command == "fit" else score(arguments.page)

@@ -1,0 +1,84 @@
+"""The accuracy tables as Markdown, and the chart of predicted against measured."""
+
+from pathlib import Path
+
+from costmodel.calibration.ranges import measured_errors
+from costmodel.calibration.score import Answer, fits_right, layout_loss, measuring, score
+from costmodel.calibration.totals import totals
+from costmodel.calibration.widths import FIGURES
+
+TITLES = {
+    "training": "Training tokens/s a GPU",
+    "training_memory": "Training memory, GiB",
+    "inference": "Serving output tokens/s",
+    "inference_tpot": "TPOT, ms",
+    "inference_ttft": "TTFT, ms",
+    "matmul": "Matmul time, µs",
+    "collective": "Collective time, µs",
+}
+Answers = dict[str, list[Answer]]
+
+
+def _table(headings: list[str], rows: list[list[str]]) -> str:
+    lines = [headings, ["---", *["---:"] * (len(headings) - 1)], *rows]
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
+
+
+def tables(answers: Answers) -> dict[str, str]:
+    """By the name of each one's place in the accuracy page."""
+    headline, ranges = [], []
+    for figure, title in TITLES.items():
+        table, field = FIGURES[figure]
+        fitted, unseen = score(field, answers[table]), measured_errors()[figure]["left_out"]
+        errors = (fitted.median, fitted.p90, unseen["median"], unseen["p90"])
+        headline.append([title, str(fitted.rows), *(f"{error:.1%}" for error in errors)])
+        shares = (unseen["in_range"], unseen["in_unseen_range"])
+        ranges.append([title, f"{unseen['range_ratio']:.2f}", *(f"{share:.0%}" for share in shares)])
+    training = answers["training"]
+    verdicts = [
+        ["Training runs that worked and are said to fit", f"{fits_right(training, worked=True):.1%}"],
+        ["Training runs that ran out of memory and are said not to", f"{fits_right(training, worked=False):.0%}"],
+        ["Serving runs that are said to fit", f"{fits_right(answers['inference'], worked=True):.1%}"],
+        ["Throughput lost by the choice of layout", f"{layout_loss(training):.1%}"],
+    ]
+    whole_runs = [
+        [
+            run.id,
+            f"{run.reported_gpu_hours:,.0f}",
+            f"{run.planned_gpu_hours:,.0f}",
+            f"{run.reported_gpu_hours / run.planned_gpu_hours:.2f}",
+        ]
+        for run in totals()
+    ]
+    return {
+        "headline": _table(["Figure", "Rows", "Median", "p90", "Left out: median", "Left out: p90"], headline),
+        "verdicts": _table(["Verdict", "Share"], verdicts),
+        "ranges": _table(["Figure", "Median high/low", "Left-out runs held", "With the widths left out too"], ranges),
+        "training": _by_source("training", answers),
+        "inference": _by_source("inference", answers),
+        "totals": _table(["Run", "Reported GPU-hours", "Planned", "Reported / planned"], whole_runs),
+    }
+
+
+def _by_source(figure: str, answers: Answers) -> str:
+    table, field = FIGURES[figure]
+    rows = []
+    for source, unseen in measured_errors()[figure]["left_out"]["median_by_source"].items():
+        fitted = score(field, [answer for answer in answers[table] if answer.run.source == source])
+        rows.append([source, str(fitted.rows), f"{fitted.median:.1%}", f"{fitted.bias:+.1%}", f"{unseen:.1%}"])
+    return _table(["Source", "Rows", "Median", "Bias", "Left out: median"], rows)
+
+
+def draw(answers: Answers, path: Path) -> None:
+    from matplotlib.figure import Figure  # only the `fit` extra has it
+
+    chart = Figure(figsize=(12, 7.6), layout="constrained")
+    for axes, (figure, title) in zip(chart.subplots(2, 3).flat, TITLES.items(), strict=False):
+        table, field = FIGURES[figure]
+        among = measuring(field, answers[table])
+        measured, predicted = [a.run.measured[field] for a in among], [a.result[field] for a in among]
+        ends = [0.8 * min(measured + predicted), 1.25 * max(measured + predicted)]
+        axes.fill_between(ends, [end / 1.25 for end in ends], [end * 1.25 for end in ends], color="0.9")
+        axes.scatter(measured, predicted, s=9, alpha=0.55, linewidths=0, color="#1f5fa8")
+        axes.set(title=title, xscale="log", yscale="log", xlim=ends, ylim=ends, xlabel="Measured", ylabel="Predicted")
+    chart.savefig(path, dpi=80)

@@ -1,0 +1,47 @@
+"""GPUs over the day and over the months, for traffic that has a daily shape and grows."""
+
+from statistics import fmean
+
+from typing_extensions import TypedDict
+
+from costmodel.inference.job import ServingJob
+from costmodel.inference.sizing import Option, units_with_headroom
+
+HOURS_PER_MONTH = 730
+
+
+class Month(TypedDict):
+    """`gpus` covers the day's peak. `gpus_by_period` is what scaling with the profile would need."""
+
+    month: int
+    requests_per_s: float
+    gpus: int
+    gpus_by_period: list[int]
+    utilization: float
+    cost_usd: float | None
+    autoscaled_utilization: float
+    autoscaled_cost_usd: float | None
+
+
+def forecast(job: ServingJob, chosen: Option) -> list[Month]:
+    traffic, months = job.spec.traffic, []
+    if traffic is None:
+        return []
+    shape = [share / fmean(traffic.daily_profile) for share in traffic.daily_profile]
+    for month in range(traffic.months):
+        rate = (job.spec.load.requests_per_s or 0) * (1 + traffic.monthly_growth) ** month
+        gpus = [sum(units_with_headroom(job, chosen.capacity, rate * share)) * chosen.unit_gpus for share in shape]
+        busy_gpus = rate / chosen.capacity.most_per_s * chosen.unit_gpus
+        months.append(
+            Month(
+                month=month + 1,
+                requests_per_s=rate,
+                gpus=max(gpus),
+                gpus_by_period=gpus,
+                utilization=busy_gpus / max(gpus),
+                cost_usd=job.hardware.cost_usd(max(gpus) * HOURS_PER_MONTH),
+                autoscaled_utilization=busy_gpus / fmean(gpus),
+                autoscaled_cost_usd=job.hardware.cost_usd(fmean(gpus) * HOURS_PER_MONTH),
+            )
+        )
+    return months

@@ -1,0 +1,46 @@
+"""What the commands that need no server share: reading files, printing results, and refusing bad input."""
+
+import json
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from pathlib import Path
+from typing import Annotated, Any, BinaryIO
+
+import typer
+
+from costmodel import SpecError
+from planner.cli.terminal import print_summary, printable
+from planner.presentation import summarise
+from planner.spec_files import MAX_SPEC_BYTES, read_spec
+
+SpecFile = Annotated[str, typer.Argument(metavar="FILE", help="A spec in YAML or JSON, or - for standard input.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print the whole result as JSON.")]
+
+
+@contextmanager
+def refusing_bad_input() -> Iterator[None]:
+    try:
+        yield
+    except SpecError as error:
+        typer.echo(f"Error: {printable(str(error))}", err=True)
+        raise typer.Exit(1) from None
+
+
+def opened(file: str) -> AbstractContextManager[BinaryIO]:
+    try:
+        return nullcontext(sys.stdin.buffer) if file == "-" else Path(file).open("rb")
+    except OSError as error:
+        raise SpecError.at("", f"Cannot read {file}: {error.strerror}.") from None
+
+
+def read_spec_file(file: str) -> Any:
+    with opened(file) as stream:
+        return read_spec(stream.read(MAX_SPEC_BYTES + 1))
+
+
+def print_result(result: Mapping[str, Any], *, as_json: bool) -> None:
+    if as_json:
+        typer.echo(json.dumps(result, indent=2, allow_nan=False))
+    else:
+        print_summary(summarise(result))

@@ -1,0 +1,23 @@
+"""`ridgeline replay`: a serving spec against a trace of real requests."""
+
+from typing import Annotated
+
+import typer
+
+from costmodel.catalog.builtin import builtin_catalog
+from costmodel.dispatch import prepare_replay
+from planner.cli.files import AsJson, SpecFile, opened, print_result, read_spec_file, refusing_bad_input
+from planner.traces import MAX_TRACE_BYTES, read_trace
+
+
+def replay(
+    file: SpecFile,
+    trace: Annotated[str, typer.Argument(metavar="TRACE", help="Azure's CSV or Mooncake's JSON Lines.")],
+    as_json: AsJson = False,
+) -> None:
+    """Replay a trace of requests against a serving spec, and find the replicas that it needs."""
+    with refusing_bad_input():
+        spec = read_spec_file(file)
+        with opened(trace) as stream:
+            requests = read_trace(stream.read(MAX_TRACE_BYTES + 1))
+        print_result(prepare_replay(spec, requests, builtin_catalog())(), as_json=as_json)

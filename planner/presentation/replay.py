@@ -1,0 +1,28 @@
+"""A replayed trace in words."""
+
+from costmodel.inference.layouts import describe
+from costmodel.inference.replay import ReplayResult
+from costmodel.units import DAY_S
+from planner.presentation.summary import Figure, Row, Section, Summary
+from planner.presentation.words import ABSENT, days, gpus, number, usd
+
+
+def summarise_replay(replay: ReplayResult) -> Summary:
+    hardware, needed = gpus(replay["gpus"], replay["hardware"]["name"]), replay["replicas_needed"]
+    share = f"{replay['slo_attainment']:.1%}"
+    lengths = f"{number(replay['mean_input_tokens'])} in and {number(replay['mean_output_tokens'])} out on average"
+    rows = [
+        Row([name, number(ttft_ms), number(replay["tpot_ms"].get(name))]) for name, ttft_ms in replay["ttft_ms"].items()
+    ]
+    return Summary(
+        answer=f"{replay['model']['name']} on {hardware} serves {share} of the trace within the targets.",
+        problem=replay["reason"],
+        figures=[
+            Figure("Requests", f"{replay['requests']:,}", lengths),
+            Figure("Requests a second", number(replay["requests_per_s"]), f"over {days(replay['duration_s'] / DAY_S)}"),
+            Figure("Replicas", f"{replay['replicas']:,}", describe(replay["layout"])),
+            Figure("Replicas needed", ABSENT if needed is None else f"{needed:,}"),
+            Figure("An hour", usd(replay["usd_per_hour"])),
+        ],
+        sections=[Section("Latency", ["", "TTFT ms", "TPOT ms"], rows)],
+    )
