@@ -1,5 +1,6 @@
 """Forms that write a spec. They check nothing themselves: the planner's errors are put beside their fields."""
 
+import re
 from typing import Any, ClassVar
 
 from django import forms
@@ -30,6 +31,11 @@ def _text(label: str, help_text: str = "", initial: str = "") -> forms.CharField
 def _choice(label: str, *values: str, help_text: str = "", initial: str = "") -> forms.CharField:
     widget = forms.Select(choices=[(value, value or "As published") for value in values])
     return forms.CharField(label=label, help_text=help_text, initial=initial, required=False, widget=widget)
+
+
+def _as_written(text: str) -> str | int:
+    """Plain digits are a number in the saved spec, as they would be in a file."""
+    return int(text) if re.fullmatch(r"[1-9][0-9]{0,17}", text) else text
 
 
 def _options(table: type[Accelerator | Cluster | ModelConfig]) -> list[tuple[str, str]]:
@@ -118,7 +124,9 @@ class JobForm(ScenarioForm):
         for name in (name for names in self.groups.values() for name in names):
             if text := self.cleaned_data[name]:
                 parent, _, key = name.rpartition("__")
-                (spec.setdefault(parent, {}) if parent else spec)[key] = text
+                (spec.setdefault(parent, {}) if parent else spec)[key] = (
+                    text if name in JobForm.base_fields else _as_written(text)
+                )
         return spec
 
     def field_for(self, spec_path: str) -> str | None:

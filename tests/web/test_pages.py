@@ -111,7 +111,7 @@ def test_the_serving_form_writes_its_traffic_and_targets_into_the_spec(site):
         "/scenarios/new/serving/", SERVING_FORM | {"gpus": "", "load__requests_per_s": "5", "slo__ttft_ms": "500"}
     )
     spec = Scenario.objects.get().spec
-    assert (spec["load"], spec["slo"], "gpus" in spec) == ({"requests_per_s": "5"}, {"ttft_ms": "500"}, False)
+    assert (spec["load"], spec["slo"], "gpus" in spec) == ({"requests_per_s": 5}, {"ttft_ms": 500}, False)
 
 
 def test_a_copy_starts_from_the_plans_spec(site, scenario):
