@@ -95,7 +95,8 @@ def collective_s(collective: Collective, message_bytes: Array, group: Group, fab
     fixed_s = latency_s(collective, message_bytes, group, fabric)
     moving_s = transfer_s(collective, message_bytes, group, fabric)
     # A message of middling size is over before the pipeline of chunks has filled.
-    return fixed_s + moving_s + fabric.constants["collective_ramp"] * (fixed_s * moving_s) ** 0.5
+    ramp_s: Array = fabric.constants["collective_ramp"] * np.sqrt(fixed_s * moving_s)
+    return fixed_s + moving_s + ramp_s
 
 
 def exposed_s(traffic_s: Array, compute_s: Array, hidden_share: Array) -> Array:

@@ -42,7 +42,7 @@ class _Loader(yaml.SafeLoader):
         return super().compose_node(parent, index)
 
     def construct_mapping(self, node: Any, deep: bool = False) -> Any:
-        return _without_repeats([(str(key), value) for key, value in self.construct_pairs(node, deep=True)])  # type: ignore[no-untyped-call]
+        return _without_repeats([(str(key), value) for key, value in self.construct_pairs(node, deep=True)])
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

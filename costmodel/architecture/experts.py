@@ -28,12 +28,12 @@ class Experts(Layer):
     def touched(self, work: Work) -> Array:
         """How many of one GPU's experts get a token, and so have their weights read."""
         routed_tokens = work.tokens * self.rows_per_token(work.split) * work.split.ep / self.per_token
-        independent_tokens = np.minimum(routed_tokens, 1 + work.routing_spread * (routed_tokens - 1))
-        return self.count / work.split.ep * self.touched_share(independent_tokens)
+        return self.count / work.split.ep * self.touched_share(routed_tokens, work.routing_spread)
 
-    def touched_share(self, tokens: Array) -> Array:
-        """Of all the experts, under random routing."""
-        return 1 - (1 - self.per_token / self.count) ** tokens
+    def touched_share(self, tokens: Array, routing_spread: Array) -> Array:
+        """Of all the experts. Tokens that favour the same ones count as fewer that pick at random."""
+        independent_tokens: Array = np.minimum(tokens, 1 + routing_spread * (tokens - 1))
+        return 1 - (1 - self.per_token / self.count) ** independent_tokens
 
     def linears(self, split: Split) -> list[Linear]:
         return [*self._for_every_token(split), *self._routed(split)]

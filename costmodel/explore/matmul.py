@@ -143,7 +143,9 @@ def estimate_matmul(spec: MatmulSpec, hardware: Hardware, constants: Constants) 
         "achieved_tflops": flops / measured_s / TERA if measured_s else None,
         "achieved_gb_s": moved_bytes / measured_s / GIGA if measured_s else None,
         "share_of_peak": flops / measured_s / peak if measured_s else None,
-        "ranges": ranges_around(uncertainty, time_us=time_s / MICRO),
+        "ranges": ranges_around(
+            replace(uncertainty, low=max(uncertainty.low, roofline_s / time_s)), time_us=time_s / MICRO
+        ),
         "assumptions": _assumptions(spec, tile) + (hardware.node_assumptions if spec.gpus > 1 else []),
         "warnings": device.format_warnings(spec.precision)
         + uncertainty.warnings

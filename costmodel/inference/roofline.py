@@ -1,7 +1,5 @@
 """Decoding at datasheet peaks, as in *How to Scale Your Model*, and the curve of decoding against batch size."""
 
-import math
-
 import numpy as np
 from typing_extensions import TypedDict
 
@@ -29,7 +27,7 @@ def _weights_s(job: ServingJob, layouts: Layouts, batch: Array) -> Array:
     model, sharing = job.model, layouts.unit_gpus / layouts.pp
     params: Array = model.params_total
     if model.experts:
-        touched = model.experts.touched_share(batch * sharing / layouts.tp)
+        touched = model.experts.touched_share(batch * sharing / layouts.tp, job.constants["routing_spread"])
         routed = model.over_blocks(lambda layer: layer.routed_params(WHOLE))
         params = params - routed + routed * touched * layouts.tp / sharing
     return params * BYTES_PER_VALUE[job.precisions.weights] / (layouts.tp * job.device.memory_bytes_per_s)
@@ -53,7 +51,7 @@ def critical_batch(job: ServingJob, layouts: Layouts) -> Array:
 
 def decode_curve(job: ServingJob, chosen: Layouts) -> list[CurvePoint]:
     """Powers of two to past the critical batch and the memory limit, and those two themselves."""
-    memory, critical = serving_memory(job, chosen), math.ceil(scalar(critical_batch(job, chosen)))
+    memory, critical = serving_memory(job, chosen), round(scalar(critical_batch(job, chosen)))
     limit = int(scalar(memory.requests * memory.fits))
     powers = (2**power for power in range(max(limit, critical).bit_length() + 1))
     batches = np.array(sorted({*powers, critical, limit} - {0}), dtype=float)

@@ -31,8 +31,12 @@ class Requests:
     def __len__(self) -> int:
         return len(self.arrival_s)
 
-    def every(self, stride: int, first: int) -> "Requests":
-        return Requests(*(column[first::stride] for column in vars(self).values()))
+    def __getitem__(self, rows: slice) -> "Requests":
+        return Requests(*(column[rows] for column in vars(self).values()))
+
+    @property
+    def longest_tokens(self) -> int:
+        return int((self.input_tokens + self.output_tokens).max())
 
 
 class StepCosts:
@@ -83,7 +87,7 @@ class Simulator:
 
     def __init__(self, job: ServingJob, layout: Layouts, requests: Requests) -> None:
         self.job, self.layout, self.requests = job, layout, requests
-        self.costs = StepCosts(job, layout, float((requests.input_tokens + requests.output_tokens).max()))
+        self.costs = StepCosts(job, layout, requests.longest_tokens)
         self.pool_bytes = scalar(serving_memory(job, layout).pool_bytes / layout.pp)
 
     def run(self, replicas: int) -> tuple[Column, Column]:
@@ -92,7 +96,7 @@ class Simulator:
         first_s, last_s = np.empty(len(requests)), np.empty(len(requests))
         cache_bytes = np.asarray(kv_bytes(self.job, self.layout, requests.input_tokens + requests.output_tokens))
         for lane in range(min(lanes, len(requests))):
-            engine = _Engine(self, requests.every(lanes, lane), cache_bytes[lane::lanes].tolist())
+            engine = _Engine(self, requests[lane::lanes], cache_bytes[lane::lanes].tolist())
             first_s[lane::lanes], last_s[lane::lanes] = engine.run()
         ttft_s = first_s - requests.arrival_s + self.job.engine.frontend_s
         return ttft_s, (last_s - first_s) / np.maximum(requests.output_tokens - 1, 1)

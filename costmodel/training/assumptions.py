@@ -25,6 +25,11 @@ def training_assumptions(job: TrainingJob, stops: Interruptions) -> list[str]:
             f"The software is {stack} of {software.year}, {'with' if software.flash_attention else 'without'} "
             "flash attention.",
         ),
+        (
+            True,
+            "The plan is steady training in a tuned layout. It leaves out evaluation, ramp-up and trials, and "
+            "published whole runs have taken up to twice as long.",
+        ),
         (job.model.experts, "Tokens spread evenly over the experts. Real routing runs 8 to 20% slower."),
         (
             searched,

@@ -9,17 +9,15 @@ from typing_extensions import TypedDict
 
 from costmodel.training.job import TrainingJob
 from costmodel.training.layouts import Layout, Layouts
+from costmodel.training.memory import interleaving_group
 from costmodel.training.stages import blocks_per_stage
+from costmodel.units import scalar
 
 _PRECISION_FLAGS = {
     "bf16": ["--bf16"],
     "fp16": ["--fp16"],
     "fp8": ["--bf16", "--fp8-format", "hybrid"],
     "fp4": ["--bf16", "--fp4-format", "e2m1"],
-}
-_RECOMPUTE_FLAGS = {
-    "selective": ["--recompute-granularity", "selective"],
-    "full": ["--recompute-granularity", "full", "--recompute-method", "uniform", "--recompute-num-layers", "1"],
 }
 _TORCH_DTYPES = {"bf16": "bfloat16", "fp16": "float16", "fp32": "float32", "tf32": "float32"}
 
@@ -35,11 +33,12 @@ def launch(job: TrainingJob, chosen: Layouts, redone_share: float) -> Launch:
     if layout["zero_stage"] >= 2 or job.software.name == "fsdp":
         settings = _fsdp_settings(job, layout, int(chosen.dp[0]), redone_share)
         return {"framework": "fsdp", "megatron_args": None, "fsdp_settings": settings}
-    arguments = _megatron_args(job, layout, int(chosen.expert_tp(job.model)[0]))
+    arguments = _megatron_args(job, chosen, redone_share)
     return {"framework": "megatron", "megatron_args": shlex.join(arguments), "fsdp_settings": None}
 
 
-def _megatron_args(job: TrainingJob, layout: Layout, expert_tp: int) -> list[str]:
+def _megatron_args(job: TrainingJob, chosen: Layouts, redone_share: float) -> list[str]:
+    layout, expert_tp = chosen.row(0), int(chosen.expert_tp(job.model)[0])
     values: dict[str, int | str] = {
         "tensor-model-parallel-size": layout["tp"],
         "pipeline-model-parallel-size": layout["pp"],
@@ -53,6 +52,9 @@ def _megatron_args(job: TrainingJob, layout: Layout, expert_tp: int) -> list[str
         values["pipeline-model-parallel-layout"] = _pipeline_layout(stages, layout["vpp"])
     elif layout["vpp"] > 1:
         values["num-layers-per-virtual-pipeline-stage"] = blocks // chunks
+    group = int(scalar(interleaving_group(job, chosen)))
+    if layout["vpp"] > 1 and group != layout["pp"]:
+        values["microbatch-group-size-per-virtual-pipeline-stage"] = group
     values |= {"micro-batch-size": layout["micro_batch"], "global-batch-size": job.global_batch}
     values["seq-length"] = job.seq_len
     return [
@@ -60,9 +62,22 @@ def _megatron_args(job: TrainingJob, layout: Layout, expert_tp: int) -> list[str
         *(["--sequence-parallel", "--tp-comm-overlap"] if layout["sequence_parallel"] and layout["tp"] > 1 else []),
         *(["--use-distributed-optimizer", "--overlap-param-gather"] if layout["zero_stage"] else []),
         "--overlap-grad-reduce",
-        *_RECOMPUTE_FLAGS.get(layout["recompute"], []),
+        *_recompute_flags(job, layout, math.ceil(redone_share * max(stages) / layout["vpp"])),
         *_PRECISION_FLAGS.get(job.spec.precision, []),
     ]
+
+
+def _recompute_flags(job: TrainingJob, layout: Layout, redone_per_chunk: int) -> list[str]:
+    """Megatron cannot combine its two kinds, so where some blocks must be redone whole, only that is asked for."""
+    whole = ["--recompute-granularity", "full", "--recompute-method"]
+    if layout["recompute"] == "full":
+        return [*whole, "uniform", "--recompute-num-layers", "1"]
+    if redone_per_chunk:
+        return [*whole, "block", "--recompute-num-layers", str(redone_per_chunk)]
+    if layout["recompute"] == "none":
+        return []
+    modules = ["--recompute-modules", "layernorm", *(["moe_act"] if job.model.experts else [])]
+    return ["--recompute-granularity", "selective", *(modules if job.software.selects_layers else [])]
 
 
 def stage_sizes(job: TrainingJob, pp: int) -> list[int]:

@@ -55,10 +55,16 @@ def weight_bytes(job: TrainingJob, cost: Cost) -> Array:
     return (cost.dense_params + cost.routed_params) * BYTES_PER_VALUE[job.precisions.plain] + cost.frozen_bytes
 
 
+def interleaving_group(job: TrainingJob, layouts: Layouts) -> Array:
+    """Micro-batches that go through a chunk together: `pp`, or the next power of two if only that divides them."""
+    count, rounder = micro_batches(job, layouts), 2 ** np.ceil(np.log2(layouts.pp))
+    return np.where((count % layouts.pp != 0) & (count % rounder == 0), rounder, layouts.pp)
+
+
 def in_flight(job: TrainingJob, layouts: Layouts, stage: Stage) -> Array:
     """Micro-batches whose activations a stage holds at once under the 1F1B schedule, plain or interleaved."""
     later_stages = layouts.pp - 1 - stage.position
-    interleaved = (2 * later_stages + (layouts.vpp - 1) * layouts.pp + 1) / layouts.vpp
+    interleaved = (2 * later_stages + (layouts.vpp - 1) * interleaving_group(job, layouts) + 1) / layouts.vpp
     return np.minimum(np.where(layouts.vpp > 1, interleaved, later_stages + 1), micro_batches(job, layouts))
 
 

@@ -21,8 +21,9 @@ NOTABLE_SHARE = 0.15
 """An overhead that takes this much of the run is its bottleneck. Otherwise compute is."""
 
 
-def plan_training(job: TrainingJob) -> TrainingResult:
-    spec, sized = job.spec, sizing.size(job)
+def plan_training(asked: TrainingJob) -> TrainingResult:
+    sized = sizing.size(asked)
+    job, spec = sized.job, asked.spec
     chosen, option = sized.options[:1], _options(job, sized.options)[0]
     gpus, step_s, days = option["gpus"], option["step_time_s"], option["days"]
     step, flops = training_step(job, chosen), run_flops(job)
@@ -76,8 +77,8 @@ def plan_training(job: TrainingJob) -> TrainingResult:
             "gpu_hours": float(sizing.gpu_hours(napkin_gpus, napkin_days)),
         },
         "alternatives": _options(job, sized.options[1:]),
-        "frontier": _options(job, sizing.frontier(sized.stairs)) if sized.stairs else [],
-        "gpus_at_slow_end": _gpus_at_slow_end(job, sized.stairs),
+        "frontier": _options(asked, sizing.frontier(sized.stairs)) if sized.stairs else [],
+        "gpus_at_slow_end": _gpus_at_slow_end(asked, sized.stairs),
         "launch": launch(job, chosen, max(scalar(memory.redone_share) for memory in step.memories)),
         "hardware_ranking": [],
         "ranges": _ranges(job, option, mfu, speed),

@@ -1,5 +1,6 @@
 """Settles the number of GPUs: the one given, the fewest that make a deadline, or the fastest within a budget."""
 
+from bisect import bisect_left
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -10,7 +11,7 @@ from costmodel.table import Column
 from costmodel.training import space
 from costmodel.training.job import TrainingJob
 from costmodel.training.layouts import describe
-from costmodel.training.search import Priced, ranked, staircase
+from costmodel.training.search import Priced, ranked, staircase, with_margin
 from costmodel.units import DAY_S, GIB, HOUR_S, Array
 
 FRONTIER_POINTS = 24
@@ -18,6 +19,8 @@ FRONTIER_POINTS = 24
 
 @dataclass(frozen=True)
 class Sizing:
+    job: TrainingJob
+    """With the batch that suits the GPUs found, where the spec leaves that open."""
     options: Priced
     """The chosen layout, then its alternatives."""
     stairs: Priced | None = None
@@ -68,7 +71,7 @@ def _ranked(job: TrainingJob, gpus: float) -> Priced:
 
 def _on_given_gpus(job: TrainingJob, gpus: int) -> Sizing:
     if not _may_leave_gpus_unused(job, gpus):
-        return Sizing(_ranked(job, gpus))
+        return Sizing(job, _ranked(job, gpus))
     fewer = staircase(job, most_gpus=gpus)[-1:]
     cause = f"A global batch of {job.global_batch:,} does not divide evenly over {gpus:,} GPUs"
     try:
@@ -76,15 +79,15 @@ def _on_given_gpus(job: TrainingJob, gpus: int) -> Sizing:
     except SpecError:
         used = int(fewer.gpus[0]) if len(fewer) else space.fewest_whole_nodes(job, gpus)
         advice = f"{cause}, so the plan uses {used:,}. Leave global_batch out to use them all."
-        return Sizing(_ranked(job, used), warnings=[advice])
+        return Sizing(job, _ranked(job, used), warnings=[advice])
     faster = len(fewer) and fewer.gpus[0] < gpus and fewer.days[0] < options.days[0]
-    return Sizing(options, warnings=[f"{cause}, and {fewer.gpus[0]:,.0f} would finish sooner."] if faster else [])
+    return Sizing(job, options, warnings=[f"{cause}, and {fewer.gpus[0]:,.0f} would finish sooner."] if faster else [])
 
 
 def _for_target(job: TrainingJob) -> Sizing:
     stairs = staircase(job)
     if not len(stairs):
-        return Sizing(_ranked(job, space.fewest_whole_nodes(job, space.MAX_GPUS)), stairs)
+        return Sizing(job, _ranked(job, space.fewest_whole_nodes(job, space.MAX_GPUS)), stairs)
     affordable = stairs.days <= _affordable_days(job, stairs.gpus)
     in_time = stairs.days <= (job.spec.deadline_days or np.inf)
     hours = gpu_hours(stairs.gpus, stairs.days)
@@ -94,7 +97,27 @@ def _for_target(job: TrainingJob) -> Sizing:
         row = np.argmin(np.where(in_time, hours, np.inf))
     else:
         row = np.flatnonzero(affordable)[-1] if affordable.any() else np.argmin(hours)
-    return Sizing(ranked(job, int(stairs.gpus[row]), _limit_days(job, stairs[[row]])), stairs)
+    spec = job.spec
+    if in_time[row] and row and not (spec.global_batch or spec.budget_usd or spec.layout.model_fields_set):
+        between = _between_stairs(job, int(stairs.gpus[row - 1]), int(stairs.gpus[row]))
+        if between is not None:
+            return Sizing(between, _ranked(between, between.spec.gpus or 1), stairs)
+    return Sizing(job, ranked(job, int(stairs.gpus[row]), _limit_days(job, stairs[[row]])), stairs)
+
+
+def _between_stairs(job: TrainingJob, too_few: int, enough: int) -> TrainingJob | None:
+    """With the batch left open any number of nodes can be used, so bisect between two that the usual batch allows."""
+    node = job.hardware.gpus_per_node
+    jobs = [
+        replace(job, spec=job.spec.model_copy(update={"gpus": gpus})) for gpus in range(too_few + node, enough, node)
+    ]
+
+    def in_time(trial: TrainingJob) -> bool:
+        best = with_margin(trial, _ranked(trial, trial.spec.gpus or 1)[:1])
+        return bool((best.days <= most_days(trial, best.gpus)).any())
+
+    first = bisect_left(jobs, True, key=in_time)
+    return jobs[first] if first < len(jobs) else None
 
 
 def _limit_days(job: TrainingJob, stair: Priced) -> float:

@@ -8,6 +8,7 @@ from costmodel.errors import SpecError
 from costmodel.table import Column, divisors, narrowed, options
 from costmodel.training.job import TrainingJob
 from costmodel.training.layouts import RECOMPUTE, Layouts
+from costmodel.training.memory import interleaving_group, micro_batches
 
 MAX_GPUS = 2**20
 MAX_TP = MAX_CP = 64
@@ -110,8 +111,10 @@ def variants(job: TrainingJob, table: Layouts) -> Layouts:
         f"Interleaving needs pp above 1, and pp × vpp of at most {len(job.model.blocks) + 2}. Give a smaller number."
     )
     if given.vpp is None:
-        blocks_per_stage, rounds = np.ceil(len(job.model.blocks) / table.pp), table.dp * table.micro_batch * table.pp
-        table = table[(table.vpp == 1) | ((blocks_per_stage % table.vpp == 0) & (job.global_batch % rounds == 0))]
+        even_chunks = np.ceil(len(job.model.blocks) / table.pp) % table.vpp == 0
+        table = table[
+            (table.vpp == 1) | (even_chunks & (micro_batches(job, table) % interleaving_group(job, table) == 0))
+        ]
     # A user's chunks may be uneven, with some stages a chunk short.
     limit = most_chunks(job, table.pp) + (given.vpp is not None) * (table.pp > 1)
     table = narrowed(table, table.vpp <= limit, "layout.vpp", advice)

@@ -143,7 +143,7 @@ def _curve(plan: InferenceResult) -> Section:
     rows = []
     for point in plan["curve"]:
         notes = {
-            "critical": 0 <= point["batch"] - critical < 1,
+            "critical": point["batch"] == round(critical),
             "memory limit": point["batch"] * plan["replicas"] == plan["max_concurrency"],
             "does not fit": not point["fits"],
         }

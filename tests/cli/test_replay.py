@@ -1,0 +1,75 @@
+import json
+from pathlib import Path
+
+import pytest
+from typer.testing import CliRunner
+
+from costmodel import SpecError
+from planner.cli import app
+from planner.traces import read_trace
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+CSV = "TIMESTAMP,ContextTokens,GeneratedTokens\n2024-03-01 10:00:00.2500000,1200,30\n2024-03-01 10:00:02.7500000,80,5\n"
+JSONL = (
+    '{"timestamp": 500, "input_length": 1200, "output_length": 30, "hash_ids": [0, 1]}\n'
+    '{"timestamp": 3000, "input_length": 80, "output_length": 5}\n'
+)
+HEADER, FIRST, SECOND = CSV.splitlines()
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        CSV.encode(),
+        JSONL.encode(),
+        JSONL.encode("utf-16"),
+        CSV.encode("utf-8-sig"),
+        CSV.replace("\n", "\r\n\r\n").encode("utf-16"),
+        CSV.replace(",", ";").replace(".", ",").encode(),
+        CSV.replace(",", "\t").lower().encode(),
+        CSV.replace("1200", '"1,200"').encode(),
+        CSV.replace("-", "/").encode(),
+        f"Requests in March\n,,\n{CSV},,\n".encode(),
+        f"{HEADER}\n{SECOND}\n{FIRST}".encode(),
+        f"{HEADER}\n{FIRST}\n2024-03-01T11:00:02.75+01:00,80,5".encode(),
+    ],
+    ids=range(12),
+)
+def test_a_trace_reads_the_same_in_any_form_and_order(saved):
+    assert [column.tolist() for column in vars(read_trace(saved)).values()] == [[0, 2.5], [1200, 80], [30, 5]]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (CSV.replace("80,", "-80,"), "Line 3: ContextTokens is '-80'"),
+        (CSV.replace("1200", "1.200"), "Line 2: ContextTokens"),
+        (CSV.replace("1200", "1,200"), "Line 2: the row has 4 cells"),
+        (CSV.replace(",5", ""), "Line 3: the row has 2 cells"),
+        (CSV.replace("2024-03-01", "03/01/2024"), "Line 2: TIMESTAMP"),
+        ("\n" + JSONL + "oops", "Line 4: this is not a JSON object"),
+        (JSONL.replace("3000", "NaN"), "Line 2: timestamp"),
+        (JSONL.replace('"output_length": 5', '"length": 5'), "Line 2: output_length is missing"),
+        (HEADER, "no requests"),
+        ("a,b\n1,2", "No header"),
+    ],
+    ids=range(10),
+)
+def test_a_bad_row_is_refused_with_its_line(text, cause):
+    with pytest.raises(SpecError, match=cause):
+        read_trace(text.encode())
+
+
+def test_the_command_replays_the_example_trace():
+    arguments = ["replay", str(EXAMPLES / "size-a-service.yaml"), str(EXAMPLES / "trace.csv")]
+    result = json.loads(CliRunner().invoke(app, [*arguments, "--json"]).stdout)
+    assert (result["requests"], result["meets_target"]) == (300, True)
+    assert "of the trace" in CliRunner().invoke(app, arguments).stdout
+
+
+def test_the_command_refuses_a_spec_that_is_not_for_serving():
+    done = CliRunner().invoke(app, ["replay", str(EXAMPLES / "chain.yaml"), str(EXAMPLES / "trace.csv")])
+    assert (done.exit_code, done.stderr) == (
+        1,
+        "Error: kind: Only a serving spec can be replayed. Give kind: inference.\n",
+    )
