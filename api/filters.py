@@ -95,6 +95,11 @@ class ScenarioFilters(Filters):
     author = AnyOf("author__username")
 
 
+class ReplayFilters(Filters):
+    plan = AnyOf("plan", ID)
+    status = AnyOf("job__status", one_of(Status.values))
+
+
 class PlanFilters(Filters):
     scenario = AnyOf("scenario", ID)
     kind = AnyOf("kind", one_of(list(KINDS)))

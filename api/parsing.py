@@ -19,6 +19,13 @@ class TooLarge(APIException):
     status_code = 413
 
 
+def read_body(stream: IO[bytes] | None, most_bytes: int) -> bytes:
+    body = stream.read(most_bytes + 1) if stream else b""
+    if len(body) > most_bytes:
+        raise TooLarge(f"Send at most {most_bytes:,} bytes.")
+    return body
+
+
 class StrictJSONParser(BaseParser):
     """DRF's own lets through 1e999, NUL and lone surrogates, and crashes on deep nesting."""
 
@@ -27,11 +34,7 @@ class StrictJSONParser(BaseParser):
     def parse(
         self, stream: IO[Any], media_type: str | None = None, parser_context: Mapping[str, Any] | None = None
     ) -> Any:
-        most_bytes = settings.DATA_UPLOAD_MAX_MEMORY_SIZE
-        body = stream.read(most_bytes + 1)
-        if len(body) > most_bytes:
-            raise TooLarge(f"Send at most {most_bytes:,} bytes.")
-        document = read_json(decode(body))
+        document = read_json(decode(read_body(stream, settings.DATA_UPLOAD_MAX_MEMORY_SIZE)))
         if not isinstance(document, dict):
             raise SpecError.at("", "Send a JSON object: keys and values between braces.")
         return storable(document)

@@ -1,38 +1,36 @@
 """`plans/` and `estimates/`."""
 
 from django.db.models import QuerySet
+from django.urls import reverse
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.decorators import action
 from rest_framework.permissions import IsAuthenticated
 from rest_framework.request import Request
 from rest_framework.response import Response
+from rest_framework.status import HTTP_201_CREATED
 from rest_framework.views import APIView
 
 from api.filters import PlanFilters, refuse_unknown_parameters
-from api.resources import ID_PATTERN, Readable
+from api.jobs import JobFields, JobResource, StatusField
+from api.parsing import read_body
+from api.replays import TRACE_BODY, ReplaySerializer
 from api.schema import ResultField, StoredSpecField, ref
 from planner.accounts.models import User
-from planner.jobs.models import Status
-from planner.jobs.queue import cancel
 from planner.scenarios.access import access_plan, listed_plans
 from planner.scenarios.models import Plan
 from planner.scenarios.plans import estimate
+from planner.scenarios.replays import queue_replay
+from planner.traces import MAX_TRACE_BYTES
 
 
-class PlanStatusSerializer(serializers.ModelSerializer[Plan]):
-    status = serializers.ChoiceField(Status.values, source="job.status")
-
+class PlanStatusSerializer(StatusField, serializers.ModelSerializer[Plan]):
     class Meta:
         model = Plan
         fields: tuple[str, ...] = ("id", "status")
 
 
-class ListedPlanSerializer(PlanStatusSerializer):
-    progress = serializers.FloatField(source="job.progress", help_text="From 0 to 1.")
-    error = serializers.CharField(source="job.error", allow_blank=True, help_text="Why it failed.")
-    finished_at = serializers.DateTimeField(source="job.finished_at", allow_null=True)
-
+class ListedPlanSerializer(JobFields, serializers.ModelSerializer[Plan]):
     class Meta:
         model = Plan
         fields: tuple[str, ...] = (
@@ -51,12 +49,10 @@ class PlanSerializer(ListedPlanSerializer):
         fields = (*ListedPlanSerializer.Meta.fields, "result", "spec", "catalog")
 
 
-class Plans(Readable):
+class Plans(JobResource):
     """The immutable results of scenarios, newest first. The list leaves out specs and results."""
 
     filterset_class = PlanFilters
-    lookup_field = "id"
-    lookup_value_regex = ID_PATTERN
 
     def get_queryset(self) -> QuerySet[Plan]:
         return listed_plans()
@@ -67,12 +63,14 @@ class Plans(Readable):
     def find(self, user: User, key: str, *, to_change: bool) -> Plan:
         return access_plan(user, int(key), to_change=to_change)
 
+    @extend_schema(request=TRACE_BODY, responses={201: ReplaySerializer})
     @action(detail=True, methods=["post"])
-    def cancel(self, request: Request, **_: str) -> Response:
-        """Stop a plan that is queued or running."""
+    def replays(self, request: Request, **_: str) -> Response:
+        """Replay a trace against this serving plan. The body is the file: Azure's CSV or Mooncake's JSON Lines."""
         plan = self.found(to_change=True)
-        cancel(job=plan.job)
-        return self.show(plan)
+        replay = queue_replay(plan=plan, trace=read_body(request.stream, MAX_TRACE_BYTES))
+        location = request.build_absolute_uri(reverse("api:replay-detail", args=[replay.pk]))
+        return Response(ReplaySerializer(replay).data, status=HTTP_201_CREATED, headers={"Location": location})
 
 
 class Estimates(APIView):

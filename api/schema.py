@@ -11,6 +11,7 @@ from rest_framework import serializers
 from api.problems import MEDIA_TYPE
 from costmodel.dispatch import AnyResult
 from costmodel.documents import Document
+from costmodel.inference.replay import ReplayResult
 from costmodel.spec import Spec
 from planner.accounts.teams import TeamFields
 from planner.catalog import TABLES
@@ -72,7 +73,8 @@ class ResourceSchema(AutoSchema):
 def add_documents(result: dict[str, Any], **_: Any) -> dict[str, Any]:
     """Validation mode is what accepts "15T" where a number is stored."""
     mode: JsonSchemaMode = "validation"
-    types: dict[str, Any] = {"Spec": Spec, "Result": AnyResult, **{body.__name__: body for body in _BODIES}}
+    types: dict[str, Any] = {"Spec": Spec, "Result": AnyResult, "ReplayResult": ReplayResult}
+    types |= {body.__name__: body for body in _BODIES}
     roots, shared = TypeAdapter.json_schemas(
         [(name, mode, TypeAdapter(annotation)) for name, annotation in types.items()], ref_template=_REF
     )

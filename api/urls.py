@@ -3,7 +3,7 @@ from django.views.generic import RedirectView, TemplateView
 from drf_spectacular.views import SpectacularJSONAPIView
 from rest_framework.routers import SimpleRouter
 
-from api import catalog, plans, reports, scenarios, teams
+from api import catalog, plans, replays, reports, scenarios, teams
 from api.problems import unknown_route
 
 router = SimpleRouter()
@@ -14,6 +14,7 @@ router.register("models", catalog.Models, "model")
 router.register("teams", teams.Teams, "team")
 router.register("scenarios", scenarios.Scenarios, "scenario")
 router.register("plans", plans.Plans, "plan")
+router.register("replays", replays.Replays, "replay")
 
 app_name = "api"
 urlpatterns = [

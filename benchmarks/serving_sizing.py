@@ -36,9 +36,8 @@ def main() -> None:
 
     logging.disable()
     ours_s, theirs_s = cpu_s(lambda: costmodel.estimate(SIZING)), cpu_s(theirs, repeats=3)
-    print(
-        f"Ridgeline: {1000 * ours_s:.0f} ms. AIConfigurator: {theirs_s:.1f} s, or {theirs_s / ours_s:.0f} times as long."
-    )
+    print(f"Ridgeline: {1000 * ours_s:.0f} ms")
+    print(f"AIConfigurator: {theirs_s:.1f} s, or {theirs_s / ours_s:.0f} times as long")
 
 
 if __name__ == "__main__":

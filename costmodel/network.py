@@ -87,7 +87,8 @@ def latency_s(collective: Collective, message_bytes: Array, group: Group, fabric
     small_us, large_us = constants["network_hop_us_small"], constants["network_hop_us_large"]
     level_us = small_us + (large_us - small_us) * message_bytes / (message_bytes + LOW_LATENCY_PROTOCOL_BYTES)
     one_pass_us = hops * constants["link_hop_us"] + np.log2(group.ranks / local) * level_us
-    return (group.ranks > 1) * (constants["collective_launch_us"] + ring_passes(collective) * one_pass_us) * MICRO
+    total_us = constants["collective_launch_us"] + ring_passes(collective) * one_pass_us
+    return np.where(group.ranks > 1, total_us * MICRO, 0)
 
 
 def collective_s(collective: Collective, message_bytes: Array, group: Group, fabric: Fabric) -> Array:

@@ -45,7 +45,7 @@ REDIS_URL: str = env.str("REDIS_URL", "")
 if REDIS_URL and not REDIS_URL.startswith(("redis://", "rediss://")):
     raise ImproperlyConfigured("REDIS_URL: Give redis://HOST:PORT/0, or unset it to run jobs without Redis.")
 
-JOB_HANDLERS = {"plan": "planner.scenarios.plans.compute_plan"}
+JOB_HANDLERS = {"plan": "planner.scenarios.plans.compute_plan", "replay": "planner.scenarios.replays.compute_replay"}
 JOB_LEASE_S = 15.0
 JOB_REPUBLISH_S = 30.0
 JOB_MAX_ATTEMPTS = 3

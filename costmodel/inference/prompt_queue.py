@@ -65,7 +65,10 @@ class PromptQueue:
     def budget(self) -> int:
         """Pieces in one step."""
         by_tokens = round(self.pieces * STEP_TOKENS / self.lane.prompt_tokens)
-        return int(np.clip(by_tokens, 1, min(self.pieces * self.lane.slots, MOST_STATES // 2)))
+        # Short prompts never fill a step, so the chain need only reach as many as could arrive during one.
+        longest_s = self.lane.mixed_s(self.batch, min(STEP_TOKENS, self.lane.slots * self.lane.prompt_tokens))
+        ever_needed = self.pieces * (2 * self.requests_per_s * float(longest_s) + 16)
+        return int(np.clip(by_tokens, 1, min(self.pieces * self.lane.slots, ever_needed, MOST_STATES // 2)))
 
     @cached_property
     def step_s(self) -> Column:

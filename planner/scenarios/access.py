@@ -1,11 +1,11 @@
-"""The only way to a scenario or a plan, for pages and API alike. Everyone signed in may read them all."""
+"""The only way to a scenario, a plan or a replay, for pages and API alike. Everyone signed in may read them all."""
 
 from django.db.models import QuerySet
 
 from planner.accounts.access import is_admin, require_team, require_writer
 from planner.accounts.models import User
 from planner.errors import Forbidden, NotFound
-from planner.scenarios.models import Plan, Scenario
+from planner.scenarios.models import Plan, Replay, Scenario
 
 
 def readable_scenarios() -> QuerySet[Scenario]:
@@ -21,6 +21,10 @@ def readable_plans() -> QuerySet[Plan]:
 def listed_plans() -> QuerySet[Plan]:
     """Without the large columns."""
     return readable_plans().defer("spec", "catalog", "result")
+
+
+def readable_replays() -> QuerySet[Replay]:
+    return Replay.objects.select_related("job").defer("trace")
 
 
 def access_scenario(user: User, scenario_id: int, *, to_change: bool = False) -> Scenario:
@@ -41,6 +45,15 @@ def access_plan(user: User, plan_id: int, *, to_change: bool = False) -> Plan:
     if to_change:
         _require_editor(user, plan.scenario)
     return plan
+
+
+def access_replay(user: User, replay_id: int, *, to_change: bool = False) -> Replay:
+    replay = readable_replays().filter(pk=replay_id).first()
+    if replay is None:
+        raise NotFound(f"There is no replay {replay_id}.")
+    if to_change:
+        _require_editor(user, replay.plan.scenario)
+    return replay
 
 
 def _require_editor(user: User, scenario: Scenario) -> None:

@@ -45,3 +45,20 @@ class Plan(models.Model):
 
     def __str__(self) -> str:
         return f"plan {self.pk}"
+
+
+class Replay(models.Model):
+    """A trace of real requests, simulated on the spec and the catalog entries that a plan froze."""
+
+    plan = models.ForeignKey(Plan, models.CASCADE, related_name="replays")
+    job = models.OneToOneField(Job, models.PROTECT, related_name="replay")
+    trace = models.BinaryField(help_text="Arrival seconds, then input tokens, then output tokens, as float64.")
+    cost_model_version = models.CharField(max_length=40)
+    result = ExactJSONField(null=True)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        ordering = ("-id",)
+
+    def __str__(self) -> str:
+        return f"replay {self.pk}"

@@ -3,6 +3,7 @@
 from typing import Annotated, Any
 
 from django.db import transaction
+from django.db.models import Q
 from pydantic import PlainValidator
 
 from costmodel.documents import Document, Reference
@@ -11,7 +12,7 @@ from planner.accounts.access import require_writer, team_to_act_for
 from planner.accounts.models import User
 from planner.jobs.models import Job
 from planner.names import Title
-from planner.scenarios.models import Scenario
+from planner.scenarios.models import Replay, Scenario
 from planner.scenarios.plans import queue_plan
 from planner.storage import storable
 
@@ -44,9 +45,12 @@ def update_scenario(*, user: User, scenario: Scenario, fields: ScenarioFields) -
 
 @transaction.atomic
 def delete_scenario(*, scenario: Scenario) -> None:
-    """Its plans and their jobs go with it."""
+    """Its plans, their replays and all their jobs go with it."""
     # A finishing worker locks its job and then its plan. Taking them in that order here too avoids a deadlock.
-    jobs = Job.objects.filter(pk__in=scenario.plans.values("job")).select_for_update()
+    replays = Replay.objects.filter(plan__scenario=scenario)
+    jobs = Job.objects.filter(
+        Q(pk__in=scenario.plans.values("job")) | Q(pk__in=replays.values("job"))
+    ).select_for_update()
     job_ids = list(jobs.values_list("id", flat=True))
     scenario.delete()
     Job.objects.filter(pk__in=job_ids).delete()

@@ -1,5 +1,4 @@
 import pytest
-from pytest import approx
 
 from costmodel import estimate
 from tests.costmodel.specs import refusal
@@ -30,7 +29,7 @@ def test_a_layer_at_batch_128_is_memory_bound_on_an_a100():
         "critical_m": 165.4,
         "critical_square": 459.05,
     }
-    assert {name: result[name] for name in expected} == approx(expected, rel=5e-4)
+    assert {name: result[name] for name in expected} == pytest.approx(expected, rel=5e-4)
 
 
 def test_the_bound_turns_at_the_critical_batch_and_the_critical_square():
@@ -40,13 +39,13 @@ def test_the_bound_turns_at_the_critical_batch_and_the_critical_square():
 
 @pytest.mark.parametrize(("n", "intensity"), [(128, 124.1), (8192, 2730.7)])
 def test_intensity_grows_with_the_narrowest_side(n, intensity):
-    assert on_a100(8192, n, 8192)["intensity"] == approx(intensity, abs=0.05)
+    assert on_a100(8192, n, 8192)["intensity"] == pytest.approx(intensity, abs=0.05)
 
 
 def test_one_row_runs_at_the_speed_of_memory():
     result = on_a100(1, 4096, 4096)
     assert 0.999 < result["intensity"] < 1
-    assert result["roofline_tflops"] == approx(2.04, abs=0.005)
+    assert result["roofline_tflops"] == pytest.approx(2.04, abs=0.005)
 
 
 def test_no_batch_makes_small_weights_compute_bound():
@@ -56,7 +55,7 @@ def test_no_batch_makes_small_weights_compute_bound():
 def test_eight_more_columns_start_a_second_wave_and_take_about_twice_as_long():
     full, over = (on_a100(2304, n, 4096, tile=[256, 128]) for n in (1536, 1544))
     assert [(result["tiles"], result["waves"]) for result in (full, over)] == [(108, 1), (117, 2)]
-    assert over["time_us"] / full["time_us"] == approx(2, rel=0.05)
+    assert over["time_us"] / full["time_us"] == pytest.approx(2, rel=0.05)
     assert {name: over["better_shapes"][0][name] for name in ("m", "n", "waves")} == {"m": 2304, "n": 1536, "waves": 1}
 
 
@@ -66,14 +65,14 @@ def test_the_wave_step_shows_when_the_library_picks_the_tile_too():
 
 
 def test_one_column_past_a_tile_does_half_as_much_work_again():
-    assert on_a100(256, 257, 64, tile=[128, 128])["tile_work_ratio"] == approx(1.5 * 256 / 257)
+    assert on_a100(256, 257, 64, tile=[128, 128])["tile_work_ratio"] == pytest.approx(1.5 * 256 / 257)
 
 
 def test_a_measured_time_gives_the_share_of_peak():
     result = on_h100(precision="fp32", measured_us=1000)
-    assert result["achieved_tflops"] == approx(2.147, abs=5e-4)
-    assert result["share_of_peak"] == approx(0.032, abs=5e-4)
-    assert result["achieved_gb_s"] == approx(3 * 4 * 1024**2 / 1e6)
+    assert result["achieved_tflops"] == pytest.approx(2.147, abs=5e-4)
+    assert result["share_of_peak"] == pytest.approx(0.032, abs=5e-4)
+    assert result["achieved_gb_s"] == pytest.approx(3 * 4 * 1024**2 / 1e6)
 
 
 def test_a_measured_time_above_the_peak_is_questioned():
@@ -82,12 +81,12 @@ def test_a_measured_time_above_the_peak_is_questioned():
 
 @pytest.mark.parametrize(("precision", "intensity"), [("fp8", 1), ("fp16", 0.5)])
 def test_a_long_dot_product_does_one_multiply_add_for_two_values(precision, intensity):
-    assert on_h100(m=1, n=1, k=10**9, precision=precision)["intensity"] == approx(intensity)
+    assert on_h100(m=1, n=1, k=10**9, precision=precision)["intensity"] == pytest.approx(intensity)
 
 
 @pytest.mark.parametrize(("sparse", "ridge_point"), [(False, 591), (True, 1182)])
 def test_the_sparse_peak_applies_only_when_asked_for(sparse, ridge_point):
-    assert on_h100(precision="fp8", sparse=sparse)["ridge_point"] == approx(ridge_point, abs=0.6)
+    assert on_h100(precision="fp8", sparse=sparse)["ridge_point"] == pytest.approx(ridge_point, abs=0.6)
 
 
 def test_a_device_without_sparse_units_refuses_the_sparse_peak():
@@ -96,7 +95,7 @@ def test_a_device_without_sparse_units_refuses_the_sparse_peak():
 
 @pytest.mark.parametrize("precision", ["bf16", "fp8"])
 def test_large_weights_turn_compute_bound_at_the_same_batch_in_8_bits_as_in_16(precision):
-    assert on_h100(**HUGE, precision=precision)["critical_m"] == approx(295, abs=0.5)
+    assert on_h100(**HUGE, precision=precision)["critical_m"] == pytest.approx(295, abs=0.5)
 
 
 @pytest.mark.parametrize("m", [512, 65536])
@@ -104,7 +103,7 @@ def test_the_link_stops_being_the_limit_of_a_split_at_one_k_whatever_the_batch(m
     split = {"m": m, "n": 8192, "gpus": 2, "precision": "fp8", "output_precision": "fp8"}
     result = on_h100(**split, k=4096)
     assert (result["flops_per_gpu"], result["network_bytes_per_gpu"]) == (m * 8192 * 4096, m * 8192)
-    assert result["critical_k"] == approx(4398, abs=0.5)
+    assert result["critical_k"] == pytest.approx(4398, abs=0.5)
     assert result["network_us"] > result["math_us"]
 
 

@@ -4,7 +4,6 @@ import csv
 from pathlib import Path
 
 import pytest
-from pytest import approx
 
 from costmodel import estimate
 from costmodel.catalog.builtin import builtin_catalog
@@ -27,7 +26,7 @@ def test_counts_are_exact(row):
     result = counts(row["key"]) | {"kv_bytes_at_32k": counts(row["key"], "32k")["kv_bytes"]}
     exact = ("params_total", "params_embedding", "params_active", "kv_bytes_per_token", "kv_bytes_at_32k")
     assert {name: result[name] for name in exact} == {name: int(row[name]) for name in exact}
-    assert result["forward_flops"] == approx(int(row["forward_flops_at_1024"]), rel=1e-6)
+    assert result["forward_flops"] == pytest.approx(int(row["forward_flops_at_1024"]), rel=1e-6)
 
 
 def test_every_built_in_model_has_published_counts():
@@ -37,7 +36,7 @@ def test_every_built_in_model_has_published_counts():
 def test_llama_3_8b_costs_45_gflop_a_token_in_matmuls_and_more_with_attention():
     result = counts("llama-3.1-8b", 8192)
     per_token = [3 * result[f"forward_flops{part}"] / 8192 / 1e9 for part in ("_matmuls", "_causal", "")]
-    assert per_token == approx([45.03, 51.47, 57.91], abs=0.005)
+    assert per_token == pytest.approx([45.03, 51.47, 57.91], abs=0.005)
 
 
 @pytest.mark.parametrize(("hidden", "crossover"), [(4096, 32768), (8192, 65536)])
@@ -49,11 +48,11 @@ def test_t_over_8d_is_exact_for_the_shape_that_it_assumes(hidden, crossover):
 
 def test_a_two_matrix_mlp_with_a_causal_mask_gives_t_over_12d():
     result = counts({"shape": {"layers": 4, "hidden": 1024, "heads": 8, "gated": False, "vocab": 1}}, 12 * 1024)
-    assert result["forward_flops_causal"] == approx(2 * result["forward_flops_matmuls"], rel=1e-4)
+    assert result["forward_flops_causal"] == pytest.approx(2 * result["forward_flops_matmuls"], rel=1e-4)
 
 
 def test_attention_catches_up_sooner_in_llama_3_70b_than_the_rule_says():
-    assert counts("llama-3-70b")["attention_crossover_tokens"] == approx(52224)
+    assert counts("llama-3-70b")["attention_crossover_tokens"] == pytest.approx(52224)
     assert [round(counts("llama-3-70b", length)["attention_ratio"], 2) for length in ("8k", "32k")] == [0.16, 0.63]
 
 

@@ -2,9 +2,9 @@
 
 import json
 
+import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
-from pytest import approx
 
 from costmodel import SpecError, estimate
 from costmodel.catalog.builtin import builtin_catalog
@@ -82,10 +82,10 @@ def upgraded(key, figure):
 def test_training_parts_sum_to_their_totals_and_nothing_beats_the_peak(spec):
     result = answer(spec)
     days = result["days_breakdown"]
-    assert sum(days.values()) == approx(result["days"])
-    assert sum(days.values()) - days["failures"] == approx(result["days"] * result["goodput"])
+    assert sum(days.values()) == pytest.approx(result["days"])
+    assert sum(days.values()) - days["failures"] == pytest.approx(result["days"] * result["goodput"])
     assert all(part >= -1e-9 * result["days"] for name, part in days.items() if name != "exact_count")
-    assert sum(result["memory_breakdown_gib"].values()) == approx(result["memory_gib"])
+    assert sum(result["memory_breakdown_gib"].values()) == pytest.approx(result["memory_gib"])
     assert 0 < result["mfu"] <= result["ranges"]["mfu"]["high"] <= 1 + 1e-9
     assert all(span["low"] <= result[name] <= span["high"] for name, span in result["ranges"].items())
 
@@ -104,7 +104,7 @@ def test_serving_never_beats_the_roofline(spec):
     result = answer(spec)
     assert 0 < result["mfu"] < 1
     assert 0 < result["mbu"] < 1
-    assert sum(result["memory_breakdown_gib"].values()) == approx(result["memory_gib"])
+    assert sum(result["memory_breakdown_gib"].values()) == pytest.approx(result["memory_gib"])
     assert result["tpot_ms"] is None or result["tpot_ms"] >= result["roofline"]["decode_step_ms"]
     assert all(point["decode_step_ms"] >= point["roofline_step_ms"] for point in result["curve"])
 

@@ -1,5 +1,4 @@
 import pytest
-from pytest import approx
 
 from tests.costmodel.specs import GIB, serve
 
@@ -18,19 +17,19 @@ def at_8k(**spec):
 @pytest.mark.parametrize(("batch", "step_ms"), [(1, 4.99), (8, 12.15), (16, 20.33)])
 def test_the_roofline_step_of_a_13b_model(batch, step_ms):
     result = at_8k(model={"shape": LLAMA_13B}, hardware=chips(820), load={"batch": batch})
-    assert result["roofline"]["decode_step_ms"] == approx(step_ms, abs=0.01)
+    assert result["roofline"]["decode_step_ms"] == pytest.approx(step_ms, abs=0.01)
 
 
 def test_the_roofline_step_of_a_70b_model_in_int8():
     precision = {"weights": "int8", "kv": "int8"}
     result = at_8k(model={"params": "70B"}, hardware=chips(810), precision=precision, load={"batch": 32})
     assert 8 * result["kv_bytes_per_token_per_gpu"] == 163_840
-    assert result["roofline"]["decode_step_ms"] == approx(17.43, abs=0.005)
+    assert result["roofline"]["decode_step_ms"] == pytest.approx(17.43, abs=0.005)
 
 
 @pytest.mark.parametrize(("precision", "batch"), [("bf16", 295), ("fp8", 295), ("int4", 74)])
 def test_the_critical_batch_depends_on_bytes_a_weight_and_the_rate_of_the_maths(precision, batch):
-    assert serve(precision=precision)["roofline"]["critical_batch"] == approx(batch, abs=0.5)
+    assert serve(precision=precision)["roofline"]["critical_batch"] == pytest.approx(batch, abs=0.5)
 
 
 @pytest.mark.parametrize(
@@ -58,20 +57,20 @@ def test_a_replica_that_cannot_hold_one_longest_request_does_not_fit():
 
 def test_tpot_leaves_out_the_first_token():
     result = serve(**ONE_NODE, load={"batch": 1})
-    assert 300 / result["output_tokens_per_s"] == approx((result["ttft_ms"] + 299 * result["tpot_ms"]) / 1000)
+    assert 300 / result["output_tokens_per_s"] == pytest.approx((result["ttft_ms"] + 299 * result["tpot_ms"]) / 1000)
     assert serve(output_tokens=1)["tpot_ms"] is None
 
 
 @pytest.mark.parametrize("users", [1, 64, 5000])
 def test_closed_loop_users_keep_littles_law(users):
     result = serve(**ONE_NODE, load={"concurrency": users})
-    assert result["requests_per_s"] * (result["ttft_ms"] + 299 * result["tpot_ms"]) / 1000 == approx(users)
+    assert result["requests_per_s"] * (result["ttft_ms"] + 299 * result["tpot_ms"]) / 1000 == pytest.approx(users)
 
 
 def test_users_beyond_the_kv_pool_queue_and_add_no_throughput():
     full = serve(**ONE_NODE)
     over = serve(**ONE_NODE, load={"concurrency": 2 * full["max_concurrency"]})
-    assert over["output_tokens_per_s"] == approx(full["output_tokens_per_s"], rel=0.001)
+    assert over["output_tokens_per_s"] == pytest.approx(full["output_tokens_per_s"], rel=0.001)
     assert over["ttft_ms"] > 299 * full["tpot_ms"]
     assert over["bottleneck"] == "kv_capacity"
 
@@ -92,12 +91,12 @@ def test_the_curve_marks_the_memory_limit_and_never_beats_the_roofline():
 
 def test_cost_is_the_hourly_price_over_the_tokens():
     result = serve(**ONE_NODE, hardware={"accelerator": "h100-sxm", "usd_per_gpu_hour": 3})
-    assert result["usd_per_million_output_tokens"] == approx(24e6 / (3600 * result["output_tokens_per_s"]))
+    assert result["usd_per_million_output_tokens"] == pytest.approx(24e6 / (3600 * result["output_tokens_per_s"]))
 
 
 def test_one_token_reads_only_its_own_experts():
     result = serve(model="mixtral-8x7b", layout={"tp": 2, "ep": 1}, input_tokens=1, output_tokens=2, load={"batch": 1})
-    assert result["roofline"]["decode_step_ms"] == approx(2 * 12.88e9 / (2 * 3350e6), rel=0.001)
+    assert result["roofline"]["decode_step_ms"] == pytest.approx(2 * 12.88e9 / (2 * 3350e6), rel=0.001)
     assert result["tpot_ms"] < 2 * 46.7e9 / (2 * 3350e6)
 
 
@@ -125,7 +124,7 @@ def test_a_configs_own_quantization_is_the_default(model, given, expected):
 
 def test_a_prefix_cache_shortens_prefill_and_is_said_to_be_unmeasured():
     cold, warm = (serve(**ONE_NODE, input_tokens=8000, prefix_cache_hit_rate=rate) for rate in (0, 0.5))
-    assert warm["prefill_ms"] / cold["prefill_ms"] == approx(0.52, abs=0.03)
+    assert warm["prefill_ms"] / cold["prefill_ms"] == pytest.approx(0.52, abs=0.03)
     assert "prefix cache" in warm["warnings"][0]
 
 

@@ -1,7 +1,6 @@
 import itertools
 
 import pytest
-from pytest import approx
 
 from tests.costmodel.specs import serve, size
 
@@ -44,7 +43,7 @@ def test_an_impossible_target_says_what_is_achievable():
 def test_too_few_gpus_say_how_much_they_can_serve():
     result = size(gpus=8)
     assert result["meets_target"] is False
-    assert result["requests_per_s"] == approx(serve(gpus=8, layout=result["layout"])["requests_per_s"])
+    assert result["requests_per_s"] == pytest.approx(serve(gpus=8, layout=result["layout"])["requests_per_s"])
     assert "at most" in result["reason"]
 
 
@@ -75,7 +74,7 @@ def test_a_forecast_sizes_each_part_of_the_day_in_each_month():
     assert first["gpus_by_period"] + second["gpus_by_period"] == alone
     assert result["gpus"] == first["gpus"] == alone[1]
     assert (first["cost_usd"], first["autoscaled_cost_usd"]) == (alone[1] * 2 * 730, (alone[0] + alone[1]) * 730)
-    assert first["utilization"] == approx(result["utilization"] * 200 / 300, rel=0.02)
+    assert first["utilization"] == pytest.approx(result["utilization"] * 200 / 300, rel=0.02)
 
 
 def test_hardware_that_misses_the_target_ranks_last_however_cheap():

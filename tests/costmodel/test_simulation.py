@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from pytest import approx
 
 from costmodel import SpecError
 from costmodel.catalog.builtin import builtin_catalog
@@ -41,14 +40,14 @@ def test_a_request_alone_takes_what_the_estimate_says(input_tokens):
     spec = one_replica("llama-3.1-70b", 4, input_tokens, 300)
     (ttft_ms,), (tpot_ms,) = simulated_ms(spec, requests([5], input_tokens))
     alone = serve(**spec, load={"concurrency": 1})
-    assert (ttft_ms, tpot_ms) == approx((alone["ttft_ms"], alone["tpot_ms"]), rel=0.05)
+    assert (ttft_ms, tpot_ms) == pytest.approx((alone["ttft_ms"], alone["tpot_ms"]), rel=0.05)
 
 
 def test_a_request_waits_for_room_in_the_kv_pool():
     spec = one_replica("llama-3.1-70b", 2, 20_000, 100)
     assert serve(**spec)["max_concurrency"] == 1
     ttft_ms, tpot_ms = simulated_ms(spec, requests([0, 0], 20_000, 100))
-    assert ttft_ms[1] == approx(2 * ttft_ms[0] + 99 * tpot_ms[0], rel=0.01)
+    assert ttft_ms[1] == pytest.approx(2 * ttft_ms[0] + 99 * tpot_ms[0], rel=0.01)
 
 
 @pytest.mark.parametrize("load", [0.3, 0.6, 0.85])
@@ -68,7 +67,7 @@ def test_the_queueing_model_is_within_15_percent_of_the_simulation_at_p95(spec, 
     trace = at_random(rate, 40_000, spec["input_tokens"], spec["output_tokens"])
     result = serve(**spec, load={"requests_per_s": rate})
     simulated = [np.percentile(times_ms, 95) for times_ms in simulated_ms(spec, trace)]
-    assert [result["ttft_percentile_ms"], result["tpot_percentile_ms"]] == approx(simulated, rel=0.15)
+    assert [result["ttft_percentile_ms"], result["tpot_percentile_ms"]] == pytest.approx(simulated, rel=0.15)
 
 
 def test_a_replay_finds_the_fewest_replicas_that_attain_the_slo():

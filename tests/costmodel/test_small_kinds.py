@@ -4,7 +4,6 @@ import random
 import ml_dtypes
 import numpy as np
 import pytest
-from pytest import approx
 
 from costmodel import estimate
 from tests.costmodel.specs import datasheet
@@ -41,14 +40,14 @@ def test_a_chain_agrees_with_trying_every_order(seed):
 @pytest.mark.parametrize("precision", ["fp16", "bf16"])
 def test_16_bits_lose_a_small_difference_but_keep_halves(precision):
     lost = in_format(precision, [1.0003] * 8 + [-1] * 8)
-    assert (lost["sum"], lost["reference_sum"]) == (0, approx(0.0024004, abs=1e-7))
+    assert (lost["sum"], lost["reference_sum"]) == (0, pytest.approx(0.0024004, abs=1e-7))
     assert in_format(precision, [1, -0.5] * 8)["sum"] == 4
 
 
 def test_tiny_values_underflow_in_fp16_but_not_in_bf16():
     half, brain = in_format("fp16", [1e-8] * 16), in_format("bf16", [1e-8] * 16)
     assert (half["sum"], half["underflows"], brain["underflows"]) == (0, 16, 0)
-    assert brain["sum"] == approx(1.6e-7, rel=0.005)
+    assert brain["sum"] == pytest.approx(1.6e-7, rel=0.005)
 
 
 def test_70000_overflows_fp16_and_rounds_in_bf16():
@@ -77,7 +76,7 @@ def test_rounding_agrees_with_a_cast_on_ties_and_subnormals(precision, dtype, la
 
 def test_an_all_reduce_is_two_all_gathers():
     gather, reduce = (collective_us("a100-sxm-80gb", 8, name) for name in ("all_gather", "all_reduce"))
-    assert reduce == approx(2 * gather, rel=0.01)
+    assert reduce == pytest.approx(2 * gather, rel=0.01)
 
 
 def test_a_gb200_rack_keeps_its_traffic_off_the_network():
@@ -88,5 +87,5 @@ def test_a_gb200_rack_keeps_its_traffic_off_the_network():
 
 def test_a_pair_on_a_mesh_gets_one_link_of_seven():
     on_a_switch = datasheet("mi300x", scale_up_topology="switch")
-    assert collective_us("mi300x", 2) == approx(7 * collective_us(on_a_switch, 2), rel=0.02)
+    assert collective_us("mi300x", 2) == pytest.approx(7 * collective_us(on_a_switch, 2), rel=0.02)
     assert collective_us("mi300x", 8) == collective_us(on_a_switch, 8)

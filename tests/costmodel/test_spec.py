@@ -11,8 +11,16 @@ from tests.costmodel.specs import PLAIN, SERVING, SIZING, TRAINING, datasheet, r
 
 @pytest.mark.parametrize(
     ("written", "tokens"),
-    [("15T", 15 * 10**12), ("8.2B", 8_200_000_000), ("1.4e12", 14 * 10**11), ("15,000,000", 15_000_000), (" 2 t", 2 * 10**12), (1e9, 10**9), ("8k", 8000)],
-)  # fmt: skip
+    [
+        ("15T", 15 * 10**12),
+        ("8.2B", 8_200_000_000),
+        ("1.4e12", 14 * 10**11),
+        ("15,000,000", 15_000_000),
+        (" 2 t", 2 * 10**12),
+        (1e9, 10**9),
+        ("8k", 8000),
+    ],
+)
 def test_quantities_are_read_as_people_type_them(written, tokens):
     assert parse_spec(TRAINING | {"tokens": written}).tokens == tokens
 
@@ -21,7 +29,10 @@ def test_k_is_1024_for_a_length_in_tokens():
     assert parse_spec(TRAINING | {"seq_len": "8k"}).seq_len == 8192
 
 
-@pytest.mark.parametrize("bad", ["nan", "inf", float("nan"), float("inf"), True, "1,5T", "0,500", "", "15X", -1, 0, 1.5, 10**400, [1], "1e999"])  # fmt: skip
+@pytest.mark.parametrize(
+    "bad",
+    ["nan", "inf", float("nan"), float("inf"), True, "1,5T", "0,500", "", "15X", -1, 0, 1.5, 10**400, [1], "1e999"],
+)
 def test_a_bad_quantity_is_refused_under_its_field(bad):
     assert refusal(TRAINING | {"tokens": bad})["field"] == "tokens"
 
@@ -36,7 +47,11 @@ def test_a_bad_quantity_is_refused_under_its_field(bad):
         (TRAINING | {"hardware": "h100"}, "hardware", "'h100-sxm'"),
         (TRAINING | {"hardware": {"accelerator": "h100"}}, "hardware.accelerator", "'h100-sxm'"),
         (TRAINING | {"hardware": {"accelerator": "b200", "price": "lambda-h100-sxm"}}, "hardware.price", "b200"),
-        (TRAINING | {"hardware": {"accelerator": {"memory_gb": 1}}}, "hardware.accelerator.memory_bandwidth_gb_s", "required"),
+        (
+            TRAINING | {"hardware": {"accelerator": {"memory_gb": 1}}},
+            "hardware.accelerator.memory_bandwidth_gb_s",
+            "required",
+        ),
         (TRAINING | {"model": {"params": "7B", "shape": {}}}, "model.shape.layers", "required"),
         (TRAINING | {"gpus": None}, "gpus", "deadline_days"),
         (TRAINING | {"assumed_mfu": 40}, "assumed_mfu", "at most 1"),
@@ -57,7 +72,7 @@ def test_a_bad_quantity_is_refused_under_its_field(bad):
         (SIZING | {"slo": {"ttft_ms": 1, "percentile": 100}}, "slo.percentile", "99.9"),
         (["kind"], "", "keys and values"),
     ],
-)  # fmt: skip
+)
 def test_bad_input_names_the_field_and_the_fix(spec, field, advice):
     error = refusal(spec)
     assert error["field"] == field

@@ -2,7 +2,6 @@ import math
 
 import numpy as np
 import pytest
-from pytest import approx
 
 from costmodel.network import Group, transfer_s
 from costmodel.training.layouts import Layouts
@@ -19,43 +18,45 @@ def laid_out(base=SMALL, **layout):
 
 @pytest.mark.parametrize(("params", "tokens", "flops"), [("70B", "1.4T", 5.88e23), ("280B", "300B", 5.04e23)])
 def test_6nd(params, tokens, flops):
-    assert train(model={"params": params}, tokens=tokens)["flops_6nd"] == approx(flops)
+    assert train(model={"params": params}, tokens=tokens)["flops_6nd"] == pytest.approx(flops)
 
 
 @pytest.mark.parametrize(("hardware", "gpus", "days"), [("tpu-v5p", 8960, 44.32), ("h100-sxm", 4096, 45.0)])
 def test_the_napkin_is_6nd_at_40_percent(hardware, gpus, days):
     result = train(model={"params": "70B"}, hardware=hardware, gpus=gpus, global_batch=None)
     assert result["gpus"] == gpus
-    assert result["napkin"]["days"] == approx(days, abs=0.005)
-    assert result["napkin"]["gpu_hours"] == approx(days * 24 * gpus, rel=1e-3)
+    assert result["napkin"]["days"] == pytest.approx(days, abs=0.005)
+    assert result["napkin"]["gpu_hours"] == pytest.approx(days * 24 * gpus, rel=1e-3)
 
 
 def test_mfu_counts_the_matmuls_and_causal_attention():
     result = train(**SMALL)
-    assert result["flops_total"] / 15e12 == approx(51.47e9, rel=1e-4)
-    assert result["mfu"] == approx(51.47e9 * result["tokens_per_s_per_gpu"] / 989e12, rel=1e-4)
-    assert result["mfu_full_square"] / result["mfu"] == approx(57.91 / 51.47, rel=1e-4)
+    assert result["flops_total"] / 15e12 == pytest.approx(51.47e9, rel=1e-4)
+    assert result["mfu"] == pytest.approx(51.47e9 * result["tokens_per_s_per_gpu"] / 989e12, rel=1e-4)
+    assert result["mfu_full_square"] / result["mfu"] == pytest.approx(57.91 / 51.47, rel=1e-4)
 
 
 def test_days_hours_cost_and_energy_follow_from_the_step():
     result = train(hardware={"accelerator": "h100-sxm", "usd_per_gpu_hour": 2})
-    assert result["days"] == approx(15e12 / (2048 * 8192) * result["step_time_s"] / 86400 / result["goodput"])
-    assert result["gpu_hours"] == approx(2048 * 24 * result["days"])
-    assert (result["cost_usd"], result["energy_mwh"]) == approx((2 * result["gpu_hours"], 7e-4 * result["gpu_hours"]))
+    assert result["days"] == pytest.approx(15e12 / (2048 * 8192) * result["step_time_s"] / 86400 / result["goodput"])
+    assert result["gpu_hours"] == pytest.approx(2048 * 24 * result["days"])
+    assert (result["cost_usd"], result["energy_mwh"]) == pytest.approx(
+        (2 * result["gpu_hours"], 7e-4 * result["gpu_hours"])
+    )
 
 
 def test_expert_parallelism_leaves_each_gpu_one_of_mixtrals_eight_experts():
     model = job_of(TRAINING | {"model": "mixtral-8x7b"}).model
     split = Layouts.one(ep=8, dp=8).split(model)
-    assert model.over_blocks(lambda layer: layer.routed_params(split)) == approx([5.64e9], rel=1e-3)
+    assert model.over_blocks(lambda layer: layer.routed_params(split)) == pytest.approx([5.64e9], rel=1e-3)
 
 
 def test_data_parallel_peers_of_a_full_node_of_tp_are_all_across_the_network():
     job = job_of(TRAINING)
     network_s = 7 / 8 * 1e9 / (50e9 * job.constants["network_efficiency"])
     link_s = 7 / 8 * 1e9 / (450e9 * job.constants["link_efficiency"])
-    assert transfer_s("all_gather", 1e9, Group(8, stride=8), job.fabric) == approx(network_s)
-    assert transfer_s("all_gather", 1e9, Group(8), job.fabric) == approx(link_s)
+    assert transfer_s("all_gather", 1e9, Group(8, stride=8), job.fabric) == pytest.approx(network_s)
+    assert transfer_s("all_gather", 1e9, Group(8), job.fabric) == pytest.approx(link_s)
 
 
 def test_traffic_is_what_the_rings_must_send():
@@ -63,23 +64,25 @@ def test_traffic_is_what_the_rings_must_send():
     micro_batches, residual_bytes = 512 / 4, 8192 * 4096 * 2
     assert traffic["tensor"] == micro_batches * 16 * 4 * 2 * 7 / 8 * residual_bytes
     assert traffic["pipeline"] == micro_batches * residual_bytes / 8
-    assert laid_out()["traffic_bytes_per_step_per_gpu"]["data"] == approx(2 * 63 / 64 * 2 * PARAMS_8B)
+    assert laid_out()["traffic_bytes_per_step_per_gpu"]["data"] == pytest.approx(2 * 63 / 64 * 2 * PARAMS_8B)
 
 
 def test_zero_3_gathers_the_weights_twice_on_every_micro_batch():
     sent = laid_out(zero_stage=3, zero_group=64)["traffic_bytes_per_step_per_gpu"]["data"]
-    assert sent == approx(512 / 64 * 3 * 63 / 64 * 2 * PARAMS_8B)
+    assert sent == pytest.approx(512 / 64 * 3 * 63 / 64 * 2 * PARAMS_8B)
 
 
 @pytest.mark.parametrize(("stage", "optimizer_bytes"), [(0, 12), (1, 12 / 64)])
 def test_states_take_18_bytes_a_parameter_until_zero_shards_them(stage, optimizer_bytes):
     parts = laid_out(zero_stage=stage)["memory_breakdown_gib"]
     per_param = [parts[name] * GIB / PARAMS_8B for name in ("weights", "gradients", "optimizer")]
-    assert per_param == approx([2, 4, optimizer_bytes])
+    assert per_param == pytest.approx([2, 4, optimizer_bytes])
 
 
 def test_hybrid_sharding_keeps_one_copy_in_each_group():
-    assert laid_out(zero_stage=3, zero_group=8)["memory_breakdown_gib"]["optimizer"] == approx(12 * PARAMS_8B / 8 / GIB)
+    assert laid_out(zero_stage=3, zero_group=8)["memory_breakdown_gib"]["optimizer"] == pytest.approx(
+        12 * PARAMS_8B / 8 / GIB
+    )
 
 
 def test_activations_follow_korthikanti_without_the_dropout_masks():
@@ -89,9 +92,9 @@ def test_activations_follow_korthikanti_without_the_dropout_masks():
         recompute: laid_out(old, recompute=recompute)["memory_breakdown_gib"]["activations"] * GIB / (24 * sbh)
         for recompute in ("none", "selective", "full")
     }
-    assert kept == approx({"none": 32 + 5 * 16, "selective": 32, "full": 2})
+    assert kept == pytest.approx({"none": 32 + 5 * 16, "selective": 32, "full": 2})
     divided = laid_out(old, recompute="selective", tp=8, sequence_parallel=True)
-    assert divided["memory_breakdown_gib"]["activations"] * GIB == approx(24 * sbh * 32 / 8)
+    assert divided["memory_breakdown_gib"]["activations"] * GIB == pytest.approx(24 * sbh * 32 / 8)
 
 
 @pytest.mark.parametrize("vpp", [1, 3])
@@ -99,7 +102,7 @@ def test_the_bubble_is_the_stages_less_one_over_the_chunks_and_micro_batches(vpp
     headless = GPT | {"model": {"shape": GPT["model"]["shape"] | {"vocab": 1}}, "global_batch": 16}
     days = laid_out(headless, pp=8, vpp=vpp)["days_breakdown"]
     busy = sum(days[name] for name in ("6nd_at_peak", "exact_count", "attention", "kernels", "host"))
-    assert days["bubble"] / busy == approx(7 / (vpp * 16), rel=0.1)
+    assert days["bubble"] / busy == pytest.approx(7 / (vpp * 16), rel=0.1)
 
 
 def test_stages_need_not_divide_the_layers():
@@ -129,8 +132,10 @@ def test_too_few_gpus_are_answered_with_how_many_it_takes():
 def test_lora_trains_only_its_adapters_and_needs_no_weight_gradients():
     full, lora = laid_out(), laid_out(SMALL | {"method": "lora", "lora_rank": 8})
     adapters = 32 * 8 * ((4096 + 6144) + (4096 + 4096) + (4096 + 28672) + (14336 + 4096))
-    assert lora["memory_breakdown_gib"]["optimizer"] == approx(12 * adapters / GIB)
-    assert lora["flops_total"] / 15e12 == approx(full["flops_total"] / 15e12 - 45.03e9 / 3 + 6 * adapters, rel=1e-4)
+    assert lora["memory_breakdown_gib"]["optimizer"] == pytest.approx(12 * adapters / GIB)
+    assert lora["flops_total"] / 15e12 == pytest.approx(
+        full["flops_total"] / 15e12 - 45.03e9 / 3 + 6 * adapters, rel=1e-4
+    )
     assert "LoRA" in lora["warnings"][0]
 
 
@@ -141,13 +146,13 @@ def test_qlora_fits_a_65b_model_on_one_48_gb_gpu_as_its_paper_says():
 
 def test_a_run_with_no_failures_loses_nothing():
     result = train(reliability={"failures_per_gpu_day": 0})
-    assert (result["goodput"], result["spare_gpus"]) == (approx(1), 0)
+    assert (result["goodput"], result["spare_gpus"]) == (pytest.approx(1), 0)
 
 
 def test_the_checkpoint_interval_is_youngs_and_beats_others():
     reliability = {"failures_per_gpu_day": 1e-3, "checkpoint_s": 60}
     best = train(reliability=reliability)
-    assert best["checkpoint_interval_s"] == approx(math.sqrt(2 * 60 * 86400 / 2.048))
+    assert best["checkpoint_interval_s"] == pytest.approx(math.sqrt(2 * 60 * 86400 / 2.048))
     for ratio in (0.5, 2):
         other = train(reliability=reliability | {"checkpoint_interval_s": ratio * best["checkpoint_interval_s"]})
         assert other["goodput"] < best["goodput"]
@@ -159,7 +164,7 @@ def test_goodput_agrees_with_simulated_failures():
     kept_s = np.maximum((lives_s - restart_s) // (interval_s + checkpoint_s), 0) * interval_s
     given = {"checkpoint_interval_s": interval_s, "checkpoint_s": checkpoint_s, "restart_s": restart_s}
     result = train(reliability=given | {"failures_per_gpu_day": 5e-3})
-    assert result["goodput"] == approx(kept_s.sum() / lives_s.sum(), rel=0.005)
+    assert result["goodput"] == pytest.approx(kept_s.sum() / lives_s.sum(), rel=0.005)
 
 
 def test_llama_3_405b_keeps_the_90_percent_effective_time_that_was_reported():
@@ -172,7 +177,9 @@ def test_spares_cover_99_percent_of_the_nodes_under_repair():
     assert train(reliability={"spare_nodes": 2})["spare_gpus"] == 16
 
 
-@pytest.mark.parametrize("far", [{"hardware": datasheet("h100-sxm", family="other")}, {"stack": {"year": 2030}}, {"method": "lora"}])  # fmt: skip
+@pytest.mark.parametrize(
+    "far", [{"hardware": datasheet("h100-sxm", family="other")}, {"stack": {"year": 2030}}, {"method": "lora"}]
+)
 def test_the_range_widens_far_from_anything_measured(far):
     near, result = (train(**SMALL | changes, layout=PLAIN | {"tp": 4}) for changes in ({}, far))
     widths = [plan["ranges"]["days"]["high"] / plan["ranges"]["days"]["low"] for plan in (near, result)]

@@ -3,7 +3,6 @@ import shlex
 
 import numpy as np
 import pytest
-from pytest import approx
 
 from costmodel import SpecError, estimate
 from costmodel.training import space
@@ -52,7 +51,7 @@ def test_pruning_never_drops_a_best_layout(spec):
             expected[gpus] = days.min()
     stairs = staircase(job, most_gpus=1024)
     assert len(expected) > 5
-    assert dict(zip(stairs.gpus, stairs.days, strict=True)) == approx(expected)
+    assert dict(zip(stairs.gpus, stairs.days, strict=True)) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("spec", JOBS)
@@ -65,7 +64,7 @@ def test_no_layout_is_faster_than_its_floor(spec):
 def test_the_chosen_layout_keeps_a_margin_and_gives_the_same_plan_when_handed_back():
     result = train()
     assert result["memory_gib"] <= 0.95 * 81559 / 1024
-    assert train(layout=result["layout"])["days"] == approx(result["days"])
+    assert train(layout=result["layout"])["days"] == pytest.approx(result["days"])
 
 
 def test_alternatives_divide_the_work_differently_and_are_no_faster():

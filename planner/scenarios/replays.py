@@ -1,0 +1,41 @@
+"""Replaying a trace of requests against a serving plan, as a job."""
+
+from functools import partial
+
+import numpy as np
+from django.db import transaction
+
+import costmodel
+from costmodel.catalog import Catalog
+from costmodel.dispatch import prepare_replay
+from costmodel.errors import SpecError
+from costmodel.inference.simulation import Requests
+from planner.jobs.claims import Claim
+from planner.jobs.queue import enqueue
+from planner.jobs.runner import Save
+from planner.scenarios.models import Plan, Replay
+from planner.traces import read_trace
+
+STORED_AS = "<f8"
+
+
+def queue_replay(*, plan: Plan, trace: bytes) -> Replay:
+    """The plan comes from `access_plan(to_change=True)`. All that can be refused is refused here, not in the job."""
+    requests = read_trace(trace)
+    try:
+        prepare_replay(plan.spec, requests, Catalog.model_validate(plan.catalog))
+    except SpecError as error:
+        raise error.under("spec") from None
+    columns = np.array([requests.arrival_s, requests.input_tokens, requests.output_tokens], dtype=STORED_AS)
+    with transaction.atomic():
+        return Replay.objects.create(
+            plan=plan, job=enqueue(kind="replay"), trace=columns.tobytes(), cost_model_version=costmodel.__version__
+        )
+
+
+def compute_replay(claim: Claim) -> Save:
+    replays = Replay.objects.filter(job=claim.job_id)
+    replay = replays.select_related("plan").get()
+    requests = Requests(*np.frombuffer(replay.trace, dtype=STORED_AS).reshape(3, -1))
+    result = prepare_replay(replay.plan.spec, requests, Catalog.model_validate(replay.plan.catalog))()
+    return partial(replays.update, result=result, cost_model_version=costmodel.__version__)
