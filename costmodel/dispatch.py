@@ -82,10 +82,10 @@ def _planner(
     spec: TrainingSpec | InferenceSpec, named: NamedModel, hardware: Hardware, constants: Constants
 ) -> Callable[[], TrainingResult | InferenceResult]:
     if isinstance(spec, TrainingSpec):
-        training = TrainingJob(spec, named, hardware, constants)
+        training = TrainingJob(named, hardware, constants, spec)
         check_training(training)
         return partial(plan_training, training)
-    serving = ServingJob(spec, named, hardware, constants)
+    serving = ServingJob(named, hardware, constants, spec)
     serving.device.units_for(serving.precisions.maths)
     candidates(serving, spec.gpus)
     return partial(plan_inference, serving)
@@ -97,7 +97,7 @@ def prepare_replay(document: object, requests: Requests, catalog: Catalog) -> Ca
     if not isinstance(spec, InferenceSpec):
         raise SpecError.at("kind", "Only a serving spec can be replayed. Give kind: inference.")
     hardware = resolve_hardware(spec.hardware, catalog)
-    job = ServingJob(spec, resolve_model(spec.model, catalog), hardware, builtin_constants())
+    job = ServingJob(resolve_model(spec.model, catalog), hardware, builtin_constants(), spec)
     check_replay(job, requests)
     return partial(replay, job, requests)
 

@@ -23,6 +23,7 @@ CSV_COLUMNS = ("TIMESTAMP", "ContextTokens", "GeneratedTokens")
 JSON_KEYS = ("timestamp", "input_length", "output_length")
 # "1.234" could be a fraction or a thousand, so only a decimal part that cannot be a group of three is taken.
 _COUNT = re.compile(r"(\d{1,9}|\d{1,3}(?:[, \u00a0\u202f']\d{3}){1,2})(?:[.,]00?)?", re.ASCII)
+_SCIENTIFIC = re.compile(r"\d(\.\d+)?[eE]\+?\d\d?", re.ASCII)
 
 
 class _Request(NamedTuple):
@@ -54,7 +55,8 @@ def read_trace(data: bytes) -> Requests:
 
 
 def _tokens(line: int, column: str, value: object) -> int:
-    match = _COUNT.fullmatch(str(value).strip())
+    text = str(value).strip()
+    match = _COUNT.fullmatch(f"{float(text):.2f}" if _SCIENTIFIC.fullmatch(text) else text)
     if match is None or (tokens := int(re.sub(r"\D", "", match[1]))) > MOST_TOKENS:
         raise _refusal(line, f"{column} is {quoted(value)}. Give a whole number of tokens, up to {MOST_TOKENS:,}.")
     return tokens

@@ -17,7 +17,7 @@ ORDINARY_ERROR = 0.05
 """In log units. Errors far beyond this count for less and less, so that an odd run cannot drag a constant."""
 PRIOR_STRENGTH = 1.0
 """A constant a quarter of its span away from its prior costs as much as this many sources' rows of ordinary error."""
-STRIDES = (0.3, 0.3, 0.2, 0.15, 0.1, 0.1, 0.05, 0.05, 0.02)
+STRIDES = (0.3, 0.3, 0.2, 0.2, 0.1, 0.1, 0.1, 0.05, 0.05, 0.05, 0.05, 0.03, 0.03, 0.02, 0.02, 0.01)
 """How far each round may move a constant, as a share of its span."""
 NUDGE = 0.005
 

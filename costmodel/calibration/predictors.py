@@ -46,8 +46,8 @@ def predictor(run: Run, constants: Constants) -> Predictor:
         return lambda trial: {"time_us": collective_s(*call, hardware.fabric(trial)) / MICRO}
     named = resolve_model(spec.model, catalog)
     if isinstance(spec, TrainingSpec):
-        return _training(TrainingJob(spec, named, hardware, constants), spec.gpus or 1)
-    return _serving(ServingJob(spec, named, hardware, constants))
+        return _training(TrainingJob(named, hardware, constants, spec), spec.gpus or 1)
+    return _serving(ServingJob(named, hardware, constants, spec))
 
 
 def _training(job: TrainingJob, gpus: int) -> Predictor:

@@ -31,12 +31,7 @@ def serving_assumptions(job: ServingJob, choice: Choice) -> list[str]:
         (spec.prefix_cache_hit_rate, "A cached prefix saves prefill, but each request still has its own KV cache."),
         (choice.separate_pools, "No measurement behind the model covers separate prefill and decode pools."),
     ]
-    return [
-        *job.model.assumptions,
-        *job.hardware.node_assumptions,
-        *job.hardware.price_assumptions,
-        *(sentence for applies, sentence in sentences if applies),
-    ]
+    return job.assumptions(sentences)
 
 
 def unmeasured(job: ServingJob, choice: Choice) -> tuple[str, ...]:

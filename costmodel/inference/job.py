@@ -3,26 +3,17 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from costmodel.architecture.model import Model
-from costmodel.calibration.constants import Constants
 from costmodel.device import Device
 from costmodel.formats import Precisions, is_narrow
 from costmodel.inference.engine import Engine
+from costmodel.job import Job
 from costmodel.network import Fabric
-from costmodel.resolve import Hardware, NamedModel
 from costmodel.spec.inference import InferenceSpec
 
 
 @dataclass(frozen=True)
-class ServingJob:
+class ServingJob(Job):
     spec: InferenceSpec
-    named: NamedModel
-    hardware: Hardware
-    constants: Constants
-
-    @property
-    def model(self) -> Model:
-        return self.named.model
 
     @cached_property
     def engine(self) -> Engine:

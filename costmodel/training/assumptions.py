@@ -28,7 +28,7 @@ def training_assumptions(job: TrainingJob, stops: Interruptions) -> list[str]:
         (
             True,
             "The plan is steady training in a tuned layout. It leaves out evaluation, ramp-up and trials, and "
-            "published whole runs have taken up to twice as long.",
+            "published whole runs have typically taken half as long again.",
         ),
         (job.model.experts, "Tokens spread evenly over the experts. Real routing runs 8 to 20% slower."),
         (
@@ -49,9 +49,4 @@ def training_assumptions(job: TrainingJob, stops: Interruptions) -> list[str]:
         ),
         ("assumed_mfu" not in spec.model_fields_set, f"The napkin estimate takes {spec.assumed_mfu:.0%} MFU."),
     ]
-    return [
-        *job.model.assumptions,
-        *job.hardware.node_assumptions,
-        *job.hardware.price_assumptions,
-        *(sentence for applies, sentence in sentences if applies),
-    ]
+    return job.assumptions(sentences)

@@ -4,26 +4,17 @@ import math
 from dataclasses import dataclass
 from functools import cached_property
 
-from costmodel.architecture.model import Model
-from costmodel.calibration.constants import Constants
 from costmodel.device import Device
 from costmodel.formats import Precisions, widened
+from costmodel.job import Job
 from costmodel.network import Fabric
-from costmodel.resolve import Hardware, NamedModel
 from costmodel.spec.training import TrainingSpec
 from costmodel.training.software import Software
 
 
 @dataclass(frozen=True)
-class TrainingJob:
+class TrainingJob(Job):
     spec: TrainingSpec
-    named: NamedModel
-    hardware: Hardware
-    constants: Constants
-
-    @property
-    def model(self) -> Model:
-        return self.named.model
 
     @cached_property
     def software(self) -> Software:

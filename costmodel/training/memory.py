@@ -73,6 +73,7 @@ def stage_memory(job: TrainingJob, layouts: Layouts, stage: Stage, largest_block
     states = _state_bytes(job, layouts, stage, largest_block)
     runtime_bytes = software.transient_share * constants["runtime_gib"] * GIB
     slack = constants["fragmentation_share"] * (software.runtime != "compiled")
+    slack = slack + constants["pipeline_fragmentation_share"] * (software.runtime == "eager") * (layouts.pp > 1)
 
     logits = stage.has_head * layouts.micro_batch * job.seq_len / layouts.cp * job.model.vocab / layouts.tp
     block_bytes = ((layouts.recompute != NONE) + constants["backward_workspace_share"]) * largest_block.saved_bytes

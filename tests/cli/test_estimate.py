@@ -118,3 +118,8 @@ def test_an_estimate_imports_neither_django_nor_pandas_and_reads_no_measurement(
         [sys.executable, "-c", program, ROOT / "examples" / "train-70b.yaml"], capture_output=True, check=True
     )
     assert done.stdout.splitlines()[-1] == b"[]"
+
+
+def test_the_readme_shows_what_its_example_prints():
+    shown = re.search(r"```text\n(.*?)```", (ROOT / "README.md").read_text(encoding="utf-8"), flags=re.DOTALL)[1]
+    assert run(ROOT / "examples" / "train-70b.yaml").stdout.split()[: len(shown.split())] == shown.split()

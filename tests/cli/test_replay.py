@@ -28,12 +28,13 @@ HEADER, FIRST, SECOND = CSV.splitlines()
         CSV.replace(",", ";").replace(".", ",").encode(),
         CSV.replace(",", "\t").lower().encode(),
         CSV.replace("1200", '"1,200"').encode(),
+        CSV.replace("1200", "1.2E+03").encode(),
         CSV.replace("-", "/").encode(),
         f"Requests in March\n,,\n{CSV},,\n".encode(),
         f"{HEADER}\n{SECOND}\n{FIRST}".encode(),
         f"{HEADER}\n{FIRST}\n2024-03-01T11:00:02.75+01:00,80,5".encode(),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_a_trace_reads_the_same_in_any_form_and_order(saved):
     assert [column.tolist() for column in vars(read_trace(saved)).values()] == [[0, 2.5], [1200, 80], [30, 5]]

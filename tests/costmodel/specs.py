@@ -44,7 +44,7 @@ def size(**changes):
 def job_of(document):
     spec, catalog = parse_spec(document), builtin_catalog()
     kind = TrainingJob if spec.kind == "training" else ServingJob
-    return kind(spec, resolve_model(spec.model, catalog), resolve_hardware(spec.hardware, catalog), builtin_constants())
+    return kind(resolve_model(spec.model, catalog), resolve_hardware(spec.hardware, catalog), builtin_constants(), spec)
 
 
 def datasheet(key, **changes):
