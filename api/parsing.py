@@ -26,6 +26,14 @@ def read_body(stream: IO[bytes] | None, most_bytes: int) -> bytes:
     return body
 
 
+def is_dry_run(request: Request) -> bool:
+    """Whether an import is only to say what it would change."""
+    answer = request.query_params.get("dry_run", "false").lower()
+    if answer not in ("true", "false", "1", "0"):
+        raise SpecError.at("dry_run", "Give true or false.")
+    return answer in ("true", "1")
+
+
 class StrictJSONParser(BaseParser):
     """DRF's own lets through 1e999, NUL and lone surrogates, and crashes on deep nesting."""
 

@@ -7,7 +7,8 @@ from rest_framework import serializers
 
 from api.filters import ReplayFilters
 from api.jobs import JobFields, JobResource
-from api.schema import ref
+from api.schema import described
+from costmodel.inference.replay import ReplayResult
 from planner.accounts.models import User
 from planner.scenarios.access import access_replay, readable_replays
 from planner.scenarios.models import Replay
@@ -15,7 +16,7 @@ from planner.scenarios.models import Replay
 TRACE_BODY = {"text/csv": OpenApiTypes.BINARY, "application/jsonl": OpenApiTypes.BINARY}
 
 
-@extend_schema_field(ref("ReplayResult"))
+@extend_schema_field(described(ReplayResult))
 class ReplayResultField(serializers.JSONField):
     """Percentiles, SLO attainment and the replicas needed."""
 

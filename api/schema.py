@@ -10,15 +10,11 @@ from rest_framework import serializers
 
 from api.problems import MEDIA_TYPE
 from costmodel.dispatch import AnyResult
-from costmodel.documents import Document
-from costmodel.inference.replay import ReplayResult
 from costmodel.spec import Spec
-from planner.accounts.teams import TeamFields
-from planner.catalog import TABLES
-from planner.scenarios.services import ScenarioFields
 
 _REF = "#/components/schemas/{model}"
-_BODIES: list[type[Document]] = [*(table.document for table in TABLES.values()), TeamFields, ScenarioFields]
+_described: dict[str, Any] = {"Spec": Spec, "Result": AnyResult}
+_patched: set[str] = set()
 _TEXT = {"type": "string"}
 _PROBLEM = {
     "type": "object",
@@ -45,6 +41,12 @@ def ref(name: str) -> dict[str, Any]:
     return {"$ref": _REF.format(model=name)}
 
 
+def described(shape: type) -> dict[str, Any]:
+    """A reference to a `Document` or a `TypedDict`, which this adds to the components."""
+    _described[shape.__name__] = shape
+    return ref(shape.__name__)
+
+
 @extend_schema_field({"type": "object", "description": "The spec as it was written, in the form of `Spec`."})
 class StoredSpecField(serializers.JSONField):
     """Not typed as `Spec`, since today's limits do not apply to what is already stored."""
@@ -62,7 +64,11 @@ class ResourceSchema(AutoSchema):
         document = getattr(self.view, "document", None)
         if document is None or getattr(self.view, "action", "") not in ("create", "update", "partial_update"):
             return None
-        return {"application/json": ref(document.__name__ + ("Changes" if self.method == "PATCH" else ""))}
+        body = described(document)
+        if self.method == "PATCH":
+            _patched.add(document.__name__)
+            body = ref(f"{document.__name__}Changes")
+        return {"application/json": body}
 
     def get_override_parameters(self) -> list[Any]:
         if self.method not in ("PUT", "PATCH", "DELETE"):
@@ -73,15 +79,12 @@ class ResourceSchema(AutoSchema):
 def add_documents(result: dict[str, Any], **_: Any) -> dict[str, Any]:
     """Validation mode is what accepts "15T" where a number is stored."""
     mode: JsonSchemaMode = "validation"
-    types: dict[str, Any] = {"Spec": Spec, "Result": AnyResult, "ReplayResult": ReplayResult}
-    types |= {body.__name__: body for body in _BODIES}
     roots, shared = TypeAdapter.json_schemas(
-        [(name, mode, TypeAdapter(annotation)) for name, annotation in types.items()], ref_template=_REF
+        [(name, mode, TypeAdapter(annotation)) for name, annotation in sorted(_described.items())], ref_template=_REF
     )
     schemas = {name: roots[name, mode] for name in ("Spec", "Result")} | shared["$defs"]
-    for body in _BODIES:
-        whole = schemas[body.__name__]
-        schemas[f"{body.__name__}Changes"] = whole | {"title": f"{body.__name__}Changes", "required": []}
+    for name in _patched:
+        schemas[f"{name}Changes"] = schemas[name] | {"title": f"{name}Changes", "required": []}
     result["components"]["schemas"] = dict(sorted((result["components"]["schemas"] | schemas).items()))
     return result
 

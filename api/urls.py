@@ -3,7 +3,7 @@ from django.views.generic import RedirectView, TemplateView
 from drf_spectacular.views import SpectacularJSONAPIView
 from rest_framework.routers import SimpleRouter
 
-from api import catalog, plans, replays, reports, scenarios, teams
+from api import calibrations, catalog, catalog_files, model_imports, plans, replays, reports, scenarios, sweeps, teams
 from api.problems import unknown_route
 
 router = SimpleRouter()
@@ -18,6 +18,10 @@ router.register("replays", replays.Replays, "replay")
 
 app_name = "api"
 urlpatterns = [
+    *catalog_files.urlpatterns,
+    *model_imports.urlpatterns,
+    *calibrations.urlpatterns,
+    *sweeps.urlpatterns,
     *router.urls,
     path("estimates/", plans.Estimates.as_view()),
     path("reports/plans/", reports.PlansReport.as_view(), name="plans-report"),

@@ -45,7 +45,12 @@ REDIS_URL: str = env.str("REDIS_URL", "")
 if REDIS_URL and not REDIS_URL.startswith(("redis://", "rediss://")):
     raise ImproperlyConfigured("REDIS_URL: Give redis://HOST:PORT/0, or unset it to run jobs without Redis.")
 
-JOB_HANDLERS = {"plan": "planner.scenarios.plans.compute_plan", "replay": "planner.scenarios.replays.compute_replay"}
+JOB_HANDLERS = {
+    "plan": "planner.scenarios.plans.compute_plan",
+    "replay": "planner.scenarios.replays.compute_replay",
+    "sweep": "planner.sweeps.chunks.compute_chunk",
+    "calibration": "planner.calibrations.fitting.compute_calibration",
+}
 JOB_LEASE_S = 15.0
 JOB_REPUBLISH_S = 30.0
 JOB_MAX_ATTEMPTS = 3
@@ -55,16 +60,22 @@ DATA_UPLOAD_MAX_MEMORY_SIZE = 2**20
 INSTALLED_APPS = [
     "django.contrib.auth",
     "django.contrib.contenttypes",
+    "django.contrib.humanize",
+    "django.contrib.messages",
     "django.contrib.sessions",
     "django.contrib.staticfiles",
+    "django_htmx",
     "rest_framework",
     "drf_spectacular",
     "drf_spectacular_sidecar",
     "hardware_catalog",
     "planner.accounts",
+    "planner.calibrations",
+    "planner.capacity",
     "planner.jobs",
     "planner.model_configs",
     "planner.scenarios",
+    "planner.sweeps",
     "api",
     "web",
 ]
@@ -77,6 +88,8 @@ MIDDLEWARE = [
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django_htmx.middleware.HtmxMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
 ]
 ROOT_URLCONF = "planner.urls"
@@ -89,6 +102,7 @@ TEMPLATES = [
             "context_processors": [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
             ]
         },
     }

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 import costmodel
-from planner.cli import service
+from planner.cli import calibrations, catalog, models, service
 from planner.cli.estimate import estimate
 from planner.cli.replay import replay
 
@@ -16,7 +16,8 @@ app = typer.Typer(
 )
 app.command()(estimate)
 app.command()(replay)
-service.register(app)
+for commands in (models, catalog, calibrations, service):
+    commands.register(app)
 
 
 def _print_version(asked: bool) -> None:

@@ -1,0 +1,1 @@
+"""Runs measured on a cluster, and the corrections fitted to them."""

@@ -1,0 +1,1 @@
+"""Pools, the requests made of them, bookings and usage."""

@@ -1,0 +1,1 @@
+"""A scenario varied over a grid."""
