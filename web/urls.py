@@ -1,5 +1,5 @@
 from django.contrib.auth.views import LoginView, LogoutView
-from django.urls import path, re_path
+from django.urls import include, path, re_path
 
 from web import accounts, scenarios
 from web.forms import FORMS
@@ -14,4 +14,9 @@ urlpatterns = [
     path("sign-in/<slug:secret>/", accounts.sign_in_by_link, name="sign-in-link"),
     path("sign-out/", LogoutView.as_view(), name="sign-out"),
     path("password/", accounts.password, name="password"),
+    path("", include("web.compare")),
+    path("", include("web.sweeps")),
+    path("", include("web.capacity.urls")),
+    path("", include("web.account.urls")),
+    path("", include("web.imports.urls")),
 ]

@@ -1,0 +1,5 @@
+"""The compare pages."""
+
+from django.urls import URLPattern
+
+urlpatterns: list[URLPattern] = []

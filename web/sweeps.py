@@ -1,0 +1,5 @@
+"""The sweeps pages."""
+
+from django.urls import URLPattern
+
+urlpatterns: list[URLPattern] = []
