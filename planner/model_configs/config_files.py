@@ -1,0 +1,26 @@
+"""Reads a Hugging Face `config.json`, however it was saved or pasted."""
+
+import re
+from typing import Any
+
+from costmodel.errors import SpecError
+from planner.spec_files import decode, read_json
+from planner.storage import storable
+
+MAX_CONFIG_BYTES = 1_000_000
+TOO_LARGE = f"A config.json can be at most {MAX_CONFIG_BYTES:,} bytes."
+_PRINTED_CLASS = re.compile(r"\A\s*\w{1,80}Config(?=\s*\{)")  # transformers prints LlamaConfig { ... }
+
+
+def read_config(data: bytes | str) -> dict[str, Any]:
+    """The config as strict JSON, not yet checked as a model. Raises `SpecError`."""
+    if len(data) > MAX_CONFIG_BYTES:
+        raise SpecError.at("", TOO_LARGE)
+    text = (decode(data) if isinstance(data, bytes) else data).lstrip("\ufeff").rstrip("\x1a")
+    if not text.strip():
+        raise SpecError.at("", "The config is empty. Give the contents of the model's config.json.")
+    config = read_json(_PRINTED_CLASS.sub("", text.replace("\u00a0", " ")))
+    if not isinstance(config, dict):
+        raise SpecError.at("", "A config.json is a JSON object: keys and values between braces.")
+    stored: dict[str, Any] = storable(config, ("hf_config",))
+    return stored

@@ -1,0 +1,57 @@
+"""A stand-in for Hugging Face on loopback. `hub.configs` maps an id to the bytes of its config.json."""
+
+import threading
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+TOKEN = "hf_accepted"
+REFUSALS = {
+    "lab/gated": (401, "GatedRepo"),
+    "lab/only-gguf": (404, "EntryNotFound"),
+    "lab/forbidden": (403, ""),
+    "lab/broken": (503, ""),
+}
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        hub, repo_id = self.server, self.path.strip("/").removesuffix("/resolve/main/config.json")
+        hub.paths.append(self.path)
+        if repo_id == "lab/slow":
+            hub.closing.wait()
+        elif repo_id == "lab/renamed":
+            self.answer(307, {"Location": "/lab/tiny/resolve/main/config.json"})
+        elif repo_id in REFUSALS and self.headers["Authorization"] != f"Bearer {TOKEN}":
+            status, code = REFUSALS[repo_id]
+            self.answer(status, {"X-Error-Code": code})
+        elif repo_id in hub.configs:
+            self.answer(200, {}, hub.configs[repo_id])
+        else:
+            self.answer(401, {"X-Error-Code": "RepoNotFound"})
+
+    def answer(self, status, headers, body=b""):
+        self.send_response(status)
+        for name, value in (headers | {"Content-Length": len(body)}).items():
+            self.send_header(name, value)
+        self.end_headers()
+        with suppress(ConnectionError):
+            self.wfile.write(body)
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def hub(monkeypatch):
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.configs, server.paths, server.closing = {}, [], threading.Event()
+        monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{server.server_port}")
+        monkeypatch.setenv("HF_TOKEN", "hf_other")
+        monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+        monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", False)
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield server
+        server.closing.set()
+        server.shutdown()
