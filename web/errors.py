@@ -6,9 +6,10 @@ from django.http import HttpRequest, HttpResponse
 from django.template.loader import render_to_string
 
 
-def error_page(status: HTTPStatus, message: str) -> HttpResponse:
-    """Drawn without the request, since the database or the session may be what failed."""
-    return HttpResponse(render_to_string("web/error.html", {"title": status.phrase, "message": message}), status=status)
+def error_page(status: HTTPStatus, message: str, request: HttpRequest | None = None) -> HttpResponse:
+    """The request brings the navigation. Leave it out where the database or the session may be what failed."""
+    html = render_to_string("web/error.html", {"title": status.phrase, "message": message}, request)
+    return HttpResponse(html, status=status)
 
 
 def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:

@@ -4,8 +4,9 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any
 
-from django.contrib.auth.decorators import login_required
+from django.contrib.auth.views import redirect_to_login
 from django.http import HttpRequest, HttpResponse
+from django_htmx.http import HttpResponseClientRefresh
 
 from planner.errors import Refusal
 from web.errors import error_page
@@ -16,9 +17,13 @@ def page(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
 
     @wraps(view)
     def signed_in(request: HttpRequest, **arguments: Any) -> HttpResponse:
+        if not request.user.is_authenticated:
+            # htmx would put the sign-in page inside the page that asked.
+            is_htmx = "HX-Request" in request.headers
+            return HttpResponseClientRefresh() if is_htmx else redirect_to_login(request.get_full_path())
         try:
             return view(request, request.user, **arguments)
         except Refusal as refusal:
-            return error_page(refusal.status, str(refusal))
+            return error_page(refusal.status, str(refusal), request)
 
-    return login_required(signed_in)
+    return signed_in

@@ -2,6 +2,7 @@ from django.contrib.auth.views import LoginView, LogoutView
 from django.urls import include, path, re_path
 
 from web import accounts, scenarios
+from web.charts import library
 from web.forms import FORMS
 
 urlpatterns = [
@@ -14,6 +15,7 @@ urlpatterns = [
     path("sign-in/<slug:secret>/", accounts.sign_in_by_link, name="sign-in-link"),
     path("sign-out/", LogoutView.as_view(), name="sign-out"),
     path("password/", accounts.password, name="password"),
+    path(f"charts/vega-{library.VERSION}.js", library.chart_library, name="chart-library"),
     path("", include("web.compare")),
     path("", include("web.sweeps")),
     path("", include("web.capacity.urls")),

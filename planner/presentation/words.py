@@ -17,8 +17,13 @@ def number(value: float | None) -> str:
     return f"{rounded:,.0f}" if abs(rounded) >= 100 else f"{rounded:g}"
 
 
+def whole(value: float) -> str:
+    """For what is counted exactly, such as GPUs."""
+    return f"{value:,.0f}"
+
+
 def count(value: float) -> str:
-    rounded = float(f"{value:.3g}")
+    rounded = abs(float(f"{value:.3g}"))
     scale, suffix = next(pair for pair in ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1, "")) if max(rounded, 1) >= pair[0])
     return number(value / scale) + suffix
 
@@ -31,6 +36,8 @@ def size(value_bytes: float) -> str:
 def usd(value: float | None) -> str:
     if value is None:
         return "no price"
+    if value < 0:
+        return f"−{usd(-value)}"
     return f"${value:.2f}" if 0.1 <= value < 100 else f"${count(value)}"
 
 
@@ -38,7 +45,7 @@ def days(value: float) -> str:
     amount, unit = next(
         (value * per_day, unit)
         for unit, per_day, least in (("day", 1, 2), ("hour", 24, 2), ("minute", 1440, 2), ("second", 86400, 0))
-        if value * per_day >= least
+        if abs(value) * per_day >= least
     )
     return f"{number(amount)} {unit}s"
 

@@ -1,0 +1,28 @@
+"""Putting the planner's errors beside a form's fields."""
+
+from collections.abc import Mapping
+
+from django import forms
+
+from costmodel.errors import SpecError
+
+
+def show_errors(form: forms.BaseForm, refusal: SpecError, *, fields: Mapping[str, str] | None = None) -> None:
+    """A field is named for its path, with `__` for a dot. `fields` maps other paths, and all within them, to fields.
+
+    An error that has no field goes to the top of the form.
+    """
+    paths = {name.replace("__", "."): name for name in form.fields} | dict(fields or {})
+    for error in refusal.errors:
+        name, detail = _place(error["field"], paths)
+        form.add_error(name, f"{detail}: {error['message']}" if detail else error["message"])
+
+
+def _place(path: str, paths: Mapping[str, str]) -> tuple[str | None, str]:
+    """The nearest field that holds the path, or else the first inside it, and what of the path that leaves unsaid."""
+    holders = [known for known in paths if f"{path}.".startswith(f"{known}.")]
+    if holders:
+        nearest = max(holders, key=len)
+        return paths[nearest], path.removeprefix(nearest).removeprefix(".")
+    inside = [known for known in paths if known.startswith(f"{path}.")]
+    return (paths[inside[0]], "") if inside else (None, path)

@@ -1,0 +1,34 @@
+// What every page does in the browser. Pages work without it, apart from their charts and live updates.
+
+const toast = document.getElementById("toast");
+
+function say(text) {
+  toast.textContent = text;
+  toast.hidden = !text;
+}
+
+document.addEventListener("htmx:sendError", () => say("Ridgeline cannot be reached, so this page may be out of date."));
+document.addEventListener("htmx:responseError", (event) => {
+  const page = new DOMParser().parseFromString(event.detail.xhr.responseText, "text/html");
+  say(page.getElementById("refusal")?.textContent ?? `That failed with status ${event.detail.xhr.status}.`);
+});
+document.addEventListener("htmx:afterRequest", (event) => event.detail.successful && say(""));
+
+document.addEventListener("submit", (event) => {
+  const question = event.submitter?.dataset.confirm ?? event.target.dataset.confirm;
+  if (question && !confirm(question)) event.preventDefault();
+});
+
+document.addEventListener("click", (event) => event.target.closest("[data-print]") && print());
+
+// Paper cannot be unfolded.
+addEventListener("beforeprint", () => {
+  const folded = document.querySelectorAll("details[data-print-open]:not([open])");
+  folded.forEach((fold) => (fold.open = true));
+  addEventListener("afterprint", () => folded.forEach((fold) => (fold.open = false)), { once: true });
+});
+
+// On a phone, the current tab may lie beyond the edge.
+for (const tab of document.querySelectorAll(".tabs > [aria-current]")) {
+  tab.parentElement.scrollLeft = tab.offsetLeft - tab.parentElement.clientWidth / 2;
+}

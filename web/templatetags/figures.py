@@ -1,0 +1,32 @@
+"""Filters that write figures as the terminal does. A figure that is absent becomes a dash."""
+
+from collections.abc import Callable
+
+from django import template
+
+from planner.presentation import words
+
+register = template.Library()
+
+WRITERS: dict[str, Callable[[float], str]] = {
+    "number": words.number,
+    "whole": words.whole,
+    "count": words.count,
+    "usd": words.usd,
+    "days": words.days,
+    "percent": words.percent,
+    "size": words.size,
+}
+
+
+def _or_dash(write: Callable[[float], str]) -> Callable[[float | str | None], str]:
+    return lambda value: words.ABSENT if value is None or value == "" else write(float(value))
+
+
+for _name, _write in WRITERS.items():
+    register.filter(_name, _or_dash(_write))
+
+
+@register.filter
+def unit(value: float | str | None, name: str) -> str:
+    return _or_dash(words.in_unit(name))(value)
