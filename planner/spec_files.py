@@ -1,6 +1,5 @@
 """Reads a spec from YAML or JSON text, however an editor saved it."""
 
-import codecs
 import json
 import re
 from collections import Counter
@@ -9,15 +8,12 @@ from typing import Any, ClassVar
 import yaml
 
 from costmodel.errors import SpecError, quoted
+from planner.files.text import END_OF_FILE, decode, starts_wide
+
+__all__ = ["MAX_SPEC_BYTES", "decode", "read_json", "read_spec", "starts_wide"]
 
 MAX_SPEC_BYTES = 1_000_000
 
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
 _PLAIN_SCALARS = {
     "null": r"~|null|",
     "bool": r"true|false|yes|no|on|off",
@@ -52,23 +48,6 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return dict(pairs)
 
 
-def starts_wide(data: bytes) -> bool:
-    """Whether the text is UTF-16 or UTF-32, with or without a mark."""
-    return data.startswith(tuple(_MARKS)) or b"\0" in data[:2]
-
-
-def decode(data: bytes) -> str:
-    """What is not valid in the encoding found is read as Windows-1252, which is what old editors save."""
-    encoding = "utf-8-sig"
-    if starts_wide(data):
-        unmarked = "utf-16-le" if data[0] else "utf-16-be"
-        encoding = next((name for mark, name in _MARKS.items() if data.startswith(mark)), unmarked)
-    try:
-        return data.decode(encoding)
-    except UnicodeDecodeError:
-        return data.decode("cp1252", errors="replace")
-
-
 def read_json(text: str) -> Any:
     try:
         return json.loads(text, object_pairs_hook=_without_repeats)
@@ -84,7 +63,7 @@ def read_spec(data: bytes | str) -> Any:
     """The plain value in a file, not yet checked as a spec. Raises `SpecError`."""
     if len(data) > MAX_SPEC_BYTES:
         raise SpecError.at("", f"A spec can be at most {MAX_SPEC_BYTES:,} bytes.")
-    text = (decode(data) if isinstance(data, bytes) else data).lstrip("\ufeff").rstrip("\x1a")
+    text = (decode(data) if isinstance(data, bytes) else data).lstrip("\ufeff").rstrip(END_OF_FILE)
     if not text.strip():
         raise SpecError.at("", "The spec is empty. Start it with a line like kind: training.")
     if re.match(r'\s*\{\s*"', text):

@@ -1,0 +1,91 @@
+"""Splits text into rows of cells, finding the delimiter from the header."""
+
+import csv
+import io
+from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import islice
+from typing import IO
+
+from planner.files.headers import MOST_TITLE_LINES, Record, Unreadable, Wanted
+from planner.files.text import END_OF_FILE, encoding_of
+
+DELIMITERS = ",;\t|"
+MOST_LINE_CHARACTERS = 1_000_000
+
+
+def text_lines(file: IO[bytes], *, most_lines: int) -> Iterator[str]:
+    """The file's lines from its start. The file stays open."""
+    file.seek(0)
+    encoding, errors = encoding_of(file.read(4))
+    file.seek(0)
+    text = io.TextIOWrapper(file, encoding, errors)
+    try:
+        for number, line in enumerate(iter(partial(text.readline, MOST_LINE_CHARACTERS), ""), start=1):
+            if number > most_lines:
+                raise Unreadable(f"The file has over {most_lines:,} lines. Send a part of it.")
+            if len(line) == MOST_LINE_CHARACTERS:
+                raise Unreadable(f"Row {number:,} is over {MOST_LINE_CHARACTERS:,} characters long.")
+            if "\0" in line:
+                raise Unreadable(f"Row {number:,} holds a NUL character. Save the file as CSV or XLSX, uncompressed.")
+            yield line.lstrip("\ufeff").rstrip(END_OF_FILE)
+    finally:
+        if not file.closed:
+            text.detach()
+
+
+def _split(lines: Iterable[str], delimiter: str, *, quoting: bool, first: int = 1) -> Iterator[Record]:
+    reader = csv.reader(
+        lines,
+        delimiter=delimiter,
+        quoting=csv.QUOTE_MINIMAL if quoting else csv.QUOTE_NONE,
+        skipinitialspace=True,
+        strict=True,
+    )
+    line = first
+    try:
+        for cells in reader:
+            yield line, cells
+            line = first + reader.line_num
+    except csv.Error as error:
+        cause = "a cell is too long, or " if "limit" in str(error) else ""
+        raise Unreadable(f"Row {line:,}: {cause}a quotation mark does not close at the end of its cell.") from None
+
+
+def _loosely(lines: list[str], delimiter: str) -> list[Record]:
+    """Each line by itself, since a title need not be valid CSV."""
+    short = (line[: csv.field_size_limit()] for line in lines)
+    return [
+        (number, next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), []))
+        for number, line in enumerate(short, start=1)
+    ]
+
+
+class Delimited:
+    """A text table. Excel's `sep=;` line reads as a title, since the header shows the delimiter too."""
+
+    ragged = False
+
+    def __init__(self, file: IO[bytes], wanted: Wanted, *, most_lines: int) -> None:
+        self._lines = partial(text_lines, file, most_lines=most_lines)
+        top = list(islice(self._lines(), MOST_TITLE_LINES))
+        tried = {delimiter: _loosely(top, delimiter) for delimiter in DELIMITERS}
+        headers = [
+            (line, -len(cells), delimiter)
+            for delimiter, records in tried.items()
+            for line, cells in records
+            if wanted.header(line, cells)
+        ]
+        if not headers:
+            raise wanted.not_found(record for records in tried.values() for record in records)
+        header_line, _, self._delimiter = min(headers, key=lambda found: found[:2])
+        self._titles = tried[self._delimiter][: header_line - 1]
+        # Slurm quotes nothing, and a job's name may start with a quotation mark.
+        self._quoting = self._delimiter != "|" or '"' in top[header_line - 1]
+        # Where the comma is the decimal mark, spreadsheets save with semicolons or tabs.
+        self.usual_decimal_mark = "." if self._delimiter in ",|" else None
+
+    def records(self) -> Iterator[Record]:
+        yield from self._titles
+        rest = islice(self._lines(), len(self._titles), None)
+        yield from _split(rest, self._delimiter, quoting=self._quoting, first=len(self._titles) + 1)

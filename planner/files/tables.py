@@ -1,0 +1,134 @@
+"""The one reader of tables: delimited text or XLSX, a chunk of rows at a time."""
+
+import io
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import groupby, islice
+from operator import itemgetter
+from tempfile import TemporaryFile
+from typing import IO
+
+import pandas as pd
+
+from costmodel.errors import SpecError
+from planner.files.conventions import Convention, Sample
+from planner.files.delimited import Delimited
+from planner.files.headers import Header, Unreadable, Wanted, body
+from planner.files.numbers import number_readings
+from planner.files.rows import Rows, samples
+from planner.files.times import time_readings, usual_order
+from planner.files.workbooks import OLD_EXCEL_MARK, ZIP_MARK, Sheet
+
+__all__ = ["Rows", "read_table"]
+
+CHUNK_ROWS = 20_000
+LINES_PER_ROW = 4
+"""Blank lines count for something too, or a file of nothing else would take minutes to refuse."""
+_BLOCK_BYTES = 1 << 20
+
+
+def read_table(
+    source: bytes | IO[bytes],
+    columns: Mapping[str, Sequence[str]],
+    *,
+    required: Sequence[str],
+    field: str,
+    most_bytes: int,
+    most_rows: int,
+    sheet: str | None = None,
+) -> Iterator[Rows]:
+    """The table's rows, in chunks that are never empty. Any fault is a `SpecError` on `field`.
+
+    `columns` maps our name for a column to its titles in files, best first, which match whatever their case, spaces
+    and punctuation. Our name is a title too. Read a chunk's numbers and times while iterating: a cell like 03/04/2026
+    sends the reader through the rest of the file for one that settles it.
+    """
+    with refusing_unreadable(field), rereadable(source, most_bytes) as file:
+        table = _Table(file, Wanted(columns, required), most_bytes, most_rows, sheet)
+        form = table.form()
+        decimal_mark = Convention(
+            number_readings,
+            usual=lambda _: form.usual_decimal_mark,
+            survey=table.survey,
+            subject="decimal marks",
+            unreadable="This is not a number. Write it like 1234.5.",
+            ambiguous="The mark could be a decimal mark or set off thousands, and no other number settles it. "
+            "Write it like 1234, or like 1.2340.",
+        )
+        date_order = Convention(
+            time_readings,
+            usual=usual_order,
+            survey=table.survey,
+            subject="orders of day and month",
+            unreadable="This is not a date or time. Write it like 2026-03-04 18:30:00.",
+            ambiguous="Either the day or the month could come first, and no other date settles it. "
+            "Write it like 2026-03-04.",
+        )
+        for header, cells in table.chunks(form):
+            yield Rows(cells, header, field, decimal_mark, date_order)
+
+
+@contextmanager
+def refusing_unreadable(field: str) -> Iterator[None]:
+    try:
+        yield
+    except Unreadable as cause:
+        raise SpecError.at(field, str(cause)) from None
+
+
+@contextmanager
+def rereadable(source: bytes | IO[bytes], most_bytes: int) -> Iterator[IO[bytes]]:
+    """A stream is copied to a temporary file, so that one too large is refused before any row is read."""
+    too_large = Unreadable(f"The file can be at most {most_bytes:,} bytes. Send a part of it.")
+    if isinstance(source, bytes):
+        if len(source) > most_bytes:
+            raise too_large
+        yield io.BytesIO(source)
+        return
+    with TemporaryFile() as file:
+        while block := source.read(_BLOCK_BYTES):
+            file.write(block)
+            if file.tell() > most_bytes:
+                raise too_large
+        yield file
+
+
+@dataclass(frozen=True)
+class _Table:
+    file: IO[bytes]
+    wanted: Wanted
+    most_bytes: int
+    most_rows: int
+    sheet: str | None
+
+    def form(self) -> Delimited | Sheet:
+        self.file.seek(0)
+        mark = self.file.read(len(ZIP_MARK))
+        if not mark:
+            raise Unreadable("The file is empty.")
+        if mark == OLD_EXCEL_MARK:
+            raise Unreadable("This is an XLS workbook, or one with a password. Save it as plain XLSX or CSV.")
+        if mark == ZIP_MARK:
+            return Sheet(self.file, self.wanted, most_bytes=self.most_bytes, name=self.sheet)
+        return Delimited(self.file, self.wanted, most_lines=LINES_PER_ROW * self.most_rows + CHUNK_ROWS)
+
+    def chunks(self, form: Delimited | Sheet) -> Iterator[tuple[Header, pd.DataFrame]]:
+        count = 0
+        for header, rows in groupby(body(form.records(), self.wanted, ragged=form.ragged), key=itemgetter(0)):
+            ours = itemgetter(*header.places.values())
+            while chunk := {line: ours(cells) for _, line, cells in islice(rows, CHUNK_ROWS)}:
+                count += len(chunk)
+                if count > self.most_rows:
+                    raise Unreadable(f"The file can hold at most {self.most_rows:,} rows. Send a part of it.")
+                yield header, pd.DataFrame(list(chunk.values()), list(chunk), list(header.places), dtype=object)
+
+    def survey(self) -> Iterator[tuple[str, list[Sample]]]:
+        """Reads the whole file, and leaves it where the reading under way had got to."""
+        place = self.file.tell()
+        try:
+            for _, cells in self.chunks(self.form()):
+                for name in cells:
+                    yield str(name), samples(cells[name].str.strip())
+        finally:
+            self.file.seek(place)

@@ -1,0 +1,143 @@
+"""Reads a sheet of an XLSX workbook as rows of text. Formulas are never worked out, and links never followed."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from datetime import date, time
+from itertools import islice, repeat
+from typing import IO, Any
+from xml.parsers import expat
+from zipfile import ZipFile
+
+from openpyxl import load_workbook
+
+from planner.files.headers import MOST_TITLE_LINES, Record, Unreadable, Wanted
+from planner.files.numbers import spelled_plainly
+
+ZIP_MARK = b"PK\x03\x04"
+OLD_EXCEL_MARK = b"\xd0\xcf\x11\xe0"
+MOST_PARTS = 1_000
+MOST_SHEET_ROWS = 1_048_576
+MOST_COLUMNS = 1_000
+UNPACKED_PER_BYTE = 10
+MOST_UNPACKED_BYTES = 200_000_000
+MOST_HELD_BYTES = 30_000_000
+"""Sheets are streamed, but shared text and styles are held in memory."""
+_BLOCK_BYTES = 1 << 16
+
+
+@contextmanager
+def _refusing_damage() -> Iterator[None]:
+    try:
+        yield
+    except Unreadable:
+        raise
+    except Exception:  # openpyxl lets through whatever its zip and XML parsers raise.
+        raise Unreadable("This is not an XLSX workbook, or it is damaged. Save it again as XLSX or CSV.") from None
+
+
+def _refuse_entities(*_: object) -> None:
+    raise Unreadable("The workbook declares XML entities, which no spreadsheet writes. Save it again.")
+
+
+def _check_prolog(part: IO[bytes]) -> None:
+    """Entities can only be declared before the first element."""
+    elements: list[str] = []
+    parser = expat.ParserCreate()
+    parser.StartDoctypeDeclHandler = _refuse_entities
+    parser.StartElementHandler = lambda name, _: elements.append(name)
+    with suppress(expat.ExpatError):  # Pictures are parts too.
+        while not elements and (block := part.read(_BLOCK_BYTES)):
+            parser.Parse(block)
+
+
+def _holds_formulas(part: IO[bytes]) -> bool:
+    tail = b""
+    while block := part.read(_BLOCK_BYTES):
+        if b"</f>" in tail + block:
+            return True
+        tail = block[-3:]
+    return False
+
+
+def _inspect(file: IO[bytes], most_bytes: int) -> bool:
+    """Refuses what would swell when unpacked, and tells whether there are formulas.
+
+    The sizes that a zip file declares can be trusted, because `zipfile` reads no further.
+    """
+    most = min(UNPACKED_PER_BYTE * most_bytes, MOST_UNPACKED_BYTES)
+    with ZipFile(file) as archive:
+        parts = archive.infolist()
+        sheets = [part for part in parts if "worksheets/" in part.filename]
+        unpacked = sum(part.file_size for part in parts)
+        held = unpacked - sum(part.file_size for part in sheets)
+        if len(parts) > MOST_PARTS or unpacked > most or held > MOST_HELD_BYTES:
+            raise Unreadable(f"The workbook is too large once unpacked ({unpacked:,} bytes). Save the table as CSV.")
+        for part in parts:
+            _check_prolog(archive.open(part))
+        return any(_holds_formulas(archive.open(part)) for part in sheets)
+
+
+def _text(value: object) -> str:
+    if isinstance(value, float):
+        return spelled_plainly(value)
+    if isinstance(value, date | time):
+        return value.isoformat().removesuffix("T00:00:00")
+    return "" if value is None else str(value)
+
+
+def _open(file: IO[bytes], *, values: bool) -> Any:
+    with warnings.catch_warnings(action="ignore"):
+        return load_workbook(file, read_only=True, data_only=values, keep_links=False)
+
+
+def _rows(sheet: Any) -> Iterator[tuple[Any, ...]]:
+    sheet.reset_dimensions()  # Some programs declare too few rows.
+    for line, row in enumerate(sheet.iter_rows(), start=1):
+        if line > MOST_SHEET_ROWS or len(row) > MOST_COLUMNS:
+            raise Unreadable(f"A sheet can have at most {MOST_SHEET_ROWS:,} rows and {MOST_COLUMNS:,} columns.")
+        yield row
+
+
+def _records(sheet: Any, formulas: Any = None) -> Iterator[Record]:
+    written = repeat(()) if formulas is None else _rows(formulas)
+    for line, (row, sources) in enumerate(zip(_rows(sheet), written, strict=False), start=1):
+        for cell, source in zip(row, sources, strict=False):
+            if source.data_type == "f" and cell.value is None and cell.data_type == "n":
+                raise Unreadable(
+                    f"Row {line:,}, column {source.column_letter}: the formula was saved without its value. "
+                    "Open the workbook in a spreadsheet and save it again."
+                )
+        yield line, [_text(cell.value) for cell in row]
+
+
+def sheet_names(file: IO[bytes], *, most_bytes: int) -> list[str]:
+    with _refusing_damage():
+        _inspect(file, most_bytes)
+        with closing(_open(file, values=True)) as book:
+            return [sheet.title for sheet in book.worksheets if sheet.sheet_state == "visible"]
+
+
+class Sheet:
+    """The sheet of that name, or else the one visible sheet that has the wanted columns."""
+
+    ragged = True
+    usual_decimal_mark = None
+
+    def __init__(self, file: IO[bytes], wanted: Wanted, *, most_bytes: int, name: str | None) -> None:
+        with _refusing_damage():
+            has_formulas = _inspect(file, most_bytes)
+            book = _open(file, values=True)
+            sheets = [book[name]] if name else [each for each in book.worksheets if each.sheet_state == "visible"]
+            tops = {sheet.title: list(islice(_records(sheet), MOST_TITLE_LINES)) for sheet in sheets}
+            found = [title for title, top in tops.items() if wanted.first_header(top)]
+            if not found:
+                raise wanted.not_found(record for top in tops.values() for record in top)
+            if len(found) > 1:
+                raise Unreadable(f"The sheets {found[0]!r} and {found[1]!r} both hold such a table. Keep one.")
+            self._sheet = book[found[0]]
+            self._formulas = _open(file, values=False)[found[0]] if has_formulas else None
+
+    def records(self) -> Iterator[Record]:
+        with _refusing_damage():
+            yield from _records(self._sheet, self._formulas)
