@@ -1,33 +1,80 @@
 """`scenarios/`."""
 
+from typing import Any
+
+import django_filters
 from django.db import transaction
 from django.db.models import QuerySet
+from django.urls import reverse
+from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
+from rest_framework.status import HTTP_201_CREATED
 
-from api.filters import ScenarioFilters
+from api.authentication import caller
+from api.filters import AnyOf, ScenarioFilters
 from api.plans import PlanStatusSerializer
 from api.resources import ID_PATTERN, Writable
-from api.schema import StoredSpecField
+from api.schema import StoredSpecField, described
 from planner.accounts.access import require_writer
 from planner.accounts.models import User
 from planner.scenarios.access import access_scenario, readable_scenarios
 from planner.scenarios.models import Scenario
 from planner.scenarios.plans import queue_plan
-from planner.scenarios.services import ScenarioFields, create_scenario, delete_scenario, update_scenario
+from planner.scenarios.search import matching
+from planner.scenarios.services import (
+    CopyFields,
+    ScenarioFields,
+    clone_scenario,
+    create_scenario,
+    delete_scenario,
+    update_scenario,
+)
+
+
+class TrueOrFalse(django_filters.TypedChoiceFilter):  # type: ignore[misc]
+    """django-filter's own takes a mistyped value for no filter at all."""
+
+    def __init__(self, field_name: str, **options: Any) -> None:
+        super().__init__(
+            field_name,
+            choices=[("true", "true"), ("false", "false")],
+            coerce=lambda text: text == "true",
+            error_messages={"invalid_choice": "Give true or false."},
+            **options,
+        )
+
+
+class LibraryFilters(ScenarioFilters):
+    search = django_filters.CharFilter(
+        method=lambda rows, _, text: matching(rows, text),
+        max_length=200,
+        help_text="Words that must all be in the name, tags, owner or spec.",
+    )
+    tag = AnyOf("tags__name", distinct=True)
+    archived = TrueOrFalse("archived")
 
 
 class ScenarioSerializer(serializers.ModelSerializer[Scenario]):
     team = serializers.CharField(source="team.slug", allow_null=True)
     author = serializers.CharField(source="author.username")
     spec = StoredSpecField()
+    tags = serializers.ListField(child=serializers.CharField(), source="tags.all")
     plan = PlanStatusSerializer(help_text="The newest plan.")
 
     class Meta:
         model = Scenario
-        fields = ("id", "name", "kind", "team", "author", "plan", "spec", "schema_version", "created_at", "updated_at")
+        fields = (
+            *("id", "name", "kind", "team", "author", "tags", "archived", "plan"),
+            *("spec", "schema_version", "created_at", "updated_at"),
+        )
+
+
+def scenario_created(request: Request, scenario: Scenario) -> Response:
+    location = request.build_absolute_uri(reverse("api:scenario-detail", args=[scenario.pk]))
+    return Response(ScenarioSerializer(scenario).data, status=HTTP_201_CREATED, headers={"Location": location})
 
 
 class Scenarios(Writable):
@@ -35,7 +82,7 @@ class Scenarios(Writable):
 
     document = ScenarioFields
     serializer_class = ScenarioSerializer
-    filterset_class = ScenarioFilters
+    filterset_class = LibraryFilters
     lookup_field = "id"
     lookup_value_regex = ID_PATTERN
 
@@ -64,3 +111,10 @@ class Scenarios(Writable):
             scenario = self.locked()
             queue_plan(scenario=scenario)
         return self.show(scenario)
+
+    @extend_schema(request={"application/json": described(CopyFields)}, responses={201: ScenarioSerializer})
+    @action(detail=True, methods=["post"])
+    def clone(self, request: Request, **_: str) -> Response:
+        """Save a copy of your own, with the same spec and tags. An empty body will do."""
+        copy = clone_scenario(user=caller(request), scenario=self.found(), fields=CopyFields.parse(request.data))
+        return scenario_created(request, copy)

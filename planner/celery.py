@@ -1,4 +1,4 @@
-"""The Celery app. A message only says "look at this job now", so none needs a result or a late acknowledgement."""
+"""The Celery app. A message only says "look at the queue now", so none needs a result or a late acknowledgement."""
 
 import os
 
@@ -7,7 +7,7 @@ from django.conf import settings
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "planner.settings")
 
-RUN_JOB = "ridgeline.run_job"
+RUN_NEXT_JOB = "ridgeline.run_next_job"
 
 app = Celery("ridgeline", broker=settings.REDIS_URL, include=["planner.jobs.tasks"])
 app.conf.update(

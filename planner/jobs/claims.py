@@ -13,6 +13,7 @@ from django.db.models import Expression, QuerySet
 from django.db.models.functions import Now
 
 from planner.jobs.models import Job, Status
+from planner.jobs.queue import publish_on_commit
 
 logger = logging.getLogger(__name__)
 
@@ -26,6 +27,7 @@ class Claim:
     job_id: int
     kind: str
     attempt: int
+    rank: int = 0
 
     def _held(self) -> QuerySet[Job]:
         return Job.objects.filter(pk=self.job_id, status=Status.RUNNING, attempt=self.attempt)
@@ -38,6 +40,13 @@ class Claim:
         if self._held().update(status=Status.DONE, progress=1, finished_at=Now()):
             save()
 
+    @transaction.atomic
+    def pause(self, save: Callable[[], object], *, rank: int) -> None:
+        """Saves the work so far, and puts the job back in the queue."""
+        if self._held().update(status=Status.QUEUED, rank=rank, saved_attempt=self.attempt, published_at=None):
+            save()
+            publish_on_commit([self.job_id])
+
     def fail(self, message: str) -> None:
         self._held().update(status=Status.FAILED, error=message, finished_at=Now())
 
@@ -48,7 +57,7 @@ def claim_job(job_id: int) -> Claim | None:
     job = queued.first()
     if job is None:
         return None
-    claim = Claim(job_id, job.kind, job.attempt + 1)
+    claim = Claim(job_id, job.kind, job.attempt + 1, job.rank)
     won = queued.filter(attempt=job.attempt).update(
         status=Status.RUNNING, attempt=claim.attempt, started_at=Now(), lease_expires_at=_lease_end()
     )

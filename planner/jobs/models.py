@@ -22,6 +22,8 @@ class Job(models.Model):
     kind = models.CharField(max_length=40)
     status = models.CharField(max_length=20, choices=Status, default=Status.QUEUED)
     attempt = models.PositiveIntegerField(default=0, help_text="Raised by each claim. Only its holder may write.")
+    saved_attempt = models.PositiveIntegerField(default=0, help_text="The last one that paused with its work saved.")
+    rank = models.PositiveIntegerField(default=0, help_text="Lower ranks run first, and equal ones oldest first.")
     progress = models.FloatField(default=0, help_text="From 0 to 1.")
     error = models.TextField(blank=True)
     created_at = models.DateTimeField(db_default=Now())
@@ -31,7 +33,7 @@ class Job(models.Model):
     finished_at = models.DateTimeField(null=True)
 
     class Meta:
-        indexes = (models.Index(fields=["status", "id"], name="jobs_by_status"),)
+        indexes = (models.Index(fields=["status", "rank", "id"], name="jobs_by_status"),)
         constraints = (
             models.CheckConstraint(
                 condition=~models.Q(status="running") | models.Q(lease_expires_at__isnull=False),

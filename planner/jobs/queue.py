@@ -1,15 +1,17 @@
 """Putting jobs in the queue, and taking them out unfinished."""
 
 import logging
+from collections.abc import Iterable
 from functools import partial
 
 from django.conf import settings
 from django.db import transaction
+from django.db.models import QuerySet
 from django.db.models.functions import Now
 from kombu.exceptions import OperationalError
 from redis import RedisError
 
-from planner.celery import RUN_JOB, app
+from planner.celery import RUN_NEXT_JOB, app
 from planner.errors import Conflict
 from planner.jobs.models import UNFINISHED, Job, Status
 
@@ -21,28 +23,48 @@ _IMPATIENT = {"socket_timeout": 1, "socket_connect_timeout": 1, "max_retries": 0
 
 def enqueue(*, kind: str) -> Job:
     """Call it in the transaction that saves what the job works on."""
-    job = Job.objects.create(kind=kind)
-    transaction.on_commit(partial(publish, job.pk), robust=True)
-    return job
+    return enqueue_ranked(kind=kind, ranks=[0])[0]
 
 
-def publish(job_id: int) -> bool:
-    """Tells Celery's workers to look, if there are any. A failure loses nothing: the sweeper tries again."""
-    if not settings.REDIS_URL:
-        return False
+def enqueue_ranked(*, kind: str, ranks: Iterable[int]) -> list[Job]:
+    """A job at each rank. Work that someone is waiting for has rank 0, so any higher rank gives way to it."""
+    jobs = Job.objects.bulk_create(Job(kind=kind, rank=rank) for rank in ranks)
+    publish_on_commit([job.pk for job in jobs])
+    return jobs
+
+
+def waiting() -> QuerySet[Job]:
+    """The queued jobs, in the order in which they are to run."""
+    return Job.objects.filter(status=Status.QUEUED).order_by("rank", "id")
+
+
+def publish_on_commit(job_ids: list[int]) -> None:
+    transaction.on_commit(partial(publish, job_ids), robust=True)
+
+
+def publish(job_ids: list[int]) -> None:
+    """Tells Celery's workers to look, once for each job. A failure loses nothing: the sweeper tries again."""
+    if not (settings.REDIS_URL and job_ids):
+        return
     try:
         with app.connection_for_write(settings.REDIS_URL, transport_options=_IMPATIENT) as broker:
-            app.send_task(RUN_JOB, [job_id], connection=broker, ignore_result=True)
+            for _ in job_ids:
+                app.send_task(RUN_NEXT_JOB, connection=broker, ignore_result=True)
     except (OperationalError, RedisError, OSError) as error:
-        logger.warning("Job %s is saved, but Redis could not be told: %s", job_id, error)
-        return False
-    Job.objects.filter(pk=job_id).update(published_at=Now())
-    return True
+        logger.warning("Job %s is saved, but Redis could not be told: %s", job_ids[0], error)
+        return
+    for job_id in job_ids:  # One row at a time, so that this cannot deadlock with whoever cancels several.
+        Job.objects.filter(pk=job_id).update(published_at=Now())
 
 
 def cancel(*, job: Job) -> None:
     """A worker that is already on it finds its claim gone, and its result is dropped."""
-    changed = Job.objects.filter(pk=job.pk, status__in=UNFINISHED).update(status=Status.CANCELLED, finished_at=Now())
+    changed = cancel_unfinished(jobs=Job.objects.filter(pk=job.pk))
     job.refresh_from_db()
     if not changed:
         raise Conflict(f"This is already {job.status}, so it cannot be cancelled.")
+
+
+def cancel_unfinished(*, jobs: QuerySet[Job]) -> int:
+    """Says how many there were."""
+    return jobs.filter(status__in=UNFINISHED).update(status=Status.CANCELLED, finished_at=Now())

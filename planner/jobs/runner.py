@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import TypeAlias
 
 from django.conf import settings
@@ -10,36 +11,53 @@ from django.utils.module_loading import import_string
 
 from costmodel.errors import SpecError
 from planner.jobs.claims import Claim, claim_job, renewing
-from planner.jobs.models import Job, Status
+from planner.jobs.queue import waiting
 
 logger = logging.getLogger(__name__)
 
 Save: TypeAlias = Callable[[], object]
-Handler: TypeAlias = Callable[[Claim], Save]
+
+
+@dataclass(frozen=True)
+class Pause:
+    """What a handler returns to give up its worker part-way. It is called again when `rank` comes up."""
+
+    save: Save
+    rank: int
+
+
+Handler: TypeAlias = Callable[[Claim], Save | Pause]
 """Computes without writing, since it may run twice. What it returns writes the result, and runs at most once."""
 
 
 def run_job(job_id: int) -> None:
-    claim = claim_job(job_id)
-    if claim is None:
-        return
+    if claim := claim_job(job_id):
+        _run(claim)
+
+
+def run_next_job() -> bool:
+    """Runs the first job in the queue, and says whether there was one."""
+    while (job_id := waiting().values_list("id", flat=True).first()) is not None:
+        # Whoever loses the race for one job takes the next, or else that job's message would be spent on nothing.
+        if claim := claim_job(job_id):
+            _run(claim)
+            return True
+    return False
+
+
+def _run(claim: Claim) -> None:
     try:
         handler: Handler = import_string(settings.JOB_HANDLERS[claim.kind])
         with renewing(claim):
-            save = handler(claim)
-        claim.finish(save)
+            outcome = handler(claim)
+        if isinstance(outcome, Pause):
+            claim.pause(outcome.save, rank=outcome.rank)
+        else:
+            claim.finish(outcome)
     except (OperationalError, InterfaceError):
         raise  # The database is away, which is no fault of the job. Its lease runs out, and it is tried again.
     except SpecError as error:
         claim.fail(str(error))
     except Exception as error:
-        logger.exception("Job %s failed", job_id)
+        logger.exception("Job %s failed", claim.job_id)
         claim.fail(f"Ridgeline failed with {type(error).__name__}. The worker's log has the cause.")
-
-
-def run_next_job() -> bool:
-    """Runs the oldest queued job, and says whether there was one."""
-    job_id = Job.objects.filter(status=Status.QUEUED).order_by("id").values_list("id", flat=True).first()
-    if job_id is not None:
-        run_job(job_id)
-    return job_id is not None

@@ -3,29 +3,28 @@
 from datetime import timedelta
 
 from django.conf import settings
-from django.db.models import Q
+from django.db.models import F, Q
 from django.db.models.functions import Now
 
 from planner.jobs.models import Job, Status
-from planner.jobs.queue import publish
+from planner.jobs.queue import publish, waiting
 
-# Workers take the oldest first, so repeating a long queue's tail would only fill Redis with duplicates.
+# Workers take from the head, so repeating a long queue's tail would only fill Redis with duplicates.
 REPUBLISHED_HEAD = 200
 
 
 def sweep() -> None:
     """Safe to run in several processes at once."""
     expired = Job.objects.filter(status=Status.RUNNING, lease_expires_at__lt=Now())
+    expired = expired.alias(lost=F("attempt") - F("saved_attempt"))
     attempts = settings.JOB_MAX_ATTEMPTS
-    expired.filter(attempt__gte=attempts).update(
+    expired.filter(lost__gte=attempts).update(
         status=Status.FAILED,
         error=f"Its worker stopped on each of {attempts} attempts, perhaps for lack of memory.",
         finished_at=Now(),
     )
-    expired.filter(attempt__lt=attempts).update(status=Status.QUEUED, progress=0, published_at=None)
+    expired.filter(lost__lt=attempts).update(status=Status.QUEUED, progress=0, published_at=None)
 
-    queued = Job.objects.filter(status=Status.QUEUED).order_by("id")
+    queued = waiting()
     stale = Q(published_at__lt=Now() - timedelta(seconds=settings.JOB_REPUBLISH_S), pk__in=queued[:REPUBLISHED_HEAD])
-    for job_id in queued.filter(Q(published_at=None) | stale).values_list("id", flat=True)[:REPUBLISHED_HEAD]:
-        if not publish(job_id):
-            return
+    publish(list(queued.filter(Q(published_at=None) | stale).values_list("id", flat=True)[:REPUBLISHED_HEAD]))

@@ -1,17 +1,28 @@
 """The only way to a scenario, a plan or a replay, for pages and API alike. Everyone signed in may read them all."""
 
+from typing import Protocol
+
 from django.db.models import QuerySet
 
 from planner.accounts.access import is_admin, require_team, require_writer
-from planner.accounts.models import User
+from planner.accounts.models import Team, User
 from planner.errors import Forbidden, NotFound
 from planner.scenarios.models import Plan, Replay, Scenario
 
 
+class Owned(Protocol):
+    """Its team's to change or, with no team, its author's."""
+
+    @property
+    def author(self) -> User: ...
+
+    @property
+    def team(self) -> Team | None: ...
+
+
 def readable_scenarios() -> QuerySet[Scenario]:
-    return Scenario.objects.select_related("author", "team", "plan__job").defer(
-        "plan__spec", "plan__catalog", "plan__result"
-    )
+    scenarios = Scenario.objects.select_related("author", "team", "plan__job").prefetch_related("tags")
+    return scenarios.defer("plan__spec", "plan__catalog", "plan__result")
 
 
 def readable_plans() -> QuerySet[Plan]:
@@ -34,7 +45,7 @@ def access_scenario(user: User, scenario_id: int, *, to_change: bool = False) ->
     if scenario is None:
         raise NotFound(f"There is no scenario {scenario_id}.")
     if to_change:
-        _require_editor(user, scenario)
+        require_editor(user, scenario)
     return scenario
 
 
@@ -43,7 +54,7 @@ def access_plan(user: User, plan_id: int, *, to_change: bool = False) -> Plan:
     if plan is None:
         raise NotFound(f"There is no plan {plan_id}.")
     if to_change:
-        _require_editor(user, plan.scenario)
+        require_editor(user, plan.scenario)
     return plan
 
 
@@ -52,13 +63,21 @@ def access_replay(user: User, replay_id: int, *, to_change: bool = False) -> Rep
     if replay is None:
         raise NotFound(f"There is no replay {replay_id}.")
     if to_change:
-        _require_editor(user, replay.plan.scenario)
+        require_editor(user, replay.plan.scenario)
     return replay
 
 
-def _require_editor(user: User, scenario: Scenario) -> None:
+def require_editor(user: User, owned: Owned) -> None:
     require_writer(user)
-    if scenario.team is not None:
-        require_team(user, scenario.team)
-    elif scenario.author_id != user.pk and not is_admin(user):
-        raise Forbidden("This scenario has no team, so only its author can change it. Save a copy instead.")
+    if owned.team is not None:
+        require_team(user, owned.team)
+    elif owned.author != user and not is_admin(user):
+        raise Forbidden("This has no team, so only its author can change it. Save a copy instead.")
+
+
+def can_change(user: User, owned: Owned) -> bool:
+    try:
+        require_editor(user, owned)
+    except Forbidden:
+        return False
+    return True

@@ -16,11 +16,26 @@ class Scenario(models.Model):
     team = models.ForeignKey(Team, models.PROTECT, null=True, related_name="scenarios")
     # Null only inside the transaction that makes the scenario and its first plan.
     plan = models.OneToOneField("Plan", models.SET_NULL, null=True, related_name="+", help_text="The newest.")
+    archived = models.BooleanField(default=False, help_text="Out of the way in lists, and otherwise like any other.")
     created_at = models.DateTimeField(auto_now_add=True)
     updated_at = models.DateTimeField(auto_now=True)
 
     class Meta:
         ordering = ("-id",)
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Tag(models.Model):
+    """A lower-case label by which a scenario is found."""
+
+    scenario = models.ForeignKey(Scenario, models.CASCADE, related_name="tags")
+    name = models.CharField(max_length=40)
+
+    class Meta:
+        ordering = ("name",)
+        constraints = (models.UniqueConstraint(fields=["name", "scenario"], name="scenario_has_a_tag_once"),)
 
     def __str__(self) -> str:
         return self.name

@@ -4,17 +4,20 @@ from typing import Annotated, Any
 
 from django.db import transaction
 from django.db.models import Q
-from pydantic import PlainValidator
+from pydantic import PlainValidator, StrictBool
 
 from costmodel.documents import Document, Reference
 from costmodel.spec import Spec
-from planner.accounts.access import require_writer, team_to_act_for
-from planner.accounts.models import User
+from planner.accounts.access import require_writer, team_to_act_for, teams_to_act_for
+from planner.accounts.models import Team, User
 from planner.jobs.models import Job
 from planner.names import Title
 from planner.scenarios.models import Replay, Scenario
 from planner.scenarios.plans import queue_plan
+from planner.scenarios.tags import TagFields, Tags, set_tags
 from planner.storage import storable
+
+MAX_NAME_LENGTH = 200
 
 
 class ScenarioFields(Document):
@@ -23,6 +26,15 @@ class ScenarioFields(Document):
     spec: Annotated[Any, PlainValidator(lambda spec: storable(spec), json_schema_input_type=Spec)]
     team: Reference | None = None
     """The slug of the team whose members may change it."""
+    tags: Tags | None = None
+    """The whole list. Left out, they stay as they are."""
+    archived: StrictBool | None = None
+    """Left out, it stays as it is."""
+
+
+class CopyFields(Document):
+    name: Title | None = None
+    """By default, one is made from the original's."""
 
 
 def create_scenario(*, user: User, fields: ScenarioFields) -> Scenario:
@@ -35,12 +47,49 @@ def update_scenario(*, user: User, scenario: Scenario, fields: ScenarioFields) -
     """A changed spec queues a new plan."""
     scenario.name = fields.name
     scenario.team = team_to_act_for(user, fields.team) if fields.team else None
+    if fields.archived is not None:
+        scenario.archived = fields.archived
     if fields.spec == scenario.spec:
         scenario.save()
     else:
         scenario.spec = fields.spec
         queue_plan(scenario=scenario)
+    if fields.tags is not None:
+        set_tags(scenario=scenario, tags=fields.tags)
     return scenario
+
+
+def clone_scenario(*, user: User, scenario: Scenario, fields: CopyFields) -> Scenario:
+    """The user's own copy of the spec and the tags, planned with today's catalog."""
+    copy = ScenarioFields(
+        name=fields.name or suffixed(scenario.name, " (copy)"),
+        spec=scenario.spec,
+        team=inherited_team(user, scenario.team),
+        tags=[tag.name for tag in scenario.tags.all()],
+    )
+    return create_scenario(user=user, fields=copy)
+
+
+def archive_scenario(*, scenario: Scenario, archived: bool) -> None:
+    scenario.archived = archived
+    scenario.save()
+
+
+@transaction.atomic
+def tag_scenario(*, scenario: Scenario, tags: list[str]) -> None:
+    set_tags(scenario=scenario, tags=TagFields.parse({"tags": tags}).tags)
+    scenario.save()
+
+
+def inherited_team(user: User, team: Team | None) -> str | None:
+    """What is made from a team's work stays with that team, if its maker belongs there."""
+    return team.slug if team and teams_to_act_for(user).contains(team) else None
+
+
+def suffixed(name: str, suffix: str) -> str:
+    """The name gives way, so that the two fit in a title."""
+    suffix = suffix[: MAX_NAME_LENGTH // 2]
+    return name[: MAX_NAME_LENGTH - len(suffix)] + suffix
 
 
 @transaction.atomic
