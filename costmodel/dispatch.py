@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, TypeAlias
 
 from costmodel.calibration.constants import Constants, builtin_constants
+from costmodel.calibration.tuning import Tuning
 from costmodel.catalog import Catalog
 from costmodel.catalog.builtin import builtin_catalog
 from costmodel.errors import SpecError
@@ -23,7 +24,7 @@ from costmodel.inference.simulation import Requests
 from costmodel.ranking import with_ranking
 from costmodel.resolve import Hardware, NamedModel, resolve_hardware, resolve_model
 from costmodel.spec import parse_spec
-from costmodel.spec.explore import ChainSpec, MatmulSpec, ModelSpec, PrecisionSpec
+from costmodel.spec.explore import ChainSpec, CollectiveSpec, MatmulSpec, ModelSpec, PrecisionSpec
 from costmodel.spec.inference import InferenceSpec
 from costmodel.spec.training import TrainingSpec
 from costmodel.training.job import TrainingJob
@@ -57,38 +58,49 @@ def prepare(document: object, catalog: Catalog, constants: Constants | None = No
         return Prepared(partial(estimate_model, spec, named), named.entries)
 
     hardware = resolve_hardware(spec.hardware, catalog)
-    if not isinstance(spec, TrainingSpec | InferenceSpec):
-        result: AnyResult = (
-            estimate_matmul(spec, hardware, constants)
-            if isinstance(spec, MatmulSpec)
-            else estimate_collective(spec, hardware, constants)
-        )
-        return Prepared(lambda: result, hardware.entries)
+    if isinstance(spec, MatmulSpec):
+        matmul = estimate_matmul(spec, hardware, constants)
+        return Prepared(lambda: matmul, hardware.entries)
+    tuning = Tuning.of(spec.kind, hardware, catalog)
+    if isinstance(spec, CollectiveSpec):
+        collective = estimate_collective(spec, hardware, constants, tuning)
+        return Prepared(lambda: collective, hardware.entries | tuning.entries)
 
     named = resolve_model(spec.model, catalog)
-    plans, entries = [_planner(spec, named, hardware, constants)], named.entries | hardware.entries
+    plans = [_planner(spec, named, hardware, constants, tuning)]
+    entries = named.entries | hardware.entries | tuning.entries
     for index, choice in enumerate(spec.compare_hardware or ()):
         field = f"compare_hardware.{index}"
         other = resolve_hardware(choice, catalog, field)
+        tuning = Tuning.of(spec.kind, other, catalog)
         try:
-            plans.append(_planner(spec, named, other, constants))
+            plans.append(_planner(spec, named, other, constants, tuning))
         except SpecError as error:
             raise SpecError.at(field, f"The job cannot run on this. {error}") from None
-        entries |= other.entries
-    return Prepared(lambda: with_ranking([plan() for plan in plans]), entries)
+        entries |= other.entries | tuning.entries
+    return Prepared(lambda: _ranked([plan() for plan in plans]), entries)
 
 
 def _planner(
-    spec: TrainingSpec | InferenceSpec, named: NamedModel, hardware: Hardware, constants: Constants
+    spec: TrainingSpec | InferenceSpec, named: NamedModel, hardware: Hardware, constants: Constants, tuning: Tuning
 ) -> Callable[[], TrainingResult | InferenceResult]:
     if isinstance(spec, TrainingSpec):
-        training = TrainingJob(named, hardware, constants, spec)
+        training = TrainingJob(named, hardware, constants, spec).tuned(tuning)
         check_training(training)
         return partial(plan_training, training)
-    serving = ServingJob(named, hardware, constants, spec)
+    serving = ServingJob(named, hardware, constants, spec).tuned(tuning)
     serving.device.units_for(serving.precisions.maths)
     candidates(serving, spec.gpus)
     return partial(plan_inference, serving)
+
+
+def _ranked(plans: list[TrainingResult | InferenceResult]) -> TrainingResult | InferenceResult:
+    used = [f"{facts['version']} of {facts['cluster']}" for plan in plans if (facts := plan["calibration"])]
+    if used and len(plans) > 1:
+        plans[0]["assumptions"].append(
+            f"The ranking uses calibration {' and '.join(dict.fromkeys(used))}, and no other."
+        )
+    return with_ranking(plans)
 
 
 def prepare_replay(document: object, requests: Requests, catalog: Catalog) -> Callable[[], ReplayResult]:
@@ -98,6 +110,7 @@ def prepare_replay(document: object, requests: Requests, catalog: Catalog) -> Ca
         raise SpecError.at("kind", "Only a serving spec can be replayed. Give kind: inference.")
     hardware = resolve_hardware(spec.hardware, catalog)
     job = ServingJob(resolve_model(spec.model, catalog), hardware, builtin_constants(), spec)
+    job = job.tuned(Tuning.of(spec.kind, hardware, catalog))
     check_replay(job, requests)
     return partial(replay, job, requests)
 

@@ -1,4 +1,4 @@
-"""`python -m costmodel.calibration fit` refits the constants, and `... score` prints the errors."""
+"""`python -m costmodel.calibration fit` refits the constants, `gains` tries calibration, and `score` prints errors."""
 
 import argparse
 import json
@@ -6,7 +6,9 @@ import re
 from pathlib import Path
 
 from costmodel.calibration import report
-from costmodel.calibration.constants import CONSTANTS_FILE, builtin_constants, read_constants_file
+from costmodel.calibration.constants import CONSTANTS_FILE, UNSEEN_FILE, builtin_constants, read_constants_file
+from costmodel.calibration.fit import fit_table
+from costmodel.calibration.gains import GAINS_FILE, STARTS, measure_gains
 from costmodel.calibration.measurements import TABLES
 from costmodel.calibration.ranges import ERRORS_FILE
 from costmodel.calibration.score import answers
@@ -14,21 +16,26 @@ from costmodel.calibration.widths import FIGURES, summarise_errors
 
 
 def fit() -> None:
-    from costmodel.calibration.fit import fit_table  # needs SciPy, which only the `fit` extra has
-
     document = read_constants_file()
     errors: dict[str, object] = {}
+    unseen = {}
     constants = {name: entry["prior"] for entries in document.values() for name, entry in entries.items()}
     for table in TABLES:
         print(f"Fitting {len(document[table])} constants to the {table} runs")
         fitted = fit_table(table, constants)
         constants |= fitted.on_all
+        unseen[table] = fitted.without
         for name, value in fitted.on_all.items():
             document[table][name]["value"] = value
         left_out = answers(table, {source: constants | values for source, values in fitted.without.items()}.__getitem__)
         errors |= {name: summarise_errors(name, left_out, constants) for name in FIGURES if FIGURES[name][0] == table}
-    for path, content in ((CONSTANTS_FILE, document), (ERRORS_FILE, errors)):
+    for path, content in ((CONSTANTS_FILE, document), (ERRORS_FILE, errors), (UNSEEN_FILE, unseen)):
         path.write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
+
+
+def gains() -> None:
+    found = {start: measure_gains(start) for start in STARTS}
+    GAINS_FILE.write_text(json.dumps(found, indent=1) + "\n", encoding="utf-8")
 
 
 def score(page: Path | None) -> None:
@@ -45,7 +52,10 @@ def score(page: Path | None) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="python -m costmodel.calibration", description=__doc__)
-    parser.add_argument("command", choices=["fit", "score"])
+    parser.add_argument("command", choices=["fit", "gains", "score"])
     parser.add_argument("--page", type=Path, help="with score: rewrite the tables and the chart of this Markdown page")
     arguments = parser.parse_args()
-    fit() if arguments.command == "fit" else score(arguments.page)
+    if arguments.command == "score":
+        score(arguments.page)
+    else:
+        {"fit": fit, "gains": gains}[arguments.command]()

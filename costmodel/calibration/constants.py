@@ -10,6 +10,8 @@ from costmodel.units import Array
 
 DATA = Path(__file__).parent.parent / "data"
 CONSTANTS_FILE = DATA / "constants.json"
+UNSEEN_FILE = DATA / "constants_without_source.json"
+"""For each table and source, the table's constants as fitted without that source. No prediction reads it."""
 
 Constants: TypeAlias = Mapping[str, Array]
 """Values by name. The fit passes columns of values, and so prices many settings in one pass."""

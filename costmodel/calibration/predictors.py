@@ -1,15 +1,17 @@
-"""A measured run as a function of the constants alone, so that the fit can try many settings in one pass."""
+"""A measured run as a function of the constants alone, so that a fit can try many settings in one pass."""
 
 from collections.abc import Callable
-from dataclasses import replace
-from typing import TypeAlias
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from costmodel.calibration.cluster import Place
 from costmodel.calibration.constants import Constants
 from costmodel.calibration.measurements import Run
+from costmodel.catalog import Catalog
 from costmodel.catalog.builtin import builtin_catalog
 from costmodel.device import Device
+from costmodel.explore.collective import collective_place
 from costmodel.explore.matmul import matmul_of
 from costmodel.inference import search as serving_search
 from costmodel.inference.job import ServingJob
@@ -25,25 +27,34 @@ from costmodel.training import search as training_search
 from costmodel.training.job import TrainingJob
 from costmodel.training.step import training_step
 from costmodel.training.uncertainty import exposure
-from costmodel.units import GIB, MICRO, MILLI, Array
+from costmodel.units import GIB, MICRO, MILLI, Array, scalar
 
 EXPOSURE = "exposure"
 OVERFLOW = "overflow"
 """Predicted memory over the device's, at least 1. A run that worked is a measurement that this was 1."""
-Predictor: TypeAlias = Callable[[Constants], dict[str, Array]]
 
 
-def predictor(run: Run, constants: Constants) -> Predictor:
+@dataclass(frozen=True)
+class Predictor:
+    figures: Callable[[Constants], dict[str, Array]]
+    place: Place
+
+    def __call__(self, trial: Constants) -> dict[str, Array]:
+        return self.figures(trial)
+
+
+def predictor(run: Run, constants: Constants, catalog: Catalog | None = None) -> Predictor:
     """Layout fields that the source left out are settled once, under `constants`."""
-    spec, catalog = parse_spec(run.spec), builtin_catalog()
+    spec, catalog = parse_spec(run.spec), catalog or builtin_catalog()
     assert isinstance(spec, MatmulSpec | CollectiveSpec | TrainingSpec | InferenceSpec)
     hardware = resolve_hardware(spec.hardware, catalog)
     if isinstance(spec, MatmulSpec):
-        op = matmul_of(spec)
-        return lambda trial: {"time_us": operator_s(op, Device(hardware.sheet, trial)) / MICRO}
+        op, anywhere = matmul_of(spec), Place(traits={}, sizes={})
+        return Predictor(lambda trial: {"time_us": operator_s(op, Device(hardware.sheet, trial)) / MICRO}, anywhere)
     if isinstance(spec, CollectiveSpec):
         call = (spec.collective, float(spec.message_bytes), Group(float(spec.gpus)))
-        return lambda trial: {"time_us": collective_s(*call, hardware.fabric(trial)) / MICRO}
+        place = collective_place(spec, hardware)
+        return Predictor(lambda trial: {"time_us": collective_s(*call, hardware.fabric(trial)) / MICRO}, place)
     named = resolve_model(spec.model, catalog)
     if isinstance(spec, TrainingSpec):
         return _training(TrainingJob(named, hardware, constants, spec), spec.gpus or 1)
@@ -62,7 +73,7 @@ def _training(job: TrainingJob, gpus: int) -> Predictor:
             OVERFLOW: np.maximum(step.memory_bytes / job.device.memory_bytes, 1),
         }
 
-    return predict
+    return Predictor(predict, job.place(gpus, scalar(predict(job.constants)[EXPOSURE])))
 
 
 def _serving(job: ServingJob) -> Predictor:
@@ -76,4 +87,4 @@ def _serving(job: ServingJob) -> Predictor:
             "ttft_ms": service.ttft_s / MILLI,
         }
 
-    return predict
+    return Predictor(predict, job.place(scalar(layout.unit_gpus), scalar(layout.batch)))

@@ -5,6 +5,7 @@ from typing import TypeVar
 
 from pydantic import BaseModel, ConfigDict
 
+from costmodel.calibration.cluster import Calibration
 from costmodel.catalog.entries import Accelerator, Cluster, ModelConfig, Price
 from costmodel.errors import SpecError, quoted, suggestion
 
@@ -20,6 +21,8 @@ class Catalog(BaseModel):
     clusters: dict[str, Cluster] = {}
     prices: dict[str, Price] = {}
     models: dict[str, ModelConfig] = {}
+    calibrations: dict[str, Calibration] = {}
+    """Those that are switched on, by their clusters' keys."""
 
     def __or__(self, other: "Catalog") -> "Catalog":
         return Catalog(**{name: entries | getattr(other, name) for name, entries in self})

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+from costmodel.calibration.cluster import Place
+from costmodel.calibration.corrections import CorrectedDevice
 from costmodel.device import Device
 from costmodel.formats import Precisions, is_narrow
 from costmodel.inference.engine import Engine
@@ -21,7 +23,7 @@ class ServingJob(Job):
 
     @cached_property
     def device(self) -> Device:
-        return Device(self.hardware.sheet, self.engine.own_constants, self.engine.kernels)
+        return CorrectedDevice(self.hardware.sheet, self.engine.own_constants, self.engine.kernels)
 
     @cached_property
     def fabric(self) -> Fabric:
@@ -52,3 +54,19 @@ class ServingJob(Job):
     def mean_context_tokens(self) -> float:
         """Over a request's decode steps."""
         return self.spec.input_tokens + self.spec.output_tokens / 2
+
+    @property
+    def traits(self) -> dict[str, str]:
+        load = self.spec.load
+        return super().traits | {
+            "stack": self.engine.name,
+            "year": str(self.engine.year),
+            "precision": self.precisions.weights,
+            "load": "batch" if load.batch else "rate" if load.requests_per_s else "users",
+            "prefix_cache": "on" if self.spec.prefix_cache_hit_rate else "off",
+        }
+
+    def place(self, unit_gpus: float, decode_batch: float) -> Place:
+        lengths = {"input_tokens": self.spec.input_tokens, "output_tokens": self.spec.output_tokens}
+        sizes = {"params_active": self.model.params_active, "unit_gpus": unit_gpus, "batch": max(1, decode_batch)}
+        return Place(traits=self.traits, sizes=sizes | lengths)

@@ -2,6 +2,7 @@
 
 import math
 
+from costmodel.calibration.cluster import Place
 from costmodel.calibration.ranges import ranges_around, spread
 from costmodel.inference.assumptions import serving_assumptions, unmeasured
 from costmodel.inference.capacity import Target
@@ -26,7 +27,8 @@ def plan_inference(job: ServingJob) -> InferenceResult:
     chosen, option = choice.options[:1], _options(job, choice.options)[0]
     memory, rate = serving_memory(job, chosen), spec.load.requests_per_s
     step, fits = engine_step(job, chosen, decodes=chosen.batch), bool(scalar(memory.fits))
-    ranges, range_warnings = _ranges(job, choice, option)
+    place = job.place(scalar(chosen.unit_gpus), scalar(chosen.batch))
+    ranges, range_warnings = _ranges(job, choice, option, place)
     remedy = next(iter(_options(job, chosen[:0] if fits else what_would_fit(job))), None)
     memory_gib = {
         "weights": scalar(memory.weight_bytes) / GIB,
@@ -40,6 +42,7 @@ def plan_inference(job: ServingJob) -> InferenceResult:
         **option,
         "model": job.named.facts,
         "hardware": job.hardware.facts,
+        "calibration": job.tuning.facts(place),
         "input_tokens": spec.input_tokens,
         "output_tokens": spec.output_tokens,
         "precision": {"weights": precisions.weights, "activations": precisions.activations, "kv": precisions.kv},
@@ -73,18 +76,21 @@ def plan_inference(job: ServingJob) -> InferenceResult:
         "hardware_ranking": [],
         "launch_command": launch_command(job, option["layout"], max(int(scalar(lane_slots(job, chosen))), 1)),
         "ranges": ranges,
-        "assumptions": serving_assumptions(job, choice),
+        "assumptions": job.tuning.assumptions(place) + serving_assumptions(job, choice),
         "warnings": job.model.context_warnings(int(job.longest_tokens))
         + job.device.format_warnings(precisions.maths)
-        + range_warnings,
+        + range_warnings
+        + job.tuning.warnings,
     }
 
 
-def _ranges(job: ServingJob, choice: Choice, option: ServingOption) -> tuple[dict[str, Range], list[str]]:
+def _ranges(job: ServingJob, choice: Choice, option: ServingOption, place: Place) -> tuple[dict[str, Range], list[str]]:
     """Under a given rate the throughput is no prediction, so the doubt falls on the GPUs that it takes."""
+    family, beyond = job.hardware.sheet.family, unmeasured(job, choice)
+    figures = {"inference": "output_tokens_per_s", "inference_ttft": "ttft_ms", "inference_tpot": "tpot_ms"}
     speed, ttft, tpot = (
-        spread(figure, family=job.hardware.sheet.family, unmeasured=unmeasured(job, choice))
-        for figure in ("inference", "inference_ttft", "inference_tpot")
+        job.tuning.spread(spread(figure, family=family, unmeasured=beyond), field, place)
+        for figure, field in figures.items()
     )
     ranges = ranges_around(ttft, ttft_ms=option["ttft_ms"], ttft_percentile_ms=option["ttft_percentile_ms"])
     ranges |= ranges_around(tpot, tpot_ms=option["tpot_ms"], tpot_percentile_ms=option["tpot_percentile_ms"])

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from costmodel.calibration.cluster import CalibrationFacts
 from costmodel.errors import SpecError
 from costmodel.inference.capacity import Target
 from costmodel.inference.job import ServingJob
@@ -25,6 +26,7 @@ PERCENTILES = (50, 90, 95, 99)
 class ReplayResult(Result):
     model: ModelFacts
     hardware: HardwareFacts
+    calibration: CalibrationFacts | None
     requests: int
     duration_s: float
     requests_per_s: float
@@ -124,6 +126,7 @@ def replay(job: ServingJob, requests: Requests) -> ReplayResult:
         "kind": "replay",
         "model": job.named.facts,
         "hardware": job.hardware.facts,
+        "calibration": job.tuning.facts(),
         "requests": len(requests),
         "duration_s": duration_s,
         "requests_per_s": len(requests) / max(duration_s, 1),
@@ -142,12 +145,13 @@ def replay(job: ServingJob, requests: Requests) -> ReplayResult:
         "gpus_needed": fewest * trial.unit_gpus if trial.reachable else None,
         "ranges": {},
         "assumptions": [
+            *job.tuning.assumptions(),
             "The trace's lengths and times take the place of the spec's. Requests go to the replicas in turn.",
             f"The target is met when {100 * trial.target.quantile:g}% of requests are within every limit.",
             "No replica is spare.",
             *job.hardware.price_assumptions,
         ],
-        "warnings": job.model.context_warnings(requests.longest_tokens),
+        "warnings": job.model.context_warnings(requests.longest_tokens) + job.tuning.warnings,
     }
 
 

@@ -2,6 +2,7 @@
 
 from typing_extensions import TypedDict
 
+from costmodel.calibration.cluster import CalibrationFacts
 from costmodel.inference.forecast import Month
 from costmodel.inference.layouts import ServingLayoutFields
 from costmodel.inference.roofline import CurvePoint
@@ -34,6 +35,7 @@ class ServingOption(TypedDict):
 class InferenceResult(Result, ServingOption):
     model: ModelFacts
     hardware: HardwareFacts
+    calibration: CalibrationFacts | None
     input_tokens: int
     output_tokens: int
     precision: dict[str, str]

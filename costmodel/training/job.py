@@ -4,6 +4,8 @@ import math
 from dataclasses import dataclass
 from functools import cached_property
 
+from costmodel.calibration.cluster import Place
+from costmodel.calibration.corrections import CorrectedDevice
 from costmodel.device import Device
 from costmodel.formats import Precisions, widened
 from costmodel.job import Job
@@ -22,7 +24,7 @@ class TrainingJob(Job):
 
     @cached_property
     def device(self) -> Device:
-        return Device(
+        return CorrectedDevice(
             self.hardware.sheet, self.constants, self.software.kernels(self.hardware.sheet, self.spec.precision)
         )
 
@@ -62,3 +64,12 @@ class TrainingJob(Job):
     def adapter_rank(self) -> int:
         """Zero in full training."""
         return 0 if self.spec.method == "full" else self.spec.lora_rank
+
+    @property
+    def traits(self) -> dict[str, str]:
+        stack = {"stack": self.software.name, "year": str(self.software.year)}
+        return super().traits | stack | {"precision": self.spec.precision, "method": self.spec.method}
+
+    def place(self, gpus: int, exposure: float) -> Place:
+        sizes = {"params_active": self.model.params_active, "seq_len": self.seq_len, "exposure": exposure}
+        return Place(traits=self.traits, sizes=sizes | {"gpus": gpus, "tokens_per_gpu": self.tokens_per_step / gpus})

@@ -36,7 +36,8 @@ def plan_training(asked: TrainingJob) -> TrainingResult:
     fits = bool(chosen.memory_bytes[0] <= job.device.memory_bytes)
     remedy = chosen[:0] if fits else sizing.what_would_fit(job, gpus)
     reason = sizing.missed_target(job, chosen) if fits else sizing.out_of_memory(job, chosen, remedy)
-    speed = throughput_spread(job, gpus, scalar(exposure(step)))
+    step_exposure = scalar(exposure(step))
+    speed, place = throughput_spread(job, gpus, step_exposure), job.place(gpus, step_exposure)
     mfu, watts = flops.total / peak_flops, job.hardware.sheet.tdp_w
     spare_gpus = spare_nodes(job, gpus) * job.hardware.gpus_per_node
     napkin_gpus = spec.gpus or gpus
@@ -46,6 +47,7 @@ def plan_training(asked: TrainingJob) -> TrainingResult:
         **option,
         "model": job.named.facts,
         "hardware": job.hardware.facts,
+        "calibration": job.tuning.facts(place),
         "tokens": spec.tokens,
         "seq_len": job.seq_len,
         "global_batch": job.global_batch,
@@ -82,8 +84,8 @@ def plan_training(asked: TrainingJob) -> TrainingResult:
         "launch": launch(job, chosen, max(scalar(memory.redone_share) for memory in step.memories)),
         "hardware_ranking": [],
         "ranges": _ranges(job, option, mfu, speed),
-        "assumptions": training_assumptions(job, stops),
-        "warnings": sized.warnings + _warnings(job, chosen) + speed.warnings,
+        "assumptions": job.tuning.assumptions(place) + training_assumptions(job, stops),
+        "warnings": sized.warnings + _warnings(job, chosen) + speed.warnings + job.tuning.warnings,
     }
 
 

@@ -2,6 +2,7 @@
 
 from typing_extensions import TypedDict
 
+from costmodel.calibration.cluster import CalibrationFacts
 from costmodel.results import HardwareFacts, ModelFacts, RankedHardware, Result
 from costmodel.training.launch import Launch
 from costmodel.training.layouts import Layout
@@ -30,6 +31,7 @@ class TrainingOption(TypedDict):
 class TrainingResult(Result, TrainingOption):
     model: ModelFacts
     hardware: HardwareFacts
+    calibration: CalibrationFacts | None
     tokens: int
     seq_len: int
     global_batch: int

@@ -24,7 +24,8 @@ def throughput_spread(job: TrainingJob, gpus: int, step_exposure: float) -> Spre
     }
     unmeasured = tuple(what for what, applies in beyond.items() if applies)
     family = job.hardware.sheet.family
-    return spread("training", family=family, gpus=gpus, exposure=step_exposure, unmeasured=unmeasured)
+    usual = spread("training", family=family, gpus=gpus, exposure=step_exposure, unmeasured=unmeasured)
+    return job.tuning.spread(usual, "tokens_per_s_per_gpu", job.place(gpus, step_exposure))
 
 
 def memory_spread(job: TrainingJob) -> Spread:
