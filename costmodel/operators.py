@@ -55,11 +55,26 @@ class Attention:
     bytes: Array
     scores: Array
     precision: Format
+    redundancy: Array = 1.0
+    """The FLOPs that the kernel does, over those that are needed."""
 
     def gradient(self, *, flash: bool) -> "Attention":
         """Four matmuls for the forward pass's two, and a fifth where flash attention rebuilds the scores."""
         times = 2.5 if flash else 2.0
         return replace(self, flops=times * self.flops, bytes=2 * self.bytes)
+
+
+@dataclass(frozen=True)
+class Scan:
+    """A recurrence along the sequence. Its cost for a token does not grow with the context."""
+
+    name: str
+    flops: Array
+    bytes: Array
+    precision: Format
+
+    def gradient(self) -> "Scan":
+        return replace(self, flops=2 * self.flops, bytes=2 * self.bytes)
 
 
 @dataclass(frozen=True)
@@ -75,7 +90,7 @@ class Elementwise:
         return replace(self, bytes=1.5 * self.bytes)
 
 
-Operator: TypeAlias = Matmul | Attention | Elementwise
+Operator: TypeAlias = Matmul | Attention | Scan | Elementwise
 
 
 def tile_count(op: Matmul, tile: tuple[int, int]) -> Array:
@@ -104,8 +119,10 @@ def operator_s(op: Operator, device: Device) -> Array:
     if isinstance(op, Elementwise):
         return kernels.elementwise_passes * (launch_s + memory_s)
     extra_s: Array = 0.0
-    if isinstance(op, Attention):
-        flops = op.flops + op.scores * constants["softmax_flops_per_score"]
+    if isinstance(op, Scan):  # unmeasured, so it takes attention's rate
+        math_s = op.flops / (device.sustained_flops_per_s(op.precision) * kernels.attention_efficiency)
+    elif isinstance(op, Attention):
+        flops = op.flops * op.redundancy + op.scores * constants["softmax_flops_per_score"]
         math_s = flops / (device.sustained_flops_per_s(op.precision) * kernels.attention_efficiency)
         memory_s = memory_s / kernels.kv_read_efficiency
         if not kernels.flash_attention:

@@ -7,7 +7,7 @@ import numpy as np
 
 from costmodel.architecture.layers import Layer, Linear, Saved
 from costmodel.architecture.work import Sequences, Split, Work, within
-from costmodel.formats import BYTES_PER_VALUE
+from costmodel.formats import BYTES_PER_VALUE, Precisions
 from costmodel.operators import Attention, Elementwise, Operator
 from costmodel.units import Array
 
@@ -19,6 +19,8 @@ class AttentionLayer(Layer):
     hidden: int
     heads: int
     window: int | None = None
+    chunked: bool = False
+    """Whether the window is a fixed chunk of the sequence, and does not slide."""
 
     reduces = True
 
@@ -31,11 +33,26 @@ class AttentionLayer(Layer):
         raise NotImplementedError
 
     def splits_evenly(self, tp: Array) -> Array:
-        """Whether `tp` GPUs can each take the same number of heads."""
         return self.heads % tp == 0
 
     def kv_values(self, tokens: Array, split: Split) -> Array:
         return within(tokens, self.window) * self.kv_values_per_token(split)
+
+    def read_values_per_token(self, split: Split) -> Array:
+        """What attending to one token reads."""
+        return self.kv_values_per_token(split)
+
+    def decode_cache_bytes(self, tokens: Array, split: Split, precisions: Precisions) -> Array:
+        keys = self.keys(Sequences(1.0, 1.0, tokens)) - 1
+        return keys * self.read_values_per_token(split) * BYTES_PER_VALUE[precisions.kv]
+
+    def pairs(self, sequences: Sequences, *, causal: bool) -> Array:
+        if self.chunked and causal:
+            return sequences.chunked_pairs(self.window)
+        return sequences.pairs(self.window, causal=causal)
+
+    def keys(self, sequences: Sequences) -> Array:
+        return sequences.keys(self.window)
 
     def other_operators(self, work: Work) -> list[Operator]:
         rotary = Elementwise("rotary", 2 * work.tokens * self.rotated_values(work.split) * work.value_bytes)
@@ -43,9 +60,9 @@ class AttentionLayer(Layer):
 
     def _core(self, sequences: Sequences, work: Work) -> Attention:
         heads, width = self.heads / work.split.tp, self.head_width(sequences)
-        scores = heads * sequences.pairs(self.window, causal=work.causal)
+        scores = heads * self.pairs(sequences, causal=work.causal)
         query_and_output_bytes = sequences.count * sequences.new_tokens * heads * width * work.value_bytes
-        kv_values = sequences.keys(self.window) * self.kv_values_per_token(work.split)
+        kv_values = self.keys(sequences) * self.read_values_per_token(work.split)
         moved_bytes = query_and_output_bytes + kv_values * BYTES_PER_VALUE[work.precisions.kv]
         return Attention("attention", 2 * scores * width, moved_bytes, scores, work.precisions.plain)
 
@@ -58,11 +75,18 @@ class GroupedAttention(AttentionLayer):
     output_bias: bool = False
     qk_norm: QkNorm = "none"
     sinks: bool = False
+    output_gate: bool = False
+    """A second projection as wide as the query's, which scales the output."""
+    kv_projections: Literal[0, 1, 2] = 2
+    """1 where the values are made from the keys' projection, and 0 where an earlier layer's cache is read."""
 
     def head_width(self, sequences: Sequences) -> Array:
         return 2 * self.head_dim
 
     def kv_values_per_token(self, split: Split) -> Array:
+        return (self.kv_projections > 0) * self.read_values_per_token(split)
+
+    def read_values_per_token(self, split: Split) -> Array:
         """A head cannot be split, so GPUs beyond the number of KV heads hold copies."""
         kv_heads: Array = np.ceil(self.kv_heads / split.tp)
         return 2 * kv_heads * self.head_dim
@@ -75,20 +99,21 @@ class GroupedAttention(AttentionLayer):
 
     def linears(self, split: Split) -> list[Linear]:
         query = self._query_width(split)
+        projected = (1 + self.output_gate) * query + self.kv_projections / 2 * self.kv_values_per_token(split)
         return [
-            Linear("attention qkv", self.hidden, query + self.kv_values_per_token(split), self.qkv_bias),
+            Linear("attention qkv", self.hidden, projected, self.qkv_bias),
             Linear("attention output", query, self.hidden, self.output_bias),
         ]
 
     def other_params(self, split: Split) -> Array:
-        norms = {"none": 0, "per_head": 2 * self.head_dim, "whole": (self.heads + self.kv_heads) * self.head_dim}
-        return norms[self.qk_norm] + self.sinks * self.heads / split.tp
+        normed_heads = {"none": 0, "per_head": 1 + (self.kv_projections > 0), "whole": self.heads + self.kv_heads}
+        return normed_heads[self.qk_norm] * self.head_dim + self.sinks * self.heads / split.tp
 
     def saved(self, split: Split) -> Saved:
         query = self._query_width(split)
         before_qk_norm = (self.qk_norm != "none") * self.rotated_values(split)
         return Saved(
-            plain=2 * query + self.kv_values_per_token(split) + before_qk_norm,
+            plain=2 * (1 + self.output_gate) * query + self.kv_values_per_token(split) + before_qk_norm,
             linear_inputs=self.hidden * split.residual_share,
             score_rows=self.heads / split.tp,
         )
@@ -111,7 +136,7 @@ class LatentAttention(AttentionLayer):
     def head_width(self, sequences: Sequences) -> Array:
         """Decoding attends to the latent itself, which trades more FLOPs for far fewer bytes."""
         decoding = (sequences.new_tokens == 1) & (sequences.cached_tokens > 0)
-        return np.where(decoding, 2 * self.kv_rank + self.rope_dim, self._query_dim + self.value_dim)
+        return np.where(decoding, self.latent_width, self._query_dim + self.value_dim)
 
     def kv_values_per_token(self, split: Split) -> Array:
         """Every head reads the whole latent, so tensor parallelism copies it."""
@@ -141,6 +166,11 @@ class LatentAttention(AttentionLayer):
             linear_inputs=(self.hidden + latents) * split.residual_share,
             score_rows=heads,
         )
+
+    @property
+    def latent_width(self) -> int:
+        """`head_width` for a head that attends to the latent itself."""
+        return 2 * self.kv_rank + self.rope_dim
 
     @property
     def _query_dim(self) -> int:

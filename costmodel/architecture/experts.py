@@ -18,8 +18,21 @@ class Experts(Layer):
     shared: Mlp | None = None
     shared_gate: bool = False
     router_bias: bool = False
+    router_scales: bool = False
+    """A learned scale on each of the router's inputs, and on each expert's output."""
+    narrowing: Linear | None = None
+    """Where the experts are narrower than the model, the projection down to them. Its mirror leads back."""
 
     reduces = True
+
+    @property
+    def hidden(self) -> Array:
+        return self.narrowing.inputs if self.narrowing else self.expert.hidden
+
+    @property
+    def sent_share(self) -> Array:
+        """The width of a token on its way to an expert, over the model's."""
+        return self.expert.hidden / self.hidden
 
     def rows_per_token(self, split: Split) -> Array:
         """With balanced routing, the rows that one GPU's experts receive for each token that the GPU holds."""
@@ -37,6 +50,9 @@ class Experts(Layer):
 
     def linears(self, split: Split) -> list[Linear]:
         return [*self._for_every_token(split), *self._routed(split)]
+
+    def other_params(self, split: Split) -> Array:
+        return self.router_scales * (self.hidden + self.count)
 
     def active_params(self) -> Array:
         return self.params() - self.routed_params(WHOLE) / self.count * (self.count - self.per_token)
@@ -56,13 +72,15 @@ class Experts(Layer):
 
     def saved(self, split: Split) -> Saved:
         routed, rows = self.expert.saved(Split(tp=split.expert_tp)), self.rows_per_token(split)
-        every = self.shared.saved(split) if self.shared else Saved(plain=self.expert.hidden * split.residual_share)
+        every = self.shared.saved(split) if self.shared else Saved(plain=self.hidden * split.residual_share)
         return Saved(every.plain + rows * routed.plain, every.linear_inputs + rows * routed.linear_inputs)
 
     def _for_every_token(self, split: Split) -> list[Linear]:
         gates = self.count + self.shared_gate
-        router = Linear("router", self.expert.hidden, gates, self.router_bias, quantized=False)
-        return [router, *(self.shared.linears(split) if self.shared else [])]
+        router = Linear("router", self.hidden, gates, self.router_bias, quantized=False)
+        down = self.narrowing
+        there_and_back = [down, replace(down, inputs=down.outputs, outputs=down.inputs)] if down else []
+        return [router, *there_and_back, *(self.shared.linears(split) if self.shared else [])]
 
     def _routed(self, split: Split) -> list[Linear]:
         return [

@@ -1,4 +1,4 @@
-"""What every layer offers, and the simple ones: embedding, norm, MLP and head."""
+"""What every layer offers, and the simple ones: embedding, norm, projection, MLP and head."""
 
 from dataclasses import dataclass
 
@@ -63,6 +63,12 @@ class Layer:
 
     reduces = False
     """Whether tensor parallelism must sum this layer's output across GPUs."""
+    unmeasured = ""
+    """The name of this kind of layer, where no measurement behind the model covers it."""
+
+    def splits_evenly(self, tp: Array) -> Array:
+        """Whether `tp` GPUs can each take the same number of heads."""
+        return True
 
     def linears(self, split: Split) -> list[Linear]:
         return []
@@ -82,6 +88,26 @@ class Layer:
     def kv_values(self, tokens: Array, split: Split) -> Array:
         """The cache of one sequence of this many tokens."""
         return 0.0
+
+    def index_values_per_token(self) -> int:
+        """What sparse attention caches beside the keys and values. Every GPU holds all of it."""
+        return 0
+
+    def state_values(self, split: Split) -> Array:
+        """What a recurrent layer keeps for a sequence, however long."""
+        return 0.0
+
+    def state_bytes(self, split: Split, precisions: Precisions) -> Array:
+        return 0.0
+
+    def cache_bytes(self, tokens: Array, split: Split, precisions: Precisions) -> Array:
+        """All that one sequence of this many tokens keeps between steps."""
+        values = self.kv_values(tokens, split) + tokens * self.index_values_per_token()
+        return values * BYTES_PER_VALUE[precisions.kv] + self.state_bytes(split, precisions)
+
+    def decode_cache_bytes(self, tokens: Array, split: Split, precisions: Precisions) -> Array:
+        """The traffic to and from the cache that one more token needs."""
+        return self.cache_bytes(tokens, split, precisions)
 
     def routed_params(self, split: Split) -> Array:
         """The part of `params` that lies in routed experts."""
@@ -105,9 +131,15 @@ class Embedding(Layer):
     hidden: int
     vocab: int
     positions: int = 0
+    narrowed_to: int | None = None
+    """The width of the table of tokens, where a projection follows it."""
+
+    @property
+    def table_params(self) -> int:
+        return self.vocab * (self.narrowed_to or self.hidden)
 
     def other_params(self, split: Split) -> Array:
-        return (self.vocab / split.tp + self.positions) * self.hidden
+        return self.table_params / split.tp + self.positions * self.hidden
 
     def other_operators(self, work: Work) -> list[Operator]:
         return [Elementwise("embedding", 2 * work.tokens * self.hidden * work.value_bytes)]
@@ -115,19 +147,36 @@ class Embedding(Layer):
 
 @dataclass(frozen=True)
 class Norm(Layer):
-    """A norm with the residual addition before it: two reads and two writes."""
+    """A read and a write, and as much again for the residual addition before it."""
 
     hidden: int
     bias: bool = False
+    learned: bool = True
+    adds_residual: bool = True
 
     def other_params(self, split: Split) -> Array:
-        return self.hidden * (1 + self.bias)
+        return self.learned * self.hidden * (1 + self.bias)
 
     def other_operators(self, work: Work) -> list[Operator]:
-        return [Elementwise("norm", 4 * work.tokens * work.split.residual_share * self.hidden * work.value_bytes)]
+        values = work.tokens * work.split.residual_share * self.hidden
+        return [Elementwise("norm", 2 * (1 + self.adds_residual) * values * work.value_bytes)]
 
     def saved(self, split: Split) -> Saved:
         return Saved(plain=self.hidden * split.residual_share)
+
+
+@dataclass(frozen=True)
+class Projection(Layer):
+    """A small matrix that every GPU holds whole."""
+
+    inputs: int
+    outputs: int
+
+    def linears(self, split: Split) -> list[Linear]:
+        return [Linear("projection", self.inputs, self.outputs, quantized=False)]
+
+    def saved(self, split: Split) -> Saved:
+        return Saved(plain=self.inputs)
 
 
 @dataclass(frozen=True)
@@ -161,9 +210,10 @@ class Head(Layer):
 
     hidden: int
     vocab: int
+    bias: bool = False
 
     def linears(self, split: Split) -> list[Linear]:
-        return [Linear("head", self.hidden, self.vocab / split.tp, quantized=False)]
+        return [Linear("head", self.hidden, self.vocab / split.tp, self.bias, quantized=False)]
 
     def operators(self, work: Work) -> list[Operator]:
         rows = work.tokens if work.sampled_tokens is None else work.sampled_tokens

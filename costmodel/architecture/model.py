@@ -1,21 +1,30 @@
 """A decoder as a list of layers, and the exact counts that follow from it."""
 
+import math
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import TypeAlias
+
+import numpy as np
 
 from costmodel.architecture.attention import AttentionLayer
 from costmodel.architecture.experts import Experts
 from costmodel.architecture.layers import Embedding, Head, Layer
+from costmodel.architecture.recurrent import Recurrent
 from costmodel.architecture.work import WHOLE, Sequences, Split, Work
 from costmodel.formats import Precisions
 from costmodel.operators import Attention
 from costmodel.units import Array
 
 Block: TypeAlias = tuple[Layer, ...]
-"""What configs call a layer: attention and an MLP with their norms. A pipeline is cut between blocks."""
+"""What configs call a layer: most often attention and an MLP with their norms. A pipeline is cut between blocks."""
+
+
+def launch_weight(block: Block) -> float:
+    """The host's work to launch these layers, where attention and an MLP together are 1."""
+    return sum(layer.reduces for layer in block) / 2
 
 
 @dataclass(frozen=True)
@@ -58,8 +67,19 @@ class Model:
         return Counter(layer for block in self.blocks for layer in block)
 
     @cached_property
-    def attention(self) -> AttentionLayer:
-        return next(layer for layer in self.block_layers if isinstance(layer, AttentionLayer))
+    def heads(self) -> int:
+        """What tensor parallelism must divide: the attention heads, or where there are none the recurrent ones."""
+        attention = [layer.heads for layer in self.block_layers if isinstance(layer, AttentionLayer)]
+        return math.gcd(*attention or [layer.heads for layer in self.block_layers if isinstance(layer, Recurrent)])
+
+    def splits_evenly(self, tp: Array) -> Array:
+        even: Array = reduce(np.logical_and, (layer.splits_evenly(tp) for layer in self.block_layers))
+        return even
+
+    @cached_property
+    def unmeasured(self) -> tuple[str, ...]:
+        """The kinds of layer here that no measurement behind the cost model covers."""
+        return tuple(dict.fromkeys(layer.unmeasured for layer in self.block_layers if layer.unmeasured))
 
     @cached_property
     def experts(self) -> Experts | None:
@@ -73,7 +93,7 @@ class Model:
 
     @property
     def params_embedding(self) -> int:
-        return self.vocab * self.hidden
+        return self.inlet[0].table_params
 
     @cached_property
     def params_total(self) -> int:
@@ -91,11 +111,18 @@ class Model:
     def kv_values(self, tokens: Array, split: Split = WHOLE) -> Array:
         return self.over_blocks(lambda layer: layer.kv_values(tokens, split))
 
+    @cached_property
+    def index_values_per_token(self) -> int:
+        return int(self.over_blocks(lambda layer: layer.index_values_per_token()))
+
+    def state_bytes(self, precisions: Precisions, split: Split = WHOLE) -> Array:
+        return self.over_blocks(lambda layer: layer.state_bytes(split, precisions))
+
     def forward_flops(self, seq_len: int, *, causal: bool) -> ForwardFlops:
         """For one sequence, with logits for every token."""
         work = Work((Sequences(1.0, float(seq_len)),), causal=causal)
         layers = attention = 0.0
-        for layer, count in self.block_layers.items():
+        for layer, count in (self.block_layers + Counter((*self.inlet, *self.outlet[:-1]))).items():
             for op in layer.operators(work):
                 if isinstance(op, Attention):
                     attention += count * float(op.flops)

@@ -43,6 +43,11 @@ class Sequences:
             return self.count * self.new_tokens * length
         return self.count * (_causal_pairs(length, window) - _causal_pairs(self.cached_tokens, window))
 
+    def chunked_pairs(self, chunk: int | None) -> Array:
+        """Where tokens see only their own chunk, each chunk is a causal triangle."""
+        before, after = self.cached_tokens, self.cached_tokens + self.new_tokens
+        return self.count * (after * within(after, chunk) - before * within(before, chunk)) / 2
+
     def keys(self, window: int | None) -> Array:
         """Tokens whose keys and values are read."""
         return self.count * (self.new_tokens + within(self.cached_tokens, window))

@@ -1,9 +1,14 @@
 """A model's exact counts."""
 
-from costmodel.formats import BYTES_PER_VALUE
+from costmodel.architecture.work import WHOLE
+from costmodel.formats import BYTES_PER_VALUE, Precisions
 from costmodel.resolve import NamedModel
 from costmodel.results import Result
 from costmodel.spec.explore import ModelSpec
+
+RECURRENT_CONVENTIONS = (
+    "Recurrent state is fp32, and its convolution's 16-bit. A scan's FLOPs are those of going token by token."
+)
 
 
 class ModelResult(Result):
@@ -16,17 +21,23 @@ class ModelResult(Result):
     params_embedding: int
     kv_bytes_per_token: int
     kv_bytes: int
+    index_bytes_per_token: int
+    """What sparse attention caches beside the keys and values."""
+    state_values: int
+    state_bytes: int
+    """What a hybrid's recurrent layers keep for a sequence of any length, beside the keys and values."""
     forward_flops: float
     forward_flops_causal: float
     forward_flops_matmuls: float
     attention_ratio: float
     attention_ratio_rule: float
-    attention_crossover_tokens: float
+    attention_crossover_tokens: float | None
 
 
 def estimate_model(spec: ModelSpec, named: NamedModel) -> ModelResult:
     model, seq_len = named.model, spec.seq_len or named.default_seq_len
     full, ratio = model.forward_flops(seq_len, causal=False), model.attention_ratio(seq_len)
+    state_bytes = int(model.state_bytes(Precisions()))
     return {
         "kind": spec.kind,
         "name": named.name,
@@ -38,17 +49,21 @@ def estimate_model(spec: ModelSpec, named: NamedModel) -> ModelResult:
         "params_embedding": model.params_embedding,
         "kv_bytes_per_token": int(model.kv_values_per_token() * BYTES_PER_VALUE["bf16"]),
         "kv_bytes": int(model.kv_values(float(seq_len)) * BYTES_PER_VALUE["bf16"]),
+        "index_bytes_per_token": int(model.index_values_per_token * BYTES_PER_VALUE["bf16"]),
+        "state_values": int(model.over_blocks(lambda layer: layer.state_values(WHOLE))),
+        "state_bytes": state_bytes,
         "forward_flops": full.total,
         "forward_flops_causal": model.forward_flops(seq_len, causal=True).total,
         "forward_flops_matmuls": full.layers + full.head,
         "attention_ratio": ratio,
         "attention_ratio_rule": model.attention_ratio_rule(seq_len),
-        "attention_crossover_tokens": seq_len / ratio,
+        "attention_crossover_tokens": seq_len / ratio if ratio else None,
         "ranges": {},
         "assumptions": [
             *([] if spec.seq_len else [f"A sequence is {seq_len:,} tokens."]),
             *model.assumptions,
             "The KV cache is 16-bit. FLOPs count the full attention square and logits for every token.",
+            *([RECURRENT_CONVENTIONS] if state_bytes else []),
         ],
         "warnings": model.context_warnings(seq_len),
     }

@@ -1,21 +1,27 @@
 """Every default that a serving plan filled in, in words, and what the measurements do not cover."""
 
+from costmodel.formats import BYTES_PER_VALUE
 from costmodel.inference.capacity import UTILIZATION_WITHOUT_SLO
 from costmodel.inference.choice import Choice
 from costmodel.inference.engine import MEMORY_SHARE, NEWEST_YEAR, OLDEST_YEAR, STEP_TOKENS
 from costmodel.inference.job import ServingJob
+from costmodel.units import MIB, scalar
 
 
 def serving_assumptions(job: ServingJob, choice: Choice) -> list[str]:
     spec, precisions, rate = job.spec, job.precisions, job.spec.load.requests_per_s
     engine = "a typical well-tuned engine" if job.engine.name == "other" else job.engine.name
     searched = [name for name in ("tp", "pp", "ep") if name not in spec.layout.model_fields_set]
+    state_bytes = scalar(job.model.state_bytes(precisions))
+    index_bytes = job.model.index_values_per_token * BYTES_PER_VALUE[precisions.kv]
     sentences = [
         (
             len(spec.precision.model_fields_set) < 3,
             f"Weights are {precisions.weights}, activations {precisions.activations} and the KV cache {precisions.kv}.",
         ),
         (precisions.only_experts, "Only the experts are in fp4, as in most published checkpoints."),
+        (state_bytes, f"Beside its KV cache, a request holds {state_bytes / MIB:,.1f} MiB of fp32 recurrent state."),
+        (index_bytes, f"Beside its KV cache, a token holds {index_bytes:,.0f} bytes of index keys, copied by tp."),
         ("load" not in spec.model_fields_set, "The load is as many requests at once as the GPUs can hold."),
         (not (spec.stack.year and spec.stack.name != "other"), f"The software is {engine} of {job.engine.year}."),
         (searched, f"The search chose {', '.join(searched)}."),
@@ -43,4 +49,4 @@ def unmeasured(job: ServingJob, choice: Choice) -> tuple[str, ...]:
         "a replica that spans nodes": chosen.unit_gpus[0] > job.fabric.domain_gpus,
         f"software of {job.engine.year}": not OLDEST_YEAR <= job.engine.year <= NEWEST_YEAR,
     }
-    return tuple(what for what, applies in beyond.items() if applies)
+    return (*job.model.unmeasured, *(what for what, applies in beyond.items() if applies))

@@ -52,9 +52,9 @@ def describe(layout: ServingLayoutFields) -> str:
 def candidates(job: ServingJob, gpus: int | None) -> Layouts:
     """Every layout on these GPUs, or without a number, each on the fewest that it needs."""
     given, model = job.spec.layout, job.model
-    heads, blocks = model.attention.heads, len(model.blocks)
+    heads, blocks = model.heads, len(model.blocks)
     widest = min(max(job.fabric.domain_gpus, 16), MAX_TP)
-    widths = (tp for tp in divisors(heads) if tp <= widest and model.attention.splits_evenly(tp))
+    widths = (tp for tp in divisors(heads) if tp <= widest and model.splits_evenly(tp))
     table = Layouts.one().crossed("tp", options(given.tp, widths))
     table = narrowed(
         table, heads % table.tp == 0, "layout.tp", f"Give a number that divides the {heads} attention heads."

@@ -55,7 +55,10 @@ def kv_bytes_per_token(job: ServingJob, layouts: Layouts) -> Array:
 
 
 def kv_bytes(job: ServingJob, layouts: Layouts, tokens: Array) -> Array:
-    return job.model.kv_values(tokens, layouts.split) * BYTES_PER_VALUE[job.precisions.kv] * stage_share(job, layouts)
+    """All that one request keeps in the pool: its keys and values, any index keys, and any recurrent state."""
+    split = layouts.split
+    whole_bytes = job.model.over_blocks(lambda layer: layer.cache_bytes(tokens, split, job.precisions))
+    return whole_bytes * stage_share(job, layouts)
 
 
 def serving_memory(job: ServingJob, layouts: Layouts) -> Memory:

@@ -7,7 +7,7 @@ from costmodel.architecture.work import WHOLE
 from costmodel.formats import BYTES_PER_VALUE
 from costmodel.inference.job import ServingJob
 from costmodel.inference.layouts import Layouts
-from costmodel.inference.memory import kv_bytes, serving_memory, stage_share
+from costmodel.inference.memory import serving_memory
 from costmodel.inference.step import engine_step
 from costmodel.units import MILLI, Array, scalar
 
@@ -39,7 +39,8 @@ def _maths_s(job: ServingJob, layouts: Layouts, batch: Array) -> Array:
 
 def roofline_step_s(job: ServingJob, layouts: Layouts, batch: Array) -> Array:
     """batch × KV bytes / bandwidth + max(2 × batch × parameters / peak, weight bytes / bandwidth)."""
-    cache_bytes = batch * kv_bytes(job, layouts, job.mean_context_tokens) / stage_share(job, layouts)
+    tokens, split = job.mean_context_tokens, layouts.split
+    cache_bytes = batch * job.model.over_blocks(lambda layer: layer.decode_cache_bytes(tokens, split, job.precisions))
     weights_s, maths_s = _weights_s(job, layouts, batch), _maths_s(job, layouts, batch)
     return cache_bytes / job.device.memory_bytes_per_s + np.maximum(maths_s, weights_s)
 

@@ -6,11 +6,12 @@ import numpy as np
 
 from costmodel.architecture.experts import Experts
 from costmodel.architecture.layers import Layer
+from costmodel.architecture.model import launch_weight
 from costmodel.architecture.work import Sequences, Work
 from costmodel.inference.job import ServingJob
 from costmodel.inference.layouts import Layouts
 from costmodel.network import Group, collective_s
-from costmodel.operators import Attention, Elementwise, Operator, operator_s
+from costmodel.operators import Attention, Elementwise, Operator, Scan, operator_s
 from costmodel.units import MICRO, Array
 
 
@@ -27,7 +28,10 @@ class Step:
 
 
 def _part(op: Operator) -> str:
-    return "attention" if isinstance(op, Attention) else "elementwise" if isinstance(op, Elementwise) else "matmuls"
+    """A scan stands where attention would, and like it moves each sequence's own cache."""
+    if isinstance(op, Attention | Scan):
+        return "attention"
+    return "elementwise" if isinstance(op, Elementwise) else "matmuls"
 
 
 def engine_step(
@@ -47,7 +51,8 @@ def engine_step(
 
 
 def least_prompt_step_s(job: ServingJob) -> Array:
-    return job.engine.launch_s(len(job.model.blocks), experts=job.model.experts is not None)
+    blocks = sum(count * launch_weight(block) for block, count in job.model.block_kinds.items())
+    return job.engine.launch_s(round(blocks), experts=job.model.experts is not None)
 
 
 def step_over(job: ServingJob, layouts: Layouts, *batch: Sequences) -> Step:
@@ -82,7 +87,6 @@ def _layer_traffic_s(job: ServingJob, layer: Layer, work: Work) -> Array:
     if not isinstance(layer, Experts):
         return reduce_s
     # Within one replica every GPU already has every token. Experts shared between replicas need them sent, and back.
-    exchange_s = 2 * collective_s(
-        "all_to_all", residual_bytes * layer.rows_per_token(split), Group(split.ep), job.fabric
-    )
+    routed_bytes = residual_bytes * layer.sent_share * layer.rows_per_token(split)
+    exchange_s = 2 * collective_s("all_to_all", routed_bytes, Group(split.ep), job.fabric)
     return reduce_s + (split.ep > split.tp) * exchange_s

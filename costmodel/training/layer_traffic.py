@@ -5,6 +5,7 @@ import numpy as np
 from costmodel.architecture.attention import AttentionLayer
 from costmodel.architecture.experts import Experts
 from costmodel.architecture.layers import Layer
+from costmodel.architecture.recurrent import Recurrent
 from costmodel.architecture.work import Work
 from costmodel.network import Group, collective_s, exposed_s, sent_bytes
 from costmodel.training.job import TrainingJob
@@ -27,9 +28,20 @@ def layer_traffic(
         ring_s = 3 * collective_s("all_gather", kv_bytes, ring, job.fabric)
         parts["context_s"] = exposed_s(ring_s, attention_s, job.software.hidden_share("context"))
         parts["context_bytes"] = 3 * sent_bytes("all_gather", kv_bytes, ring.ranks)
+    if isinstance(layer, Recurrent):
+        parts |= _recurrent_context(job, layer, work, Group(layouts.cp, layouts.tp))
     if isinstance(layer, Experts):
-        parts |= _expert(job, layer, work, residual_bytes, compute_s)
+        parts |= _expert(job, layer, work, residual_bytes * layer.sent_share, compute_s)
     return parts
+
+
+def _recurrent_context(job: TrainingJob, layer: Recurrent, work: Work, group: Group) -> dict[str, Array]:
+    """A scan needs the whole sequence, so the ranks trade tokens for heads before it and back after it, each way."""
+    traded_bytes = work.tokens * layer.scanned_values(work.split) * work.value_bytes
+    return {
+        "context_s": 4 * collective_s("all_to_all", traded_bytes / 2, group, job.fabric),
+        "context_bytes": 2 * sent_bytes("all_to_all", traded_bytes, group.ranks),
+    }
 
 
 def _tensor(job: TrainingJob, layer: Layer, work: Work, residual_bytes: Array, compute_s: Array) -> dict[str, Array]:

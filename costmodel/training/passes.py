@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 from costmodel.architecture.experts import Experts
 from costmodel.architecture.layers import Layer, Linear
+from costmodel.architecture.model import launch_weight
 from costmodel.architecture.work import Sequences, Split, Work
 from costmodel.formats import BYTES_PER_VALUE, Precisions
-from costmodel.operators import Attention, Elementwise, Matmul, Operator, operator_s
+from costmodel.operators import Attention, Elementwise, Matmul, Operator, Scan, operator_s
 from costmodel.training.job import TrainingJob
 from costmodel.training.layer_traffic import layer_traffic
 from costmodel.training.layouts import Layouts
@@ -62,16 +63,17 @@ def micro_batch_work(job: TrainingJob, layouts: Layouts) -> Work:
 
 def training_operators(job: TrainingJob, layer: Layer, work: Work) -> Iterator[tuple[Operator, list[Operator]]]:
     """Each forward operator with those of its backward pass. Frozen weights need no gradient of their own."""
+    adapted = {linear.name for linear in layer.linears(work.split) if linear.quantized} if job.adapter_rank else ()
     for op in layer.operators(work):
         if isinstance(op, Attention):
             yield op, [op.gradient(flash=job.software.flash_attention)]
-        elif isinstance(op, Elementwise):
+        elif isinstance(op, Elementwise | Scan):
             yield op, [op.gradient()]
         elif not job.adapter_rank:
             yield op, [op.input_gradient(), op.weight_gradient(), *_accumulation(job, op)]
         else:
             yield op, [op.input_gradient()]
-            if layer.reduces and op.name != "router":
+            if op.name in adapted:
                 yield from _adapter_operators(job, op)
 
 
@@ -101,6 +103,7 @@ def layers_cost(job: TrainingJob, layers: tuple[Layer, ...], layouts: Layouts) -
         return cost
     # The host launches kernels while the GPU runs earlier ones, so a block takes about the longer of the two.
     host_s = job.software.host_s(experts=any(isinstance(layer, Experts) for layer in layers))
+    host_s = host_s + (launch_weight(layers) - 1) * job.software.host_s(experts=False)
     return cost._replace(
         host_s=(cost.total_s**HOST_OVERLAP + host_s**HOST_OVERLAP) ** (1 / HOST_OVERLAP) - cost.total_s
     )
@@ -108,7 +111,7 @@ def layers_cost(job: TrainingJob, layers: tuple[Layer, ...], layouts: Layouts) -
 
 def _layer_cost(job: TrainingJob, layer: Layer, work: Work, layouts: Layouts) -> Cost:
     software = job.software
-    forward_s: dict[type[Operator], Array] = dict.fromkeys((Matmul, Attention, Elementwise), 0.0)
+    forward_s: dict[type[Operator], Array] = dict.fromkeys((Matmul, Attention, Scan, Elementwise), 0.0)
     backward_s: Array = 0.0
     for op, gradients in training_operators(job, layer, work):
         forward_s[type(op)] = forward_s[type(op)] + operator_s(op, job.device)

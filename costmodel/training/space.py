@@ -27,14 +27,14 @@ def pipeline_depths(job: TrainingJob) -> list[int]:
 
 def shards(job: TrainingJob) -> Layouts:
     """The ways to divide one layer and one micro-batch."""
-    given, heads, experts = job.spec.layout, job.model.attention.heads, job.model.experts
+    given, heads, experts = job.spec.layout, job.model.heads, job.model.experts
     widest = min(max(job.fabric.domain_gpus, 8), MAX_TP)
     table = Layouts.one().crossed("tp", options(given.tp, (tp for tp in divisors(heads) if tp <= widest)))
     table = narrowed(
         table, heads % table.tp == 0, "layout.tp", f"Give a number that divides the {heads} attention heads."
     )
     if given.tp is None:
-        table = table[job.model.attention.splits_evenly(table.tp)]
+        table = table[np.asarray(job.model.splits_evenly(table.tp))]
     # Sequence parallelism saves memory and time at no cost, so it is on wherever there is something to divide.
     parallel = table.tp > 1 if given.sequence_parallel is None else np.full(len(table), given.sequence_parallel)
     table = replace(table, sequence_parallel=parallel.astype(float))

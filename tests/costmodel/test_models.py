@@ -1,4 +1,4 @@
-"""`model_counts.csv` holds the counts of each model as built in transformers 5.27.1."""
+"""`model_counts.csv` holds the counts of each model as built in transformers 5.27.1, less Llama 4's idle experts."""
 
 import csv
 from pathlib import Path
@@ -25,8 +25,11 @@ def config(key, *absent, **changes):
 def test_counts_are_exact(row):
     result = counts(row["key"]) | {"kv_bytes_at_32k": counts(row["key"], "32k")["kv_bytes"]}
     exact = ("params_total", "params_embedding", "params_active", "kv_bytes_per_token", "kv_bytes_at_32k")
+    exact += ("state_values", "index_bytes_per_token")
     assert {name: result[name] for name in exact} == {name: int(row[name]) for name in exact}
-    assert result["forward_flops"] == pytest.approx(int(row["forward_flops_at_1024"]), rel=1e-6)
+    # The traced FLOPs of a hybrid are those of transformers' own scan, and hold to about 2%.
+    tolerance = 0.02 if result["state_values"] else 1e-6
+    assert result["forward_flops"] == pytest.approx(int(row["forward_flops_at_1024"]), rel=tolerance)
 
 
 def test_every_built_in_model_has_published_counts():
@@ -87,7 +90,7 @@ def test_a_bare_size_gets_a_shape_of_exactly_that_size_and_shows_it(params):
     assert f"{result['layers']} layers" in result["assumptions"][0]
 
 
-@pytest.mark.parametrize("model_type", ["bert", "t5", "vit", "brand_new"])
+@pytest.mark.parametrize("model_type", ["bert", "t5", "vit", "deepseek_v4", "brand_new"])
 def test_another_kind_of_model_is_refused_by_name_with_the_way_round(model_type):
     error = refusal({"kind": "model", "model": config("llama-2-7b", model_type=model_type)})
     assert error["field"] == "model.hf_config.model_type"
