@@ -1,6 +1,6 @@
 """The plans and comparison reports. Their columns are the same whatever the rows."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import pandas as pd
@@ -8,28 +8,47 @@ from django.conf import settings
 from django.db.models import QuerySet
 
 from costmodel.errors import SpecError
-from planner.scenarios.access import listed_plans, readable_scenarios
+from planner.comparisons.changes import main_cause
+from planner.comparisons.comparison import Group, compare
+from planner.presentation.inputs import describe_values
 from planner.scenarios.models import Plan
 
 IDENTITY = (
     *("scenario_id", "scenario", "team", "author", "plan_id", "kind", "status"),
     *("created_at", "finished_at", "cost_model_version"),
 )
-# Each column's path in a result. One that a kind of result lacks is null.
-FIGURES: dict[str, tuple[str, ...]] = {
+FIGURES = (
+    *("model", "params_total", "accelerator", "usd_per_gpu_hour"),
+    *("gpus", "fits", "meets_target", "memory_gib", "mfu", "bottleneck", "tp", "pp", "cp", "ep"),
+    *("tokens", "seq_len", "global_batch", "days", "gpu_hours", "cost_usd"),
+    *("days_low", "days_high", "cost_usd_low", "cost_usd_high"),
+    *("step_time_s", "tokens_per_s_per_gpu", "goodput", "flops_total"),
+    *("input_tokens", "output_tokens", "replicas", "ttft_ms", "tpot_ms"),
+    *("output_tokens_per_s", "requests_per_s", "usd_per_million_output_tokens"),
+)
+_NESTED = {
     "model": ("model", "name"),
     "params_total": ("model", "params_total"),
     "accelerator": ("hardware", "accelerator"),
     "usd_per_gpu_hour": ("hardware", "usd_per_gpu_hour"),
-    **{name: (name,) for name in ("gpus", "fits", "meets_target", "memory_gib", "mfu", "bottleneck")},
     **{name: ("layout", name) for name in ("tp", "pp", "cp", "ep")},
-    **{name: (name,) for name in ("tokens", "seq_len", "global_batch", "days", "gpu_hours", "cost_usd")},
-    **{f"{name}_{end}": ("ranges", name, end) for name in ("days", "cost_usd") for end in ("low", "high")},
-    **{name: (name,) for name in ("step_time_s", "tokens_per_s_per_gpu", "goodput", "flops_total")},
-    **{name: (name,) for name in ("input_tokens", "output_tokens", "replicas", "ttft_ms", "tpot_ms")},
-    **{name: (name,) for name in ("output_tokens_per_s", "requests_per_s", "usd_per_million_output_tokens")},
 }
 COMPARED = ("days", "gpu_hours", "cost_usd", "ttft_ms", "tpot_ms", "usd_per_million_output_tokens")
+FINDINGS = (
+    *("baseline_plan_id", "changed_inputs"),
+    *(f"{name}_ratio" for name in COMPARED),
+    *(f"{name}_within_uncertainty" for name in COMPARED),
+    *("time_explained_by", "beaten_by_plan_id"),
+)
+
+
+def figure(result: Mapping[str, Any], column: str) -> Any:
+    """A column's value in a result, or None if that kind of result lacks it. `days_low` is an end of a range."""
+    name, _, end = column.rpartition("_")
+    if end in ("low", "high"):
+        return _at(result, ("ranges", name, end))
+    value = _at(result, _NESTED.get(column, (column,)))
+    return result.get(column) if value is None and not isinstance(result.get(column), dict) else value
 
 
 def plans_report(*, plans: QuerySet[Plan]) -> pd.DataFrame:
@@ -40,19 +59,25 @@ def plans_report(*, plans: QuerySet[Plan]) -> pd.DataFrame:
     return _table(plans)
 
 
-def comparison_report(*, scenario_ids: list[int]) -> pd.DataFrame:
-    """A row a scenario, from its newest plan, in the order asked for.
+def comparison_report(
+    *, scenario_ids: Sequence[int] = (), plan_ids: Sequence[int] = (), baseline_ids: Sequence[int] = ()
+) -> pd.DataFrame:
+    """A row a plan, in the order asked for, with what sets it apart from the baseline of its kind."""
+    comparison = compare(scenario_ids=scenario_ids, plan_ids=plan_ids, baseline_ids=baseline_ids)
+    findings = [_findings(comparison.groups[plan.kind], plan) for plan in comparison.plans]
+    return _table(comparison.plans).join(pd.DataFrame(findings, columns=FINDINGS, dtype=object))
 
-    Each `_ratio` is over the first row that has the figure, so training and serving each get a baseline.
-    """
-    newest = dict(readable_scenarios().filter(pk__in=scenario_ids).values_list("id", "plan"))
-    if missing := [str(wanted) for wanted in scenario_ids if wanted not in newest]:
-        raise SpecError.at("scenarios", f"There is no scenario {', '.join(missing)}. Give ids from scenarios/.")
-    plans = {plan.scenario_id: plan for plan in listed_plans().filter(pk__in=newest.values())}
-    table = _table(plans[wanted] for wanted in dict.fromkeys(scenario_ids) if wanted in plans)
-    figures = table[list(COMPARED)].astype(float)
-    baseline = figures.bfill().head(1).max()
-    return table.join((figures / baseline.where(baseline > 0)).add_suffix("_ratio"))
+
+def _findings(group: Group, plan: Plan) -> list[object]:
+    changes, defeat = [group.change(plan, name) for name in COMPARED], group.defeat(plan)
+    place = group.plans.index(plan)
+    changed = {each.path: each.values[place] for each in group.changed_inputs(plan, group.baseline)}
+    return [
+        *(group.baseline.pk, describe_values(changed) or None),
+        *(change and change.ratio for change in changes),
+        *(change and change.within_uncertainty for change in changes),
+        *(main_cause(group.time_changes(plan)), defeat and defeat.by.pk),
+    ]
 
 
 def _table(plans: Iterable[Plan]) -> pd.DataFrame:
@@ -65,7 +90,7 @@ def _row(plan: Plan) -> list[object]:
     return [
         *(scenario.pk, scenario.name, scenario.team and scenario.team.slug, scenario.author.username),
         *(plan.pk, plan.kind, job.status, plan.created_at, job.finished_at, plan.cost_model_version),
-        *(_at(plan.headline, path) for path in FIGURES.values()),
+        *(figure(plan.headline, column) for column in FIGURES),
     ]
 
 

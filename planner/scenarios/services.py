@@ -61,10 +61,11 @@ def update_scenario(*, user: User, scenario: Scenario, fields: ScenarioFields) -
 
 def clone_scenario(*, user: User, scenario: Scenario, fields: CopyFields) -> Scenario:
     """The user's own copy of the spec and the tags, planned with today's catalog."""
+    team = inherited_team(user, scenario.team)
     copy = ScenarioFields(
         name=fields.name or suffixed(scenario.name, " (copy)"),
         spec=scenario.spec,
-        team=inherited_team(user, scenario.team),
+        team=team.slug if team else None,
         tags=[tag.name for tag in scenario.tags.all()],
     )
     return create_scenario(user=user, fields=copy)
@@ -81,9 +82,9 @@ def tag_scenario(*, scenario: Scenario, tags: list[str]) -> None:
     scenario.save()
 
 
-def inherited_team(user: User, team: Team | None) -> str | None:
+def inherited_team(user: User, team: Team | None) -> Team | None:
     """What is made from a team's work stays with that team, if its maker belongs there."""
-    return team.slug if team and teams_to_act_for(user).contains(team) else None
+    return team if team and teams_to_act_for(user).contains(team) else None
 
 
 def suffixed(name: str, suffix: str) -> str:

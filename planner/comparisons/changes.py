@@ -1,0 +1,69 @@
+"""How one result differs from another, whether that is more than the model can tell, and where the time went."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from planner.scenarios.tradeoffs import settled
+
+Headline: TypeAlias = Mapping[str, Any]
+
+BETWEEN_STEPS = "between_steps"
+_SPEEDS = ("step_time_s", "tokens_per_s_per_gpu", "ttft_ms", "tpot_ms", "time_us")
+
+
+@dataclass(frozen=True)
+class Change:
+    ratio: float
+    within_uncertainty: bool
+    """Whether real runs could well come out the other way round. False where there is no difference."""
+
+
+def change(name: str, result: Headline, baseline: Headline) -> Change | None:
+    """None where either lacks the figure.
+
+    The margin is the half of each 80% range that faces the other, added in quadrature as ratios. That treats the two
+    errors as unrelated, which overstates the doubt between plans that are much alike.
+    """
+    value, base = result.get(name), baseline.get(name)
+    if value is None or not base:
+        return None
+    ratio = settled(value) / settled(base)
+    if ratio == 1 or ratio <= 0 or _run_alike(result, baseline):
+        return Change(ratio, within_uncertainty=False)
+    lower, higher = (result, baseline) if ratio < 1 else (baseline, result)
+    margin = math.hypot(_reach(lower, name, "high"), _reach(higher, name, "low"))
+    return Change(ratio, within_uncertainty=abs(math.log(ratio)) < margin)
+
+
+def time_parts(result: Headline) -> dict[str, float]:
+    """Parts that sum to a training run's days, or to the milliseconds of a served token."""
+    if result.get("tpot_ms") is None:
+        return dict(result.get("days_breakdown", {}))
+    step = result["decode_step_breakdown_ms"]
+    return {**step, BETWEEN_STEPS: result["tpot_ms"] - sum(step.values())}
+
+
+def time_changes(result: Headline, baseline: Headline) -> dict[str, float]:
+    """What each part adds to the baseline's time."""
+    ours, theirs = time_parts(result), time_parts(baseline)
+    if not (ours and theirs):
+        return {}
+    return {part: settled(ours.get(part, 0)) - settled(theirs.get(part, 0)) for part in theirs | ours}
+
+
+def main_cause(changes: Mapping[str, float]) -> str | None:
+    """The part that moves furthest in the direction in which the whole moves."""
+    total = sum(changes.values())
+    return max(changes, key=lambda part: changes[part] * total) if total else None
+
+
+def _reach(result: Headline, name: str, end: str) -> float:
+    limit = result["ranges"].get(name, {}).get(end)
+    return abs(math.log(limit / result[name])) if limit else 0.0
+
+
+def _run_alike(result: Headline, baseline: Headline) -> bool:
+    """Two plans with the very same speed share its error, so a difference of price or tokens between them is sure."""
+    return all(result.get(name) == baseline.get(name) for name in _SPEEDS)

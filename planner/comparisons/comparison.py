@@ -1,0 +1,118 @@
+"""Sets plans against a baseline. Only plans of one kind can be compared, so each kind forms a group."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from costmodel.errors import SpecError
+from planner.comparisons.changes import Change, change, time_changes
+from planner.comparisons.inputs import Input, differing_inputs
+from planner.scenarios.access import readable_plans
+from planner.scenarios.models import Plan, Scenario
+from planner.scenarios.tradeoffs import TRADEOFFS
+
+
+@dataclass(frozen=True)
+class Defeat:
+    """Another of the plans is both faster and cheaper."""
+
+    by: Plan
+    within_uncertainty: bool
+    same_work: bool
+
+
+@dataclass(frozen=True)
+class Group:
+    plans: list[Plan]
+    baseline: Plan
+
+    @cached_property
+    def inputs(self) -> list[Input]:
+        return differing_inputs(self.plans)
+
+    def changed_inputs(self, plan: Plan, other: Plan) -> list[Input]:
+        ours, theirs = self.plans.index(plan), self.plans.index(other)
+        return [
+            each
+            for each in self.inputs
+            if each.values[ours] != each.values[theirs]
+            and (each.in_spec or None not in (each.values[ours], each.values[theirs]))
+        ]
+
+    def is_comparable(self, plan: Plan) -> bool:
+        """The figures of a job that does not fit describe no run that could happen."""
+        return all(each.headline and each.headline.get("fits") is not False for each in (plan, self.baseline))
+
+    def change(self, plan: Plan, name: str) -> Change | None:
+        return change(name, plan.headline, self.baseline.headline) if self.is_comparable(plan) else None
+
+    def time_changes(self, plan: Plan) -> dict[str, float]:
+        return time_changes(plan.headline, self.baseline.headline) if self.is_comparable(plan) else {}
+
+    def defeat(self, plan: Plan) -> Defeat | None:
+        """Of the plans that beat it, the one that makes the strongest case: at the same work, surely, and cheapest."""
+        ours = self._positions.get(plan)
+        if ours is None:
+            return None
+        winners = [other for other, theirs in self._positions.items() if theirs[0] < ours[0] and theirs[1] < ours[1]]
+        return min(
+            (self._defeat(plan, winner) for winner in winners),
+            key=lambda each: (not each.same_work, each.within_uncertainty, self._positions[each.by][1]),
+            default=None,
+        )
+
+    @cached_property
+    def _positions(self) -> dict[Plan, tuple[float, float]]:
+        tradeoff = TRADEOFFS.get(self.baseline.kind)
+        return {plan: place for plan in self.plans if tradeoff and (place := tradeoff.position(plan.headline))}
+
+    def _defeat(self, plan: Plan, winner: Plan) -> Defeat:
+        tradeoff = TRADEOFFS[plan.kind]
+        changes = [change(name, plan.headline, winner.headline) for name in (tradeoff.time, tradeoff.cost)]
+        return Defeat(
+            by=winner,
+            within_uncertainty=any(each and each.within_uncertainty for each in changes),
+            same_work=not any(tradeoff.is_work(each.path) for each in self.changed_inputs(plan, winner)),
+        )
+
+
+@dataclass(frozen=True)
+class Comparison:
+    plans: list[Plan]
+    """In the order asked for."""
+    groups: dict[str, Group]
+
+
+def compare(*, scenario_ids: Sequence[int], plan_ids: Sequence[int], baseline_ids: Sequence[int]) -> Comparison:
+    """Scenarios stand for their newest plans. The baseline is one of the ids given.
+
+    A group without the baseline takes its first plan that has finished and fits.
+    """
+    if bool(scenario_ids) == bool(plan_ids):
+        raise SpecError.at("scenarios", "Give ids of either scenarios or plans, like scenarios=1,2 or plans=1,2.")
+    plans = _by_scenario(scenario_ids) if scenario_ids else _by_id(plan_ids)
+    if len(baseline_ids) > 1 or not set(baseline_ids) <= plans.keys():
+        raise SpecError.at("baseline", "Give one id, from among those that are compared.")
+    chosen = [plans[wanted] for wanted in baseline_ids]
+    groups = {}
+    for kind in dict.fromkeys(plan.kind for plan in plans.values()):
+        members = [plan for plan in plans.values() if plan.kind == kind]
+        usable = [plan for plan in members if plan.headline and plan.headline.get("fits") is not False]
+        groups[kind] = Group(members, next(plan for plan in [*chosen, *usable, *members] if plan.kind == kind))
+    return Comparison(list(plans.values()), groups)
+
+
+def _by_scenario(scenario_ids: Sequence[int]) -> dict[int, Plan]:
+    newest = Scenario.objects.filter(pk__in=scenario_ids).values("plan")
+    found = {plan.scenario_id: plan for plan in readable_plans().defer("result").filter(pk__in=newest)}
+    return _in_order(found, scenario_ids, "scenario")
+
+
+def _by_id(plan_ids: Sequence[int]) -> dict[int, Plan]:
+    return _in_order(readable_plans().defer("result").in_bulk(plan_ids), plan_ids, "plan")
+
+
+def _in_order(found: dict[int, Plan], ids: Sequence[int], noun: str) -> dict[int, Plan]:
+    if missing := [str(wanted) for wanted in ids if wanted not in found]:
+        raise SpecError.at(f"{noun}s", f"There is no {noun} {', '.join(missing)}. It may have been deleted.")
+    return {wanted: found[wanted] for wanted in ids}

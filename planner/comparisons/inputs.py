@@ -1,0 +1,82 @@
+"""Which inputs differ between plans of one kind: in their specs, and in the catalog figures that they froze."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from planner.scenarios.fields import SpecField, fields_of, folded
+from planner.scenarios.models import Plan
+
+# These describe an entry, and change no result.
+_REMARKS = ("name", "notes", "sources", "as_of")
+
+
+@dataclass(frozen=True)
+class Input:
+    path: str
+    values: list[Any]
+    """One for each plan. None is a field left to Ridgeline, or an entry that the plan did not use."""
+    in_spec: bool = True
+
+
+def differing_inputs(plans: Sequence[Plan]) -> list[Input]:
+    """`15T` and `15e12` are the same input, as are a default and the same value written out."""
+    fields = fields_of(plans[0].kind)
+    specs = [_plain_keys(fields, "", plan.spec) for plan in plans]
+    inputs = list(_differences("", specs))
+    named = {each.path for each in inputs}
+    others = [
+        *_catalog_differences(plans),
+        Input("cost_model_version", [plan.cost_model_version for plan in plans], in_spec=False),
+    ]
+    prices = [plan.headline.get("hardware", {}).get("usd_per_gpu_hour") for plan in plans]
+    if "hardware.usd_per_gpu_hour" not in named and all(plan.headline for plan in plans):
+        others.insert(0, Input("usd_per_gpu_hour", prices, in_spec=False))
+    return inputs + [each for each in others if _differ(each.values)]
+
+
+def _plain_keys(fields: Mapping[str, SpecField], prefix: str, keys: Mapping[str, Any]) -> dict[str, Any]:
+    """Nothing is validated, since today's limits do not apply to what is stored."""
+    given, plain = folded(keys), {}
+    known = [path.removeprefix(prefix) for path in fields if path.startswith(prefix) and "." not in path[len(prefix) :]]
+    for name in dict.fromkeys([*known, *given]):
+        field, value = fields.get(prefix + name), given.get(name)
+        if field:
+            value = field.written_out(field.plain(field.default if value is None else value))
+            if field.document and value is None and field.info.default_factory is field.document:
+                value = {}
+            if field.document and isinstance(value, dict):
+                value = _plain_keys(fields, f"{prefix}{name}.", value)
+        if value is not None and prefix + name != "kind":
+            plain[name] = value
+    return plain
+
+
+def _differences(path: str, values: list[Any]) -> Iterator[Input]:
+    if not _differ(values):
+        return
+    if not all(value is None or isinstance(value, dict) for value in values):
+        yield Input(path, values)
+        return
+    for key in dict.fromkeys(key for value in values for key in value or ()):
+        yield from _differences(f"{path}.{key}".lstrip("."), [(value or {}).get(key) for value in values])
+
+
+def _catalog_differences(plans: Sequence[Plan]) -> Iterator[Input]:
+    """Entries that were edited between one plan and another. Prices show in the one rate that they come to."""
+    entries = [(table, key) for plan in plans for table, rows in plan.catalog.items() for key in rows]
+    for table, key in dict.fromkeys(entries):
+        if table == "prices":
+            continue
+        versions = {
+            place: {name: value for name, value in entry.items() if name not in _REMARKS}
+            for place, plan in enumerate(plans)
+            if (entry := plan.catalog.get(table, {}).get(key))
+        }
+        for found in _differences(f"{table}.{key}", list(versions.values())):
+            by_place = dict(zip(versions, found.values, strict=True))
+            yield Input(found.path, [by_place.get(place) for place in range(len(plans))], in_spec=False)
+
+
+def _differ(values: list[Any]) -> bool:
+    return any(value != values[0] for value in values)

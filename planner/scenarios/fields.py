@@ -1,0 +1,105 @@
+"""A spec's fields by dotted path, read off its own classes. Sweeps set them, and comparisons tell them apart."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import cache, cached_property
+from typing import Any, Literal, get_args, get_origin
+
+from pydantic import BeforeValidator
+from pydantic.fields import FieldInfo
+
+from costmodel import quantities
+from costmodel.documents import CaseFolded, Document
+from costmodel.spec import KINDS
+
+# Each kind of quantity is known by its validator. In a token length 8k is 8,192, and elsewhere it is 8,000.
+_SUFFIXES = (
+    (quantities.Length, quantities.TOKEN_LENGTH),
+    (quantities.ByteCount, quantities.BYTES),
+    (quantities.Whole, quantities.DECIMAL),
+    (quantities.Number, quantities.DECIMAL),
+)
+
+
+@dataclass(frozen=True)
+class SpecField:
+    info: FieldInfo
+
+    @cached_property
+    def parts(self) -> list[Any]:
+        """The types and validators of every form that the field takes."""
+        return [*_parts(self.info.annotation), *self.info.metadata]
+
+    @cached_property
+    def document(self) -> type[Document] | None:
+        """The class of the keys under this one, if it has any."""
+        return next((part for part in self.parts if isinstance(part, type) and issubclass(part, Document)), None)
+
+    @cached_property
+    def suffixes(self) -> Mapping[str, int] | None:
+        """None unless the field is a quantity."""
+        return next((suffixes for quantity, suffixes in _SUFFIXES if get_args(quantity)[1] in self.parts), None)
+
+    @property
+    def is_whole(self) -> bool:
+        return int in self.parts
+
+    @property
+    def choices(self) -> list[object]:
+        literals = [choice for part in self.parts if get_origin(part) is Literal for choice in get_args(part)]
+        return literals or ([True, False] if bool in self.parts else [])
+
+    @property
+    def default(self) -> object:
+        return self.info.default if isinstance(self.info.default, str | int | float) else None
+
+    def plain(self, value: Any) -> Any:
+        """The value however it was typed: `15T` as a number, `H100` as a key. One that cannot be read is left alone."""
+        if self.suffixes is not None:
+            with suppress(ValueError):
+                return plain_number(quantities.parse_quantity(value, self.suffixes))
+        is_key = CaseFolded in self.parts or self.document is not None
+        return value.strip().lower() if is_key and isinstance(value, str) else value
+
+    def written_out(self, value: Any) -> Any:
+        """A word that stands for a set of keys, such as `stack: vllm`, as those keys."""
+        if not (isinstance(value, str) and self.document):
+            return value
+        if "accelerator" in self.document.model_fields:
+            return {"accelerator": value}
+        for shorthand in self.info.metadata:
+            if isinstance(shorthand, BeforeValidator):
+                with suppress(ValueError):
+                    return shorthand.func(value)  # type: ignore[call-arg]
+        return value
+
+
+@cache
+def fields_of(kind: str) -> dict[str, SpecField]:
+    return {path: field for path, field in _walk(KINDS[kind], "") if path != "kind"}
+
+
+def plain_number(number: Decimal) -> int | float:
+    return int(number) if number == number.to_integral_value() else float(number)
+
+
+def folded(keys: Mapping[str, Any]) -> dict[str, Any]:
+    """As a `Document` reads them: in any letter case, and with a null as if left out."""
+    return {key.strip().lower(): value for key, value in keys.items() if value is not None}
+
+
+def _walk(document: type[Document], prefix: str) -> Iterator[tuple[str, SpecField]]:
+    for name, info in document.model_fields.items():
+        field = SpecField(info)
+        yield prefix + name, field
+        if field.document:
+            yield from _walk(field.document, f"{prefix}{name}.")
+
+
+def _parts(annotation: Any) -> Iterator[Any]:
+    yield annotation
+    if get_origin(annotation) not in (list, dict, Literal):
+        for argument in get_args(annotation):
+            yield from _parts(argument)

@@ -1,0 +1,81 @@
+"""Computing a sweep, a short turn at a time.
+
+A chunk's job works for one turn, saves its points, and goes back in the queue behind a higher rank. Plans have rank 0,
+so a sweep holds one up for a turn at most. A rank counts the turns that its sweep has had, so a new sweep goes ahead of
+one that has run for long, and a small one is soon done.
+"""
+
+import logging
+import math
+import time
+from functools import partial
+
+from django.db.models import F
+
+import costmodel
+from costmodel.catalog import Catalog
+from costmodel.dispatch import prepare
+from costmodel.errors import SpecError
+from planner.jobs.claims import Claim
+from planner.jobs.queue import enqueue_ranked
+from planner.jobs.runner import Pause, Save
+from planner.scenarios.tradeoffs import TRADEOFFS
+from planner.storage import storable
+from planner.sweeps.figures import kept_figures
+from planner.sweeps.grid import NOT_VARIED, values_at
+from planner.sweeps.models import Chunk, Point, Sweep
+from planner.sweeps.variation import varied
+
+logger = logging.getLogger(__name__)
+
+TURN_S = 1.0
+MAX_CHUNKS = 32
+"""And so the most workers that one sweep can use."""
+LEAST_POINTS_PER_CHUNK = 4
+"""With fewer, reading the catalog would be a large share of the work."""
+
+
+def queue_chunks(*, sweep: Sweep) -> None:
+    """Call it in the transaction that saves the sweep."""
+    count = min(math.ceil(sweep.points_total / LEAST_POINTS_PER_CHUNK), MAX_CHUNKS)
+    jobs = enqueue_ranked(kind="sweep", ranks=range(1, count + 1))
+    Chunk.objects.bulk_create(Chunk(sweep=sweep, job=job, first=job.rank, stride=count) for job in jobs)
+
+
+def compute_chunk(claim: Claim) -> Save | Pause:
+    turn_ends_s = time.monotonic() + TURN_S
+    chunk = Chunk.objects.select_related("sweep").filter(job=claim.job_id).first()
+    if chunk is None:
+        return lambda: None  # The sweep was deleted just after this job was claimed.
+    sweep, points = chunk.sweep, []
+    catalog = Catalog.model_validate(sweep.catalog)
+    remaining = range(chunk.first, sweep.points_total + 1, chunk.stride)[chunk.done :]
+    for number in remaining:
+        points.append(_compute_point(sweep, number, catalog))
+        if time.monotonic() >= turn_ends_s:
+            break
+    save = partial(_save_points, chunk, points)
+    return save if len(points) == len(remaining) else Pause(save, rank=claim.rank + chunk.stride)
+
+
+def _compute_point(sweep: Sweep, number: int, catalog: Catalog) -> Point:
+    point = Point(sweep=sweep, number=number, cost_model_version=costmodel.__version__)
+    try:
+        spec = varied(sweep.kind, sweep.spec, dict.fromkeys(NOT_VARIED) | values_at(sweep.vary, number), catalog)
+        result = prepare(spec, catalog).run()
+        point.figures = storable(kept_figures(result))
+    except SpecError as error:
+        point.error = str(error)
+    except Exception as error:
+        logger.exception("Point %s of sweep %s failed", number, sweep.pk)
+        point.error = f"Ridgeline failed with {type(error).__name__}. The worker's log has the cause."
+    else:
+        if sweep.kind in TRADEOFFS:
+            point.time, point.cost_usd = TRADEOFFS[sweep.kind].position(result) or (None, None)
+    return point
+
+
+def _save_points(chunk: Chunk, points: list[Point]) -> None:
+    Point.objects.bulk_create(points)
+    failed = sum(bool(point.error) for point in points)
+    Chunk.objects.filter(pk=chunk.pk).update(done=F("done") + len(points), failed=F("failed") + failed)

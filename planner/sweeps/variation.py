@@ -1,0 +1,62 @@
+"""A spec with some of its fields set, as someone who edited it by hand would set them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from costmodel.catalog import Catalog, look_up
+from costmodel.datasheet import Datasheet
+from costmodel.errors import SpecError
+from costmodel.resolve import resolve_hardware
+from costmodel.spec.common import InlineHardware, OneOf
+from planner.scenarios.fields import SpecField, fields_of, folded
+
+# Setting the one takes the other's place, since a spec may not hold both.
+_RIVALS = {"hardware.price": "usd_per_gpu_hour", "hardware.usd_per_gpu_hour": "price"}
+
+
+def varied(kind: str, spec: Mapping[str, Any], values: Mapping[str, Any], catalog: Catalog) -> dict[str, Any]:
+    """A null takes its field out. Wholes are set before their parts, so `hardware` and its price can both vary."""
+    changed = folded(spec)
+    for path in sorted(values, key=lambda path: path.count(".")):
+        if path.startswith("model.hf_config.") and isinstance(key := changed.get("model"), str):
+            entry = look_up(catalog.models, key.strip().lower(), field="model", noun="model")
+            changed["model"] = {"hf_config": entry.hf_config}
+        if path.startswith("hardware.accelerator."):
+            changed["hardware"] = _with_datasheet(fields_of(kind)["hardware"], changed.get("hardware"), catalog)
+        changed = _with_value(fields_of(kind), changed, path.split("."), 0, values[path])
+    return changed
+
+
+def _with_value(
+    fields: Mapping[str, SpecField], keys: dict[str, Any], path: list[str], depth: int, value: object
+) -> dict[str, Any]:
+    """Copies along the path, so that neither the spec nor the catalog is touched."""
+    name, here = path[depth], ".".join(path[: depth + 1])
+    if depth < len(path) - 1:
+        field = fields.get(here)
+        inner = field.written_out(keys.get(name)) if field else keys.get(name)
+        inner = inner if isinstance(inner, dict) else {}
+        if field and field.document:
+            inner = folded(inner)
+            if issubclass(field.document, OneOf):
+                inner = {key: item for key, item in inner.items() if key == path[depth + 1]}
+        value = _with_value(fields, inner, path, depth + 1, value) or None
+    if value is None:
+        return {key: item for key, item in keys.items() if key != name}
+    return {key: item for key, item in keys.items() if key != _RIVALS.get(here)} | {name: value}
+
+
+def _with_datasheet(field: SpecField, hardware: object, catalog: Catalog) -> dict[str, Any]:
+    """The same hardware with its datasheet written out. That cuts its tie to the catalog, so the price comes along."""
+    try:
+        given = InlineHardware.parse(field.written_out(hardware))
+    except SpecError as error:
+        raise error.under("hardware") from None
+    found = resolve_hardware(given, catalog)
+    written = {
+        "accelerator": found.sheet.model_dump(mode="json", include=set(Datasheet.model_fields), exclude_none=True),
+        "gpus_per_node": found.gpus_per_node,
+        "node_network_gbit_per_gpu": found.network_gbit_per_gpu,
+        "usd_per_gpu_hour": found.usd_per_gpu_hour,
+    }
+    return folded(written)
