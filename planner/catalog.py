@@ -9,6 +9,7 @@ from hardware_catalog.models import Accelerator, Cluster, Entry, Price
 from hardware_catalog.services import Row, add_entry, lock_catalog, seed_table
 from planner.accounts.access import is_admin, require_admin, require_writer
 from planner.accounts.models import User
+from planner.calibrations.models import Calibration
 from planner.errors import Forbidden, NotFound
 from planner.model_configs.models import ModelConfig
 
@@ -25,7 +26,8 @@ def current_catalog() -> Catalog:
     entries = {
         name: {row.key: row.as_document() for row in table._default_manager.all()} for name, table in TABLES.items()
     }
-    return Catalog(**entries)
+    calibrations = dict(Calibration.objects.filter(active=True).values_list("cluster", "fitted"))
+    return Catalog(**entries, calibrations=calibrations)
 
 
 @transaction.atomic

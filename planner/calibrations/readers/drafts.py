@@ -1,0 +1,95 @@
+"""What the readers share: a run as a file tells it, and the settings that may be given beside the file."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from costmodel.documents import CaseFolded, Document, Reference
+from costmodel.errors import SpecError
+from costmodel.network import Collective
+from costmodel.quantities import Length, Number, Whole
+
+FILE = "file"
+MAX_FILE_BYTES = 64_000_000
+MAX_FILE_RUNS = 1000
+
+Measure = Annotated[Number, Field(ge=1e-6, le=1e12)]
+
+
+class RunSettings(Document):
+    """What a file does not say. Names and values are those of a spec, which checks them."""
+
+    model: Reference | None = None
+    """A catalog key."""
+    gpus: Whole | None = None
+    precision: Reference | None = None
+    kv_precision: Reference | None = None
+    stack: Reference | None = None
+    year: Whole | None = None
+    flash_attention: bool | None = None
+    seq_len: Length | None = None
+    global_batch: Whole | None = None
+    method: Reference | None = None
+    lora_rank: Whole | None = None
+    tp: Whole | None = None
+    pp: Whole | None = None
+    vpp: Whole | None = None
+    cp: Whole | None = None
+    ep: Whole | None = None
+    micro_batch: Whole | None = None
+    zero_stage: Whole | None = None
+    zero_group: Whole | None = None
+    sequence_parallel: bool | None = None
+    recompute: Reference | None = None
+    collective: Annotated[Collective, CaseFolded] | None = None
+
+    def given(self) -> dict[str, Any]:
+        return self.model_dump(exclude_none=True)
+
+
+@dataclass(frozen=True)
+class Draft:
+    where: str
+    """Its place in the file, such as `Row 3`."""
+    spec: dict[str, Any]
+    """Without `hardware`, which is the cluster."""
+    measured: dict[str, float]
+    accelerator: str = ""
+    """Where the file names one."""
+
+
+@dataclass
+class Reading:
+    drafts: list[Draft] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    def add(self, draft: Draft) -> None:
+        if len(self.drafts) == MAX_FILE_RUNS:
+            raise SpecError.at(FILE, f"A file can hold at most {MAX_FILE_RUNS:,} runs. Send a part of it.")
+        self.drafts.append(draft)
+
+    def warn(self, warning: str) -> None:
+        if warning not in self.warnings:
+            self.warnings.append(warning)
+
+
+def require(values: Mapping[str, Any], where: str, needs: Mapping[str, str]) -> None:
+    """`needs` says in words what each setting is. All that are missing are asked for at once."""
+    if missing := [name for name in needs if values.get(name) is None]:
+        raise SpecError(
+            [
+                {"field": name, "message": f"{where} does not say {needs[name]}. Give {name} beside the file."}
+                for name in missing
+            ]
+        )
+
+
+def within(where: str, error: SpecError) -> SpecError:
+    """The same faults, placed in the file."""
+    return SpecError([{"field": FILE, "message": f"{where}: {SpecError([fault])}"} for fault in error.errors])
+
+
+def picked(values: Mapping[str, Any], *names: str) -> dict[str, Any]:
+    return {name: values[name] for name in names if values.get(name) is not None}

@@ -1,0 +1,140 @@
+"""Training step times, from a table or from JSON. A row or an object is one run."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from costmodel.datasheet import Devices
+from costmodel.documents import Document, folded_keys
+from costmodel.errors import SpecError, quoted
+from costmodel.spec.training import TrainingLayout
+from costmodel.units import MILLI
+from planner.calibrations.readers.drafts import (
+    FILE,
+    MAX_FILE_BYTES,
+    MAX_FILE_RUNS,
+    Draft,
+    Measure,
+    Reading,
+    RunSettings,
+    picked,
+    require,
+    within,
+)
+from planner.files.headers import folded
+from planner.files.tables import Rows, read_table
+
+TIMES = ("step_time_s", "step_time_ms", "tokens_per_s_per_gpu")
+WORDS = ("model", "precision", "stack", "method", "recompute", "accelerator")
+SWITCHES = ("flash_attention", "sequence_parallel")
+COUNTS = (
+    *("gpus", "seq_len", "global_batch", "year", "lora_rank"),
+    *("tp", "pp", "vpp", "cp", "ep", "dp", "micro_batch", "zero_stage", "zero_group"),
+)
+SETTINGS = (*WORDS, *SWITCHES, *COUNTS)
+OTHER_TITLES = {
+    "stack": ("framework",),
+    "gpus": ("num_gpus", "world_size"),
+    "seq_len": ("seq_length", "sequence_length"),
+    "global_batch": ("global_batch_size",),
+    "micro_batch": ("micro_batch_size",),
+    "tp": ("tensor_parallel_size", "tensor_model_parallel_size"),
+    "pp": ("pipeline_parallel_size", "pipeline_model_parallel_size"),
+    "cp": ("context_parallel_size",),
+    "ep": ("expert_parallel_size", "expert_model_parallel_size"),
+}
+COLUMNS = {name: (name, *OTHER_TITLES.get(name, ())) for name in (*SETTINGS, *TIMES)}
+NO_VALUE = ("n/a", "-", "null", "nan", "oom")
+
+NEEDS = {
+    "model": "which model ran",
+    "gpus": "how many GPUs ran",
+    "seq_len": "how long the sequences were",
+    "global_batch": "how many sequences a step took",
+    "precision": "the precision of the maths",
+}
+NEEDS_ON_SEVERAL_GPUS = {"tp": "the tensor-parallel size", "pp": "the pipeline's depth"}
+ANY_TOKENS = 10**12
+"""A spec needs a number of tokens, on which a step's time does not depend."""
+
+
+class _Readings(Document):
+    step_time_s: Measure | None = None
+    step_time_ms: Measure | None = None
+    tokens_per_s_per_gpu: Measure | None = None
+    dp: Devices | None = None
+
+
+def read_steps_table(data: bytes, given: Mapping[str, Any]) -> Reading:
+    reading, any_time = Reading(), " or ".join(TIMES)
+    columns = {**COLUMNS, "any_time": (any_time, *TIMES)}
+    limits = {"most_bytes": MAX_FILE_BYTES, "most_rows": MAX_FILE_RUNS}
+    for rows in read_table(data, columns, required=["any_time"], field=FILE, sheet=None, **limits):
+        _warn_of_unread(reading, rows.header.others)
+        cells = {name: dict(_column(rows, name)) for name in COLUMNS}
+        for line in rows.lines.tolist():
+            _add(reading, f"Row {line:,}", {name: cells[name][line] for name in COLUMNS if line in cells[name]}, given)
+    return reading
+
+
+def _column(rows: Rows, name: str) -> Iterator[tuple[Any, Any]]:
+    """The filled cells, by row. A count with a unit, like 8k, stays text for the spec to read."""
+    text = rows.text(name)
+    filled = ~text.str.lower().isin(["", *NO_VALUE])
+    as_text = filled & (name in (*WORDS, *SWITCHES) or (name in COUNTS and text.str.fullmatch(r"[0-9]+ ?[kKmM]")))
+    yield from text[as_text].items()
+    if (filled & ~as_text).any():
+        yield from rows.where(filled & ~as_text).numbers(name).items()
+
+
+def add_steps_object(reading: Reading, where: str, document: Mapping[str, Any], given: Mapping[str, Any]) -> None:
+    """Its keys are a table's columns. As in a spec, `layout` and `stack` may be objects, and `model` written out."""
+    values = folded_keys(document)
+    for group, renamed in (("layout", {}), ("stack", {"name": "stack"})):
+        if isinstance(values.get(group), Mapping):
+            values |= {renamed.get(key, key): value for key, value in folded_keys(values.pop(group)).items()}
+    ours = {folded(title): name for name, titles in COLUMNS.items() for title in titles}
+    _warn_of_unread(reading, [key for key in values if folded(key) not in ours])
+    known = {ours[folded(key)]: value for key, value in values.items() if folded(key) in ours and value is not None}
+    if not any(folded(key) in map(folded, TIMES) for key in values):
+        formats = f"A training run needs {' or '.join(TIMES)}, and a vLLM result comes from `vllm bench serve`."
+        raise SpecError.at(FILE, f"{where} holds no measurement. {formats}")
+    _add(reading, where, known, given)
+
+
+def _warn_of_unread(reading: Reading, names: list[str]) -> None:
+    if names:
+        reading.warn(f"These are not read: {', '.join(map(quoted, names[:20]))}.")
+
+
+def _add(reading: Reading, where: str, own: dict[str, Any], given: Mapping[str, Any]) -> None:
+    written_out = {"model": own.pop("model")} if isinstance(own.get("model"), Mapping) else {}
+    try:
+        readings = _Readings.parse(picked(own, *_Readings.model_fields))
+        settings = RunSettings.parse(picked(own, *RunSettings.model_fields)).given() | written_out
+    except SpecError as error:
+        raise within(where, error) from None
+    measured = _measured(readings)
+    if not measured:
+        reading.warn(f"{where} has no time, and is left out.")
+        return
+    for name in settings.keys() & given.keys():
+        if settings[name] != given[name]:
+            reading.warn(f"Where the file gives its own {name}, that is taken, not the one given beside it.")
+    values = {**given, **settings}
+    require(values, where, NEEDS | (NEEDS_ON_SEVERAL_GPUS if values.get("gpus") != 1 else {}))
+    layout = {"tp": 1, "pp": 1, "vpp": 1, "cp": 1} | picked(values, *TrainingLayout.model_fields)
+    if readings.dp and readings.dp * layout["tp"] * layout["pp"] * layout["cp"] != values["gpus"]:
+        raise SpecError.at(FILE, f"{where}: dp × tp × pp × cp must be gpus ({values['gpus']:,}). Correct one of them.")
+    stack = picked({**values, "name": values.get("stack")}, "name", "year", "flash_attention")
+    spec = {"kind": "training", **picked(values, *NEEDS, "method", "lora_rank"), "tokens": ANY_TOKENS}
+    accelerator = str(own.get("accelerator", "")).strip().lower()
+    reading.add(Draft(where, spec | {"stack": stack, "layout": layout}, measured, accelerator))
+
+
+def _measured(readings: _Readings) -> dict[str, float]:
+    """Only one of them, since they say the same."""
+    if readings.step_time_s:
+        return {"step_time_s": readings.step_time_s}
+    if readings.step_time_ms:
+        return {"step_time_s": round(readings.step_time_ms * MILLI, 12)}
+    return picked(dict(readings), "tokens_per_s_per_gpu")
