@@ -7,6 +7,7 @@ from rest_framework import serializers
 
 from api.filters import ByAccelerator
 from api.resources import KEY_PATTERN, Writable
+from costmodel.catalog.slips import cluster_slips, datasheet_slips, price_slips
 from costmodel.datasheet import Sourced
 from costmodel.documents import Document
 from hardware_catalog.models import Accelerator, Cluster, Entry, Price
@@ -22,22 +23,44 @@ def _fields(table: type[Entry], *others: str) -> tuple[str, ...]:
     return (*figures, *others, *Sourced.model_fields, "is_builtin", "updated_at")
 
 
+def _warnings() -> serializers.SerializerMethodField:
+    return serializers.SerializerMethodField(help_text="Figures that look like slips, such as a sparse peak.")
+
+
 class AcceleratorEntrySerializer(serializers.ModelSerializer[Accelerator]):
+    warnings = _warnings()
+
     class Meta:
         model = Accelerator
-        fields = _fields(Accelerator)
+        fields = _fields(Accelerator, "warnings")
+
+    def get_warnings(self, row: Accelerator) -> list[str]:
+        return datasheet_slips(row.as_document())
 
 
 class ClusterEntrySerializer(serializers.ModelSerializer[Cluster]):
+    warnings = _warnings()
+
     class Meta:
         model = Cluster
-        fields = _fields(Cluster)
+        fields = _fields(Cluster, "warnings")
+
+    def get_warnings(self, row: Cluster) -> list[str]:
+        return cluster_slips(row.as_document(), row.accelerator.as_document())
 
 
 class PriceEntrySerializer(serializers.ModelSerializer[Price]):
+    effective_usd_per_gpu_hour = serializers.FloatField(
+        source="as_document.effective_usd_per_gpu_hour", help_text="What plans pay: the rate, or the cost of owning."
+    )
+    warnings = _warnings()
+
     class Meta:
         model = Price
-        fields = _fields(Price)
+        fields = _fields(Price, "effective_usd_per_gpu_hour", "warnings")
+
+    def get_warnings(self, row: Price) -> list[str]:
+        return price_slips(row.as_document())
 
 
 class ModelEntrySerializer(serializers.ModelSerializer[ModelConfig]):
@@ -89,9 +112,12 @@ class Clusters(Entries):
     serializer_class = ClusterEntrySerializer
     filterset_class = ByAccelerator
 
+    def get_queryset(self) -> QuerySet[Any]:
+        return super().get_queryset().select_related("accelerator")
+
 
 class Prices(Entries):
-    """Prices of a GPU-hour. Admins write them."""
+    """Prices of a GPU-hour: on demand, spot, reserved or owned. Admins write them."""
 
     table, document = Price, Price.document
     serializer_class = PriceEntrySerializer

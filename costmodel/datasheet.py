@@ -1,9 +1,10 @@
 """An accelerator as its maker describes it."""
 
+import re
 from datetime import date
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, StrictBool, model_validator
+from pydantic import Field, StrictBool, field_validator, model_validator
 
 from costmodel.documents import CaseFolded, Document, Key, Name, Text
 from costmodel.errors import SpecError
@@ -15,6 +16,8 @@ Topology = Literal["switch", "mesh", "torus", "pcie"]
 Figure = Annotated[Number, Field(ge=0.01, le=1e7)]
 Devices = Annotated[Whole, Field(ge=1, le=2**20)]
 
+_UNPRINTABLE = re.compile("[\x01-\x08\x0b-\x1f\ufeff\ufffe\uffff]")
+
 
 class Sourced(Document):
     """Where an entry's figures come from."""
@@ -23,6 +26,12 @@ class Sourced(Document):
     as_of: date | None = None
     """The date of the figures; for a built-in datasheet or model, the day they were compiled."""
     notes: Text = ""
+
+    @field_validator("*")
+    @classmethod
+    def _as_any_file_holds_it(cls, value: object) -> object:
+        """A spreadsheet would not give back spaces at the ends, carriage returns or control characters."""
+        return _UNPRINTABLE.sub(" ", re.sub("\r\n?", "\n", value)).strip() if isinstance(value, str) else value
 
 
 class Datasheet(Sourced):

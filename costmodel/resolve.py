@@ -1,18 +1,18 @@
 """Turns a spec's `model` and `hardware` into figures, noting the defaults taken and the catalog entries used."""
 
 from dataclasses import dataclass
-from statistics import median
 
 from costmodel.architecture.hf_config import model_from_config
 from costmodel.architecture.model import Model
 from costmodel.architecture.shape import model_from_shape, typical_model
 from costmodel.calibration.constants import Constants
 from costmodel.catalog import Catalog, look_up
-from costmodel.catalog.entries import Cluster, Price
+from costmodel.catalog.entries import Cluster
 from costmodel.datasheet import Datasheet
 from costmodel.device import memory_bytes
 from costmodel.errors import SpecError
 from costmodel.network import Fabric
+from costmodel.pricing import Rate, list_rate
 from costmodel.results import HardwareFacts, ModelFacts
 from costmodel.spec.common import InlineHardware, InlineModel
 from costmodel.units import BITS_PER_BYTE, GIB, GIGA
@@ -43,10 +43,17 @@ class Hardware:
     sheet: Datasheet
     gpus_per_node: int
     network_gbit_per_gpu: float
-    usd_per_gpu_hour: float | None
+    rate: Rate
     node_assumptions: list[str]
-    price_assumptions: list[str]
     entries: Catalog
+
+    @property
+    def usd_per_gpu_hour(self) -> float | None:
+        return self.rate.usd_per_gpu_hour
+
+    @property
+    def price_assumptions(self) -> list[str]:
+        return self.rate.assumptions
 
     @property
     def domain_gpus(self) -> int:
@@ -77,6 +84,8 @@ class Hardware:
             "gpus_per_node": self.gpus_per_node,
             "node_network_gbit_per_gpu": self.network_gbit_per_gpu,
             "usd_per_gpu_hour": self.usd_per_gpu_hour,
+            "price": self.rate.name,
+            "price_as_of": self.rate.as_of,
         }
 
 
@@ -119,47 +128,30 @@ def resolve_hardware(choice: str | InlineHardware, catalog: Catalog, field: str 
             f"The datasheet names no link, so a node's GPUs share PCIe at {DEFAULT_LINK_GB_S:g} GB/s."
         )
 
-    prices = _prices(given, cluster, sheet, catalog, field)
+    rate = _rate(given, cluster, sheet, catalog, field)
     return Hardware(
         sheet=sheet,
         gpus_per_node=gpus_per_node,
         network_gbit_per_gpu=network_gbit,
-        usd_per_gpu_hour=median(price.usd_per_gpu_hour for price in prices) if prices else given.usd_per_gpu_hour,
+        rate=rate,
         node_assumptions=node_assumptions,
-        price_assumptions=[] if given.usd_per_gpu_hour is not None else [_price_source(prices)],
         entries=Catalog(
             accelerators=accelerators,
             clusters={cluster.key: cluster} if cluster else {},
-            prices={price.key: price for price in prices},
+            prices={price.key: price for price in rate.prices},
         ),
     )
 
 
-def _prices(
-    given: InlineHardware, cluster: Cluster | None, sheet: Datasheet, catalog: Catalog, field: str
-) -> list[Price]:
+def _rate(given: InlineHardware, cluster: Cluster | None, sheet: Datasheet, catalog: Catalog, field: str) -> Rate:
     """The price that was named, else the cluster's own, else every on-demand list price."""
     if given.usd_per_gpu_hour is not None:
-        return []
+        return Rate(given_usd=given.usd_per_gpu_hour)
     in_catalog = isinstance(given.accelerator, str)
     key = given.price or (cluster.price if cluster else None)
     if key is None:
-        listed = catalog.prices.values() if in_catalog else ()
-        return [price for price in listed if price.accelerator == sheet.key and price.basis == "on_demand"]
+        return list_rate(sheet.key, catalog) if in_catalog else Rate()
     price = look_up(catalog.prices, key, field=f"{field}.price", noun="price")
     if in_catalog and price.accelerator != sheet.key:
         raise SpecError.at(f"{field}.price", f"{key} is a price for {price.accelerator}. Name one for {sheet.key}.")
-    return [price]
-
-
-def _price_source(prices: list[Price]) -> str:
-    if not prices:
-        return "No on-demand price is listed for this hardware. For costs, give hardware.usd_per_gpu_hour."
-    rates = [price.usd_per_gpu_hour for price in prices]
-    dates = [price.as_of for price in prices if price.as_of]
-    if len(prices) == 1:
-        return f"A GPU-hour costs ${rates[0]:.2f}, the price {prices[0].key} ({dates[0] if dates else 'undated'})."
-    return (
-        f"A GPU-hour costs ${median(rates):.2f}, the median of {len(rates)} on-demand list prices from "
-        f"${min(rates):.2f} to ${max(rates):.2f}{f', the newest of {max(dates)}' if dates else ''}."
-    )
+    return Rate([price])

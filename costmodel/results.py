@@ -30,6 +30,10 @@ class HardwareFacts(TypedDict):
     gpus_per_node: int
     node_network_gbit_per_gpu: float
     usd_per_gpu_hour: float | None
+    price: str | None
+    """The price's key, "given in the spec", or "median of N on-demand prices"."""
+    price_as_of: str | None
+    """The price's date, or the newest of those in the median. Null if undated."""
 
 
 class RankedHardware(TypedDict):

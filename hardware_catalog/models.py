@@ -6,7 +6,6 @@ from django.db import models
 
 from costmodel.catalog import entries
 from costmodel.documents import Document
-from costmodel.errors import SpecError, quoted, suggestion
 
 
 class Entry(models.Model):
@@ -33,9 +32,6 @@ class Entry(models.Model):
         return self.document.model_construct(
             **{name: self.serializable_value(name) for name in self.document.model_fields}
         )
-
-    def check_references(self) -> None:
-        """Raises `SpecError` if saving would leave this row at odds with another."""
 
 
 class Accelerator(Entry):
@@ -69,9 +65,6 @@ class Accelerator(Entry):
     usual_node_network_gbit_per_gpu = models.FloatField(null=True)
     measured_max_bf16_tflops = models.FloatField(null=True)
 
-    def check_references(self) -> None:
-        _require_unshared(self.key, Cluster)
-
 
 class Price(Entry):
     """What one accelerator costs for an hour."""
@@ -79,17 +72,17 @@ class Price(Entry):
     document = entries.Price
 
     accelerator = models.ForeignKey(Accelerator, models.PROTECT, related_name="prices")
-    usd_per_gpu_hour = models.FloatField()
+    usd_per_gpu_hour = models.FloatField(null=True)
     basis = models.CharField(max_length=40)
     provider = models.CharField(max_length=200, blank=True)
     instance_type = models.CharField(max_length=200, blank=True)
     region = models.CharField(max_length=200, blank=True)
-
-    def check_references(self) -> None:
-        _require_known(self.accelerator_id, Accelerator, field="accelerator")
-        if cluster := self.clusters.exclude(accelerator=self.accelerator_id).first():
-            message = f"The cluster {cluster.key} uses this price for {cluster.accelerator_id}. Change that first."
-            raise SpecError.at("accelerator", message)
+    purchase_usd_per_gpu = models.FloatField(null=True)
+    lifetime_years = models.FloatField(null=True)
+    power_w_per_gpu = models.FloatField(null=True)
+    usd_per_kwh = models.FloatField(null=True)
+    upkeep_usd_per_gpu_year = models.FloatField(null=True)
+    utilization = models.FloatField(null=True)
 
 
 class Cluster(Entry):
@@ -103,16 +96,6 @@ class Cluster(Entry):
     node_network_gbit_per_gpu = models.FloatField()
     price = models.ForeignKey(Price, models.PROTECT, null=True, related_name="clusters")
 
-    def check_references(self) -> None:
-        _require_unshared(self.key, Accelerator)
-        _require_known(self.accelerator_id, Accelerator, field="accelerator")
-        if self.price_id is None:
-            return
-        _require_known(self.price_id, Price, field="price")
-        priced = Price.objects.get(key=self.price_id).accelerator_id
-        if priced != self.accelerator_id:
-            raise SpecError.at("price", f"{self.price_id} is a price for {priced}. Name one for {self.accelerator_id}.")
-
 
 class Seeded(models.Model):
     """Records that something built in was once added, so that deleting it lasts."""
@@ -125,17 +108,3 @@ class Seeded(models.Model):
 
     def __str__(self) -> str:
         return f"{self.table} {self.key}"
-
-
-def _require_known(key: str, table: type[Entry], *, field: str) -> None:
-    rows = table._default_manager
-    if not rows.filter(key=key).exists():
-        raise SpecError.at(
-            field, f"Unknown {field} {quoted(key)}. {suggestion(key, rows.values_list('key', flat=True))}"
-        )
-
-
-def _require_unshared(key: str, other: type[Entry]) -> None:
-    """A spec's `hardware` names an accelerator or a cluster, so one key cannot be both."""
-    if other._default_manager.filter(key=key).exists():
-        raise SpecError.at("key", f"The {other._meta.verbose_name} {key} has this key. Choose another.")

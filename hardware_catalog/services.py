@@ -1,6 +1,6 @@
 """Writes to any catalog table, and seeding."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import TypeVar
 
@@ -8,7 +8,8 @@ from django.db import connection, transaction
 
 from costmodel.documents import Document
 from costmodel.errors import SpecError
-from hardware_catalog.models import Entry, Seeded
+from hardware_catalog.links import ClusterLinks, Links
+from hardware_catalog.models import Accelerator, Cluster, Entry, Price, Seeded
 
 Row = TypeVar("Row", bound=Entry)
 
@@ -22,6 +23,15 @@ def lock_catalog() -> None:
             cursor.execute("SELECT pg_advisory_xact_lock(%s)", [_LOCK_ID])
 
 
+def current_links() -> Links:
+    clusters = Cluster.objects.values_list("key", "accelerator", "price")
+    return Links(
+        accelerators=set(Accelerator.objects.values_list("key", flat=True)),
+        prices=dict(Price.objects.values_list("key", "accelerator")),
+        clusters={key: ClusterLinks(accelerator, price) for key, accelerator, price in clusters},
+    )
+
+
 @transaction.atomic
 def add_entry(*, row: Row, entry: Document) -> Row:
     """Fills in the unsaved `row` and saves it."""
@@ -29,7 +39,7 @@ def add_entry(*, row: Row, entry: Document) -> Row:
     _fill(row, entry)
     if type(row)._default_manager.filter(key=row.key).exists():
         raise SpecError.at("key", f"The {row._meta.verbose_name} {row.key} exists. Edit it, or choose another key.")
-    row.check_references()
+    current_links().check(entry)
     row.save(force_insert=True)
     return row
 
@@ -43,9 +53,18 @@ def change_entry(*, row: Row, entry: Document, is_builtin: bool = False) -> Row:
         raise SpecError.at("key", f"Specs refer to this key, so it stays {row.key}. Add a new entry instead.")
     _fill(row, entry)
     row.is_builtin = is_builtin
-    row.check_references()
+    current_links().check(entry)
     row.save(force_update=True)
     return row
+
+
+def put_entries(*, table: type[Entry], entries: Iterable[Document]) -> None:
+    """Adds or replaces many at once. The caller holds the lock, and has checked their links."""
+    rows = [_fill(table(), entry) for entry in entries]
+    columns = [column.name for column in table._meta.fields if not column.primary_key]
+    table._default_manager.bulk_create(
+        rows, batch_size=500, update_conflicts=True, unique_fields=["key"], update_fields=columns
+    )
 
 
 @transaction.atomic
@@ -66,8 +85,9 @@ def seed_table(*, table: type[Entry], builtin: Mapping[str, Document]) -> None:
                 Seeded.objects.create(table=label, key=key)
 
 
-def _fill(row: Entry, entry: Document) -> None:
+def _fill(row: Row, entry: Document) -> Row:
     values = dict(entry)
     for column in row._meta.fields:
         if column.name in values:
             setattr(row, column.attname, values[column.name])
+    return row

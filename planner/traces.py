@@ -1,71 +1,84 @@
-"""Reads a trace of requests: Azure's CSV, or Mooncake's JSON Lines."""
+"""Reads a trace of requests: a table with Azure's columns, or Mooncake's JSON Lines."""
 
-import csv
 import json
 import re
 from collections.abc import Iterator
-from datetime import UTC, datetime
-from typing import Any, NamedTuple
+from datetime import UTC
+from typing import IO, Any
 
 import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
 
 from costmodel.errors import SpecError, quoted
 from costmodel.inference.simulation import Requests
+from costmodel.quantities import parse_quantity
 from costmodel.spec.common import MOST_TOKENS
-from costmodel.units import MILLI
-from planner.spec_files import decode
+from costmodel.units import MEGA, MILLI
+from planner.files.delimited import text_lines
+from planner.files.tables import LINES_PER_ROW, Rows, read_table, refusing_unreadable, rereadable
+from planner.files.text import decode
 
 MAX_TRACE_BYTES = 200_000_000
 MAX_REQUESTS = 1_000_000
-TITLE_LINES = 20
 
-CSV_COLUMNS = ("TIMESTAMP", "ContextTokens", "GeneratedTokens")
+COLUMNS = {"arrival": ["TIMESTAMP"], "input": ["ContextTokens"], "output": ["GeneratedTokens"]}
 JSON_KEYS = ("timestamp", "input_length", "output_length")
-# "1.234" could be a fraction or a thousand, so only a decimal part that cannot be a group of three is taken.
-_COUNT = re.compile(r"(\d{1,9}|\d{1,3}(?:[, \u00a0\u202f']\d{3}){1,2})(?:[.,]00?)?", re.ASCII)
-_SCIENTIFIC = re.compile(r"\d(\.\d+)?[eE]\+?\d\d?", re.ASCII)
+_WHOLE_TOKENS = f"Give a whole number of tokens, up to {MOST_TOKENS:,}."
+_MINUTE_US = 60_000_000
+_SNIFFED_BYTES = 4096
 
 
-class _Request(NamedTuple):
-    arrival_s: float
-    input_tokens: int
-    output_tokens: int
+def read_trace(source: bytes | IO[bytes]) -> Requests:
+    """Sorted by arrival, from time 0. Raises `SpecError` with the place of the first bad row."""
+    with refusing_unreadable("trace"), rereadable(source, MAX_TRACE_BYTES) as file:
+        is_json = decode(file.read(_SNIFFED_BYTES)).lstrip().startswith("{")
+        file.seek(0)
+        requests = np.fromiter(_json_requests(file), dtype=(float, 3)) if is_json else _table_requests(file)
+    if not len(requests):
+        raise SpecError.at("trace", "The trace holds no requests.")
+    arrival_s, inputs, outputs = requests[np.argsort(requests[:, 0], kind="stable")].T
+    # Even an empty prompt or answer takes a step.
+    return Requests(arrival_s - arrival_s[0], np.maximum(inputs, 1), np.maximum(outputs, 1))
+
+
+def _table_requests(file: IO[bytes]) -> NDArray[np.float64]:
+    table = read_table(
+        file, COLUMNS, required=list(COLUMNS), field="trace", most_bytes=MAX_TRACE_BYTES, most_rows=MAX_REQUESTS
+    )
+    chunks = [np.column_stack([_arrivals_us(rows), _tokens(rows, "input"), _tokens(rows, "output")]) for rows in table]
+    if not chunks:
+        return np.empty((0, 3))
+    requests = np.concatenate(chunks)
+    arrival_us = requests[:, 0]
+    if not (arrival_us % _MINUTE_US).any() and len(np.unique(arrival_us)) < len(arrival_us):
+        message = "No TIMESTAMP has seconds, so requests would arrive in false bursts. A spreadsheet may have cut them."
+        raise SpecError.at("trace", f"{message} Write times like 2023-11-16 18:15:46.680.")
+    requests[:, 0] = (arrival_us - arrival_us.min()) / MEGA
+    return requests
+
+
+def _arrivals_us(rows: Rows) -> "pd.Series[int]":
+    times = rows.times("arrival", UTC)
+    rows.refuse(times.isna(), "arrival", "Give the time when the request arrived.")
+    return times.dt.as_unit("us").astype("int64")
+
+
+def _tokens(rows: Rows, name: str) -> "pd.Series[float]":
+    tokens = rows.numbers(name)
+    rows.refuse(~tokens.between(0, MOST_TOKENS) | (tokens % 1 != 0), name, _WHOLE_TOKENS)
+    return tokens
 
 
 def _refusal(line: int, problem: str) -> SpecError:
     return SpecError.at("trace", f"Line {line:,}: {problem}")
 
 
-def read_trace(data: bytes) -> Requests:
-    """Sorted by arrival, from time 0. Raises `SpecError` with the line of the first bad row."""
-    if len(data) > MAX_TRACE_BYTES:
-        raise SpecError.at("trace", f"A trace can be at most {MAX_TRACE_BYTES:,} bytes.")
-    lines = re.split("\r\n|\r|\n", decode(data).rstrip("\x1a"))
-    is_json = next((line for line in lines if line.strip()), "").lstrip().startswith("{")
-    rows = []
-    for request in (_json_requests if is_json else _csv_requests)(lines):
-        rows.append(request)
-        if len(rows) > MAX_REQUESTS:
+def _json_requests(file: IO[bytes]) -> Iterator[tuple[float, float, float]]:
+    lines = enumerate(text_lines(file, most_lines=LINES_PER_ROW * MAX_REQUESTS), start=1)
+    for count, (line, text) in enumerate(((line, text) for line, text in lines if text.strip()), start=1):
+        if count > MAX_REQUESTS:
             raise SpecError.at("trace", f"A trace can hold at most {MAX_REQUESTS:,} requests. Send a part of it.")
-    if not rows:
-        raise SpecError.at("trace", "The trace holds no requests.")
-    arrival_s, inputs, outputs = np.array(sorted(rows, key=lambda row: row.arrival_s), dtype=float).T
-    # Even an empty prompt or answer takes a step.
-    return Requests(arrival_s - arrival_s[0], np.maximum(inputs, 1), np.maximum(outputs, 1))
-
-
-def _tokens(line: int, column: str, value: object) -> int:
-    text = str(value).strip()
-    match = _COUNT.fullmatch(f"{float(text):.2f}" if _SCIENTIFIC.fullmatch(text) else text)
-    if match is None or (tokens := int(re.sub(r"\D", "", match[1]))) > MOST_TOKENS:
-        raise _refusal(line, f"{column} is {quoted(value)}. Give a whole number of tokens, up to {MOST_TOKENS:,}.")
-    return tokens
-
-
-def _json_requests(lines: list[str]) -> Iterator[_Request]:
-    for line, text in enumerate(lines, start=1):
-        if not text.strip():
-            continue
         try:
             row: dict[str, Any] = {key.lower(): value for key, value in json.loads(text).items()}
         except (ValueError, AttributeError, RecursionError):
@@ -74,45 +87,15 @@ def _json_requests(lines: list[str]) -> Iterator[_Request]:
             raise _refusal(line, f"{missing[0]} is missing. Each request needs {', '.join(JSON_KEYS)}.")
         if not re.fullmatch(r"\d{1,16}(\.\d+)?", str(row["timestamp"]), re.ASCII):
             raise _refusal(line, f"timestamp is {quoted(row['timestamp'])}. Give it in milliseconds.")
-        yield _Request(float(row["timestamp"]) * MILLI, *(_tokens(line, key, row[key]) for key in JSON_KEYS[1:]))
+        inputs, outputs = (_json_tokens(line, key, row[key]) for key in JSON_KEYS[1:])
+        yield float(row["timestamp"]) * MILLI, inputs, outputs
 
 
-def _header(lines: list[str]) -> tuple[int, str, list[int], int]:
-    """The header's line, which may lie below a title, with its delimiter, the places of our columns, and its width."""
-    wanted = [name.lower() for name in CSV_COLUMNS]
-    for line, text in enumerate(lines[:TITLE_LINES], start=1):
-        for delimiter in ",;\t|":
-            names = [re.sub("[^a-z]", "", cell.lower()) for cell in text.split(delimiter)]
-            if all(names.count(name) == 1 for name in wanted):
-                return line, delimiter, [names.index(name) for name in wanted], len(names)
-    forms = f"a CSV with the columns {', '.join(CSV_COLUMNS)}, or JSON Lines with {', '.join(JSON_KEYS)}"
-    raise SpecError.at("trace", f"No header was found. Give {forms}.")
-
-
-def _csv_requests(lines: list[str]) -> Iterator[_Request]:
-    header_line, delimiter, places, width = _header(lines)
-    reader = csv.reader(lines[header_line:], delimiter=delimiter, skipinitialspace=delimiter != "\t")
+def _json_tokens(line: int, key: str, value: object) -> float:
     try:
-        for cells in reader:
-            line = header_line + reader.line_num
-            if not "".join(cells).strip():
-                continue
-            if len(cells) <= max(places) or "".join(cells[width:]).strip():
-                raise _refusal(line, f"the row has {len(cells)} cells where the header has {width}.")
-            time, *counts = (cells[place] for place in places)
-            tokens = (_tokens(line, name, count) for name, count in zip(CSV_COLUMNS[1:], counts, strict=True))
-            yield _Request(_seconds(line, time), *tokens)
-    except csv.Error as error:
-        raise _refusal(header_line + reader.line_num, f"{error}.") from None
-
-
-def _seconds(line: int, text: str) -> float:
-    """Only dates with the year first are read, since 01/02 could be either month."""
-    written = text.strip().removesuffix(" UTC").replace("/", "-")
-    try:
-        if not re.search(r"\d:\d\d:\d\d", written):
-            raise ValueError
-        time = datetime.fromisoformat(written)
+        tokens = value if type(value) is int else float(parse_quantity(value, {"": 1}))
     except ValueError:
-        raise _refusal(line, f"TIMESTAMP is {quoted(text)}. Write it like 2023-11-16 18:15:46.680.") from None
-    return (time if time.tzinfo else time.replace(tzinfo=UTC)).timestamp()
+        tokens = np.nan
+    if not 0 <= tokens <= MOST_TOKENS or tokens % 1:
+        raise _refusal(line, f"{key} is {quoted(value)}. {_WHOLE_TOKENS}")
+    return tokens

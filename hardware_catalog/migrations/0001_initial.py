@@ -65,11 +65,17 @@ class Migration(migrations.Migration):
                     models.BooleanField(default=False, help_text="Shipped with Ridgeline, and not edited since."),
                 ),
                 ("updated_at", models.DateTimeField(auto_now=True)),
-                ("usd_per_gpu_hour", models.FloatField()),
+                ("usd_per_gpu_hour", models.FloatField(null=True)),
                 ("basis", models.CharField(max_length=40)),
                 ("provider", models.CharField(blank=True, max_length=200)),
                 ("instance_type", models.CharField(blank=True, max_length=200)),
                 ("region", models.CharField(blank=True, max_length=200)),
+                ("purchase_usd_per_gpu", models.FloatField(null=True)),
+                ("lifetime_years", models.FloatField(null=True)),
+                ("power_w_per_gpu", models.FloatField(null=True)),
+                ("usd_per_kwh", models.FloatField(null=True)),
+                ("upkeep_usd_per_gpu_year", models.FloatField(null=True)),
+                ("utilization", models.FloatField(null=True)),
                 (
                     "accelerator",
                     models.ForeignKey(

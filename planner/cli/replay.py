@@ -7,7 +7,6 @@ import typer
 from costmodel.catalog.builtin import builtin_catalog
 from costmodel.dispatch import prepare_replay
 from planner.cli.files import AsJson, SpecFile, opened, print_result, read_spec_file, refusing_bad_input
-from planner.traces import MAX_TRACE_BYTES, read_trace
 
 
 def replay(
@@ -16,8 +15,10 @@ def replay(
     as_json: AsJson = False,
 ) -> None:
     """Replay a trace of requests against a serving spec, and find the replicas that it needs."""
+    from planner.traces import read_trace  # It loads pandas, which other commands start without.
+
     with refusing_bad_input():
         spec = read_spec_file(file)
         with opened(trace) as stream:
-            requests = read_trace(stream.read(MAX_TRACE_BYTES + 1))
+            requests = read_trace(stream)
         print_result(prepare_replay(spec, requests, builtin_catalog())(), as_json=as_json)

@@ -17,6 +17,10 @@ class Unreadable(Exception):
     """Why a file cannot be read, written for the user. `read_table` turns it into a `SpecError` on its field."""
 
 
+class NoHeader(Unreadable):
+    """The file may hold a table, but not the one that was wanted."""
+
+
 def folded(title: str) -> str:
     return re.sub(r"[\W_]", "", title.casefold())
 
@@ -64,16 +68,16 @@ class Wanted:
         headers = (self.header(*record) for record in islice(records, MOST_TITLE_LINES))
         return next(filter(None, headers), None)
 
-    def not_found(self, tried: Iterable[Record]) -> Unreadable:
+    def not_found(self, tried: Iterable[Record]) -> NoHeader:
         """Names what the likeliest header lacks."""
         line, places = max(
             ((line, self.places(cells)) for line, cells in tried), key=lambda row: len(row[1]), default=(0, {})
         )
         needed = ", ".join(self._titles[name] for name in self.required)
         if not places:
-            return Unreadable(f"No header was found. Start the table with a row that names the columns {needed}.")
+            return NoHeader(f"No header was found. Start the table with a row that names the columns {needed}.")
         missing = " or ".join(self._titles[name] for name in self.required if name not in places)
-        return Unreadable(f"Row {line:,}: the header has no column {missing}. It needs {needed}.")
+        return NoHeader(f"Row {line:,}: the header has no column {missing}. It needs {needed}.")
 
 
 def _is_blank(cells: list[str]) -> bool:
@@ -86,8 +90,8 @@ def _looks_like_data(cells: list[str], header: Header) -> bool:
     return any(cell.strip()[:1].isdigit() for cell in cells)
 
 
-def _first_header(records: Iterator[Record], wanted: Wanted) -> tuple[Header, list[list[str]]]:
-    """With the titles above it."""
+def find_header(records: Iterator[Record], wanted: Wanted) -> tuple[Header, list[list[str]]]:
+    """The header, with the titles above it."""
     above: list[Record] = []
     for line, cells in islice(records, MOST_TITLE_LINES):
         if header := wanted.header(line, cells):
@@ -110,7 +114,7 @@ def body(records: Iterator[Record], wanted: Wanted, *, ragged: bool) -> Iterator
 
     A sheet's rows are `ragged`: its cells have places, so a short row is only one whose last cells are blank.
     """
-    header, titles = _first_header(records, wanted)
+    header, titles = find_header(records, wanted)
     width, openings = len(header.cells), _openings(header, titles)
     for line, cells in records:
         if ragged:
@@ -118,7 +122,8 @@ def body(records: Iterator[Record], wanted: Wanted, *, ragged: bool) -> Iterator
         if len(cells) != width or cells[0].strip() in openings:
             if _is_blank(cells) or any("".join(cells) == "".join(title) for title in titles):
                 continue
-            if again := wanted.header(line, cells):
+            # One cell that spells a title does not make a header.
+            if 2 * len(wanted.places(cells)) > len(header.places) and (again := wanted.header(line, cells)):
                 header, width, openings = again, len(again.cells), _openings(again, titles)
                 continue
             if len(cells) != width and not ragged:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, tzinfo
-from typing import Literal, Self
+from typing import Final, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ from costmodel.errors import SpecError, quoted
 from planner.files.conventions import Convention, Sample, Value
 from planner.files.headers import Header
 
-_TIME = "datetime64[us]"
+_TIME: Final = "datetime64[us]"
 _PLAIN_TIME = r"(?:19|20)[0-9]{2}-[0-9]{2}-[0-9]{2}[T ][0-9]{2}:[0-9]{2}:[0-9]{2}(?:\.[0-9]{1,9})?"
 
 

@@ -4,6 +4,7 @@ import io
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from itertools import groupby, islice
 from operator import itemgetter
 from tempfile import TemporaryFile
@@ -14,13 +15,13 @@ import pandas as pd
 from costmodel.errors import SpecError
 from planner.files.conventions import Convention, Sample
 from planner.files.delimited import Delimited
-from planner.files.headers import Header, Unreadable, Wanted, body
+from planner.files.headers import Header, NoHeader, Unreadable, Wanted, body, find_header
 from planner.files.numbers import number_readings
 from planner.files.rows import Rows, samples
 from planner.files.times import time_readings, usual_order
 from planner.files.workbooks import OLD_EXCEL_MARK, ZIP_MARK, Sheet
 
-__all__ = ["Rows", "read_table"]
+__all__ = ["LINES_PER_ROW", "Rows", "header_of", "read_table", "refusing_unreadable", "rereadable"]
 
 CHUNK_ROWS = 20_000
 LINES_PER_ROW = 4
@@ -37,20 +38,21 @@ def read_table(
     most_bytes: int,
     most_rows: int,
     sheet: str | None = None,
+    free_text: Sequence[str] = (),
 ) -> Iterator[Rows]:
     """The table's rows, in chunks that are never empty. Any fault is a `SpecError` on `field`.
 
     `columns` maps our name for a column to its titles in files, best first, which match whatever their case, spaces
     and punctuation. Our name is a title too. Read a chunk's numbers and times while iterating: a cell like 03/04/2026
-    sends the reader through the rest of the file for one that settles it.
+    sends the reader through the rest of the file for one that settles it, passing over the `free_text` columns.
     """
     with refusing_unreadable(field), rereadable(source, most_bytes) as file:
         table = _Table(file, Wanted(columns, required), most_bytes, most_rows, sheet)
-        form = table.form()
+        form, survey = table.form(), partial(table.survey, free_text)
         decimal_mark = Convention(
             number_readings,
             usual=lambda _: form.usual_decimal_mark,
-            survey=table.survey,
+            survey=survey,
             subject="decimal marks",
             unreadable="This is not a number. Write it like 1234.5.",
             ambiguous="The mark could be a decimal mark or set off thousands, and no other number settles it. "
@@ -59,7 +61,7 @@ def read_table(
         date_order = Convention(
             time_readings,
             usual=usual_order,
-            survey=table.survey,
+            survey=survey,
             subject="orders of day and month",
             unreadable="This is not a date or time. Write it like 2026-03-04 18:30:00.",
             ambiguous="Either the day or the month could come first, and no other date settles it. "
@@ -67,6 +69,15 @@ def read_table(
         )
         for header, cells in table.chunks(form):
             yield Rows(cells, header, field, decimal_mark, date_order)
+
+
+def header_of(data: bytes, wanted: Wanted, *, field: str, most_bytes: int, sheet: str | None = None) -> Header | None:
+    """The header that has the wanted columns, if there is one. It tells one kind of table from another."""
+    with refusing_unreadable(field), rereadable(data, most_bytes) as file:
+        try:
+            return find_header(_Table(file, wanted, most_bytes, 0, sheet).form().records(), wanted)[0]
+        except NoHeader:
+            return None
 
 
 @contextmanager
@@ -91,6 +102,7 @@ def rereadable(source: bytes | IO[bytes], most_bytes: int) -> Iterator[IO[bytes]
             file.write(block)
             if file.tell() > most_bytes:
                 raise too_large
+        file.seek(0)
         yield file
 
 
@@ -123,12 +135,12 @@ class _Table:
                     raise Unreadable(f"The file can hold at most {self.most_rows:,} rows. Send a part of it.")
                 yield header, pd.DataFrame(list(chunk.values()), list(chunk), list(header.places), dtype=object)
 
-    def survey(self) -> Iterator[tuple[str, list[Sample]]]:
+    def survey(self, free_text: Sequence[str]) -> Iterator[tuple[str, list[Sample]]]:
         """Reads the whole file, and leaves it where the reading under way had got to."""
         place = self.file.tell()
         try:
             for _, cells in self.chunks(self.form()):
-                for name in cells:
-                    yield str(name), samples(cells[name].str.strip())
+                for name in cells.columns.difference(list(free_text)):
+                    yield name, samples(cells[name].str.strip())
         finally:
             self.file.seek(place)

@@ -43,8 +43,8 @@ def test_only_those_who_may_change_the_scenario_start_or_cancel_a_replay(teammat
 
 
 def test_a_bad_trace_or_the_wrong_kind_of_plan_is_refused_and_nothing_is_saved(owner, served, scenario):
-    assert "Line 3" in refusal(owner.post(route(served), TRACE.replace("80", "many")))["trace"]
-    assert "No header" in refusal(owner.post(route(served)))["trace"]
+    assert "Row 3" in refusal(owner.post(route(served), TRACE.replace("80", "many")))["trace"]
+    assert "empty" in refusal(owner.post(route(served)))["trace"]
     assert "spec.kind" in refusal(owner.post(route(scenario), TRACE))
     assert not Job.objects.filter(kind="replay").exists()
 

@@ -30,11 +30,12 @@ HEADER, FIRST, SECOND = CSV.splitlines()
         CSV.replace("1200", '"1,200"').encode(),
         CSV.replace("1200", "1.2E+03").encode(),
         CSV.replace("-", "/").encode(),
+        CSV.replace("2024-03-01", "3/25/2024").encode(),
         f"Requests in March\n,,\n{CSV},,\n".encode(),
         f"{HEADER}\n{SECOND}\n{FIRST}".encode(),
         f"{HEADER}\n{FIRST}\n2024-03-01T11:00:02.75+01:00,80,5".encode(),
     ],
-    ids=range(13),
+    ids=range(14),
 )
 def test_a_trace_reads_the_same_in_any_form_and_order(saved):
     assert [column.tolist() for column in vars(read_trace(saved)).values()] == [[0, 2.5], [1200, 80], [30, 5]]
@@ -43,18 +44,21 @@ def test_a_trace_reads_the_same_in_any_form_and_order(saved):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        (CSV.replace("80,", "-80,"), "Line 3: ContextTokens is '-80'"),
-        (CSV.replace("1200", "1.200"), "Line 2: ContextTokens"),
-        (CSV.replace("1200", "1,200"), "Line 2: the row has 4 cells"),
-        (CSV.replace(",5", ""), "Line 3: the row has 2 cells"),
-        (CSV.replace("2024-03-01", "03/01/2024"), "Line 2: TIMESTAMP"),
+        (CSV.replace("80,", "-80,"), r"Row 3, column ContextTokens \('-80'\): Give a whole number"),
+        (CSV.replace("1200", "1.200"), "Row 2, column ContextTokens"),
+        (CSV.replace("1200", "1,200"), "Row 2 has 4 cells"),
+        (CSV.replace(",5", ""), "Row 3 has 2 cells"),
+        (CSV.replace("2024-03-01", "03/01/2024"), "Row 2, column TIMESTAMP .* day or the month"),
+        (CSV.replace(":00.2500000", "").replace(":02.7500000", ""), "No TIMESTAMP has seconds"),
+        (CSV.replace("2024-03-01 10:00:00.2500000", ""), r"Row 2, column TIMESTAMP \(blank\)"),
+        (JSONL.replace("1200", "true"), "Line 1: input_length is True"),
         ("\n" + JSONL + "oops", "Line 4: this is not a JSON object"),
         (JSONL.replace("3000", "NaN"), "Line 2: timestamp"),
         (JSONL.replace('"output_length": 5', '"length": 5'), "Line 2: output_length is missing"),
         (HEADER, "no requests"),
         ("a,b\n1,2", "No header"),
     ],
-    ids=range(10),
+    ids=range(13),
 )
 def test_a_bad_row_is_refused_with_its_line(text, cause):
     with pytest.raises(SpecError, match=cause):

@@ -1,0 +1,74 @@
+"""Which price a plan uses, and how the plan names it."""
+
+from dataclasses import dataclass, field
+from datetime import date
+from functools import cached_property
+from statistics import median
+
+from costmodel.catalog import Catalog
+from costmodel.catalog.entries import Price
+
+
+@dataclass(frozen=True)
+class Rate:
+    """What a GPU-hour costs: a figure from the spec, one price, the median of several, or nothing known."""
+
+    prices: list[Price] = field(default_factory=list)
+    given_usd: float | None = None
+
+    @cached_property
+    def usd_per_gpu_hour(self) -> float | None:
+        return median(self._rates) if self.prices else self.given_usd
+
+    @property
+    def name(self) -> str | None:
+        if not self.prices:
+            return None if self.given_usd is None else "given in the spec"
+        return self.prices[0].key if len(self.prices) == 1 else f"median of {len(self.prices)} on-demand prices"
+
+    @property
+    def as_of(self) -> str | None:
+        return max(self._dates).isoformat() if self._dates else None
+
+    @property
+    def assumptions(self) -> list[str]:
+        if self.given_usd is not None:
+            return []
+        if not self.prices:
+            return ["No on-demand price is listed for this hardware. For costs, give hardware.usd_per_gpu_hour."]
+        source = _named(self.prices[0]) if len(self.prices) == 1 else self._median()
+        return [f"A GPU-hour costs ${self.usd_per_gpu_hour:.2f}, {source}."]
+
+    @property
+    def _rates(self) -> list[float]:
+        return [price.effective_usd_per_gpu_hour for price in self.prices]
+
+    @property
+    def _dates(self) -> list[date]:
+        return [price.as_of for price in self.prices if price.as_of]
+
+    def _median(self) -> str:
+        ends = sorted({min(self._dates), max(self._dates)}) if self._dates else []
+        undated = len(self.prices) - len(self._dates)
+        dates = "; ".join(filter(None, [" to ".join(map(str, ends)), f"{undated} undated" if undated else ""]))
+        span = f"from ${min(self._rates):.2f} to ${max(self._rates):.2f}"
+        return f"the median of {len(self.prices)} on-demand list prices {span} ({dates})"
+
+
+def list_rate(accelerator: str, catalog: Catalog) -> Rate:
+    """What applies where neither the spec nor the cluster names a price."""
+    return Rate(
+        [each for each in catalog.prices.values() if (each.accelerator, each.basis) == (accelerator, "on_demand")]
+    )
+
+
+def _named(price: Price) -> str:
+    named = f"the {price.basis.replace('_', '-')} price {price.key} ({price.as_of or 'undated'})"
+    if price.usd_per_gpu_hour is not None:
+        return named
+    upkeep = f" and ${price.upkeep_usd_per_gpu_year:,.0f} a year of upkeep" if price.upkeep_usd_per_gpu_year else ""
+    return (
+        f"{named}: ${price.purchase_usd_per_gpu:,.0f} over {price.lifetime_years:g} years{upkeep}, "
+        f"in use {price.utilization or 1:.0%} of the time, and {price.power_w_per_gpu:,g} W at "
+        f"${price.usd_per_kwh:g} a kWh"
+    )

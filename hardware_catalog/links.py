@@ -1,0 +1,68 @@
+"""The rules on how catalog entries refer to each other."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from costmodel.catalog.entries import Accelerator, Cluster, Price
+from costmodel.documents import Document
+from costmodel.errors import SpecError, quoted, suggestion
+
+
+class ClusterLinks(NamedTuple):
+    accelerator: str
+    price: str | None
+
+
+@dataclass(frozen=True)
+class Links:
+    """Every key, with the keys that its entry names."""
+
+    accelerators: set[str]
+    prices: dict[str, str]
+    clusters: dict[str, ClusterLinks]
+
+    def include(self, entry: Document) -> None:
+        """So that entries saved together may refer to each other."""
+        if isinstance(entry, Accelerator):
+            self.accelerators.add(entry.key)
+        elif isinstance(entry, Price):
+            self.prices[entry.key] = entry.accelerator
+        elif isinstance(entry, Cluster):
+            self.clusters[entry.key] = ClusterLinks(entry.accelerator, entry.price)
+
+    def check(self, entry: Document) -> None:
+        """Raises `SpecError` if saving this entry would leave it at odds with another."""
+        if isinstance(entry, Accelerator):
+            _require_unshared(entry.key, self.clusters, "cluster")
+        elif isinstance(entry, Price):
+            self._check_price(entry)
+        elif isinstance(entry, Cluster):
+            self._check_cluster(entry)
+
+    def _check_price(self, price: Price) -> None:
+        _require_known(price.accelerator, self.accelerators, "accelerator")
+        for key, cluster in self.clusters.items():
+            if cluster.price == price.key and cluster.accelerator != price.accelerator:
+                message = f"The cluster {key} uses this price for {cluster.accelerator}. Change that first."
+                raise SpecError.at("accelerator", message)
+
+    def _check_cluster(self, cluster: Cluster) -> None:
+        _require_unshared(cluster.key, self.accelerators, "accelerator")
+        _require_known(cluster.accelerator, self.accelerators, "accelerator")
+        if cluster.price is None:
+            return
+        _require_known(cluster.price, self.prices, "price")
+        if (priced := self.prices[cluster.price]) != cluster.accelerator:
+            raise SpecError.at("price", f"{cluster.price} is a price for {priced}. Name one for {cluster.accelerator}.")
+
+
+def _require_known(key: str, known: Collection[str], field: str) -> None:
+    if key not in known:
+        raise SpecError.at(field, f"Unknown {field} {quoted(key)}. {suggestion(key, known)}")
+
+
+def _require_unshared(key: str, others: Collection[str], noun: str) -> None:
+    """A spec's `hardware` names an accelerator or a cluster, so one key cannot be both."""
+    if key in others:
+        raise SpecError.at("key", f"The {noun} {key} has this key. Choose another.")
