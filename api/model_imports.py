@@ -1,3 +1,51 @@
-from django.urls import URLPattern, URLResolver
+"""`model-imports/`."""
 
-urlpatterns: list[URLPattern | URLResolver] = []
+from typing import Any
+
+from django.urls import path
+from drf_spectacular.utils import OpenApiParameter, extend_schema
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.status import HTTP_200_OK, HTTP_201_CREATED
+from rest_framework.views import APIView
+
+from api.authentication import caller
+from api.filters import refuse_unknown_parameters
+from api.parsing import is_dry_run, read_body
+from api.schema import described
+from planner.catalog import require_contributor
+from planner.model_configs.config_files import MAX_CONFIG_BYTES, read_config
+from planner.model_configs.imports import ImportedModel, ModelImport, import_model
+from planner.model_configs.models import ModelConfig
+
+PARAMETERS = [
+    OpenApiParameter("dry_run", bool, description="Only say what would change."),
+    OpenApiParameter("key", str, description="The model's key, where the body does not give it."),
+    OpenApiParameter("name", str, description="The model's name, where the body does not give it."),
+]
+
+
+class ModelImports(APIView):
+    @extend_schema(
+        request={"application/json": described(ModelImport)},
+        parameters=PARAMETERS,
+        responses=dict.fromkeys((200, 201), described(ImportedModel)),
+    )
+    def post(self, request: Request) -> Response:
+        """Import a model by its Hugging Face id or its config. With `?key=`, the body can be the config.json itself."""
+        user = caller(request)
+        require_contributor(user, ModelConfig)
+        refuse_unknown_parameters(request, [parameter.name for parameter in PARAMETERS])
+        dry_run = is_dry_run(request)
+        report = import_model(user=user, asked=ModelImport.parse(_fields(request)), dry_run=dry_run)
+        return Response(report, status=HTTP_201_CREATED if report["action"] == "added" and not dry_run else HTTP_200_OK)
+
+
+def _fields(request: Request) -> dict[str, Any]:
+    body = read_config(read_body(request.stream, MAX_CONFIG_BYTES))
+    in_query = {name: request.query_params[name] for name in ("key", "name") if name in request.query_params}
+    is_the_file = "model_type" in body or "architectures" in body
+    return in_query | ({"hf_config": body} if is_the_file else body)
+
+
+urlpatterns = [path("model-imports/", ModelImports.as_view())]

@@ -1,5 +1,100 @@
+"""The `model` commands."""
+
+import json
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
 import typer
+
+from costmodel.errors import SpecError, quoted
+from planner.cli.files import AsJson, opened
+from planner.cli.startup import django_started
+from planner.cli.terminal import printable
+
+if TYPE_CHECKING:
+    from planner.model_configs.imports import Candidate, ImportedModel
+
+models = typer.Typer(help="List and import the site's language models.", no_args_is_help=True)
+
+HEADLINES = {
+    "added": ("Added", "Would add"),
+    "changed": ("Changed", "Would change"),
+    "unchanged": ("Already in the catalog:",) * 2,
+}
 
 
 def register(app: typer.Typer) -> None:
-    pass
+    app.add_typer(models, name="model")
+
+
+@models.command("list")
+def list_models() -> None:
+    """Print each model's key, parameters and name."""
+    with django_started(migrate=True):
+        from planner.model_configs.models import ModelConfig
+
+        for row in ModelConfig.objects.all():
+            typer.echo(f"{row.key}\t{dict(row.counts)['params_total']}\t{printable(row.name)}")
+
+
+@models.command("import")
+def import_(
+    sources: Annotated[
+        list[str],
+        typer.Argument(metavar="SOURCE...", help="A Hugging Face id, a config.json, its folder, or - to read input."),
+    ],
+    key: Annotated[str | None, typer.Option(help="What specs will call it. An existing key is replaced.")] = None,
+    name: Annotated[str | None, typer.Option(help="What reports will call it.")] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would change.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Add models to the catalog: all of them, or none if one is refused."""
+    with django_started(migrate=True):
+        from planner.accounts.users import first_admin
+        from planner.model_configs.imports import import_models
+
+        if len(sources) > 1 and (key or name):
+            raise SpecError.at("", "--key and --name are for one model at a time.")
+        candidates = [_candidate(source, key, name) for source in sources]
+        reports = import_models(user=first_admin(), candidates=candidates, dry_run=dry_run)
+    if as_json:
+        typer.echo(json.dumps(reports, indent=2))
+        return
+    for line in (line for report in reports for line in _lines(report)):
+        typer.echo(printable(line))
+
+
+def _candidate(source: str, key: str | None, name: str | None) -> "Candidate":
+    from planner.model_configs.config_files import MAX_CONFIG_BYTES, read_config
+    from planner.model_configs.imports import ModelImport, candidate_for
+
+    if not _is_local(source):
+        return candidate_for(ModelImport.parse({"hf_id": source, "key": key, "name": name}))
+    file = Path(source, "config.json") if Path(source).is_dir() else Path(source)
+    label = file.name if file.name.lower() != "config.json" else f"{file.absolute().parent.name}/{file.name}"
+    try:
+        with opened(str(file)) as stream:
+            config = read_config(stream.read(MAX_CONFIG_BYTES + 1))
+        asked = ModelImport.parse({"hf_config": config, "key": key, "name": name})
+        return candidate_for(asked, "" if source == "-" else label)
+    except SpecError as error:
+        raise SpecError.at(printable(source), str(error)) from None
+
+
+def _is_local(source: str) -> bool:
+    """A path that does not exist is still not sent to Hugging Face as an id, where it looks like a path."""
+    looks_like_path = source.lower().endswith(".json") or source.startswith((".", "/", "~"))
+    return "://" not in source and (source == "-" or looks_like_path or os.path.exists(source))  # noqa: PTH110
+
+
+def _lines(report: "ImportedModel") -> list[str]:
+    counts = report["counts"]
+    state = f", and {counts['state_bytes']:,} bytes of state a sequence" if counts["state_bytes"] else ""
+    return [
+        f"{HEADLINES[report['action']][report['dry_run']]} {report['key']} ({report['name']})",
+        f"  {counts['params_total']:,} parameters, {counts['params_active']:,} of them active",
+        f"  {counts['kv_bytes_per_token']:,} bytes of KV cache a token{state}",
+        *(f"  {each['field']}: {quoted(each['before'])} -> {quoted(each['after'])}" for each in report["changes"]),
+        *(f"  {sentence}" for sentence in report["assumptions"]),
+    ]

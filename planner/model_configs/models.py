@@ -1,5 +1,6 @@
 import json
 from functools import lru_cache
+from typing import Any
 
 from django.db import models
 
@@ -24,8 +25,12 @@ class ModelConfig(Entry):
 
     @property
     def counts(self) -> AnyResult:
-        """The result of `kind: model` for this config."""
-        return _counts(json.dumps(self.hf_config))
+        return counts_of(self.hf_config)
+
+
+def counts_of(config: dict[str, Any]) -> AnyResult:
+    """The result of `kind: model` for this config."""
+    return _counts(json.dumps(config))
 
 
 @lru_cache(maxsize=256)
