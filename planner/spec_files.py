@@ -1,4 +1,4 @@
-"""Reads a spec from YAML or JSON text, however an editor saved it."""
+"""Reads YAML or JSON, however an editor saved it, and writes YAML."""
 
 import json
 import re
@@ -10,7 +10,7 @@ import yaml
 from costmodel.errors import SpecError, quoted
 from planner.files.text import END_OF_FILE, decode, starts_wide
 
-__all__ = ["MAX_SPEC_BYTES", "decode", "read_json", "read_spec", "starts_wide"]
+__all__ = ["MAX_SPEC_BYTES", "decode", "read_document", "read_json", "read_spec", "starts_wide", "write_yaml"]
 
 MAX_SPEC_BYTES = 1_000_000
 
@@ -41,6 +41,26 @@ class _Loader(yaml.SafeLoader):
         return _without_repeats([(str(key), value) for key, value in self.construct_pairs(node, deep=True)])
 
 
+class _Dumper(yaml.SafeDumper):
+    """YAML that `_Loader` and any other reader give back unchanged."""
+
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+    def represent_text(self, text: str) -> yaml.Node:
+        is_plain = text.isprintable() and not any(re.fullmatch(f"(?i){form}", text) for form in _PLAIN_SCALARS.values())
+        return self.represent_scalar("tag:yaml.org,2002:str", text, style=None if is_plain else '"')
+
+
+_Dumper.add_representer(str, _Dumper.represent_text)
+
+
+def write_yaml(value: object) -> str:
+    """Keys stay in order, and each value on one line."""
+    text = yaml.dump(value, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=MAX_SPEC_BYTES)
+    return text.replace("\u00a0", "\\_")  # Reading would make a bare no-break space a plain one.
+
+
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     for key, count in Counter(key for key, _ in pairs).items():
         if count > 1:
@@ -63,10 +83,16 @@ def read_spec(data: bytes | str) -> Any:
     """The plain value in a file, not yet checked as a spec. Raises `SpecError`."""
     if len(data) > MAX_SPEC_BYTES:
         raise SpecError.at("", f"A spec can be at most {MAX_SPEC_BYTES:,} bytes.")
-    text = (decode(data) if isinstance(data, bytes) else data).lstrip("\ufeff").rstrip(END_OF_FILE)
-    if not text.strip():
+    text = decode(data) if isinstance(data, bytes) else data
+    if not text.strip(f"\ufeff{END_OF_FILE}").strip():
         raise SpecError.at("", "The spec is empty. Start it with a line like kind: training.")
-    if re.match(r'\s*\{\s*"', text):
+    return read_document(text)
+
+
+def read_document(text: str) -> Any:
+    """The plain value in YAML or JSON. Raises `SpecError`."""
+    text = text.lstrip("\ufeff").rstrip(END_OF_FILE)
+    if re.match(r'\s*(\[\s*)?\{\s*"', text):
         return read_json(text)
     # Text pasted from a page or a word processor brings tabs and no-break spaces with it.
     text = text.replace("\u00a0", " ").expandtabs(2)

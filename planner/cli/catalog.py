@@ -1,5 +1,84 @@
+"""`ridgeline catalog import` and `export`, on the server's own database."""
+
+import json
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
 import typer
+
+from costmodel.errors import SpecError, quoted
+from planner.cli.files import AsJson, opened, refusing_bad_input
+from planner.cli.startup import django_started
+from planner.cli.terminal import printable
+
+if TYPE_CHECKING:
+    from planner.catalog_files.services import CatalogImport
+
+commands = typer.Typer(help="Import and export accelerators, prices and clusters.", no_args_is_help=True)
+
+TABLES = "accelerators, prices or clusters"
 
 
 def register(app: typer.Typer) -> None:
-    pass
+    app.add_typer(commands, name="catalog")
+
+
+@commands.command("import")
+def import_file(
+    file: Annotated[str, typer.Argument(metavar="FILE", help="CSV, XLSX, JSON or YAML, or - for standard input.")],
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would change.")] = False,
+    table: Annotated[str | None, typer.Option(help=f"{TABLES}, where the file's columns do not tell.")] = None,
+    provider: Annotated[str | None, typer.Option(help="For a SkyPilot file: the cloud, such as aws.")] = None,
+    region: Annotated[str | None, typer.Option(help="For a SkyPilot file: the only region to take.")] = None,
+    as_of: Annotated[str | None, typer.Option(help="For a SkyPilot file: its date, such as 2026-03-04.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Add a file's new entries and change its known ones: all of them, or none."""
+    with django_started(migrate=True), refusing_bad_input():
+        from planner.catalog_files.contents import MAX_CATALOG_BYTES, ImportOptions
+        from planner.catalog_files.services import import_as_operator
+
+        options = ImportOptions.parse({"table": table, "provider": provider, "region": region, "as_of": as_of})
+        with opened(file) as stream:
+            report = import_as_operator(data=stream.read(MAX_CATALOG_BYTES + 1), options=options, dry_run=dry_run)
+    typer.echo(json.dumps(report, indent=2) if as_json else "\n".join(map(printable, _lines(report))))
+
+
+@commands.command("export")
+def export_file(
+    file: Annotated[str, typer.Argument(metavar="FILE", help="Where to write, or - for standard output.")] = "-",
+    format: Annotated[str | None, typer.Option(help="yaml, json, csv or xlsx. By default, as FILE ends.")] = None,
+    table: Annotated[str | None, typer.Option(help=f"Only {TABLES}. CSV needs one.")] = None,
+    builtin: Annotated[bool, typer.Option(help="Whether to include built-in entries that nobody has edited.")] = True,
+) -> None:
+    """Write the catalog as a file that imports again."""
+    ending = Path(file).suffix.lower().removeprefix(".").replace("yml", "yaml")
+    with django_started(migrate=True):
+        from planner.catalog_files.services import ExportOptions, export_catalog
+
+        options = ExportOptions.parse({"format": format or ending or None, "table": table, "builtin": builtin})
+        _write(file, export_catalog(options=options).data)
+
+
+def _write(file: str, data: bytes) -> None:
+    if file == "-":
+        sys.stdout.buffer.write(data)
+        return
+    try:
+        Path(file).write_bytes(data)
+    except OSError as error:
+        raise SpecError.at("", f"Cannot write {file}: {error.strerror}.") from None
+
+
+def _lines(report: "CatalogImport") -> Iterator[str]:
+    for change in report["changes"]:
+        is_new = change["action"] == "add"
+        yield f"{'+' if is_new else '~'} {change['table']}/{change['key']}"
+        for each in change["fields"]:
+            before, after = ("blank" if value is None else quoted(value) for value in (each["before"], each["after"]))
+            yield f"    {each['field']}: {after if is_new else f'{before} -> {after}'}"
+    yield from (f"Warning: {warning}" for warning in report["warnings"])
+    counts = f"{report['added']:,} added, {report['changed']:,} changed, {report['unchanged']:,} unchanged."
+    yield f"Dry run, so nothing was saved: {counts}" if report["dry_run"] else counts

@@ -23,7 +23,8 @@ def refusing_bad_input() -> Iterator[None]:
     try:
         yield
     except SpecError as error:
-        typer.echo(f"Error: {printable(str(error))}", err=True)
+        for each in error.errors:
+            typer.echo(f"Error: {printable(str(SpecError([each])))}", err=True)
         raise typer.Exit(1) from None
 
 

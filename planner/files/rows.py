@@ -79,9 +79,13 @@ class Rows:
             raise self.refusal(lines[0], name, cause)
 
     def refusal(self, line: int, name: str, cause: str) -> SpecError:
-        value = str(self.cells.at[line, name]).strip() if name in self else ""
-        place = f"Row {line:,}, column {self.header.title(name)}"
-        return SpecError.at(self.field, f"{place} ({quoted(value) if value else 'blank'}): {cause}")
+        return SpecError.at(self.field, f"{self.place(line, name)}: {cause}")
+
+    def place(self, line: int, name: str) -> str:
+        """A cell's row, column and value, for a message."""
+        cell = str(self.cells.at[line, name]).strip() if name in self else None
+        value = "not in the file" if cell is None else quoted(cell) if cell else "blank"
+        return f"Row {line:,}, column {self.header.title(name)} ({value})"
 
     def _filled(self, name: str, blank: Sequence[str]) -> "pd.Series[str]":
         text = self.text(name)

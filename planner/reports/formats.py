@@ -3,14 +3,15 @@
 import io
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
 import pandas as pd
 
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+# Text that already starts with apostrophes gets one more, so that taking one off always gives it back.
+_FORMULA = re.compile("'*[-=+@\t\r]")
 _NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
@@ -23,16 +24,33 @@ def as_csv(table: pd.DataFrame) -> bytes:
     return _cells(table, _csv_cell).to_csv(index=False, lineterminator="\r\n").encode()
 
 
+def unescaped(cell: str) -> str:
+    """A CSV cell without the apostrophe that `as_csv` puts before what looks like a formula."""
+    return cell.removeprefix("'") if _FORMULA.match(cell) else cell
+
+
 def as_xlsx(table: pd.DataFrame) -> bytes:
+    return as_workbook({"Report": table})
+
+
+def as_workbook(sheets: Mapping[str, pd.DataFrame]) -> bytes:
     file = io.BytesIO()
     with pd.ExcelWriter(file, engine="openpyxl") as writer:
-        _cells(table, _xlsx_cell).to_excel(writer, sheet_name="Report", index=False, freeze_panes=(1, 0))
-        for column in writer.sheets["Report"].columns:
-            column[0].parent.column_dimensions[column[0].column_letter].width = max(20, len(column[0].value) + 2)
-            for cell in column:
-                if cell.data_type in ("f", "e"):  # openpyxl took this text for a formula or an error code.
-                    cell.data_type = "s"
+        for name, table in sheets.items():
+            _cells(table, _xlsx_cell).to_excel(writer, sheet_name=name, index=False, freeze_panes=(1, 0))
+            for column in writer.sheets[name].columns:
+                column[0].parent.column_dimensions[column[0].column_letter].width = max(20, len(column[0].value) + 2)
+                for cell in column:
+                    _keep_as_it_is(cell)
     return file.getvalue()
+
+
+def _keep_as_it_is(cell: Any) -> None:
+    if cell.data_type in ("f", "e"):  # openpyxl took this text for a formula or an error code.
+        cell.data_type = "s"
+    elif isinstance(cell.value, float):  # It would write 16 digits, and some numbers need 17.
+        cell.value = repr(float(cell.value))
+        cell.data_type = "n"
 
 
 @dataclass(frozen=True)
@@ -59,7 +77,7 @@ def _json_cell(cell: object) -> object:
 
 
 def _csv_cell(cell: object) -> object:
-    return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else _json_cell(cell)
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else _json_cell(cell)
 
 
 def _xlsx_cell(cell: object) -> object:

@@ -1,0 +1,1 @@
+"""Accelerators, prices and clusters as files. `services` is the way in."""
