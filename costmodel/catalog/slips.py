@@ -93,7 +93,7 @@ def _same_chip(sheet: Datasheet) -> list[Datasheet]:
     return [part for key, part in parts.items() if numbers[key] in words]
 
 
-def _same_link(sheet: Datasheet) -> list[Datasheet]:
+def _same_link(sheet: Datasheet) -> Sequence[Datasheet]:
     def name(part: Datasheet) -> str:
         return "".join(_words(re.sub(r"(?i)gen|\.0", "", part.scale_up_link)))
 

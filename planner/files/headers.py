@@ -34,6 +34,12 @@ class Header:
     def title(self, name: str) -> str:
         return self.cells[self.places[name]].strip("\ufeff \t") if name in self.places else name
 
+    @property
+    def others(self) -> list[str]:
+        """The titles of the columns that are not read."""
+        taken = set(self.places.values())
+        return [cell.strip() for place, cell in enumerate(self.cells) if place not in taken and cell.strip()]
+
 
 class Wanted:
     """The columns that a reader wants. Where a file has two spellings of one column, the earlier alias is taken."""
