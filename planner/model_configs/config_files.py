@@ -9,7 +9,8 @@ from planner.storage import storable
 
 MAX_CONFIG_BYTES = 1_000_000
 TOO_LARGE = f"A config.json can be at most {MAX_CONFIG_BYTES:,} bytes."
-_PRINTED_CLASS = re.compile(r"\A\s*\w{1,80}Config(?=\s*\{)")  # transformers prints LlamaConfig { ... }
+# What comes along when a config is pasted: a Markdown fence, or the class name that transformers prints before it.
+_PASTED_WITH = re.compile(r"^(```\w*|\w{1,80}Config(?= \{))", re.MULTILINE)
 
 
 def read_config(data: bytes | str) -> dict[str, Any]:
@@ -19,7 +20,7 @@ def read_config(data: bytes | str) -> dict[str, Any]:
     text = (decode(data) if isinstance(data, bytes) else data).lstrip("\ufeff").rstrip("\x1a")
     if not text.strip():
         raise SpecError.at("", "The config is empty. Give the contents of the model's config.json.")
-    config = read_json(_PRINTED_CLASS.sub("", text.replace("\u00a0", " ")))
+    config = read_json(_PASTED_WITH.sub("", text.replace("\u00a0", " ")))
     if not isinstance(config, dict):
         raise SpecError.at("", "A config.json is a JSON object: keys and values between braces.")
     stored: dict[str, Any] = storable(config, ("hf_config",))

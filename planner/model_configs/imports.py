@@ -79,19 +79,28 @@ def candidate_for(asked: ModelImport, file_name: str = "") -> Candidate:
         config, title = storable(asked.hf_config, ("hf_config",)), _title_of(file_name)
         source = f"The file {file_name}" if file_name else "An uploaded config.json"
     else:
-        from planner.model_configs.hub import fetch_config, plain_repo_id  # slow to import, and seldom needed
-
         try:
-            repo_id = plain_repo_id(asked.hf_id)
-            config, title, source = fetch_config(repo_id), repo_id.rpartition("/")[2], f"{repo_id} on Hugging Face"
-            model_from_config(config)
+            repo_id, config = _fetched(asked.hf_id)
         except SpecError as error:
-            raise SpecError.at("hf_id", str(error)) from None
+            raise error.under("hf_id") from None
+        title, source = repo_id.rpartition("/")[2], f"{repo_id} on Hugging Face"
     key = asked.key or re.sub(r"[^a-z0-9._-]+", "-", title.lower())[:100].strip("._-")
     if not key:
         raise SpecError.at("key", "Give the key that specs will call this model by, such as our-8b.")
     fields = {"key": key, "name": asked.name or (key if asked.key else title[:200]), "hf_config": config}
     return Candidate(entries.ModelConfig.parse(fields | {"sources": source, "as_of": timezone.now().date()}), asked)
+
+
+def _fetched(hf_id: str) -> tuple[str, dict[str, Any]]:
+    from planner.model_configs.hub import fetch_config, plain_repo_id  # slow to import, and seldom needed
+
+    repo_id = plain_repo_id(hf_id)
+    config = fetch_config(repo_id)
+    try:
+        model_from_config(config)
+    except SpecError as error:
+        raise SpecError.at("", f"In the config of {repo_id}, {error}") from None
+    return repo_id, config
 
 
 def _title_of(file_name: str) -> str:

@@ -85,6 +85,7 @@ def test_offline_mode_makes_no_request(hub, monkeypatch):
         TEXT.replace("\n", "\r\n"),
         TEXT.replace("  ", "\u00a0\u00a0"),
         f"LlamaConfig {TEXT}\n",
+        f"```json\n{TEXT}\n```\n",
     ],
 )
 def test_a_config_reads_the_same_however_it_was_saved(saved):

@@ -36,7 +36,8 @@ def _own_heads(config: ConfigReader, index: int, *, is_full: bool) -> tuple[int 
     listed = config.raw("per_layer_config") or {}
     if not (isinstance(listed, Mapping) and all(map(_sets_only_heads, listed.values()))):
         raise SpecError.at("per_layer_config", "Give each layer's number its own head_dim and num_key_value_heads.")
-    own = ConfigReader(next((v for k, v in listed.items() if str(k).lstrip("0") == str(index or "")), {}), {}, {})
+    by_layer = {str(number).zfill(4): settings for number, settings in listed.items()}  # saved as "5" or "05"
+    own = ConfigReader(by_layer.get(f"{index:04}", {}), defaults={}, names={})
     try:
         return own.optional("head_dim"), own.optional("num_key_value_heads")
     except SpecError as error:
