@@ -51,18 +51,19 @@ class Group:
 
     def defeat(self, plan: Plan) -> Defeat | None:
         """Of the plans that beat it, the one that makes the strongest case: at the same work, surely, and cheapest."""
-        ours = self._positions.get(plan)
+        ours = self.positions.get(plan)
         if ours is None:
             return None
-        winners = [other for other, theirs in self._positions.items() if theirs[0] < ours[0] and theirs[1] < ours[1]]
+        winners = [other for other, theirs in self.positions.items() if theirs[0] < ours[0] and theirs[1] < ours[1]]
         return min(
             (self._defeat(plan, winner) for winner in winners),
-            key=lambda each: (not each.same_work, each.within_uncertainty, self._positions[each.by][1]),
+            key=lambda each: (not each.same_work, each.within_uncertainty, self.positions[each.by][1]),
             default=None,
         )
 
     @cached_property
-    def _positions(self) -> dict[Plan, tuple[float, float]]:
+    def positions(self) -> dict[Plan, tuple[float, float]]:
+        """The time and cost of each plan that is an option."""
         tradeoff = TRADEOFFS.get(self.baseline.kind)
         return {plan: place for plan in self.plans if tradeoff and (place := tradeoff.position(plan.headline))}
 

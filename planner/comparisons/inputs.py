@@ -9,6 +9,8 @@ from planner.scenarios.models import Plan
 
 # These describe an entry, and change no result.
 _REMARKS = ("name", "notes", "sources", "as_of")
+# Each holds one key of several, so plans that chose different keys differ in the whole.
+_CHOICES = ("model", "load")
 
 
 @dataclass(frozen=True)
@@ -43,8 +45,6 @@ def _plain_keys(fields: Mapping[str, SpecField], prefix: str, keys: Mapping[str,
         field, value = fields.get(prefix + name), given.get(name)
         if field:
             value = field.written_out(field.plain(field.default if value is None else value))
-            if field.document and value is None and field.info.default_factory is field.document:
-                value = {}
             if field.document and isinstance(value, dict):
                 value = _plain_keys(fields, f"{prefix}{name}.", value)
         if value is not None and prefix + name != "kind":
@@ -55,7 +55,9 @@ def _plain_keys(fields: Mapping[str, SpecField], prefix: str, keys: Mapping[str,
 def _differences(path: str, values: list[Any]) -> Iterator[Input]:
     if not _differ(values):
         return
-    if not all(value is None or isinstance(value, dict) for value in values):
+    forms = {next(iter(value)) for value in values if isinstance(value, dict) and len(value) == 1}
+    is_choice = path in _CHOICES and len(forms) > 1
+    if is_choice or not all(value is None or isinstance(value, dict) for value in values):
         yield Input(path, values)
         return
     for key in dict.fromkeys(key for value in values for key in value or ()):

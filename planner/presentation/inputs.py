@@ -1,11 +1,12 @@
 """A spec's values in words. Unlike results they are not rounded, since two inputs may differ in the last digit."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from costmodel.quantities import DECIMAL
 
 LEFT_OUT = "auto"
 LONGEST = 80
+MOST_LISTED = 12
 
 
 def describe_value(value: object) -> str:
@@ -15,6 +16,14 @@ def describe_value(value: object) -> str:
 
 def describe_values(values: Mapping[str, object]) -> str:
     return ", ".join(f"{path} {describe_value(value)}" for path, value in values.items())
+
+
+def describe_list(values: Sequence[object]) -> str:
+    """A long list by its ends and its length. Semicolons keep it apart from the commas in thousands."""
+    is_long = len(values) > MOST_LISTED
+    named = [describe_value(value) for value in ([*values[:4], "…", values[-1]] if is_long else values)]
+    text = ("; " if any("," in name for name in named) else ", ").join(named)
+    return f"{text} ({len(values):,} values)" if is_long else text
 
 
 def _words(value: object) -> str:

@@ -47,13 +47,21 @@ class SpecField:
         return int in self.parts
 
     @property
+    def takes_a_word(self) -> bool:
+        """A catalog key, or a shorthand."""
+        return str in self.parts or any(isinstance(part, BeforeValidator) for part in self.info.metadata)
+
+    @property
     def choices(self) -> list[object]:
         literals = [choice for part in self.parts if get_origin(part) is Literal for choice in get_args(part)]
         return literals or ([True, False] if bool in self.parts else [])
 
     @property
     def default(self) -> object:
-        return self.info.default if isinstance(self.info.default, str | int | float) else None
+        default = self.info.get_default(call_default_factory=True)
+        if isinstance(default, Document):
+            return default.model_dump(exclude_unset=True)
+        return default if isinstance(default, str | int | float | list) else None
 
     def plain(self, value: Any) -> Any:
         """The value however it was typed: `15T` as a number, `H100` as a key. One that cannot be read is left alone."""

@@ -8,6 +8,7 @@ from django.db.models.functions import Cast
 from planner.scenarios.models import Scenario, Tag
 
 MAX_WORDS = 10
+MOST_OFFERED = 200
 
 
 def matching(scenarios: QuerySet[Scenario], text: str) -> QuerySet[Scenario]:
@@ -27,6 +28,11 @@ def matching(scenarios: QuerySet[Scenario], text: str) -> QuerySet[Scenario]:
 def tagged(scenarios: QuerySet[Scenario], tags: Collection[str]) -> QuerySet[Scenario]:
     """Those that have any of the tags."""
     return scenarios.filter(pk__in=Tag.objects.filter(name__in=tags).values("scenario"))
+
+
+def newest_in_use() -> QuerySet[Scenario]:
+    """As many as a menu can offer."""
+    return Scenario.objects.filter(archived=False)[:MOST_OFFERED]
 
 
 def tags_in_use() -> list[str]:

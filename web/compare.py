@@ -1,5 +1,0 @@
-"""The compare pages."""
-
-from django.urls import URLPattern
-
-urlpatterns: list[URLPattern] = []

@@ -1,0 +1,8 @@
+"""The compare page."""
+
+from django.urls import path
+
+from web import library
+from web.compare import views
+
+urlpatterns = [path("compare/", views.comparison, name="compare"), *library.urlpatterns]

@@ -1,0 +1,47 @@
+"""Compared plans on the plane of time and cost."""
+
+import altair as alt
+
+from planner.comparisons.comparison import Group
+from planner.presentation.columns import TRADEOFF_AXES, column
+from planner.scenarios.tradeoffs import TRADEOFFS
+from web.charts import MUTED, SERIES, Chart, rows
+from web.compare.verdicts import Labels
+
+_STANDINGS = ["Unbeaten", "Slower and dearer"]
+
+
+def time_against_cost(group: Group, labels: Labels) -> Chart | None:
+    if len(group.positions) < 2:
+        return None
+    kind = group.baseline.kind
+    names = {"time": TRADEOFFS[kind].time, "cost": TRADEOFFS[kind].cost}
+    points = []
+    for plan in group.positions:
+        result = plan.headline
+        point = {"letter": labels.letter(plan), "Scenario": labels.name(plan)}
+        point["standing"] = _STANDINGS[group.defeat(plan) is not None]
+        for axis, name in names.items():
+            ends = result["ranges"].get(name, {})
+            point |= {axis: result[name], axis.capitalize(): column(kind, name).write(result[name])}
+            point |= {f"{axis}_{end}": ends.get(end, result[name]) for end in ("low", "high")}
+        points.append(point)
+
+    time_title, cost_title = TRADEOFF_AXES[kind]
+    scale, money = alt.Scale(zero=False, padding=16), alt.Axis(format="$~s" if kind == "training" else "$~f")
+    base = alt.Chart(rows(points)).encode(
+        x=alt.X("time:Q", title=time_title, scale=scale), y=alt.Y("cost:Q", title=cost_title, scale=scale, axis=money)
+    )
+    whiskers = base.mark_rule(opacity=0.45)
+    drawing = alt.layer(
+        whiskers.encode(x=alt.X("time_low:Q", title=time_title, scale=scale), x2="time_high:Q"),
+        whiskers.encode(y=alt.Y("cost_low:Q", title=cost_title, scale=scale, axis=money), y2="cost_high:Q"),
+        base.mark_point(size=110).encode(
+            color=alt.Color("standing:N", title=None, scale=alt.Scale(domain=_STANDINGS, range=[SERIES[0], MUTED])),
+            shape=alt.Shape("standing:N", title=None, scale=alt.Scale(domain=_STANDINGS, range=["circle", "triangle"])),
+            tooltip=["Scenario:N", "Time:N", "Cost:N"],
+        ),
+        base.mark_text(dx=11, dy=-10, fontSize=13, fontWeight=700).encode(text="letter:N"),
+    )
+    description = "Down and to the left is better. The whiskers span 80% of real runs."
+    return Chart("Time against cost", description, drawing, height=340)

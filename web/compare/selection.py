@@ -1,0 +1,69 @@
+"""What is compared. It is all in the page's address, so the address can be shared."""
+
+import re
+from dataclasses import dataclass, replace
+from typing import Self
+
+from django.http import QueryDict
+from django.urls import reverse
+from django.utils.http import urlencode
+
+from costmodel.errors import SpecError, quoted
+from planner.comparisons.comparison import Comparison, compare
+from planner.scenarios.models import Plan
+
+MOST = 20
+
+
+@dataclass(frozen=True)
+class Selection:
+    by: str
+    """`scenarios` or `plans`: what the ids name."""
+    ids: list[int]
+    baseline_ids: list[int]
+
+    @classmethod
+    def read(cls, query: QueryDict) -> Self:
+        scenarios, plans = _ids(query, "scenarios"), _ids(query, "plans")
+        if scenarios and plans:
+            raise SpecError.at("", "Give either scenarios or plans, not both.")
+        if len(scenarios or plans) > MOST:
+            raise SpecError.at("", f"That is {len(scenarios or plans)}, and at most {MOST} fit side by side.")
+        return cls("plans" if plans else "scenarios", scenarios or plans, _ids(query, "baseline"))
+
+    def compare(self) -> Comparison:
+        scenario_ids, plan_ids = ([], self.ids) if self.by == "plans" else (self.ids, [])
+        return compare(scenario_ids=scenario_ids, plan_ids=plan_ids, baseline_ids=self.baseline_ids)
+
+    def id_of(self, plan: Plan) -> int:
+        return plan.pk if self.by == "plans" else plan.scenario_id
+
+    def against(self, plan: Plan) -> Self:
+        return replace(self, baseline_ids=[self.id_of(plan)])
+
+    def without(self, plan: Plan) -> Self:
+        gone = self.id_of(plan)
+        ids, baseline_ids = ([each for each in ids if each != gone] for ids in (self.ids, self.baseline_ids))
+        return replace(self, ids=ids, baseline_ids=baseline_ids)
+
+    def pinned(self, plans: list[Plan]) -> Self:
+        """The same comparison by plan, which later edits to the scenarios do not change."""
+        baseline_ids = [plan.pk for plan in plans if self.id_of(plan) in self.baseline_ids]
+        return replace(self, by="plans", ids=[plan.pk for plan in plans], baseline_ids=baseline_ids)
+
+    @property
+    def parameters(self) -> list[tuple[str, str]]:
+        named = ((self.by, self.ids), ("baseline", self.baseline_ids))
+        return [(name, ",".join(map(str, ids))) for name, ids in named if ids]
+
+    def url(self, route: str = "compare") -> str:
+        return f"{reverse(route)}?{urlencode(self.parameters).replace('%2C', ',')}"
+
+
+def _ids(query: QueryDict, name: str) -> list[int]:
+    """Repeated, as ticks send them, or with commas between."""
+    parts = [part.strip() for text in query.getlist(name) for part in text.split(",") if part.strip()]
+    for part in parts:
+        if not re.fullmatch("[0-9]{1,18}", part):
+            raise SpecError.at(name, f"The address has {quoted(part)} where an id should be.")
+    return list(dict.fromkeys(map(int, parts)))

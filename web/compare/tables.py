@@ -1,0 +1,117 @@
+"""One group of compared plans, laid out for the page."""
+
+from dataclasses import dataclass
+
+from planner.comparisons.changes import time_parts
+from planner.comparisons.comparison import Group
+from planner.comparisons.inputs import Input
+from planner.presentation import words
+from planner.presentation.columns import COLUMNS, Column, kind_label, shortfall
+from planner.presentation.inputs import describe_value
+from planner.presentation.summary import Figure, Row, Section
+from planner.scenarios.models import Plan
+from web.charts import Chart
+from web.compare.chart import time_against_cost
+from web.compare.selection import Selection
+from web.compare.verdicts import DOUBT, Labels, answer, brief_change, part_label, signed, verdict
+
+NEGLIGIBLE_SHARE = 0.0005
+_INPUT_LABELS = {"usd_per_gpu_hour": "Price of a GPU-hour (USD)", "cost_model_version": "Cost model version"}
+
+
+@dataclass(frozen=True)
+class PlanRow:
+    plan: Plan
+    letter: str
+    name: str
+    badges: list[tuple[str, str]]
+    verdict: str
+    cells: list[Figure]
+    baseline_url: str
+    removal_url: str
+
+
+@dataclass(frozen=True)
+class GroupPage:
+    title: str
+    answer: str
+    columns: tuple[Column, ...]
+    rows: list[PlanRow]
+    inputs: Section
+    time: Section
+    chart: Chart | None
+
+    @property
+    def has_doubt(self) -> bool:
+        return any(DOUBT in cell.note for row in self.rows for cell in row.cells)
+
+
+def lay_out(group: Group, labels: Labels, selection: Selection) -> GroupPage:
+    kind = group.baseline.kind
+    rows = [
+        PlanRow(
+            plan=plan,
+            letter=labels.letter(plan),
+            name=labels.name(plan),
+            badges=_badges(group, plan),
+            verdict=verdict(group, plan, labels),
+            cells=[_cell(group, plan, column) for column in COLUMNS[kind]],
+            baseline_url="" if plan == group.baseline else selection.against(plan).url(),
+            removal_url=selection.without(plan).url() if len(selection.ids) > 2 else "",
+        )
+        for plan in group.plans
+    ]
+    return GroupPage(
+        title=kind_label(kind),
+        answer=answer(group, labels),
+        columns=COLUMNS[kind],
+        rows=rows,
+        inputs=Section("Inputs that differ", ["", *map(labels.letter, group.plans)], list(map(_input, group.inputs))),
+        time=_time(group, labels),
+        chart=time_against_cost(group, labels),
+    )
+
+
+def _badges(group: Group, plan: Plan) -> list[tuple[str, str]]:
+    possible = [
+        (plan == group.baseline and len(group.plans) > 1, "Baseline", ""),
+        (not plan.headline, plan.job.status, ""),
+        (bool(shortfall(plan.headline)), shortfall(plan.headline), "bad"),
+        (group.defeat(plan) is not None, "Slower and dearer", "warn"),
+    ]
+    return [(text, tone) for applies, text, tone in possible if applies]
+
+
+def _cell(group: Group, plan: Plan, column: Column) -> Figure:
+    if plan.headline.get("fits") is False and column.name != "gpus":
+        return Figure(column.label, words.ABSENT)
+    note = "" if plan == group.baseline else brief_change(group.change(plan, column.name))
+    return Figure(column.label, column.write(plan.headline.get(column.name)), note)
+
+
+def _input(each: Input) -> Row:
+    cells = [describe_value(value) if each.in_spec or value is not None else words.ABSENT for value in each.values]
+    return Row([_INPUT_LABELS.get(each.path, each.path), *cells])
+
+
+def _time(group: Group, labels: Labels) -> Section:
+    """The baseline's parts, and what each of the others adds to them."""
+    baseline = group.baseline
+    title = f"Where the time differs, in {'days' if baseline.kind == 'training' else 'ms a token'}"
+    changes = {plan: found for plan in group.plans if plan != baseline and (found := group.time_changes(plan))}
+    if not changes:
+        return Section(title, [], [])
+    parts, letter = time_parts(baseline.headline), labels.letter(baseline)
+    least = NEGLIGIBLE_SHARE * sum(parts.values())
+
+    def row(label: str, base: float, added: list[float], *, marked: bool = False) -> Row:
+        amounts = [signed(amount if abs(amount) >= least or marked else 0) for amount in added]
+        return Row([label, words.number(base if abs(base) >= least else 0).replace("-", "−"), *amounts], marked=marked)
+
+    rows = [
+        row(part_label(baseline.kind, part), parts.get(part, 0), [found.get(part, 0) for found in changes.values()])
+        for part in dict.fromkeys(part for found in changes.values() for part in found)
+        if any(abs(amounts.get(part, 0)) >= least for amounts in (parts, *changes.values()))
+    ]
+    total = row("Total", sum(parts.values()), [sum(found.values()) for found in changes.values()], marked=True)
+    return Section(title, ["", letter, *(f"{labels.letter(plan)} − {letter}" for plan in changes)], [*rows, total])

@@ -1,0 +1,113 @@
+"""A comparison's findings in words."""
+
+from dataclasses import dataclass
+from string import ascii_uppercase
+
+from planner.comparisons.changes import BETWEEN_STEPS, Change, change, main_cause
+from planner.comparisons.comparison import Defeat, Group
+from planner.presentation import words
+from planner.presentation.columns import column, describe_position
+from planner.presentation.inference import STEP
+from planner.presentation.training import PARTS
+from planner.scenarios.models import Plan
+from planner.scenarios.tradeoffs import TRADEOFFS
+
+_PARTS = {"training": PARTS, "inference": STEP | {BETWEEN_STEPS: "Prompts and waiting between steps"}}
+DOUBT = "≈"
+DOUBLE = 2
+
+
+@dataclass(frozen=True)
+class Labels:
+    """Each plan has a letter, which stands for it in sentences, narrow tables and the chart."""
+
+    plans: list[Plan]
+
+    def letter(self, plan: Plan) -> str:
+        return ascii_uppercase[self.plans.index(plan)]
+
+    def name(self, plan: Plan) -> str:
+        if sum(other.scenario_id == plan.scenario_id for other in self.plans) == 1:
+            return plan.scenario.name
+        return f"{plan.scenario.name}, plan {plan.pk} of {plan.created_at.day} {plan.created_at:%b %Y}"
+
+
+def part_label(kind: str, part: str) -> str:
+    """A plan from another release may have a part that this one does not know."""
+    return _PARTS[kind].get(part, part.replace("_", " ").capitalize())
+
+
+def signed(amount: float) -> str:
+    return f"{'−' if amount < 0 else '+'}{words.number(abs(amount))}" if amount else "0"
+
+
+def brief_change(found: Change | None) -> str:
+    if found is None:
+        return ""
+    if found.ratio == 1:
+        return "same"
+    share = _share(abs(found.ratio - 1))
+    text = f"{words.number(found.ratio)}×" if found.ratio >= DOUBLE else f"{'−' if found.ratio < 1 else '+'}{share}"
+    return f"{DOUBT} {text}" if found.within_uncertainty else text
+
+
+def answer(group: Group, labels: Labels) -> str:
+    """Which is fastest and which cheapest, of those that are options at all."""
+    options = group.positions
+    if len(options) < 2:
+        return ""
+    tradeoff, kind = TRADEOFFS[group.baseline.kind], group.baseline.kind
+    fastest, cheapest = min(options, key=options.__getitem__), min(options, key=lambda plan: options[plan][::-1])
+    if len(set(options.values())) == 1:
+        return "Time and cost come out the same."
+    time, cost = describe_position(kind, options[fastest][0], options[cheapest][1])
+    if fastest == cheapest:
+        lead = f"{labels.letter(fastest)} is both the fastest, at {time}, and the cheapest, at {cost}."
+    else:
+        lead = (
+            f"{labels.letter(fastest)} is the fastest, at {time}. {labels.letter(cheapest)} is the cheapest, at {cost}."
+        )
+    leads = {"time": (tradeoff.time, fastest), "cost": (tradeoff.cost, cheapest)}
+    close = [
+        what
+        for what, (name, best) in leads.items()
+        if any((found := change(name, plan.headline, best.headline)) and found.within_uncertainty for plan in options)
+    ]
+    return f"{lead} The lead on {' and on '.join(close)} is smaller than the uncertainty." if close else lead
+
+
+def verdict(group: Group, plan: Plan, labels: Labels) -> str:
+    """What sets the plan apart, in a sentence or three."""
+    if not plan.headline:
+        return plan.job.error
+    defeat = group.defeat(plan)
+    sentences = [plan.headline.get("reason"), _cause(group, plan, labels), defeat and _defeat(defeat, labels)]
+    return " ".join(sentence for sentence in sentences if sentence)
+
+
+def _cause(group: Group, plan: Plan, labels: Labels) -> str:
+    changes = group.time_changes(plan)
+    part = main_cause(changes)
+    if part is None:
+        return ""
+    write, total = column(plan.kind, TRADEOFFS[plan.kind].time).write, sum(changes.values())
+    return (
+        f"{write(abs(total))}{' a token' if plan.kind == 'inference' else ''} {'faster' if total < 0 else 'slower'} "
+        f"than {labels.letter(group.baseline)}. The largest part is “{part_label(plan.kind, part)}”, "
+        f"at {write(abs(changes[part]))}."
+    )
+
+
+def _defeat(defeat: Defeat, labels: Labels) -> str:
+    caveats = [
+        *([] if defeat.same_work else ["it does different work"]),
+        *(["by less than the uncertainty"] if defeat.within_uncertainty else []),
+    ]
+    return f"{labels.letter(defeat.by)} is faster and cheaper{', though ' if caveats else ''}{', and '.join(caveats)}."
+
+
+def _share(share: float) -> str:
+    """Never rounded to nothing, nor to the whole."""
+    if share < 0.0005:
+        return "under 0.1%"
+    return f"{min(share, 0.999):.1%}" if 0.99 < share < 1 else words.percent(share)

@@ -1,5 +1,0 @@
-"""The sweeps pages."""
-
-from django.urls import URLPattern
-
-urlpatterns: list[URLPattern] = []

@@ -1,0 +1,135 @@
+"""A sweep's chart: its frontier or, where time is not traded for cost, its main figure."""
+
+import math
+from typing import Any, TypeVar
+
+import altair as alt
+
+from planner.presentation.columns import COLUMNS, TRADEOFF_AXES, describe_position
+from planner.presentation.inputs import describe_value, describe_values
+from planner.sweeps.grid import values_at
+from planner.sweeps.models import Sweep
+from web.charts import INK, SERIES, Chart, rows
+
+MOST_MARKS = 1000
+"""Of each layer. Browsers slow down with many more, and the eye gains nothing."""
+MOST_SERIES = 6
+LOG_SPAN = 20
+GOLDEN = (math.sqrt(5) - 1) / 2
+
+Item = TypeVar("Item")
+
+
+def sweep_chart(sweep: Sweep, frontiers: list[list[int]]) -> Chart | None:
+    return _frontier_chart(sweep, frontiers) if frontiers else _figure_chart(sweep)
+
+
+def _frontier_chart(sweep: Sweep, frontiers: list[list[int]]) -> Chart | None:
+    workloads = {number: place for place, frontier in enumerate(frontiers) for number in frontier}
+    options = list(sweep.points.exclude(time=None).values_list("number", "time", "cost_usd"))
+    if len(options) < 2:
+        return None
+    series = _series_field(sweep)
+    layers = [_thinned([each for each in options if (each[0] in workloads) is wanted]) for wanted in (False, True)]
+    others, best = (
+        [
+            _mark(sweep, number, series)
+            | dict(zip(("Time", "Cost"), describe_position(sweep.kind, time, cost), strict=True))
+            | {"time": time, "cost": cost, "workload": workloads.get(number)}
+            for number, time, cost in layer
+        ]
+        for layer in layers
+    )
+    time_title, cost_title = TRADEOFF_AXES[sweep.kind]
+    money = alt.Axis(format="$~s" if sweep.kind == "training" else "$~f")
+    place = {
+        "x": alt.X("time:Q", title=time_title, scale=_scale([each["time"] for each in others + best])),
+        "y": alt.Y("cost:Q", title=cost_title, scale=_scale([each["cost"] for each in others + best]), axis=money),
+    }
+    marks = place | _series_channels(sweep, series) | {"tooltip": ["Point:N", "Inputs:N", "Time:N", "Cost:N"]}
+    drawing = alt.layer(
+        alt.Chart(rows(others)).mark_point(size=40, opacity=0.5).encode(**marks),
+        alt.Chart(rows(best)).mark_line(color=INK, strokeWidth=1.25).encode(**place, detail="workload:N"),
+        alt.Chart(rows(best)).mark_point(size=110, stroke=INK, strokeWidth=1).encode(**marks),
+    )
+    notes = [
+        "The line joins the points that no other beats on both time and cost.",
+        "Only points that do the same work compete, so each workload has its own." if len(frontiers) > 1 else "",
+        f"Of the {len(options):,} that fit and meet their target, {len(others + best):,} are drawn."
+        if len(others + best) < len(options)
+        else "",
+    ]
+    return Chart("The frontier", " ".join(filter(None, notes)), drawing, height=380)
+
+
+def _figure_chart(sweep: Sweep) -> Chart | None:
+    """The first figure that is not itself an input, against the numeric field with the most values."""
+    numeric = [path for path, values in sweep.vary.items() if all(type(value) in (int, float) for value in values)]
+    if not numeric:
+        return None
+    across = max(numeric, key=lambda path: len(sweep.vary[path]))
+    figure = next(each for each in COLUMNS[sweep.kind] if each.name != "gpus")
+    series = _series_field(sweep, besides=across)
+    numbers = _thinned(list(sweep.points.filter(error="").values_list("number", flat=True)))
+    marks = [
+        _mark(sweep, point.number, series)
+        | {"x": values_at(sweep.vary, point.number)[across], "y": value, "Result": figure.write(value)}
+        for point in sweep.points.filter(number__in=numbers)
+        if (value := point.figures.get(figure.name)) is not None and point.figures.get("fits") is not False
+    ]
+    if len(marks) < 2:
+        return None
+    drawing = (
+        alt.Chart(rows(marks))
+        .mark_point(size=40)
+        .encode(
+            x=alt.X("x:Q", title=None, scale=_scale([mark["x"] for mark in marks])),
+            y=alt.Y("y:Q", title=figure.name, scale=_scale([mark["y"] for mark in marks])),
+            tooltip=["Point:N", "Inputs:N", "Result:N"],
+            **_series_channels(sweep, series),
+        )
+    )
+    description = f"{len(marks):,} of the sweep’s points."
+    if sweep.kind in TRADEOFF_AXES:
+        description += " There is no frontier, since none has a price and meets its target."
+    return Chart(f"{figure.label} against {across}", description, drawing, height=320)
+
+
+def _mark(sweep: Sweep, number: int, series: str | None) -> dict[str, Any]:
+    values = values_at(sweep.vary, number)
+    return {
+        "Point": number,
+        "Inputs": describe_values(values),
+        "series": series and _series_name(series, values[series]),
+    }
+
+
+def _series_field(sweep: Sweep, besides: str = "") -> str | None:
+    """The field that colours the marks: one with few values, and by preference one whose values are names."""
+    few = [path for path, values in sweep.vary.items() if 1 < len(values) <= MOST_SERIES and path != besides]
+    return min(few, key=lambda path: not isinstance(sweep.vary[path][0], str), default=None)
+
+
+def _series_name(path: str, value: object) -> str:
+    return describe_value(value) if isinstance(value, str) else f"{path.rpartition('.')[2]} {describe_value(value)}"
+
+
+def _series_channels(sweep: Sweep, series: str | None) -> dict[str, Any]:
+    if series is None:
+        return {"color": alt.value(SERIES[0])}
+    order = alt.EncodingSortField("Point", op="min")
+    return {
+        "color": alt.Color("series:N", title=None, sort=order),
+        "shape": alt.Shape("series:N", title=None, sort=order),
+    }
+
+
+def _scale(values: list[float]) -> alt.Scale:
+    is_wide = min(values) > 0 and max(values) / min(values) > LOG_SPAN
+    return alt.Scale(type="log" if is_wide else "linear", zero=False, nice=False, padding=16)
+
+
+def _thinned(items: list[Item]) -> list[Item]:
+    """Every nth would fall in step with the grid and miss whole values of a field. The golden ratio never does."""
+    kept = sorted(range(len(items)), key=lambda place: place * GOLDEN % 1)[:MOST_MARKS]
+    return [items[place] for place in sorted(kept)]

@@ -1,0 +1,90 @@
+"""A sweep's points, in a sentence and as one page of a table."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from django.core.paginator import Paginator
+from django.db.models import F
+from django.http import QueryDict
+
+from planner.presentation.columns import COLUMNS, describe_position, shortfall
+from planner.presentation.inputs import describe_value, describe_values
+from planner.scenarios.tradeoffs import TRADEOFFS
+from planner.sweeps.grid import values_at
+from planner.sweeps.models import Point, Sweep
+
+PAGE_SIZE = 50
+
+
+@dataclass(frozen=True)
+class PointRow:
+    number: int
+    on_frontier: bool
+    shortfall: str
+    error: bool
+    inputs: list[str]
+    figures: list[str]
+    explanation: str
+    """Shown in place of the figures, where there are none that mean anything."""
+
+
+def answer(sweep: Sweep, frontiers: list[list[int]]) -> str:
+    """The two ends of the frontier. Where points do different work, no one of them is the best."""
+    if len(frontiers) != 1:
+        return ""
+    ends = {point.number: point for point in sweep.points.filter(number__in=[frontiers[0][0], frontiers[0][-1]])}
+    fastest, cheapest = (_named(sweep, ends[number]) for number in (frontiers[0][0], frontiers[0][-1]))
+    so_far = "" if sweep.status == "done" else " so far"
+    if len({(point.time, point.cost_usd) for point in ends.values()}) == 1:
+        return f"Both the fastest and the cheapest{so_far} is {fastest}."
+    return f"The fastest{so_far} is {fastest}. The cheapest is {cheapest}."
+
+
+def points_page(sweep: Sweep, frontiers: list[list[int]], query: QueryDict) -> dict[str, Any]:
+    best = {number for frontier in frontiers for number in frontier}
+    views = [
+        ("all", "All", sweep.points_done),
+        ("frontier", "Frontier", len(best)),
+        ("errors", "Errors", sweep.points_failed),
+    ]
+    views = [view for view in views if view[2]]
+    show = next((name for name, _, _ in views if name == query.get("show")), "all")
+    points = sweep.points.all()
+    if show != "all":
+        points = points.filter(number__in=best) if show == "frontier" else points.exclude(error="")
+
+    tradeoff = TRADEOFFS.get(sweep.kind)
+    sortable = {tradeoff.time: "time", tradeoff.cost: "cost_usd"} if tradeoff and best else {}
+    sort = next((key for key in sortable.values() if key == query.get("sort")), "number")
+    shown = Paginator(points.order_by(F(sort).asc(nulls_last=True), "number"), PAGE_SIZE).get_page(query.get("page"))
+    # A figure that is also varied, such as gpus, would only repeat its input.
+    columns = [each for each in COLUMNS[sweep.kind] if None in sweep.vary.get(each.name, [None])]
+    return {
+        "views": views,
+        "show": show,
+        "sort": sort,
+        "page": shown,
+        "figure_count": len(columns),
+        "headings": [
+            ("Point", "number"),
+            *((path, "") for path in sweep.vary),
+            *((each.label, sortable.get(each.name, "")) for each in columns),
+        ],
+        "rows": [
+            PointRow(
+                number=point.number,
+                on_frontier=point.number in best,
+                shortfall=shortfall(point.figures),
+                error=bool(point.error),
+                inputs=[describe_value(value) for value in values_at(sweep.vary, point.number).values()],
+                figures=[each.write(point.figures.get(each.name)) for each in columns],
+                explanation=point.figures["reason"] if point.figures.get("fits") is False else point.error,
+            )
+            for point in shown
+        ],
+    }
+
+
+def _named(sweep: Sweep, point: Point) -> str:
+    time, cost = describe_position(sweep.kind, point.time, point.cost_usd)
+    return f"point {point.number} ({describe_values(values_at(sweep.vary, point.number))}), at {time} and {cost}"
