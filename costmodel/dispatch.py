@@ -44,6 +44,8 @@ class Prepared:
     run: Callable[[], AnyResult]
     entries: Catalog
     """Only the entries that the spec uses. Estimating against these alone gives the same result."""
+    job: TrainingJob | ServingJob | None = None
+    """The job on the spec's own hardware, for the kinds that have one."""
 
 
 def prepare(document: object, catalog: Catalog, constants: Constants | None = None) -> Prepared:
@@ -67,34 +69,35 @@ def prepare(document: object, catalog: Catalog, constants: Constants | None = No
         return Prepared(lambda: collective, hardware.entries | tuning.entries)
 
     named = resolve_model(spec.model, catalog)
-    plans = [_planner(spec, named, hardware, constants, tuning)]
+    jobs = [_checked_job(spec, named, hardware, constants, tuning)]
     entries = named.entries | hardware.entries | tuning.entries
     for index, choice in enumerate(spec.compare_hardware or ()):
         field = f"compare_hardware.{index}"
         other = resolve_hardware(choice, catalog, field)
         tuning = Tuning.of(spec.kind, other, catalog)
         try:
-            plans.append(_planner(spec, named, other, constants, tuning))
+            jobs.append(_checked_job(spec, named, other, constants, tuning))
         except SpecError as error:
             raise SpecError.at(field, f"The job cannot run on this. {error}") from None
         entries |= other.entries | tuning.entries
-    return Prepared(lambda: _ranked([plan() for plan in plans]), entries)
+    return Prepared(partial(_ranked, jobs), entries, jobs[0])
 
 
-def _planner(
+def _checked_job(
     spec: TrainingSpec | InferenceSpec, named: NamedModel, hardware: Hardware, constants: Constants, tuning: Tuning
-) -> Callable[[], TrainingResult | InferenceResult]:
+) -> TrainingJob | ServingJob:
     if isinstance(spec, TrainingSpec):
         training = TrainingJob(named, hardware, constants, spec).tuned(tuning)
         check_training(training)
-        return partial(plan_training, training)
+        return training
     serving = ServingJob(named, hardware, constants, spec).tuned(tuning)
     serving.device.units_for(serving.precisions.maths)
     candidates(serving, spec.gpus)
-    return partial(plan_inference, serving)
+    return serving
 
 
-def _ranked(plans: list[TrainingResult | InferenceResult]) -> TrainingResult | InferenceResult:
+def _ranked(jobs: list[TrainingJob | ServingJob]) -> TrainingResult | InferenceResult:
+    plans = [plan_training(job) if isinstance(job, TrainingJob) else plan_inference(job) for job in jobs]
     used = [f"{facts['version']} of {facts['cluster']}" for plan in plans if (facts := plan["calibration"])]
     if used and len(plans) > 1:
         plans[0]["assumptions"].append(

@@ -25,7 +25,8 @@ class Job:
     @property
     def traits(self) -> dict[str, str]:
         """What a measured run may share with this job, whatever its layout. A model is known by its size."""
-        return {"model": f"{self.model.params_total / GIGA:.4g}B"}
+        layers = ", ".join(["experts" if self.model.experts else "dense", *self.model.unmeasured])
+        return {"model": f"{self.model.params_total / GIGA:.4g}B", "layers": layers}
 
     @property
     def model(self) -> Model:

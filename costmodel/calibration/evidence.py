@@ -1,6 +1,7 @@
 """How much a cluster's measured runs say about a plan, and the range that follows."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +15,7 @@ LIKENESS_ACROSS = {
     "stack": 0.3,
     "year": 0.7,
     "model": 0.8,
+    "layers": 0.4,
     "precision": 0.6,
     "method": 0.2,
     "load": 0.6,
@@ -47,34 +49,39 @@ def likeness(run: Place, plan: Place) -> float:
 
 @dataclass(frozen=True)
 class Support:
-    """What the measured runs say of one figure of one plan. Widths are in log units."""
+    """What the measured runs say of one figure of one plan. Widths and misses are in log units."""
 
-    share: float = 0.0
-    width: float = 0.0
-    """That holds 80% of the left-out misses, with the runs most like the plan counting most."""
     doubt: float = 0.0
+    misses: Sequence[float] = ()
+    likenesses: Sequence[float] = ()
+
+    @property
+    def share(self) -> float:
+        """The runs' weight against the published ones. However many they are, it stays below the nearest's likeness."""
+        total = math.fsum(self.likenesses)
+        return max(self.likenesses, default=0.0) * total / (total + RUNS_FOR_HALF)
 
     def applied_to(self, usual: Spread) -> Spread:
-        """Mixes the variances of the published runs and the cluster's own, so it can widen as well as narrow."""
-        below, above = (
-            math.sqrt((1 - self.share) * math.log(end) ** 2 + self.share * self.width**2 + self.doubt**2)
-            for end in (usual.low, usual.high)
-        )
+        below, above = self._width(-1, -math.log(usual.low)), self._width(1, math.log(usual.high))
         return Spread(math.exp(-below), math.exp(above), usual.warnings)
+
+    def _width(self, side: int, usual: float) -> float:
+        """Mixes the variance of the published runs with the cluster's own, so it can widen as well as narrow.
+
+        A miss on the other side keeps this one from narrowing, but does not widen it.
+        """
+        own = LEAST_WIDTH
+        if self.share:
+            sizes = [abs(miss) if side * miss > 0 else min(abs(miss), usual) for miss in self.misses]
+            own = max(own, float(np.quantile(sizes, HELD, weights=self.likenesses, method="inverted_cdf")))
+        return math.sqrt((1 - self.share) * usual**2 + self.share * own**2 + self.doubt**2)
 
 
 def support(corrections: Corrections, field: str, plan: Place) -> Support:
-    """However many runs there are, the share never passes the likeness of the nearest."""
     runs = [(run, miss) for run in corrections.evidence if (miss := _miss(run, field)) is not None]
-    weights = np.array([likeness(run, plan) for run, _ in runs])
-    nearest = float(weights.max(initial=0))
-    doubt = DOUBTED_SHARE * (1 - nearest) * abs(math.log(overall_factor(corrections.factors, plan.traits)))
-    if nearest == 0:
-        return Support(doubt=doubt)
-    width = np.quantile([abs(miss) for _, miss in runs], HELD, weights=weights, method="inverted_cdf")
-    return Support(
-        nearest * float(weights.sum() / (weights.sum() + RUNS_FOR_HALF)), max(float(width), LEAST_WIDTH), doubt
-    )
+    likenesses = [likeness(run, plan) for run, _ in runs]
+    shift = abs(math.log(overall_factor(corrections.factors, plan.traits)))
+    return Support(DOUBTED_SHARE * (1 - max(likenesses, default=0)) * shift, [miss for _, miss in runs], likenesses)
 
 
 def _miss(run: Evidence, field: str) -> float | None:

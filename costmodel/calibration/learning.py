@@ -1,4 +1,4 @@
-"""Fits a cluster's corrections: a Gaussian prior around the built-in constants, and a Student's t loss on the runs."""
+"""Fits a cluster's corrections: a prior around the built-in constants, and a Student's t loss on the runs."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -32,6 +32,7 @@ REWEIGHTINGS = 12
 SETTLED = 0.003
 LONGEST_STRIDE = 1.0
 NUDGE = 0.01
+TRUSTING_PULL = 0.1
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ class Learned:
 def learn(kind: Kind, observations: Sequence[Observation], constants: Constants, used: Matrix) -> list[Learned]:
     """One fit for each row of `used`, which marks the observations that it may see. All are priced in one pass."""
     problem = _Problem(kind, observations, constants)
-    seen = used[:, [row for row, _ in problem.readings]]
+    seen = used[:, problem.rows]
     logs = np.zeros((len(used), len(problem.names)))
     misses, slopes = problem.linearised(logs)
     for _ in range(ROUNDS):
@@ -61,6 +62,16 @@ def learn(kind: Kind, observations: Sequence[Observation], constants: Constants,
         logs = logs + stride
         misses, slopes = problem.linearised(logs)
     return [problem.learned(*fit) for fit in zip(logs, misses, strict=True)]
+
+
+def _t_loss(scaled: Matrix) -> Matrix:
+    """Like a square near 0, and like a logarithm far out, so that an odd value pulls less the odder it is."""
+    return np.asarray((DEGREES_OF_FREEDOM + 1) * np.log1p(scaled**2 / DEGREES_OF_FREEDOM))
+
+
+def _t_weight(scaled: Matrix) -> Matrix:
+    """Of the square that has the same slope as that loss."""
+    return (DEGREES_OF_FREEDOM + 1) / (DEGREES_OF_FREEDOM + scaled**2)
 
 
 class _Problem:
@@ -80,6 +91,7 @@ class _Problem:
         self.widths = np.array([*(prior[name] for name in self.parts), *wholes.values()])
         self.applies = np.array([[name in widths for name in wholes] for widths in own], float)
         self.readings = [(row, field) for row, seen in enumerate(observations) for field in seen.measured]
+        self.rows = np.array([row for row, _ in self.readings])
         self.noise = np.array([NOISE.get(field, USUAL_NOISE) for _, field in self.readings])
 
     def linearised(self, logs: Matrix) -> tuple[Matrix, Matrix]:
@@ -110,20 +122,22 @@ class _Problem:
         design = slopes[seen] * self.widths / self.noise[seen, np.newaxis]
         wanted = (misses[seen] + slopes[seen] @ logs) / self.noise[seen]
 
-        def ridge(weights: Matrix) -> Matrix:
+        # Runs that agree may take the whole cluster far from the prior. A lone run, which nothing checks, may not.
+        free = np.array([name == OVERALL for name in self.names]) & (len(set(self.rows[seen])) > 1)
+
+        def ridge(weights: Matrix, pulls: Matrix) -> Matrix:
             weighted = design.T * weights
-            return np.linalg.solve(weighted @ design + np.eye(len(logs)), weighted @ wanted)
+            return np.linalg.solve(weighted @ design + np.diag(pulls), weighted @ wanted)
 
         def reweighted(point: Matrix) -> Matrix:
             for _ in range(REWEIGHTINGS):
-                point = ridge((DEGREES_OF_FREEDOM + 1) / (DEGREES_OF_FREEDOM + (wanted - design @ point) ** 2))
+                point = ridge(_t_weight(wanted - design @ point), np.where(free, _t_weight(point), 1))
             return point
 
         def loss(point: Matrix) -> float:
-            misfit = np.log1p((wanted - design @ point) ** 2 / DEGREES_OF_FREEDOM).sum()
-            return float((DEGREES_OF_FREEDOM + 1) * misfit + point @ point)
+            return float(_t_loss(wanted - design @ point).sum() + np.where(free, _t_loss(point), point**2).sum())
 
-        starts = (logs / self.widths, ridge(np.ones(len(wanted))))
+        starts = (logs / self.widths, ridge(np.ones(len(wanted)), np.where(free, TRUSTING_PULL, 1)))
         return np.asarray(min(map(reweighted, starts), key=loss) * self.widths)
 
     def learned(self, logs: Matrix, misses: Matrix) -> Learned:

@@ -22,12 +22,13 @@ def throughput_spread(job: TrainingJob, gpus: int, step_exposure: float) -> Spre
         f"software of {job.software.year}": not OLDEST_YEAR <= job.software.year <= NEWEST_YEAR,
         "training over PCIe": job.fabric.topology == "pcie" and gpus > 1,
     }
-    unmeasured = tuple(what for what, applies in beyond.items() if applies)
+    unmeasured = tuple(what for what, applies in beyond.items() if applies) + job.model.unmeasured
     family = job.hardware.sheet.family
     usual = spread("training", family=family, gpus=gpus, exposure=step_exposure, unmeasured=unmeasured)
     return job.tuning.spread(usual, "tokens_per_s_per_gpu", job.place(gpus, step_exposure))
 
 
 def memory_spread(job: TrainingJob) -> Spread:
-    unmeasured = ("LoRA or QLoRA",) if job.adapter_rank else ()
+    unmeasured: tuple[str, ...] = ("LoRA or QLoRA",) if job.adapter_rank else ()
+    unmeasured += job.model.unmeasured
     return spread("training_memory", family=job.hardware.sheet.family, unmeasured=unmeasured)
