@@ -22,7 +22,7 @@ class CurvePoint(TypedDict):
     fits: bool
 
 
-def _weights_s(job: ServingJob, layouts: Layouts, batch: Array) -> Array:
+def weights_s(job: ServingJob, layouts: Layouts, batch: Array) -> Array:
     """Reading the weights once: all of a dense model's, and of experts those that the batch touches."""
     model, sharing = job.model, layouts.unit_gpus / layouts.pp
     params: Array = model.params_total
@@ -41,13 +41,13 @@ def roofline_step_s(job: ServingJob, layouts: Layouts, batch: Array) -> Array:
     """batch × KV bytes / bandwidth + max(2 × batch × parameters / peak, weight bytes / bandwidth)."""
     tokens, split = job.mean_context_tokens, layouts.split
     cache_bytes = batch * job.model.over_blocks(lambda layer: layer.decode_cache_bytes(tokens, split, job.precisions))
-    weights_s, maths_s = _weights_s(job, layouts, batch), _maths_s(job, layouts, batch)
-    return cache_bytes / job.device.memory_bytes_per_s + np.maximum(maths_s, weights_s)
+    reading_s, maths_s = weights_s(job, layouts, batch), _maths_s(job, layouts, batch)
+    return cache_bytes / job.device.memory_bytes_per_s + np.maximum(maths_s, reading_s)
 
 
 def critical_batch(job: ServingJob, layouts: Layouts) -> Array:
     """The batch at which the maths takes as long as reading all the weights."""
-    return _weights_s(job, layouts, np.inf) / _maths_s(job, layouts, 1.0)
+    return weights_s(job, layouts, np.inf) / _maths_s(job, layouts, 1.0)
 
 
 def decode_curve(job: ServingJob, chosen: Layouts) -> list[CurvePoint]:
