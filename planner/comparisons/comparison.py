@@ -49,6 +49,9 @@ class Group:
     def time_changes(self, plan: Plan) -> dict[str, float]:
         return time_changes(plan.headline, self.baseline.headline) if self.is_comparable(plan) else {}
 
+    def do_the_same_work(self, plan: Plan, other: Plan) -> bool:
+        return not any(TRADEOFFS[plan.kind].is_work(each.path) for each in self.changed_inputs(plan, other))
+
     def defeat(self, plan: Plan) -> Defeat | None:
         """Of the plans that beat it, the one that makes the strongest case: at the same work, surely, and cheapest."""
         ours = self.positions.get(plan)
@@ -73,7 +76,7 @@ class Group:
         return Defeat(
             by=winner,
             within_uncertainty=any(each and each.within_uncertainty for each in changes),
-            same_work=not any(tradeoff.is_work(each.path) for each in self.changed_inputs(plan, winner)),
+            same_work=self.do_the_same_work(plan, winner),
         )
 
 

@@ -6,7 +6,9 @@ from typing import Any
 
 from planner.scenarios.fields import SpecField, fields_of, folded
 from planner.scenarios.models import Plan
+from planner.scenarios.tradeoffs import TRADEOFFS
 
+PRICE = "hardware.usd_per_gpu_hour"
 # These describe an entry, and change no result.
 _REMARKS = ("name", "notes", "sources", "as_of")
 # Each holds one key of several, so plans that chose different keys differ in the whole.
@@ -26,14 +28,14 @@ def differing_inputs(plans: Sequence[Plan]) -> list[Input]:
     fields = fields_of(plans[0].kind)
     specs = [_plain_keys(fields, "", plan.spec) for plan in plans]
     inputs = list(_differences("", specs))
-    named = {each.path for each in inputs}
     others = [
         *_catalog_differences(plans),
         Input("cost_model_version", [plan.cost_model_version for plan in plans], in_spec=False),
     ]
-    prices = [plan.headline.get("hardware", {}).get("usd_per_gpu_hour") for plan in plans]
-    if "hardware.usd_per_gpu_hour" not in named and all(plan.headline for plan in plans):
-        others.insert(0, Input("usd_per_gpu_hour", prices, in_spec=False))
+    if plans[0].kind in TRADEOFFS and all(plan.headline for plan in plans):
+        # The rate that each plan came to says more than whether its spec named one.
+        inputs = [each for each in inputs if each.path != PRICE]
+        others.insert(0, Input(PRICE, [plan.headline["hardware"]["usd_per_gpu_hour"] for plan in plans], in_spec=False))
     return inputs + [each for each in others if _differ(each.values)]
 
 

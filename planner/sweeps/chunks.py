@@ -1,8 +1,8 @@
 """Computing a sweep, a short turn at a time.
 
 A chunk's job works for one turn, saves its points, and goes back in the queue behind a higher rank. Plans have rank 0,
-so a sweep holds one up for a turn at most. A rank counts the turns that its sweep has had, so a new sweep goes ahead of
-one that has run for long, and a small one is soon done.
+so a sweep holds one up for a turn at most. Each turn that a sweep takes raises its rank by the size of a chunk. So a
+new sweep goes ahead of one that has run for long, and a small one gets many turns for each of a large one's.
 """
 
 import logging
@@ -38,8 +38,10 @@ LEAST_POINTS_PER_CHUNK = 4
 def queue_chunks(*, sweep: Sweep) -> None:
     """Call it in the transaction that saves the sweep."""
     count = min(math.ceil(sweep.points_total / LEAST_POINTS_PER_CHUNK), MAX_CHUNKS)
-    jobs = enqueue_ranked(kind="sweep", ranks=range(1, count + 1))
-    Chunk.objects.bulk_create(Chunk(sweep=sweep, job=job, first=job.rank, stride=count) for job in jobs)
+    jobs = enqueue_ranked(kind="sweep", ranks=[1 + place * sweep.points_total // count for place in range(count)])
+    Chunk.objects.bulk_create(
+        Chunk(sweep=sweep, job=job, first=first, stride=count) for first, job in enumerate(jobs, 1)
+    )
 
 
 def compute_chunk(claim: Claim) -> Save | Pause:
@@ -55,7 +57,7 @@ def compute_chunk(claim: Claim) -> Save | Pause:
         if time.monotonic() >= turn_ends_s:
             break
     save = partial(_save_points, chunk, points)
-    return save if len(points) == len(remaining) else Pause(save, rank=claim.rank + chunk.stride)
+    return save if len(points) == len(remaining) else Pause(save, rank=claim.rank + sweep.points_total)
 
 
 def _compute_point(sweep: Sweep, number: int, catalog: Catalog) -> Point:

@@ -54,10 +54,16 @@ def test_a_plan_takes_the_very_next_turn(owner, start):
 
 def test_a_small_sweep_does_not_wait_for_a_large_one(owner, start):
     large = start(10_000)
-    small = start(4)
-    take_turns(8)
-    assert [owner.read(route)["points_done"] for route in (large, small)] == [4, 4]
+    small = start(40)
+    take_turns(41)
+    assert [owner.read(route)["points_done"] for route in (large, small)] == [1, 40]
     assert owner.read(small)["status"] == "done"
+
+
+def test_sweeps_of_one_size_take_turns(owner, start):
+    routes = [start(100), start(100)]
+    take_turns(20)
+    assert [owner.read(route)["points_done"] for route in routes] == [10, 10]
 
 
 def test_a_lost_worker_costs_one_turn_however_many_came_before(owner, start):

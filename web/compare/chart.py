@@ -1,11 +1,14 @@
 """Compared plans on the plane of time and cost."""
 
+from typing import Any
+
 import altair as alt
 
 from planner.comparisons.comparison import Group
 from planner.presentation.columns import TRADEOFF_AXES, column
 from planner.scenarios.tradeoffs import TRADEOFFS
 from web.charts import MUTED, SERIES, Chart, rows
+from web.compare.axes import spanning
 from web.compare.verdicts import Labels
 
 _STANDINGS = ["Unbeaten", "Slower and dearer"]
@@ -16,10 +19,10 @@ def time_against_cost(group: Group, labels: Labels) -> Chart | None:
         return None
     kind = group.baseline.kind
     names = {"time": TRADEOFFS[kind].time, "cost": TRADEOFFS[kind].cost}
-    points = []
+    points: list[dict[str, Any]] = []
     for plan in group.positions:
         result = plan.headline
-        point = {"letter": labels.letter(plan), "Scenario": labels.name(plan)}
+        point: dict[str, Any] = {"letter": labels.letter(plan), "Scenario": labels.name(plan)}
         point["standing"] = _STANDINGS[group.defeat(plan) is not None]
         for axis, name in names.items():
             ends = result["ranges"].get(name, {})
@@ -28,14 +31,17 @@ def time_against_cost(group: Group, labels: Labels) -> Chart | None:
         points.append(point)
 
     time_title, cost_title = TRADEOFF_AXES[kind]
-    scale, money = alt.Scale(zero=False, padding=16), alt.Axis(format="$~s" if kind == "training" else "$~f")
+    across, up = (
+        spanning([point[f"{axis}_{end}"] for point in points for end in ("low", "high")], money=axis == "cost")
+        for axis in names
+    )
     base = alt.Chart(rows(points)).encode(
-        x=alt.X("time:Q", title=time_title, scale=scale), y=alt.Y("cost:Q", title=cost_title, scale=scale, axis=money)
+        x=alt.X("time:Q", title=time_title, **across), y=alt.Y("cost:Q", title=cost_title, **up)
     )
     whiskers = base.mark_rule(opacity=0.45)
     drawing = alt.layer(
-        whiskers.encode(x=alt.X("time_low:Q", title=time_title, scale=scale), x2="time_high:Q"),
-        whiskers.encode(y=alt.Y("cost_low:Q", title=cost_title, scale=scale, axis=money), y2="cost_high:Q"),
+        whiskers.encode(x=alt.X("time_low:Q", title=time_title, **across), x2="time_high:Q"),
+        whiskers.encode(y=alt.Y("cost_low:Q", title=cost_title, **up), y2="cost_high:Q"),
         base.mark_point(size=110).encode(
             color=alt.Color("standing:N", title=None, scale=alt.Scale(domain=_STANDINGS, range=[SERIES[0], MUTED])),
             shape=alt.Shape("standing:N", title=None, scale=alt.Scale(domain=_STANDINGS, range=["circle", "triangle"])),

@@ -1,5 +1,6 @@
 """One group of compared plans, laid out for the page."""
 
+import math
 from dataclasses import dataclass
 
 from planner.comparisons.changes import time_parts
@@ -13,10 +14,17 @@ from planner.scenarios.models import Plan
 from web.charts import Chart
 from web.compare.chart import time_against_cost
 from web.compare.selection import Selection
-from web.compare.verdicts import DOUBT, Labels, answer, brief_change, part_label, signed, verdict
+from web.compare.verdicts import DOUBT, Labels, answer, brief_change, part_label, verdict
 
-NEGLIGIBLE_SHARE = 0.0005
-_INPUT_LABELS = {"usd_per_gpu_hour": "Price of a GPU-hour (USD)", "cost_model_version": "Cost model version"}
+TIME_DIGITS = 4
+"""Of the whole time. Its parts are written to the same place, so that they line up and add up."""
+
+
+@dataclass(frozen=True)
+class InputRow:
+    path: str
+    cells: list[tuple[str, bool]]
+    """Each plan's value, and whether it differs from the baseline's."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +45,7 @@ class GroupPage:
     answer: str
     columns: tuple[Column, ...]
     rows: list[PlanRow]
-    inputs: Section
+    inputs: list[InputRow]
     time: Section
     chart: Chart | None
 
@@ -66,7 +74,7 @@ def lay_out(group: Group, labels: Labels, selection: Selection) -> GroupPage:
         answer=answer(group, labels),
         columns=COLUMNS[kind],
         rows=rows,
-        inputs=Section("Inputs that differ", ["", *map(labels.letter, group.plans)], list(map(_input, group.inputs))),
+        inputs=[_input(group, each) for each in group.inputs],
         time=_time(group, labels),
         chart=time_against_cost(group, labels),
     )
@@ -89,9 +97,13 @@ def _cell(group: Group, plan: Plan, column: Column) -> Figure:
     return Figure(column.label, column.write(plan.headline.get(column.name)), note)
 
 
-def _input(each: Input) -> Row:
-    cells = [describe_value(value) if each.in_spec or value is not None else words.ABSENT for value in each.values]
-    return Row([_INPUT_LABELS.get(each.path, each.path), *cells])
+def _input(group: Group, each: Input) -> InputRow:
+    base = each.values[group.plans.index(group.baseline)]
+    cells = [
+        (describe_value(value) if each.in_spec or value is not None else words.ABSENT, value != base)
+        for value in each.values
+    ]
+    return InputRow(each.path, cells)
 
 
 def _time(group: Group, labels: Labels) -> Section:
@@ -102,16 +114,21 @@ def _time(group: Group, labels: Labels) -> Section:
     if not changes:
         return Section(title, [], [])
     parts, letter = time_parts(baseline.headline), labels.letter(baseline)
-    least = NEGLIGIBLE_SHARE * sum(parts.values())
+    decimals = max(0, TIME_DIGITS - 1 - math.floor(math.log10(sum(parts.values()))))
 
     def row(label: str, base: float, added: list[float], *, marked: bool = False) -> Row:
-        amounts = [signed(amount if abs(amount) >= least or marked else 0) for amount in added]
-        return Row([label, words.number(base if abs(base) >= least else 0).replace("-", "−"), *amounts], marked=marked)
+        cells = [_fixed(base, decimals), *(_fixed(amount, decimals, plus="+") for amount in added)]
+        return Row([label, *cells], marked=marked)
 
     rows = [
         row(part_label(baseline.kind, part), parts.get(part, 0), [found.get(part, 0) for found in changes.values()])
         for part in dict.fromkeys(part for found in changes.values() for part in found)
-        if any(abs(amounts.get(part, 0)) >= least for amounts in (parts, *changes.values()))
+        if any(round(amounts.get(part, 0), decimals) for amounts in (parts, *changes.values()))
     ]
     total = row("Total", sum(parts.values()), [sum(found.values()) for found in changes.values()], marked=True)
     return Section(title, ["", letter, *(f"{labels.letter(plan)} − {letter}" for plan in changes)], [*rows, total])
+
+
+def _fixed(amount: float, decimals: int, *, plus: str = "") -> str:
+    rounded = round(amount, decimals)
+    return f"{'−' if rounded < 0 else plus if rounded else ''}{abs(rounded):,.{decimals}f}"

@@ -37,10 +37,6 @@ def part_label(kind: str, part: str) -> str:
     return _PARTS[kind].get(part, part.replace("_", " ").capitalize())
 
 
-def signed(amount: float) -> str:
-    return f"{'−' if amount < 0 else '+'}{words.number(abs(amount))}" if amount else "0"
-
-
 def brief_change(found: Change | None) -> str:
     if found is None:
         return ""
@@ -73,7 +69,10 @@ def answer(group: Group, labels: Labels) -> str:
         for what, (name, best) in leads.items()
         if any((found := change(name, plan.headline, best.headline)) and found.within_uncertainty for plan in options)
     ]
-    return f"{lead} The lead on {' and on '.join(close)} is smaller than the uncertainty." if close else lead
+    if close:
+        lead += f" The lead on {' and on '.join(close)} is smaller than the uncertainty."
+    is_like_for_like = all(group.do_the_same_work(plan, fastest) for plan in options)
+    return lead if is_like_for_like else f"{lead} They do not all do the same work."
 
 
 def verdict(group: Group, plan: Plan, labels: Labels) -> str:
@@ -108,6 +107,6 @@ def _defeat(defeat: Defeat, labels: Labels) -> str:
 
 def _share(share: float) -> str:
     """Never rounded to nothing, nor to the whole."""
-    if share < 0.0005:
-        return "under 0.1%"
+    if share < 0.001:
+        return f"{100 * share:.1g}%"
     return f"{min(share, 0.999):.1%}" if 0.99 < share < 1 else words.percent(share)

@@ -10,11 +10,11 @@ from planner.presentation.inputs import describe_value, describe_values
 from planner.sweeps.grid import values_at
 from planner.sweeps.models import Sweep
 from web.charts import INK, SERIES, Chart, rows
+from web.compare.axes import spanning
 
 MOST_MARKS = 1000
 """Of each layer. Browsers slow down with many more, and the eye gains nothing."""
 MOST_SERIES = 6
-LOG_SPAN = 20
 GOLDEN = (math.sqrt(5) - 1) / 2
 
 Item = TypeVar("Item")
@@ -41,19 +41,19 @@ def _frontier_chart(sweep: Sweep, frontiers: list[list[int]]) -> Chart | None:
         for layer in layers
     )
     time_title, cost_title = TRADEOFF_AXES[sweep.kind]
-    money = alt.Axis(format="$~s" if sweep.kind == "training" else "$~f")
     place = {
-        "x": alt.X("time:Q", title=time_title, scale=_scale([each["time"] for each in others + best])),
-        "y": alt.Y("cost:Q", title=cost_title, scale=_scale([each["cost"] for each in others + best]), axis=money),
+        "x": alt.X("time:Q", title=time_title, **spanning([each["time"] for each in others + best])),
+        "y": alt.Y("cost:Q", title=cost_title, **spanning([each["cost"] for each in others + best], money=True)),
     }
     marks = place | _series_channels(sweep, series) | {"tooltip": ["Point:N", "Inputs:N", "Time:N", "Cost:N"]}
     drawing = alt.layer(
-        alt.Chart(rows(others)).mark_point(size=40, opacity=0.5).encode(**marks),
+        alt.Chart(rows(others)).mark_point(size=50, opacity=0.6).encode(**marks),
         alt.Chart(rows(best)).mark_line(color=INK, strokeWidth=1.25).encode(**place, detail="workload:N"),
         alt.Chart(rows(best)).mark_point(size=110, stroke=INK, strokeWidth=1).encode(**marks),
     )
     notes = [
         "The line joins the points that no other beats on both time and cost.",
+        "Those near it may be as good in a real run.",
         "Only points that do the same work compete, so each workload has its own." if len(frontiers) > 1 else "",
         f"Of the {len(options):,} that fit and meet their target, {len(others + best):,} are drawn."
         if len(others + best) < len(options)
@@ -83,8 +83,8 @@ def _figure_chart(sweep: Sweep) -> Chart | None:
         alt.Chart(rows(marks))
         .mark_point(size=40)
         .encode(
-            x=alt.X("x:Q", title=None, scale=_scale([mark["x"] for mark in marks])),
-            y=alt.Y("y:Q", title=figure.name, scale=_scale([mark["y"] for mark in marks])),
+            x=alt.X("x:Q", title=None, **spanning([mark["x"] for mark in marks])),
+            y=alt.Y("y:Q", title=figure.name, **spanning([mark["y"] for mark in marks])),
             tooltip=["Point:N", "Inputs:N", "Result:N"],
             **_series_channels(sweep, series),
         )
@@ -122,11 +122,6 @@ def _series_channels(sweep: Sweep, series: str | None) -> dict[str, Any]:
         "color": alt.Color("series:N", title=None, sort=order),
         "shape": alt.Shape("series:N", title=None, sort=order),
     }
-
-
-def _scale(values: list[float]) -> alt.Scale:
-    is_wide = min(values) > 0 and max(values) / min(values) > LOG_SPAN
-    return alt.Scale(type="log" if is_wide else "linear", zero=False, nice=False, padding=16)
 
 
 def _thinned(items: list[Item]) -> list[Item]:

@@ -13,7 +13,7 @@ from planner.scenarios.tradeoffs import TRADEOFFS
 from planner.sweeps.grid import values_at
 from planner.sweeps.models import Point, Sweep
 
-PAGE_SIZE = 50
+PAGE_SIZE = 25
 
 
 @dataclass(frozen=True)

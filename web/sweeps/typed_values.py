@@ -13,6 +13,7 @@ _STEPS = re.compile(
     r"(?:,? (?:by|step) (?P<step>[\d.]\S*)|,? ?(?:by )?(?:[x×*]|times) ?(?P<factor>\S+))?"
 )
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}(,\d{3})+")
+_SPACED_UNIT = re.compile(r"(?<=\d) ([kmbgt]|[kmg]i?b)(?=[,; ]|$)", re.IGNORECASE)
 _WORDS = {LEFT_OUT: None, "null": None, "true": True, "false": False}
 
 
@@ -21,9 +22,10 @@ def read_typed(text: str) -> Any:
     text = " ".join(text.split())
     if text.startswith("["):
         return read_spec(text)
+    text = _SPACED_UNIT.sub(r"\1", text)
     if steps := _STEPS.fullmatch(text.lower()):
         return {name: part for name, part in steps.groupdict().items() if part}
-    if " to " in text.lower():
+    if "to" in text.lower().split():
         raise SpecError.at("", "Write steps like 1T to 15T by 2T, or like 8 to 512 x2.")
     pieces = [piece.strip(",") for piece in re.split("[; ]", text) if piece.strip(",")]
     return [_value(word) for piece in pieces for word in _split(piece, is_alone=len(pieces) == 1) if word]
