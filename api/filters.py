@@ -1,13 +1,13 @@
 """Query parameters, in the forms that dashboards send."""
 
-import re
 from collections.abc import Collection, Sequence
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any
 
 import django_filters
 from django import forms
 from django.core.exceptions import ValidationError
+from django_filters.utils import translate_validation
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema_field
 from rest_framework.request import Request
@@ -15,6 +15,7 @@ from rest_framework.request import Request
 from costmodel.errors import SpecError, quoted
 from costmodel.spec import KINDS
 from planner.jobs.models import Status
+from planner.moments import parse_moment
 
 MAX_VALUES = 200
 ID = forms.IntegerField(min_value=1, max_value=2**63 - 1)
@@ -46,19 +47,11 @@ class ManyField(forms.Field):
 
 
 class MomentField(forms.Field):
-    """An ISO date or time, in UTC unless it says otherwise, or milliseconds since 1970."""
-
     def to_python(self, value: Any) -> datetime | None:
-        if not value:
-            return None
         try:
-            if re.fullmatch(r"[0-9]{10,15}", value):
-                return datetime.fromtimestamp(int(value) / 1000, UTC)
-            # An offset's plus sign arrives as a space when the client did not escape it.
-            moment = datetime.fromisoformat(re.sub(r"(:\d\d(?:\.\d+)?) (\d\d:?\d\d)$", r"\1+\2", value))
-            return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
-        except (ValueError, OverflowError):
-            raise ValidationError("Give a date like 2030-03-11, an ISO time, or epoch milliseconds.") from None
+            return parse_moment(value) if value else None
+        except ValueError as error:
+            raise ValidationError(str(error)) from None
 
 
 @extend_schema_field(OpenApiTypes.STR)
@@ -77,6 +70,27 @@ class Moment(django_filters.Filter):  # type: ignore[misc]
 
 class Filters(django_filters.FilterSet):  # type: ignore[misc]
     """The base of every route's filters."""
+
+
+class Window(Filters):
+    """`from` and `to`, for a route that reads them itself."""
+
+    to = Moment(help_text="Excluded. An ISO date or time, or epoch milliseconds.")
+
+
+class Choice(django_filters.ChoiceFilter):  # type: ignore[misc]
+    """Exactly one of a few words."""
+
+    def __init__(self, values: Sequence[str], **options: Any) -> None:
+        message = {"invalid_choice": f"Choose from {', '.join(values)}."}
+        super().__init__(choices=[(value, value) for value in values], error_messages=message, **options)
+
+
+def valid(filters: Filters) -> dict[str, Any]:
+    """The values that were given."""
+    if not filters.is_valid():
+        raise translate_validation(filters.errors)
+    return dict(filters.form.cleaned_data)
 
 
 def one_of(values: Sequence[str]) -> forms.ChoiceField:
@@ -111,3 +125,4 @@ class PlanFilters(Filters):
 
 # `from` is a keyword, so it cannot be declared in the class.
 PlanFilters.base_filters["from"] = Moment("created_at", "gte", help_text="Made at or after this.")
+Window.declared_filters["from"] = Window.base_filters["from"] = Moment(help_text="As `to`, but included.")

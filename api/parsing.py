@@ -1,5 +1,6 @@
 """Request bodies: bounded, strict JSON."""
 
+import io
 from collections.abc import Iterable, Mapping
 from typing import IO, Any
 
@@ -24,6 +25,15 @@ def read_body(stream: IO[bytes] | None, most_bytes: int) -> bytes:
     if len(body) > most_bytes:
         raise TooLarge(f"Send at most {most_bytes:,} bytes.")
     return body
+
+
+def uploaded(request: Request, most_bytes: int) -> IO[bytes]:
+    """A file that is the request's body, not yet read."""
+    if int(request.headers.get("Content-Length") or 0) > most_bytes:
+        raise TooLarge(f"Send at most {most_bytes:,} bytes.")
+    if request.content_type.startswith("multipart/"):
+        raise SpecError.at("", "Send the file as the body itself, as with curl --data-binary @FILE.")
+    return request.stream or io.BytesIO()
 
 
 def is_dry_run(request: Request) -> bool:

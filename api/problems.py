@@ -25,7 +25,7 @@ _FIXES: dict[type[Exception], str] = {
 }
 
 
-def problem(status: int, errors: list[FieldError]) -> JsonResponse:
+def problem(status: int, errors: list[FieldError], **facts: object) -> JsonResponse:
     shown = errors[:MAX_ERRORS]
     body = {
         "type": "about:blank",
@@ -33,6 +33,7 @@ def problem(status: int, errors: list[FieldError]) -> JsonResponse:
         "status": status,
         "detail": str(SpecError(shown)),
         "errors": shown,
+        **facts,
     }
     return JsonResponse(body, status=status, content_type=MEDIA_TYPE)
 
@@ -41,7 +42,7 @@ def handle_exception(error: Exception, context: Mapping[str, Any]) -> JsonRespon
     if isinstance(error, SpecError):
         return problem(HTTPStatus.BAD_REQUEST, error.errors)
     if isinstance(error, Refusal):
-        return _plain(error.status, str(error))
+        return _plain(error.status, str(error), **error.facts)
     if isinstance(error, ProtectedError):
         users = sorted(f"{row._meta.verbose_name} {row}" for row in error.protected_objects)
         more = f" and {len(users) - 5} more" if len(users) > 5 else ""
@@ -71,5 +72,5 @@ def unknown_route(request: HttpRequest) -> JsonResponse:
     return _plain(HTTPStatus.NOT_FOUND, f"There is no such route. {fix}")
 
 
-def _plain(status: int, message: str) -> JsonResponse:
-    return problem(status, [{"field": "", "message": message}])
+def _plain(status: int, message: str, **facts: object) -> JsonResponse:
+    return problem(status, [{"field": "", "message": message}], **facts)

@@ -4,13 +4,12 @@ from typing import Any, ClassVar
 
 import pandas as pd
 from django.http import HttpResponse
-from django_filters.utils import translate_validation
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework.generics import GenericAPIView
 from rest_framework.request import Request
 
-from api.filters import ID, AnyOf, Filters, PlanFilters, refuse_unknown_parameters
+from api.filters import ID, AnyOf, Filters, PlanFilters, refuse_unknown_parameters, valid
 from costmodel.errors import SpecError
 from planner.reports.formats import FORMATS
 from planner.reports.plans import comparison_report, plans_report
@@ -46,8 +45,7 @@ class Report(GenericAPIView[Any]):
         if name not in FORMATS:
             raise SpecError.at("format", f"Choose from {', '.join(FORMATS)}.")
         filters = self.filterset_class(request.query_params, self.get_queryset())
-        if not filters.is_valid():
-            raise translate_validation(filters.errors)
+        valid(filters)
         response = HttpResponse(FORMATS[name].write(self.table(filters)), content_type=FORMATS[name].media_type)
         response["Vary"] = "Accept"
         if name != "json":

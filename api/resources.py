@@ -1,6 +1,6 @@
 """What every collection does alike: list, read, create, change and delete, with ETags."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, ClassVar
 
 from django.db import transaction
@@ -30,6 +30,8 @@ class Stale(APIException):
 class Readable(ListModelMixin, GenericViewSet[Any]):
     filterset_class: type[Filters] = Filters
     schema = ResourceSchema()
+    action_parameters: ClassVar[Mapping[str, Collection[str]]] = {}
+    """The query parameters of each action that has any, but for the list's filters."""
 
     def find(self, user: User, key: str, *, to_change: bool) -> Any:
         """The planner's access function for this kind of object."""
@@ -40,8 +42,8 @@ class Readable(ListModelMixin, GenericViewSet[Any]):
 
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
         super().initial(request, *args, **kwargs)
-        listing = self.action == "list"
-        refuse_unknown_parameters(request, [*self.filterset_class.base_filters, "limit", "offset"] if listing else [])
+        known = {"list": [*self.filterset_class.base_filters, "limit", "offset"], **self.action_parameters}
+        refuse_unknown_parameters(request, known.get(self.action, []))
 
     def retrieve(self, request: Request, **_: str) -> Response:
         return self.show(self.found())

@@ -10,6 +10,7 @@ from rest_framework import serializers
 
 from api.problems import MEDIA_TYPE
 from costmodel.dispatch import AnyResult
+from costmodel.documents import Document
 from costmodel.spec import Spec
 
 _REF = "#/components/schemas/{model}"
@@ -45,6 +46,12 @@ def described(shape: type) -> dict[str, Any]:
     """A reference to a `Document` or a `TypedDict`, which this adds to the components."""
     _described[shape.__name__] = shape
     return ref(shape.__name__)
+
+
+def query_parameters(document: type[Document]) -> list[OpenApiParameter]:
+    """For a route that reads its query as this document."""
+    fields = document.model_fields.items()
+    return [OpenApiParameter(name, str, description=field.description or "") for name, field in fields]
 
 
 @extend_schema_field({"type": "object", "description": "The spec as it was written, in the form of `Spec`."})

@@ -14,11 +14,11 @@ class TeamSerializer(serializers.ModelSerializer[Team]):
 
     class Meta:
         model = Team
-        fields = ("slug", "name", "members", "updated_at")
+        fields = ("slug", "name", "members", "account", "budget_gpu_hours", "budget_period", "updated_at")
 
 
 class Teams(Writable):
-    """A team's members may change its scenarios. Admins write teams."""
+    """A team's members may change its scenarios and requests. Admins write teams."""
 
     document = TeamFields
     serializer_class = TeamSerializer

@@ -4,6 +4,7 @@ from drf_spectacular.views import SpectacularJSONAPIView
 from rest_framework.routers import SimpleRouter
 
 from api import calibrations, catalog, catalog_files, model_imports, plans, replays, reports, scenarios, sweeps, teams
+from api.capacity import urls as capacity
 from api.problems import unknown_route
 
 router = SimpleRouter()
@@ -22,6 +23,7 @@ urlpatterns = [
     *model_imports.urlpatterns,
     *calibrations.urlpatterns,
     *sweeps.urlpatterns,
+    *capacity.urlpatterns,
     *router.urls,
     path("estimates/", plans.Estimates.as_view()),
     path("reports/plans/", reports.PlansReport.as_view(), name="plans-report"),

@@ -1,12 +1,17 @@
 """Why the planner refuses. Bad input is the cost model's `SpecError`, which names fields."""
 
+from collections.abc import Mapping
 from http import HTTPStatus
 
 
 class Refusal(Exception):
-    """Its message is written for the user."""
+    """Its message is written for the user, and its facts for a program."""
 
     status: HTTPStatus
+
+    def __init__(self, message: str, facts: Mapping[str, object] | None = None) -> None:
+        super().__init__(message)
+        self.facts = facts or {}
 
 
 class Forbidden(Refusal):

@@ -1,10 +1,29 @@
-"""The rule for the names that people give things."""
+"""The rules for the names that people give things."""
 
-from typing import Annotated
+import re
+from collections.abc import Collection, Iterable
+from typing import Annotated, Protocol, TypeVar
 
 from pydantic import AfterValidator
 
 from costmodel.documents import Name
+from costmodel.errors import SpecError, quoted, suggestion
+
+
+class HasSlug(Protocol):
+    @property
+    def slug(self) -> str: ...
+
+
+Row = TypeVar("Row", bound=HasSlug)
+
+
+def named(rows: Iterable[Row], slugs: Collection[str], *, field: str) -> list[Row]:
+    """Those with these slugs, or all if there are none. An unknown one is an error."""
+    known = {row.slug: row for row in rows}
+    if unknown := next((slug for slug in slugs if slug not in known), None):
+        raise SpecError.at(field, f"Unknown {field} {quoted(unknown)}. {suggestion(unknown, known)}")
+    return [row for slug, row in known.items() if not slugs or slug in slugs]
 
 
 def _one_line(text: str) -> str:
@@ -13,4 +32,12 @@ def _one_line(text: str) -> str:
     return " ".join(text.split())
 
 
+def _plain(name: str) -> str:
+    """Slurm reads a leading dash as "all but", and a comma as a list."""
+    if not re.fullmatch(r"(\w[\w.-]{0,99})?", name, re.ASCII):
+        raise ValueError("Use up to 100 letters, digits, dots, dashes and underscores, starting with no dot or dash.")
+    return name
+
+
 Title = Annotated[Name, AfterValidator(_one_line)]
+SchedulerName = Annotated[str, AfterValidator(_plain)]

@@ -45,11 +45,22 @@ REDIS_URL: str = env.str("REDIS_URL", "")
 if REDIS_URL and not REDIS_URL.startswith(("redis://", "rediss://")):
     raise ImproperlyConfigured("REDIS_URL: Give redis://HOST:PORT/0, or unset it to run jobs without Redis.")
 
+EMAIL_URL: str = env.str("EMAIL_URL", "")
+if EMAIL_URL:
+    if not EMAIL_URL.startswith(("smtp://", "smtp+tls://", "smtp+ssl://")):
+        raise ImproperlyConfigured("EMAIL_URL: Give smtp+tls://USER:PASSWORD@HOST:587, or unset it to send no mail.")
+    vars().update(env.email_url_config(EMAIL_URL))
+EMAIL_TIMEOUT = 10
+DEFAULT_FROM_EMAIL = (
+    env.str("RIDGELINE_MAIL_FROM", "") or f"ridgeline@{ALLOWED_HOSTS[-1] if PUBLIC_URL else 'localhost'}"
+)
+
 JOB_HANDLERS = {
     "plan": "planner.scenarios.plans.compute_plan",
     "replay": "planner.scenarios.replays.compute_replay",
     "sweep": "planner.sweeps.chunks.compute_chunk",
     "calibration": "planner.calibrations.fitting.compute_calibration",
+    "mail": "planner.capacity.mail.send_news",
 }
 JOB_LEASE_S = 15.0
 JOB_REPUBLISH_S = 30.0

@@ -7,10 +7,16 @@ from django.http import HttpRequest, HttpResponse
 from django.urls import include, path
 
 from api.health import health
+from api.metrics import Metrics
 from api.problems import problem
 from web.errors import error_page
 
-urlpatterns = [path("healthz", health), path("api/v1/", include("api.urls")), path("", include("web.urls"))]
+urlpatterns = [
+    path("healthz", health),
+    path("metrics", Metrics.as_view()),
+    path("api/v1/", include("api.urls")),
+    path("", include("web.urls")),
+]
 
 
 def _failure(status: HTTPStatus, message: str) -> Callable[..., HttpResponse]:

@@ -1,9 +1,14 @@
+from itertools import count
+
 import pytest
+from django.utils import timezone
 
 from planner.accounts.models import Team
 from planner.accounts.users import ensure_user
 from planner.catalog import seed_catalog
+from planner.moments import parse_moment
 from tests.support import programs
+from tests.support.capacity import POOL
 from tests.support.client import Api
 from tests.support.specs import TRAINING
 
@@ -70,6 +75,23 @@ def admin(db):
 @pytest.fixture
 def scenario(owner, team):
     return owner.save("Baseline", TRAINING, team=team.slug)
+
+
+@pytest.fixture
+def pool(admin):
+    """Eight nodes of eight, at $2 a GPU-hour."""
+    return admin.create("pools/", POOL)
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    """Call it with a time, and the clock stays within that second."""
+    ticks = count(1)
+
+    def set_to(moment):
+        monkeypatch.setattr(timezone, "now", lambda: parse_moment(moment).replace(microsecond=next(ticks)))
+
+    return set_to
 
 
 @pytest.fixture(scope="session")

@@ -1,10 +1,13 @@
 """What each role may do, and the way to a team."""
 
+from collections.abc import Collection
+
 from django.db.models import QuerySet
 
-from costmodel.errors import SpecError, quoted, suggestion
+from costmodel.errors import quoted
 from planner.accounts.models import Role, Team, User
 from planner.errors import Forbidden, NotFound
+from planner.names import named
 
 
 def is_admin(user: User) -> bool:
@@ -18,6 +21,15 @@ def can_write(user: User) -> bool:
 def require_writer(user: User) -> None:
     if not can_write(user):
         raise Forbidden("Viewers can read but not change things. Ask an admin for the member role.")
+
+
+def can_review(user: User) -> bool:
+    return user.role in (Role.REVIEWER, Role.ADMIN)
+
+
+def require_reviewer(user: User) -> None:
+    if not can_review(user):
+        raise Forbidden("Only a reviewer or an admin can decide a request.")
 
 
 def require_admin(user: User) -> None:
@@ -34,12 +46,14 @@ def require_team(user: User, team: Team) -> None:
         raise Forbidden(f"Only members of the team {team.slug} can do this. Ask an admin to add you.")
 
 
+def named_teams(slugs: Collection[str]) -> list[Team]:
+    """The teams in a `team` field or filter, or all of them if it names none."""
+    return named(Team.objects.all(), slugs, field="team")
+
+
 def team_to_act_for(user: User, slug: str) -> Team:
     """The team named in the `team` field of something that the user is writing."""
-    team = Team.objects.filter(slug=slug).first()
-    if team is None:
-        known = Team.objects.values_list("slug", flat=True)
-        raise SpecError.at("team", f"Unknown team {quoted(slug)}. {suggestion(slug, known)}")
+    (team,) = named_teams([slug])
     require_team(user, team)
     return team
 

@@ -1,4 +1,4 @@
-"""API tokens and one-time sign-in links. Each secret is returned once and stored as a digest."""
+"""API tokens, calendar feeds and one-time sign-in links. Each secret is returned once and stored as a digest."""
 
 import hashlib
 import secrets
@@ -7,7 +7,7 @@ from datetime import timedelta
 from django.utils import timezone
 
 from costmodel.errors import SpecError
-from planner.accounts.models import SignInLink, Token, User
+from planner.accounts.models import CalendarFeed, SignInLink, Token, User
 
 TOKEN_MARK = "rl_"
 PREFIX_LENGTH = len(TOKEN_MARK) + 8
@@ -36,6 +36,21 @@ def revoke_token(*, prefix: str) -> None:
     deleted, _ = Token.objects.filter(prefix=prefix[:PREFIX_LENGTH]).delete()
     if not deleted:
         raise SpecError.at("prefix", "No token starts with this. See them with: ridgeline token list")
+
+
+def create_feed_secret(*, user: User) -> str:
+    """The user's earlier one stops working."""
+    secret = secrets.token_urlsafe(24)
+    CalendarFeed.objects.update_or_create(user=user, defaults={"digest": _digest(secret)})
+    return secret
+
+
+def is_feed_secret(secret: str) -> bool:
+    return CalendarFeed.objects.filter(digest=_digest(secret), user__is_active=True).exists()
+
+
+def revoke_feed(*, user: User) -> None:
+    CalendarFeed.objects.filter(user=user).delete()
 
 
 def create_sign_in_secret(*, user: User) -> str:

@@ -13,6 +13,14 @@ class Role(models.TextChoices):
     ADMIN = "admin"
 
 
+class Period(models.TextChoices):
+    """Of the calendar, in UTC."""
+
+    MONTH = "month"
+    QUARTER = "quarter"
+    YEAR = "year"
+
+
 class UserManager(BaseUserManager["User"]):
     def get_by_natural_key(self, username: str | None) -> "User":
         return self.get(username=(username or "").lower())
@@ -31,6 +39,7 @@ class User(AbstractBaseUser):
     USERNAME_FIELD = "username"
 
     username = models.CharField(max_length=150, unique=True)
+    email = models.CharField(max_length=254, blank=True)
     role = models.CharField(max_length=20, choices=Role, default=Role.MEMBER)
     is_active = models.BooleanField(default=True)
     created_at = models.DateTimeField(auto_now_add=True)
@@ -48,6 +57,9 @@ class Team(models.Model):
     slug = models.CharField(max_length=100, unique=True)
     name = models.CharField(max_length=200)
     members = models.ManyToManyField(User, related_name="teams")
+    account = models.CharField(max_length=100, blank=True, help_text="In the scheduler. If blank, the slug.")
+    budget_gpu_hours = models.FloatField(null=True, help_text="For each period.")
+    budget_period = models.CharField(max_length=20, choices=Period, default=Period.QUARTER)
     updated_at = models.DateTimeField(auto_now=True)
 
     class Meta:
@@ -55,6 +67,10 @@ class Team(models.Model):
 
     def __str__(self) -> str:
         return self.slug
+
+    @property
+    def scheduler_account(self) -> str:
+        return self.account or self.slug
 
 
 class Token(models.Model):
@@ -69,6 +85,16 @@ class Token(models.Model):
 
     def __str__(self) -> str:
         return self.prefix
+
+
+class CalendarFeed(models.Model):
+    """A user's secret address for the bookings. Calendar programs cannot send a token."""
+
+    user = models.OneToOneField(User, models.CASCADE, related_name="calendar_feed")
+    digest = models.CharField(max_length=64, unique=True)
+
+    def __str__(self) -> str:
+        return f"calendar feed of {self.user}"
 
 
 class SignInLink(models.Model):

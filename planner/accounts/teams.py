@@ -1,15 +1,16 @@
 """Making and changing teams."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from django.db import IntegrityError, transaction
 from pydantic import Field
 
-from costmodel.documents import Document, Key, Reference
+from costmodel.documents import CaseFolded, Document, Key, Reference
 from costmodel.errors import SpecError, quoted
+from costmodel.quantities import Number
 from planner.accounts.access import require_admin
 from planner.accounts.models import Team, User
-from planner.names import Title
+from planner.names import SchedulerName, Title
 
 
 class TeamFields(Document):
@@ -17,6 +18,11 @@ class TeamFields(Document):
     name: Title
     members: Annotated[list[Reference], Field(max_length=5000)] = Field(default_factory=list)
     """User names."""
+    account: Annotated[SchedulerName, CaseFolded] = ""
+    """The team's account in the scheduler, if that is not its slug."""
+    budget_gpu_hours: Annotated[Number, Field(ge=0, le=1e12)] | None = None
+    """For each period."""
+    budget_period: Annotated[Literal["month", "quarter", "year"], CaseFolded] = "quarter"
 
 
 def create_team(*, user: User, fields: TeamFields) -> Team:
@@ -29,10 +35,20 @@ def update_team(*, team: Team, fields: TeamFields) -> Team:
     members = User.objects.in_bulk(fields.members, field_name="username")
     if unknown := next((name for name in fields.members if name not in members), None):
         raise SpecError.at("members", f"Unknown user {quoted(unknown)}. Create one with: ridgeline user link USER")
-    team.slug, team.name = fields.slug, fields.name
+    team.slug, team.name, team.account = fields.slug, fields.name, fields.account
+    team.budget_gpu_hours, team.budget_period = fields.budget_gpu_hours, fields.budget_period
     try:
         team.save()
     except IntegrityError:
         raise SpecError.at("slug", f"The team {fields.slug} exists. Choose another slug.") from None
+    others = Team.objects.exclude(pk=team.pk)
+    if twin := next((other for other in others if other.scheduler_account == team.scheduler_account), None):
+        raise SpecError.at("account", f"The team {twin} has the account {twin.scheduler_account}. Give another.")
     team.members.set(members.values())
     return team
+
+
+def teams_by_any_name() -> dict[str, Team]:
+    """For the names in imported files, in lower case. An account wins over a slug, and a slug over a name."""
+    teams = list(Team.objects.all())
+    return {getattr(team, name).lower(): team for name in ("name", "slug", "scheduler_account") for team in teams}

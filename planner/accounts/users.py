@@ -5,22 +5,32 @@ import re
 from django.contrib.auth.hashers import make_password
 from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
+from django.core.validators import validate_email
 
 from costmodel.errors import SpecError, quoted, suggestion
 from planner.accounts.models import Role, User
 
 
-def ensure_user(*, username: str, role: str | None = None) -> User:
-    """Creates the user if needed, as a member by default and with no password. A given role replaces the old one."""
+def ensure_user(*, username: str, role: str | None = None, email: str | None = None) -> User:
+    """Creates the user if needed, as a member by default and with no password. What is given replaces the old."""
     if not re.fullmatch(r"[\w.@+-]{1,150}", username.lower()):
         raise SpecError.at("user", "Use up to 150 letters, digits and the signs . @ + - _")
     if role is not None and role not in Role.values:
         raise SpecError.at("role", f"Unknown role {quoted(role)}. {suggestion(role, Role.values)}")
-    changes = {"role": role} if role else {}
+    if email:
+        _check_email(email)
+    changes = {name: value for name, value in (("role", role), ("email", email)) if value is not None}
     user, _ = User.objects.update_or_create(
         username=username.lower(), defaults=changes, create_defaults={"password": make_password(None), **changes}
     )
     return user
+
+
+def _check_email(email: str) -> None:
+    try:
+        validate_email(email if len(email) <= 254 else "")
+    except ValidationError:
+        raise SpecError.at("email", f"{quoted(email)} is not an email address.") from None
 
 
 def first_admin() -> User:

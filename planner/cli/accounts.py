@@ -17,6 +17,7 @@ Username = Annotated[str, typer.Argument(metavar="USER", help="Created if needed
 RoleName = Annotated[
     str | None, typer.Option(help="viewer, member, reviewer or admin. Sets the user's role; a new user is a member.")
 ]
+Email = Annotated[str | None, typer.Option(help="Where news of the user's capacity requests goes.")]
 
 
 @tokens.command("create")
@@ -61,17 +62,18 @@ def revoke(prefix: Annotated[str, typer.Argument(help="As `token list` shows it.
 def link(
     username: Username,
     role: RoleName = None,
+    email: Email = None,
     port: Annotated[int, typer.Option(help="The site's port, unless RIDGELINE_URL is set.")] = DEFAULT_PORT,
 ) -> None:
     """Print a link that signs the user in once, within an hour."""
     with django_started(migrate=True):
         from planner.accounts.users import ensure_user
 
-        typer.echo(sign_in_url(ensure_user(username=username, role=role), port))
+        typer.echo(sign_in_url(ensure_user(username=username, role=role, email=email), port))
 
 
 @users.command("password")
-def password(username: Username, role: RoleName = None) -> None:
+def password(username: Username, role: RoleName = None, email: Email = None) -> None:
     """Ask for a password and give it to the user."""
     typed = typer.prompt("Password", hide_input=True, confirmation_prompt=True, err=True)
     with django_started(migrate=True):
@@ -80,7 +82,7 @@ def password(username: Username, role: RoleName = None) -> None:
         from planner.accounts.users import ensure_user, set_password
 
         with transaction.atomic():
-            set_password(user=ensure_user(username=username, role=role), password=typed)
+            set_password(user=ensure_user(username=username, role=role, email=email), password=typed)
 
 
 def sign_in_url(user: "User", port: int) -> str:

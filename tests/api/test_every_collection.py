@@ -4,6 +4,7 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
+from tests.support.capacity import ASK, POOL
 from tests.support.client import refusal
 from tests.support.specs import CHAIN, TINY_CONFIG
 
@@ -14,11 +15,13 @@ BODIES = {
     "models": lambda key: {"key": key, "hf_config": TINY_CONFIG},
     "teams": lambda key: {"slug": key, "name": key, "members": ["admin"]},
     "scenarios": lambda key: {"name": key, "spec": CHAIN, "team": "pretraining"},
+    "pools": lambda key: POOL | {"slug": key, "size_changes": [{"gpus": 8, "start": "2030-01-01"}]},
+    "requests": lambda key: ASK | {"purpose": key},
 }
 
 
 @pytest.fixture(params=BODIES)
-def collection(request, team):
+def collection(request, team, pool):
     return request.param
 
 
@@ -31,20 +34,20 @@ def route(admin, collection):
 
 @pytest.fixture
 def text_field(collection):
-    return "name" if collection in ("teams", "scenarios") else "notes"
+    return {"teams": "name", "scenarios": "name", "pools": "name", "requests": "purpose"}.get(collection, "notes")
 
 
 def test_what_was_read_can_be_sent_back_with_a_change(admin, route, text_field):
     before = admin.read(route)
     assert admin.send("PUT", route, before | {text_field: "edited"}).status_code == 200
     after = admin.read(route)
-    assert {name for name in before if before[name] != after[name]} == {text_field, "updated_at"}
+    assert {name for name in before if before[name] != after[name]} - {"events"} == {text_field, "updated_at"}
 
 
 def test_a_patch_leaves_the_other_fields_alone(admin, route, text_field):
     before = admin.read(route)
     after = admin.patch(route, {text_field: "edited"}).json()
-    assert {name for name in before if before[name] != after[name]} == {text_field, "updated_at"}
+    assert {name for name in before if before[name] != after[name]} - {"events"} == {text_field, "updated_at"}
 
 
 def test_a_stale_etag_changes_nothing(admin, route, text_field):
@@ -90,7 +93,7 @@ def test_a_page_past_the_end_is_empty(admin, collection, route):
 
 
 @pytest.mark.parametrize("listed", [*BODIES, "plans", "reports/plans"])
-def test_a_list_makes_as_many_queries_for_many_rows_as_for_one(admin, team, listed):
+def test_a_list_makes_as_many_queries_for_many_rows_as_for_one(admin, team, pool, listed):
     collection = listed if listed in BODIES else "scenarios"
 
     def queries_after_adding(keys):

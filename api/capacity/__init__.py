@@ -1,0 +1,1 @@
+"""Pools, requests, their reports and their exports."""

@@ -1,0 +1,118 @@
+"""`exports/` and `calendar-feed/`."""
+
+from typing import ClassVar
+
+from django.conf import settings
+from django.db.models import QuerySet
+from django.http import HttpResponse
+from django.urls import reverse
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import extend_schema
+from rest_framework import status
+from rest_framework.generics import GenericAPIView
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+from typing_extensions import TypedDict
+
+from api.authentication import caller
+from api.capacity.filters import ByHolder
+from api.filters import ID, AnyOf, Moment, refuse_unknown_parameters, valid
+from api.schema import described
+from planner.accounts.access import named_teams
+from planner.accounts.credentials import create_feed_secret, is_feed_secret, revoke_feed
+from planner.capacity.access import named_pools
+from planner.capacity.exports.ical import ical_feed
+from planner.capacity.exports.kueue import kueue_quotas
+from planner.capacity.exports.slurm import slurm_script
+from planner.capacity.models import Booking
+from planner.errors import NotFound
+from planner.moments import now
+
+
+def _text(media_type: str) -> dict[tuple[int, str], OpenApiTypes]:
+    return {(200, media_type): OpenApiTypes.STR}
+
+
+def _site_url(request: Request) -> str:
+    return str(settings.PUBLIC_URL or request.build_absolute_uri("/").rstrip("/"))
+
+
+class Export(GenericAPIView[Booking]):
+    filterset_class: ClassVar[type[ByHolder]] = ByHolder
+    pagination_class = None
+
+    def get_queryset(self) -> QuerySet[Booking]:
+        return Booking.objects.all()
+
+    def filters(self) -> ByHolder:
+        refuse_unknown_parameters(self.request, self.filterset_class.base_filters)
+        filters = self.filterset_class(self.request.query_params, self.get_queryset())
+        valid(filters)
+        return filters
+
+
+class SlurmFilters(ByHolder):
+    request = AnyOf("request", ID)
+
+
+class Slurm(Export):
+    filterset_class = SlurmFilters
+
+    @extend_schema(filters=True, responses=_text("text/plain"))
+    def get(self, request: Request) -> HttpResponse:
+        """`scontrol` commands for the bookings whose granted time is not over."""
+        return HttpResponse(slurm_script(self.filters().qs), content_type="text/plain; charset=utf-8")
+
+
+class KueueFilters(ByHolder):
+    at = Moment(help_text="By default now.")
+
+
+class Kueue(Export):
+    filterset_class = KueueFilters
+
+    @extend_schema(filters=True, responses=_text("application/yaml"))
+    def get(self, request: Request) -> HttpResponse:
+        """A ClusterQueue for each team, with its quota at one instant."""
+        given = valid(self.filters())
+        quotas = kueue_quotas(named_pools(given["pool"]), named_teams(given["team"]), given["at"] or now())
+        return HttpResponse(quotas, content_type="application/yaml")
+
+
+class Ical(Export):
+    @extend_schema(filters=True, responses=_text("text/calendar"))
+    def get(self, request: Request) -> HttpResponse:
+        """The bookings as iCalendar events."""
+        feed = ical_feed(self.filters().qs, _site_url(request))
+        return HttpResponse(feed, content_type="text/calendar; charset=utf-8")
+
+
+class Feed(Ical):
+    authentication_classes = ()
+    permission_classes = ()
+
+    @extend_schema(filters=True, responses=_text("text/calendar"))
+    def get(self, request: Request, secret: str = "") -> HttpResponse:
+        """The same events as `exports/ical/`, for a calendar program, which cannot send a token."""
+        if not is_feed_secret(secret):
+            raise NotFound("This feed was revoked, or never made. Make a new one at calendar-feed/.")
+        return super().get(request)
+
+
+class FeedUrl(TypedDict):
+    url: str
+
+
+class FeedAddress(APIView):
+    @extend_schema(request=None, responses={201: described(FeedUrl)})
+    def post(self, request: Request) -> Response:
+        """Make your secret address for the bookings. It is shown once, and your earlier one stops working."""
+        path = reverse("api:calendar-feed", args=[create_feed_secret(user=caller(request))])
+        return Response({"url": _site_url(request) + path}, status=status.HTTP_201_CREATED)
+
+    @extend_schema(responses={204: None})
+    def delete(self, request: Request) -> Response:
+        """Revoke your address."""
+        revoke_feed(user=caller(request))
+        return Response(status=status.HTTP_204_NO_CONTENT)

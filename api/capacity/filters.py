@@ -1,0 +1,40 @@
+"""The filters that the capacity routes share."""
+
+from typing import Any
+
+from django.db.models import QuerySet
+
+from api.filters import ID, AnyOf, Filters, Window, one_of
+from planner.accounts.access import named_teams
+from planner.capacity.access import named_pools
+from planner.capacity.models import Priority, Status
+from planner.capacity.terms import overlapping
+
+
+class ByHolder(Filters):
+    """An unknown pool or team is refused, since no rows would pass for an idle one."""
+
+    pool = AnyOf("pool__slug")
+    team = AnyOf("team__slug")
+
+    def filter_queryset(self, queryset: QuerySet[Any]) -> Any:
+        given = dict(self.form.cleaned_data)
+        for name, look_up in (("pool", named_pools), ("team", named_teams)):
+            if given[name]:
+                look_up(given[name])
+        if any(window := [given.pop(name, None) for name in ("from", "to")]):
+            queryset = queryset.filter(overlapping(*window))
+        for name, value in given.items():
+            queryset = self.filters[name].filter(queryset, value)
+        return queryset
+
+
+class BookingFilters(ByHolder, Window):
+    request = AnyOf("request", ID)
+
+
+class RequestFilters(ByHolder, Window):
+    status = AnyOf("status", one_of(Status.values))
+    priority = AnyOf("priority", one_of(Priority.values))
+    author = AnyOf("author__username")
+    plan = AnyOf("plan", ID)

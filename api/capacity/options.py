@@ -1,0 +1,19 @@
+"""`scenarios/{id}/options/`."""
+
+from drf_spectacular.utils import extend_schema
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from api.authentication import caller
+from api.schema import described, query_parameters
+from planner.capacity.options import Options, Wishes, options_for_scenario
+from planner.scenarios.access import access_scenario
+
+
+class ScenarioOptions(APIView):
+    @extend_schema(parameters=query_parameters(Wishes), responses={200: described(Options)})
+    def get(self, request: Request, id: str) -> Response:
+        """When a training scenario could run: the options that finish soonest and that cost least."""
+        scenario = access_scenario(caller(request), int(id))
+        return Response(options_for_scenario(scenario, Wishes.parse(request.query_params.dict())))

@@ -1,0 +1,154 @@
+"""`requests/`."""
+
+from collections.abc import Callable
+from typing import Any
+
+from django.db import transaction
+from django.db.models import QuerySet
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.decorators import action
+from rest_framework.request import Request as Call
+from rest_framework.response import Response
+
+from api.authentication import caller
+from api.capacity.filters import RequestFilters
+from api.resources import ID_PATTERN, Writable
+from api.schema import described, query_parameters
+from costmodel.documents import Document
+from planner.accounts.access import require_writer
+from planner.accounts.models import User
+from planner.capacity import decisions
+from planner.capacity.access import access_request, readable_requests
+from planner.capacity.check import Check, check_request
+from planner.capacity.decisions import Approval, Grant, Reason
+from planner.capacity.filing import Filing, amend_request, delete_request, edit_request, file_request
+from planner.capacity.models import Booking, Event, Request
+
+
+class BookingSerializer(serializers.ModelSerializer[Booking]):
+    phase = serializers.ChoiceField(("scheduled", "active", "ended", "void"), help_text="From the clock.")
+
+    class Meta:
+        model = Booking
+        fields = ("gpus", "start", "end", "granted_end", "phase")
+
+
+class EventSerializer(serializers.ModelSerializer[Event]):
+    actor = serializers.CharField(source="actor.username")
+
+    class Meta:
+        model = Event
+        fields = ("at", "actor", "action", "from_status", "to_status", "reason", "note")
+
+
+class RequestSerializer(serializers.ModelSerializer[Request]):
+    team = serializers.CharField(source="team.slug")
+    pool = serializers.CharField(source="pool.slug")
+    author = serializers.CharField(source="author.username")
+    amends = serializers.IntegerField(source="amends.request_id", allow_null=True, help_text="A request's id.")
+    verdict = serializers.CharField(source="workload.verdict")
+    summary = serializers.CharField(source="workload.summary", help_text="The check, in a sentence.")
+    booking = BookingSerializer(allow_null=True, help_text="What was granted.")
+    events = EventSerializer(many=True)
+
+    class Meta:
+        model = Request
+        fields = (
+            *("id", "status", "team", "pool", "author", "plan", "kind", "purpose", "priority"),
+            *("gpus", "start", "end", "runs", "contingency", "amends", "verdict", "summary", "booking", "events"),
+            *("created_at", "updated_at"),
+        )
+
+
+def _step(body: type[Document], url_path: str | None = None) -> Callable[[Any], Any]:
+    documented = extend_schema(request={"application/json": described(body)})
+    return lambda view: documented(action(detail=True, methods=["post"], url_path=url_path)(view))
+
+
+class Requests(Writable):
+    """What teams ask of pools, newest first. Room is tested only at approval."""
+
+    document = Filing
+    serializer_class = RequestSerializer
+    filterset_class = RequestFilters
+    lookup_field = "id"
+    lookup_value_regex = ID_PATTERN
+    action_parameters = {"check": list(Grant.model_fields)}  # noqa: RUF012
+
+    def get_queryset(self) -> QuerySet[Request]:
+        return readable_requests()
+
+    def find(self, user: User, key: str, *, to_change: bool) -> Request:
+        return access_request(user, int(key), to_change=to_change)
+
+    def require_creator(self, user: User) -> None:
+        require_writer(user)
+
+    def add(self, user: User, fields: Filing) -> Request:
+        return file_request(user=user, fields=fields)
+
+    def change(self, user: User, row: Request, fields: Filing) -> Request:
+        return edit_request(user=user, request=row, fields=fields)
+
+    def remove(self, row: Request) -> None:
+        delete_request(user=caller(self.request), request=row)
+
+    @extend_schema(parameters=query_parameters(Grant), responses={200: described(Check)})
+    @action(detail=True)
+    def check(self, request: Call, **_: str) -> Response:
+        """The reviewer's check: of the terms asked for, or of smaller or later ones."""
+        return Response(check_request(self.found(), Grant.parse(request.query_params.dict())))
+
+    @_step(Reason)
+    def submit(self, request: Call, **_: str) -> Response:
+        """For the team. The terms and the plan can then no longer be edited."""
+        return self._move("submit")
+
+    @_step(Reason)
+    def withdraw(self, request: Call, **_: str) -> Response:
+        """For the team, before a decision."""
+        return self._move("withdraw")
+
+    @_step(Reason, "send-back")
+    def send_back(self, request: Call, **_: str) -> Response:
+        """For a reviewer. The team can edit it and submit it again."""
+        return self._move("send_back")
+
+    @_step(Reason)
+    def reject(self, request: Call, **_: str) -> Response:
+        """For a reviewer."""
+        return self._move("reject")
+
+    @_step(Approval)
+    @transaction.atomic
+    def approve(self, request: Call, **_: str) -> Response:
+        """For a reviewer. Without room it is a 409, with `shortfall_gpus`, `in_the_way` and `earliest_fit`."""
+        row = self.locked()
+        return self.show(decisions.approve(user=caller(request), request=row, approval=Approval.parse(request.data)))
+
+    @_step(Reason)
+    def cancel(self, request: Call, **_: str) -> Response:
+        """For the team or a reviewer. The booking ends now, and its past hours stay."""
+        return self._cancel()
+
+    @_step(Reason)
+    def release(self, request: Call, **_: str) -> Response:
+        """Another name for `cancel`."""
+        return self._cancel()
+
+    @_step(Filing)
+    @transaction.atomic
+    def amend(self, request: Call, **_: str) -> Response:
+        """For the team. Answers with a new request, on the booking's terms but for those given."""
+        return self.show(amend_request(user=caller(request), request=self.locked(), changes=request.data))
+
+    @transaction.atomic
+    def _move(self, name: str) -> Response:
+        row, reason = self.locked(), Reason.parse(self.request.data).reason
+        return self.show(decisions.move(user=caller(self.request), request=row, action=name, reason=reason))
+
+    @transaction.atomic
+    def _cancel(self) -> Response:
+        row, reason = self.locked(), Reason.parse(self.request.data).reason
+        return self.show(decisions.cancel(user=caller(self.request), request=row, reason=reason))

@@ -1,0 +1,26 @@
+from django.urls import path, re_path
+from rest_framework.routers import SimpleRouter
+
+from api.capacity import exports, imports, options, pools, reports, requests
+from api.resources import ID_PATTERN, KEY_PATTERN
+
+router = SimpleRouter()
+router.register("pools", pools.Pools, "pool")
+router.register("requests", requests.Requests, "request")
+
+urlpatterns = [
+    *router.urls,
+    re_path(f"^pools/(?P<slug>{KEY_PATTERN})/usage/$", imports.Usage.as_view()),
+    re_path(f"^scenarios/(?P<id>{ID_PATTERN})/options/$", options.ScenarioOptions.as_view()),
+    path("bookings/import/", imports.Bookings.as_view()),
+    path("reports/requests/", reports.RequestsReport.as_view(), name="requests-report"),
+    path("reports/bookings/", reports.BookingsReport.as_view(), name="bookings-report"),
+    path("reports/utilization/", reports.UtilizationReport.as_view(), name="utilization-report"),
+    path("reports/pools/", reports.PoolsReport.as_view(), name="pools-report"),
+    path("reports/teams/", reports.TeamsReport.as_view(), name="teams-report"),
+    path("exports/slurm/", exports.Slurm.as_view(), name="slurm-export"),
+    path("exports/kueue/", exports.Kueue.as_view(), name="kueue-export"),
+    path("exports/ical/", exports.Ical.as_view(), name="ical-export"),
+    path("calendar-feed/", exports.FeedAddress.as_view()),
+    path("calendar-feed/<slug:secret>.ics", exports.Feed.as_view(), name="calendar-feed"),
+]

@@ -1,0 +1,18 @@
+"""How long a training job takes on every number of GPUs, for those who choose the number by other means."""
+
+from costmodel.calibration.constants import builtin_constants
+from costmodel.calibration.tuning import Tuning
+from costmodel.catalog import Catalog
+from costmodel.resolve import resolve_hardware, resolve_model
+from costmodel.spec.training import TrainingSpec
+from costmodel.training.job import TrainingJob
+from costmodel.training.search import staircase
+
+
+def days_by_gpus(spec: TrainingSpec, catalog: Catalog, most_gpus: int) -> dict[int, float]:
+    """Each whole number of nodes that beats every smaller number. The spec's own GPUs and targets play no part."""
+    hardware, any_size = resolve_hardware(spec.hardware, catalog), spec.model_copy(update={"gpus": None})
+    job = TrainingJob(resolve_model(spec.model, catalog), hardware, builtin_constants(), any_size)
+    job.device.units_for(spec.precision)
+    stairs = staircase(job.tuned(Tuning.of(spec.kind, hardware, catalog)), most_gpus)
+    return {int(gpus): float(days) for gpus, days in zip(stairs.gpus, stairs.days, strict=True)}

@@ -1,0 +1,73 @@
+"""The only way to a pool or a request, for pages and API alike. Everyone signed in may read them all."""
+
+from collections.abc import Collection
+
+from django.db.models import Case, Prefetch, QuerySet, When
+
+from costmodel.errors import quoted
+from planner.accounts.access import can_review, require_admin, require_team, require_writer
+from planner.accounts.models import User
+from planner.capacity.models import Event, Pool, Priority, Request, Status
+from planner.errors import NotFound
+from planner.names import named
+
+
+def readable_pools() -> QuerySet[Pool]:
+    return Pool.objects.select_related("accelerator").prefetch_related("size_changes")
+
+
+def listed_requests() -> QuerySet[Request]:
+    return Request.objects.select_related("team", "pool", "author", "booking", "amends")
+
+
+def readable_requests() -> QuerySet[Request]:
+    return listed_requests().prefetch_related(Prefetch("events", Event.objects.select_related("actor")))
+
+
+def review_queue() -> QuerySet[Request]:
+    """The most pressing first, and then the oldest."""
+    rank = Case(*(When(priority=name, then=rank) for rank, name in enumerate(Priority.values)))
+    return listed_requests().filter(status=Status.SUBMITTED).order_by(rank.desc(), "id")
+
+
+def locked_pools() -> QuerySet[Pool]:
+    """All that changes a pool's calendar takes this lock first. It does not hold up an import of usage."""
+    return Pool.objects.select_for_update(no_key=True)
+
+
+def access_pool(user: User, slug: str, *, to_change: bool = False) -> Pool:
+    """With `to_change`, call it in a transaction: the row stays locked until that ends."""
+    pool = (locked_pools() if to_change else readable_pools()).filter(slug=slug.lower()).first()
+    if pool is None:
+        raise NotFound(f"There is no pool {quoted(slug)}.")
+    if to_change:
+        require_admin(user)
+    return pool
+
+
+def named_pools(slugs: Collection[str]) -> list[Pool]:
+    """The pools in a `pool` field or filter, or all of them if it names none."""
+    return named(readable_pools(), slugs, field="pool")
+
+
+def access_request(user: User, request_id: int, *, to_change: bool = False) -> Request:
+    """With `to_change`, call it in a transaction: its pool and then it stay locked until that ends.
+
+    That lets in its team and the reviewers. Each action then says which of them may take it.
+    """
+    requests = Request.objects.filter(pk=request_id)
+    if to_change:
+        list(locked_pools().filter(pk__in=requests.values("pool")))
+    request = (
+        requests.select_for_update(no_key=True) if to_change else readable_requests().filter(pk=request_id)
+    ).first()
+    if request is None:
+        raise NotFound(f"There is no request {request_id}.")
+    if to_change and not can_review(user):
+        require_requester(user, request)
+    return request
+
+
+def require_requester(user: User, request: Request) -> None:
+    require_writer(user)
+    require_team(user, request.team)

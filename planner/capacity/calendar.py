@@ -1,0 +1,170 @@
+"""What a pool has, what is booked and what is asked for, and whether there is room for more."""
+
+import math
+from collections import defaultdict
+from collections.abc import Collection
+from datetime import datetime
+from typing import NamedTuple
+
+from django.db.models import QuerySet
+from typing_extensions import TypedDict
+
+from planner.capacity.access import readable_pools
+from planner.capacity.levels import Interval, Level
+from planner.capacity.models import Booking, Pool, Request, Status
+from planner.capacity.terms import Terms, gpus_in_words, interval, moment, overlapping
+from planner.errors import Conflict
+from planner.moments import LATEST, now, written
+
+MOST_NAMED = 50
+
+
+class Holder(NamedTuple):
+    pool_id: int
+    team_id: int
+
+
+class Held(TypedDict):
+    """A booking, or a request that waits for a decision."""
+
+    request: int
+    team: str
+    gpus: int
+    start: datetime
+    end: datetime | None
+
+
+class Window(TypedDict):
+    start: datetime
+    end: datetime | None
+
+
+class Room(TypedDict):
+    free_gpus: int
+    """The fewest that are free at any time in the window."""
+    shortfall_gpus: int
+    short_from: datetime | None
+    in_the_way: list[Held]
+    """The bookings that run while the pool is short, largest first."""
+    earliest_fit: Window | None
+    """If there is a shortfall, the first window of that size and length that is free."""
+
+
+def capacity(pool: Pool) -> Level:
+    changes = [Terms.of(change).interval for change in pool.size_changes.all()]
+    return Level.of([(-math.inf, math.inf, pool.gpus), *changes])
+
+
+def booked(bookings: QuerySet[Booking]) -> Level:
+    return Level.of(interval(*row) for row in bookings.order_by().values_list("start", "end", "gpus"))
+
+
+def booked_by_holder(bookings: QuerySet[Booking]) -> dict[Holder, list[Interval]]:
+    held = defaultdict(list)
+    for pool_id, team_id, start, end, gpus in bookings.order_by().values_list("pool", "team", "start", "end", "gpus"):
+        held[Holder(pool_id, team_id)].append(interval(start, end, gpus))
+    return held
+
+
+def summed(held: dict[Holder, list[Interval]], pool_ids: set[int] | None, team_ids: set[int] | None = None) -> Level:
+    """None stands for all."""
+    return Level.of(
+        each
+        for holder, intervals in held.items()
+        if (pool_ids is None or holder.pool_id in pool_ids) and (team_ids is None or holder.team_id in team_ids)
+        for each in intervals
+    )
+
+
+def shortfalls(bookings: Collection[Booking]) -> dict[int, int]:
+    """By booking id, the most that its pool lacks during the rest of it. Only a cut in a pool's size brings that."""
+    pools, at_s = list(readable_pools()), now().timestamp()
+    held = booked_by_holder(Booking.objects.filter(overlapping(now()), pool__in={each.pool_id for each in bookings}))
+    lack = {pool.pk: (summed(held, {pool.pk}) - capacity(pool)).at_least(0) for pool in pools}
+    short = dict.fromkeys((booking.pk for booking in bookings), 0)
+    for booking in bookings:
+        start_s, end_s, _ = Terms.of(booking).interval
+        if max(start_s, at_s) < end_s and lack[booking.pool_id].gpus.any():
+            short[booking.pk] = int(lack[booking.pool_id].peak(max(start_s, at_s), end_s))
+    return short
+
+
+def pending_requests(pools: Collection[Pool]) -> QuerySet[Request]:
+    return Request.objects.filter(pool__in=pools, status=Status.SUBMITTED)
+
+
+def pending_by_holder(requests: QuerySet[Request]) -> dict[Holder, list[Interval]]:
+    """The GPUs that these would add. An amendment adds only what its booking lacks."""
+    rows = list(requests.select_related("pool", "amends").defer("workload"))
+    series = defaultdict(list)
+    for booking in Booking.objects.filter(series__in=requests.values("amends__series")):
+        series[booking.series].append(Terms.of(booking).interval)
+    wanted: dict[Holder, list[Interval]] = defaultdict(list)
+    for request in rows:
+        start_s, end_s, gpus = asked = Terms.of(request).in_whole_nodes(request.pool).interval
+        held = series[request.amends.series] if request.amends else []
+        shared = [(max(start_s, since), min(end_s, until), -min(gpus, has)) for since, until, has in held]
+        wanted[Holder(request.pool_id, request.team_id)] += [asked, *(part for part in shared if part[0] < part[1])]
+    return wanted
+
+
+def free(pool: Pool, since: datetime, *, replacing: Booking | None = None) -> Level:
+    """Right only from `since` on."""
+    return capacity(pool) - booked(_others(pool, replacing).filter(overlapping(since)))
+
+
+def room_for(pool: Pool, terms: Terms, *, replacing: Booking | None = None) -> Room:
+    """Tests the peak. Summing all that overlaps would refuse good requests, and comparing hours admit bad ones."""
+    level = free(pool, terms.start, replacing=replacing)
+    start_s, end_s, gpus = terms.interval
+    free_gpus = -int((-level).peak(start_s, end_s))
+    room: Room = {
+        "free_gpus": max(free_gpus, 0),
+        "shortfall_gpus": max(terms.gpus - free_gpus, 0),
+        "short_from": None,
+        "in_the_way": [],
+        "earliest_fit": None,
+    }
+    if not room["shortfall_gpus"]:
+        return room
+    room["short_from"] = moment(level.first_below(gpus, start_s) or start_s)
+    for booking in _others(pool, replacing).filter(overlapping(terms.start, terms.end)).select_related("team"):
+        since_s, until_s, _ = Terms.of(booking).interval
+        short_s = level.first_below(gpus, max(since_s, start_s))
+        if short_s is not None and short_s < min(until_s, end_s):
+            room["in_the_way"].append(as_held(booking.request_id, booking))
+    room["in_the_way"] = sorted(room["in_the_way"], key=lambda held: -held["gpus"])[:MOST_NAMED]
+    fit_s = level.earliest_window(gpus, terms.duration_s, max(start_s, now().timestamp()))
+    if fit_s is not None and (terms.end is None or fit_s + terms.duration_s < LATEST.timestamp()):
+        fit = Terms.lasting(terms.gpus, fit_s, terms.duration_s)
+        room["earliest_fit"] = {"start": fit.start, "end": fit.end}
+    return room
+
+
+def require_room(pool: Pool, terms: Terms, *, replacing: Booking | None = None) -> None:
+    """Call it under the pool's lock."""
+    room = room_for(pool, terms, replacing=replacing)
+    if room["shortfall_gpus"]:
+        raise Conflict(no_room_in_words(pool, terms, room), room)
+
+
+def no_room_in_words(pool: Pool, terms: Terms, room: Room) -> str:
+    since, fit = written(room["short_from"] or terms.start), room["earliest_fit"]
+    named = [
+        f"request {held['request']} ({held['team']}, {gpus_in_words(held['gpus'])})" for held in room["in_the_way"]
+    ]
+    sentences = [
+        f"The pool {pool} is short of the {terms.gpus:,} GPUs by up to {room['shortfall_gpus']:,}, from {since}.",
+        f"In the way: {', '.join(named[:5])}{' and others' if named[5:] else ''}." if named else "",
+        f"The earliest fit starts {written(fit['start'])}." if fit else "No later window fits either.",
+    ]
+    return " ".join(filter(None, sentences))
+
+
+def as_held(request_id: int, row: Booking | Request) -> Held:
+    return {"request": request_id, "team": row.team.slug, "gpus": row.gpus, "start": row.start, "end": row.end}
+
+
+def _others(pool: Pool, replacing: Booking | None) -> QuerySet[Booking]:
+    """Approving an amendment takes its whole series out of the new window."""
+    return pool.bookings.exclude(series=replacing.series) if replacing else pool.bookings.all()

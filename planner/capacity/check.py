@@ -1,0 +1,85 @@
+"""All that a reviewer needs to decide a request: its workload, its cost, the team's record and the pool's room."""
+
+from datetime import datetime
+
+from typing_extensions import TypedDict
+
+from planner.capacity.budgets import BudgetPeriod, budget_periods
+from planner.capacity.calendar import MOST_NAMED, Held, Room, as_held, no_room_in_words, pending_requests, room_for
+from planner.capacity.decisions import Grant, granted_terms, terms_to_book
+from planner.capacity.hardware import cost_usd, usd_per_gpu_hour
+from planner.capacity.models import UNDECIDED, Request
+from planner.capacity.terms import Terms, overlapping
+from planner.capacity.usage.uptake import Uptake, uptake_of
+from planner.capacity.workload import check_workload
+from planner.capacity.workload.findings import Workload
+from planner.catalog import current_catalog
+from planner.moments import DAY, now, written
+from planner.presentation import words
+
+TRACK_RECORD = 365 * DAY
+
+
+class TrackRecord(TypedDict):
+    """The team's bookings of the last year, over the hours for which usage has been imported."""
+
+    booked_gpu_hours: float
+    used_gpu_hours: float
+    used_share: float | None
+
+
+class Check(Workload):
+    gpus: int
+    """In whole nodes, as they would be booked."""
+    start: datetime
+    end: datetime | None
+    asked_gpu_hours: float | None
+    cost_usd: float | None
+    usd_per_hour: float | None
+    budget: list[BudgetPeriod]
+    track_record: TrackRecord
+    room: Room
+    competing: list[Held]
+    """The other requests that wait for this pool over any of the same time."""
+    concerns: list[str]
+    """What stands against it besides the workload, in sentences."""
+
+
+def check_request(request: Request, grant: Grant | None = None) -> Check:
+    """With a grant, as if the request had those terms."""
+    pool, terms = request.pool, granted_terms(request, grant or Grant())
+    as_asked = terms == Terms.of(request).in_whole_nodes(pool)
+    workload: Workload = request.workload if as_asked else check_workload(request, terms)
+    replacing = getattr(request, "booking", request.amends)
+    if request.status in UNDECIDED and (terms.end is None or terms.end > now()):
+        terms = terms_to_book(request, terms)
+    room, budget = room_for(pool, terms, replacing=replacing), budget_periods(request.team, terms, replacing=replacing)
+    past = request.team.bookings.filter(overlapping(now() - TRACK_RECORD, now()))
+    record = sum(uptake_of(list(past)).values(), Uptake())
+    others = pending_requests([pool]).filter(overlapping(terms.start, terms.end)).exclude(pk=request.pk)
+    price = usd_per_gpu_hour(pool, current_catalog())
+
+    concerns = [no_room_in_words(pool, terms, room)] if room["shortfall_gpus"] else []
+    if over := next((period for period in budget if period["left_gpu_hours"] < 0), None):
+        period = f"the {request.team.budget_period} from {written(over['start'])}"
+        concerns.append(f"It puts the team {words.count(-over['left_gpu_hours'])} GPU-hours over budget in {period}.")
+    if record.is_idle:
+        concerns.append(f"The team used {words.percent(record.used_share or 0)} of its past bookings.")
+    return {
+        **workload,
+        "gpus": terms.gpus,
+        "start": terms.start,
+        "end": terms.end,
+        "asked_gpu_hours": terms.gpu_hours,
+        "cost_usd": cost_usd(terms.gpu_hours, price),
+        "usd_per_hour": cost_usd(terms.gpus, price),
+        "budget": budget,
+        "track_record": {
+            "booked_gpu_hours": record.measured_gpu_hours,
+            "used_gpu_hours": record.used_gpu_hours,
+            "used_share": record.used_share,
+        },
+        "room": room,
+        "competing": [as_held(other.pk, other) for other in others.select_related("team").order_by("id")[:MOST_NAMED]],
+        "concerns": concerns,
+    }

@@ -1,0 +1,155 @@
+"""From what a person gives to a whole request. What they leave out comes from the plan and the calendar."""
+
+import math
+from datetime import datetime
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from costmodel.datasheet import Devices
+from costmodel.documents import CaseFolded, Document, Reference, Text
+from costmodel.errors import SpecError
+from costmodel.quantities import Number, Whole
+from costmodel.units import HOUR_S
+from planner.accounts.access import team_to_act_for, teams_to_act_for
+from planner.accounts.models import Team, User
+from planner.capacity.access import named_pools
+from planner.capacity.calendar import free
+from planner.capacity.models import Pool, Request
+from planner.capacity.terms import Terms, moment, require_order, whole_nodes
+from planner.capacity.workload import check_workload
+from planner.capacity.workload.on_pool import OnPool, plan_result
+from planner.capacity.workload.serving import gpus_to_serve
+from planner.capacity.workload.training import Runs, booking_s
+from planner.catalog import current_catalog
+from planner.moments import Moment, next_hour, now
+from planner.scenarios.access import readable_plans
+from planner.scenarios.models import Plan
+
+RunCount = Annotated[Whole, Field(ge=1, le=10_000)]
+Contingency = Annotated[Number, Field(ge=0, le=5)]
+
+
+class RequestFields(Document):
+    """With a plan, all the rest can be left out."""
+
+    plan: Annotated[Whole, Field(ge=1, lt=2**63)] | None = None
+    team: Reference | None = None
+    """By default the plan's team, or your only one."""
+    pool: Reference | None = None
+    """By default the only pool with the plan's accelerator."""
+    gpus: Devices | None = None
+    start: Moment | None = None
+    """By default the first whole hour at which there is room."""
+    end: Moment | None = None
+    """By default, when the plan's runs and the contingency are over. Serving may have none."""
+    purpose: Text = ""
+    priority: Annotated[Literal["low", "normal", "high", "urgent"], CaseFolded] = "normal"
+    runs: RunCount = 1
+    """How many times the plan is run, as for ablations."""
+    contingency: Contingency = 0
+    """Beyond the plan's time or, in serving, its GPUs. A fraction."""
+    kind: Annotated[Literal["training", "inference"], CaseFolded] | None = None
+    """By default the plan's, or else training."""
+
+
+def fill_in(*, user: User, request: Request, fields: RequestFields, any_hardware: bool = False) -> Request:
+    """Sets and checks all that a team can write, and saves nothing."""
+    plan = request.plan = _plan(fields.plan)
+    request.kind = plan.kind if plan else fields.kind or "training"
+    if fields.kind not in (None, request.kind):
+        raise SpecError.at("kind", f"Plan {fields.plan} is for {request.kind}. Leave kind out.")
+    if request.kind != "training" and fields.runs != 1:
+        raise SpecError.at("runs", "Only training has runs. Leave this out.")
+    request.team, request.pool = _team(user, fields.team, plan), _pool(fields.pool, plan)
+    if plan and not any_hardware:
+        _require_same_accelerator(plan, request.pool)
+    if request.amends and (request.amends.pool_id, request.amends.team_id) != (request.pool_id, request.team_id):
+        raise SpecError.at("pool", "An amendment keeps its booking's pool and team. File a new request instead.")
+    request.purpose, request.priority = fields.purpose, fields.priority
+    request.runs, request.contingency = fields.runs, fields.contingency
+    terms = _terms(request, fields)
+    request.gpus, request.start, request.end = terms.gpus, terms.start, terms.end
+    request.workload = check_workload(request)
+    return request
+
+
+def is_for_other_hardware(plan: Plan, pool: Pool) -> bool:
+    return bool(plan_result(plan)["hardware"]["accelerator"] != pool.accelerator_id)
+
+
+def _require_same_accelerator(plan: Plan, pool: Pool) -> None:
+    if is_for_other_hardware(plan, pool):
+        planned = plan_result(plan)["hardware"]["accelerator"]
+        cause = f"Plan {plan.pk} is for {planned}, and the pool {pool} has {pool.accelerator_id}."
+        raise SpecError.at("plan", f"{cause} Choose another pool, or give replan: true to plan the job on this one.")
+
+
+def _plan(plan_id: int | None) -> Plan | None:
+    if plan_id is None:
+        return None
+    plan = readable_plans().filter(pk=plan_id).first()
+    if plan is None:
+        raise SpecError.at("plan", f"There is no plan {plan_id}.")
+    plan_result(plan)
+    return plan
+
+
+def _team(user: User, slug: str | None, plan: Plan | None) -> Team:
+    if slug:
+        return team_to_act_for(user, slug)
+    teams = list(teams_to_act_for(user))
+    if plan and plan.scenario.team and plan.scenario.team in teams:
+        return plan.scenario.team
+    if len(teams) != 1:
+        choices = ", ".join(team.slug for team in teams[:20])
+        raise SpecError.at("team", f"Choose from {choices}." if teams else "Ask an admin to add you to a team.")
+    return teams[0]
+
+
+def _pool(slug: str | None, plan: Plan | None) -> Pool:
+    if slug:
+        return named_pools([slug])[0]
+    pools = [pool for pool in named_pools([]) if not (plan and is_for_other_hardware(plan, pool))]
+    if len(pools) != 1:
+        choices = ", ".join(pool.slug for pool in pools[:20])
+        raise SpecError.at("pool", f"Choose from {choices}." if pools else "No pool has these GPUs. Name one.")
+    return pools[0]
+
+
+def _terms(request: Request, fields: RequestFields) -> Terms:
+    job = OnPool(request.plan, request.pool, current_catalog()) if request.plan else None
+    gpus, start, end = fields.gpus or _planned_gpus(job, fields), fields.start, fields.end
+    if end is not None:
+        start = start or next_hour(now())
+        require_order(start, end)
+        return Terms(gpus, start, end)
+    duration_s = _planned_s(job, gpus, request)
+    return Terms.lasting(gpus, (start or _first_room(request.pool, gpus, duration_s)).timestamp(), duration_s)
+
+
+def _planned_gpus(job: OnPool | None, fields: RequestFields) -> int:
+    if job is None:
+        raise SpecError.at("gpus", "Give the number of GPUs, or a plan to take it from.")
+    gpus: int = job.planned["gpus"]
+    if job.plan.kind == "inference":
+        sized = job.serving_sized()
+        duration_s = (fields.end - (fields.start or now())).total_seconds() if fields.end else math.inf
+        gpus = math.ceil(round((gpus_to_serve(sized, duration_s) if sized else gpus) * (1 + fields.contingency), 6))
+    return whole_nodes(gpus, job.pool.gpus_per_node)
+
+
+def _planned_s(job: OnPool | None, gpus: int, request: Request) -> float:
+    if request.kind == "inference":
+        return math.inf
+    if job is None:
+        raise SpecError.at("end", "Give an end, or a plan to take it from. Only kind: inference may have none.")
+    return booking_s(Runs.on(job, whole_nodes(gpus, job.pool.gpus_per_node), request.runs).days, request.contingency)
+
+
+def _first_room(pool: Pool, gpus: int, duration_s: float) -> datetime:
+    """Where there is never room the request starts now, and shows as demand that the pool cannot meet."""
+    since = next_hour(now())
+    gpus = whole_nodes(gpus, pool.gpus_per_node)
+    start_s = free(pool, since).earliest_window(gpus, duration_s, since.timestamp(), HOUR_S)
+    return since if start_s is None else moment(start_s)

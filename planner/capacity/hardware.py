@@ -1,0 +1,40 @@
+"""A pool as the cost model sees it."""
+
+from typing import Any
+
+from costmodel.catalog import Catalog
+from costmodel.errors import SpecError
+from costmodel.resolve import Hardware, resolve_hardware
+from costmodel.spec.common import InlineHardware
+from planner.capacity.models import Pool
+
+
+def pool_nodes(pool: Pool) -> dict[str, Any]:
+    """A spec's `hardware`, but for the price."""
+    return {
+        "accelerator": pool.cluster_id or pool.accelerator_id,
+        "gpus_per_node": pool.gpus_per_node,
+        "node_network_gbit_per_gpu": pool.node_network_gbit_per_gpu,
+    }
+
+
+def pool_hardware(pool: Pool) -> dict[str, Any]:
+    """A spec's `hardware`."""
+    price = {"price": pool.price_id, "usd_per_gpu_hour": pool.usd_per_gpu_hour}
+    return pool_nodes(pool) | {name: value for name, value in price.items() if value is not None}
+
+
+def resolved(hardware: dict[str, Any], catalog: Catalog) -> Hardware:
+    try:
+        return resolve_hardware(InlineHardware.parse(hardware), catalog, field="")
+    except SpecError as error:
+        raise error.under("") from None
+
+
+def usd_per_gpu_hour(pool: Pool, catalog: Catalog) -> float | None:
+    """The pool's own price, else its cluster's, else the median list price."""
+    return resolved(pool_hardware(pool), catalog).usd_per_gpu_hour
+
+
+def cost_usd(gpu_hours: float | None, usd_per_gpu_hour: float | None) -> float | None:
+    return None if gpu_hours is None or usd_per_gpu_hour is None else gpu_hours * usd_per_gpu_hour

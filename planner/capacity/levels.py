@@ -1,0 +1,86 @@
+"""A number of GPUs that steps up and down over time. Times are seconds since 1970, and may be infinite."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from costmodel.units import HOUR_S
+
+Floats = NDArray[np.float64]
+Interval = tuple[float, float, float]
+"""Start, end and GPUs. It holds its start and not its end."""
+
+
+@dataclass(frozen=True)
+class Level:
+    edges_s: Floats
+    """Rising, from minus infinity."""
+    gpus: Floats
+    """From each edge until the next."""
+
+    @classmethod
+    def of(cls, intervals: Iterable[Interval] | Floats) -> "Level":
+        """The sum of the intervals, by a sweep over their edges."""
+        table = intervals if isinstance(intervals, np.ndarray) else np.array(list(intervals), float)
+        starts_s, ends_s, gpus = table.reshape(-1, 3).T
+        edges_s, edge = np.unique(np.concatenate([[-math.inf], starts_s, ends_s]), return_inverse=True)
+        levels = np.cumsum(np.bincount(edge, np.concatenate([[0], gpus, -gpus])), dtype=float)
+        return cls(edges_s[edges_s < math.inf], levels[edges_s < math.inf])
+
+    def __add__(self, other: "Level") -> "Level":
+        edges_s = np.union1d(self.edges_s, other.edges_s)
+        return Level(edges_s, self.at(edges_s) + other.at(edges_s))
+
+    def __neg__(self) -> "Level":
+        return Level(self.edges_s, -self.gpus)
+
+    def __sub__(self, other: "Level") -> "Level":
+        return self + -other
+
+    def at_least(self, gpus: float) -> "Level":
+        return Level(self.edges_s, np.maximum(self.gpus, gpus))
+
+    def at(self, times_s: ArrayLike) -> Floats:
+        return np.asarray(self.gpus[self._step_at(times_s)])
+
+    def peak(self, start_s: float, end_s: float) -> float:
+        return float(self.peaks(np.array([start_s, end_s]))[0])
+
+    def peaks(self, bounds_s: Floats) -> Floats:
+        """The most at any one time between each bound and the next."""
+        times_s = np.union1d(bounds_s[:-1], self.edges_s[(self.edges_s > bounds_s[0]) & (self.edges_s < bounds_s[-1])])
+        return np.maximum.reduceat(self.at(times_s), np.searchsorted(times_s, bounds_s[:-1]))
+
+    def gpu_hours(self, bounds_s: Floats) -> Floats:
+        """Between each finite bound and the next."""
+        times_s = np.union1d(bounds_s, self.edges_s[(self.edges_s > bounds_s[0]) & (self.edges_s < bounds_s[-1])])
+        pieces = self.at(times_s[:-1]) * np.diff(times_s)
+        return np.asarray(np.add.reduceat(pieces, np.searchsorted(times_s, bounds_s[:-1])) / HOUR_S)
+
+    def first_below(self, gpus: float, since_s: float) -> float | None:
+        starts_s, levels = self._since(since_s)
+        return next(map(float, starts_s[levels < gpus]), None)
+
+    def earliest_window(self, gpus: float, duration_s: float, since_s: float, grid_s: float = 1) -> float | None:
+        """The first multiple of `grid_s` from which there are this many for this long, which may be for ever."""
+        starts_s, levels = self._since(since_s)
+        enough = np.concatenate([[False], levels >= gpus, [False]])
+        turns_s = np.append(starts_s, math.inf)[np.flatnonzero(np.diff(enough))]
+        opens_s, closes_s = np.ceil(turns_s[::2] / grid_s) * grid_s, turns_s[1::2]
+        return next(map(float, opens_s[closes_s - opens_s >= duration_s]), None)
+
+    def values_since(self, since_s: float) -> Floats:
+        return np.unique(self._since(since_s)[1])
+
+    def _step_at(self, times_s: ArrayLike) -> NDArray[np.intp]:
+        return np.asarray(np.searchsorted(self.edges_s, np.asarray(times_s), side="right") - 1)
+
+    def _since(self, since_s: float) -> tuple[Floats, Floats]:
+        first = int(self._step_at(since_s))
+        return np.maximum(self.edges_s[first:], since_s), self.gpus[first:]
+
+
+NOTHING = Level.of([])

@@ -1,0 +1,92 @@
+"""Which action leads from which status to which, who may take it, and the event that records it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from planner.accounts.access import can_review, is_admin, require_reviewer
+from planner.accounts.models import User
+from planner.capacity.access import require_requester
+from planner.capacity.mail import queue_news
+from planner.capacity.models import EDITABLE, UNDECIDED, Event, Request, Status
+from planner.errors import Conflict, Forbidden, Refusal
+
+
+def _a_reviewer(user: User, request: Request) -> None:
+    require_reviewer(user)
+
+
+def _a_second_person(user: User, request: Request) -> None:
+    require_reviewer(user)
+    if not is_admin(user) and is_own(user, request):
+        raise Forbidden("You filed or submitted this request, so another reviewer must approve it.")
+
+
+def _either(user: User, request: Request) -> None:
+    if not can_review(user):
+        require_requester(user, request)
+
+
+@dataclass(frozen=True)
+class Action:
+    require_actor: Callable[[User, Request], None]
+    sources: tuple[Status, ...]
+    target: Status | None
+    """None where the status stays."""
+    done: str
+
+
+ACTIONS = {
+    "edit": Action(require_requester, EDITABLE, None, "edited"),
+    "delete": Action(require_requester, (Status.DRAFT,), None, "deleted"),
+    "submit": Action(require_requester, EDITABLE, Status.SUBMITTED, "submitted"),
+    "withdraw": Action(require_requester, UNDECIDED, Status.WITHDRAWN, "withdrawn"),
+    "send_back": Action(_a_reviewer, (Status.SUBMITTED,), Status.CHANGES_REQUESTED, "sent back"),
+    "reject": Action(_a_reviewer, (Status.SUBMITTED,), Status.REJECTED, "rejected"),
+    "approve": Action(_a_second_person, (Status.SUBMITTED,), Status.APPROVED, "approved"),
+    "amend": Action(require_requester, (Status.APPROVED,), None, "amended"),
+    "cancel": Action(_either, (Status.APPROVED,), Status.CANCELLED, "cancelled"),
+}
+
+
+def is_own(user: User, request: Request) -> bool:
+    return request.author_id == user.pk or request.events.filter(action="submit", actor=user).exists()
+
+
+def require_action(user: User, request: Request, name: str) -> None:
+    action = ACTIONS[name]
+    action.require_actor(user, request)
+    if request.status not in action.sources:
+        allowed = " or ".join(action.sources)
+        raise Conflict(f"This request is {request.status}. It can be {action.done} only while it is {allowed}.")
+    if request.status == Status.APPROVED and request.booking.phase == "ended":
+        raise Conflict(f"This request's booking has ended, so it cannot be {action.done}. File a new request.")
+
+
+def actions_open_to(user: User, request: Request) -> list[str]:
+    def is_open(name: str) -> bool:
+        try:
+            require_action(user, request, name)
+        except Refusal:
+            return False
+        return True
+
+    return [name for name in ACTIONS if is_open(name)]
+
+
+def record(
+    user: User, request: Request, name: str, *, to: Status | None = None, reason: str = "", note: str = ""
+) -> None:
+    """Saves the request in its new status, with the event. Call it in a transaction."""
+    before = request.status if request.pk else ""
+    request.status = to or (ACTIONS[name].target if name in ACTIONS else None) or request.status
+    request.save()
+    Event.objects.create(
+        request=request,
+        actor=user,
+        action=name,
+        from_status=before,
+        to_status=request.status,
+        reason=reason,
+        note=note,
+        mail=queue_news(before=before, after=request.status),
+    )

@@ -1,0 +1,52 @@
+"""Tells the people concerned. It is a job of its own, so a slow or broken mail server never holds up a decision."""
+
+from django.conf import settings
+from django.core.mail import EmailMessage
+from django.db.models import Q
+
+from costmodel.errors import SpecError
+from planner.accounts.models import Role, User
+from planner.capacity.models import Event, Status
+from planner.capacity.terms import Terms
+from planner.jobs.claims import Claim
+from planner.jobs.models import Job
+from planner.jobs.queue import enqueue
+from planner.jobs.runner import Save
+
+_UNSEEN = ("", Status.DRAFT)
+
+
+def queue_news(*, before: str, after: str) -> Job | None:
+    """Nobody hears of edits, or of a draft that was never submitted."""
+    is_news = before != after and (before not in _UNSEEN or after == Status.SUBMITTED)
+    return enqueue(kind="mail") if settings.EMAIL_URL and is_news else None
+
+
+def send_news(claim: Claim) -> Save:
+    event = Event.objects.select_related("actor", "request__team", "request__pool").get(mail=claim.job_id)
+    request, status = event.request, Status(event.to_status).label.lower()
+    lines = [
+        f"{event.actor} moved request {request} from {Status(event.from_status).label.lower()} to {status}.",
+        event.note,
+        event.reason and f"Reason: {event.reason}",
+        f"{request.team.name} asked for {Terms.of(request)} in {request.pool.name}.",
+        request.purpose and f"Purpose: {request.purpose}",
+        f"Check: {request.workload['summary']}",
+        settings.PUBLIC_URL and f"{settings.PUBLIC_URL}/requests/{request}/",
+    ]
+    subject = f"Request {request} for {request.team} in {request.pool}: {status}"
+    try:
+        EmailMessage(subject, "\n\n".join(filter(None, lines)), to=_addresses(event)).send()
+    except OSError as error:
+        raise SpecError.at("EMAIL_URL", f"The mail was not sent. {error}") from None
+    return lambda: None
+
+
+def _addresses(event: Event) -> list[str]:
+    """The team hears of all but its own doing, and the reviewers of what enters or leaves their queue."""
+    concerned = Q(teams=event.request.team_id) | Q(pk=event.request.author_id)
+    if event.to_status in (Status.SUBMITTED, Status.WITHDRAWN, Status.CANCELLED):
+        reviewers = User.objects.filter(role=Role.REVIEWER, is_active=True).exists()
+        concerned |= Q(role=Role.REVIEWER if reviewers else Role.ADMIN)
+    people = User.objects.filter(concerned, is_active=True).exclude(pk=event.actor_id).exclude(email="")
+    return sorted(set(people.values_list("email", flat=True)))

@@ -1,0 +1,203 @@
+"""Pools, requests, bookings and usage. Windows are half-open and in UTC, and a null end is no end."""
+
+from datetime import datetime
+
+from django.db import models
+from django.db.models import F, Q
+
+from hardware_catalog.models import Accelerator, Cluster, Price
+from planner import moments
+from planner.accounts.models import Team, User
+from planner.jobs.models import Job
+from planner.scenarios.models import Plan
+from planner.storage import ExactJSONField
+
+
+class Pool(models.Model):
+    """GPUs of one type on one fabric."""
+
+    slug = models.CharField(max_length=100, unique=True)
+    name = models.CharField(max_length=200)
+    accelerator = models.ForeignKey(Accelerator, models.PROTECT, related_name="pools")
+    cluster = models.ForeignKey(Cluster, models.PROTECT, null=True, related_name="pools")
+    gpus = models.PositiveIntegerField(help_text="Before any of the size changes.")
+    gpus_per_node = models.PositiveIntegerField()
+    node_network_gbit_per_gpu = models.FloatField()
+    price = models.ForeignKey(Price, models.PROTECT, null=True, related_name="pools")
+    usd_per_gpu_hour = models.FloatField(null=True)
+    partitions = ExactJSONField(default=list, help_text="Slurm's names for it.")
+    updated_at = models.DateTimeField(auto_now=True)
+
+    class Meta:
+        ordering = ("slug",)
+
+    def __str__(self) -> str:
+        return self.slug
+
+
+class SizeChange(models.Model):
+    """A delivery, a maintenance window, a lease's end or lost hardware."""
+
+    pool = models.ForeignKey(Pool, models.CASCADE, related_name="size_changes")
+    gpus = models.IntegerField(help_text="Added or, if negative, taken away.")
+    start = models.DateTimeField()
+    end = models.DateTimeField(null=True)
+    reason = models.CharField(max_length=200, blank=True)
+
+    class Meta:
+        ordering = ("start", "id")
+
+    def __str__(self) -> str:
+        return f"{self.gpus:+} GPUs from {self.start}"
+
+
+class Status(models.TextChoices):
+    DRAFT = "draft"
+    SUBMITTED = "submitted"
+    CHANGES_REQUESTED = "changes_requested"
+    APPROVED = "approved"
+    REJECTED = "rejected"
+    WITHDRAWN = "withdrawn"
+    CANCELLED = "cancelled"
+    AMENDED = "amended"
+
+
+EDITABLE = (Status.DRAFT, Status.CHANGES_REQUESTED)
+UNDECIDED = (*EDITABLE, Status.SUBMITTED)
+
+
+class Priority(models.TextChoices):
+    """From the least to the most pressing. It orders the reviewer's queue, and never takes GPUs from a booking."""
+
+    LOW = "low"
+    NORMAL = "normal"
+    HIGH = "high"
+    URGENT = "urgent"
+
+
+class Request(models.Model):
+    """What a team asks of a pool. What it is granted is its booking."""
+
+    team = models.ForeignKey(Team, models.PROTECT, related_name="requests")
+    pool = models.ForeignKey(Pool, models.PROTECT, related_name="requests")
+    author = models.ForeignKey(User, models.PROTECT, related_name="requests")
+    plan = models.ForeignKey(Plan, models.PROTECT, null=True, related_name="requests")
+    amends = models.ForeignKey("Booking", models.RESTRICT, null=True, related_name="amendments")
+    status = models.CharField(max_length=20, choices=Status, default=Status.DRAFT, db_index=True)
+    kind = models.CharField(max_length=40)
+    purpose = models.TextField(blank=True)
+    priority = models.CharField(max_length=20, choices=Priority, default=Priority.NORMAL)
+    gpus = models.PositiveIntegerField()
+    start = models.DateTimeField()
+    end = models.DateTimeField(null=True)
+    runs = models.PositiveIntegerField(default=1)
+    contingency = models.FloatField(default=0, help_text="Beyond the plan's time or, in serving, its GPUs. A fraction.")
+    workload = ExactJSONField(help_text="The terms against the plan, worked out when they were last saved.")
+    created_at = models.DateTimeField(auto_now_add=True)
+    updated_at = models.DateTimeField(auto_now=True)
+
+    class Meta:
+        ordering = ("-id",)
+        constraints = (
+            models.CheckConstraint(condition=Q(end__gt=F("start")), name="request_ends_after_it_starts"),
+            models.UniqueConstraint(fields=["amends"], condition=Q(status__in=UNDECIDED), name="one_open_amendment"),
+        )
+
+    def __str__(self) -> str:
+        return str(self.pk)
+
+
+class Event(models.Model):
+    """One step in a request's life. Events are only ever added."""
+
+    request = models.ForeignKey(Request, models.CASCADE, related_name="events")
+    actor = models.ForeignKey(User, models.PROTECT, related_name="+")
+    action = models.CharField(max_length=20)
+    from_status = models.CharField(max_length=20, blank=True)
+    to_status = models.CharField(max_length=20)
+    reason = models.TextField(blank=True, help_text="In the actor's words.")
+    note = models.TextField(blank=True, help_text="What Ridgeline adds, such as the terms granted.")
+    mail = models.OneToOneField(Job, models.SET_NULL, null=True, related_name="event")
+    at = models.DateTimeField(default=moments.now)
+
+    class Meta:
+        ordering = ("id",)
+
+    def __str__(self) -> str:
+        return f"{self.action} request {self.request_id}"
+
+
+class Booking(models.Model):
+    """GPUs that a team holds. An amendment cuts it short, and continues its series with another booking."""
+
+    request = models.OneToOneField(Request, models.CASCADE, related_name="booking")
+    series = models.PositiveBigIntegerField(db_index=True, help_text="The id of the request that began it.")
+    pool = models.ForeignKey(Pool, models.PROTECT, related_name="bookings")
+    team = models.ForeignKey(Team, models.PROTECT, related_name="bookings")
+    gpus = models.PositiveIntegerField()
+    start = models.DateTimeField()
+    end = models.DateTimeField(null=True, help_text="Equal to the start, if it was given up before it began.")
+    granted_end = models.DateTimeField(null=True, help_text="The end before any release or amendment.")
+
+    class Meta:
+        ordering = ("start", "id")
+        indexes = (models.Index(fields=["pool", "end"], name="bookings_by_end"),)
+        constraints = (models.CheckConstraint(condition=Q(end__gte=F("start")), name="booking_runs_forward"),)
+
+    def __str__(self) -> str:
+        return str(self.pk)
+
+    @property
+    def phase(self) -> str:
+        return self.phase_at(moments.now())
+
+    def phase_at(self, moment: datetime) -> str:
+        if self.end == self.start:
+            return "void"
+        if moment < self.start:
+            return "scheduled"
+        return "active" if self.end is None or moment < self.end else "ended"
+
+
+class UsageRecord(models.Model):
+    """One job that a scheduler ran. Its times are seconds since 1970, which load quickly by the million."""
+
+    pool = models.ForeignKey(Pool, models.PROTECT, related_name="+", db_index=False)
+    key = models.TextField(help_text="What makes it the same job in another export.")
+    account = models.CharField(max_length=200)
+    start_s = models.BigIntegerField()
+    end_s = models.BigIntegerField()
+    gpu_seconds = models.FloatField()
+
+    class Meta:
+        constraints = (models.UniqueConstraint(fields=["pool", "key"], name="usage_counted_once"),)
+
+    def __str__(self) -> str:
+        return self.key
+
+
+class UsageDay(models.Model):
+    """An account's usage records summed over a day, so that reports never read the records."""
+
+    pool = models.ForeignKey(Pool, models.CASCADE, related_name="+", db_index=False)
+    account = models.CharField(max_length=200, db_index=True)
+    start_s = models.BigIntegerField()
+    gpu_seconds = models.FloatField()
+    hourly_gpu_seconds = models.BinaryField(help_text="24 little-endian float64s.")
+
+    class Meta:
+        constraints = (models.UniqueConstraint(fields=["pool", "start_s", "account"], name="one_row_an_account_day"),)
+
+    def __str__(self) -> str:
+        return f"{self.account} from {self.start_s}"
+
+
+class UsageSpan(models.Model):
+    """The time that a pool's usage covers. Outside it nothing is known, so no booking counts as idle."""
+
+    pool = models.OneToOneField(Pool, models.CASCADE, related_name="usage_span")
+    start_s = models.BigIntegerField(null=True)
+    end_s = models.BigIntegerField(null=True)
+
+    def __str__(self) -> str:
+        return f"usage of {self.pool}"

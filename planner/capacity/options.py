@@ -1,0 +1,204 @@
+"""When a training job could run: on every pool and number of GPUs, against the calendar."""
+
+import json
+import math
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+from typing_extensions import TypedDict
+
+from costmodel.documents import Document
+from costmodel.errors import SpecError
+from costmodel.results import Range
+from costmodel.spec.training import TrainingSpec
+from costmodel.training.sizes import days_by_gpus
+from costmodel.units import DAY_S, HOUR_S
+from planner.capacity.access import named_pools
+from planner.capacity.calendar import free
+from planner.capacity.drafts import Contingency, RunCount, is_for_other_hardware
+from planner.capacity.hardware import cost_usd, pool_nodes, usd_per_gpu_hour
+from planner.capacity.levels import Level
+from planner.capacity.terms import Terms
+from planner.capacity.workload.on_pool import OnPool, plan_result
+from planner.capacity.workload.training import Runs, booking_s
+from planner.catalog import current_catalog
+from planner.moments import DAY, LATEST, Moment, next_hour, now
+from planner.scenarios.models import Scenario
+
+LISTED, LISTED_OF_A_POOL = 5, 3
+LONGEST_RUN_S = 365 * DAY_S
+"""The fewest GPUs nearly always cost least. Longer runs than this are offered only if there is no shorter one."""
+
+
+class Wishes(Document):
+    runs: RunCount = 1
+    contingency: Contingency = 0
+    start: Moment | None = None
+    """The earliest that it may start."""
+    end: Moment | None = None
+    """The latest that it may end."""
+
+
+class Option(TypedDict):
+    pool: str
+    accelerator: str
+    gpus: int
+    start: datetime
+    end: datetime
+    days: float
+    """For all the runs, without the contingency."""
+    days_range: Range
+    gpu_hours: float
+    cost_usd: float | None
+    """Of the whole booking."""
+    request: dict[str, Any]
+    """The body that files it."""
+
+
+class Options(TypedDict):
+    soonest: list[Option]
+    cheapest: list[Option]
+    unavailable: dict[str, str]
+    """Why not, by pool."""
+
+
+@dataclass(frozen=True, eq=False)
+class _Slot:
+    """A number of GPUs in a pool, at the first time that they are free for long enough."""
+
+    job: OnPool
+    free: Level
+    usd_per_gpu_hour: float | None
+    gpus: int
+    start_s: float = 0
+    duration_s: float = 0
+
+    def placed(self, duration_s: float, wishes: Wishes) -> "_Slot | None":
+        start_s = self.free.earliest_window(self.gpus, duration_s, _since(wishes).timestamp(), HOUR_S)
+        if start_s is None or start_s + duration_s > (wishes.end or LATEST - DAY).timestamp():
+            return None
+        return replace(self, start_s=start_s, duration_s=duration_s)
+
+    @property
+    def by_end(self) -> tuple[float, float]:
+        cost = cost_usd(self.gpus * self.duration_s / HOUR_S, self.usd_per_gpu_hour)
+        return self.start_s + self.duration_s, math.inf if cost is None else cost
+
+    @property
+    def by_cost(self) -> tuple[float, float]:
+        return self.by_end[::-1]
+
+
+def options_for_scenario(scenario: Scenario, wishes: Wishes) -> Options:
+    """Every size is timed by one search for each kind of node. Those listed are then planned in full."""
+    plan = scenario.plan
+    if plan is None or plan.kind != "training":
+        raise SpecError.at("", "Only a training job finishes sooner on more GPUs. File this one from its plan.")
+    plan_result(plan)
+    catalog, since = current_catalog(), _since(wishes)
+    calendars = [(OnPool(plan, pool, catalog), free(pool, since)) for pool in named_pools([])]
+    most_gpus = int(max((level.peak(since.timestamp(), math.inf) for _, level in calendars), default=0))
+    timings: dict[str, dict[int, float]] = {}
+    slots: list[_Slot] = []
+    unavailable = {}
+    for job, level in calendars:
+        nodes = json.dumps(pool_nodes(job.pool))
+        try:
+            if nodes not in timings:
+                timings[nodes] = _days_by_gpus(job, most_gpus)
+            slots += _unbeaten(_slots(job, level, timings[nodes], wishes))
+        except SpecError as error:
+            unavailable[job.pool.slug] = error.errors[0]["message"]
+    slots = [slot for slot in slots if slot.duration_s <= LONGEST_RUN_S] or _best(slots, lambda slot: slot.by_end)
+    priced = [slot for slot in slots if slot.usd_per_gpu_hour is not None]
+    lists = _best(slots, lambda slot: slot.by_end), _best(priced, lambda slot: slot.by_cost)
+    planned = {slot: _option(slot, wishes) for slot in {*lists[0], *lists[1]}}
+    soonest, cheapest = ([option for slot in part if (option := planned[slot])] for part in lists)
+    return {
+        "soonest": sorted(soonest, key=lambda option: option["end"]),
+        "cheapest": sorted(cheapest, key=lambda option: option["cost_usd"] or 0),
+        "unavailable": unavailable,
+    }
+
+
+def _since(wishes: Wishes) -> datetime:
+    return next_hour(max(now(), wishes.start or now()))
+
+
+def _days_by_gpus(job: OnPool, most_gpus: int) -> dict[int, float]:
+    """Whole nodes with the layout left open, the plan's own number, and parts of a node if one node holds the job."""
+    node = job.pool.gpus_per_node
+    spec = {name: value for name, value in job.spec.items() if name != "layout"} | {"gpus": node}
+    days = days_by_gpus(TrainingSpec.parse(spec), job.catalog, max(most_gpus, node))
+    parts = [2**power for power in range((node - 1).bit_length())] if node in days else []
+    for gpus in {*parts, job.planned["gpus"]}:
+        with suppress(SpecError):
+            if gpus <= most_gpus and (result := job.training(gpus))["fits"]:
+                days[gpus] = result["days"]
+    return dict(sorted(days.items()))
+
+
+def _slots(job: OnPool, level: Level, days: dict[int, float], wishes: Wishes) -> list[_Slot]:
+    node, free_gpus = job.pool.gpus_per_node, level.values_since(_since(wishes).timestamp())
+    if not days or min(days) > free_gpus.max():
+        needs = f"needs {min(days):,} GPUs to fit in memory, and" if days else "does not fit in memory, as"
+        raise SpecError.at("", f"The job {needs} at most {max(free_gpus.max(), 0):,.0f} are ever free.")
+    days = {gpus: each for gpus, each in days.items() if gpus <= node or gpus % node == 0}
+    if "global_batch" not in job.spec:  # Any number of nodes can then be used, such as all that are free.
+        between = [gpus for gpus in (free_gpus // node * node).astype(int).tolist() if gpus > min(days)]
+        gpu_days = np.interp(between, list(days), [gpus * each for gpus, each in days.items()])
+        days = {gpus: total / gpus for gpus, total in zip(between, gpu_days.tolist(), strict=True)} | days
+    price = usd_per_gpu_hour(job.pool, job.today)
+    slots = [
+        slot
+        for gpus, each in days.items()
+        if (slot := _Slot(job, level, price, gpus).placed(booking_s(each * wishes.runs, wishes.contingency), wishes))
+    ]
+    if not slots:
+        raise SpecError.at("", "No number of its GPUs is free for long enough to finish in time.")
+    return slots
+
+
+def _unbeaten(slots: list[_Slot]) -> list[_Slot]:
+    """Of one pool's slots, those that take fewer GPU-hours than all that end sooner."""
+    kept: list[_Slot] = []
+    for slot in sorted(slots, key=lambda slot: slot.by_end):
+        if not kept or slot.gpus * slot.duration_s < kept[-1].gpus * kept[-1].duration_s:
+            kept.append(slot)
+    return kept
+
+
+def _best(slots: Iterable[_Slot], rank: Callable[[_Slot], tuple[float, float]]) -> list[_Slot]:
+    best: list[_Slot] = []
+    for slot in sorted(slots, key=rank):
+        if sum(other.job is slot.job for other in best) < LISTED_OF_A_POOL:
+            best.append(slot)
+    return best[:LISTED]
+
+
+def _option(rough: _Slot, wishes: Wishes) -> Option | None:
+    """Timed as the reviewer's check will time it."""
+    job = rough.job
+    runs = Runs.on(job, rough.gpus, wishes.runs)
+    slot = rough.placed(booking_s(runs.days, wishes.contingency), wishes)
+    if slot is None or not runs.each["fits"]:
+        return None
+    terms, spread = Terms.lasting(slot.gpus, slot.start_s, slot.duration_s), runs.each["ranges"]["days"]
+    request = {"plan": job.plan.pk, "pool": job.pool.slug, **vars(terms), "runs": wishes.runs}
+    request |= {"contingency": wishes.contingency, "replan": is_for_other_hardware(job.plan, job.pool)}
+    return {
+        "pool": job.pool.slug,
+        "accelerator": job.pool.accelerator_id,
+        "gpus": slot.gpus,
+        "start": terms.start,
+        "end": terms.end or LATEST,
+        "days": runs.days,
+        "days_range": {"low": spread["low"] * runs.turns, "high": spread["high"] * runs.turns},
+        "gpu_hours": terms.gpu_hours or 0,
+        "cost_usd": cost_usd(terms.gpu_hours, slot.usd_per_gpu_hour),
+        "request": request,
+    }

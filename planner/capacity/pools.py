@@ -1,0 +1,103 @@
+"""Making and changing pools. One that exists comes from `access_pool(to_change=True)`."""
+
+import math
+from typing import Annotated, Self
+
+from django.db import IntegrityError, transaction
+from pydantic import Field, model_validator
+
+from costmodel.catalog.entries import UsdPerHour
+from costmodel.datasheet import Devices, Figure
+from costmodel.documents import Document, Key, Name, Reference
+from costmodel.errors import SpecError
+from costmodel.quantities import Whole
+from planner.accounts.access import require_admin
+from planner.accounts.models import User
+from planner.capacity.calendar import capacity
+from planner.capacity.hardware import pool_nodes, resolved
+from planner.capacity.models import UNDECIDED, Pool, SizeChange, UsageRecord
+from planner.capacity.terms import moment, require_order
+from planner.capacity.workload import check_workload
+from planner.catalog import current_catalog
+from planner.errors import Conflict
+from planner.moments import Moment, written
+from planner.names import SchedulerName, Title
+
+MOST_GPUS = 2**20
+
+
+class SizeChangeFields(Document):
+    gpus: Annotated[Whole, Field(ge=-MOST_GPUS, le=MOST_GPUS)]
+    """Added or, if negative, taken away."""
+    start: Moment
+    end: Moment | None = None
+    reason: Name = ""
+
+    @model_validator(mode="after")
+    def _runs_forward(self) -> Self:
+        require_order(self.start, self.end)
+        return self
+
+
+class PoolFields(Document):
+    slug: Key
+    name: Title
+    accelerator: Reference
+    """An accelerator's key, or a cluster's, whose nodes, price and calibration then apply."""
+    gpus: Annotated[Whole, Field(ge=0, le=MOST_GPUS)]
+    """Before any of the size changes."""
+    gpus_per_node: Devices | None = None
+    node_network_gbit_per_gpu: Figure | None = None
+    price: Reference | None = None
+    """A price's key."""
+    usd_per_gpu_hour: UsdPerHour | None = None
+    partitions: Annotated[list[Annotated[SchedulerName, Field(min_length=1)]], Field(max_length=100)] = Field(
+        default_factory=list
+    )
+    """Slurm's names for it. If there are any, usage is taken only from these."""
+    size_changes: Annotated[list[SizeChangeFields], Field(max_length=1000)] = Field(default_factory=list)
+    """Deliveries, maintenance, lease ends and lost hardware."""
+
+
+def create_pool(*, user: User, fields: PoolFields) -> Pool:
+    require_admin(user)
+    return update_pool(pool=Pool(), fields=fields)
+
+
+@transaction.atomic
+def update_pool(*, pool: Pool, fields: PoolFields) -> Pool:
+    """A cut below what is booked is recorded, since the hardware is gone either way. Reports flag the bookings."""
+    nodes_before = pool_nodes(pool) if pool.pk else None
+    _set_hardware(pool, fields)
+    pool.slug, pool.name, pool.gpus, pool.partitions = fields.slug, fields.name, fields.gpus, fields.partitions
+    try:
+        pool.save()
+    except IntegrityError:
+        raise SpecError.at("slug", f"The pool {fields.slug} exists. Choose another slug.") from None
+    pool.size_changes.all().delete()
+    SizeChange.objects.bulk_create(SizeChange(pool=pool, **dict(change)) for change in fields.size_changes)
+    if (negative_s := capacity(pool).first_below(0, -math.inf)) is not None:
+        raise SpecError.at("size_changes", f"These take more GPUs than there are, from {written(moment(negative_s))}.")
+    if pool_nodes(pool) != nodes_before:
+        for request in pool.requests.filter(status__in=UNDECIDED, plan__isnull=False):
+            request.workload = check_workload(request)
+            request.save()
+    return pool
+
+
+def delete_pool(*, pool: Pool) -> None:
+    if UsageRecord.objects.filter(pool=pool).exists():
+        raise Conflict(f"The pool {pool} has recorded usage. Clear that first, or keep the pool and end its size.")
+    pool.delete()
+
+
+def _set_hardware(pool: Pool, fields: PoolFields) -> None:
+    given = fields.model_dump(
+        include={"accelerator", "gpus_per_node", "node_network_gbit_per_gpu", "price", "usd_per_gpu_hour"}
+    )
+    hardware = resolved(given, current_catalog())
+    if pool.pk and hardware.sheet.key != pool.accelerator_id and pool.requests.exists():
+        raise Conflict(f"Requests were checked on {pool.accelerator_id}. Make a new pool for other GPUs.")
+    pool.accelerator_id, pool.cluster_id = hardware.sheet.key, next(iter(hardware.entries.clusters), None)
+    pool.gpus_per_node, pool.node_network_gbit_per_gpu = hardware.gpus_per_node, hardware.network_gbit_per_gpu
+    pool.price_id, pool.usd_per_gpu_hour = fields.price, fields.usd_per_gpu_hour

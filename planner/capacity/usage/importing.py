@@ -1,0 +1,127 @@
+"""Takes a scheduler's export into a pool, all or nothing."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Set
+from datetime import UTC, tzinfo
+from itertools import chain
+from typing import IO
+
+import pandas as pd
+from typing_extensions import TypedDict
+
+from costmodel.errors import SpecError, quoted
+from costmodel.units import HOUR_S
+from planner.accounts.access import require_admin
+from planner.accounts.models import User
+from planner.accounts.teams import teams_by_any_name
+from planner.capacity.models import Pool
+from planner.capacity.usage.accounts import UNASSIGNED
+from planner.capacity.usage.plain import PlainReader
+from planner.capacity.usage.records import ledger_of
+from planner.capacity.usage.sacct import SacctReader
+from planner.capacity.usage.seen import Seen
+from planner.files.tables import read_table
+from planner.presentation import words
+
+MOST_BYTES, MOST_ROWS, MOST_ACCOUNTS = 2**30, 5_000_000, 10_000
+COLUMNS = {
+    "cluster": [],
+    "job": ["JobIDRaw", "JobID", "id", "uid", "pod"],
+    "account": ["team", "namespace"],
+    "partition": [],
+    "submit": [],
+    "start": ["start time", "started"],
+    "end": ["end time", "ended", "finished"],
+    "elapsed": [],
+    "tres": ["AllocTRES"],
+    "gpus": ["gpu", "gpu count"],
+}
+
+
+class UsageImport(TypedDict):
+    dry_run: bool
+    gpu_hours: float
+    """Of the file's jobs in this pool, whether or not they were known."""
+    added_gpu_hours: float
+    jobs: int
+    new_jobs: int
+    changed_jobs: int
+    gpu_hours_by_team: dict[str, float]
+    warnings: list[str]
+
+
+def import_usage(
+    *, user: User, pool: Pool, source: bytes | IO[bytes], zone: tzinfo = UTC, dry_run: bool = False
+) -> UsageImport:
+    """A `sacct` export is known by its AllocTRES column."""
+    require_admin(user)
+    chunks = read_table(source, COLUMNS, required=["start"], field="", most_bytes=MOST_BYTES, most_rows=MOST_ROWS)
+    first = next(chunks, None)  # The whole upload has arrived before the transaction begins.
+    sacct, plain = SacctReader(zone, pool.partitions), PlainReader(zone)
+    tally = _Tally()
+    with ledger_of(pool, dry_run=dry_run) as ledger:
+        for rows in chain([first] if first else [], chunks):
+            jobs = sacct.jobs(rows) if "tres" in rows else plain.jobs(rows)
+            if jobs.empty:
+                continue
+            jobs = ledger.upsert(jobs.sort_values(["end_s"], kind="stable").drop_duplicates("key", keep="last"))
+            tally.add(jobs)
+    teams = teams_by_any_name()
+    by_team: dict[str, float] = defaultdict(float)
+    for account, hours in sorted(tally.gpu_hours_by_account.items()):
+        by_team[teams[account].slug if account in teams else UNASSIGNED] += hours
+    return {
+        "dry_run": dry_run,
+        "gpu_hours": round(sum(by_team.values()), 6),
+        "added_gpu_hours": round(tally.added_gpu_hours, 6),
+        "jobs": tally.jobs["all"],
+        "new_jobs": tally.jobs["new"],
+        "changed_jobs": tally.jobs["changed"],
+        "gpu_hours_by_team": {team: round(hours, 6) for team, hours in by_team.items()},
+        "warnings": _warnings(pool, sacct, tally.gpu_hours_by_account.keys(), teams.keys()),
+    }
+
+
+class _Tally:
+    """A job that a file holds twice, as when exports are joined, counts once."""
+
+    def __init__(self) -> None:
+        self.gpu_hours_by_account: dict[str, float] = defaultdict(float)
+        self.added_gpu_hours, self.jobs, self._seen = 0.0, Counter[str](), Seen()
+
+    def add(self, jobs: pd.DataFrame) -> None:
+        is_first = self._seen.times_before(jobs["key"]) == 0
+        taken = jobs["gpu_seconds"].where(is_first, jobs["added_gpu_seconds"])
+        for account, gpu_seconds in taken.groupby(jobs["account"]).sum().items():
+            self.gpu_hours_by_account[str(account)] += gpu_seconds / HOUR_S
+        if len(self.gpu_hours_by_account) > MOST_ACCOUNTS:
+            raise SpecError.at("", f"The file can name at most {MOST_ACCOUNTS:,} accounts.")
+        self.added_gpu_hours += float(jobs["added_gpu_seconds"].sum()) / HOUR_S
+        counted = {"all": is_first, "new": jobs["is_new"], "changed": jobs["is_changed"] & is_first}
+        self.jobs.update({name: int(mask.sum()) for name, mask in counted.items()})
+
+
+def _warnings(pool: Pool, sacct: SacctReader, accounts: Set[str], assigned: Set[str]) -> list[str]:
+    warnings = []
+    if sacct.other_partitions:
+        warnings.append(f"GPU jobs in other partitions were left out: {_listed(sacct.other_partitions)}.")
+    elif not accounts:
+        warnings.append("The file shows no GPUs at all. In Slurm, AccountingStorageTRES must include gres/gpu.")
+    if unassigned := accounts - assigned:
+        warnings.append(f"No team has the account {_listed(unassigned)}. Those hours are kept as unassigned.")
+    chip = pool.accelerator_id.partition("-")[0]
+    others = {
+        kind: hours for kind, hours in sacct.gpu_hours_by_type.items() if chip not in re.sub("[^a-z0-9]", "", kind)
+    }
+    if hours := sum(others.values()):
+        warnings.append(
+            f"{words.number(hours)} GPU-hours ran on other GPU types than {pool.accelerator_id}, and were counted: "
+            f"{_listed(others)}. List the pool's partitions to take only its own jobs."
+        )
+    return warnings
+
+
+def _listed(names: Iterable[str]) -> str:
+    ordered = sorted(names)
+    return ", ".join(map(quoted, ordered[:10])) + (f" and {len(ordered) - 10:,} more" if ordered[10:] else "")

@@ -1,0 +1,50 @@
+"""The form that every usage export is read into, and the rules for its times."""
+
+from datetime import tzinfo
+from typing import Literal
+
+import pandas as pd
+
+from costmodel.units import DAY_S
+from planner.capacity.pools import MOST_GPUS
+from planner.files.tables import Rows
+from planner.moments import EARLIEST, LATEST, OUT_OF_RANGE
+
+LONGEST_YEARS = 5
+NO_TIME = ("Unknown", "None")
+STORED = ["key", "account", "start_s", "end_s", "gpu_seconds"]
+
+
+def seconds(
+    rows: Rows, name: str, zone: tzinfo, repeated: Literal["refuse", "earlier", "later"] = "refuse"
+) -> "pd.Series[float]":
+    """Since 1970, and NaN where there is no time."""
+    times = rows.times(name, zone, NO_TIME, repeated)
+    rows.refuse((times < EARLIEST) | (times >= LATEST), name, OUT_OF_RANGE)
+    return (times - pd.Timestamp(0, tz="UTC")).dt.total_seconds() // 1
+
+
+def as_text(whole: "pd.Series[float]") -> "pd.Series[str]":
+    return whole.astype("int64").astype(str)
+
+
+def checked_jobs(
+    rows: Rows,
+    *,
+    key: "pd.Series[str]",
+    start_s: "pd.Series[float]",
+    end_s: "pd.Series[float]",
+    gpus: "pd.Series[float]",
+    busy_s: "pd.Series[float]",
+    running: "pd.Series[bool] | bool" = False,
+) -> pd.DataFrame:
+    """The `STORED` columns, and whether each job was still `running`."""
+    account = rows.text("account").str.lower()
+    rows.refuse(account.str.len() > 200, "account", "Give at most 200 characters.")
+    rows.refuse(key.str.len() > 500, "job", "This id is too long.")
+    rows.refuse(end_s < start_s, "end", "This is before the start.")
+    rows.refuse(end_s - start_s > LONGEST_YEARS * 366 * DAY_S, "end", f"No job runs for over {LONGEST_YEARS} years.")
+    rows.refuse(~gpus.between(0, MOST_GPUS), "tres" if "tres" in rows else "gpus", f"Give 0 to {MOST_GPUS:,} GPUs.")
+    columns = {"key": key, "account": account, "start_s": start_s, "end_s": end_s, "gpu_seconds": gpus * busy_s}
+    jobs = pd.DataFrame(columns | {"running": running}).astype({"start_s": "int64", "end_s": "int64"})
+    return jobs[jobs["gpu_seconds"] > 0]

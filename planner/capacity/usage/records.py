@@ -1,0 +1,83 @@
+"""A pool's usage records. Each job is kept once, however many exports hold it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+
+import pandas as pd
+from django.db import transaction
+from django.db.models import Max, Min, QuerySet
+
+from costmodel.units import HOUR_S
+from planner.accounts.access import require_admin
+from planner.accounts.models import User
+from planner.capacity.models import Pool, UsageRecord, UsageSpan
+from planner.capacity.usage.days import DayChanges
+from planner.capacity.usage.jobs import STORED
+
+_BATCH = 5000
+
+
+class Ledger:
+    """Changes a pool's records and its days together."""
+
+    def __init__(self, pool: Pool) -> None:
+        self.pool, self.days = pool, DayChanges(pool)
+        self.records = UsageRecord.objects.filter(pool=pool)
+
+    def upsert(self, jobs: pd.DataFrame) -> pd.DataFrame:
+        """Gives the jobs with `is_new`, `is_changed` and `added_gpu_seconds`. Their keys must differ."""
+        jobs = jobs.set_index("key", drop=False)
+        keys = jobs["key"].tolist()
+        batches = [self.records.filter(key__in=keys[i : i + _BATCH]) for i in range(0, len(keys), _BATCH)]
+        old = pd.concat([_frame(batch) for batch in batches]).set_index("key", drop=False).reindex(jobs.index)
+        # An earlier export, sent again, shows as still running a job that has since run on.
+        outdated = jobs["running"] & (jobs["end_s"] <= old["end_s"])
+        is_new, written = old["key"].isna(), (jobs[STORED] != old[STORED]).any(axis=1) & ~outdated
+        UsageRecord.objects.bulk_create(
+            (UsageRecord(None, self.pool.pk, *row) for row in jobs.loc[written, STORED].to_numpy(object)),
+            batch_size=_BATCH,
+            update_conflicts=True,
+            unique_fields=["pool", "key"],
+            update_fields=STORED[1:],
+        )
+        self.days.add(jobs[written])
+        self.days.add(old[written & ~is_new], -1)
+        added = (jobs["gpu_seconds"] - old["gpu_seconds"].astype(float).fillna(0)).where(written, 0)
+        return jobs.assign(is_new=is_new, is_changed=written & ~is_new, added_gpu_seconds=added)
+
+    def remove(self, records: QuerySet[UsageRecord]) -> float:
+        """Gives the GPU-seconds that went."""
+        gpu_seconds, last_id = 0.0, 0
+        while ids := list(records.filter(pk__gt=last_id).order_by("pk").values_list("pk", flat=True)[:_BATCH]):
+            jobs, last_id = _frame(UsageRecord.objects.filter(pk__in=ids)), ids[-1]
+            self.days.add(jobs, -1)
+            gpu_seconds += jobs["gpu_seconds"].sum()
+        records.delete()
+        return float(gpu_seconds)
+
+
+@contextmanager
+def ledger_of(pool: Pool, *, dry_run: bool = False) -> Iterator[Ledger]:
+    """One transaction, and one at a time for each pool."""
+    with transaction.atomic():
+        span, _ = UsageSpan.objects.select_for_update().get_or_create(pool=pool)
+        ledger = Ledger(pool)
+        yield ledger
+        ledger.days.save()
+        span.start_s, span.end_s = ledger.records.aggregate(Min("start_s"), Max("end_s")).values()
+        span.save()
+        transaction.set_rollback(dry_run)
+
+
+def clear_usage(*, user: User, pool: Pool, start: datetime, end: datetime) -> float:
+    """Takes out the jobs that began in the window, as after an import with the wrong time zone. Gives their hours."""
+    require_admin(user)
+    with ledger_of(pool) as ledger:
+        began = ledger.records.filter(start_s__gte=start.timestamp(), start_s__lt=end.timestamp())
+        return ledger.remove(began) / HOUR_S
+
+
+def _frame(records: QuerySet[UsageRecord]) -> pd.DataFrame:
+    frame = pd.DataFrame(list(records.values_list(*STORED)), columns=STORED)
+    return frame.astype({"key": "str", "account": "str", "start_s": float, "end_s": float, "gpu_seconds": float})

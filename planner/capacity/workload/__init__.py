@@ -1,0 +1,24 @@
+"""Whether a request's GPUs and time are what its plan needs, on the pool's own hardware."""
+
+from costmodel.errors import SpecError
+from planner.capacity.models import Request
+from planner.capacity.terms import Terms
+from planner.capacity.workload.findings import UNCHECKED, Workload, does_not_fit
+from planner.capacity.workload.on_pool import OnPool
+from planner.capacity.workload.serving import check_serving
+from planner.capacity.workload.training import Runs, check_training
+from planner.catalog import current_catalog
+
+
+def check_workload(request: Request, terms: Terms | None = None) -> Workload:
+    """With `terms`, as if the request had those."""
+    if request.plan is None:
+        return UNCHECKED
+    terms = (terms or Terms.of(request)).in_whole_nodes(request.pool)
+    job = OnPool(request.plan, request.pool, current_catalog())
+    try:
+        if request.kind == "training":
+            return check_training(Runs.on(job, terms.gpus, request.runs), terms, request.contingency)
+        return check_serving(job, terms, request.contingency)
+    except SpecError as error:
+        return does_not_fit(terms, error.errors[0]["message"])

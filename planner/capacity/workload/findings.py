@@ -1,0 +1,60 @@
+"""What the check of a workload finds."""
+
+from typing import Literal
+
+from typing_extensions import TypedDict
+
+from costmodel.results import Range
+from planner.capacity.terms import Terms, gpus_in_words
+
+Verdict = Literal["unchecked", "does_not_fit", "too_little", "tight", "matches", "too_much"]
+
+
+class Workload(TypedDict):
+    """A figure that does not apply is null."""
+
+    verdict: Verdict
+    summary: str
+    fits: bool | None
+    asked_over_needed: float | None
+    """GPU-hours for training, and GPUs for serving."""
+    planned_gpu_hours: float | None
+    """For all the runs, with the contingency."""
+    planned_gpu_hours_range: Range | None
+    planned_days: float | None
+    """For all the runs, without the contingency."""
+    planned_mfu: float | None
+    implied_mfu: float | None
+    """What it would take to finish just in time."""
+    needed_gpus: int | None
+    """For the traffic, its SLO and the plan's headroom."""
+    needed_gpus_range: Range | None
+    meets_slo: bool | None
+    warnings: list[str]
+
+
+UNCHECKED: Workload = {
+    "verdict": "unchecked",
+    "summary": "Has no plan, so it is unchecked.",
+    "fits": None,
+    "asked_over_needed": None,
+    "planned_gpu_hours": None,
+    "planned_gpu_hours_range": None,
+    "planned_days": None,
+    "planned_mfu": None,
+    "implied_mfu": None,
+    "needed_gpus": None,
+    "needed_gpus_range": None,
+    "meets_slo": None,
+    "warnings": [],
+}
+
+
+def does_not_fit(terms: Terms, reason: str | None) -> Workload:
+    summary = f"The model does not fit on {gpus_in_words(terms.gpus)} of this pool. {reason}"
+    return {**UNCHECKED, "verdict": "does_not_fit", "summary": summary, "fits": False}
+
+
+def too_much(ratio: float, what: str) -> tuple[Verdict, str]:
+    amount = f"{ratio:,.1f} times what" if ratio >= 1.5 else f"{ratio - 1:.0%} more than"
+    return "too_much", f"Asks for {amount} {what} needs."

@@ -1,0 +1,56 @@
+"""A serving request's GPUs against those that its traffic and SLO need."""
+
+import math
+
+from costmodel.inference.forecast import HOURS_PER_MONTH
+from costmodel.inference.result import InferenceResult
+from costmodel.units import HOUR_S
+from planner.capacity.terms import Terms, gpus_in_words, whole_nodes
+from planner.capacity.workload.findings import UNCHECKED, Verdict, Workload, does_not_fit, too_much
+from planner.capacity.workload.on_pool import OnPool
+from planner.presentation import words
+
+
+def gpus_to_serve(sized: InferenceResult, duration_s: float) -> int:
+    """For the busiest hour of the forecast's months that the window covers."""
+    months = [month for month in sized["forecast"] if (month["month"] - 1) * HOURS_PER_MONTH * HOUR_S < duration_s]
+    return max((month["gpus"] for month in months), default=sized["gpus"])
+
+
+def check_serving(job: OnPool, terms: Terms, contingency: float) -> Workload:
+    sized = job.serving_sized()
+    # Fewer GPUs than a replica of the best layout may still hold the model in another.
+    holds_a_replica = sized and sized["fits"] and terms.gpus >= sized["gpus"] / sized["replicas"]
+    served = sized if sized and holds_a_replica else job.serving(terms.gpus)
+    if not served["fits"]:
+        return does_not_fit(terms, served["reason"])
+    if sized is None:
+        summary = f"The model fits and serves {words.number(served['requests_per_s'])} requests a second."
+        unknown = "Its plan gives no rate of requests, so the number of GPUs is unchecked."
+        return {**UNCHECKED, "summary": f"{summary} {unknown}", "fits": True, "meets_slo": served["meets_target"]}
+    needed = gpus_to_serve(sized, terms.duration_s)
+    spread, growth = sized["ranges"].get("gpus", {"low": sized["gpus"], "high": sized["gpus"]}), needed / sized["gpus"]
+    needs = f"{gpus_in_words(terms.gpus)} asked for, and {needed:,} needed"
+    verdict: Verdict
+    if sized["meets_target"] is False:
+        verdict, summary = "too_little", str(sized["reason"])
+    elif terms.gpus < (sized["gpus_breakdown"] or {"load": needed})["load"]:
+        verdict, summary = "too_little", f"Too few for its traffic and SLO: {needs}."
+    elif terms.gpus < needed:
+        verdict, summary = "tight", f"Serves today's mean traffic, without the headroom that it plans: {needs}."
+    elif terms.gpus > whole_nodes(math.ceil(spread["high"] * growth * (1 + contingency)), job.pool.gpus_per_node):
+        verdict, summary = too_much(terms.gpus / needed, "its traffic")
+    else:
+        verdict, summary = "matches", f"Matches its traffic and SLO: {needs}."
+    return {
+        **UNCHECKED,
+        "verdict": verdict,
+        "summary": summary,
+        "fits": True,
+        "asked_over_needed": terms.gpus / needed,
+        "planned_gpu_hours": Terms(needed, terms.start, terms.end).gpu_hours,
+        "needed_gpus": needed,
+        "needed_gpus_range": {"low": spread["low"] * growth, "high": spread["high"] * growth},
+        "meets_slo": verdict != "too_little",
+        "warnings": sized["warnings"],
+    }

@@ -1,0 +1,47 @@
+"""`ridgeline usage import` and `ridgeline bookings import`."""
+
+import json
+from typing import Annotated
+
+import typer
+
+from planner.cli.files import opened
+from planner.cli.startup import django_started
+
+usage = typer.Typer(help="Record what the schedulers ran.", no_args_is_help=True)
+bookings = typer.Typer(help="Take in the bookings that you already have.", no_args_is_help=True)
+
+Zone = Annotated[str, typer.Option(help="Of the times that have no offset, like Europe/Paris.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Say what would change, and change nothing.")]
+Table = Annotated[str, typer.Argument(metavar="FILE", help="Or - for standard input.")]
+
+
+def register(app: typer.Typer) -> None:
+    app.add_typer(usage, name="usage")
+    app.add_typer(bookings, name="bookings")
+
+
+@usage.command("import")
+def usage_from_file(pool: str, file: Table, timezone: Zone = "UTC", dry_run: DryRun = False) -> None:
+    """Take in a sacct export, or a table of team, start, end and GPUs. A job is never counted twice."""
+    with django_started(migrate=True), opened(file) as source:
+        from planner.accounts.users import first_admin
+        from planner.capacity.access import named_pools
+        from planner.capacity.usage.importing import import_usage
+        from planner.moments import time_zone
+
+        into, zone = named_pools([pool.lower()])[0], time_zone(timezone)
+        outcome = import_usage(user=first_admin(), pool=into, source=source, zone=zone, dry_run=dry_run)
+    typer.echo(json.dumps(outcome, indent=2))
+
+
+@bookings.command("import")
+def bookings_from_file(file: Table, timezone: Zone = "UTC", dry_run: DryRun = False) -> None:
+    """Take in a table of team, pool, gpus, start, end and purpose, as the user admin."""
+    with django_started(migrate=True), opened(file) as source:
+        from planner.accounts.users import first_admin
+        from planner.capacity.booking_import import import_bookings
+        from planner.moments import time_zone
+
+        outcome = import_bookings(user=first_admin(), source=source, zone=time_zone(timezone), dry_run=dry_run)
+    typer.echo(json.dumps(outcome, indent=2))

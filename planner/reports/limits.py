@@ -1,0 +1,10 @@
+"""Too many rows is an error, since a table that was cut off would pass for the whole."""
+
+from django.conf import settings
+
+from costmodel.errors import SpecError
+
+
+def require_few_rows(rows: int, advice: str) -> None:
+    if rows > settings.REPORT_MAX_ROWS:
+        raise SpecError.at("", f"This report has over {settings.REPORT_MAX_ROWS:,} rows. {advice}")

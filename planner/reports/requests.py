@@ -1,0 +1,102 @@
+"""The requests and bookings reports. Their columns are the same whatever the rows."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from operator import attrgetter
+from typing import Any, TypeVar
+
+import pandas as pd
+from django.conf import settings
+from django.db.models import QuerySet
+
+from planner.capacity.access import named_pools
+from planner.capacity.calendar import shortfalls
+from planner.capacity.hardware import cost_usd, usd_per_gpu_hour
+from planner.capacity.models import Booking, Request
+from planner.capacity.terms import Terms
+from planner.capacity.usage.uptake import Uptake, uptake_of
+from planner.catalog import current_catalog
+from planner.reports.limits import require_few_rows
+
+Row = TypeVar("Row", Request, Booking)
+Columns = Mapping[str, Callable[[Any], object]]
+
+_WORKLOAD = ("verdict", "summary", "fits", "asked_over_needed", "planned_gpu_hours", "implied_mfu", "needed_gpus")
+
+
+def requests_report(*, requests: QuerySet[Request]) -> pd.DataFrame:
+    """A row a request: what was asked for, what its check found, and what was granted."""
+    prices = _prices()
+
+    def asked(request: Request) -> float | None:
+        return Terms.of(request).in_whole_nodes(request.pool).gpu_hours
+
+    def granted(name: str) -> Callable[[Request], object]:
+        return lambda request: getattr(getattr(request, "booking", None), name, None)
+
+    columns: Columns = {
+        "request_id": lambda request: request.pk,
+        "team": lambda request: request.team.slug,
+        "pool": lambda request: request.pool.slug,
+        "accelerator": lambda request: request.pool.accelerator_id,
+        "author": lambda request: request.author.username,
+        **_attributes(
+            "status", "priority", "kind", "purpose", "plan_id", "gpus", "start", "end", "runs", "contingency"
+        ),
+        "amends_request_id": lambda request: request.amends and request.amends.request_id,
+        "asked_gpu_hours": asked,
+        "cost_usd": lambda request: cost_usd(asked(request), prices[request.pool_id]),
+        **{name: _finding(name) for name in _WORKLOAD},
+        "granted_gpus": granted("gpus"),
+        "granted_start": granted("start"),
+        "granted_end": granted("granted_end"),
+        **_attributes("created_at", "updated_at"),
+    }
+    return _table(_all_of(requests), columns)
+
+
+def bookings_report(*, bookings: QuerySet[Booking]) -> pd.DataFrame:
+    """A row a booking, with planned, booked and used side by side."""
+    rows = _all_of(bookings.select_related("team", "pool", "request"))
+    prices, uptakes, short = _prices(), uptake_of(rows), shortfalls(rows)
+
+    def uptake(name: str) -> Callable[[Booking], object]:
+        return lambda booking: getattr(uptakes.get(booking.pk, Uptake()), name)
+
+    columns: Columns = {
+        "request_id": lambda booking: booking.request_id,
+        "team": lambda booking: booking.team.slug,
+        "pool": lambda booking: booking.pool.slug,
+        "accelerator": lambda booking: booking.pool.accelerator_id,
+        "purpose": lambda booking: booking.request.purpose,
+        "status": lambda booking: booking.request.status,
+        **_attributes("phase", "gpus", "start", "end"),
+        "planned_gpu_hours": lambda booking: booking.request.workload["planned_gpu_hours"],
+        "booked_gpu_hours": lambda booking: Terms.of(booking).gpu_hours,
+        **{name: uptake(name) for name in ("measured_gpu_hours", "used_gpu_hours", "used_share")},
+        "idle": uptake("is_idle"),
+        "short_gpus": lambda booking: short[booking.pk],
+        "cost_usd": lambda booking: cost_usd(Terms.of(booking).gpu_hours, prices[booking.pool_id]),
+    }
+    return _table(rows, columns)
+
+
+def _attributes(*names: str) -> Columns:
+    return {name: attrgetter(name) for name in names}
+
+
+def _finding(name: str) -> Callable[[Request], object]:
+    return lambda request: request.workload.get(name)
+
+
+def _prices() -> dict[int, float | None]:
+    catalog = current_catalog()
+    return {pool.pk: usd_per_gpu_hour(pool, catalog) for pool in named_pools([])}
+
+
+def _all_of(rows: QuerySet[Row]) -> Sequence[Row]:
+    require_few_rows(rows[: settings.REPORT_MAX_ROWS + 1].count(), "Narrow it with from, to, pool or team.")
+    return list(rows)
+
+
+def _table(rows: Iterable[object], columns: Columns) -> pd.DataFrame:
+    return pd.DataFrame([[cell(row) for cell in columns.values()] for row in rows], columns=list(columns), dtype=object)

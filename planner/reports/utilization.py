@@ -1,0 +1,133 @@
+"""Capacity, bookings, waiting requests and usage over time."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+import numpy as np
+import pandas as pd
+
+from costmodel.errors import SpecError
+from planner.accounts.models import Team
+from planner.accounts.teams import teams_by_any_name
+from planner.capacity.buckets import Buckets
+from planner.capacity.calendar import Holder, booked_by_holder, capacity, pending_by_holder, pending_requests, summed
+from planner.capacity.levels import NOTHING, Floats, Interval
+from planner.capacity.models import Booking, Pool, UsageDay
+from planner.capacity.terms import overlapping
+from planner.capacity.usage.accounts import UNASSIGNED, accounts_of
+from planner.capacity.usage.days import used_gpu_hours
+from planner.moments import DAY, EARLIEST, HOUR, LATEST, OUT_OF_RANGE, midnight, now
+from planner.reports.limits import require_few_rows
+
+STEPS = {"hour": HOUR, "day": DAY, "week": 7 * DAY, "month": 31 * DAY}
+GROUPINGS = ("pool", "team", "fleet")
+FIGURES = (
+    *("capacity_gpus", "peak_booked_gpus", "peak_pending_gpus", "peak_demand_gpus", "least_free_gpus", "short_gpus"),
+    *("capacity_gpu_hours", "booked_gpu_hours", "pending_gpu_hours", "used_gpu_hours"),
+)
+_TOO_MANY = "Narrow it with from, to, pool or team, or take a longer step."
+
+
+@dataclass(frozen=True)
+class _Calendar:
+    booked: dict[Holder, list[Interval]]
+    pending: dict[Holder, list[Interval]]
+    bounds_s: Floats
+
+    def supply(self, pools: Sequence[Pool]) -> dict[str, Floats]:
+        """Whichever teams are asked about. One pool's free GPUs do not make up for what another lacks."""
+        size = free = short = NOTHING
+        for pool in pools:
+            own = capacity(pool)
+            left = own - summed(self.booked, {pool.pk})
+            size, free = size + own, free + left.at_least(0)
+            short += (summed(self.pending, {pool.pk}) - left).at_least(0)
+        return {
+            "capacity_gpus": size.peaks(self.bounds_s),
+            "least_free_gpus": -(-free).peaks(self.bounds_s),
+            "short_gpus": short.peaks(self.bounds_s),
+            "capacity_gpu_hours": size.gpu_hours(self.bounds_s),
+        }
+
+    def demand(self, pool_ids: set[int] | None, team_ids: set[int] | None) -> dict[str, Floats]:
+        booked, pending = (summed(held, pool_ids, team_ids) for held in (self.booked, self.pending))
+        return {
+            "peak_booked_gpus": booked.peaks(self.bounds_s),
+            "peak_pending_gpus": pending.peaks(self.bounds_s),
+            "peak_demand_gpus": (booked + pending).peaks(self.bounds_s),
+            "booked_gpu_hours": booked.gpu_hours(self.bounds_s),
+            "pending_gpu_hours": pending.gpu_hours(self.bounds_s),
+        }
+
+
+def usual_window(start: datetime | None, end: datetime | None, step: str) -> tuple[datetime, datetime]:
+    """By default, from a quarter of its length before today."""
+    length = {"hour": 8, "month": 480}.get(step, 120) * DAY
+    for name, given in (("from", start), ("to", end)):
+        if given and not EARLIEST <= given <= LATEST:
+            raise SpecError.at(name, OUT_OF_RANGE)
+    start = start or (end - length if end else midnight(now()) - length / 4)
+    if end is not None and end <= start:
+        raise SpecError.at("to", "This must come after from.")
+    return start, end or start + length
+
+
+def utilization_report(
+    *,
+    pools: Sequence[Pool],
+    teams: Sequence[Team] = (),
+    start: datetime | None = None,
+    end: datetime | None = None,
+    step: str = "day",
+    by: str = "pool",
+) -> pd.DataFrame:
+    """A row for each bucket and each pool or team, or for the fleet. `time` is where the bucket starts.
+
+    With `teams`, only what is theirs counts as booked, pending and used. Capacity, free and short GPUs are the pools'.
+    """
+    start, end = usual_window(start, end, step)
+    require_few_rows((end - start) // STEPS[step], _TOO_MANY)
+    buckets, window = Buckets.over(start, end, step), overlapping(start, end)
+    listed = {team.slug: {team.pk} for team in teams or Team.objects.all()} if by == "team" else {}
+    require_few_rows(len(buckets) * (len(pools) if by == "pool" else len(listed)), _TOO_MANY)
+    calendar = _Calendar(
+        booked_by_holder(Booking.objects.filter(window, pool__in=pools)),
+        pending_by_holder(pending_requests(pools).filter(window)),
+        buckets.bounds_s,
+    )
+    used, team_ids = _used(pools, teams, buckets.bounds_s, by), {team.pk for team in teams} or None
+    if by == "team":
+        supply, unassigned = calendar.supply(pools), {UNASSIGNED: set[int]()} if UNASSIGNED in used else {}
+        blocks = {name: supply | calendar.demand(None, ids) for name, ids in (listed | unassigned).items()}
+    elif by == "pool":
+        blocks = {pool.slug: calendar.supply([pool]) | calendar.demand({pool.pk}, team_ids) for pool in pools}
+    else:
+        blocks = {"": calendar.supply(pools) | calendar.demand(None, team_ids)}
+    return _table({name: block | {"used_gpu_hours": used[name]} for name, block in blocks.items()}, buckets, by)
+
+
+def _used(pools: Sequence[Pool], teams: Sequence[Team], bounds_s: Floats, by: str) -> dict[str, Floats]:
+    days = UsageDay.objects.filter(pool__in=pools)
+    if teams:
+        days = days.filter(account__in=accounts_of({team.pk for team in teams}))
+    if by == "team":
+        names: dict[object, str] = {account: team.slug for account, team in teams_by_any_name().items()}
+    else:
+        names = {pool.pk: pool.slug if by == "pool" else "" for pool in pools}
+    used: dict[str, Floats] = defaultdict(lambda: np.zeros(len(bounds_s) - 1))
+    for key, hours in used_gpu_hours(days, bounds_s, "account" if by == "team" else "pool").items():
+        used[names.get(key, UNASSIGNED)] += hours
+    return used
+
+
+def _table(blocks: dict[str, dict[str, Floats]], buckets: Buckets, by: str) -> pd.DataFrame:
+    """In order of time, as charts want it."""
+    figures = np.array([[block[name] for name in FIGURES] for block in blocks.values()])
+    figures = figures.reshape(len(blocks), len(FIGURES), len(buckets))
+    table = pd.DataFrame(figures.transpose(2, 0, 1).reshape(-1, len(FIGURES)).round(6) + 0.0, columns=FIGURES)
+    if by != "fleet":
+        table.insert(0, by, list(blocks) * len(buckets))
+    table.insert(0, "time", pd.to_datetime(buckets.whole_s[:-1].repeat(len(blocks)), unit="s", utc=True))
+    return table.astype({name: int for name in FIGURES if name.endswith("_gpus")})
