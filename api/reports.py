@@ -38,7 +38,7 @@ class Report(GenericAPIView[Any]):
             for media_type, name in _BY_MEDIA_TYPE.items()
         },
     )
-    def get(self, request: Request) -> HttpResponse:
+    def get(self, request: Request, **_: str) -> HttpResponse:
         refuse_unknown_parameters(request, [*self.filterset_class.base_filters, "format"])
         accepted = _BY_MEDIA_TYPE.get(request.get_preferred_type(list(_BY_MEDIA_TYPE)) or "", "json")
         name = request.query_params.get("format", "").lower() or accepted
@@ -64,14 +64,22 @@ class PlansReport(Report):
 
 
 class ComparisonFilters(Filters):
-    scenarios = AnyOf("scenario", ID, required=True, error_messages={"required": "Give ids, like scenarios=1,2."})
+    scenarios = AnyOf("scenario", ID)
+    plans = AnyOf("id", ID)
+    baseline = AnyOf("id", ID)
 
 
 class ComparisonReport(Report):
-    """A row a scenario, from its newest plan. Each `_ratio` is over the first row that has that figure."""
+    """A row for each of `scenarios`, from its newest plan, or for each of `plans`.
+
+    Each is set against `baseline`, which is one of those ids, or else against the first finished one of its kind.
+    """
 
     filename = "comparison"
     filterset_class = ComparisonFilters
 
     def table(self, filters: Filters) -> pd.DataFrame:
-        return comparison_report(scenario_ids=filters.form.cleaned_data["scenarios"])
+        asked = valid(filters)
+        return comparison_report(
+            scenario_ids=asked["scenarios"], plan_ids=asked["plans"], baseline_ids=asked["baseline"]
+        )

@@ -67,7 +67,9 @@ def import_bookings(
     """Each row becomes an approved, unchecked request. A row that is already booked is passed over."""
     require_admin(user)
     required = [name for name in COLUMNS if name != "purpose"]
-    chunks = read_table(source, COLUMNS, required=required, field="", most_bytes=MOST_BYTES, most_rows=MOST_ROWS)
+    chunks = read_table(
+        source, COLUMNS, required=required, free_text=["purpose"], field="", most_bytes=MOST_BYTES, most_rows=MOST_ROWS
+    )
     rows = [row for chunk in chunks for row in _read(chunk, zone)]
     with transaction.atomic():
         pools = list(locked_pools().filter(pk__in={row.pool.pk for row in rows}).order_by("pk"))

@@ -56,7 +56,9 @@ def import_usage(
 ) -> UsageImport:
     """A `sacct` export is known by its AllocTRES column."""
     require_admin(user)
-    chunks = read_table(source, COLUMNS, required=["start"], field="", most_bytes=MOST_BYTES, most_rows=MOST_ROWS)
+    chunks = read_table(
+        source, COLUMNS, required=["start"], free_text=["job"], field="", most_bytes=MOST_BYTES, most_rows=MOST_ROWS
+    )
     first = next(chunks, None)  # The whole upload has arrived before the transaction begins.
     sacct, plain = SacctReader(zone, pool.partitions), PlainReader(zone)
     tally = _Tally()
