@@ -8,9 +8,19 @@ from typing import Any, ClassVar
 import yaml
 
 from costmodel.errors import SpecError, quoted
+from planner.files.numbers import number_readings
 from planner.files.text import END_OF_FILE, decode, starts_wide
 
-__all__ = ["MAX_SPEC_BYTES", "decode", "read_document", "read_json", "read_spec", "starts_wide", "write_yaml"]
+__all__ = [
+    "MAX_SPEC_BYTES",
+    "decode",
+    "read_document",
+    "read_json",
+    "read_spec",
+    "starts_wide",
+    "unfenced",
+    "write_yaml",
+]
 
 MAX_SPEC_BYTES = 1_000_000
 
@@ -20,6 +30,7 @@ _PLAIN_SCALARS = {
     "int": r"[-+]?(0|[1-9][0-9]{0,40})",
     "float": r"[-+]?([0-9]{1,40}\.[0-9]*|\.[0-9]+)(e[-+][0-9]{1,2})?",
 }
+_WITH_A_COMMA = re.compile(r"(?P<digits>[-+]?[0-9.]{1,40},[0-9]{1,40}) ?[a-zA-Z]{0,3}")
 
 
 class _Loader(yaml.SafeLoader):
@@ -28,6 +39,39 @@ class _Loader(yaml.SafeLoader):
     yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {  # type: ignore[misc]
         None: [(f"tag:yaml.org,2002:{tag}", re.compile(rf"(?i)({form})\Z")) for tag, form in _PLAIN_SCALARS.items()]
     }
+
+    def __init__(self, text: str) -> None:
+        super().__init__(text)
+        self.with_decimal_comma: list[yaml.ScalarNode] = []
+        self.with_either_mark: list[yaml.ScalarNode] = []
+
+    def construct_text(self, node: yaml.ScalarNode) -> str:
+        """An unquoted `2,5` or `8,2B` can only have a decimal comma, and is given a point."""
+        number = _WITH_A_COMMA.fullmatch(node.value) if node.style is None else None
+        readings = number_readings(number["digits"]) if number else {}
+        if number and list(readings) == [","]:
+            self.with_decimal_comma.append(node)
+            return str(node.value).replace(".", "").replace(",", ".")
+        if len(readings) > 1:
+            self.with_either_mark.append(node)
+        return str(node.value)
+
+    def construct_fraction(self, node: yaml.ScalarNode) -> float:
+        if len(number_readings(node.value)) > 1:
+            self.with_either_mark.append(node)
+        return self.construct_yaml_float(node)
+
+    def construct_document(self, node: Any) -> Any:
+        """By itself `2,500` is thousands, as specs are documented. Beside a decimal comma it could be either."""
+        document = super().construct_document(node)  # type: ignore[no-untyped-call]
+        if self.with_decimal_comma and self.with_either_mark:
+            shown, unclear = self.with_decimal_comma[0], self.with_either_mark[0]
+            raise SpecError.at(
+                "",
+                f"Line {unclear.start_mark.line + 1}: {quoted(unclear.value)} could be thousands or a fraction, since "
+                f"line {shown.start_mark.line + 1} has a decimal comma. Write it like 2500, or like 2.5.",
+            )
+        return document
 
     def compose_node(self, parent: Any, index: Any) -> Any:
         event = self.peek_event()  # type: ignore[no-untyped-call]
@@ -41,6 +85,10 @@ class _Loader(yaml.SafeLoader):
         return _without_repeats([(str(key), value) for key, value in self.construct_pairs(node, deep=True)])
 
 
+_Loader.add_constructor("tag:yaml.org,2002:str", _Loader.construct_text)
+_Loader.add_constructor("tag:yaml.org,2002:float", _Loader.construct_fraction)
+
+
 class _Dumper(yaml.SafeDumper):
     """YAML that `_Loader` and any other reader give back unchanged."""
 
@@ -48,7 +96,8 @@ class _Dumper(yaml.SafeDumper):
         return True
 
     def represent_text(self, text: str) -> yaml.Node:
-        is_plain = text.isprintable() and not any(re.fullmatch(f"(?i){form}", text) for form in _PLAIN_SCALARS.values())
+        forms = [*_PLAIN_SCALARS.values(), _WITH_A_COMMA.pattern]
+        is_plain = text.isprintable() and not any(re.fullmatch(f"(?i){form}", text) for form in forms)
         return self.represent_scalar("tag:yaml.org,2002:str", text, style=None if is_plain else '"')
 
 
@@ -89,10 +138,16 @@ def read_spec(data: bytes | str) -> Any:
     return read_document(text)
 
 
+def unfenced(text: str) -> str:
+    """Text copied from a README or a chat may come between lines of backticks."""
+    opening = re.match(r"\s*```\w*", text)
+    return text[opening.end() :].rstrip().removesuffix("```") if opening else text
+
+
 def read_document(text: str) -> Any:
     """The plain value in YAML or JSON. Raises `SpecError`."""
-    text = text.lstrip("\ufeff").rstrip(END_OF_FILE)
-    if re.match(r'\s*(\[\s*)?\{\s*"', text):
+    text = unfenced(text.lstrip("\ufeff").rstrip(END_OF_FILE))
+    if re.match(r'\s*(//|(\[\s*)?\{\s*")', text):
         return read_json(text)
     # Text pasted from a page or a word processor brings tabs and no-break spaces with it.
     text = text.replace("\u00a0", " ").expandtabs(2)

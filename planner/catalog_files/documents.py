@@ -9,7 +9,7 @@ from costmodel.errors import SpecError, quoted, suggestion
 from planner.catalog_files.contents import DOCUMENTS, FIELD, NOT_READ, SCHEMA_VERSION, Contents, Draft, table_with
 from planner.files.text import decode
 from planner.files.times import time_readings, usual_order
-from planner.spec_files import read_document
+from planner.spec_files import read_document, unfenced
 
 MAX_DOCUMENT_BYTES = 5_000_000
 
@@ -22,7 +22,7 @@ _YAML_ENTRY = re.compile(r"""(?im)^(?: *+-\s++\{?+ *+["']?\w++["']? *+:|(?:key|s
 
 def is_document(data: bytes) -> bool:
     """A table's title, such as "Prices: March", may start as YAML does, so an entry must follow too."""
-    start = decode(data[:_SNIFFED_BYTES]).replace("\r", "\n").replace("\t", " ").replace("\u00a0", " ")
+    start = unfenced(decode(data[:_SNIFFED_BYTES])).replace("\r", "\n").replace("\t", " ").replace("\u00a0", " ")
     return bool(_STARTS_AS_JSON.match(start) or (_STARTS_AS_YAML.match(start) and _YAML_ENTRY.search(start)))
 
 
@@ -46,7 +46,7 @@ def _lists(document: Any) -> dict[str, Any]:
     for name in lists:
         if name not in _TOP_KEYS:
             raise SpecError.at(quoted(name).strip("'"), f"Unknown key. {suggestion(name, _TOP_KEYS)}")
-    if str(lists.pop("schema_version", None) or SCHEMA_VERSION) != str(SCHEMA_VERSION):
+    if lists.pop("schema_version", None) not in (None, SCHEMA_VERSION, str(SCHEMA_VERSION)):
         raise SpecError.at("schema_version", f"This release reads version {SCHEMA_VERSION}. Upgrade Ridgeline.")
     return {name: entries for name, entries in lists.items() if entries is not None}
 

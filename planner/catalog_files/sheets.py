@@ -30,6 +30,7 @@ from planner.reports.formats import unescaped
 
 MOST_SHEETS = 20
 NO_VALUE = ("-", "n/a", "na", "none", "null")
+TOTALS = ("total", "totals", "sum", "average")
 TRUTHS = {
     **dict.fromkeys(("true", "yes", "y", "1", "wahr", "vrai", "verdadero"), True),
     **dict.fromkeys(("false", "no", "n", "0", "falsch", "faux", "falso"), False),
@@ -108,6 +109,7 @@ def _drafts(data: bytes, sheet: str | None, table: str) -> Iterator[Draft]:
         sheet=sheet,
         free_text=texts,
     ):
+        rows.refuse(rows.text("key").str.lower().isin(TOTALS), "key", "This looks like a row of totals. Delete it.")
         cells = {name: read(rows, name) for name, read in readers.items() if name in rows}
         for line, *values in zip(rows.lines, *cells.values(), strict=True):
             filled = {name: None if pd.isna(value) else value for name, value in zip(cells, values, strict=True)}

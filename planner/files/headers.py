@@ -129,7 +129,7 @@ def body(records: Iterator[Record], wanted: Wanted, *, ragged: bool) -> Iterator
                 continue
             if len(cells) != width and not ragged:
                 raise Unreadable(
-                    f"Row {line:,} has {len(cells):,} cells where the header has {width:,}. "
+                    f"Row {line:,}: the header has {width:,} cells, but this row has {len(cells):,}. "
                     + ("A value may hold the delimiter." if len(cells) > width else "The row may be cut short.")
                 )
         yield header, line, cells

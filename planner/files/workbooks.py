@@ -20,10 +20,10 @@ MOST_PARTS = 1_000
 MOST_SHEET_ROWS = 1_048_576
 MOST_COLUMNS = 1_000
 UNPACKED_PER_BYTE = 10
-MOST_UNPACKED_BYTES = 200_000_000
+MOST_UNPACKED_BYTES = 100_000_000
 MOST_HELD_BYTES = 30_000_000
 """Sheets are streamed, but shared text and styles are held in memory."""
-_BLOCK_BYTES = 1 << 16
+MOST_HELD_ELEMENTS = 200_000
 
 
 @contextmanager
@@ -40,24 +40,29 @@ def _refuse_entities(*_: object) -> None:
     raise Unreadable("The workbook declares XML entities, which no spreadsheet writes. Save it again.")
 
 
-def _check_prolog(part: IO[bytes]) -> None:
-    """Entities can only be declared before the first element."""
-    elements: list[str] = []
-    parser = expat.ParserCreate()
-    parser.StartDoctypeDeclHandler = _refuse_entities
-    parser.StartElementHandler = lambda name, _: elements.append(name)
-    with suppress(expat.ExpatError):  # Pictures are parts too.
-        while not elements and (block := part.read(_BLOCK_BYTES)):
-            parser.Parse(block)
+class _Scan:
+    """A pass over a workbook's XML that builds nothing. openpyxl holds each row whole, and all else at once."""
 
+    def __init__(self) -> None:
+        self.has_formulas = False
+        self._rows = self._held = 0
 
-def _holds_formulas(part: IO[bytes]) -> bool:
-    tail = b""
-    while block := part.read(_BLOCK_BYTES):
-        if b"</f>" in tail + block:
-            return True
-        tail = block[-3:]
-    return False
+    def part(self, file: IO[bytes]) -> None:
+        parser = expat.ParserCreate()
+        parser.StartDoctypeDeclHandler = _refuse_entities
+        parser.StartElementHandler = self._element
+        with suppress(expat.ExpatError):  # Pictures are parts too.
+            parser.ParseFile(file)
+
+    def _element(self, name: str, _: object) -> None:
+        name = name.rpartition(":")[2]
+        self._held += 1
+        if name in ("row", "si"):
+            self._rows, self._held = self._rows + 1, 0
+        elif name == "f":
+            self.has_formulas = True
+        if self._held > MOST_HELD_ELEMENTS or self._rows > 2 * MOST_SHEET_ROWS:
+            raise Unreadable("The workbook is too intricate to read. Save the table as CSV.")
 
 
 def _inspect(file: IO[bytes], most_bytes: int) -> bool:
@@ -73,9 +78,10 @@ def _inspect(file: IO[bytes], most_bytes: int) -> bool:
         held = unpacked - sum(part.file_size for part in sheets)
         if len(parts) > MOST_PARTS or unpacked > most or held > MOST_HELD_BYTES:
             raise Unreadable(f"The workbook is too large once unpacked ({unpacked:,} bytes). Save the table as CSV.")
+        scan = _Scan()
         for part in parts:
-            _check_prolog(archive.open(part))
-        return any(_holds_formulas(archive.open(part)) for part in sheets)
+            scan.part(archive.open(part))
+        return scan.has_formulas
 
 
 def _text(value: object) -> str:

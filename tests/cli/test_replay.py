@@ -46,8 +46,8 @@ def test_a_trace_reads_the_same_in_any_form_and_order(saved):
     [
         (CSV.replace("80,", "-80,"), r"Row 3, column ContextTokens \('-80'\): Give a whole number"),
         (CSV.replace("1200", "1.200"), "Row 2, column ContextTokens"),
-        (CSV.replace("1200", "1,200"), "Row 2 has 4 cells"),
-        (CSV.replace(",5", ""), "Row 3 has 2 cells"),
+        (CSV.replace("1200", "1,200"), "Row 2: .* this row has 4"),
+        (CSV.replace(",5", ""), "Row 3: .* this row has 2"),
         (CSV.replace("2024-03-01", "03/01/2024"), "Row 2, column TIMESTAMP .* day or the month"),
         (CSV.replace(":00.2500000", "").replace(":02.7500000", ""), "No TIMESTAMP has seconds"),
         (CSV.replace("2024-03-01 10:00:00.2500000", ""), r"Row 2, column TIMESTAMP \(blank\)"),

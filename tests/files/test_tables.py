@@ -155,9 +155,9 @@ REFUSED = {
     r"'30:00.0'\): This is not a date": table(starts=["30:00.0"]),
     r"'1.77E\+09'\): This is not a date": table(starts=["1.77E+09"]),
     r"IST'\): This is not a date": table(starts=["2026-03-04 10:00 IST"]),
-    "Row 2 has 4 cells where the header has 3": CSV.replace("1234", "1,234"),
-    "Row 3 has 4 cells": CSV.replace(",", "|").replace("b|", "b|c|").replace("|8", "|"),
-    "Row 3 has 2 cells": CSV.replace(",8", ""),
+    "Row 2: the header has 3 cells, but this row has 4": CSV.replace("1234", "1,234"),
+    "Row 3: .* this row has 4": CSV.replace(",", "|").replace("b|", "b|c|").replace("|8", "|"),
+    "Row 3: .* this row has 2": CSV.replace(",8", ""),
     "Row 2: a quotation mark": CSV.replace("café", '"café'),
     "Row 1 looks like data": f"{FIRST}\n{HEADER}\n{SECOND}",
     "Row 1: the header has no column Start": CSV.replace("Start", "End"),
@@ -173,6 +173,7 @@ REFUSED = {
     "both hold such a table": workbook(SHEET, SHEET),
     "Row 2, column C: the formula was saved without its value": workbook([SHEET[0], ["a", "2026-03-04", "=1+1"]]),
     "too large once unpacked": with_part(workbook(SHEET), "xl/worksheets/sheet9.xml", " " * 2_000_000),
+    "too intricate": with_part(workbook(SHEET), "xl/worksheets/sheet9.xml", f"<row>{'<c/>' * 210_000}</row>"),
     "declares XML entities": with_part(workbook(SHEET), "xl/more.xml", '<!DOCTYPE a [<!ENTITY b "c">]><a>&b;</a>'),
 }
 

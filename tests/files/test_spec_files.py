@@ -1,0 +1,32 @@
+import pytest
+import yaml
+
+from costmodel import SpecError
+from costmodel.spec import parse_spec
+from planner.spec_files import read_document, read_spec, write_yaml
+
+SPEC = "kind: training\nmodel: gpt2\nhardware: t4\ntokens: 8.2B\ngpus: 8\nassumed_mfu: 0.425\nbudget_usd: 1234.5\n"
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [SPEC.replace(".", ","), SPEC.replace("1234.5", "1.234,50"), f"```yaml\n{SPEC}```\n"],
+    ids=["decimal commas", "points between thousands", "fenced"],
+)
+def test_a_spec_reads_the_same_with_decimal_commas_or_in_a_fence(saved):
+    spec = parse_spec(read_spec(saved))
+    assert (spec.tokens, spec.assumed_mfu, spec.budget_usd) == (8_200_000_000, 0.425, 1234.5)
+
+
+def test_a_comma_sets_off_thousands_unless_the_file_also_has_a_decimal_comma():
+    thousands = SPEC.replace("1234.5", "2,500")
+    assert parse_spec(read_spec(thousands)).budget_usd == 2500
+    with pytest.raises(SpecError, match=r"Line 7: '2,500' could be thousands or a fraction, since line 4"):
+        read_spec(thousands.replace("8.2B", "8,2B"))
+    with pytest.raises(SpecError, match=r"Line 7: '2.500' could be thousands"):
+        read_spec(SPEC.replace("1234.5", "2.500").replace("8.2B", "8,2B"))
+
+
+def test_written_yaml_reads_back_the_same_here_and_elsewhere():
+    texts = ["1,5", "2,500", "oN", "010", "1:30", "2026-03-04", "a: b", "a\tb\u00a0c\n", "*a", "", "1e-05"]
+    assert read_document(write_yaml(texts)) == yaml.safe_load(write_yaml(texts)) == texts
