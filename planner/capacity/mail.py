@@ -1,5 +1,7 @@
 """Tells the people concerned. It is a job of its own, so a slow or broken mail server never holds up a decision."""
 
+import logging
+
 from django.conf import settings
 from django.core.mail import EmailMessage
 from django.db.models import Q
@@ -12,6 +14,8 @@ from planner.jobs.claims import Claim
 from planner.jobs.models import Job
 from planner.jobs.queue import enqueue
 from planner.jobs.runner import Save
+
+logger = logging.getLogger(__name__)
 
 _UNSEEN = ("", Status.DRAFT)
 
@@ -38,6 +42,7 @@ def send_news(claim: Claim) -> Save:
     try:
         EmailMessage(subject, "\n\n".join(filter(None, lines)), to=_addresses(event)).send()
     except OSError as error:
+        logger.warning("The mail about request %s was not sent: %s", request, error)
         raise SpecError.at("EMAIL_URL", f"The mail was not sent. {error}") from None
     return lambda: None
 

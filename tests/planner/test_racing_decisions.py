@@ -1,0 +1,84 @@
+"""Real transactions on real connections. The suite runs these on SQLite and again on PostgreSQL."""
+
+import time
+from concurrent.futures import ThreadPoolExecutor
+from threading import Barrier
+
+import pytest
+from django.db import connection
+
+from planner.capacity import calendar
+from planner.catalog import seed_catalog
+from tests.support.capacity import POOL, SACCT, act, booked, column, submitted
+from tests.support.client import Api
+
+
+@pytest.fixture(autouse=True)
+def _fleet(transactional_db, team, admin, monkeypatch):
+    seed_catalog()
+    admin.create("pools/", POOL)
+    free = calendar.free
+
+    def slowly(*arguments, **options):
+        """Without the lock, everyone would read the calendar before anyone wrote to it."""
+        level = free(*arguments, **options)
+        time.sleep(0.1)
+        return level
+
+    monkeypatch.setattr(calendar, "free", slowly)
+
+
+def race(admin, calls):
+    """Each call is a route and a body. Gives their statuses."""
+    start, clients = Barrier(len(calls)), [Api(admin.user) for _ in calls]
+
+    def post(client, call):
+        start.wait()
+        try:
+            return client.post(*call).status_code
+        finally:
+            connection.close()
+
+    with ThreadPoolExecutor(len(calls)) as threads:
+        return list(threads.map(post, clients, calls))
+
+
+def step(request, action):
+    return f"requests/{request['id']}/{action}/", None
+
+
+def peak_gpus(admin):
+    return max(column(admin.read("reports/utilization/?from=2030-03-01&to=2030-03-11"), "peak_booked_gpus"))
+
+
+def test_of_eight_approvals_only_those_that_fit_succeed(admin):
+    statuses = race(admin, [step(submitted(admin, gpus=24), "approve") for _ in range(8)])
+    assert sorted(statuses) == [200] * 2 + [409] * 6
+    assert peak_gpus(admin) == 48
+
+
+def test_one_request_is_decided_once(admin):
+    made = submitted(admin)
+    statuses = race(admin, [step(made, action) for action in ("approve", "approve", "reject", "withdraw")])
+    assert sorted(statuses) == [200, 409, 409, 409]
+    assert len(admin.read(f"requests/{made['id']}/")["events"]) == 3
+
+
+def test_an_amendment_an_approval_and_an_import_cannot_share_the_last_gpus(admin):
+    amendment = act(admin, booked(admin), "amend", {"gpus": 64, "submit": True})
+    sheet = "team,pool,gpus,start,end\npretraining,atlas,32,2030-03-02,2030-03-03\n"
+    statuses = race(admin, [step(amendment, "approve"), step(submitted(admin), "approve"), ("bookings/import/", sheet)])
+    assert sorted(statuses) == [200, 409, 409]
+    assert peak_gpus(admin) == 64
+
+
+def test_cancelling_a_booking_while_its_amendment_is_approved_does_one_or_the_other(admin):
+    made = booked(admin)
+    amendment = act(admin, made, "amend", {"gpus": 64, "submit": True})
+    statuses = race(admin, [step(amendment, "approve"), step(made, "cancel")])
+    assert (statuses, peak_gpus(admin)) in (([200, 409], 64), ([409, 200], 0))
+
+
+def test_one_export_sent_three_times_at_once_counts_once(admin):
+    assert race(admin, [("pools/atlas/usage/", SACCT)] * 3) == [200] * 3
+    assert sum(column(admin.read("reports/utilization/?from=2026-11-01&to=2026-11-11"), "used_gpu_hours")) == 4037
