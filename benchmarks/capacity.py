@@ -1,6 +1,6 @@
 """Reports, approvals and imports on a real server and PostgreSQL, at a tenth of a large fleet's data and at all of it.
 
-It needs the development packages and PostgreSQL's `initdb`. It reads the clock, since the database does much of the work.
+It needs the development packages and PostgreSQL's `initdb`. It reads the clock, since the database works too.
 """
 
 import re
@@ -116,9 +116,7 @@ def main() -> None:
             export, start_s = sacct_export(USAGE_ROWS, 0, np.random.default_rng(1), USAGE_ROWS), time.perf_counter()
             upload(api, "pools/p0/usage/", export)
             taken_s = time.perf_counter() - start_s
-            print(
-                f"One export of {USAGE_ROWS:,} jobs: {taken_s:.0f} s, in a process that peaked at {peak_mb(server):.0f} MB"
-            )
+            print(f"One export of {USAGE_ROWS:,} jobs: {taken_s:.0f} s, and a peak of {peak_mb(server):.0f} MB")
 
 
 if __name__ == "__main__":
