@@ -1,9 +1,9 @@
-"""A scenario's newest result in the few words that fit a list."""
+"""A result in the few words that fit a list."""
 
 from dataclasses import dataclass
 
 from planner.presentation import words
-from planner.scenarios.models import Scenario
+from planner.scenarios.models import Plan, Scenario
 
 
 @dataclass(frozen=True)
@@ -19,15 +19,18 @@ class Glance:
 
 
 def glance(scenario: Scenario) -> Glance:
-    kind = "Serving" if scenario.kind == "inference" else scenario.kind.capitalize()
-    result = scenario.plan.headline if scenario.plan else {}
-    if not result or scenario.kind not in ("training", "inference"):
+    return glance_at(scenario.plan or Plan(kind=scenario.kind))
+
+
+def glance_at(plan: Plan) -> Glance:
+    kind, result = "Serving" if plan.kind == "inference" else plan.kind.capitalize(), plan.headline
+    if not result or plan.kind not in ("training", "inference"):
         return Glance(kind)
     subject, gpus = f"{result['model']['name']} on {result['hardware']['name']}", f"{result['gpus']:,}"
     if not result["fits"]:
         return Glance(kind, subject, gpus, problem="Does not fit")
     problem = "Misses its target" if result.get("meets_target") is False else ""
-    if scenario.kind == "training":
+    if plan.kind == "training":
         return Glance(kind, subject, gpus, words.days(result["days"]), "", words.usd(result["cost_usd"]), "", problem)
     time, cost = words.in_unit("ms")(result["tpot_ms"]), words.usd(result["usd_per_million_output_tokens"])
     return Glance(kind, subject, gpus, time, "a token", cost, "a million tokens", problem)

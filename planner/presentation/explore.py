@@ -16,9 +16,11 @@ def summarise_model(model: ModelResult) -> Summary:
     sparse = model["params_active"] < model["params_total"]
     active = f", {count(model['params_active'])} of them active for a token" if sparse else ""
     name, sequence = model["name"][0].upper() + model["name"][1:], f"for {model['seq_len']:,} tokens"
+    crossover, state_bytes = model["attention_crossover_tokens"], model.get("state_bytes")
+    index_bytes = model.get("index_bytes_per_token")
     return Summary(
         answer=f"{name} has {count(model['params_total'])} parameters{active}.",
-        bottleneck=f"Attention costs as much as the matmuls at {model['attention_crossover_tokens']:,.0f} tokens.",
+        bottleneck=f"Attention costs as much as the matmuls at {crossover:,.0f} tokens." if crossover else None,
         figures=[
             Figure(
                 "Parameters", f"{model['params_total']:,}", f"{model['layers']} layers of width {model['hidden']:,}"
@@ -26,6 +28,8 @@ def summarise_model(model: ModelResult) -> Summary:
             Figure("Active", f"{model['params_active']:,}"),
             Figure("Embedding", f"{model['params_embedding']:,}"),
             Figure("KV cache a token", size(model["kv_bytes_per_token"]), f"{size(model['kv_bytes'])} {sequence}"),
+            *([Figure("Recurrent state", size(state_bytes), "a sequence, of any length")] if state_bytes else []),
+            *([Figure("Index keys a token", size(index_bytes), "beside the KV cache")] if index_bytes else []),
             Figure(
                 "Forward FLOPs",
                 number(model["forward_flops"]),
@@ -50,8 +54,8 @@ def summarise_matmul(matmul: MatmulResult) -> Summary:
         "network": f"the maths outlasts the link only above k = {number(matmul['critical_k'])}.",
     }
     figures = [
-        Figure("Expected time", us(matmul["time_us"]), span(matmul["ranges"], "time_us", us)),
-        Figure("Roofline", us(matmul["roofline_us"]), f"{us(matmul['no_overlap_us'])} with no overlap"),
+        Figure("Expected time", us(matmul["time_us"]), span(matmul["ranges"], "time_us", us), leads=True),
+        Figure("Roofline", us(matmul["roofline_us"]), f"{us(matmul['no_overlap_us'])} with no overlap", leads=True),
         Figure(
             "Maths",
             us(matmul["math_us"]),
@@ -66,12 +70,13 @@ def summarise_matmul(matmul: MatmulResult) -> Summary:
         Figure(
             "Waves",
             f"{matmul['waves']:,}",
-            f"{matmul['tiles']:,} tiles, doing {number(matmul['tile_work_ratio'])} times the needed work",
+            f"{matmul['tiles']:,} tiles, with {percent(matmul['tile_work_ratio'] - 1)} extra work at the edges",
+            leads=True,
         ),
     ]
     if matmul["share_of_peak"] is not None:
         note = f"{percent(matmul['share_of_peak'])} of peak, {number(matmul['achieved_gb_s'])} GB/s"
-        figures.append(Figure("Achieved", in_unit("TFLOP/s")(matmul["achieved_tflops"]), note))
+        figures.append(Figure("Achieved", in_unit("TFLOP/s")(matmul["achieved_tflops"]), note, leads=True))
     hardware = gpus(matmul["gpus"], matmul["hardware"]["name"])
     rows = [
         Row([f"m {s['m']:,}, n {s['n']:,}", f"{s['tiles']:,}", f"{s['waves']:,}", number(s["time_us"])])
@@ -109,19 +114,41 @@ def summarise_collective(result: CollectiveResult) -> Summary:
 
 
 def summarise_precision(result: PrecisionResult) -> Summary:
-    def exact(value: float | None) -> str:
-        return "an overflow" if value is None else f"{value:.8g}"
-
-    total, reference = exact(result["sum"]), exact(result["reference_sum"])
+    total, reference = _exact(result["sum"]), _exact(result["reference_sum"])
     columns = zip(result["values"], result["converted"], result["running_sum"], strict=True)
-    rows = [Row([exact(cell) for cell in cells]) for cells in columns][:SHOWN_VALUES]
+    rows = [Row([_exact(cell) for cell in cells]) for cells in columns][:SHOWN_VALUES]
     title = "Values" if len(result["values"]) <= SHOWN_VALUES else f"The first {SHOWN_VALUES} values"
     return Summary(
         answer=f"In {result['precision']} the sum is {total}, and in fp32 {reference}.",
         figures=[
-            Figure("Overflows", f"{result['overflows']:,}", f"the largest number is {exact(result['largest'])}"),
-            Figure("Underflows", f"{result['underflows']:,}", f"the smallest is {exact(result['smallest_subnormal'])}"),
-            Figure("Resolution", exact(result["epsilon"]), "the gap from 1 to the next number"),
+            Figure("Overflows", f"{result['overflows']:,}", f"the largest number is {_exact(result['largest'])}"),
+            Figure(
+                "Underflows", f"{result['underflows']:,}", f"the smallest is {_exact(result['smallest_subnormal'])}"
+            ),
+            Figure("Resolution", _exact(result["epsilon"]), "the gap from 1 to the next number"),
         ],
         sections=[Section(title, ["Given", "Stored", "Running sum"], rows)],
     )
+
+
+def formats_section(results: list[PrecisionResult], chosen: str) -> Section:
+    """The same values in each format."""
+    rows = [
+        Row(
+            [
+                result["precision"],
+                _exact(result["sum"]),
+                f"{result['overflows']:,}",
+                f"{result['underflows']:,}",
+                *(f"{limit:.5g}" for limit in (result["largest"], result["smallest_subnormal"], result["epsilon"])),
+            ],
+            marked=result["precision"] == chosen,
+        )
+        for result in results
+    ]
+    columns = ["Format", "Sum", "Overflows", "Underflows", "Largest", "Smallest", "Resolution"]
+    return Section("The same values in every format", columns, rows)
+
+
+def _exact(value: float | None) -> str:
+    return "an overflow" if value is None else f"{value:.8g}"

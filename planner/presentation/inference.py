@@ -2,8 +2,9 @@
 
 from costmodel.inference.layouts import describe
 from costmodel.inference.result import InferenceResult, ServingOption
+from planner.presentation.basis import basis
 from planner.presentation.summary import Figure, Row, Section, Summary
-from planner.presentation.words import breakdown, gpus, in_unit, number, percent, ranking, size, span, usd
+from planner.presentation.words import breakdown, gpus, in_unit, number, percent, ranking, size, span, usd, whole
 
 BOTTLENECKS = {
     "kv_capacity": "room for the KV cache, so requests queue. An fp8 cache or more GPUs would help most.",
@@ -35,22 +36,37 @@ def summarise_inference(plan: InferenceResult) -> Summary:
         ),
         ranking(plan["hardware_ranking"], "A million tokens"),
         _forecast(plan),
-        breakdown(
-            f"A decode step at batch {number(plan['decode_batch'])}", "ms", plan["decode_step_breakdown_ms"], STEP
-        ),
-        breakdown("Memory on each GPU", "GiB", plan["memory_breakdown_gib"], MEMORY),
-        _curve(plan),
-        _options("Latency against cost, with no headroom", plan, plan["frontier"]),
+        step_section(plan),
+        memory_section(plan),
+        curve_section(plan),
+        frontier_section(plan),
         _options("Layouts", plan, [plan, *plan["alternatives"]] if plan["alternatives"] else []),
     ]
     return Summary(
         answer=_answer(plan),
         problem=plan["reason"],
         bottleneck=f"The bottleneck is {BOTTLENECKS[plan['bottleneck']]}" if plan["fits"] else None,
+        basis=basis(plan),
         figures=_figures(plan),
         sections=[section for section in sections if section.rows],
         command=plan["launch_command"] if plan["fits"] else None,
     )
+
+
+def step_section(plan: InferenceResult) -> Section:
+    title = f"A decode step at batch {number(plan['decode_batch'])}"
+    return breakdown(title, "ms", plan["decode_step_breakdown_ms"], STEP)
+
+
+def memory_section(plan: InferenceResult) -> Section:
+    return breakdown("Memory on each GPU", "GiB", plan["memory_breakdown_gib"], MEMORY)
+
+
+def frontier_section(plan: InferenceResult) -> Section:
+    """The frontier has no headroom, so the plan is seldom one of its points, and takes its place among them."""
+    others = [option for option in plan["frontier"] if not _is_chosen(plan, option)]
+    options = sorted([plan, *others], key=lambda option: option["gpus"]) if plan["frontier"] else []
+    return _options("Latency against cost", plan, options, chosen=", this plan with its headroom")
 
 
 def _answer(plan: InferenceResult) -> str:
@@ -80,20 +96,23 @@ def _answer_for_a_rate(plan: InferenceResult, job: str, hardware: str) -> str:
 
 def _figures(plan: InferenceResult) -> list[Figure]:
     ranges, roofline, price = plan["ranges"], plan["roofline"], "usd_per_million_output_tokens"
+    fits = plan["fits"]
     return [
-        Figure("GPUs", f"{plan['gpus']:,}", span(ranges, "gpus", lambda count: f"{count:,.0f}")),
-        Figure("An hour", usd(plan["usd_per_hour"]), span(ranges, "usd_per_hour", usd)),
+        Figure("GPUs", f"{plan['gpus']:,}", span(ranges, "gpus", whole), leads=fits),
+        Figure("An hour", usd(plan["usd_per_hour"]), span(ranges, "usd_per_hour", usd), leads=fits),
         *(
             [Figure("Utilization", percent(plan["utilization"]), "of the most they can serve")]
             if plan["utilization"]
             else []
         ),
         Figure("Replicas", f"{plan['replicas']:,}", describe(plan["layout"])),
-        Figure("Mean time to first token", ms(plan["ttft_ms"]), span(ranges, "ttft_ms", ms)),
-        Figure("Mean time per output token", ms(plan["tpot_ms"]), span(ranges, "tpot_ms", ms)),
+        Figure("Mean time to first token", ms(plan["ttft_ms"]), span(ranges, "ttft_ms", ms), leads=fits),
+        Figure("Mean time per output token", ms(plan["tpot_ms"]), span(ranges, "tpot_ms", ms), leads=fits),
         Figure("Output tokens a second", number(plan["output_tokens_per_s"]), span(ranges, "output_tokens_per_s")),
         Figure("Requests a second", number(plan["requests_per_s"]), span(ranges, "requests_per_s")),
-        Figure("A million output tokens", usd(plan["usd_per_million_output_tokens"]), span(ranges, price, usd)),
+        Figure(
+            "A million output tokens", usd(plan["usd_per_million_output_tokens"]), span(ranges, price, usd), leads=fits
+        ),
         Figure(
             "One prompt alone", ms(plan["prefill_ms"]), f"prompts take {percent(plan['prefill_share'])} of the time"
         ),
@@ -138,7 +157,7 @@ def _forecast(plan: InferenceResult) -> Section:
     return Section("Month by month", ["Month", "Requests/s", "GPUs", "Utilization", "Cost", "If autoscaled"], rows)
 
 
-def _curve(plan: InferenceResult) -> Section:
+def curve_section(plan: InferenceResult) -> Section:
     best, critical = max(point["output_tokens_per_s"] for point in plan["curve"]), plan["roofline"]["critical_batch"]
     rows = []
     for point in plan["curve"]:
@@ -153,11 +172,15 @@ def _curve(plan: InferenceResult) -> Section:
     return Section("Decoding against batch size", ["Batch on a replica", "Step ms", "Roofline ms", "Tokens/s"], rows)
 
 
-def _options(title: str, plan: InferenceResult, options: list[ServingOption]) -> Section:
+def _is_chosen(plan: InferenceResult, option: ServingOption) -> bool:
+    return (option["gpus"], option["layout"]) == (plan["gpus"], plan["layout"])
+
+
+def _options(title: str, plan: InferenceResult, options: list[ServingOption], chosen: str = "") -> Section:
     rows = [
         Row(
             [
-                describe(o["layout"]),
+                describe(o["layout"]) + (chosen if _is_chosen(plan, o) else ""),
                 f"{o['gpus']:,}",
                 *map(
                     number,
@@ -169,7 +192,7 @@ def _options(title: str, plan: InferenceResult, options: list[ServingOption]) ->
                 ),
                 usd(o["usd_per_million_output_tokens"]),
             ],
-            marked=(o["gpus"], o["layout"]) == (plan["gpus"], plan["layout"]),
+            marked=_is_chosen(plan, o),
         )
         for o in options
     ]

@@ -9,6 +9,8 @@ class Figure:
     value: str
     note: str = ""
     """Its range, or what it is out of."""
+    leads: bool = False
+    """One of the few that a page shows first, and large."""
 
 
 @dataclass(frozen=True)
@@ -37,9 +39,19 @@ class Summary:
     problem: str | None = None
     """Why the job does not fit or misses its target."""
     bottleneck: str | None = None
+    basis: list[str] = field(default_factory=list)
+    """The price and the calibration used."""
     figures: list[Figure] = field(default_factory=list)
     sections: list[Section] = field(default_factory=list)
     command: str | None = None
     """The settings that run the chosen layout."""
     warnings: list[str] = field(default_factory=list)
     assumptions: list[str] = field(default_factory=list)
+
+    @property
+    def leading_figures(self) -> list[Figure]:
+        return [figure for figure in self.figures if figure.leads]
+
+    @property
+    def other_figures(self) -> list[Figure]:
+        return [figure for figure in self.figures if not figure.leads]

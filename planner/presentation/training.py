@@ -4,6 +4,7 @@ import json
 
 from costmodel.training.layouts import describe
 from costmodel.training.result import TrainingOption, TrainingResult
+from planner.presentation.basis import basis
 from planner.presentation.summary import Figure, Row, Section, Summary
 from planner.presentation.words import breakdown, count, days, gpus, in_unit, number, percent, ranking, size, span, usd
 
@@ -52,8 +53,8 @@ def summarise_training(plan: TrainingResult) -> Summary:
     launch = plan["launch"]
     sections = [
         ranking(plan["hardware_ranking"], "Cost"),
-        breakdown("From 6ND to the planned days", "Days", plan["days_breakdown"], PARTS),
-        breakdown("Memory on the fullest GPU", "GiB", plan["memory_breakdown_gib"], MEMORY),
+        days_section(plan),
+        memory_section(plan),
         Section(
             "Traffic from each GPU in a step",
             ["", "Sent"],
@@ -70,12 +71,21 @@ def summarise_training(plan: TrainingResult) -> Summary:
         answer=_answer(plan),
         problem=plan["reason"],
         bottleneck=_bottleneck(plan) if plan["fits"] else None,
+        basis=basis(plan),
         figures=_figures(plan),
         sections=[section for section in sections if section.rows],
         command=(launch["megatron_args"] or f"FSDP settings: {json.dumps(launch['fsdp_settings'])}")
         if plan["fits"]
         else None,
     )
+
+
+def days_section(plan: TrainingResult) -> Section:
+    return breakdown("From 6ND to the planned days", "Days", plan["days_breakdown"], PARTS)
+
+
+def memory_section(plan: TrainingResult) -> Section:
+    return breakdown("Memory on the fullest GPU", "GiB", plan["memory_breakdown_gib"], MEMORY)
 
 
 def _answer(plan: TrainingResult) -> str:
@@ -101,13 +111,16 @@ def _bottleneck(plan: TrainingResult) -> str:
 
 def _figures(plan: TrainingResult) -> list[Figure]:
     ranges, napkin, slow_end = plan["ranges"], plan["napkin"], plan["gpus_at_slow_end"]
+    fits = plan["fits"]
     spares = f"plus {plan['spare_gpus']:,} spare" if plan["spare_gpus"] else ""
+    if spares and plan["spare_cost_usd"]:
+        spares += f", for {usd(plan['spare_cost_usd'])} more"
     return [
-        Figure("GPUs", f"{plan['gpus']:,}", spares),
+        Figure("GPUs", f"{plan['gpus']:,}", spares, leads=fits),
         *([Figure("GPUs to be safe", f"{slow_end:,}", "make the deadline at the slow end")] if slow_end else []),
-        Figure("Time", days(plan["days"]), span(ranges, "days", days)),
-        Figure("GPU-hours", count(plan["gpu_hours"]), span(ranges, "gpu_hours", count)),
-        Figure("Cost", usd(plan["cost_usd"]), span(ranges, "cost_usd", usd)),
+        Figure("Time", days(plan["days"]), span(ranges, "days", days), leads=fits),
+        Figure("GPU-hours", count(plan["gpu_hours"]), span(ranges, "gpu_hours", count), leads=fits),
+        Figure("Cost", usd(plan["cost_usd"]), span(ranges, "cost_usd", usd), leads=fits),
         Figure("Data-parallel ranks", f"{plan['data_parallel']:,}", describe(plan["layout"])),
         Figure("Step", in_unit("s")(plan["step_time_s"]), f"{number(plan['tokens_per_s_per_gpu'])} tokens/s a GPU"),
         Figure("MFU", percent(plan["mfu"]), f"{percent(plan['mfu_full_square'])} counting the full attention square"),

@@ -1,5 +1,6 @@
 """Figures as people read them, rounded to the three digits that the model can stand behind."""
 
+import re
 from collections.abc import Callable, Mapping
 
 from costmodel.results import Range, RankedHardware
@@ -13,7 +14,7 @@ def number(value: float | None) -> str:
         return ABSENT
     rounded = float(f"{value:.3g}")
     if rounded and not 1e-4 <= abs(rounded) < 1e9:
-        return f"{rounded:.3g}".replace("e+", "e")
+        return re.sub(r"e\+?(-?)0*", r"e\1", f"{rounded:.3g}")
     return f"{rounded:,.0f}" if abs(rounded) >= 100 else f"{rounded:g}"
 
 
@@ -66,13 +67,18 @@ def span(ranges: Mapping[str, Range], name: str, write: Callable[[float], str] =
     return f"{write(ranges[name]['low'])} to {write(ranges[name]['high'])}" if name in ranges else ""
 
 
+def notable(parts: Mapping[str, float]) -> dict[str, float]:
+    """Without those too small to matter."""
+    total = sum(parts.values())
+    return {name: part for name, part in parts.items() if abs(part) >= 0.0005 * total}
+
+
 def breakdown(title: str, unit: str, parts: Mapping[str, float], labels: Mapping[str, str]) -> Section:
-    """Parts with their shares and their total. Those too small to matter are left out."""
+    """Parts with their shares and their total."""
     total = sum(parts.values())
     rows = [
         Row([labels[name], number(part), percent(part / total)], share=min(max(part / total, 0), 1))
-        for name, part in parts.items()
-        if abs(part) >= 0.0005 * total
+        for name, part in notable(parts).items()
     ]
     return Section(title, ["", unit, "Share"], [*rows, Row(["Total", number(total), ""], marked=True)])
 

@@ -30,3 +30,9 @@ for _name, _write in WRITERS.items():
 @register.filter
 def unit(value: float | str | None, name: str) -> str:
     return _or_dash(words.in_unit(name))(value)
+
+
+@register.filter
+def sources(listed: str) -> str:
+    """The catalogs part them with bare semicolons, at which a line cannot break."""
+    return "; ".join(source.strip() for source in listed.split(";"))

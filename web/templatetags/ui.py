@@ -15,7 +15,7 @@ register = template.Library()
 
 # Each part of the site: its label, the name of its first page, and how the names of its views' modules begin.
 PARTS = (
-    ("Scenarios", "scenarios", ("web.library", "web.compare", "web.scenarios", "web.plans")),
+    ("Scenarios", "scenarios", ("web.library", "web.compare", "web.editor", "web.plans")),
     ("Sweeps", "sweeps", ("web.sweep",)),
     ("Capacity", "capacity", ("web.capacity",)),
     ("Explore", "explore", ("web.explore", "web.imports")),

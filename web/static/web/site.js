@@ -14,6 +14,16 @@ document.addEventListener("htmx:responseError", (event) => {
 });
 document.addEventListener("htmx:afterRequest", (event) => event.detail.successful && say(""));
 
+// A live answer rewrites each field's errors, and the fields themselves must keep in step.
+document.addEventListener("htmx:afterSettle", () => {
+  for (const errors of document.querySelectorAll("div.field > .errors")) {
+    const input = errors.parentElement.querySelector("input, select, textarea");
+    const notes = errors.parentElement.querySelectorAll(".errorlist, .hint");
+    input.setAttribute("aria-invalid", errors.childElementCount > 0);
+    input.setAttribute("aria-describedby", Array.from(notes, (note) => note.id).join(" "));
+  }
+});
+
 document.addEventListener("submit", (event) => {
   const question = event.submitter?.dataset.confirm ?? event.target.dataset.confirm;
   if (question && !confirm(question)) event.preventDefault();

@@ -1,0 +1,52 @@
+"""Attention's share of the FLOPs, against the context."""
+
+import altair as alt
+
+from costmodel.architecture.model import Model
+from costmodel.curves.attention import CONTEXTS, attention_shares
+from planner.presentation.summary import Row, Section
+from planner.presentation.words import percent, whole
+from web.charts.chart import Chart, rows
+from web.charts.marks import DASHED, MOST_TICKS, chosen, tooltip
+from web.charts.theme import SERIES
+
+COUNTS = ["Causal", "Full square"]
+_AS_CONTEXT = "datum.value < 1024 ? datum.value : datum.value < 1048576 ? datum.value / 1024 + 'k' : '1M'"
+
+
+def attention_chart(model: Model, tokens: int, label: str = "This plan") -> Chart:
+    shares = attention_shares(model, tokens)
+    own = next(share for share in shares if share.tokens == tokens)
+    points = [
+        {"tokens": share.tokens, "share": part, "Count": name, "Tokens": whole(share.tokens), "Share": percent(part)}
+        for share in shares
+        for name, part in zip(COUNTS, (share.causal, share.full_square), strict=True)
+    ]
+    legend = alt.Legend(title=None, symbolType="stroke")
+    lines = (
+        alt.Chart(rows(points))
+        .mark_line()
+        .encode(
+            x=alt.X(
+                "tokens:Q",
+                scale=alt.Scale(type="log", base=2, nice=False, padding=12),
+                axis=alt.Axis(
+                    title="Context in tokens", values=CONTEXTS[1::2], labelExpr=_AS_CONTEXT, tickCount=MOST_TICKS
+                ),
+            ),
+            y=alt.Y("share:Q", scale=alt.Scale(domain=[0, 1]), axis=alt.Axis(title="Share of FLOPs", format="%")),
+            color=alt.Color("Count:N", scale=alt.Scale(domain=COUNTS, range=[SERIES[0], SERIES[7]]), legend=legend),
+            strokeDash=alt.StrokeDash("Count:N", scale=alt.Scale(domain=COUNTS, range=[[1, 0], DASHED]), legend=legend),
+            tooltip=tooltip("Count", "Tokens", "Share"),
+        )
+    )
+    title = "Attention against context"
+    table = [Row([whole(s.tokens), percent(s.causal), percent(s.full_square)], marked=s is own) for s in shares]
+    return Chart(
+        title,
+        f"At {whole(tokens)} tokens, causal attention is {percent(own.causal)} of a forward pass's FLOPs. "
+        "Kernels that compute the full square do more.",
+        lines + chosen({"tokens": tokens, "share": own.causal}, "tokens", "share", label),
+        Section(title, ["Tokens", *COUNTS], table),
+        height=300,
+    )

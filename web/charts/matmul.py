@@ -1,0 +1,62 @@
+"""The charts of one matmul."""
+
+from itertools import pairwise
+
+import altair as alt
+
+from costmodel.calibration.constants import builtin_constants
+from costmodel.catalog import Catalog
+from costmodel.curves.roofline import Roof
+from costmodel.curves.waves import staircase
+from costmodel.device import Device, Kernels
+from costmodel.explore.matmul import MatmulResult, matmul_of
+from costmodel.resolve import resolve_hardware
+from costmodel.spec.explore import MatmulSpec
+from costmodel.units import MICRO, TERA
+from planner.presentation.summary import Row, Section
+from planner.presentation.words import number, whole
+from web.charts.chart import Chart, rows
+from web.charts.marks import chosen, short_axis, tooltip
+from web.charts.roofline import roof_lines
+
+
+def matmul_charts(spec: MatmulSpec, result: MatmulResult, catalog: Catalog) -> list[Chart]:
+    device = Device(resolve_hardware(spec.hardware, catalog).sheet, builtin_constants(), Kernels(sparse=spec.sparse))
+    return [_roofline(result, Roof.of(device, spec.precision)), _staircase(spec, result, device)]
+
+
+def _roofline(result: MatmulResult, roof: Roof) -> Chart:
+    intensity, expected = result["intensity"], result["flops_per_gpu"] / (result["time_us"] * MICRO)
+    measured = (result["achieved_tflops"] or 0) * TERA
+    drawing = roof_lines(roof, [intensity], [expected, measured or expected])
+    drawing += chosen({"x": intensity, "y": expected / TERA}, "x", "y", "Expected", below=True)
+    if measured:
+        mark = alt.Chart(rows([{"x": intensity, "y": measured / TERA}])).encode(x="x:Q", y="y:Q")
+        drawing += mark.mark_point(size=70) + mark.mark_text(text="Measured", align="left", dx=10)
+    description = (
+        f"At {number(intensity)} FLOPs a byte the roof is {number(roof.at(intensity) / TERA)} TFLOP/s, "
+        f"and {number(expected / TERA)} are expected."
+    )
+    return Chart("Roofline", description, drawing, height=280)
+
+
+def _staircase(spec: MatmulSpec, result: MatmulResult, device: Device) -> Chart:
+    tile = (result["tile"][0], result["tile"][1])
+    points = [
+        {"m": s.m, "us": s.time_s / MICRO, "Rows": whole(s.m), "Waves": whole(s.waves), "µs": number(s.time_s / MICRO)}
+        for s in staircase(matmul_of(spec), tile, device)
+    ]
+    own, columns = next(point for point in points if point["m"] == spec.m), ["Rows", "Waves", "µs"]
+    x = alt.X("m:Q", axis=alt.Axis(title="Rows, m", format=",~f"), scale=alt.Scale(zero=False, nice=False, padding=12))
+    base = alt.Chart(rows(points)).encode(x=x, y=alt.Y("us:Q", axis=short_axis("µs"), scale=alt.Scale(zero=False)))
+    hover = base.mark_point(opacity=0, size=150).encode(tooltip=tooltip(*columns))
+    # The last size before each further wave.
+    edges = [point for point, after in pairwise(points) if after["Waves"] != point["Waves"]]
+    title = "Wave quantization"
+    table = Section(title, columns, [Row([str(point[column]) for column in columns]) for point in edges])
+    description = (
+        f"One GPU's kernel, held to tiles of {tile[0]}×{tile[1]} in waves of {device.compute_units}. "
+        "One tile too many costs a whole wave. A library that picks its own tile wins some of that back."
+    )
+    drawing = base.mark_line() + hover + chosen(own, "m", "us", "This shape", below=True)
+    return Chart(title, description, drawing, table if edges else None, height=280)

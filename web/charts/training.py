@@ -1,0 +1,84 @@
+"""The charts of a training plan."""
+
+import altair as alt
+
+from costmodel.curves.scaling import Size
+from costmodel.training.result import TrainingResult
+from planner.presentation import training
+from planner.presentation.summary import Row, Section
+from planner.presentation.words import count, days, number, percent, usd, whole
+from web.charts.chart import Chart, rows
+from web.charts.marks import chosen, level, log_x, short_axis, tooltip
+from web.charts.waterfall import waterfall
+
+COLUMNS = ("GPUs", "Time", "GPU-hours", "Cost")
+
+
+def days_chart(plan: TrainingResult) -> Chart:
+    table, napkin = training.days_section(plan), plan["napkin"]
+    description = (
+        f"At the datasheet's peak, 6ND takes {days(plan['days_breakdown']['6nd_at_peak'])}. "
+        f"The rest brings it to {days(plan['days'])}. The whiskers are the 80% range."
+    )
+    drawing = waterfall(
+        plan["days_breakdown"],
+        training.PARTS,
+        "Days",
+        total_label="Planned",
+        span=plan["ranges"].get("days"),
+        against=(f"Napkin, at {percent(napkin['mfu'])} MFU", napkin["days"]),
+    )
+    return Chart(table.title, description, drawing, table)
+
+
+def memory_chart(plan: TrainingResult) -> Chart:
+    table, capacity = training.memory_section(plan), plan["hardware"]["memory_gib"]
+    description = f"At its peak it needs {number(plan['memory_gib'])} GiB, and the GPU has {number(capacity)}."
+    drawing = waterfall(
+        plan["memory_breakdown_gib"],
+        training.MEMORY,
+        "GiB",
+        total_label="Peak",
+        span=plan["ranges"].get("memory_gib"),
+        against=(f"Capacity {number(capacity)}", capacity),
+    )
+    return Chart(table.title, description, drawing, table)
+
+
+def scaling_charts(plan: TrainingResult, sizes: list[Size], deadline_days: float | None) -> list[Chart]:
+    """Days, and cost, against GPUs. Without a price, GPU-hours stand for the cost."""
+    own = Size(plan["gpus"], plan["days"], plan["gpu_hours"], plan["cost_usd"])
+    sizes = sorted([own, *(size for size in sizes if size.gpus != own.gpus)], key=lambda size: size.gpus)
+    table = Section("Days and cost against GPUs", list(COLUMNS), [Row(_words(s), marked=s is own) for s in sizes])
+    points = [vars(size) | dict(zip(COLUMNS, _words(size), strict=True)) for size in sizes]
+    curve = (
+        alt.Chart(rows(points))
+        .mark_line(point=alt.OverlayMarkDef(size=30))
+        .encode(x=log_x("gpus", "GPUs", [size.gpus for size in sizes]), tooltip=tooltip(*COLUMNS))
+    )
+    time = curve.encode(y=alt.Y("days:Q", axis=short_axis("Days"))) + chosen(vars(own), "gpus", "days")
+    if deadline_days and deadline_days <= 1.5 * sizes[0].days:
+        time += level("days", deadline_days, "Deadline")
+    field, noun = ("gpu_hours", "GPU-hours") if own.cost_usd is None else ("cost_usd", "Cost")
+    axis = short_axis(noun, in_usd=own.cost_usd is not None)
+    cost = curve.encode(y=alt.Y(f"{field}:Q", axis=axis)) + chosen(vars(own), "gpus", field)
+    fewest, most = points[0], points[-1]
+    ends = f"on {fewest['GPUs']} GPUs to"
+    return [
+        Chart(
+            "Days against GPUs",
+            f"From {fewest['Time']} {ends} {most['Time']} on {most['GPUs']}, at the same global batch.",
+            time,
+            table,
+        ),
+        Chart(
+            f"{noun} against GPUs",
+            f"From {fewest[noun]} {ends} {most[noun]} on {most['GPUs']}, each with its fastest layout.",
+            cost,
+            table,
+        ),
+    ]
+
+
+def _words(size: Size) -> list[str]:
+    return [whole(size.gpus), days(size.days), count(size.gpu_hours), usd(size.cost_usd)]

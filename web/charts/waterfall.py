@@ -1,0 +1,57 @@
+"""Parts that add up to a total, each starting where the one before it ends."""
+
+from collections.abc import Mapping
+
+import altair as alt
+
+from costmodel.results import Range
+from planner.presentation.words import notable, number
+from web.charts.chart import rows
+from web.charts.marks import CHOSEN, DASHED, labelled, short_axis, tooltip
+from web.charts.theme import INK, MUTED, SERIES
+
+ROW_PX = 23
+LABEL_ROOM = 1.17
+
+
+def waterfall(
+    parts: Mapping[str, float],
+    labels: Mapping[str, str],
+    unit: str,
+    *,
+    total_label: str = "Total",
+    span: Range | None = None,
+    against: tuple[str, float] | None = None,
+) -> alt.LayerChart:
+    """`span` is drawn as whiskers on the total, and `against` as a labelled rule."""
+    bars: list[dict[str, str | float]] = []
+    reached = 0.0
+    for name, part in notable(parts).items():
+        sign = "" if not bars else "+" if part > 0 else "−"
+        bars.append(_bar(labels[name], reached, reached + part, sign + number(abs(part)), SERIES[0]))
+        reached += part
+    total = sum(parts.values())
+    bars.append(_bar(total_label, 0, total, number(total), CHOSEN) | {"right": span["high"] if span else total})
+
+    furthest = max(*(float(bar["right"]) for bar in bars), against[1] if against else 0)
+    x = alt.X("start:Q", axis=short_axis(unit), scale=alt.Scale(domain=[0, LABEL_ROOM * furthest], nice=False))
+    y = alt.Y("Part:N", sort=None, axis=alt.Axis(title=None, labelLimit=170, labelFontSize=12, labelColor=INK))
+    base = alt.Chart(rows(bars)).encode(y=y, tooltip=tooltip("Part", "Amount"))
+    layers: list[alt.Chart | alt.LayerChart] = [
+        base.mark_bar(height=14, cornerRadius=2).encode(x=x, x2="end:Q", color=alt.Color("colour:N", scale=None)),
+        labelled(base.encode(x="right:Q"), "Amount", align="left", dx=5),
+    ]
+    if span:
+        whiskers = alt.Chart(rows([{"Part": total_label, **span}])).encode(y=y)
+        layers.append(whiskers.mark_rule(color=INK, strokeWidth=1.5).encode(x="low:Q", x2="high:Q"))
+        layers += [whiskers.mark_tick(color=INK, size=8, opacity=1).encode(x=f"{end}:Q") for end in ("low", "high")]
+    if against:
+        rule = alt.Chart(rows([{"label": against[0], "at": against[1]}])).encode(x="at:Q")
+        align = "right" if against[1] > furthest / 2 else "left"
+        layers.insert(0, rule.mark_rule(strokeDash=DASHED, color=MUTED))
+        layers.append(labelled(rule, y=-8, align=align, color=MUTED))
+    return alt.LayerChart(layer=layers, height=ROW_PX * max(len(bars), 8))
+
+
+def _bar(label: str, start: float, end: float, amount: str, colour: str) -> dict[str, str | float]:
+    return {"Part": label, "start": start, "end": end, "right": max(start, end), "Amount": amount, "colour": colour}

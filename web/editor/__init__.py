@@ -1,0 +1,1 @@
+"""Writing a scenario: by form or as YAML, with a live estimate."""

@@ -1,0 +1,155 @@
+"""The editor's pages. Each tab is one form, and moving to another takes the unsaved spec along."""
+
+from collections.abc import Mapping
+from http import HTTPStatus
+from typing import Any
+
+from django.contrib import messages
+from django.db import transaction
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import reverse
+from django.views.decorators.http import require_POST
+
+from costmodel.errors import SpecError
+from planner.accounts.access import can_write
+from planner.accounts.models import User
+from planner.presentation import summarise
+from planner.scenarios.access import access_plan, access_scenario, require_editor
+from planner.scenarios.models import Scenario
+from planner.scenarios.plans import estimate
+from planner.scenarios.services import create_scenario, inherited_team, suffixed, update_scenario
+from web.editor.drafts import kind_of, longhand, shorthand
+from web.editor.forms import ScenarioForm, YamlForm
+from web.editor.job_form import JobForm, NotFetched
+from web.editor.kinds import ServingForm, TrainingForm
+from web.pages import page
+
+JOB_FORMS: dict[str, type[JobForm]] = {"training": TrainingForm, "serving": ServingForm}
+FORMS: dict[str, type[ScenarioForm]] = {**JOB_FORMS, "yaml": YamlForm}
+SHARED_KEYS = ("model", "hardware")
+"""What a training and a serving spec have in common."""
+
+
+@page
+def new_scenario(request: HttpRequest, user: User, tab: str) -> HttpResponse:
+    """The query may name a model and hardware to start from."""
+    if request.method == "POST":
+        return _posted(request, user, tab, None)
+    chosen = {key: request.GET[key] for key in SHARED_KEYS if request.GET.get(key)}
+    spec = JOB_FORMS.get(tab, TrainingForm).starter | chosen
+    return _editor(request, user, _opened(user, tab, spec), None)
+
+
+@page
+def copy_plan(request: HttpRequest, user: User, plan_id: int) -> HttpResponse:
+    plan = access_plan(user, plan_id)
+    name, team = suffixed(plan.scenario.name, " (copy)"), inherited_team(user, plan.scenario.team)
+    return _editor(request, user, _opened(user, _tab_for(plan.kind), plan.spec, name=name, team=team), None)
+
+
+@page
+def edit_scenario(request: HttpRequest, user: User, scenario_id: int, tab: str | None = None) -> HttpResponse:
+    scenario = access_scenario(user, scenario_id)
+    require_editor(user, scenario)
+    if request.method == "POST" and tab:
+        return _posted(request, user, tab, scenario)
+    about = {"name": scenario.name, "team": scenario.team and scenario.team.slug, "version": _version(scenario)}
+    tab = "yaml" if tab == "yaml" else _tab_for(scenario.kind)
+    return _editor(request, user, _opened(user, tab, scenario.spec, **about), scenario)
+
+
+@require_POST
+@page
+def live_estimate(request: HttpRequest, user: User, tab: str) -> HttpResponse:
+    """The estimate, and every field's errors. Half-typed input is usual here, so it is no failure."""
+    form = FORMS[tab](user, request.POST)
+    context: dict[str, Any] = {"form": form}
+    if form.is_valid():
+        try:
+            context["summary"] = summarise(estimate(spec=form.spec(may_fetch=False)))
+        except SpecError as refusal:
+            form.show_spec_errors(refusal)
+        except NotFetched as model:
+            context["not_fetched"] = model
+    return render(request, "web/editor/estimate.html", context)
+
+
+def _posted(request: HttpRequest, user: User, tab: str, scenario: Scenario | None) -> HttpResponse:
+    left = FORMS.get(request.POST.get("leaving", ""))
+    form = (left or FORMS[tab])(user, request.POST)
+    if not form.is_valid():
+        return _editor(request, user, form, scenario)
+    if left:
+        return _editor(request, user, _moved(user, form, tab), scenario)
+    try:
+        return _save(request, user, form, scenario)
+    except SpecError as refusal:
+        form.show_scenario_errors(refusal)
+        return _editor(request, user, form, scenario)
+
+
+def _save(request: HttpRequest, user: User, form: ScenarioForm, scenario: Scenario | None) -> HttpResponse:
+    fields = form.scenario_fields()  # Before any lock is taken, since it may ask Hugging Face.
+    if scenario is None:
+        return redirect("plan", create_scenario(user=user, fields=fields).plan_id)
+    with transaction.atomic():
+        scenario = access_scenario(user, scenario.pk, to_change=True)
+        if form.cleaned_data["version"] != _version(scenario):
+            form.data = {**request.POST.dict(), "version": _version(scenario)}
+            raise SpecError.at("", "This scenario was changed after you opened it. Save again to replace that change.")
+        update_scenario(user=user, scenario=scenario, fields=fields)
+    messages.success(request, "Saved.")
+    return redirect("plan", scenario.plan_id)
+
+
+def _moved(user: User, form: ScenarioForm, tab: str) -> ScenarioForm:
+    """The same work in another tab's form. Where it cannot move, the form that it is in, with the reason."""
+    about = {name: form.cleaned_data[name] for name in ScenarioForm.base_fields}
+    try:
+        spec = form.spec()
+        if form.cleaned_data.get("source") == "hub":
+            about["name"] = about["name"] or form.made_up_name(spec)
+        return _opened(user, tab, _as_kind(spec, JOB_FORMS[tab]) if tab in JOB_FORMS else spec, **about)
+    except SpecError as refusal:
+        form.show_spec_errors(refusal)
+        return form
+
+
+def _as_kind(spec: Any, form: type[JobForm]) -> Mapping[str, Any]:
+    if _tab_for(kind_of(spec)) not in JOB_FORMS:
+        raise SpecError.at("kind", "The forms show only training and inference. Carry on in YAML, or change this.")
+    if kind_of(spec) == form.kind:
+        return dict(spec)
+    return form.starter | {key: value for key, value in shorthand(longhand(spec)).items() if key in SHARED_KEYS}
+
+
+def _opened(user: User, tab: str, spec: object, **about: object) -> ScenarioForm:
+    return FORMS[tab](user, initial=FORMS[tab].showing(spec) | about)
+
+
+def _editor(request: HttpRequest, user: User, form: ScenarioForm, scenario: Scenario | None) -> HttpResponse:
+    tab = next(name for name, form_class in FORMS.items() if isinstance(form, form_class))
+    if scenario is None:
+        urls = {name: reverse("new-scenario", args=[name]) for name in FORMS}
+    else:
+        offered = (name for name in FORMS if name in (_tab_for(scenario.kind), "yaml", tab))
+        urls = {name: reverse("edit-scenario", args=[scenario.pk, name]) for name in offered}
+    context = {
+        "form": form,
+        "scenario": scenario,
+        "tab": tab,
+        "action": urls[tab],
+        "tabs": [(name, FORMS[name].title, url) for name, url in urls.items()],
+        "can_write": can_write(user),
+    }
+    status = HTTPStatus.BAD_REQUEST if form.errors else HTTPStatus.OK
+    return render(request, "web/editor/editor.html", context, status=status)
+
+
+def _tab_for(kind: str) -> str:
+    return next((tab for tab, form in JOB_FORMS.items() if form.kind == kind), "yaml")
+
+
+def _version(scenario: Scenario) -> str:
+    return scenario.updated_at.isoformat()

@@ -1,0 +1,1 @@
+"""Small questions answered at once, and the catalogs."""

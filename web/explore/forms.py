@@ -1,0 +1,93 @@
+"""The questions. Each is a spec in the query string, so that its address can be shared."""
+
+import re
+from typing import Any, ClassVar, get_args
+
+from django import forms
+from django.http import QueryDict
+
+from costmodel.errors import SpecError
+from costmodel.formats import Format
+from costmodel.operators import LIBRARY_TILES
+from costmodel.spec.explore import FloatFormat
+from hardware_catalog.models import Accelerator
+from planner.scenarios.plans import estimate
+from web.form_errors import show_errors
+from web.spec_fields import choice, code, options_of, text
+
+
+class Question(forms.Form):
+    kind: ClassVar[str]
+    example: ClassVar[dict[str, str]] = {}
+    """What stands for the fields that the address leaves out."""
+    lists: ClassVar[tuple[str, ...]] = ()
+
+    def __init__(self, query: QueryDict) -> None:
+        super().__init__(self.example | query.dict())
+
+    def spec(self) -> dict[str, Any]:
+        given = {name: typed for name, typed in self.cleaned_data.items() if typed}
+        return {"kind": self.kind, **given, **{name: _items(given[name]) for name in self.lists if name in given}}
+
+    def answer(self, **fixed: object) -> Any:
+        """The result, or else None, with the errors beside their fields."""
+        try:
+            return estimate(spec=self.spec() | fixed) if self.is_valid() else None
+        except SpecError as refusal:
+            for error in refusal.errors:
+                name, _, place = error["field"].partition(".")
+                message = f"Number {int(place) + 1}: {error['message']}" if place.isdigit() else error["message"]
+                show_errors(self, SpecError.at(name, message))
+            return None
+
+
+def _items(typed: str) -> list[str]:
+    """Split at spaces, semicolons, × and commas. A comma within 1,024 stays, if something else parts the numbers."""
+    items = [item.strip(",") for item in re.split(r"[\s;×x]+", typed.strip().strip("[]()")) if item.strip(",")]
+    grouped = r"[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?"
+    return [
+        part
+        for item in items
+        for part in ([item] if len(items) > 1 and re.fullmatch(grouped, item) else item.split(","))
+    ]
+
+
+class MatmulForm(Question):
+    kind, lists = "matmul", ("tile",)
+    example: ClassVar = {"hardware": "h100-sxm", "m": "4096", "n": "4096", "k": "4096", "precision": "bf16"}
+
+    m = text("Rows, m")
+    k = text("Inner edge, k")
+    n = text("Columns, n")
+    hardware = choice("Hardware")
+    precision = choice("Precision", get_args(Format))
+    output_precision = choice("Output", get_args(Format), blank="The usual")
+    tile = choice("Tile", (f"{down}×{across}" for down, across in LIBRARY_TILES), blank="The library's pick")
+    gpus = text("GPUs that split k", blank="1")
+    measured_us = text("Your measured µs", blank="None")
+    sparse = forms.BooleanField(label="2:4 sparse", required=False)
+
+    def __init__(self, query: QueryDict) -> None:
+        super().__init__(query)
+        self.fields["hardware"].widget.choices = options_of(Accelerator)
+
+
+class ChainForm(Question):
+    kind, lists = "chain", ("dims",)
+    example: ClassVar = {"dims": "8192 4096 16 4096"}
+
+    dims = text("Edges of the matrices", "10 100 5 is A, of 10×100, times B, of 100×5. Give three or more.")
+
+
+class PrecisionForm(Question):
+    kind, lists = "precision", ("values",)
+    example: ClassVar = {"values": "3.14159 0.1 257 0.001 -42.42", "precision": "bf16"}
+
+    values = code("Values", "Parted by spaces or new lines. A column from a spreadsheet will do.", rows=3)
+    precision = choice("Format", get_args(FloatFormat), "fp8 is e4m3, and fp4 is e2m1.")
+
+
+class ModelForm(Question):
+    kind = "model"
+
+    seq_len = text("Sequence length", "8k is 8,192 tokens.", blank="The default")

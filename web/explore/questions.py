@@ -1,0 +1,49 @@
+"""The matmul, chain and precision pages."""
+
+from typing import Any, get_args
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+
+from costmodel.explore.precision import estimate_precision
+from costmodel.spec.explore import FloatFormat, MatmulSpec, PrecisionSpec
+from planner.accounts.models import User
+from planner.catalog import current_catalog
+from planner.presentation import summarise
+from planner.presentation.explore import formats_section
+from web.charts.explore import chain_chart, formats_chart
+from web.charts.matmul import matmul_charts
+from web.explore.forms import ChainForm, MatmulForm, PrecisionForm, Question
+from web.pages import page
+
+
+@page
+def matmul(request: HttpRequest, user: User) -> HttpResponse:
+    form = MatmulForm(request.GET)
+    result = form.answer()
+    charts = matmul_charts(MatmulSpec.parse(form.spec()), result, current_catalog()) if result else []
+    return _answered(request, "matmul", form, result, charts=charts)
+
+
+@page
+def chain(request: HttpRequest, user: User) -> HttpResponse:
+    form = ChainForm(request.GET)
+    result = form.answer()
+    return _answered(request, "chain", form, result, charts=[chain_chart(result)] if result else [])
+
+
+@page
+def precision(request: HttpRequest, user: User) -> HttpResponse:
+    form = PrecisionForm(request.GET)
+    result = form.answer()
+    if result is None:
+        return _answered(request, "precision", form, None)
+    spec = PrecisionSpec.parse(form.spec())
+    every = [estimate_precision(spec.model_copy(update={"precision": name})) for name in get_args(FloatFormat)]
+    more = {"charts": [formats_chart(every, result)], "sections": [formats_section(every, spec.precision)]}
+    return _answered(request, "precision", form, result, **more)
+
+
+def _answered(request: HttpRequest, name: str, form: Question, result: Any, **more: object) -> HttpResponse:
+    context = {"form": form, "summary": result and summarise(result), **more}
+    return render(request, f"web/explore/{name}.html", context)

@@ -1,0 +1,84 @@
+"""A plan's page, and what can be done from it."""
+
+from django.contrib import messages
+from django.db import transaction
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_POST
+from django_htmx.http import HttpResponseClientRefresh
+
+from costmodel.errors import SpecError
+from planner.accounts.access import can_write
+from planner.accounts.models import User
+from planner.errors import Conflict
+from planner.jobs.models import Status
+from planner.jobs.queue import cancel
+from planner.scenarios.access import access_plan, access_scenario, can_change, listed_plans
+from planner.scenarios.plans import queue_plan
+from planner.scenarios.staleness import changes_since
+from web.editor.drafts import as_yaml
+from web.glance import glance_at
+from web.pages import page
+from web.plans.reading import neighbour_charts, read_plan
+
+LISTED_PLANS = 20
+
+
+@page
+def newest_plan(request: HttpRequest, user: User, scenario_id: int) -> HttpResponse:
+    return redirect("plan", access_scenario(user, scenario_id).plan_id)
+
+
+@page
+def plan_detail(request: HttpRequest, user: User, plan_id: int) -> HttpResponse:
+    plan = access_plan(user, plan_id)
+    plans, is_done = listed_plans().filter(scenario=plan.scenario), plan.job.status == Status.DONE
+    context = {
+        "plan": plan,
+        "scenario": plan.scenario,
+        "is_newest": plan.scenario.plan_id == plan.pk,
+        "reading": read_plan(plan) if is_done else None,
+        "changes": changes_since(plan) if is_done else [],
+        "history": [(each, glance_at(each)) for each in plans[:LISTED_PLANS]],
+        "plan_count": plans.count(),
+        "spec_yaml": as_yaml(plan.spec),
+        "can_write": can_write(user),
+        "can_change": can_change(user, plan.scenario),
+    }
+    return render(request, "web/plans/plan.html", context)
+
+
+@page
+def plan_progress(request: HttpRequest, user: User, plan_id: int) -> HttpResponse:
+    plan = access_plan(user, plan_id)
+    if plan.job.is_finished:
+        return HttpResponseClientRefresh()
+    return render(request, "web/plans/progress.html", {"plan": plan})
+
+
+@page
+def plan_neighbours(request: HttpRequest, user: User, plan_id: int) -> HttpResponse:
+    return render(request, "web/plans/charts.html", {"charts": neighbour_charts(access_plan(user, plan_id))})
+
+
+@require_POST
+@page
+def cancel_plan(request: HttpRequest, user: User, plan_id: int) -> HttpResponse:
+    plan = access_plan(user, plan_id, to_change=True)
+    try:
+        cancel(job=plan.job)
+    except Conflict as too_late:
+        messages.warning(request, str(too_late))
+    return redirect("plan", plan.pk)
+
+
+@require_POST
+@page
+def rerun_scenario(request: HttpRequest, user: User, scenario_id: int) -> HttpResponse:
+    try:
+        with transaction.atomic():
+            plan = queue_plan(scenario=access_scenario(user, scenario_id, to_change=True))
+    except SpecError as refusal:
+        messages.error(request, f"This scenario needs an edit before it can run again. {refusal}")
+        return redirect("edit-scenario", scenario_id)
+    return redirect("plan", plan.pk)

@@ -1,0 +1,50 @@
+"""Form fields that write a spec. They check nothing themselves: the cost model's errors are put beside them."""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from django import forms
+
+from hardware_catalog.models import Accelerator, Cluster
+from planner.model_configs.models import ModelConfig
+
+Options = list[tuple[str, Any]]
+
+
+def text(label: str, help_text: str = "", *, blank: str = "") -> forms.CharField:
+    """`blank` says what leaving it empty means."""
+    widget = forms.TextInput({"autocomplete": "off"} | ({"placeholder": blank} if blank else {}))
+    return forms.CharField(label=label, help_text=help_text, required=False, widget=widget)
+
+
+def choice(label: str, values: Iterable[object] = (), help_text: str = "", *, blank: str = "") -> forms.CharField:
+    options = [("", blank)] * bool(blank) + [(str(value), str(value)) for value in values]
+    return forms.CharField(label=label, help_text=help_text, required=False, widget=forms.Select(choices=options))
+
+
+def code(label: str, help_text: str = "", *, rows: int) -> forms.CharField:
+    widget = forms.Textarea({"rows": rows, "spellcheck": "false", "autocapitalize": "off"})
+    return forms.CharField(label=label, help_text=help_text, required=False, strip=False, widget=widget)
+
+
+def as_written(typed: str) -> str | int | float:
+    """Plain digits are a number in the spec, as they would be in a file. The rest stays as typed, such as 15T."""
+    if re.fullmatch(r"0|[1-9][0-9]{0,17}", typed):
+        return int(typed)
+    return float(typed) if re.fullmatch(r"[0-9]{1,7}\.[0-9]{1,8}", typed) else typed
+
+
+def options_of(table: type[Accelerator | Cluster | ModelConfig]) -> Options:
+    named = ((key, name or key) for key, name in table.objects.values_list("key", "name"))
+    return sorted(named, key=lambda option: option[1].casefold())
+
+
+def hardware_options() -> Options:
+    return [("Accelerators", options_of(Accelerator)), ("Clusters", options_of(Cluster))]
+
+
+def labels_of(options: Options) -> dict[str, str]:
+    """By value, with any groups opened."""
+    groups = (label if isinstance(label, list) else [(value, label)] for value, label in options)
+    return dict(option for group in groups for option in group)
