@@ -42,14 +42,13 @@ def handle_exception(error: Exception, context: Mapping[str, Any]) -> JsonRespon
     if isinstance(error, SpecError):
         return problem(HTTPStatus.BAD_REQUEST, error.errors)
     if isinstance(error, Refusal):
-        return _plain(error.status, str(error), **error.facts)
+        return plain_problem(error.status, str(error), **error.facts)
     if isinstance(error, ProtectedError):
         users = sorted(f"{row._meta.verbose_name} {row}" for row in error.protected_objects)
         more = f" and {len(users) - 5} more" if len(users) > 5 else ""
-        return _plain(HTTPStatus.CONFLICT, f"This is used by {', '.join(users[:5])}{more}. Change those first.")
+        return plain_problem(HTTPStatus.CONFLICT, f"This is used by {', '.join(users[:5])}{more}. Change those first.")
     if isinstance(error, OperationalError | InterfaceError):
-        logger.error("The database is not answering: %s", error)
-        return _plain(HTTPStatus.SERVICE_UNAVAILABLE, "The database is not answering. Try again shortly.")
+        return database_is_away(error)
     if not isinstance(error, exceptions.APIException):
         return None
     if isinstance(error.detail, dict):
@@ -59,18 +58,25 @@ def handle_exception(error: Exception, context: Mapping[str, Any]) -> JsonRespon
             for message in messages
         ]
         return problem(error.status_code, errors)
-    response = _plain(error.status_code, _FIXES.get(type(error), str(error.detail)))
+    response = plain_problem(error.status_code, _FIXES.get(type(error), str(error.detail)))
     if challenge := getattr(error, "auth_header", None):
         response["WWW-Authenticate"] = challenge
+    if wait_s := getattr(error, "wait", None):
+        response["Retry-After"] = wait_s
     return response
+
+
+def database_is_away(error: Exception) -> JsonResponse:
+    logger.error("The database is not answering: %s", error)
+    return plain_problem(HTTPStatus.SERVICE_UNAVAILABLE, "The database is not answering. Try again shortly.")
 
 
 @csrf_exempt
 def unknown_route(request: HttpRequest) -> JsonResponse:
     """Django would redirect to add a missing slash, and clients drop a POST's body on the way."""
     fix = "See /api/v1/docs/." if request.path.endswith("/") else "Every route ends with a slash."
-    return _plain(HTTPStatus.NOT_FOUND, f"There is no such route. {fix}")
+    return plain_problem(HTTPStatus.NOT_FOUND, f"There is no such route. {fix}")
 
 
-def _plain(status: int, message: str, **facts: object) -> JsonResponse:
+def plain_problem(status: int, message: str, **facts: object) -> JsonResponse:
     return problem(status, [{"field": "", "message": message}], **facts)

@@ -78,6 +78,10 @@ class ResourceSchema(AutoSchema):
         return {"application/json": body}
 
     def get_override_parameters(self) -> list[Any]:
+        if self.method == "POST":
+            return [
+                OpenApiParameter("Idempotency-Key", str, OpenApiParameter.HEADER, description="Makes a retry safe.")
+            ]
         if self.method not in ("PUT", "PATCH", "DELETE"):
             return []
         return [OpenApiParameter("If-Match", str, OpenApiParameter.HEADER, description="The ETag that you last read.")]

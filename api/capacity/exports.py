@@ -109,7 +109,9 @@ class FeedAddress(APIView):
     def post(self, request: Request) -> Response:
         """Make your secret address for the bookings. It is shown once, and your earlier one stops working."""
         path = reverse("api:calendar-feed", args=[create_feed_secret(user=caller(request))])
-        return Response({"url": _site_url(request) + path}, status=status.HTTP_201_CREATED)
+        return Response(
+            {"url": _site_url(request) + path}, status.HTTP_201_CREATED, headers={"Cache-Control": "no-store"}
+        )
 
     @extend_schema(responses={204: None})
     def delete(self, request: Request) -> Response:

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 import costmodel
-from planner.cli import calibrations, capacity, catalog, models, service
+from planner.cli import backups, calibrations, capacity, catalog, models, service
 from planner.cli.estimate import estimate
 from planner.cli.replay import replay
 
@@ -16,7 +16,7 @@ app = typer.Typer(
 )
 app.command()(estimate)
 app.command()(replay)
-for commands in (models, catalog, calibrations, capacity, service):
+for commands in (models, catalog, calibrations, capacity, service, backups):
     commands.register(app)
 
 

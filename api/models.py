@@ -1,0 +1,22 @@
+from django.db import models
+
+from planner.accounts.models import User
+from planner.storage import ExactJSONField
+
+
+class Answer(models.Model):
+    """What a POST with an Idempotency-Key was answered, to give again if it is retried."""
+
+    user = models.ForeignKey(User, models.CASCADE, related_name="+", db_index=False)
+    key = models.CharField(max_length=255)
+    fingerprint = models.CharField(max_length=64, help_text="Of the request's address and body.")
+    status = models.PositiveSmallIntegerField(default=0)
+    headers = ExactJSONField(default=dict)
+    body = models.BinaryField()
+    created_at = models.DateTimeField(auto_now_add=True, db_index=True)
+
+    class Meta:
+        constraints = (models.UniqueConstraint(fields=["user", "key"], name="one_answer_a_key"),)
+
+    def __str__(self) -> str:
+        return self.key

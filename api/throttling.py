@@ -1,0 +1,25 @@
+"""A limit on each user's requests, which stops a script that has run away."""
+
+import time
+
+from django.conf import settings
+from django.core.cache.backends.locmem import LocMemCache
+from rest_framework.permissions import SAFE_METHODS
+from rest_framework.request import Request
+from rest_framework.throttling import BaseThrottle
+
+WINDOW_S = 60
+_counts = LocMemCache("requests", {"TIMEOUT": 2 * WINDOW_S, "OPTIONS": {"MAX_ENTRIES": 100_000}})
+
+
+class PerMinute(BaseThrottle):
+    """Each web process counts for itself. DRF's own throttle would copy a list of every request at each one."""
+
+    def allow_request(self, request: Request, view: object) -> bool:
+        reads = request.method in SAFE_METHODS
+        key = f"{request.user.pk}:{reads}:{time.time() // WINDOW_S}"
+        _counts.add(key, 0)
+        return _counts.incr(key) <= (settings.READS_PER_MINUTE if reads else settings.WRITES_PER_MINUTE)
+
+    def wait(self) -> float:
+        return WINDOW_S - time.time() % WINDOW_S

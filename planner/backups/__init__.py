@@ -1,0 +1,1 @@
+"""All that an installation holds, as one file that SQLite and PostgreSQL both read."""
