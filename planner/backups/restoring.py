@@ -40,7 +40,7 @@ def restore_backup(path: Path) -> int:
 def _read(path: Path) -> Iterator[Any]:
     try:
         with path.open("rb") as file:
-            yield from map(json.loads, gzip.open(file) if file.peek(2)[:2] == b"\x1f\x8b" else file)
+            yield from map(json.loads, gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file)
     except (EOFError, gzip.BadGzipFile, zlib.error, ValueError):
         raise SpecError.at("", f"{path} is not a whole backup. {_DAMAGED}") from None
     except OSError as error:

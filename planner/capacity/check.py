@@ -14,7 +14,7 @@ from planner.capacity.usage.uptake import Uptake, uptake_of
 from planner.capacity.workload import check_workload
 from planner.capacity.workload.findings import Workload
 from planner.catalog import current_catalog
-from planner.moments import DAY, now, written
+from planner.moments import DAY, HOUR, now, written
 from planner.presentation import words
 
 TRACK_RECORD = 365 * DAY
@@ -63,6 +63,8 @@ def check_request(request: Request, grant: Grant | None = None) -> Check:
     if over := next((period for period in budget if period["left_gpu_hours"] < 0), None):
         period = f"the {request.team.budget_period} from {written(over['start'])}"
         concerns.append(f"It puts the team {words.count(-over['left_gpu_hours'])} GPU-hours over budget in {period}.")
+    if request.status in UNDECIDED and terms.start < now() - HOUR:
+        concerns.append(f"Its start, {written(terms.start)}, has passed. Grant a later one, or that time is lost.")
     if record.is_idle:
         concerns.append(f"The team used {words.percent(record.used_share or 0)} of its past bookings.")
     return {

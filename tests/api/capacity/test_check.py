@@ -148,6 +148,13 @@ def test_the_check_shows_the_teams_record_and_the_competition(owner, admin):
     assert column(found["competing"], "request") == [rival["id"]]
 
 
+def test_a_start_that_passed_in_the_queue_is_a_concern_until_a_later_one_is_tried(owner, clock):
+    route = f"requests/{submitted(owner)['id']}/check/"
+    clock(day(3))
+    assert "has passed" in owner.read(route)["concerns"][0]
+    assert owner.read(f"{route}?start=2030-03-03")["concerns"] == []
+
+
 def test_a_reviewer_can_try_smaller_terms_before_granting_them(owner, reviewer, plan):
     made = owner.create("requests/", {"plan": plan["id"], "submit": True})
     assert reviewer.read(f"requests/{made['id']}/check/?gpus=4")["verdict"] == "too_little"
