@@ -1,6 +1,7 @@
 """The rules for the names that people give things."""
 
 import re
+import unicodedata
 from collections.abc import Collection, Iterable
 from typing import Annotated, Protocol, TypeVar
 
@@ -24,6 +25,11 @@ def named(rows: Iterable[Row], slugs: Collection[str], *, field: str) -> list[Ro
     if unknown := next((slug for slug in slugs if slug not in known), None):
         raise SpecError.at(field, f"Unknown {field} {quoted(unknown)}. {suggestion(unknown, known)}")
     return [row for slug, row in known.items() if not slugs or slug in slugs]
+
+
+def folded(name: str) -> str:
+    """The same for names that differ only in case, or in how their accents are encoded."""
+    return unicodedata.normalize("NFKC", name).lower()
 
 
 def _one_line(text: str) -> str:

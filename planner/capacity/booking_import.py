@@ -10,7 +10,7 @@ import pandas as pd
 from django.db import transaction
 from typing_extensions import TypedDict
 
-from costmodel.errors import suggestion
+from costmodel.errors import SpecError, suggestion
 from planner.accounts.access import require_admin
 from planner.accounts.models import Team, User
 from planner.accounts.teams import teams_by_any_name
@@ -26,6 +26,7 @@ from planner.capacity.workload.findings import UNCHECKED
 from planner.errors import Conflict
 from planner.files.tables import Rows, read_table
 from planner.moments import written
+from planner.names import folded
 
 MOST_BYTES, MOST_ROWS = 20 * 2**20, 100_000
 COLUMNS = {
@@ -71,6 +72,8 @@ def import_bookings(
         source, COLUMNS, required=required, free_text=["purpose"], field="", most_bytes=MOST_BYTES, most_rows=MOST_ROWS
     )
     rows = [row for chunk in chunks for row in _read(chunk, zone)]
+    if not rows:
+        raise SpecError.at("", "The file has a header and no rows.")
     with transaction.atomic():
         pools = list(locked_pools().filter(pk__in={row.pool.pk for row in rows}).order_by("pk"))
         new = _not_yet_booked(rows, pools)
@@ -94,7 +97,7 @@ def import_bookings(
 def _read(rows: Rows, zone: tzinfo) -> list[_Row]:
     pools = named_pools([])
     teams = _looked_up(rows, "team", teams_by_any_name())
-    homes = _looked_up(rows, "pool", {getattr(pool, key).lower(): pool for key in ("name", "slug") for pool in pools})
+    homes = _looked_up(rows, "pool", {folded(getattr(pool, key)): pool for key in ("name", "slug") for pool in pools})
     gpus, start_s, end_s = rows.numbers("gpus"), seconds(rows, "start", zone), seconds(rows, "end", zone)
     rows.refuse(~gpus.between(1, MOST_GPUS) | (gpus % 1 > 0), "gpus", f"Give a whole number from 1 to {MOST_GPUS:,}.")
     rows.refuse(start_s.isna(), "start", "Give the time at which it starts.")
@@ -105,7 +108,7 @@ def _read(rows: Rows, zone: tzinfo) -> list[_Row]:
 
 
 def _looked_up(rows: Rows, name: str, known: Mapping[str, Named]) -> list[Named]:
-    text: pd.Series[str] = rows.text(name).str.lower()
+    text: pd.Series[str] = rows.text(name).map(folded)
     if len(unknown := text[~text.isin(known)]):
         raise rows.refusal(unknown.index[0], name, f"There is no such {name}. {suggestion(unknown.iloc[0], known)}")
     return [known[each] for each in text]

@@ -9,6 +9,7 @@ from costmodel.units import DAY_S
 from planner.capacity.pools import MOST_GPUS
 from planner.files.tables import Rows
 from planner.moments import EARLIEST, LATEST, OUT_OF_RANGE
+from planner.names import folded
 
 LONGEST_YEARS = 5
 NO_TIME = ("Unknown", "None")
@@ -22,6 +23,10 @@ def seconds(
     times = rows.times(name, zone, NO_TIME, repeated)
     rows.refuse((times < EARLIEST) | (times >= LATEST), name, OUT_OF_RANGE)
     return (times - pd.Timestamp(0, tz="UTC")).dt.total_seconds() // 1
+
+
+def accounts(rows: Rows) -> "pd.Series[str]":
+    return rows.text("account").map(folded).astype("str")
 
 
 def as_text(whole: "pd.Series[float]") -> "pd.Series[str]":
@@ -39,7 +44,7 @@ def checked_jobs(
     running: "pd.Series[bool] | bool" = False,
 ) -> pd.DataFrame:
     """The `STORED` columns, and whether each job was still `running`."""
-    account = rows.text("account").str.lower()
+    account = accounts(rows)
     rows.refuse(account.str.len() > 200, "account", "Give at most 200 characters.")
     rows.refuse(key.str.len() > 500, "job", "This id is too long.")
     rows.refuse(end_s < start_s, "end", "This is before the start.")

@@ -6,7 +6,7 @@ from datetime import tzinfo
 import pandas as pd
 
 from costmodel.errors import SpecError
-from planner.capacity.usage.jobs import as_text, checked_jobs, seconds
+from planner.capacity.usage.jobs import accounts, as_text, checked_jobs, seconds
 from planner.capacity.usage.sacct import COMMAND
 from planner.capacity.usage.seen import Seen
 from planner.files.tables import Rows
@@ -26,7 +26,7 @@ class PlainReader:
         rows.refuse(start_s.isna(), "start", "Give the time at which it started.")
         rows.refuse(end_s.isna(), "end", "Give an end. For a job that still runs, give the time of the export.")
         # With an id the end is no part of the key, so that the next export can lengthen a job that still runs.
-        key = rows.text("account").str.lower() + "|" + rows.text("job") + "|" + as_text(start_s)
+        key = accounts(rows) + "|" + rows.text("job") + "|" + as_text(start_s)
         key += "|" + gpus.fillna(0).astype(str)
         key = key.where(rows.text("job") != "", key + "|" + as_text(end_s))
         key += "#" + self._seen.times_before(key).astype(str)

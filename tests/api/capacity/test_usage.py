@@ -112,6 +112,11 @@ def test_a_plain_table_counts_like_rows_apart_and_imports_once(admin):
     assert used(admin)[1:3] == [32, 44]
 
 
+def test_a_team_is_known_by_its_name_however_the_accents_are_encoded(admin):
+    admin.patch("teams/pretraining/", {"name": "Évals"})
+    assert upload(admin, f"{PLAIN}e\u0301vals,2026-11-03,2026-11-04,1")["gpu_hours_by_team"] == {"pretraining": 24}
+
+
 def test_a_file_with_no_gpus_is_warned_of(admin):
     assert "no GPUs" in upload(admin, job(tres="cpu=8"))["warnings"][0]
 
