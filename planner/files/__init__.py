@@ -1,1 +1,1 @@
-"""Reading files as people save them. `text` needs no pandas; `tables` is the way in to the rest."""
+"""Reading files as people save them. `text` and `numbers` need no pandas; `tables` is the way in to the rest."""
