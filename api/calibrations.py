@@ -20,7 +20,7 @@ from api.jobs import JobFields, JobResource
 from api.parsing import is_dry_run, read_body
 from api.resources import ID_PATTERN, KEY_PATTERN, Readable
 from api.schema import described
-from costmodel.calibration.calibrate import FitReport
+from costmodel.calibration.findings import FitReport
 from costmodel.errors import SpecError
 from planner.accounts.access import require_writer
 from planner.accounts.models import User

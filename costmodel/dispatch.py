@@ -9,6 +9,7 @@ from costmodel.calibration.constants import Constants, builtin_constants
 from costmodel.calibration.tuning import Tuning
 from costmodel.catalog import Catalog
 from costmodel.catalog.builtin import builtin_catalog
+from costmodel.catalog.slips import datasheet_slips
 from costmodel.errors import SpecError
 from costmodel.explore.chain import ChainResult, estimate_chain
 from costmodel.explore.collective import CollectiveResult, estimate_collective
@@ -62,10 +63,12 @@ def prepare(document: object, catalog: Catalog, constants: Constants | None = No
     hardware = resolve_hardware(spec.hardware, catalog)
     if isinstance(spec, MatmulSpec):
         matmul = estimate_matmul(spec, hardware, constants)
+        matmul["warnings"] += _slips(hardware)
         return Prepared(lambda: matmul, hardware.entries)
     tuning = Tuning.of(spec.kind, hardware, catalog)
     if isinstance(spec, CollectiveSpec):
         collective = estimate_collective(spec, hardware, constants, tuning)
+        collective["warnings"] += _slips(hardware)
         return Prepared(lambda: collective, hardware.entries | tuning.entries)
 
     named = resolve_model(spec.model, catalog)
@@ -103,7 +106,13 @@ def _ranked(jobs: list[TrainingJob | ServingJob]) -> TrainingResult | InferenceR
         plans[0]["assumptions"].append(
             f"The ranking uses calibration {' and '.join(dict.fromkeys(used))}, and no other."
         )
+    plans[0]["warnings"] += [slip for job in jobs for slip in _slips(job.hardware)]
     return with_ranking(plans)
+
+
+def _slips(hardware: Hardware) -> list[str]:
+    """In a datasheet that the spec writes out. Those in the catalog were checked on their way in."""
+    return [] if hardware.entries.accelerators else datasheet_slips(hardware.sheet)
 
 
 def prepare_replay(document: object, requests: Requests, catalog: Catalog) -> Callable[[], ReplayResult]:

@@ -2,6 +2,7 @@
 
 from django.db import transaction
 
+from costmodel.calibration import cluster as stored
 from costmodel.catalog import Catalog, builtin
 from costmodel.documents import Document
 from costmodel.errors import quoted
@@ -26,7 +27,8 @@ def current_catalog() -> Catalog:
     entries = {
         name: {row.key: row.as_document() for row in table._default_manager.all()} for name, table in TABLES.items()
     }
-    calibrations = dict(Calibration.objects.filter(active=True).values_list("cluster", "fitted"))
+    active = Calibration.objects.filter(active=True).values_list("cluster", "fitted")
+    calibrations = {key: stored.Calibration.model_validate(fitted) for key, fitted in active}
     return Catalog(**entries, calibrations=calibrations)
 
 

@@ -9,52 +9,18 @@ from statistics import median
 from typing import get_args
 
 import numpy as np
-from typing_extensions import TypedDict
 
 from costmodel.calibration.cluster import Corrections, Evidence, Kind
 from costmodel.calibration.constants import builtin_constants
+from costmodel.calibration.findings import FitReport, RunError, fit_report
 from costmodel.calibration.learning import Learned, Matrix, Observation, learn
 from costmodel.calibration.measurements import Run
 from costmodel.calibration.predictors import predictor
-from costmodel.calibration.tuning import NOUNS, with_fabric
+from costmodel.calibration.tuning import with_fabric
 from costmodel.catalog import Catalog
 from costmodel.units import scalar
 
 MOST_FOLDS = 10
-ODD_RATIO = 1.3
-"""A run that the corrections still miss by this much has counted for little."""
-FEW_RUNS = 3
-WORSE_BY = 0.01
-
-
-class FigureError(TypedDict):
-    """The median error of one figure, as a fraction. `after` predicts each run with a fit that left it out."""
-
-    kind: Kind
-    figure: str
-    runs: int
-    before: float
-    after: float
-
-
-class RunError(TypedDict):
-    """One figure of one run. Repeats of a job count as one run, at their median."""
-
-    runs: list[int]
-    kind: Kind
-    figure: str
-    measured: float
-    before: float
-    left_out: float
-    fitted: float
-
-
-class FitReport(TypedDict):
-    errors: list[FigureError]
-    factors: dict[Kind, dict[str, float]]
-    """On time, so above 1 is slower than the built-in constants say."""
-    runs: list[RunError]
-    warnings: list[str]
 
 
 @dataclass(frozen=True)
@@ -77,9 +43,7 @@ def calibrate(runs: Mapping[int, Run], catalog: Catalog) -> tuple[dict[Kind, Cor
         corrections[kind] = corrections_of(fits, observations, range(len(jobs)))
         for results in zip(jobs, observations, corrections[kind].evidence, fits[0].misses, strict=True):
             rows += _run_errors(kind, *results)
-    errors = _figure_errors(rows)
-    factors = {kind: found.factors for kind, found in corrections.items()}
-    return corrections, {"errors": errors, "factors": factors, "runs": rows, "warnings": _warnings(errors, rows)}
+    return corrections, fit_report(rows, {kind: found.factors for kind, found in corrections.items()})
 
 
 def folds(chosen: Matrix, observations: int) -> Matrix:
@@ -134,41 +98,3 @@ def _run_errors(
         }
         for field, measured in observation.measured.items()
     ]
-
-
-def _figure_errors(rows: list[RunError]) -> list[FigureError]:
-    by_figure = defaultdict(list)
-    for row in rows:
-        by_figure[row["kind"], row["figure"]].append(row)
-    return [
-        {
-            "kind": kind,
-            "figure": figure,
-            "runs": len(among),
-            "before": median(abs(row["before"] / row["measured"] - 1) for row in among),
-            "after": median(abs(row["left_out"] / row["measured"] - 1) for row in among),
-        }
-        for (kind, figure), among in by_figure.items()
-    ]
-
-
-def _warnings(errors: list[FigureError], rows: list[RunError]) -> list[str]:
-    warnings = []
-    for kind in dict.fromkeys(error["kind"] for error in errors):
-        if max(error["runs"] for error in errors if error["kind"] == kind) < FEW_RUNS:
-            warnings.append(
-                f"With under {FEW_RUNS} different {NOUNS[kind]} runs, an odd one cannot be told from a true one, and "
-                "the error on left-out runs says little. Record more."
-            )
-    warnings += [
-        f"The {error['figure']} of left-out {NOUNS[error['kind']]} runs is predicted worse than before. Check the "
-        "runs, or switch this calibration off."
-        for error in errors
-        if error["after"] > error["before"] + WORSE_BY
-    ]
-    far = (row for row in rows if abs(math.log(row["fitted"] / row["measured"])) > math.log(ODD_RATIO))
-    odd = sorted({number for row in far if row["figure"] != "ttft_ms" for number in row["runs"]})
-    if odd:
-        listed = ", ".join(map(str, odd[:20])) + (f" and {len(odd) - 20} more" if len(odd) > 20 else "")
-        warnings.append(f"These runs lie far from the corrected prediction, and counted for little: {listed}.")
-    return warnings

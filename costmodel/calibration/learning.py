@@ -71,7 +71,7 @@ def _t_loss(scaled: Matrix) -> Matrix:
 
 def _t_weight(scaled: Matrix) -> Matrix:
     """Of the square that has the same slope as that loss."""
-    return (DEGREES_OF_FREEDOM + 1) / (DEGREES_OF_FREEDOM + scaled**2)
+    return np.asarray((DEGREES_OF_FREEDOM + 1) / (DEGREES_OF_FREEDOM + scaled**2))
 
 
 class _Problem:

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from costmodel.calibration.gains import measured_gains
 from costmodel.calibration.ranges import measured_errors
 from costmodel.calibration.score import Answer, fits_right, layout_loss, measuring, score
 from costmodel.calibration.totals import totals
@@ -57,7 +58,35 @@ def tables(answers: Answers) -> dict[str, str]:
         "training": _by_source("training", answers),
         "inference": _by_source("inference", answers),
         "totals": _table(["Run", "Reported GPU-hours", "Planned", "Reported / planned"], whole_runs),
+        "gains": _gains("source"),
+        "gains-by-accelerator": _gains("accelerator"),
+        "gains-by-source": _gains_by_source(),
     }
+
+
+def _change(pair: list[float], form: str) -> str:
+    return " → ".join(format(value, form) for value in pair)
+
+
+def _gains(way: str) -> str:
+    gains, rows = measured_gains(), []
+    for figure, by_way in gains["unseen"].items():
+        unseen, seen = by_way[way], gains["builtin"][figure][way]
+        changes = (("median", ".1%"), ("p90", ".0%"), ("held", ".0%"), ("range_ratio", ".2f"))
+        cells = [_change(unseen[name], form) for name, form in changes]
+        rows.append([TITLES[figure], str(unseen["rows"]), *cells, _change(seen["median"], ".1%")])
+    return _table(["Figure", "Rows", "Median", "p90", "In range", "High/low", "Source seen: median"], rows)
+
+
+def _gains_by_source() -> str:
+    rows = []
+    for figure in ("training", "inference"):
+        whole, apart = (
+            measured_gains()["unseen"][figure][way]["median_by_source"] for way in ("source", "accelerator")
+        )
+        for source, medians in whole.items():
+            rows.append([source, _change(medians, ".1%"), _change(apart[source], ".1%") if source in apart else ""])
+    return _table(["Source", "As one cluster", "As one for each accelerator"], rows)
 
 
 def _by_source(figure: str, answers: Answers) -> str:

@@ -151,7 +151,9 @@ def replay(job: ServingJob, requests: Requests) -> ReplayResult:
             "No replica is spare.",
             *job.hardware.price_assumptions,
         ],
-        "warnings": job.model.context_warnings(requests.longest_tokens) + job.tuning.warnings,
+        "warnings": job.model.context_warnings(requests.longest_tokens)
+        + [f"No measurement behind the model covers {what}." for what in job.model.unmeasured]
+        + job.tuning.warnings,
     }
 
 

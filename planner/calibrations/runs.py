@@ -29,6 +29,7 @@ from planner.storage import storable
 MAX_CLUSTER_RUNS = 2000
 MOST_WARNINGS = 30
 SUSPECT_RATIO = 3.0
+IMPOSSIBLE_SLOWDOWN = 100.0
 CHOICES_THAT_MATTER = ("ep", "micro_batch", "zero_stage", "recompute")
 
 
@@ -140,9 +141,8 @@ def _compare(reading: Reading, draft: Draft, result: Mapping[str, Any]) -> None:
     """Catches slips of unit and setting, which would otherwise be learned as the cluster's speed."""
     for name, measured in draft.measured.items():
         ratio = measured / result[name]
-        if result["kind"] == "training" and result["mfu"] * (1 / ratio if name == "step_time_s" else ratio) > 1:
-            advice = "Check the time's unit, and that global_batch counts sequences."
-            raise SpecError.at(FILE, f"{draft.where} is faster than the datasheet's peak allows. {advice}")
+        if result["kind"] == "training":
+            _require_possible(draft.where, result["mfu"], slowdown=ratio if name == "step_time_s" else 1 / ratio)
         if not 1 / SUSPECT_RATIO < ratio < SUSPECT_RATIO:
             figures = f"{name} of {measured:,.4g} where {result[name]:,.4g} is predicted"
             reading.warn(f"{draft.where} has a {figures}. Check its unit and its settings.")
@@ -153,6 +153,14 @@ def _compare(reading: Reading, draft: Draft, result: Mapping[str, Any]) -> None:
     unsaid = [name for name in CHOICES_THAT_MATTER if name not in draft.spec["layout"]]
     if unsaid := [name for name in unsaid if name != "ep" or result["layout"]["ep"] > 1]:
         reading.warn(f"Where a run gives no {', '.join(unsaid)}, it is taken to have used the best.")
+
+
+def _require_possible(where: str, predicted_mfu: float, *, slowdown: float) -> None:
+    advice = "Check the time's unit, and that global_batch counts sequences."
+    if predicted_mfu / slowdown > 1:
+        raise SpecError.at(FILE, f"{where} is faster than the datasheet's peak allows. {advice}")
+    if slowdown > IMPOSSIBLE_SLOWDOWN:
+        raise SpecError.at(FILE, f"{where} is {slowdown:,.0f} times slower than predicted. {advice}")
 
 
 def _save(cluster: Cluster, checked: list[_Checked], warnings: list[str], *, dry_run: bool) -> RecordedRuns:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from costmodel.calibration import report
+from costmodel.calibration import gains, report
 from costmodel.calibration.constants import builtin_constants, read_constants_file
 from costmodel.calibration.fit import fit_table
 from costmodel.calibration.measurements import TABLES
@@ -61,6 +61,24 @@ def test_the_accuracy_page_shows_todays_figures():
         name for name, table in report.tables({name: answered(name) for name in TABLES}).items() if table not in page
     ]
     assert stale == [], "Run: python -m costmodel.calibration score --page docs/accuracy.md"
+
+
+@pytest.mark.parametrize(
+    ("figure", "source"), [("training", "korthikanti-2022"), ("inference", "qwen"), ("collective", "ml-engineering")]
+)
+def test_calibrating_on_a_source_again_gives_the_published_gain(figure, source):
+    found = gains.outcomes(figure, source, gains.starting_constants("unseen", figure, source))["source"]
+    published = gains.measured_gains()["unseen"][figure]["source"]["median_by_source"][source]
+    assert gains.summarise(found)["median"] == pytest.approx(published, abs=0.002), "Run the `gains` command"
+    # No drawn run is scored.
+    assert len(found) == gains.DRAWS * (len({outcome.run for outcome in found}) - gains.MEASURED_RUNS)
+
+
+def test_three_runs_cut_the_training_error_and_a_clusters_ranges_hold_about_80_percent():
+    by_figure = {figure: ways["accelerator"] for figure, ways in gains.measured_gains()["unseen"].items()}
+    before, after = by_figure["training"]["median"]
+    assert after <= 0.065 < before
+    assert all(0.75 <= by_figure[figure]["held"][1] <= 0.86 for figure in by_figure.keys() - {"inference_ttft"})
 
 
 def test_the_constants_are_few_and_within_their_bounds():

@@ -1,5 +1,6 @@
 """The output of nccl-tests. Each message size is one run, at its out-of-place time."""
 
+import io
 import math
 import re
 from collections.abc import Iterator, Mapping
@@ -19,6 +20,8 @@ PROGRAMS: dict[str, Collective] = {
     "alltoall": "all_to_all",
     "sendrecv": "send_recv",
 }
+OTHER_PROGRAMS = ("broadcast", "reduce", "gather", "scatter", "hypercube", "alltoallv")
+MOST_LINES = 500_000
 LONGEST_LINE = 500
 """What lies beyond is padding or a log message."""
 
@@ -29,7 +32,7 @@ _ANY_ROW = re.compile(rf"\d[ \t]{{1,40}}(?:{_TYPES})[ \t]{{1,40}}(?:sum|none|pro
 _FIGURES = re.compile(
     r"\s+(?:[a-z]+\s+)?(?:(?:-1|0)\s+)?(\d+\.?\d*(?:e\+\d\d)?)\s+(\d+\.\d+)\s+(\d+\.\d+)\s+(\S+)", re.I
 )
-_PROGRAM = re.compile(r"\b([a-z_]{1,30})_perf\b", re.IGNORECASE)
+_PROGRAM = re.compile(rf"\b({'|'.join([*PROGRAMS, *OTHER_PROGRAMS])})_perf\b", re.IGNORECASE)
 _RANK = re.compile(r"#\s+Rank\s+(\d{1,7})\b.*?\bon\s+(\S+)\s+device", re.IGNORECASE)
 _OPENING = re.compile(r"#\s*(?:nThread|size\s+count)", re.IGNORECASE)
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
@@ -56,6 +59,8 @@ def is_nccl_output(text: str) -> bool:
 
 
 def read_nccl(text: str, given: Mapping[str, Any], gpus_per_node: int) -> Reading:
+    if text.count("\n") + text.count("\r") - text.count("\r\n") > MOST_LINES:
+        raise SpecError.at(FILE, f"The log can be at most {MOST_LINES:,} lines. Send the part with the results.")
     reading = Reading()
     for test in _tests(text, reading):
         collective, gpus = _settings(test, given, gpus_per_node)
@@ -68,7 +73,7 @@ def read_nccl(text: str, given: Mapping[str, Any], gpus_per_node: int) -> Readin
 def _tests(text: str, reading: Reading) -> Iterator[_Test]:
     """A job's log may hold several tests, one after another."""
     test = _Test()
-    for number, whole_line in enumerate(text.splitlines(), start=1):
+    for number, whole_line in enumerate(io.StringIO(text, newline=None), start=1):
         line = _COLOUR.sub("", whole_line[:LONGEST_LINE])
         if found := _ROW.search(line):
             if row := _row(number, int(found["size"]), found["rest"], reading):

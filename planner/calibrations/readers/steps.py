@@ -67,8 +67,10 @@ class _Readings(Document):
 def read_steps_table(data: bytes, given: Mapping[str, Any]) -> Reading:
     reading, any_time = Reading(), " or ".join(TIMES)
     columns = {**COLUMNS, "any_time": (any_time, *TIMES)}
-    limits = {"most_bytes": MAX_FILE_BYTES, "most_rows": MAX_FILE_RUNS}
-    for rows in read_table(data, columns, required=["any_time"], field=FILE, sheet=None, **limits):
+    chunks = read_table(
+        data, columns, required=["any_time"], field=FILE, most_bytes=MAX_FILE_BYTES, most_rows=MAX_FILE_RUNS
+    )
+    for rows in chunks:
         _warn_of_unread(reading, rows.header.others)
         cells = {name: dict(_column(rows, name)) for name in COLUMNS}
         for line in rows.lines.tolist():
@@ -94,7 +96,11 @@ def add_steps_object(reading: Reading, where: str, document: Mapping[str, Any], 
             values |= {renamed.get(key, key): value for key, value in folded_keys(values.pop(group)).items()}
     ours = {folded(title): name for name, titles in COLUMNS.items() for title in titles}
     _warn_of_unread(reading, [key for key in values if folded(key) not in ours])
-    known = {ours[folded(key)]: value for key, value in values.items() if folded(key) in ours and value is not None}
+    known: dict[str, Any] = {}
+    for key, value in values.items():
+        name = ours.get(folded(key))
+        if name and value is not None and known.setdefault(name, value) != value:
+            raise SpecError.at(FILE, f"{where} gives {name} twice, with different values. Keep one.")
     if not any(folded(key) in map(folded, TIMES) for key in values):
         formats = f"A training run needs {' or '.join(TIMES)}, and a vLLM result comes from `vllm bench serve`."
         raise SpecError.at(FILE, f"{where} holds no measurement. {formats}")
