@@ -4,7 +4,6 @@ from typing import Any
 
 import pandas as pd
 from django.db.models import QuerySet
-from django.http import HttpRequest, HttpResponseBase
 from django.urls import re_path
 from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_field
 from rest_framework import serializers, status
@@ -126,13 +125,8 @@ class Points(Report):
     def get_queryset(self) -> Any:
         return Point.objects.none()
 
-    def dispatch(self, request: HttpRequest, **_: str) -> HttpResponseBase:  # type: ignore[override]
-        """A report's `get` takes nothing from the path."""
-        self.sweep_id = int(self.kwargs["id"])
-        return super().dispatch(request)
-
     def table(self, filters: Filters) -> pd.DataFrame:
-        sweep, wanted = access_sweep(caller(self.request), self.sweep_id), filters.form.cleaned_data
+        sweep, wanted = access_sweep(caller(self.request), int(self.kwargs["id"])), filters.form.cleaned_data
         return points_table(sweep=sweep, frontier=None if wanted["on_frontier"] == "" else wanted["on_frontier"])
 
 

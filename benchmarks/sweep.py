@@ -26,8 +26,8 @@ TRAINING = {
     "gpus": 1024,
 }
 MATMUL = {"kind": "matmul", "hardware": "h100-sxm", "m": 1, "n": 4096, "k": 4096}
-SEARCHES = {"gpus": {"first": 128, "last": 4096, "step": 128}, "tokens": {"first": "1T", "last": "16T", "step": "1T"}}
-WARM_UP = {"gpus": {"first": 128, "last": 4096, "step": 128}}
+SEARCHES = {"gpus": [512, 1024, 2048, 4096], "tokens": {"first": "1T", "last": "100T", "step": "1T"}}
+WARM_UP = {"tokens": {"first": "1T", "last": "32T", "step": "1T"}}
 
 
 def start(api: Http, spec: dict[str, Any], vary: dict[str, Any]) -> str:
@@ -45,8 +45,9 @@ def finish(api: Http, route: str) -> tuple[dict[str, Any], float]:
     peak_bytes = 0
     while True:
         sweep = api.send("GET", route).json()
-        workers = [child for child in psutil.Process().children(recursive=True) if is_worker(child)]
-        peak_bytes = max(peak_bytes, *(worker.memory_info().rss for worker in workers))
+        if not peak_bytes:  # Listing processes at every poll would take time from the workers.
+            workers = [child for child in psutil.Process().children(recursive=True) if is_worker(child)]
+        peak_bytes = max([peak_bytes, *(worker.memory_info().rss for worker in workers)])
         if sweep["finished_at"]:
             assert (sweep["status"], sweep["points_failed"]) == ("done", 0), sweep
             return sweep, peak_bytes / 1e6

@@ -36,7 +36,13 @@ def differing_inputs(plans: Sequence[Plan]) -> list[Input]:
         # The rate that each plan came to says more than whether its spec named one.
         inputs = [each for each in inputs if each.path != PRICE]
         others.insert(0, Input(PRICE, [plan.headline["hardware"]["usd_per_gpu_hour"] for plan in plans], in_spec=False))
+        others.insert(1, Input("calibration", [_calibration(plan) for plan in plans], in_spec=False))
     return inputs + [each for each in others if _differ(each.values)]
+
+
+def _calibration(plan: Plan) -> str:
+    used = plan.headline.get("calibration")
+    return f"version {used['version']} of {used['cluster']}" if used else "none"
 
 
 def _plain_keys(fields: Mapping[str, SpecField], prefix: str, keys: Mapping[str, Any]) -> dict[str, Any]:
@@ -67,10 +73,10 @@ def _differences(path: str, values: list[Any]) -> Iterator[Input]:
 
 
 def _catalog_differences(plans: Sequence[Plan]) -> Iterator[Input]:
-    """Entries that were edited between one plan and another. Prices show in the one rate that they come to."""
+    """Entries that were edited between one plan and another. Prices and calibrations have a row of their own."""
     entries = [(table, key) for plan in plans for table, rows in plan.catalog.items() for key in rows]
     for table, key in dict.fromkeys(entries):
-        if table == "prices":
+        if table in ("prices", "calibrations"):
             continue
         versions = {
             place: {name: value for name, value in entry.items() if name not in _REMARKS}

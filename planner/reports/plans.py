@@ -7,10 +7,10 @@ import pandas as pd
 from django.conf import settings
 from django.db.models import QuerySet
 
-from costmodel.errors import SpecError
 from planner.comparisons.changes import main_cause
 from planner.comparisons.comparison import Group, compare
 from planner.presentation.inputs import describe_values
+from planner.reports.limits import require_few_rows
 from planner.scenarios.models import Plan
 
 IDENTITY = (
@@ -18,7 +18,7 @@ IDENTITY = (
     *("created_at", "finished_at", "cost_model_version"),
 )
 FIGURES = (
-    *("model", "params_total", "accelerator", "usd_per_gpu_hour"),
+    *("model", "params_total", "accelerator", "usd_per_gpu_hour", "price", "price_as_of"),
     *("gpus", "fits", "meets_target", "memory_gib", "mfu", "bottleneck", "tp", "pp", "cp", "ep"),
     *("tokens", "seq_len", "global_batch", "days", "gpu_hours", "cost_usd"),
     *("days_low", "days_high", "cost_usd_low", "cost_usd_high"),
@@ -29,8 +29,7 @@ FIGURES = (
 _NESTED = {
     "model": ("model", "name"),
     "params_total": ("model", "params_total"),
-    "accelerator": ("hardware", "accelerator"),
-    "usd_per_gpu_hour": ("hardware", "usd_per_gpu_hour"),
+    **{name: ("hardware", name) for name in ("accelerator", "usd_per_gpu_hour", "price", "price_as_of")},
     **{name: ("layout", name) for name in ("tp", "pp", "cp", "ep")},
 }
 COMPARED = ("days", "gpu_hours", "cost_usd", "ttft_ms", "tpot_ms", "usd_per_million_output_tokens")
@@ -52,10 +51,8 @@ def figure(result: Mapping[str, Any], column: str) -> Any:
 
 
 def plans_report(*, plans: QuerySet[Plan]) -> pd.DataFrame:
-    """A row a plan. Too many is an error, since a cut-off table would pass for the whole."""
-    most = settings.REPORT_MAX_ROWS
-    if plans[: most + 1].count() > most:
-        raise SpecError.at("", f"This report has over {most:,} rows. Narrow it with from, to, team or scenario.")
+    """A row a plan."""
+    require_few_rows(plans[: settings.REPORT_MAX_ROWS + 1].count(), "Narrow it with from, to, team or scenario.")
     return _table(plans)
 
 

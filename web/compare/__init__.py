@@ -2,7 +2,6 @@
 
 from django.urls import path
 
-from web import library
 from web.compare import views
 
-urlpatterns = [path("compare/", views.comparison, name="compare"), *library.urlpatterns]
+urlpatterns = [path("compare/", views.comparison, name="compare")]

@@ -19,7 +19,7 @@ def spanning(values: Sequence[float], *, money: bool = False) -> dict[str, Any]:
     powers = range(math.floor(math.log10(least)), math.ceil(math.log10(most)) + 1)
     steps = (1, 2, 5) if math.log10(most / least) <= DECADES_WITH_STEPS else (1,)
     ticks = [step * 10.0**power for power in powers for step in steps]
-    labels = {"format": ",~r" if most < 1e7 else "~s"} | axis
+    labels: dict[str, Any] = {"format": ",~r" if most < 1e7 else "~s"} | axis
     return {
         "scale": alt.Scale(type="log", nice=False, padding=16),
         "axis": alt.Axis(values=ticks, tickCount=100, **labels),

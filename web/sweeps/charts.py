@@ -42,8 +42,8 @@ def _frontier_chart(sweep: Sweep, frontiers: list[list[int]]) -> Chart | None:
     )
     time_title, cost_title = TRADEOFF_AXES[sweep.kind]
     place = {
-        "x": alt.X("time:Q", title=time_title, **spanning([each["time"] for each in others + best])),
-        "y": alt.Y("cost:Q", title=cost_title, **spanning([each["cost"] for each in others + best], money=True)),
+        "x": alt.X("time:Q", title=time_title, **spanning([time or 0 for _, time, _ in options])),
+        "y": alt.Y("cost:Q", title=cost_title, **spanning([cost or 0 for _, _, cost in options], money=True)),
     }
     marks = place | _series_channels(sweep, series) | {"tooltip": ["Point:N", "Inputs:N", "Time:N", "Cost:N"]}
     drawing = alt.layer(
@@ -71,7 +71,7 @@ def _figure_chart(sweep: Sweep) -> Chart | None:
     figure = next(each for each in COLUMNS[sweep.kind] if each.name != "gpus")
     series = _series_field(sweep, besides=across)
     numbers = _thinned(list(sweep.points.filter(error="").values_list("number", flat=True)))
-    marks = [
+    marks: list[dict[str, Any]] = [
         _mark(sweep, point.number, series)
         | {"x": values_at(sweep.vary, point.number)[across], "y": value, "Result": figure.write(value)}
         for point in sweep.points.filter(number__in=numbers)
