@@ -1,37 +1,66 @@
-"""Signing in, and choosing a password."""
+"""Signing in by a link, and choosing a password."""
 
 from http import HTTPStatus
 
+from django.contrib import messages
 from django.contrib.auth import login, update_session_auth_hash
 from django.contrib.auth.forms import PasswordChangeForm, SetPasswordForm
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
+from django.utils import timezone
+from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_GET
 
-from planner.accounts.credentials import redeem_sign_in_secret
+from planner.accounts.credentials import LINK_LIFETIME, redeem_sign_in_secret, valid_sign_in_link
 from planner.accounts.models import User
+from web.account.editing import form_page, posted
 from web.errors import error_page
 from web.pages import page
+
+BACKEND = "django.contrib.auth.backends.ModelBackend"
+MAY_RESET_UNTIL = "may_reset_password_until"
 
 
 @require_GET
 def sign_in_by_link(request: HttpRequest, secret: str) -> HttpResponse:
+    if _redeem(request, secret) or request.user.is_authenticated:
+        return redirect("scenarios")
+    return _spent_link()
+
+
+@never_cache
+def welcome(request: HttpRequest, secret: str) -> HttpResponse:
+    """A link to send to someone. It waits for a click, since chat and mail programs open links to preview them."""
+    if request.method == "POST":
+        return redirect("password") if _redeem(request, secret) else _spent_link()
+    link = valid_sign_in_link(secret)
+    return render(request, "web/account/welcome.html", {"account": link.user}) if link else _spent_link()
+
+
+def _redeem(request: HttpRequest, secret: str) -> bool:
+    """A link is how someone who forgot their password gets in, so for a while the old one is not asked for."""
     user = redeem_sign_in_secret(secret=secret)
-    if user is not None:
-        login(request, user)
-    elif not request.user.is_authenticated:
-        message = "This link has been used or has expired. Make another with: ridgeline user link USER"
-        return error_page(HTTPStatus.FORBIDDEN, message)
-    return redirect("scenarios")
+    if user is None:
+        return False
+    login(request, user, BACKEND)
+    request.session[MAY_RESET_UNTIL] = (timezone.now() + LINK_LIFETIME).timestamp()
+    return True
+
+
+def _spent_link() -> HttpResponse:
+    message = "This link has been used or has expired. Ask an admin for another, or run: ridgeline user link USER"
+    return error_page(HTTPStatus.FORBIDDEN, message)
 
 
 @page
 def password(request: HttpRequest, user: User) -> HttpResponse:
-    form_class = PasswordChangeForm if user.has_usable_password() else SetPasswordForm
-    form = form_class(user, request.POST if request.method == "POST" else None)
+    may_reset = not user.has_usable_password() or timezone.now().timestamp() < request.session.get(MAY_RESET_UNTIL, 0)
+    form = (SetPasswordForm if may_reset else PasswordChangeForm)(user, posted(request))
     form.fields["new_password1"].help_text = "At least 12 characters."
     form.fields["new_password2"].help_text = ""
     if form.is_valid():
         update_session_auth_hash(request, form.save())
-        return redirect(f"{request.path}?saved")
-    return render(request, "web/password.html", {"form": form, "saved": "saved" in request.GET and not form.is_bound})
+        request.session.pop(MAY_RESET_UNTIL, None)
+        messages.success(request, "Your password is saved, and your other browsers are signed out.")
+        return redirect("account")
+    return form_page(request, "web/password.html", form)

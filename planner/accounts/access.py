@@ -1,11 +1,11 @@
-"""What each role may do, and the way to a team."""
+"""What each role may do, and the way to a team, a user and a token."""
 
 from collections.abc import Collection
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from costmodel.errors import quoted
-from planner.accounts.models import Role, Team, User
+from planner.accounts.models import Role, Team, Token, User
 from planner.errors import Forbidden, NotFound
 from planner.names import named
 
@@ -70,3 +70,28 @@ def access_team(user: User, slug: str, *, to_change: bool = False) -> Team:
     if to_change:
         require_admin(user)
     return team
+
+
+def readable_users(user: User) -> QuerySet[User]:
+    """They have email addresses, so only admins read them."""
+    require_admin(user)
+    return User.objects.prefetch_related("teams")
+
+
+def access_user(user: User, user_id: int, *, to_change: bool = False) -> User:
+    """With `to_change`, call it in a transaction. It locks the admins too, or two could each demote the other."""
+    users = readable_users(user)
+    if to_change:
+        list(User.objects.filter(Q(role=Role.ADMIN) | Q(pk=user_id)).order_by("pk").select_for_update(no_key=True))
+    found = users.filter(pk=user_id).first()
+    if found is None:
+        raise NotFound(f"There is no user {user_id}.")
+    return found
+
+
+def access_token(user: User, token_id: int) -> Token:
+    """One's own, or for an admin anyone's."""
+    token = (Token.objects.all() if is_admin(user) else user.tokens.all()).filter(pk=token_id).first()
+    if token is None:
+        raise NotFound("There is no such token. It may have been revoked already.")
+    return token

@@ -8,16 +8,19 @@ from django.utils import timezone
 
 from costmodel.errors import SpecError
 from planner.accounts.models import CalendarFeed, SignInLink, Token, User
+from planner.errors import Conflict
 
 TOKEN_MARK = "rl_"
 PREFIX_LENGTH = len(TOKEN_MARK) + 8
 LINK_LIFETIME = timedelta(hours=1)
 
 
-def create_token(*, user: User, read_only: bool = False, lifetime: timedelta | None = None) -> str:
+def create_token(*, user: User, name: str = "", read_only: bool = False, lifetime: timedelta | None = None) -> str:
+    _require_active(user)
     secret = TOKEN_MARK + secrets.token_hex(24)
     Token.objects.create(
         user=user,
+        name=name,
         prefix=secret[:PREFIX_LENGTH],
         digest=_digest(secret),
         read_only=read_only,
@@ -54,17 +57,27 @@ def revoke_feed(*, user: User) -> None:
 
 
 def create_sign_in_secret(*, user: User) -> str:
+    _require_active(user)
     secret, now = secrets.token_urlsafe(24), timezone.now()
     SignInLink.objects.filter(expires_at__lte=now).delete()
     SignInLink.objects.create(user=user, digest=_digest(secret), expires_at=now + LINK_LIFETIME)
     return secret
 
 
-def redeem_sign_in_secret(*, secret: str) -> User | None:
+def valid_sign_in_link(secret: str) -> SignInLink | None:
     links = SignInLink.objects.filter(digest=_digest(secret), expires_at__gt=timezone.now(), user__is_active=True)
-    link = links.select_related("user").first()
+    return links.select_related("user").first()
+
+
+def redeem_sign_in_secret(*, secret: str) -> User | None:
+    link = valid_sign_in_link(secret)
     # Of two requests that both found the link, only one deletes it.
     return link.user if link and link.delete()[0] else None
+
+
+def _require_active(user: User) -> None:
+    if not user.is_active:
+        raise Conflict(f"{user} is deactivated. An admin can reactivate them under Account, then Users.")
 
 
 def _digest(secret: str) -> str:

@@ -2,6 +2,7 @@ from typing import ClassVar
 
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
 from django.db import models
+from django.utils import timezone
 
 
 class Role(models.TextChoices):
@@ -40,9 +41,11 @@ class User(AbstractBaseUser):
 
     username = models.CharField(max_length=150, unique=True)
     email = models.CharField(max_length=254, blank=True)
+    email_is_trusted = models.BooleanField(default=False, help_text="An admin or the sign-on provider gave it.")
     role = models.CharField(max_length=20, choices=Role, default=Role.MEMBER)
     is_active = models.BooleanField(default=True)
     created_at = models.DateTimeField(auto_now_add=True)
+    updated_at = models.DateTimeField(auto_now=True)
 
     objects: ClassVar[UserManager] = UserManager()
 
@@ -77,6 +80,7 @@ class Token(models.Model):
     """An API credential. Only its digest is kept, with enough of its start to recognise it by."""
 
     user = models.ForeignKey(User, models.CASCADE, related_name="tokens")
+    name = models.CharField(max_length=200, blank=True, help_text="What it is for.")
     prefix = models.CharField(max_length=20, db_index=True)
     digest = models.CharField(max_length=64, unique=True)
     read_only = models.BooleanField(default=False)
@@ -85,6 +89,10 @@ class Token(models.Model):
 
     def __str__(self) -> str:
         return self.prefix
+
+    @property
+    def is_expired(self) -> bool:
+        return self.expires_at is not None and self.expires_at <= timezone.now()
 
 
 class CalendarFeed(models.Model):
@@ -106,3 +114,20 @@ class SignInLink(models.Model):
 
     def __str__(self) -> str:
         return f"sign-in link for {self.user}"
+
+
+class Identity(models.Model):
+    """Who a user is to a single sign-on provider. Of its claims, only this pair is unique and never changes."""
+
+    user = models.ForeignKey(User, models.CASCADE, related_name="identities")
+    issuer = models.CharField(max_length=500)
+    subject = models.CharField(max_length=255)
+
+    class Meta:
+        constraints = (
+            models.UniqueConstraint(fields=["issuer", "subject"], name="identity_of_one_user"),
+            models.UniqueConstraint(fields=["issuer", "user"], name="one_identity_a_provider"),
+        )
+
+    def __str__(self) -> str:
+        return f"identity of {self.user}"

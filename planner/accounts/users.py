@@ -6,36 +6,78 @@ from django.contrib.auth.hashers import make_password
 from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
 from django.core.validators import validate_email
+from django.db import IntegrityError, transaction
+from django.db.models import QuerySet
 
 from costmodel.errors import SpecError, quoted, suggestion
-from planner.accounts.models import Role, User
+from planner.accounts.access import require_admin
+from planner.accounts.models import Role, SignInLink, User
+from planner.errors import Conflict
 
 
 def ensure_user(*, username: str, role: str | None = None, email: str | None = None) -> User:
-    """Creates the user if needed, as a member by default and with no password. What is given replaces the old."""
-    if not re.fullmatch(r"[\w.@+-]{1,150}", username.lower()):
-        raise SpecError.at("user", "Use up to 150 letters, digits and the signs . @ + - _")
-    if role is not None and role not in Role.values:
-        raise SpecError.at("role", f"Unknown role {quoted(role)}. {suggestion(role, Role.values)}")
-    if email:
-        _check_email(email)
-    changes = {name: value for name, value in (("role", role), ("email", email)) if value is not None}
+    """Creates the user if needed, as a member by default and with no password. What is given replaces the old.
+
+    It is for the command line, which has the database itself, and so can always make another admin.
+    """
+    _check(username=username, role=role, email=email)
+    changes: dict[str, object] = {} if role is None else {"role": role}
+    if email is not None:
+        changes |= {"email": email, "email_is_trusted": bool(email)}
     user, _ = User.objects.update_or_create(
         username=username.lower(), defaults=changes, create_defaults={"password": make_password(None), **changes}
     )
     return user
 
 
-def _check_email(email: str) -> None:
+def create_user(*, user: User, username: str, role: str, email: str) -> User:
+    require_admin(user)
+    return new_user(username=username, role=role, email=email)
+
+
+@transaction.atomic
+def new_user(*, username: str, role: str, email: str) -> User:
+    """With no password. The caller vouches for the email address."""
+    _check(username=username, role=role, email=email)
     try:
-        validate_email(email if len(email) <= 254 else "")
-    except ValidationError:
-        raise SpecError.at("email", f"{quoted(email)} is not an email address.") from None
+        return User.objects.create(
+            username=username.lower(),
+            role=role,
+            email=email,
+            email_is_trusted=bool(email),
+            password=make_password(None),
+        )
+    except IntegrityError:
+        raise SpecError.at("user", f"The user {username.lower()} exists. Choose another name.") from None
 
 
-def first_admin() -> User:
-    """The user that a new installation is entered as. If someone has since changed its role, that stands."""
-    return User.objects.filter(username="admin").first() or ensure_user(username="admin", role=Role.ADMIN)
+def update_user(*, account: User, role: str, email: str, trust_email: bool = False) -> User:
+    """`account` comes from `access_user(to_change=True)`. An address that the admin types is trusted."""
+    _check(role=role, email=email)
+    if role != Role.ADMIN:
+        _require_another_admin(account)
+    account.email_is_trusted = bool(email) and (trust_email or account.email_is_trusted or email != account.email)
+    account.role, account.email = role, email
+    account.save(update_fields=["role", "email", "email_is_trusted", "updated_at"])
+    return account
+
+
+def set_active(*, account: User, active: bool) -> User:
+    """`account` comes from `access_user(to_change=True)`. Their work stays, and none of their credentials works."""
+    if not active:
+        _require_another_admin(account)
+        SignInLink.objects.filter(user=account).delete()
+    account.is_active = active
+    account.save(update_fields=["is_active", "updated_at"])
+    return account
+
+
+def set_own_email(*, user: User, email: str) -> None:
+    """Anyone can type a colleague's address, so single sign-on does not trust this one."""
+    _check(email=email)
+    if email != user.email:
+        user.email, user.email_is_trusted = email, False
+        user.save(update_fields=["email", "email_is_trusted", "updated_at"])
 
 
 def set_password(*, user: User, password: str) -> None:
@@ -45,3 +87,33 @@ def set_password(*, user: User, password: str) -> None:
         raise SpecError.at("password", " ".join(invalid.messages)) from None
     user.set_password(password)
     user.save(update_fields=["password"])
+
+
+def first_admin() -> User:
+    """The user that an installation is entered as: `admin`, whose role stands, or if that is deactivated the oldest."""
+    admin = User.objects.filter(username="admin").first() or ensure_user(username="admin", role=Role.ADMIN)
+    if admin.is_active:
+        return admin
+    return _active_admins().order_by("pk").first() or set_active(account=admin, active=True)
+
+
+def _active_admins() -> QuerySet[User]:
+    return User.objects.filter(role=Role.ADMIN, is_active=True)
+
+
+def _require_another_admin(account: User) -> None:
+    if list(_active_admins()[:2]) == [account]:
+        raise Conflict(f"{account} is the last admin. Make someone else an admin first.")
+
+
+def _check(*, username: str | None = None, role: str | None = None, email: str | None = None) -> None:
+    if username is not None and not re.fullmatch(r"[\w.@+-]{1,150}", username.lower()):
+        raise SpecError.at("user", "Use up to 150 letters, digits and the signs . @ + - _")
+    if role is not None and role not in Role.values:
+        raise SpecError.at("role", f"Unknown role {quoted(role)}. {suggestion(role, Role.values)}")
+    if not email:
+        return
+    try:
+        validate_email(email if len(email) <= 254 else "")
+    except ValidationError:
+        raise SpecError.at("email", f"{quoted(email)} is not an email address.") from None

@@ -17,7 +17,7 @@ Username = Annotated[str, typer.Argument(metavar="USER", help="Created if needed
 RoleName = Annotated[
     str | None, typer.Option(help="viewer, member, reviewer or admin. Sets the user's role; a new user is a member.")
 ]
-Email = Annotated[str | None, typer.Option(help="Where news of the user's capacity requests goes.")]
+Email = Annotated[str | None, typer.Option(help="For news of capacity requests, and for single sign-on.")]
 
 
 @tokens.command("create")

@@ -1,1 +1,1 @@
-"""The account pages."""
+"""A user's own settings and tokens, and for admins the users, teams and catalog entries."""

@@ -1,3 +1,31 @@
-from django.urls import URLPattern
+from django.urls import path, re_path
 
-urlpatterns: list[URLPattern] = []
+from planner.catalog import TABLES
+from web import accounts
+from web.account import entries, profile, teams, users
+
+KEY = "(?P<key>[A-Za-z0-9._-]+)"
+CATALOG = f"^account/catalog/(?P<table>{'|'.join(TABLES)})"
+
+urlpatterns = [
+    path("welcome/<slug:secret>/", accounts.welcome, name="welcome"),
+    path("account/", profile.profile, name="account"),
+    path("account/calendar/", profile.new_feed, name="new-feed"),
+    path("account/calendar/revoke/", profile.end_feed, name="revoke-feed"),
+    path("account/tokens/", profile.tokens, name="tokens"),
+    path("account/tokens/<int:token_id>/revoke/", profile.revoke_token, name="revoke-token"),
+    path("account/users/", users.user_list, name="users"),
+    path("account/users/new/", users.new_user, name="new-user"),
+    path("account/users/<int:user_id>/", users.edit_user, name="edit-user"),
+    path("account/users/<int:user_id>/link/", users.new_link, name="new-sign-in-link"),
+    path("account/users/<int:user_id>/deactivate/", users.switch_user, {"active": False}, name="deactivate-user"),
+    path("account/users/<int:user_id>/reactivate/", users.switch_user, {"active": True}, name="reactivate-user"),
+    path("account/teams/", teams.team_list, name="teams"),
+    path("account/teams/new/", teams.new_team, name="new-team"),
+    re_path(f"^account/teams/{KEY}/edit/$", teams.edit_team, name="edit-team"),
+    re_path(f"^account/teams/{KEY}/delete/$", teams.delete_team, name="delete-team"),
+    re_path(f"{CATALOG}/$", entries.entry_list, name="catalog"),
+    re_path(f"{CATALOG}/new/$", entries.new_entry, name="new-entry"),
+    re_path(f"{CATALOG}/{KEY}/edit/$", entries.edit_entry, name="edit-entry"),
+    re_path(f"{CATALOG}/{KEY}/delete/$", entries.delete_entry, name="delete-entry"),
+]

@@ -1,0 +1,46 @@
+"""What these forms share: refusals shown in the form, and the version that an edit began from."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from http import HTTPStatus
+from typing import Any
+
+from django import forms
+from django.conf import settings
+from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
+from django.http import HttpRequest, HttpResponse, QueryDict
+from django.shortcuts import render
+
+from costmodel.errors import SpecError
+from planner.errors import Conflict
+from web.form_errors import show_errors
+
+
+class VersionedForm(forms.Form):
+    version = forms.CharField(required=False, widget=forms.HiddenInput)
+
+
+def posted(request: HttpRequest) -> QueryDict | None:
+    return request.POST if request.method == "POST" else None
+
+
+@contextmanager
+def refusals_in(form: forms.BaseForm, fields: Mapping[str, str] | None = None) -> Iterator[None]:
+    """So that what was typed is not lost."""
+    try:
+        yield
+    except SpecError as error:
+        show_errors(form, error, fields=fields)
+    except Conflict as conflict:
+        form.add_error(None, ValidationError(str(conflict), code="conflict"))
+
+
+def form_page(request: HttpRequest, template: str, form: forms.BaseForm, **context: Any) -> HttpResponse:
+    status = HTTPStatus.BAD_REQUEST if form.errors else HTTPStatus.OK
+    if form.has_error(NON_FIELD_ERRORS, "conflict"):
+        status = HTTPStatus.CONFLICT
+    return render(request, template, {"form": form, **context}, status=status)
+
+
+def public_url(request: HttpRequest, path: str) -> str:
+    return settings.PUBLIC_URL + path if settings.PUBLIC_URL else request.build_absolute_uri(path)

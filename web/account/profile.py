@@ -1,0 +1,100 @@
+"""What users keep for themselves: email, calendar feed and tokens."""
+
+from datetime import timedelta
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.urls import reverse
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_POST
+
+from planner.accounts.access import access_token
+from planner.accounts.credentials import create_feed_secret, create_token, revoke_feed
+from planner.accounts.models import CalendarFeed, User
+from planner.accounts.users import set_own_email
+from web.account.editing import form_page, posted, public_url, refusals_in
+from web.account.users import ROLES
+from web.pages import page
+
+
+class EmailForm(forms.Form):
+    email = forms.CharField(
+        required=False, widget=forms.EmailInput, help_text="News of capacity requests goes here. Blank means no mail."
+    )
+
+
+class TokenForm(forms.Form):
+    name = forms.CharField(
+        label="What it is for",
+        required=False,
+        max_length=200,
+        widget=forms.TextInput({"placeholder": "Finance dashboard"}),
+    )
+    expires_days = forms.TypedChoiceField(
+        label="Expires",
+        required=False,
+        coerce=int,
+        initial=90,
+        choices=[(7, "In 7 days"), (30, "In 30 days"), (90, "In 90 days"), (365, "In a year"), ("", "Never")],
+    )
+    read_only = forms.BooleanField(label="Read-only: it can change nothing", required=False)
+
+
+@page
+def profile(request: HttpRequest, user: User) -> HttpResponse:
+    form = EmailForm(posted(request), initial={"email": user.email})
+    if form.is_valid():
+        with refusals_in(form):
+            set_own_email(user=user, email=form.cleaned_data["email"])
+            messages.success(request, "Your email address is saved.")
+            return redirect("account")
+    return _profile_page(request, user, form)
+
+
+@never_cache
+@page
+@require_POST
+def new_feed(request: HttpRequest, user: User) -> HttpResponse:
+    address = public_url(request, reverse("api:calendar-feed", args=[create_feed_secret(user=user)]))
+    return _profile_page(request, user, EmailForm(initial={"email": user.email}), feed_address=address)
+
+
+@page
+@require_POST
+def end_feed(request: HttpRequest, user: User) -> HttpResponse:
+    revoke_feed(user=user)
+    messages.success(request, "Your calendar address is revoked.")
+    return redirect("account")
+
+
+def _profile_page(request: HttpRequest, user: User, form: EmailForm, **context: Any) -> HttpResponse:
+    context |= {"rights": ROLES[user.role], "has_feed": CalendarFeed.objects.filter(user=user).exists()}
+    return form_page(request, "web/account/profile.html", form, **context)
+
+
+@never_cache
+@page
+def tokens(request: HttpRequest, user: User) -> HttpResponse:
+    """The secret is in this answer alone: a redirect would need it to be stored."""
+    form, secret = TokenForm(posted(request)), None
+    if form.is_valid():
+        asked = form.cleaned_data
+        lifetime = timedelta(days=asked["expires_days"]) if asked["expires_days"] else None
+        secret = create_token(user=user, name=asked["name"], read_only=asked["read_only"], lifetime=lifetime)
+        form = TokenForm()
+    example = public_url(request, "/api/v1/scenarios/")
+    return form_page(
+        request, "web/account/tokens.html", form, secret=secret, example=example, tokens=user.tokens.order_by("-id")
+    )
+
+
+@page
+@require_POST
+def revoke_token(request: HttpRequest, user: User, token_id: int) -> HttpResponse:
+    token = access_token(user, token_id)
+    token.delete()
+    messages.success(request, f"The token {token.prefix} is revoked.")
+    return redirect("tokens") if token.user_id == user.pk else redirect("edit-user", token.user_id)

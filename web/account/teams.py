@@ -1,0 +1,88 @@
+"""Teams: everyone reads them, and admins write them."""
+
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.db import transaction
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_POST
+
+from planner.accounts.access import access_team, readable_teams, readable_users, require_admin
+from planner.accounts.models import Period, Team, User
+from planner.accounts.teams import TeamFields, create_team, update_team
+from planner.catalog_files.writing import plain
+from planner.editing import delete_unless_used, require_version, version_of
+from web.account.editing import VersionedForm, form_page, posted, refusals_in
+from web.pages import page
+
+
+class TeamForm(VersionedForm):
+    name = forms.CharField()
+    slug = forms.CharField(help_text="Its name in addresses and the API, such as pretraining.")
+    budget_gpu_hours = forms.CharField(
+        label="Budget, GPU-hours", required=False, help_text="Such as 250k or 1.5M. Blank means no budget."
+    )
+    budget_period = forms.ChoiceField(
+        label="For each", choices=Period.choices, initial=Period.QUARTER, help_text="Of the calendar, in UTC."
+    )
+    account = forms.CharField(
+        label="Scheduler account", required=False, help_text="As in Slurm's usage exports. Blank means the slug."
+    )
+    members = forms.MultipleChoiceField(required=False, widget=forms.CheckboxSelectMultiple({"class": "people"}))
+
+    def __init__(self, request: HttpRequest, user: User, team: Team | None = None) -> None:
+        super().__init__(posted(request), initial=_initial(team) if team else {})
+        people = readable_users(user).values_list("username", "is_active")
+        choices = [(name, name if is_active else f"{name} (deactivated)") for name, is_active in people]
+        self.fields["members"].choices = choices  # type: ignore[attr-defined]
+
+    def document(self) -> TeamFields:
+        return TeamFields.parse({name: self.cleaned_data[name] or None for name in TeamFields.model_fields})
+
+
+def _initial(team: Team) -> dict[str, Any]:
+    values = {name: plain(getattr(team, name)) for name in TeamFields.model_fields}
+    return values | {"members": [member.username for member in team.members.all()], "version": version_of(team)}
+
+
+@page
+def team_list(request: HttpRequest, user: User) -> HttpResponse:
+    return render(request, "web/account/teams.html", {"teams": readable_teams()})
+
+
+@page
+def new_team(request: HttpRequest, user: User) -> HttpResponse:
+    require_admin(user)
+    form = TeamForm(request, user)
+    if form.is_valid():
+        with refusals_in(form):
+            messages.success(request, f"{create_team(user=user, fields=form.document()).name} is added.")
+            return redirect("teams")
+    return form_page(request, "web/account/team.html", form)
+
+
+@page
+def edit_team(request: HttpRequest, user: User, key: str) -> HttpResponse:
+    require_admin(user)
+    team = access_team(user, key)
+    form = TeamForm(request, user, team)
+    if form.is_valid():
+        with refusals_in(form), transaction.atomic():
+            locked = access_team(user, key, to_change=True)
+            require_version(locked, form.cleaned_data["version"])
+            messages.success(request, f"{update_team(team=locked, fields=form.document()).name} is saved.")
+            return redirect("teams")
+    return form_page(request, "web/account/team.html", form, team=team)
+
+
+@page
+@require_POST
+@transaction.atomic
+def delete_team(request: HttpRequest, user: User, key: str) -> HttpResponse:
+    team = access_team(user, key, to_change=True)
+    require_version(team, request.POST.get("version", ""))
+    delete_unless_used(row=team)
+    messages.success(request, f"{team.name} is deleted.")
+    return redirect("teams")
