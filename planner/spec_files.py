@@ -63,7 +63,7 @@ class _Loader(yaml.SafeLoader):
 
     def construct_document(self, node: Any) -> Any:
         """By itself `2,500` is thousands, as specs are documented. Beside a decimal comma it could be either."""
-        document = super().construct_document(node)  # type: ignore[no-untyped-call]
+        document = super().construct_document(node)
         if self.with_decimal_comma and self.with_either_mark:
             shown, unclear = self.with_decimal_comma[0], self.with_either_mark[0]
             raise SpecError.at(

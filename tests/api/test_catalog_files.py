@@ -78,6 +78,7 @@ def test_one_change_is_one_line_of_an_export(admin, viewer):
     ]
 
 
+WITH_COMMAS = yaml.dump(ENTRIES).replace("1.5", "1,5").replace("2.125", "2,1250")
 FORMS = {
     "csv": PRICES,
     "bom and crlf": PRICES.replace("\n", "\r\n").encode("utf-8-sig"),
@@ -87,7 +88,7 @@ FORMS = {
     "title and blank rows": "Prices: March\n\n" + PRICES.replace("\n", "\n,,,,\n"),
     "day first": PRICES.replace("2026-03-25", "25/03/2026").replace("2026-03-04", "04/03/2026"),
     "dollar signs": PRICES.replace("1.5", "$1.50"),
-    "yaml with decimal commas, in a fence": f"```yaml\n{yaml.dump(ENTRIES).replace('1.5', '1,5').replace('2.125', '2,1250')}```",
+    "yaml with decimal commas, in a fence": f"```yaml\n{WITH_COMMAS}```",
     "json": json.dumps({"prices": ENTRIES}),
     "json list in utf-16": json.dumps(ENTRIES, indent="\t").encode("utf-16"),
     "yaml": "# Ours\n---\n" + yaml.dump({"Prices": ENTRIES}).replace("\n", "\r\n"),
