@@ -87,6 +87,7 @@ INSTALLED_APPS = [
     "planner.model_configs",
     "planner.scenarios",
     "planner.sweeps",
+    "planner.uploads",
     "api",
     "web",
 ]

@@ -1,0 +1,1 @@
+"""Files that wait between the preview of an import and its confirmation."""
