@@ -38,7 +38,7 @@ services:
     ports: ["127.0.0.1:8000:8000"]
     healthcheck:
       <<: *timing
-      test: [CMD, python, -c, "import urllib.request; urllib.request.urlopen('http://127.0.0.1:8000/healthz')"]
+      test: [CMD, python, -c, "import urllib.request; urllib.request.urlopen('http://127.0.0.1:8000/readyz')"]
 
   worker:
     <<: *ridgeline

@@ -10,6 +10,14 @@ from planner.home import open_home, stored_secret_key
 
 env = environ.Env()
 
+
+def _whole(variable: str, default: int, *, least: int = 1) -> int:
+    text: str = env.str(variable, "").strip() or str(default)
+    if not text.isdecimal() or int(text) < least:
+        raise ImproperlyConfigured(f"{variable}: Give a whole number of at least {least}, like {default}.")
+    return int(text)
+
+
 HOME = open_home(env.str("RIDGELINE_HOME", "") or ".ridgeline")
 SECRET_KEY = env.str("RIDGELINE_SECRET_KEY", "") or stored_secret_key(HOME)
 DEBUG = env.bool("RIDGELINE_DEBUG", False)
@@ -22,7 +30,8 @@ if PUBLIC_URL:
         raise ImproperlyConfigured("RIDGELINE_URL: Give a scheme and a host, like https://ridgeline.example.com.")
     ALLOWED_HOSTS.append(_public.hostname)
     CSRF_TRUSTED_ORIGINS = [PUBLIC_URL]
-if PUBLIC_URL.startswith("https://"):
+PRODUCTION = PUBLIC_URL.startswith("https://")
+if PRODUCTION:
     SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
 
@@ -65,6 +74,9 @@ JOB_HANDLERS = {
 JOB_LEASE_S = 15.0
 JOB_REPUBLISH_S = 30.0
 JOB_MAX_ATTEMPTS = 3
+JOB_TIME_LIMIT_S = _whole("RIDGELINE_JOB_TIME_LIMIT_S", 1800)
+READS_PER_MINUTE = _whole("RIDGELINE_READS_PER_MINUTE", 30_000)
+WRITES_PER_MINUTE = _whole("RIDGELINE_WRITES_PER_MINUTE", 3000)
 REPORT_MAX_ROWS = 10_000
 DATA_UPLOAD_MAX_MEMORY_SIZE = 2**20
 
@@ -92,6 +104,8 @@ INSTALLED_APPS = [
     "web",
 ]
 MIDDLEWARE = [
+    "planner.logs.log_requests",
+    "api.probes.answer_probes",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "web.middleware.content_security_policy",
@@ -100,6 +114,7 @@ MIDDLEWARE = [
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "api.idempotency.idempotent_posts",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
@@ -139,10 +154,14 @@ USE_I18N = False
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "formatters": {"json": {"()": "planner.logs.JsonFormatter"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "json"}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
-    "loggers": {"django": {"handlers": [], "level": "ERROR"}, "django.security.DisallowedHost": {"level": "CRITICAL"}},
+    "loggers": {
+        "django": {"handlers": [], "level": "ERROR"},
+        "django.security.DisallowedHost": {"level": "CRITICAL"},
+        "ridgeline.requests": {"level": "INFO" if env.bool("RIDGELINE_LOG_REQUESTS", PRODUCTION) else "WARNING"},
+    },
 }
 
 REST_FRAMEWORK = {
@@ -151,6 +170,7 @@ REST_FRAMEWORK = {
         "rest_framework.authentication.SessionAuthentication",
     ],
     "DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAuthenticated", "api.authentication.TokenMayWrite"],
+    "DEFAULT_THROTTLE_CLASSES": ["api.throttling.PerMinute"],
     "DEFAULT_PARSER_CLASSES": ["api.parsing.StrictJSONParser"],
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
     "DEFAULT_CONTENT_NEGOTIATION_CLASS": "api.parsing.AlwaysJSON",

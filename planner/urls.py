@@ -6,13 +6,14 @@ from http import HTTPStatus
 from django.http import HttpRequest, HttpResponse
 from django.urls import include, path
 
-from api.health import health
+from api.health import live, ready
 from api.metrics import Metrics
 from api.problems import problem
 from web.errors import error_page
 
 urlpatterns = [
-    path("healthz", health),
+    path("healthz", live),
+    path("readyz", ready),
     path("metrics", Metrics.as_view()),
     path("api/v1/", include("api.urls")),
     path("", include("web.urls")),

@@ -10,6 +10,7 @@ atexit.register(shutil.rmtree, _home, ignore_errors=True)
 os.environ.update(
     RIDGELINE_HOME=_home, RIDGELINE_URL="", REDIS_URL="", DATABASE_URL=os.environ.get("TEST_DATABASE_URL", "")
 )
+os.environ["HF_HUB_OFFLINE"] = "1"
 
 from planner.settings import *  # noqa: E402, F403
 from planner.settings import DATABASES  # noqa: E402

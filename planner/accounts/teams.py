@@ -10,7 +10,7 @@ from costmodel.errors import SpecError, quoted
 from costmodel.quantities import Number
 from planner.accounts.access import require_admin
 from planner.accounts.models import Team, User
-from planner.names import SchedulerName, Title
+from planner.names import SchedulerName, Title, folded
 
 
 class TeamFields(Document):
@@ -51,4 +51,4 @@ def update_team(*, team: Team, fields: TeamFields) -> Team:
 def teams_by_any_name() -> dict[str, Team]:
     """For the names in imported files, in lower case. An account wins over a slug, and a slug over a name."""
     teams = list(Team.objects.all())
-    return {getattr(team, name).lower(): team for name in ("name", "slug", "scheduler_account") for team in teams}
+    return {folded(getattr(team, name)): team for name in ("name", "slug", "scheduler_account") for team in teams}

@@ -1,7 +1,9 @@
 """The site in this process, used as a browser uses it: a form is sent with the values that its page holds."""
 
+import re
 from html.parser import HTMLParser
 
+from django.core.files.uploadedfile import SimpleUploadedFile
 from django.test import Client
 
 
@@ -50,3 +52,13 @@ def send(client, page, **changes):
 def errors(page, status=400):
     assert page.status_code == status
     return {name: " ".join(messages) for name, messages in page.context["form"].errors.items()}
+
+
+def chosen(name, content):
+    return SimpleUploadedFile(name, content.encode() if isinstance(content, str) else content)
+
+
+def confirm(client, preview, **changes):
+    """Presses the button under an import's preview. No file is sent again."""
+    [seen] = re.findall(r'name="confirm" value="(\w+)"', preview.text)
+    return send(client, preview, confirm=seen, **changes)

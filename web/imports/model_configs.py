@@ -46,7 +46,7 @@ def model_import(request: HttpRequest, user: User) -> HttpResponse:
 
     def finish(report: ImportedModel) -> HttpResponse:
         messages.success(request, f"{report['name']} is imported. Scenarios can now name it as {report['key']}.")
-        return redirect("catalog", "models")
+        return redirect("explore-model", report["key"])
 
     steps = Import("web/imports/model.html", MAX_CONFIG_BYTES, run, finish, {"hf_config": "file"})
     return preview_then_confirm(request, user, form, steps)

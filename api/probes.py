@@ -1,0 +1,16 @@
+"""Health checks come over plain HTTP to a container's own address, which the rest of the site would turn away."""
+
+from django.http import HttpRequest, HttpResponse
+from django.urls import resolve
+
+from api.middleware import View
+
+PROBES = ("/healthz", "/readyz")
+
+
+def answer_probes(get_response: View) -> View:
+    def middleware(request: HttpRequest) -> HttpResponse:
+        view: View = resolve(request.path).func if request.path in PROBES else get_response
+        return view(request)
+
+    return middleware
