@@ -9,6 +9,7 @@ import typer
 
 from costmodel.errors import SpecError
 from planner.cli import accounts
+from planner.cli.examples import examples as example_commands
 from planner.cli.startup import DEFAULT_PORT, django_started, site_url
 
 
@@ -16,6 +17,7 @@ def register(app: typer.Typer) -> None:
     app.command()(serve)
     app.add_typer(accounts.tokens, name="token")
     app.add_typer(accounts.users, name="user")
+    app.add_typer(example_commands, name="examples")
     for command in (migrate, web, worker, sweeper):
         app.command(rich_help_panel="The parts of serve, to run apart")(command)
 
@@ -23,16 +25,18 @@ def register(app: typer.Typer) -> None:
 def serve(
     port: Annotated[int, typer.Option(min=0, max=65_535, help="0 takes any free one.")] = DEFAULT_PORT,
     workers: Annotated[int, typer.Option(min=1, max=256, help="Jobs that run at once.")] = 2,
-    examples: Annotated[bool, typer.Option("--examples", help="Add example scenarios, the first time.")] = False,
+    examples: Annotated[bool, typer.Option("--examples", help="Add examples and a demo fleet, once.")] = False,
 ) -> None:
     """Migrate, seed the catalog, and start the site and its workers on 127.0.0.1."""
     with django_started(migrate=True), _listen(port) as listener:
         from planner.accounts.users import first_admin
+        from planner.demo.fleet import seed_fleet
         from planner.processes.supervisor import supervise
         from planner.scenarios.examples import seed_examples
 
         admin, port = first_admin(), listener.getsockname()[1]
         if examples:
+            seed_fleet()
             seed_examples(author=admin)
         link = accounts.sign_in_url(admin, port)
         typer.echo(f"Ridgeline is at {site_url(port)}/ and stops with Ctrl-C.")

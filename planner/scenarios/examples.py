@@ -2,10 +2,10 @@
 
 from django.db import transaction
 
-from hardware_catalog.models import Seeded
 from planner.accounts.models import User
+from planner.demo.marks import is_first_time, mark
 from planner.jobs.runner import run_job
-from planner.scenarios.models import Plan
+from planner.scenarios.models import Plan, Scenario
 from planner.scenarios.services import ScenarioFields, create_scenario
 
 _TRAINING = {
@@ -36,11 +36,17 @@ EXAMPLES = {
 def seed_examples(*, author: User) -> None:
     """Adds and plans them the first time only, so that deleting them lasts."""
     with transaction.atomic():
-        _, first_time = Seeded.objects.get_or_create(table="scenarios.scenario", key="examples")
-        if not first_time:
+        if not is_first_time("scenarios.scenario", "examples"):
             return
         scenarios = [
             create_scenario(user=author, fields=ScenarioFields(name=name, spec=spec)) for name, spec in EXAMPLES.items()
         ]
+        for scenario in scenarios:
+            mark(scenario)
+    plan_at_once(scenarios)
+
+
+def plan_at_once(scenarios: list[Scenario]) -> None:
+    """Here rather than in a worker, so that the first page shows their results."""
     for job_id in list(Plan.objects.filter(scenario__in=scenarios).values_list("job", flat=True)):
         run_job(job_id)

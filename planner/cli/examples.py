@@ -1,0 +1,20 @@
+"""`ridgeline examples remove`."""
+
+import typer
+
+from planner.cli.startup import django_started
+
+examples = typer.Typer(help="The scenarios and the demo fleet that serve --examples adds.", no_args_is_help=True)
+
+
+@examples.command()
+def remove() -> None:
+    """Take them out for good. What users made or changed stays, with all that it needs."""
+    with django_started(migrate=True):
+        from planner.demo.removal import remove_examples
+
+        removal = remove_examples()
+    counts = [f"{count} {noun}{'' if count == 1 else 's'}" for noun, count in removal.removed.items()]
+    typer.echo(f"Removed {', '.join(counts) or 'nothing'}.")
+    for kept in removal.kept:
+        typer.echo(f"Kept {kept}")

@@ -1,0 +1,1 @@
+"""The example scenarios and the demo fleet that a new installation shows, and their removal."""
