@@ -87,7 +87,9 @@ ASKS = (
     Ask(RESEARCH, H100, "Interactive experiments", None, -12, 18, busy=0.2, others={"gpus": 256}),
     Ask(TUNING, H100, "Mid-training on code", MID_TRAINING, -6),
     Ask(TUNING, H100, "Mid-training on two maths mixes", MID_TRAINING, 8, others={"runs": 2}),
-    Ask(RESEARCH, A100, "The whole pool, in case", None, 14, 104, "reject", "Please file a plan.", others={"gpus": 512}),
+    Ask(
+        RESEARCH, A100, "The whole pool, in case", None, 14, 104, "reject", "Please file a plan.", others={"gpus": 512}
+    ),
     Ask(RESEARCH, H100, "Long-context extension", MID_TRAINING, 35, 41, "send_back", "Six days will not finish this."),
     Ask(RESEARCH, H100, "Tokenizer ablation", ABLATION, 19, 33, "submit", others={"contingency": 0}),
     Ask(PRETRAINING, H100, "Continue the base model", CONTINUED, 10, outcome="submit", others={"priority": "high"}),

@@ -1,0 +1,136 @@
+"""Filing, editing and amending a request, with its check worked out as it is typed."""
+
+from collections.abc import Callable
+from copy import copy
+from typing import Any
+
+from django.contrib import messages
+from django.db import transaction
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+
+from costmodel.errors import SpecError
+from planner.accounts.access import require_writer, teams_to_act_for
+from planner.accounts.models import User
+from planner.capacity.access import access_request, named_pools
+from planner.capacity.check import check_request
+from planner.capacity.contingency import covering_contingency
+from planner.capacity.drafts import fill_in, is_for_other_hardware
+from planner.capacity.filing import Filing, amend_request, edit_request, file_request
+from planner.capacity.life_cycle import require_action
+from planner.capacity.models import Request, Status
+from planner.capacity.terms import Terms
+from planner.capacity.workload.on_pool import plan_result
+from planner.errors import Conflict
+from planner.scenarios.access import access_plan
+from planner.versions import Stale, require_version, version_of
+from web.capacity.fields import id_in_query, posted
+from web.capacity.request_form import RequestForm, from_plan, from_request
+from web.pages import page
+
+Save = Callable[[dict[str, Any], str], Request]
+"""From the form's fields and the version that it showed."""
+_IN_A_LINK = ("pool", "gpus", "start", "end", "runs", "contingency")
+
+
+@page
+def new_request(request: HttpRequest, user: User) -> HttpResponse:
+    require_writer(user)
+    plan_id, pools = id_in_query(request, "plan"), named_pools([])
+    plan = None if plan_id is None else access_plan(user, plan_id)
+    if not (pools and teams_to_act_for(user).exists()):
+        return render(request, "web/capacity/not_yet.html", {"has_pools": bool(pools)})
+    if plan:
+        try:
+            plan.headline = plan_result(plan)
+        except SpecError as refusal:
+            raise Conflict(refusal.errors[0]["message"]) from None
+
+    def save(given: dict[str, Any], _: str) -> Request:
+        return file_request(user=user, fields=Filing.parse(given))
+
+    initial = from_plan(user, plan, pools) | {name: request.GET[name] for name in _IN_A_LINK if name in request.GET}
+    return _form_page(request, user, "Request GPUs", Request(author=user, plan=plan), initial, save)
+
+
+@page
+def edit(request: HttpRequest, user: User, request_id: str) -> HttpResponse:
+    asked = access_request(user, int(request_id))
+    require_action(user, asked, "edit")
+
+    @transaction.atomic
+    def save(given: dict[str, Any], version: str) -> Request:
+        return edit_request(user=user, request=_as_shown(user, asked, version), fields=Filing.parse(given))
+
+    initial = from_request(asked, asked) | {"version": version_of(asked)}
+    return _form_page(request, user, f"Edit request {asked}", asked, initial, save)
+
+
+@page
+def amend(request: HttpRequest, user: User, request_id: str) -> HttpResponse:
+    asked = access_request(user, int(request_id))
+    require_action(user, asked, "amend")
+
+    @transaction.atomic
+    def save(given: dict[str, Any], version: str) -> Request:
+        return amend_request(user=user, request=_as_shown(user, asked, version), changes=given)
+
+    initial = from_request(asked, asked.booking) | {"version": version_of(asked)}
+    amendment = Request(author=user, plan=asked.plan, amends=asked.booking)
+    return _form_page(request, user, f"Amend request {asked}", amendment, initial, save)
+
+
+def filed(request: HttpRequest, asked: Request) -> HttpResponse:
+    is_submitted = asked.status == Status.SUBMITTED
+    messages.success(request, f"Request {asked} is {'with the reviewers' if is_submitted else 'saved, not submitted'}.")
+    return redirect("request", asked.pk)
+
+
+def _as_shown(user: User, asked: Request, version: str) -> Request:
+    locked = access_request(user, asked.pk, to_change=True)
+    require_version(locked, [version], "Open the request in another tab to see how, and then reload this form.")
+    return locked
+
+
+def _form_page(
+    request: HttpRequest, user: User, title: str, base: Request, initial: dict[str, Any], save: Save
+) -> HttpResponse:
+    """Only the buttons named `save` save. Any other post is for the preview."""
+    form = RequestForm(user, _with_cover(posted(request)), initial, base)
+    if "HX-Request" in request.headers:
+        return render(request, "web/capacity/preview.html", _preview(user, base, form))
+    if "save" in request.POST and form.is_valid():
+        given = form.filing() | {"submit": request.POST["save"] == "submit"}
+        try:
+            return filed(request, save(given, form.cleaned_data["version"]))
+        except (SpecError, Conflict, Stale) as refusal:
+            form.refuse(refusal)
+    preview = _preview(user, base, RequestForm(user, form.data if form.is_bound else initial, initial, base))
+    context = {"title": title, "form": form, "base": base, **preview}
+    return render(request, "web/capacity/form.html", context, status=form.status)
+
+
+def _with_cover(data: Any) -> Any:
+    """Takes up the contingency that the preview offered, and empties the term that follows from it."""
+    if data is None or "cover" not in data:
+        return data
+    percent, _, follows = data["cover"].partition(" ")
+    return data.dict() | {"contingency": percent, "gpus" if follows == "gpus" else "end": ""}
+
+
+def _preview(user: User, base: Request, form: RequestForm) -> dict[str, Any]:
+    if form.is_valid():
+        try:
+            draft = fill_in(user=user, request=copy(base), fields=Filing.parse(form.filing()), any_hardware=True)
+            check, cover = check_request(draft), covering_contingency(draft.workload)
+        except (SpecError, Conflict) as refusal:
+            form.refuse(refusal)
+        else:
+            return {
+                "draft": draft,
+                "check": check,
+                "days": Terms(check["gpus"], check["start"], check["end"]).days,
+                "cover_percent": round(100 * cover) if cover and cover > draft.contingency else None,
+                "is_replanned": draft.plan is not None and is_for_other_hardware(draft.plan, draft.pool),
+            }
+    return {"lacking": [*form.non_field_errors(), *(f"{each.label}: {each.errors[0]}" for each in form if each.errors)]}

@@ -1,0 +1,74 @@
+"""A request's check as figures, and what it asks for against what its plan needs."""
+
+from dataclasses import dataclass
+
+from planner.capacity.check import Check
+from planner.capacity.models import UNDECIDED, Request
+from planner.presentation import words
+from planner.presentation.summary import Figure
+
+
+@dataclass(frozen=True)
+class AgainstPlan:
+    """Two bars on one scale. The plan's has its range."""
+
+    unit: str
+    asked: float
+    needed: float
+    low: float
+    high: float
+
+    @property
+    def places(self) -> dict[str, str]:
+        """As percentages of the scale."""
+        figures = {"asked": self.asked, "needed": self.needed, "low": self.low, "high": self.high}
+        return {name: f"{0.99 * figure / max(figures.values()):.2%}" for name, figure in figures.items()}
+
+
+def against_plan(check: Check) -> AgainstPlan | None:
+    if (gpus := check["needed_gpus"]) and (spread := check["needed_gpus_range"]):
+        return AgainstPlan("GPUs", check["gpus"], gpus, spread["low"], spread["high"])
+    if (hours := check["planned_gpu_hours"]) and (spread := check["planned_gpu_hours_range"]):
+        return AgainstPlan("GPU-hours", check["asked_gpu_hours"] or 0, hours, spread["low"], spread["high"])
+    return None
+
+
+def check_figures(asked: Request, check: Check) -> list[Figure]:
+    budget = _budget(asked, check) if asked.status in UNDECIDED else None
+    return [figure for figure in (_pace(check), _cost(check), budget, _track_record(check)) if figure]
+
+
+def _pace(check: Check) -> Figure | None:
+    if check["implied_mfu"] is not None and check["planned_mfu"] is not None:
+        expected = f"the plan expects {words.percent(check['planned_mfu'])}"
+        return Figure("Implied MFU", words.percent(check["implied_mfu"]), expected)
+    if check["meets_slo"] is not None:
+        return Figure("Traffic and SLO", "Met" if check["meets_slo"] else "Missed")
+    return None
+
+
+def _cost(check: Check) -> Figure:
+    if check["usd_per_hour"] is None:
+        return Figure("Cost", words.ABSENT, "the pool has no price")
+    if check["cost_usd"] is None:
+        return Figure("Cost a day", words.usd(24 * check["usd_per_hour"]), "with no end")
+    return Figure(
+        "Cost", words.usd(check["cost_usd"]), f"{words.usd(check['usd_per_hour'] / check['gpus'])} a GPU-hour"
+    )
+
+
+def _budget(asked: Request, check: Check) -> Figure:
+    """In the tightest of the periods that the request touches."""
+    if not check["budget"]:
+        return Figure("Budget left", words.ABSENT, "the team has no budget")
+    period = min(check["budget"], key=lambda period: period["left_gpu_hours"])
+    left, when = period["left_gpu_hours"], f"the {asked.team.budget_period} from {period['start']:%b %Y}"
+    return Figure("Over budget by" if left < 0 else "Budget left after", words.count(abs(left)), f"GPU-hours in {when}")
+
+
+def _track_record(check: Check) -> Figure:
+    record = check["track_record"]
+    if record["used_share"] is None:
+        return Figure("Track record", words.ABSENT, "no usage is recorded for its bookings")
+    booked = f"used, of {words.count(record['booked_gpu_hours'])} GPU-hours booked"
+    return Figure("Track record", words.percent(record["used_share"]), booked)

@@ -1,0 +1,71 @@
+"""All requests, and those that wait for a reviewer."""
+
+from django import forms
+from django.core.paginator import Paginator
+from django.db.models import Q, QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+
+from planner.accounts.access import named_teams
+from planner.accounts.models import User
+from planner.capacity.access import listed_requests, named_pools, review_queue
+from planner.capacity.calendar import room_for
+from planner.capacity.models import Request, Status
+from planner.capacity.terms import Terms
+from planner.moments import now
+from web.capacity import fields
+from web.pages import page
+
+PAGE_SIZE, QUEUE_PAGE_SIZE = 50, 25
+STATUS_LABELS = dict(Status.choices) | {Status.SUBMITTED: "In review", Status.CHANGES_REQUESTED: "Sent back"}
+
+
+class RequestFilters(fields.Form):
+    q = fields.text("Search", placeholder="Purpose, author or number")
+    status = forms.ChoiceField(required=False, choices=[("", "Any"), *STATUS_LABELS.items()])
+    pool = forms.ChoiceField(required=False)
+    team = forms.ChoiceField(required=False)
+    mine = forms.BooleanField(label="Mine and my teams’", required=False)
+
+    def matches(self, user: User) -> QuerySet[Request]:
+        if not self.is_valid():
+            return listed_requests().none()
+        given = self.cleaned_data
+        exact = {"status": given["status"], "pool__slug": given["pool"], "team__slug": given["team"]}
+        found = listed_requests().filter(**{name: value for name, value in exact.items() if value})
+        if words := given["q"]:
+            found = found.filter(
+                Q(purpose__icontains=words) | Q(author__username__icontains=words) | Q(id__iexact=words)
+            )
+        return found.filter(of_user(user)) if given["mine"] else found
+
+
+def of_user(user: User) -> Q:
+    return Q(author=user) | Q(team__in=user.teams.all())
+
+
+@page
+def request_list(request: HttpRequest, user: User) -> HttpResponse:
+    form = RequestFilters(request.GET)
+    form.offer("pool", fields.by_slug(named_pools([]), "Any"))
+    form.offer("team", fields.by_slug(named_teams([]), "Any"))
+    shown = Paginator(form.matches(user), PAGE_SIZE).get_page(request.GET.get("page"))
+    return render(request, "web/capacity/requests.html", {"form": form, "page": shown}, status=form.status)
+
+
+@page
+def queue(request: HttpRequest, user: User) -> HttpResponse:
+    shown = Paginator(review_queue(), QUEUE_PAGE_SIZE).get_page(request.GET.get("page"))
+    return render(request, "web/capacity/queue.html", {"page": shown, "rows": with_shortfalls(list(shown))})
+
+
+def with_shortfalls(waiting: list[Request]) -> list[tuple[Request, int | None]]:
+    """Each with the GPUs that its pool lacks for the rest of its window, or None if that is over."""
+    return [(asked, _shortfall(asked)) for asked in waiting]
+
+
+def _shortfall(asked: Request) -> int | None:
+    if asked.end and asked.end <= now():
+        return None
+    terms = Terms(asked.gpus, max(asked.start, now()), asked.end).in_whole_nodes(asked.pool)
+    return room_for(asked.pool, terms, replacing=asked.amends)["shortfall_gpus"]

@@ -1,0 +1,93 @@
+"""When can I have it? The soonest and the cheapest ways to run a training scenario, each ready to file."""
+
+import json
+from typing import Any
+from urllib.parse import urlencode
+
+from django import forms
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+
+from costmodel.errors import SpecError
+from planner.accounts.access import can_write, require_writer, teams_to_act_for
+from planner.accounts.models import User
+from planner.capacity.access import named_pools
+from planner.capacity.filing import Filing, file_request
+from planner.capacity.models import Pool
+from planner.capacity.options import Option, Wishes, options_for_scenario
+from planner.scenarios.access import access_scenario
+from planner.scenarios.models import Scenario
+from planner.scenarios.search import newest_in_use
+from web.capacity import fields
+from web.capacity.filing import filed
+from web.capacity.request_form import usual_team
+from web.pages import page
+
+
+class WishesForm(fields.Form):
+    runs = fields.runs()
+    contingency = fields.contingency()
+    start = fields.moment("Not before")
+    end = fields.moment("Finished by")
+
+
+class ChoiceForm(fields.Form):
+    """Each option's button sends the body that files it."""
+
+    team = forms.ChoiceField()
+    purpose = fields.text("Purpose")
+    priority = fields.priority()
+    option = forms.JSONField()
+
+    def clean_option(self) -> dict[str, Any]:
+        if not isinstance(option := self.cleaned_data["option"], dict):
+            raise forms.ValidationError("Choose one of the options.")
+        return option
+
+
+@page
+def options(request: HttpRequest, user: User) -> HttpResponse:
+    scenario_id, pools = fields.id_in_query(request, "scenario"), {pool.slug: pool for pool in named_pools([])}
+    if not pools:
+        return render(request, "web/capacity/not_yet.html")
+    if scenario_id is None:
+        rows = newest_in_use().values_list("id", "name", "kind")
+        return render(request, "web/capacity/choose.html", {"scenarios": [row for row in rows if row[2] == "training"]})
+    scenario, teams = access_scenario(user, scenario_id), fields.by_slug(teams_to_act_for(user))
+    initial = {"team": usual_team(user, scenario.team), "purpose": scenario.name}
+    form = ChoiceForm(fields.posted(request), initial=initial)
+    form.offer("team", teams)
+    if form.is_bound:
+        require_writer(user)
+    if form.is_valid():
+        body = form.cleaned_data["option"] | form.given("team", "purpose", "priority") | {"submit": True}
+        try:
+            return filed(request, file_request(user=user, fields=Filing.parse(body)))
+        except SpecError as refusal:
+            form.refuse(refusal)
+    wishes = WishesForm(request.GET)
+    context = {"scenario": scenario, "form": form, "wishes": wishes, "can_file": can_write(user) and bool(teams)}
+    context |= _found(scenario, wishes, pools)
+    return render(request, "web/capacity/options.html", context, status=max(form.status, wishes.status))
+
+
+def _found(scenario: Scenario, wishes: WishesForm, pools: dict[str, Pool]) -> dict[str, Any]:
+    if not wishes.is_valid():
+        return {}
+    try:
+        found = options_for_scenario(scenario, Wishes.parse(wishes.given("runs", "contingency", "start", "end")))
+    except SpecError as refusal:
+        wishes.refuse(refusal)
+        return {}
+    return {
+        "soonest": [_shown(option, pools) for option in found["soonest"]],
+        "cheapest": [_shown(option, pools) for option in found["cheapest"]],
+        "unavailable": [(pools[slug], reason) for slug, reason in found["unavailable"].items()],
+    }
+
+
+def _shown(option: Option, pools: dict[str, Pool]) -> dict[str, Any]:
+    body = option["request"]
+    query = {name: body[name] for name in ("plan", "pool", "gpus", "runs")}
+    query |= {"start": f"{option['start']:%Y-%m-%dT%H:%M}", "contingency": f"{100 * body['contingency']:.10g}"}
+    return {**option, "pool": pools[option["pool"]], "body": json.dumps(body, default=str), "query": urlencode(query)}

@@ -1,0 +1,49 @@
+"""The fleet at a glance, and what waits for this user."""
+
+from dataclasses import replace
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+
+from planner.accounts.access import can_review, can_write
+from planner.accounts.models import User
+from planner.capacity.access import listed_requests, named_pools, review_queue
+from planner.capacity.models import EDITABLE, Booking
+from planner.capacity.terms import holding
+from planner.capacity.usage.uptake import uptake_of
+from planner.moments import now
+from planner.reports.fleet import pools_report
+from planner.reports.utilization import usual_window
+from web.capacity.lists import of_user, with_shortfalls
+from web.capacity.timeline import timelines
+from web.pages import page
+
+MOST_LISTED = 5
+_TOTALS = ("capacity_gpus", "booked_gpus", "free_gpus", "pending_requests")
+
+
+@page
+def overview(request: HttpRequest, user: User) -> HttpResponse:
+    pools = named_pools([])
+    standings = pools_report(pools=pools).to_dict("records")
+    charts = [
+        replace(timeline.chart(pool.name, "GPUs booked and asked for, and the pool’s size.", height=210), table=None)
+        for pool, timeline in zip(pools, timelines(pools, *usual_window(None, None, "day")), strict=True)
+    ]
+    unfinished = listed_requests().filter(of_user(user), status__in=EDITABLE)
+    context = {
+        "pools": list(zip(pools, standings, charts, strict=True)),
+        "totals": {name: sum(standing[name] for standing in standings) for name in _TOTALS},
+        "to_review": with_shortfalls(list(review_queue()[:MOST_LISTED])) if can_review(user) else [],
+        "to_finish": unfinished[:MOST_LISTED] if can_write(user) else [],
+        "idle": _idle(user)[:MOST_LISTED] if can_write(user) else [],
+    }
+    return render(request, "web/capacity/overview.html", context)
+
+
+def _idle(user: User) -> list[tuple[Booking, float | None]]:
+    """The running bookings that this user could release, largest first, each with the share that it has used."""
+    running = Booking.objects.filter(holding(now())).select_related("team", "pool", "request").order_by("-gpus")
+    bookings = list(running if can_review(user) else running.filter(team__in=user.teams.all()))
+    uptakes = uptake_of(bookings)
+    return [(each, uptakes[each.pk].used_share) for each in bookings if each.pk in uptakes and uptakes[each.pk].is_idle]

@@ -1,0 +1,135 @@
+"""The admin's form for a pool and its size changes."""
+
+from collections.abc import Callable
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.db import transaction
+from django.db.models import ProtectedError
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.utils.text import slugify
+from django.views.decorators.http import require_POST
+
+from costmodel.errors import SpecError
+from planner.accounts.access import require_admin
+from planner.accounts.models import User
+from planner.capacity.access import access_pool
+from planner.capacity.hardware import pool_hardware
+from planner.capacity.models import Pool
+from planner.capacity.pools import PoolFields, SizeChangeFields, create_pool, delete_pool, update_pool
+from planner.catalog import current_catalog
+from planner.errors import Conflict
+from planner.versions import Stale, require_version, version_of
+from web.capacity import fields
+from web.pages import page
+
+SPARE_ROWS = 2
+PARTS = tuple(SizeChangeFields.model_fields)
+
+
+class PoolForm(fields.Form):
+    name = fields.text("Name", required=True)
+    slug = fields.text("Short name", "In addresses, reports and exports. By default, made from the name.")
+    accelerator = forms.ChoiceField(label="Hardware", help_text="A cluster brings its nodes, price and calibration.")
+    gpus = fields.text("GPUs", "Before any of the size changes below.", required=True, inputmode="numeric")
+    gpus_per_node = fields.text("GPUs a node", "By default, the hardware’s usual.", inputmode="numeric")
+    node_network_gbit_per_gpu = fields.text("Network (Gbit/s a GPU)", "Between nodes.", inputmode="decimal")
+    usd_per_gpu_hour = fields.text("Price ($ a GPU-hour)", "Or choose one from the catalog.", inputmode="decimal")
+    price = forms.ChoiceField(label="Catalog price", required=False)
+    partitions = fields.text("Slurm partitions", "Separated by commas. Usage is then taken only from these.")
+    version = forms.CharField(required=False, widget=forms.HiddenInput)
+
+    def __init__(self, data: Any, pool: Pool | None) -> None:
+        super().__init__(data, initial=_as_typed(pool) if pool else {})
+        catalog = current_catalog()
+        tables = {"Accelerators": catalog.accelerators, "Clusters": catalog.clusters}
+        hardware = [(label, [(key, row.name or key) for key, row in table.items()]) for label, table in tables.items()]
+        self.offer("accelerator", [("", "Choose…"), *hardware])
+        self.offer("price", [("", "None"), *((key, key) for key in catalog.prices)])
+        known = self.data if self.is_bound else self.initial
+        self.places = range(sum(name.startswith("change_gpus_") for name in known) + (0 if data else SPARE_ROWS))
+        for place in self.places:
+            self.fields[f"change_gpus_{place}"] = fields.text("GPUs", placeholder="+64 or -8")
+            self.fields[f"change_start_{place}"] = fields.moment("From")
+            self.fields[f"change_end_{place}"] = fields.moment("Until")
+            self.fields[f"change_reason_{place}"] = fields.text("Reason")
+
+    def own_fields(self) -> list[forms.BoundField]:
+        return [self[name] for name in self.base_fields]
+
+    def change_rows(self) -> list[list[forms.BoundField]]:
+        return [[self[f"change_{part}_{place}"] for part in PARTS] for place in self.places]
+
+    def pool_fields(self) -> PoolFields:
+        given = self.given(*(name for name in self.base_fields if name != "version"))
+        given["slug"] = given["slug"] or slugify(given["name"])
+        given["partitions"] = (given["partitions"] or "").replace(",", " ").split()
+        changes = [dict(zip(PARTS, self.given(*names).values(), strict=True)) for names in self._filled_rows()]
+        return PoolFields.parse(given | {"size_changes": changes})
+
+    def paths(self) -> dict[str, str]:
+        """From a size change's place in the document to its fields."""
+        rows = enumerate(self._filled_rows())
+        return {
+            f"size_changes.{row}.{part}": name for row, names in rows for part, name in zip(PARTS, names, strict=True)
+        }
+
+    def _filled_rows(self) -> list[list[str]]:
+        rows = [[field.name for field in row] for row in self.change_rows()]
+        return [names for names in rows if any(self.cleaned_data[name] for name in names)]
+
+
+def _as_typed(pool: Pool) -> dict[str, Any]:
+    own = {"name": pool.name, "slug": pool.slug, "gpus": pool.gpus, "partitions": ", ".join(pool.partitions)}
+    changes = {
+        f"change_{part}_{place}": getattr(change, part)
+        for place, change in enumerate(pool.size_changes.all())
+        for part in PARTS
+    }
+    return own | pool_hardware(pool) | changes | {"version": version_of(pool)}
+
+
+@page
+def new_pool(request: HttpRequest, user: User) -> HttpResponse:
+    require_admin(user)
+    return _form_page(request, None, lambda form: create_pool(user=user, fields=form.pool_fields()))
+
+
+@page
+def edit_pool(request: HttpRequest, user: User, slug: str) -> HttpResponse:
+    require_admin(user)
+
+    @transaction.atomic
+    def save(form: PoolForm) -> Pool:
+        pool = access_pool(user, slug, to_change=True)
+        require_version(pool, [form.cleaned_data["version"]], "Open the form again, and make your change there.")
+        return update_pool(pool=pool, fields=form.pool_fields())
+
+    return _form_page(request, access_pool(user, slug), save)
+
+
+@require_POST
+@page
+def remove_pool(request: HttpRequest, user: User, slug: str) -> HttpResponse:
+    try:
+        with transaction.atomic():
+            delete_pool(pool=access_pool(user, slug, to_change=True))
+    except ProtectedError:
+        raise Conflict("This pool has requests, which keep it. To retire it, take its GPUs away from a date.") from None
+    messages.success(request, "The pool is deleted.")
+    return redirect("capacity")
+
+
+def _form_page(request: HttpRequest, pool: Pool | None, save: Callable[[PoolForm], Pool]) -> HttpResponse:
+    form = PoolForm(fields.posted(request), pool)
+    if form.is_valid():
+        try:
+            saved = save(form)
+        except (SpecError, Conflict, Stale) as refusal:
+            form.refuse(refusal, form.paths())
+        else:
+            messages.success(request, "The pool is saved.")
+            return redirect("pool", saved.slug)
+    return render(request, "web/capacity/pool_form.html", {"form": form, "pool": pool}, status=form.status)

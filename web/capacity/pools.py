@@ -1,0 +1,73 @@
+"""A pool's page: its calendar, its bookings and its exports."""
+
+from datetime import datetime
+from typing import Any
+
+from django.core.paginator import Paginator
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+
+from planner.accounts.models import User
+from planner.capacity.access import access_pool, review_queue
+from planner.capacity.levels import Level
+from planner.capacity.models import Booking, Pool, UsageSpan
+from planner.capacity.terms import moment, overlapping
+from planner.moments import DAY, midnight, now
+from planner.reports.fleet import pools_report
+from planner.reports.requests import bookings_report
+from planner.reports.utilization import utilization_report
+from web.capacity.lists import QUEUE_PAGE_SIZE, with_shortfalls
+from web.capacity.timeline import daily, timelines
+from web.capacity.windows import WindowForm, report_query
+from web.pages import page
+
+PAGE_SIZE = 50
+
+
+@page
+def pool_detail(request: HttpRequest, user: User, slug: str) -> HttpResponse:
+    pool, form = access_pool(user, slug), WindowForm(request.GET)
+    start, end = form.window()
+    (standing,), (timeline,) = pools_report(pools=[pool]).to_dict("records"), timelines([pool], start, end)
+    bookings = pool.bookings.filter(overlapping(start, end)).select_related("team")
+    shown = Paginator(bookings, PAGE_SIZE).get_page(request.GET.get("page"))
+    description = "GPUs booked by each team, with waiting requests on top. The space under the pool’s size is free."
+    context = {
+        "pool": pool,
+        "standing": standing,
+        "form": form,
+        "query": report_query(start, end, pool=pool.slug),
+        "timeline": timeline.chart("Calendar", description, height=340, used=_used(pool, start, end)),
+        "page": shown,
+        "bookings": _booking_rows(list(shown), start, end),
+        "now_at": _place(now(), start, end) if start < now() < end else None,
+        "waiting": with_shortfalls(list(review_queue().filter(pool=pool)[:QUEUE_PAGE_SIZE])),
+    }
+    return render(request, "web/capacity/pool.html", context, status=form.status)
+
+
+def _used(pool: Pool, start: datetime, end: datetime) -> Level | None:
+    """Over the whole days that the imported usage covers."""
+    span = UsageSpan.objects.filter(pool=pool).first()
+    if span is None or span.start_s is None or span.end_s is None:
+        return None
+    start, end = max(start, midnight(moment(span.start_s - 1)) + DAY), min(end, midnight(moment(span.end_s)))
+    if end <= start:
+        return None
+    report = utilization_report(pools=[pool], start=start, end=end)
+    return daily(report["time"].tolist(), report["used_gpu_hours"].tolist())
+
+
+def _booking_rows(bookings: list[Booking], start: datetime, end: datetime) -> list[dict[Any, Any]]:
+    report = bookings_report(bookings=Booking.objects.filter(pk__in=[booking.pk for booking in bookings]))
+    names = {booking.team.slug: booking.team.name for booking in bookings}
+    rows = report.to_dict("records")
+    for row in rows:
+        left, right = _place(row["start"], start, end), _place(row["end"] or end, start, end)
+        row |= {"team_name": names[row["team"]], "left": left, "width": max(round(right - left, 2), 0.5)}
+    return rows
+
+
+def _place(at: datetime, start: datetime, end: datetime) -> float:
+    """As a percentage of the window."""
+    return round(100 * min(max((at - start) / (end - start), 0), 1), 2)

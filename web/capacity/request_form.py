@@ -1,0 +1,85 @@
+"""The form that files, edits and amends a request."""
+
+from collections import defaultdict
+from typing import Any
+
+from django import forms
+
+from planner.accounts.access import teams_to_act_for
+from planner.accounts.models import Team, User
+from planner.capacity.access import named_pools
+from planner.capacity.models import Pool, Request
+from planner.capacity.terms import HasTerms, Terms
+from planner.scenarios.models import Plan
+from planner.scenarios.search import newest_in_use
+from web.capacity import fields
+
+KINDS = {"training": "Training", "inference": "Serving"}
+
+
+class RequestForm(fields.Form):
+    plan = forms.ChoiceField(required=False)
+    kind = forms.ChoiceField(label="For", choices=KINDS.items(), required=False, help_text="Serving may have no end.")
+    team = forms.ChoiceField()
+    pool = forms.ChoiceField()
+    purpose = fields.prose("Purpose", "What the reviewer should know.")
+    runs = fields.runs()
+    contingency = fields.contingency()
+    priority = fields.priority()
+    gpus = fields.text("GPUs", inputmode="numeric")
+    start = fields.moment("Start")
+    end = fields.moment("End")
+    version = forms.CharField(required=False, widget=forms.HiddenInput)
+
+    def __init__(self, user: User, data: Any, initial: dict[str, Any], base: Request) -> None:
+        """An amendment keeps its booking's team and pool."""
+        super().__init__(data, initial=initial)
+        plans = _plans_on_offer(base.plan)
+        self._kinds = {str(plan_id): kind for plan_id, kind, _ in plans}
+        grouped = defaultdict(list)
+        for plan_id, kind, name in plans:
+            grouped[KINDS[kind]].append((plan_id, name))
+        self.offer("plan", [("", "No plan: the request stays unchecked"), *grouped.items()])
+        self.offer("team", fields.by_slug([base.amends.team] if base.amends else teams_to_act_for(user)))
+        pools = [base.amends.pool] if base.amends else named_pools([])
+        self.offer("pool", [(pool.slug, f"{pool.name} ({pool.accelerator_id})") for pool in pools])
+
+    def filing(self) -> dict[str, Any]:
+        """The fields that the page hides for this kind of plan are left out."""
+        given = self.given("plan", "kind", "team", "pool", "purpose", "runs", "contingency", "priority")
+        given |= self.given("gpus", "start", "end") | {"replan": True}
+        if given["plan"]:
+            given["kind"] = self._kinds[given["plan"]]
+        if not given["plan"] or given["kind"] != "training":
+            given["runs"] = None
+        if not given["plan"]:
+            given["contingency"] = None
+        return given
+
+
+def from_plan(user: User, plan: Plan | None, pools: list[Pool]) -> dict[str, Any]:
+    """It starts on a pool with the plan's GPUs, if there is one."""
+    planned = plan.headline.get("hardware", {}).get("accelerator") if plan else None
+    pool = next((pool for pool in pools if pool.accelerator_id == planned), pools[0])
+    initial = {"team": usual_team(user, plan.scenario.team if plan else None), "pool": pool.slug, "priority": "normal"}
+    return initial | ({"plan": plan.pk, "purpose": plan.scenario.name} if plan else {})
+
+
+def from_request(request: Request, terms: HasTerms) -> dict[str, Any]:
+    kept = {name: getattr(request, name) for name in ("kind", "purpose", "runs", "priority")}
+    holder = {"plan": request.plan_id, "team": request.team.slug, "pool": request.pool.slug}
+    return kept | holder | vars(Terms.of(terms)) | {"contingency": f"{100 * request.contingency:.10g}"}
+
+
+def usual_team(user: User, owner: Team | None) -> str | None:
+    """The one that owns the work, else the user's own. An admin may be on none."""
+    allowed = list(teams_to_act_for(user))
+    return next((team.slug for team in (owner, *user.teams.all(), *allowed) if team in allowed and team), None)
+
+
+def _plans_on_offer(chosen: Plan | None) -> list[tuple[int, str, str]]:
+    rows = newest_in_use().values_list("plan", "kind", "name")
+    newest = [(plan_id, kind, name) for plan_id, kind, name in rows if kind in KINDS]
+    if chosen and chosen.kind in KINDS and all(plan_id != chosen.pk for plan_id, _, _ in newest):
+        return [(chosen.pk, chosen.kind, f"{chosen.scenario.name} (plan {chosen.pk})"), *newest]
+    return newest

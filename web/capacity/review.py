@@ -1,0 +1,107 @@
+"""A request's page: its check, its place on the calendar, its history and what this user can do with it."""
+
+from typing import Any
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+
+from costmodel.errors import SpecError
+from planner.accounts.models import User
+from planner.capacity.access import access_request, review_queue
+from planner.capacity.check import check_request
+from planner.capacity.decisions import Grant
+from planner.capacity.life_cycle import ACTIONS, actions_open_to
+from planner.capacity.models import UNDECIDED, Booking, Request, Status
+from planner.capacity.terms import Terms
+from planner.errors import Conflict
+from planner.moments import next_hour, now
+from planner.reports.requests import bookings_report
+from planner.versions import Stale, require_version, version_of
+from web.capacity.actions import ActionForm, GrantForm, take_action
+from web.capacity.fields import posted
+from web.capacity.findings import against_plan, check_figures
+from web.capacity.timeline import AROUND_A_REQUEST, request_timeline
+from web.pages import page
+
+
+@page
+def request_detail(request: HttpRequest, user: User, request_id: str) -> HttpResponse:
+    asked = access_request(user, int(request_id))
+    form = ActionForm(posted(request), initial=vars(Terms.of(asked).in_whole_nodes(asked.pool)) | {"end": None})
+    if form.is_valid():
+        try:
+            take_action(user, asked.pk, form)
+        except (SpecError, Conflict, Stale) as refusal:
+            form.refuse(refusal)
+            asked = access_request(user, asked.pk)
+        else:
+            action = form.cleaned_data["action"]
+            messages.success(request, f"Request {asked} is {ACTIONS[action].done}.")
+            return redirect("requests") if action == "delete" else redirect("request", asked.pk)
+    if form.refused_with == Stale.status:  # The terms in the form were typed for the version that is gone.
+        form.data = form.initial | {"reason": form.data.get("reason")}
+    context = {
+        "form": form,
+        "events": list(asked.events.all()),
+        "next_in_queue": review_queue().exclude(pk=asked.pk).first(),
+        **_booking(asked),
+        **_checked(user, asked, GrantForm(form.data if form.is_bound else {})),
+    }
+    return render(request, "web/capacity/request.html", context, status=form.status)
+
+
+@page
+def recheck(request: HttpRequest, user: User, request_id: str) -> HttpResponse:
+    """The check alone, for the terms that a reviewer is typing."""
+    asked = access_request(user, int(request_id))
+    require_version(asked, [request.GET.get("version", "")], "Reload the page.")
+    return render(request, "web/capacity/recheck.html", _checked(user, asked, GrantForm(request.GET)))
+
+
+def _booking(asked: Request) -> dict[str, Any]:
+    if not hasattr(asked, "booking"):
+        return {}
+    (booking,) = bookings_report(bookings=Booking.objects.filter(request=asked)).to_dict("records")
+    window_start = asked.booking.start - AROUND_A_REQUEST
+    return {"booking": booking, "amendments": asked.booking.amendments.all(), "window_start": window_start}
+
+
+def _checked(user: User, asked: Request, form: GrantForm) -> dict[str, Any]:
+    """Terms that cannot be granted are named, and the check is then of those asked for."""
+    check = None
+    if asked.status == Status.SUBMITTED and form.is_valid():
+        try:
+            check = check_request(asked, form.grant())
+        except SpecError as refusal:
+            form.refuse(refusal)
+    check, is_open = check or check_request(asked, _granted(asked)), asked.status in UNDECIDED
+    terms = Terms(check["gpus"], check["start"], check["end"])
+    return {
+        "asked": asked,
+        "version": version_of(asked),
+        "actions": actions_open_to(user, asked),
+        "is_open": is_open,
+        "check": check,
+        "terms": terms,
+        "is_as_asked": bool(asked.amends) or terms == Terms.of(asked).in_whole_nodes(asked.pool),
+        "ungrantable": [f"{field.label}: {field.errors[0]}" for field in form if field.errors],
+        "postponed": _postponed(terms) if is_open and not asked.amends else None,
+        # A shortfall is the first concern, and the page tells of it beside the calendar.
+        "concerns": check["concerns"][1:] if check["room"]["shortfall_gpus"] else check["concerns"],
+        "figures": check_figures(asked, check),
+        "against_plan": against_plan(check),
+        "timeline": request_timeline(asked, terms),
+    }
+
+
+def _postponed(terms: Terms) -> Terms | None:
+    """The same length from the next hour, if the start has passed."""
+    return Terms.lasting(terms.gpus, next_hour(now()).timestamp(), terms.duration_s) if terms.start < now() else None
+
+
+def _granted(asked: Request) -> Grant | None:
+    """An amendment's booking holds only the rest of its run, so it is still checked on what it asked for."""
+    if not hasattr(asked, "booking") or asked.amends:
+        return None
+    return Grant(gpus=asked.booking.gpus, start=asked.booking.start, end=asked.booking.granted_end)

@@ -1,0 +1,121 @@
+"""Utilization and budgets, by team."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+import altair as alt
+import pandas as pd
+from django import forms
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+
+from costmodel.errors import SpecError
+from planner.accounts.access import named_teams
+from planner.accounts.models import User
+from planner.capacity.access import named_pools
+from planner.capacity.models import Pool, UsageSpan
+from planner.capacity.terms import moment
+from planner.moments import DAY
+from planner.presentation import words
+from planner.presentation.summary import Row, Section
+from planner.reports.fleet import teams_report
+from planner.reports.utilization import utilization_report
+from web.capacity import fields
+from web.capacity.windows import WindowForm, report_query
+from web.charts import INK, SERIES, Chart, rows
+from web.pages import page
+
+HOURS = ["booked_gpu_hours", "pending_gpu_hours", "used_gpu_hours"]
+SHARES = {"Booked": "booked_gpu_hours", "Waiting": "pending_gpu_hours", "Used": "used_gpu_hours"}
+
+
+class UtilizationForm(WindowForm):
+    pool = forms.ChoiceField(required=False)
+    team = forms.ChoiceField(required=False)
+
+
+@page
+def utilization(request: HttpRequest, user: User) -> HttpResponse:
+    form, every_team = UtilizationForm(request.GET), named_teams([])
+    form.offer("pool", fields.by_slug(named_pools([]), "All pools"))
+    form.offer("team", fields.by_slug(every_team, "All teams"))
+    start, end = form.window()
+    pool, team = form.cleaned_data.get("pool"), form.cleaned_data.get("team")
+    pools, teams = named_pools([pool] if pool else []), named_teams([team]) if team else []
+    context: dict[str, Any] = {"form": form, "start": start, "end": end, "has_pools": bool(pools)}
+    context["budgets"] = [_with_share(row) for row in teams_report(teams=teams or every_team).to_dict("records")]
+    context["query"] = report_query(start, end, by="team", pool=pool, team=team)
+    if pools:
+        step = "day" if end - start <= 200 * DAY else "week"
+        names = {each.slug: each.name for each in every_team}
+        try:
+            fleet = utilization_report(pools=pools, teams=teams, start=start, end=end, step=step, by="fleet")
+            by_team = [row for row in _by_team(pools, start, end) if not team or row["team"] == team]
+        except SpecError as refusal:
+            form.refuse(refusal)
+        else:
+            context["chart"] = _chart(fleet, step)
+            context["hours"] = [row | {"name": names.get(row["team"], "No team")} for row in by_team]
+    return render(request, "web/capacity/teams.html", context, status=form.status)
+
+
+def _with_share(row: dict[Any, Any]) -> dict[Any, Any]:
+    budget, left = row["budget_gpu_hours"], row["left_gpu_hours"]
+    return row | {"share": row["booked_gpu_hours"] / budget if budget else None, "over": max(-(left or 0), 0)}
+
+
+def _hours(pools: Sequence[Pool], start: datetime, end: datetime) -> dict[Any, dict[Any, Any]]:
+    report = utilization_report(pools=pools, start=start, end=end, step="month", by="team")
+    return report.groupby("team", sort=False)[HOURS].sum().to_dict("index")
+
+
+def _by_team(pools: Sequence[Pool], start: datetime, end: datetime) -> list[dict[str, Any]]:
+    """Used hours are set against only those booked while usage is known, so that the future does not look idle."""
+    measured: dict[str, float] = defaultdict(float)
+    for span in UsageSpan.objects.filter(pool__in=pools).select_related("pool"):
+        since, until = max(start, moment(span.start_s or 0)), min(end, moment(span.end_s or 0))
+        for team, hours in _hours([span.pool], since, until).items() if since < until else ():
+            measured[team] += hours["booked_gpu_hours"]
+    return [
+        {"team": team, **hours, "share": hours["used_gpu_hours"] / measured[team] if measured[team] else None}
+        for team, hours in _hours(pools, start, end).items()
+    ]
+
+
+def _chart(report: pd.DataFrame, step: str) -> Chart:
+    report = report[report["capacity_gpu_hours"] > 0]
+    shares = {name: (report[column] / report["capacity_gpu_hours"]).tolist() for name, column in SHARES.items()}
+    days = [f"{time:%Y-%m-%d}" for time in report["time"]]
+    last_used = max((place for place, share in enumerate(shares["Used"]) if share), default=-1)
+    drawn = {
+        "Booked and waiting": [
+            booked + waiting for booked, waiting in zip(shares["Booked"], shares["Waiting"], strict=True)
+        ],
+        "Booked": shares["Booked"],
+        "Used": shares["Used"][: last_used + 1],
+    }
+    points = [
+        {"day": day, "name": name, "share": share}
+        for name, series in drawn.items()
+        for day, share in zip(days, series, strict=False)
+    ]
+    drawing = (
+        alt.Chart(rows(points))
+        .mark_line(interpolate="step-after")
+        .encode(
+            alt.X(
+                "day:T",
+                title=None,
+                scale=alt.Scale(type="utc"),
+                axis=alt.Axis(format="%-d %b", grid=False, tickCount=7),
+            ),
+            alt.Y("share:Q", title="Share of capacity", axis=alt.Axis(format="%")),
+            alt.Color("name:N", title=None, scale=alt.Scale(domain=list(drawn), range=[SERIES[1], SERIES[0], INK])),
+            alt.StrokeDash("name:N", title=None, scale=alt.Scale(domain=list(drawn), range=[[5, 3], [1, 0], [2, 2]])),
+        )
+    )
+    table = [Row([day, *map(words.percent, each)]) for day, *each in zip(days, *shares.values(), strict=True)]
+    description = f"Each {step}’s GPU-hours, as a share of what the pools hold."
+    return Chart("Utilization", description, drawing, Section("Utilization", ["From", *SHARES], table), height=280)

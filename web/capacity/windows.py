@@ -1,0 +1,42 @@
+"""The stretch of time that a page shows."""
+
+from datetime import UTC, datetime, time
+from urllib.parse import urlencode
+
+from django import forms
+
+from costmodel.errors import SpecError
+from planner.moments import DAY
+from planner.reports.utilization import usual_window
+from web.capacity import fields
+
+LONGEST = 5 * 366 * DAY
+
+
+def report_query(start: datetime, end: datetime, **filters: str | None) -> str:
+    """What narrows a download to what the page shows."""
+    given = {name: value for name, value in filters.items() if value}
+    return "&" + urlencode({"from": start.date(), "to": end.date(), **given})
+
+
+class WindowForm(fields.Form):
+    start = forms.DateField(label="From", required=False, widget=forms.DateInput({"type": "date"}))
+    end = forms.DateField(label="To", required=False, widget=forms.DateInput({"type": "date"}))
+
+    def window(self) -> tuple[datetime, datetime]:
+        """The fields are filled in with it. A window that makes no sense is marked, and gives way to the usual one."""
+        if self.is_valid():
+            try:
+                start, end = usual_window(self._midnight("start"), self._midnight("end"), "day")
+                if end - start > LONGEST:
+                    raise SpecError.at("to", "Choose at most five years.")
+            except SpecError as refusal:
+                self.refuse(refusal, {"from": "start", "to": "end"})
+            else:
+                self.data = dict(self.data.items()) | {"start": start.date(), "end": end.date()}
+                return start, end
+        return usual_window(None, None, "day")
+
+    def _midnight(self, name: str) -> datetime | None:
+        day = self.cleaned_data[name]
+        return datetime.combine(day, time(), UTC) if day else None

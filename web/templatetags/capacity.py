@@ -1,0 +1,61 @@
+"""Tags and filters for the capacity pages."""
+
+from django import template
+from django.utils.safestring import SafeString
+
+from planner.accounts import access
+from planner.capacity.access import review_queue
+from planner.capacity.life_cycle import ACTIONS
+from planner.capacity.models import Pool, Request, Status
+from planner.capacity.terms import HasTerms, Terms, gpus_in_words
+from planner.demo.marks import marked
+from planner.moments import written
+from web.capacity.lists import STATUS_LABELS
+from web.templatetags.ui import badge
+
+register = template.Library()
+register.filter("written", written)
+register.filter("gpus", gpus_in_words)
+register.filter("can_review", access.can_review)
+register.filter("is_admin", access.is_admin)
+
+VERDICTS = {
+    "matches": ("Matches its plan", "good"),
+    "tight": ("Tight", "warn"),
+    "too_much": ("Asks too much", "warn"),
+    "too_little": ("Asks too little", "bad"),
+    "does_not_fit": ("Model does not fit", "bad"),
+    "unchecked": ("Unchecked", ""),
+}
+STATUS_TONES: dict[str, str] = {Status.SUBMITTED: "busy", Status.CHANGES_REQUESTED: "warn"}
+OTHER_EVENTS = {"file": "filed", "import": "imported", "replace": "replaced"}
+
+
+@register.simple_tag
+def verdict(name: str) -> SafeString:
+    return badge(*VERDICTS[name])
+
+
+@register.simple_tag
+def request_status(asked: Request) -> SafeString:
+    return badge(str(STATUS_LABELS[asked.status]), STATUS_TONES.get(asked.status, ""))
+
+
+@register.filter
+def done(action: str) -> str:
+    return ACTIONS[action].done if action in ACTIONS else OTHER_EVENTS.get(action, action)
+
+
+@register.filter
+def length_days(row: HasTerms) -> float | None:
+    return Terms.of(row).days
+
+
+@register.simple_tag
+def queue_length() -> int:
+    return review_queue().count()
+
+
+@register.simple_tag
+def has_demo_fleet() -> bool:
+    return marked(Pool).exists()
