@@ -15,6 +15,8 @@ from planner.scenarios.fields import SpecField, fields_of, plain_number
 
 MAX_POINTS = 10_000
 MAX_FIELDS = 8
+MAX_TABLE_CHARACTERS = 20_000_000
+"""Of inputs, which every row of the table repeats."""
 CONFIG_PREFIX = "model.hf_config."
 NOT_VARIED = ("compare_hardware",)
 
@@ -61,6 +63,8 @@ def read_grid(kind: str, vary: Mapping[str, Any]) -> Grid:
     if size(grid) > MAX_POINTS:
         shape = " × ".join(f"{len(values):,}" for values in grid.values())
         raise SpecError.at("", f"This grid has {shape} = {size(grid):,} points. Cut it to {MAX_POINTS:,} or fewer.")
+    if sum(len(json.dumps(values)) * size(grid) / len(values) for values in grid.values()) > MAX_TABLE_CHARACTERS:
+        raise SpecError.at("", "These values are too long for so many points. Name catalog entries by their keys.")
     return grid
 
 

@@ -92,12 +92,12 @@ def save_point(*, user: User, sweep: Sweep, number: int, fields: CopyFields) -> 
         raise NotFound(f"There is no point {number}. This sweep's are numbered from 1 to {sweep.points_total}.")
     values, team = values_at(sweep.vary, number), inherited_team(user, sweep.team)
     origin = sweep.scenario.name if sweep.scenario else sweep.name
-    scenario = ScenarioFields(
-        name=fields.name or suffixed(origin, f" ({describe_values(values)})"),
-        spec=varied(sweep.kind, sweep.spec, values, Catalog.model_validate(sweep.catalog)),
-        team=team.slug if team else None,
-    )
-    return create_scenario(user=user, fields=scenario)
+    scenario = {
+        "name": fields.name or suffixed(origin, f" ({describe_values(values)})"),
+        "spec": varied(sweep.kind, sweep.spec, values, Catalog.model_validate(sweep.catalog)),
+        "team": team and team.slug,
+    }
+    return create_scenario(user=user, fields=ScenarioFields.parse(scenario))
 
 
 def _lock_jobs(sweep: Sweep) -> list[int]:

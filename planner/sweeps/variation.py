@@ -5,10 +5,11 @@ from typing import Any
 
 from costmodel.catalog import Catalog, look_up
 from costmodel.datasheet import Datasheet
-from costmodel.errors import SpecError
+from costmodel.errors import SpecError, suggestion
 from costmodel.resolve import resolve_hardware
 from costmodel.spec.common import InlineHardware, OneOf
 from planner.scenarios.fields import SpecField, fields_of, folded
+from planner.sweeps.grid import CONFIG_PREFIX
 
 # Setting the one takes the other's place, since a spec may not hold both.
 _RIVALS = {"hardware.price": "usd_per_gpu_hour", "hardware.usd_per_gpu_hour": "price"}
@@ -18,7 +19,7 @@ def varied(kind: str, spec: Mapping[str, Any], values: Mapping[str, Any], catalo
     """A null takes its field out. Wholes are set before their parts, so `hardware` and its price can both vary."""
     changed = folded(spec)
     for path in sorted(values, key=lambda path: path.count(".")):
-        if path.startswith("model.hf_config.") and isinstance(key := changed.get("model"), str):
+        if path.startswith(CONFIG_PREFIX) and isinstance(key := changed.get("model"), str):
             entry = look_up(catalog.models, key.strip().lower(), field="model", noun="model")
             changed["model"] = {"hf_config": entry.hf_config}
         if path.startswith("hardware.accelerator."):
@@ -32,6 +33,9 @@ def _with_value(
 ) -> dict[str, Any]:
     """Copies along the path, so that neither the spec nor the catalog is touched."""
     name, here = path[depth], ".".join(path[: depth + 1])
+    if here.startswith(CONFIG_PREFIX) and name not in keys:
+        # A config may hold any key, so a mistyped one would be ignored and every point would come out the same.
+        raise SpecError.at(here, f"The model’s config has no such key. {suggestion(name, keys)}")
     if depth < len(path) - 1:
         field = fields.get(here)
         inner = field.written_out(keys.get(name)) if field else keys.get(name)

@@ -182,6 +182,7 @@ def test_the_three_formats_hold_the_same_rows_and_text_stays_text(owner):
         ({"vary": {"model": {"first": 1, "last": 8, "step": 1}}}, "vary.model", "not a number"),
         ({"vary": {"tokens": {"first": 1, "last": "1T", "step": 1}}}, "vary.tokens", "over 10,000"),
         ({"vary": {"gpus": list(range(101)), "tokens": list(range(100))}}, "vary", "101 × 100 = 10,100"),
+        ({"vary": {"gpus": list(range(1000)), "model": ["x" * 30_000]}}, "vary", "too long"),
     ],
 )
 def test_a_bad_request_names_its_field_and_starts_nothing(owner, scenario, change, field, fix):

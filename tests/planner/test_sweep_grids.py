@@ -66,6 +66,11 @@ def test_a_catalog_models_config_can_be_varied():
     assert deeper["kv_bytes_per_token"] == 2 * costmodel.estimate(spec)["kv_bytes_per_token"]
 
 
+def test_a_mistyped_key_of_a_config_is_not_silently_ignored():
+    with pytest.raises(costmodel.SpecError, match="Did you mean 'num_hidden_layers'"):
+        vary(TRAINING, {"model.hf_config.num_hiden_layers": 2})
+
+
 def test_a_catalog_datasheet_can_be_varied_and_keeps_its_price():
     bandwidth = builtin_catalog().accelerators["h100-sxm"].memory_bandwidth_gb_s
     same, faster = (

@@ -1,6 +1,7 @@
 """Axes for charts whose figures may span a few percent or several powers of ten."""
 
 import math
+import statistics
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,7 +15,8 @@ def spanning(values: Sequence[float], *, money: bool = False) -> dict[str, Any]:
     """The scale and the axis of a channel that shows these values."""
     least, most = min(values), max(values)
     axis = _dollars(least) if money else {}
-    if least <= 0 or most / least <= LOG_SPAN:
+    is_bunched_low = statistics.median(values) < most / 4
+    if least <= 0 or most / least <= LOG_SPAN or not is_bunched_low:
         return {"scale": alt.Scale(zero=False, nice=False, padding=16), "axis": alt.Axis(**axis)}
     powers = range(math.floor(math.log10(least)), math.ceil(math.log10(most)) + 1)
     steps = (1, 2, 5) if math.log10(most / least) <= DECADES_WITH_STEPS else (1,)

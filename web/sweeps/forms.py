@@ -121,7 +121,10 @@ def _config_paths(scenario: Scenario) -> list[str]:
     if isinstance(model, str) and scenario.plan:
         model = scenario.plan.catalog.get("models", {}).get(model.strip().lower())
     config = folded(model).get("hf_config", {}) if isinstance(model, dict) else {}
-    return [CONFIG_PREFIX + key for key, value in config.items() if type(value) is int and not key.endswith("_id")]
+    prefix = CONFIG_PREFIX
+    if isinstance(config.get("text_config"), dict):  # A multimodal model keeps its language model's shape there.
+        prefix, config = f"{prefix}text_config.", config["text_config"]
+    return [prefix + key for key, value in config.items() if type(value) is int and not key.endswith("_id")]
 
 
 def _suggestion(scenario: Scenario) -> dict[str, str]:

@@ -28,16 +28,14 @@ class PointRow:
     """Shown in place of the figures, where there are none that mean anything."""
 
 
-def answer(sweep: Sweep, frontiers: list[list[int]]) -> str:
-    """The two ends of the frontier. Where points do different work, no one of them is the best."""
+def answers(sweep: Sweep, frontiers: list[list[int]]) -> list[tuple[str, str]]:
+    """The ends of the frontier, each with its inputs. Where points do different work, no one of them is the best."""
     if len(frontiers) != 1:
-        return ""
-    ends = {point.number: point for point in sweep.points.filter(number__in=[frontiers[0][0], frontiers[0][-1]])}
-    fastest, cheapest = (_named(sweep, ends[number]) for number in (frontiers[0][0], frontiers[0][-1]))
-    so_far = "" if sweep.status == "done" else " so far"
-    if len({(point.time, point.cost_usd) for point in ends.values()}) == 1:
-        return f"Both the fastest and the cheapest{so_far} is {fastest}."
-    return f"The fastest{so_far} is {fastest}. The cheapest is {cheapest}."
+        return []
+    fastest, cheapest = (sweep.points.get(number=frontiers[0][end]) for end in (0, -1))
+    if (fastest.time, fastest.cost_usd) == (cheapest.time, cheapest.cost_usd):
+        return [_named(sweep, fastest, "Both the fastest and the cheapest")]
+    return [_named(sweep, fastest, "The fastest"), _named(sweep, cheapest, "The cheapest")]
 
 
 def points_page(sweep: Sweep, frontiers: list[list[int]], query: QueryDict) -> dict[str, Any]:
@@ -85,6 +83,8 @@ def points_page(sweep: Sweep, frontiers: list[list[int]], query: QueryDict) -> d
     }
 
 
-def _named(sweep: Sweep, point: Point) -> str:
+def _named(sweep: Sweep, point: Point, title: str) -> tuple[str, str]:
     time, cost = describe_position(sweep.kind, point.time, point.cost_usd)
-    return f"point {point.number} ({describe_values(values_at(sweep.vary, point.number))}), at {time} and {cost}"
+    so_far = "" if sweep.status == "done" else " so far"
+    inputs = describe_values(values_at(sweep.vary, point.number))
+    return f"{title}{so_far} is point {point.number}, at {time} and {cost}.", inputs

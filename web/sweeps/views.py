@@ -22,7 +22,7 @@ from planner.sweeps.services import cancel_sweep, create_sweep, delete_sweep, sa
 from web.pages import page
 from web.sweeps.charts import sweep_chart
 from web.sweeps.forms import SweepForm
-from web.sweeps.points import answer, points_page
+from web.sweeps.points import answers, points_page
 
 PAGE_SIZE = 50
 
@@ -63,7 +63,7 @@ def sweep_detail(request: HttpRequest, user: User, sweep_id: int) -> HttpRespons
     context = {
         "sweep": sweep,
         "axes": [(path, describe_list(values)) for path, values in sweep.vary.items()],
-        "answer": answer(sweep, best),
+        "answers": answers(sweep, best),
         "chart": sweep_chart(sweep, best),
         **points_page(sweep, best, request.GET),
     }
