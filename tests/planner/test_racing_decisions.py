@@ -9,7 +9,7 @@ from django.db import connection
 
 from planner.capacity import calendar
 from planner.catalog import seed_catalog
-from tests.support.capacity import POOL, SACCT, act, booked, column, submitted
+from tests.support.capacity import ASK, POOL, SACCT, act, booked, column, submitted
 from tests.support.client import Api
 
 
@@ -28,14 +28,14 @@ def _fleet(transactional_db, team, admin, monkeypatch):
     monkeypatch.setattr(calendar, "free", slowly)
 
 
-def race(admin, calls):
+def race(admin, calls, **headers):
     """Each call is a route and a body. Gives their statuses."""
     start, clients = Barrier(len(calls)), [Api(admin.user) for _ in calls]
 
     def post(client, call):
         start.wait()
         try:
-            return client.post(*call).status_code
+            return client.post(*call, **headers).status_code
         finally:
             connection.close()
 
@@ -82,3 +82,8 @@ def test_cancelling_a_booking_while_its_amendment_is_approved_does_one_or_the_ot
 def test_one_export_sent_three_times_at_once_counts_once(admin):
     assert race(admin, [("pools/atlas/usage/", SACCT)] * 3) == [200] * 3
     assert sum(column(admin.read("reports/utilization/?from=2026-11-01&to=2026-11-11"), "used_gpu_hours")) == 4037
+
+
+def test_twins_with_one_idempotency_key_file_one_request(admin):
+    assert race(admin, [("requests/", ASK)] * 4, **{"Idempotency-Key": "twins"}) == [201] * 4
+    assert admin.read("requests/")["count"] == 1

@@ -1,0 +1,66 @@
+import json
+import logging
+from datetime import timedelta
+
+from django.utils import timezone
+
+from api import throttling
+from api.models import Answer
+from planner.accounts.models import Token
+from planner.logs import JsonFormatter
+from tests.support.client import refusal
+from tests.support.specs import CHAIN
+
+BODY, KEY = {"name": "Once", "spec": CHAIN}, {"Idempotency-Key": "abc-1"}
+
+
+def test_a_retried_post_makes_one_object_and_gets_the_same_answer(owner):
+    first, again = (owner.post("scenarios/", BODY, **KEY) for _ in range(2))
+    assert (again.status_code, again.content, again["Location"]) == (201, first.content, first["Location"])
+    assert (owner.read("scenarios/")["count"], owner.read("plans/")["count"]) == (1, 1)
+
+
+def test_a_key_is_its_users_own_and_stands_for_one_request(owner, teammate):
+    owner.post("scenarios/", BODY, **KEY)
+    assert teammate.post("scenarios/", BODY, **KEY).json()["author"] == "teammate"
+    assert "another request" in refusal(owner.post("scenarios/", BODY | {"name": "Other"}, **KEY), 422)[""]
+    Token.objects.all().delete()
+    refusal(owner.post("scenarios/", BODY, **KEY), 401)
+
+
+def test_a_refused_request_does_not_use_up_its_key(owner):
+    refusal(owner.post("scenarios/", {"name": "No spec"}, **KEY))
+    assert owner.post("scenarios/", BODY, **KEY).status_code == 201
+
+
+def test_a_key_is_forgotten_after_a_day(owner):
+    owner.post("scenarios/", BODY, **KEY)
+    Answer.objects.update(created_at=timezone.now() - timedelta(hours=25))
+    owner.post("scenarios/", BODY, **KEY)
+    assert owner.read("scenarios/")["count"] == 2
+
+
+def test_an_answer_that_holds_a_secret_is_not_kept(owner):
+    assert owner.post("calendar-feed/", **KEY).status_code == 201
+    assert not Answer.objects.exists()
+
+
+def test_past_the_rate_one_users_writes_wait_and_nothing_else_does(settings, monkeypatch, owner, teammate):
+    settings.WRITES_PER_MINUTE = 2
+    monkeypatch.setattr(throttling, "WINDOW_S", 10**9)
+    *allowed, refused = (owner.post("estimates/", CHAIN) for _ in range(3))
+    assert [response.status_code for response in allowed] == [200, 200]
+    refusal(refused, 429)
+    assert int(refused["Retry-After"]) > 0
+    assert (owner.get("plans/").status_code, teammate.post("estimates/", CHAIN).status_code) == (200, 200)
+
+
+def test_a_log_line_is_json_with_the_requests_id_and_without_its_secret(caplog, owner, client):
+    url = owner.create("calendar-feed/", None)["url"]
+    caplog.handler.setFormatter(JsonFormatter())
+    with caplog.at_level(logging.INFO, "ridgeline.requests"):
+        response = client.get(url, headers={"X-Request-ID": "from-the-proxy"})
+    line = json.loads(caplog.text.splitlines()[-1])
+    assert (line["request_id"], response["X-Request-ID"]) == ("from-the-proxy", "from-the-proxy")
+    assert (line["path"], line["status"]) == ("/api/v1/calendar-feed/SECRET.ics", 200)
+    assert client.get("/healthz", headers={"X-Request-ID": 'a" b'})["X-Request-ID"].isalnum()

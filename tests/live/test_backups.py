@@ -1,0 +1,101 @@
+"""Each committed backup stands for what users stored with a release, and must open whole for ever."""
+
+import gzip
+import json
+from pathlib import Path
+
+import pytest
+import requests
+
+from tests.support.everything import NAME
+from tests.support.site import Installation
+from tests.support.specs import CHAIN
+
+BACKUPS = sorted(
+    (Path(__file__).parents[1] / "data" / "backups").iterdir(), key=lambda path: int(path.name.split(".")[0])
+)
+COLLECTIONS = {
+    "scenarios": "scenarios.scenario",
+    "plans": "scenarios.plan",
+    "replays": "scenarios.replay",
+    "sweeps": "sweeps.sweep",
+    "runs": "calibrations.measuredrun",
+    "calibrations": "calibrations.calibration",
+    "requests": "capacity.request",
+}
+
+
+def tables(path):
+    found = {}
+    with gzip.open(path) as file:
+        for line in map(json.loads, file):
+            if isinstance(line, dict):
+                columns, rows = line.get("columns"), found.setdefault(line.get("table"), [])
+            else:
+                rows.append(dict(zip(columns, line, strict=True)))
+    del found[None]
+    return found
+
+
+def restored(home, backup, **environment):
+    installation = Installation(home, **environment)
+    run = installation.run("restore", backup)
+    assert run.returncode == 0, run.stderr
+    return installation
+
+
+def backed_up(installation, path):
+    installation.run("backup", path, check=True)
+    return tables(path)
+
+
+@pytest.mark.parametrize("backup", BACKUPS, ids=lambda path: path.name)
+def test_a_backup_migrates_and_every_object_reads_back_in_the_api_and_on_its_page(backup, tmp_path):
+    stored, installation = tables(backup), restored(tmp_path, backup)
+    with installation.serving("--workers", "1") as server, requests.Session() as browser:
+        api = installation.client(server.url)
+        for route, table in COLLECTIONS.items():
+            for row in stored[table]:
+                read = api.send("GET", f"{route}/{row['id']}/").json()
+                shared = {"id", "spec", "result", "catalog", "purpose", "measured"} & row.keys() & read.keys()
+                assert {name: json.dumps(read[name]) for name in shared} == {
+                    name: json.dumps(row[name]) for name in shared
+                }
+                assert shared - {"id"}, route
+        browser.get(server.link)
+        for route in ("plans", "sweeps", "requests"):
+            assert {
+                browser.get(f"{server.url}/{route}/{row['id']}/").status_code for row in stored[COLLECTIONS[route]]
+            } == {200}
+        assert api.send("GET", "teams/pretraining/").json()["name"] == NAME
+        [november] = api.send("GET", "reports/utilization/?from=2026-11-01&to=2026-12-01&step=month").json()
+        assert (november["booked_gpu_hours"], november["used_gpu_hours"]) == (64 * 14 * 24, 4037)
+
+
+def test_a_backup_goes_from_sqlite_to_postgresql_unchanged_and_takes_new_rows(tmp_path, postgres):
+    on_sqlite = backed_up(restored(tmp_path / "a", BACKUPS[-1]), tmp_path / "a.gz")
+    unused = {
+        name for name, rows in on_sqlite.items() if not rows and not name.startswith(("account.", "socialaccount."))
+    }
+    assert unused == set(), "Add a backup that has these: see tests/support/everything.py"
+    moved = restored(tmp_path / "b", tmp_path / "a.gz", DATABASE_URL=postgres.new_database())
+    assert backed_up(moved, tmp_path / "b.gz") == on_sqlite
+    assert on_sqlite["scenarios.scenario"] == tables(BACKUPS[-1])["scenarios.scenario"]
+    with moved.serving("--workers", "1") as server:
+        added = moved.client(server.url).create("scenarios/", {"name": "New", "spec": CHAIN})
+    assert added["id"] == len(on_sqlite["scenarios.scenario"]) + 1
+
+
+def test_a_damaged_backup_restores_nothing_and_nothing_is_ever_overwritten(tmp_path):
+    installation, cut = Installation(tmp_path), tmp_path / "cut.jsonl"
+    cut.write_bytes(b"".join(gzip.decompress(BACKUPS[-1].read_bytes()).splitlines(keepends=True)[:-5]))
+
+    def refusal(*arguments):
+        run = installation.run(*arguments)
+        assert (run.returncode, len(run.stderr.splitlines())) == (1, 1)
+        return run.stderr
+
+    assert "cut short" in refusal("restore", cut)
+    assert installation.run("restore", BACKUPS[-1]).returncode == 0
+    assert "in use" in refusal("restore", BACKUPS[-1])
+    assert "exists" in refusal("backup", cut)

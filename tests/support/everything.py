@@ -1,0 +1,65 @@
+"""Makes an installation that holds every kind of stored object, and backs it up.
+
+When a release changes what is stored, add a backup of it: python -m tests.support.everything tests/data/backups/N.jsonl.gz
+The earlier ones stay as they are, since each stands for what users then stored.
+"""
+
+import sys
+import tempfile
+
+import requests
+
+from tests.support.capacity import ASK, POOL, SACCT
+from tests.support.measured import CLUSTER, SETTINGS, steps_csv
+from tests.support.programs import wait_for
+from tests.support.site import Installation
+from tests.support.specs import EVERY_KIND, TINY_CONFIG, TRAINING
+
+TRACE = "TIMESTAMP,ContextTokens,GeneratedTokens\n" + "".join(f"2030-01-01 00:00:{at:02},500,20\n" for at in range(30))
+NAME = "=Größe <b>☃</b>"
+
+
+def fill(api):
+    def post(route, body=None, **options):
+        headers = {"Authorization": f"Bearer {api.token}", **options.pop("headers", {})}
+        response = requests.post(f"{api.url}/api/v1/{route}", json=body, headers=headers, timeout=60, **options)
+        assert response.ok, response.text
+        return response.json()
+
+    post(
+        "teams/",
+        {"slug": "pretraining", "name": NAME, "members": ["ci"], "account": "pretrain", "budget_gpu_hours": 1e5},
+    )
+    post("models/", {"key": "ours", "hf_config": TINY_CONFIG}, headers={"Idempotency-Key": "first"})
+    post("prices/", {"key": "contract", "accelerator": "h100-sxm", "usd_per_gpu_hour": 1.9, "basis": "reserved"})
+    post("calendar-feed/")
+    post(f"clusters/{CLUSTER}/runs/", params=SETTINGS, data=steps_csv(1.3))
+    calibration = post(f"clusters/{CLUSTER}/calibrations/")
+    wait_for(lambda: api.send("GET", f"calibrations/{calibration['id']}/").json()["finished_at"])
+
+    specs = [*EVERY_KIND, TRAINING | {"hardware": CLUSTER}]
+    scenarios = [
+        post("scenarios/", {"name": NAME, "spec": spec, "team": "pretraining", "tags": ["q1"]}) for spec in specs
+    ]
+    training, serving, *_ = (api.finished_plan(scenario) for scenario in scenarios)
+    replay = post(f"plans/{serving['id']}/replays/", data=TRACE)
+    sweep = post("sweeps/", {"scenario": scenarios[0]["id"], "vary": {"gpus": [8, 16, 0]}})
+    for route in (f"replays/{replay['id']}/", f"sweeps/{sweep['id']}/", f"plans/{scenarios[-1]['plan']['id']}/"):
+        wait_for(lambda route=route: api.send("GET", route).json()["finished_at"])
+
+    post("pools/", POOL | {"size_changes": [{"gpus": 64, "start": "2030-06-01", "reason": "Delivery"}]})
+    post("pools/atlas/usage/", data=SACCT)
+    post("bookings/import/", data="team,pool,gpus,start,end\npretraining,atlas,64,2026-11-02,2026-11-16\n")
+    first = post("requests/", ASK | {"plan": training["id"], "purpose": NAME, "submit": True})["id"]
+    post(f"requests/{first}/approve/", {"gpus": 16, "reason": "Half"})
+    amendment = post(f"requests/{first}/amend/", {"gpus": 24, "submit": True})["id"]
+    post(f"requests/{amendment}/approve/")
+    post("requests/", ASK | {"plan": serving["id"], "end": None, "submit": True})
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as home:
+        installation = Installation(home)
+        with installation.serving() as server:
+            fill(installation.client(server.url))
+            print(installation.run("backup", sys.argv[1], check=True).stdout)
