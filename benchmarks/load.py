@@ -32,7 +32,9 @@ def copy_the_first_plan(database: str) -> None:
     with psycopg.connect(database, autocommit=True) as connection:
         job, plan = columns("jobs_job"), columns("scenarios_plan", "job_id")
         connection.execute(
-            f"""WITH copies AS (INSERT INTO jobs_job ({job}) SELECT {job} FROM jobs_job, generate_series(2, {PLANS}) RETURNING id)
+            f"""WITH copies AS (
+                INSERT INTO jobs_job ({job}) SELECT {job} FROM jobs_job, generate_series(2, {PLANS}) RETURNING id
+            )
             INSERT INTO scenarios_plan (job_id, {plan}) SELECT copies.id, {plan} FROM copies, scenarios_plan"""
         )
         connection.execute("VACUUM ANALYZE")
@@ -90,13 +92,10 @@ def main() -> None:
         assert api.send("POST", f"{sweep}cancel/").ok, "The sweep ended too soon to be in the way."
         p95_ms = {name: statistics.quantiles(times, n=20)[-1] for name, times in times_ms.items()}
         for name, times in times_ms.items():
-            print(
-                f"{name}: {len(times) / elapsed_s[name]:.0f} requests/s, p95 {p95_ms[name]:.0f} ms, no errors in {len(times):,}"
-            )
-        ours, bare = (statistics.fmean(times) for times in times_ms.values())
-        print(
-            f"Ridgeline takes {ours / bare:.2f} times the mean, and {p95_ms['Ridgeline'] / p95_ms['Bare DRF']:.2f} times the p95"
-        )
+            rate = len(times) / elapsed_s[name]
+            print(f"{name}: {rate:.0f} requests/s, p95 {p95_ms[name]:.0f} ms, no errors in {len(times):,}")
+        (ours, bare), (our_p95, bare_p95) = map(statistics.fmean, times_ms.values()), p95_ms.values()
+        print(f"Ridgeline takes {ours / bare:.2f} times the mean, and {our_p95 / bare_p95:.2f} times the p95")
 
 
 if __name__ == "__main__":

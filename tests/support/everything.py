@@ -1,6 +1,9 @@
 """Makes an installation that holds every kind of stored object, and backs it up.
 
-When a release changes what is stored, add a backup of it: python -m tests.support.everything tests/data/backups/N.jsonl.gz
+When a release changes what is stored, add a backup of it:
+
+    python -m tests.support.everything tests/data/backups/N.jsonl.gz
+
 The earlier ones stay as they are, since each stands for what users then stored.
 """
 
