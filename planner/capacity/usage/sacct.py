@@ -52,7 +52,7 @@ class SacctReader:
     def jobs(self, rows: Rows) -> pd.DataFrame:
         self._require_columns(rows)
         rows.refuse(rows.text("job") == "", "job", "Every job needs an id.")
-        rows = rows.where(~rows.text("job").str.contains(".", regex=False))  # A step's GPUs are its job's.
+        rows = rows.where(~_is_step(rows))
         tres = _parsed(rows, "tres", gpus_by_type)
         gpus = rows.text("tres").map({text: counts[""] for text, counts in tres.items()}).astype(float)
         rows = self._in_partitions(rows.where(gpus > 0))
@@ -102,6 +102,12 @@ class SacctReader:
         cause = "This is longer than from Start to End. If the clocks changed, give the export's timezone."
         rows.refuse(busy_s > end_s - start_s + 60, "elapsed", cause)
         return start_s, end_s.clip(lower=start_s + busy_s // 1), busy_s
+
+
+def _is_step(rows: Rows) -> "pd.Series[bool]":
+    """A step's GPUs are its job's. A spreadsheet turns the step 41001.0 into 41001, but it still has no partition."""
+    job, has_partition = rows.text("job"), rows.text("partition") != ""
+    return job.str.contains(".", regex=False) | (~has_partition & job.isin(job[has_partition]))
 
 
 def _parsed(rows: Rows, name: str, parse: Callable[[str], Value]) -> dict[str, Value]:

@@ -79,10 +79,10 @@ def test_elapsed_and_gpus_are_read_in_each_of_their_forms(admin, changes, hours)
         SACCT.replace("\n", "\r\n").encode("utf-16"),
         ("\ufeffGPU usage\n\n" + SACCT.upper()).encode(),
         SACCT.replace("\n", "|\n").encode(),
-        SACCT.replace("|", ";").encode(),
+        SACCT.replace("|", ";").replace("41001.0", "41001").encode(),
         "\n".join("|".join(reversed(line.split("|"))) for line in SACCT.splitlines()).encode(),
     ],
-    ids=["utf-16", "title and capitals", "trailing bars", "semicolons", "other order"],
+    ids=["utf-16", "title and capitals", "trailing bars", "from a spreadsheet", "other order"],
 )
 def test_an_export_as_people_save_it_is_the_same_jobs(admin, saved):
     upload(admin, SACCT)
