@@ -17,6 +17,7 @@ from api.filters import Filters, refuse_unknown_parameters
 from api.schema import ResourceSchema
 from costmodel.documents import Document
 from planner.accounts.models import User
+from planner.editing import version_of
 
 KEY_PATTERN = "[A-Za-z0-9._-]+"
 ID_PATTERN = "[0-9]{1,18}"
@@ -113,4 +114,4 @@ class Writable(Readable):
 
 
 def _etag(row: Any) -> str:
-    return f'"{row.updated_at:%Y%m%d%H%M%S%f}"'
+    return f'"{version_of(row)}"'

@@ -14,8 +14,8 @@ from django.db import models
 
 MARK, VERSION = "ridgeline-backup", 1
 END = {"end": True}
-# Sign-ins and their throttle, and what Django makes for itself.
-_LEFT_OUT = ("auth", "axes", "contenttypes", "sessions")
+# Sign-ins and their throttle, uploads that wait for confirmation, and libraries' tables that hold nothing of ours.
+_LEFT_OUT = ("account", "auth", "axes", "contenttypes", "sessions", "socialaccount", "uploads")
 
 
 def stored_tables(apps: Apps) -> dict[str, type[models.Model]]:

@@ -74,9 +74,7 @@ def test_a_backup_migrates_and_every_object_reads_back_in_the_api_and_on_its_pag
 
 def test_a_backup_goes_from_sqlite_to_postgresql_unchanged_and_takes_new_rows(tmp_path, postgres):
     on_sqlite = backed_up(restored(tmp_path / "a", BACKUPS[-1]), tmp_path / "a.gz")
-    unused = {
-        name for name, rows in on_sqlite.items() if not rows and not name.startswith(("account.", "socialaccount."))
-    }
+    unused = {name for name, rows in on_sqlite.items() if not rows}
     assert unused == set(), "Add a backup that has these: see tests/support/everything.py"
     moved = restored(tmp_path / "b", tmp_path / "a.gz", DATABASE_URL=postgres.new_database())
     assert backed_up(moved, tmp_path / "b.gz") == on_sqlite
