@@ -4,15 +4,15 @@ import math
 from collections import defaultdict
 from collections.abc import Collection
 from datetime import datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from django.db.models import QuerySet
+from django.db.models import FloatField, Func, QuerySet
 from typing_extensions import TypedDict
 
 from planner.capacity.access import readable_pools
 from planner.capacity.levels import Interval, Level
 from planner.capacity.models import Booking, Pool, Request, Status
-from planner.capacity.terms import Terms, gpus_in_words, interval, moment, overlapping
+from planner.capacity.terms import Terms, gpus_in_words, moment, overlapping
 from planner.errors import Conflict
 from planner.moments import LATEST, now, written
 
@@ -50,19 +50,30 @@ class Room(TypedDict):
     """If there is a shortfall, the first window of that size and length that is free."""
 
 
+class _Seconds(Func):
+    """Since 1970. The database does this far quicker than Python makes datetimes."""
+
+    template = "date_part('epoch', %(expressions)s)"
+    output_field = FloatField()
+
+    def as_sqlite(self, compiler: Any, connection: Any, **context: Any) -> Any:
+        return self.as_sql(compiler, connection, template="round((julianday(%(expressions)s) - 2440587.5) * 86400)")
+
+
 def capacity(pool: Pool) -> Level:
     changes = [Terms.of(change).interval for change in pool.size_changes.all()]
     return Level.of([(-math.inf, math.inf, pool.gpus), *changes])
 
 
 def booked(bookings: QuerySet[Booking]) -> Level:
-    return Level.of(interval(*row) for row in bookings.order_by().values_list("start", "end", "gpus"))
+    return summed(booked_by_holder(bookings), None)
 
 
 def booked_by_holder(bookings: QuerySet[Booking]) -> dict[Holder, list[Interval]]:
     held = defaultdict(list)
-    for pool_id, team_id, start, end, gpus in bookings.order_by().values_list("pool", "team", "start", "end", "gpus"):
-        held[Holder(pool_id, team_id)].append(interval(start, end, gpus))
+    rows = bookings.order_by().values_list("pool", "team", _Seconds("start"), _Seconds("end"), "gpus")
+    for pool_id, team_id, start_s, end_s, gpus in rows:
+        held[Holder(pool_id, team_id)].append((start_s, end_s or math.inf, gpus))
     return held
 
 

@@ -187,6 +187,8 @@ class UsageDay(models.Model):
 
     class Meta:
         constraints = (models.UniqueConstraint(fields=["pool", "start_s", "account"], name="one_row_an_account_day"),)
+        # A pool's daily sums are read from this alone, and never from the wide rows.
+        indexes = (models.Index(fields=["pool", "start_s", "gpu_seconds"], name="usage_by_pool_and_day"),)
 
     def __str__(self) -> str:
         return f"{self.account} from {self.start_s}"

@@ -3,9 +3,10 @@
 import io
 import json
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cache
 from typing import Any
 
 import pandas as pd
@@ -17,7 +18,8 @@ _NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 def as_json(table: pd.DataFrame) -> bytes:
     """`DataFrame.to_json` would round small numbers."""
-    return json.dumps(_cells(table, _json_cell).to_dict("records"), allow_nan=False).encode()
+    names, rows = list(table), zip(*_columns(table, _json_cell), strict=True)
+    return json.dumps([dict(zip(names, row, strict=True)) for row in rows], allow_nan=False).encode()
 
 
 def as_csv(table: pd.DataFrame) -> bytes:
@@ -68,8 +70,16 @@ FORMATS = {
 
 def _cells(table: pd.DataFrame, convert: Callable[[Any], object]) -> pd.DataFrame:
     """`DataFrame.map` would infer types again, and turn a column of whole numbers and nulls into floats."""
-    rows = [[None if pd.isna(cell) else convert(cell) for cell in row] for row in table.to_numpy(dtype=object)]
-    return pd.DataFrame(rows, columns=table.columns, dtype=object)
+    return pd.DataFrame(dict(zip(table, _columns(table, convert), strict=True)), dtype=object)
+
+
+def _columns(table: pd.DataFrame, convert: Callable[[Any], object]) -> Iterator[list[object]]:
+    """Only text and times need converting, and each different one only once."""
+    converted = cache(convert)
+    for _, column in table.items():
+        cells = column.astype(object).where(column.notna(), None).tolist()
+        is_numeric = pd.api.types.is_numeric_dtype(column)
+        yield cells if is_numeric else [converted(cell) if isinstance(cell, str | datetime) else cell for cell in cells]
 
 
 def _json_cell(cell: object) -> object:
