@@ -1,9 +1,12 @@
-"""The folder that holds an installation's own state."""
+"""The folder that holds an installation's own state, and its secret key."""
 
 import secrets
 import tempfile
 from contextlib import suppress
 from pathlib import Path
+
+from django.core.checks.security.base import SECRET_KEY_MIN_LENGTH, SECRET_KEY_MIN_UNIQUE_CHARACTERS
+from django.core.exceptions import ImproperlyConfigured
 
 
 def open_home(path: str) -> Path:
@@ -21,3 +24,13 @@ def stored_secret_key(home: Path) -> str:
             draft.flush()
             path.hardlink_to(draft.name)
     return path.read_text().strip()
+
+
+def production_secret_key(given: str) -> str:
+    """One made in the home would differ between hosts, and be lost with a container."""
+    if len(given) < SECRET_KEY_MIN_LENGTH or len(set(given)) < SECRET_KEY_MIN_UNIQUE_CHARACTERS:
+        raise ImproperlyConfigured(
+            f"RIDGELINE_SECRET_KEY: With an https RIDGELINE_URL, give {SECRET_KEY_MIN_LENGTH} or more random "
+            "characters, such as the output of: openssl rand -hex 32"
+        )
+    return given

@@ -3,26 +3,14 @@
 from typing import Any
 from urllib.parse import urlsplit
 
-import environ
 from django.core.exceptions import ImproperlyConfigured
+from environ import Env
 
-from planner.home import open_home, stored_secret_key
+from planner.accounts.settings import *  # noqa: F403
+from planner.environment import switch, text, whole
+from planner.home import open_home, production_secret_key, stored_secret_key
 
-env = environ.Env()
-
-
-def _whole(variable: str, default: int, *, least: int = 1) -> int:
-    text: str = env.str(variable, "").strip() or str(default)
-    if not text.isdecimal() or int(text) < least:
-        raise ImproperlyConfigured(f"{variable}: Give a whole number of at least {least}, like {default}.")
-    return int(text)
-
-
-HOME = open_home(env.str("RIDGELINE_HOME", "") or ".ridgeline")
-SECRET_KEY = env.str("RIDGELINE_SECRET_KEY", "") or stored_secret_key(HOME)
-DEBUG = env.bool("RIDGELINE_DEBUG", False)
-
-PUBLIC_URL: str = env.str("RIDGELINE_URL", "").rstrip("/")
+PUBLIC_URL = text("RIDGELINE_URL").rstrip("/").lower()
 ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]"]
 if PUBLIC_URL:
     _public = urlsplit(PUBLIC_URL)
@@ -30,10 +18,23 @@ if PUBLIC_URL:
         raise ImproperlyConfigured("RIDGELINE_URL: Give a scheme and a host, like https://ridgeline.example.com.")
     ALLOWED_HOSTS.append(_public.hostname)
     CSRF_TRUSTED_ORIGINS = [PUBLIC_URL]
+
+HOME = open_home(text("RIDGELINE_HOME", ".ridgeline"))
+DEBUG = switch("RIDGELINE_DEBUG", False)
 PRODUCTION = PUBLIC_URL.startswith("https://")
+PROXIES = whole("RIDGELINE_PROXIES", 1 if PRODUCTION else 0, least=0)
 if PRODUCTION:
+    if DEBUG:
+        raise ImproperlyConfigured("RIDGELINE_DEBUG: Its pages show secrets, so unset it when RIDGELINE_URL is https.")
+    SECRET_KEY = production_secret_key(text("RIDGELINE_SECRET_KEY"))
     SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SECURE_SSL_REDIRECT, SECURE_SSL_HOST = True, _public.netloc
+    SECURE_REDIRECT_EXEMPT = ["^metrics$"]  # Prometheus scrapes each process, behind the proxy.
+    SECURE_HSTS_SECONDS = 365 * 24 * 3600
+    SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
+else:
+    SECRET_KEY = text("RIDGELINE_SECRET_KEY") or stored_secret_key(HOME)
 
 
 def _database(url: str) -> dict[str, Any]:
@@ -43,26 +44,24 @@ def _database(url: str) -> dict[str, Any]:
         return {"ENGINE": "django.db.backends.sqlite3", "NAME": HOME / "ridgeline.sqlite3", "OPTIONS": options}
     if not url.startswith(("postgres://", "postgresql://")):
         raise ImproperlyConfigured("DATABASE_URL: Give postgresql://USER:PASSWORD@HOST/NAME, or unset it for SQLite.")
-    config: dict[str, Any] = env.db_url_config(url)
+    config: dict[str, Any] = Env.db_url_config(url)
     return config | {"OPTIONS": {"connect_timeout": 5, **config.get("OPTIONS", {})}}
 
 
-DATABASES = {"default": _database(env.str("DATABASE_URL", "")) | {"CONN_MAX_AGE": 600, "CONN_HEALTH_CHECKS": True}}
+DATABASES = {"default": _database(text("DATABASE_URL")) | {"CONN_MAX_AGE": 600, "CONN_HEALTH_CHECKS": True}}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
-REDIS_URL: str = env.str("REDIS_URL", "")
+REDIS_URL = text("REDIS_URL")
 if REDIS_URL and not REDIS_URL.startswith(("redis://", "rediss://")):
     raise ImproperlyConfigured("REDIS_URL: Give redis://HOST:PORT/0, or unset it to run jobs without Redis.")
 
-EMAIL_URL: str = env.str("EMAIL_URL", "")
+EMAIL_URL = text("EMAIL_URL")
 if EMAIL_URL:
     if not EMAIL_URL.startswith(("smtp://", "smtp+tls://", "smtp+ssl://")):
         raise ImproperlyConfigured("EMAIL_URL: Give smtp+tls://USER:PASSWORD@HOST:587, or unset it to send no mail.")
-    vars().update(env.email_url_config(EMAIL_URL))
+    vars().update(Env.email_url_config(EMAIL_URL))
 EMAIL_TIMEOUT = 10
-DEFAULT_FROM_EMAIL = (
-    env.str("RIDGELINE_MAIL_FROM", "") or f"ridgeline@{ALLOWED_HOSTS[-1] if PUBLIC_URL else 'localhost'}"
-)
+DEFAULT_FROM_EMAIL = text("RIDGELINE_MAIL_FROM") or f"ridgeline@{ALLOWED_HOSTS[-1] if PUBLIC_URL else 'localhost'}"
 
 JOB_HANDLERS = {
     "plan": "planner.scenarios.plans.compute_plan",
@@ -74,9 +73,9 @@ JOB_HANDLERS = {
 JOB_LEASE_S = 15.0
 JOB_REPUBLISH_S = 30.0
 JOB_MAX_ATTEMPTS = 3
-JOB_TIME_LIMIT_S = _whole("RIDGELINE_JOB_TIME_LIMIT_S", 1800)
-READS_PER_MINUTE = _whole("RIDGELINE_READS_PER_MINUTE", 30_000)
-WRITES_PER_MINUTE = _whole("RIDGELINE_WRITES_PER_MINUTE", 3000)
+JOB_TIME_LIMIT_S = whole("RIDGELINE_JOB_TIME_LIMIT_S", 1800)
+READS_PER_MINUTE = whole("RIDGELINE_READS_PER_MINUTE", 30_000)
+WRITES_PER_MINUTE = whole("RIDGELINE_WRITES_PER_MINUTE", 3000)
 REPORT_MAX_ROWS = 10_000
 DATA_UPLOAD_MAX_MEMORY_SIZE = 2**20
 
@@ -87,6 +86,11 @@ INSTALLED_APPS = [
     "django.contrib.messages",
     "django.contrib.sessions",
     "django.contrib.staticfiles",
+    "allauth",
+    "allauth.account",
+    "allauth.socialaccount",
+    "allauth.socialaccount.providers.openid_connect",
+    "axes",
     "django_htmx",
     "rest_framework",
     "drf_spectacular",
@@ -116,8 +120,11 @@ MIDDLEWARE = [
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "api.idempotency.idempotent_posts",
     "django.contrib.messages.middleware.MessageMiddleware",
+    "web.imports.limits.refuse_huge_uploads",
     "django_htmx.middleware.HtmxMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "allauth.account.middleware.AccountMiddleware",
+    "axes.middleware.AxesMiddleware",
 ]
 ROOT_URLCONF = "planner.urls"
 WSGI_APPLICATION = "planner.wsgi.application"
@@ -139,13 +146,6 @@ TEMPLATES = [
 STATIC_URL = "/static/"
 WHITENOISE_USE_FINDERS = True
 
-AUTH_USER_MODEL = "accounts.User"
-AUTH_PASSWORD_VALIDATORS = [
-    {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator", "OPTIONS": {"min_length": 12}},
-    {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
-]
-LOGIN_URL = LOGOUT_REDIRECT_URL = "sign-in"
-LOGIN_REDIRECT_URL = "scenarios"
 CSRF_FAILURE_VIEW = "web.errors.csrf_failure"
 
 TIME_ZONE = "UTC"
@@ -160,7 +160,7 @@ LOGGING = {
     "loggers": {
         "django": {"handlers": [], "level": "ERROR"},
         "django.security.DisallowedHost": {"level": "CRITICAL"},
-        "ridgeline.requests": {"level": "INFO" if env.bool("RIDGELINE_LOG_REQUESTS", PRODUCTION) else "WARNING"},
+        "ridgeline.requests": {"level": "INFO" if switch("RIDGELINE_LOG_REQUESTS", PRODUCTION) else "WARNING"},
     },
 }
 

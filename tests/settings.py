@@ -10,6 +10,8 @@ atexit.register(shutil.rmtree, _home, ignore_errors=True)
 os.environ.update(
     RIDGELINE_HOME=_home, RIDGELINE_URL="", REDIS_URL="", DATABASE_URL=os.environ.get("TEST_DATABASE_URL", "")
 )
+for _name in [name for name in os.environ if name.startswith("RIDGELINE_OIDC_")]:
+    del os.environ[_name]
 os.environ["HF_HUB_OFFLINE"] = "1"
 
 from planner.settings import *  # noqa: E402, F403

@@ -1,10 +1,11 @@
-"""Signing in by a link, and choosing a password."""
+"""Signing in by a link, being turned away, and choosing a password."""
 
 from http import HTTPStatus
 
+from django.conf import settings
 from django.contrib import messages
 from django.contrib.auth import login, update_session_auth_hash
-from django.contrib.auth.forms import PasswordChangeForm, SetPasswordForm
+from django.contrib.auth.forms import AuthenticationForm, PasswordChangeForm, SetPasswordForm
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.utils import timezone
@@ -50,6 +51,20 @@ def _redeem(request: HttpRequest, secret: str) -> bool:
 def _spent_link() -> HttpResponse:
     message = "This link has been used or has expired. Ask an admin for another, or run: ridgeline user link USER"
     return error_page(HTTPStatus.FORBIDDEN, message)
+
+
+def sign_in_again(request: HttpRequest, status: HTTPStatus, refusal: str) -> HttpResponse:
+    context = {"form": AuthenticationForm(request), "refusal": refusal, "next": request.POST.get("next", "")}
+    return render(request, "web/sign_in.html", context, status=status)
+
+
+def locked_out(request: HttpRequest, response: HttpResponse, credentials: object) -> HttpResponse:
+    """What the throttle shows. It is the same whether or not the user exists, and whether the password was right."""
+    wait_s = round(settings.AXES_COOLOFF_TIME.total_seconds())
+    refusal = f"Too many wrong passwords for this name. Wait {wait_s // 60} minutes, or ask an admin for a link."
+    refused = sign_in_again(request, HTTPStatus.TOO_MANY_REQUESTS, refusal)
+    refused["Retry-After"] = wait_s
+    return refused
 
 
 @page

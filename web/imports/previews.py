@@ -52,6 +52,7 @@ def preview_then_confirm(
     request: HttpRequest, user: User, form: ImportForm, steps: Import[Report], **context: Any
 ) -> HttpResponse:
     context["most_rows"] = MOST_ROWS_SHOWN
+    form.fields["file"].widget.attrs["data-most-bytes"] = steps.most_bytes
     if not form.is_bound:
         return form_page(request, steps.template, form, **context)
     with refusals_in(form, {"": "file", **steps.error_fields}):

@@ -120,3 +120,11 @@ def test_replacing_a_model_shows_what_differs_and_is_its_authors_right(owner, te
 @pytest.mark.parametrize("content", ["", "[1]", '{"model_type": "bert"}', " " * (MAX_CONFIG_BYTES + 1)], ids=len)
 def test_a_file_that_is_no_config_is_refused_beside_the_file(site, content):
     assert errors(site.post("/import/model/", {"key": "x", "file": chosen("config.json", content)})).keys() == {"file"}
+
+
+def test_an_upload_is_refused_by_its_stated_size_before_it_is_read(site, viewer, client):
+    def state(sender, size):
+        return sender.post("/import/model/", {"file": chosen("a.json", "{}")}, CONTENT_LENGTH=str(size))
+
+    assert state(site, 2 * 2**30).status_code == 413
+    assert all("to send a file" in state(sender, 2 * 2**20).text for sender in (client, signed_in(viewer)))
