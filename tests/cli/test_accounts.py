@@ -39,7 +39,7 @@ def test_a_password_is_set_only_if_it_is_long_enough(ridgeline, client):
     assert ridgeline("user password lead", input="short\n" * 2).exit_code == 1
     assert not User.objects.exists()
     ridgeline("user password lead", input="a long enough phrase\n" * 2)
-    assert client.login(username="lead", password="a long enough phrase")
+    assert client.post("/sign-in/", {"username": "lead", "password": "a long enough phrase"}).status_code == 302
 
 
 @pytest.mark.parametrize(
