@@ -48,6 +48,7 @@ def summarise_matmul(matmul: MatmulResult) -> Summary:
     shape = f"[{matmul['m']:,}, {matmul['k']:,}] × [{matmul['k']:,}, {matmul['n']:,}]"
     intensity = f"{number(matmul['intensity'])} FLOPs a byte, against a ridge point of {number(matmul['ridge_point'])}"
     turns = "No batch makes it" if matmul["critical_m"] is None else f"Above m = {number(matmul['critical_m'])} it is"
+    waste = matmul["tile_work_ratio"] - 1
     why = {
         "compute": f"{intensity}.",
         "memory": f"{intensity}. {turns} compute-bound.",
@@ -70,7 +71,7 @@ def summarise_matmul(matmul: MatmulResult) -> Summary:
         Figure(
             "Waves",
             f"{matmul['waves']:,}",
-            f"{matmul['tiles']:,} tiles, with {percent(matmul['tile_work_ratio'] - 1)} extra work at the edges",
+            f"{matmul['tiles']:,} tiles" + (f", with {percent(waste)} extra work at the edges" if waste else ""),
             leads=True,
         ),
     ]

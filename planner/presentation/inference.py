@@ -85,11 +85,12 @@ def _answer(plan: InferenceResult) -> str:
 
 
 def _answer_for_a_rate(plan: InferenceResult, job: str, hardware: str) -> str:
+    peak = "a peak of " if plan["forecast"] else ""
     verb = "takes" if plan["gpus_breakdown"] else "on"
     cost = "" if plan["usd_per_hour"] is None else f", at {usd(plan['usd_per_hour'])} an hour"
     gaps = "" if plan["tpot_percentile_ms"] is None else f" and the rest within {ms(plan['tpot_percentile_ms'])} each"
     return (
-        f"{job} at {number(plan['requests_per_s'])} requests a second {verb} {hardware}{cost}. "
+        f"{job} at {peak}{number(plan['requests_per_s'])} requests a second {verb} {hardware}{cost}. "
         f"{plan['percentile']:g}% of requests get their first token within {ms(plan['ttft_percentile_ms'])}{gaps}."
     )
 

@@ -161,7 +161,16 @@ def test_the_model_and_hardware_move_from_training_to_serving(site):
     assert "tokens" not in spec
 
 
-@pytest.mark.parametrize("text", [yaml.safe_dump(CHAIN), "kind: [training", "- a list", "kind: training\nKIND: x"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        yaml.safe_dump(CHAIN),
+        "kind: [training",
+        "- a list",
+        "kind: training\nKIND: x",
+        '{"kind": "training", "tokens": "\\ud800"}',
+    ],
+)
 def test_yaml_that_no_form_can_show_stays_in_its_tab(site, text):
     page = new(site, "yaml", "/scenarios/new/training/", leaving="yaml", text=text)
     assert (page.context["tab"], page.context["form"]["text"].value()) == ("yaml", text)

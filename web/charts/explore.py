@@ -9,7 +9,7 @@ from costmodel.explore.chain import ChainResult
 from costmodel.explore.precision import PrecisionResult
 from planner.presentation.words import count, usd
 from web.charts.chart import Chart, rows
-from web.charts.marks import CHOSEN, labelled, short_axis
+from web.charts.marks import CHOSEN, bar_scale, labelled, short_axis
 from web.charts.theme import INK, SERIES
 
 CHEAPEST = 10
@@ -53,7 +53,7 @@ def _span(result: PrecisionResult) -> Mapping[str, object]:
 
 def _bars(bars: list[tuple[str, float, str]], axis: alt.Axis) -> alt.LayerChart:
     """Each is a name, a length and that length in words."""
-    scale = alt.Scale(domain=[0, 1.2 * max((length for _, length, _ in bars), default=0) or 1], nice=False)
+    scale = bar_scale(max((length for _, length, _ in bars), default=0))
     base = alt.Chart(rows({"name": name, "length": length, "label": label} for name, length, label in bars)).encode(
         x=alt.X("length:Q", axis=axis, scale=scale, stack=None),
         y=alt.Y("name:N", sort=None, axis=alt.Axis(title=None, labelLimit=170, labelFontSize=12, labelColor=INK)),

@@ -10,6 +10,7 @@ from web.charts.theme import CARD, INK, MUTED, SERIES
 
 DASHED = [4, 3]
 MOST_TICKS = 24
+LABEL_PX = 46
 CHOSEN = SERIES[1]
 # Vega writes a billion as G, where money and counts have B.
 _SHORT = "abs(datum.value) < 1e4 ? format(datum.value, ',~r') : replace(format(datum.value, '~s'), 'G', 'B')"
@@ -21,6 +22,11 @@ def short_axis(title: str, *, in_usd: bool = False, values: Iterable[float] | No
     ticks: Any = alt.Undefined if values is None else list(values)
     label = f"'$' + ({_WITH_CENTS})" if in_usd else _SHORT
     return alt.Axis(title=title, labelExpr=label, values=ticks, tickCount=MOST_TICKS if values else 5)
+
+
+def bar_scale(longest: float) -> alt.Scale:
+    """From zero, leaving room for a label beyond the longest bar at any width."""
+    return alt.Scale(domain=[0, longest or 1], range=[0, alt.ExprRef(f"width - {LABEL_PX}")], nice=False)
 
 
 def labelled(marks: alt.Chart, field: str = "label", **options: Any) -> alt.LayerChart:

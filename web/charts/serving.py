@@ -46,7 +46,8 @@ def decode_charts(plan: InferenceResult) -> list[Chart]:
     x = log_x("batch", "Batch on a replica", batches)
     limits = [(critical, f"Critical batch {number(critical)}"), (limit, f"KV limit {whole(limit)}")]
     rules = [
-        threshold("batch", at, label, line=line, before=at**2 > max(batches)) for line, (at, label) in enumerate(limits)
+        threshold("batch", at, label, line=line, before=at**2 > max(batches))
+        for line, (at, label) in enumerate(sorted(limits))
     ]
 
     points: list[dict[str, Any]] = [

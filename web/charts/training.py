@@ -41,6 +41,7 @@ def memory_chart(plan: TrainingResult) -> Chart:
         total_label="Peak",
         span=plan["ranges"].get("memory_gib"),
         against=(f"Capacity {number(capacity)}", capacity),
+        least_rows=len(training.days_section(plan).rows),  # As tall as the chart beside it.
     )
     return Chart(table.title, description, drawing, table)
 

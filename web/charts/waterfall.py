@@ -7,11 +7,10 @@ import altair as alt
 from costmodel.results import Range
 from planner.presentation.words import notable, number
 from web.charts.chart import rows
-from web.charts.marks import CHOSEN, DASHED, labelled, short_axis, tooltip
+from web.charts.marks import CHOSEN, DASHED, bar_scale, labelled, short_axis, tooltip
 from web.charts.theme import INK, MUTED, SERIES
 
 ROW_PX = 23
-LABEL_ROOM = 1.17
 
 
 def waterfall(
@@ -22,8 +21,9 @@ def waterfall(
     total_label: str = "Total",
     span: Range | None = None,
     against: tuple[str, float] | None = None,
+    least_rows: int = 7,
 ) -> alt.LayerChart:
-    """`span` is drawn as whiskers on the total, and `against` as a labelled rule."""
+    """`span` is drawn as whiskers on the total, and `against` as a labelled rule. It is at least `least_rows` tall."""
     bars: list[dict[str, str | float]] = []
     reached = 0.0
     for name, part in notable(parts).items():
@@ -34,7 +34,7 @@ def waterfall(
     bars.append(_bar(total_label, 0, total, number(total), CHOSEN) | {"right": span["high"] if span else total})
 
     furthest = max(*(float(bar["right"]) for bar in bars), against[1] if against else 0)
-    x = alt.X("start:Q", axis=short_axis(unit), scale=alt.Scale(domain=[0, LABEL_ROOM * furthest], nice=False))
+    x = alt.X("start:Q", axis=short_axis(unit), scale=bar_scale(furthest))
     y = alt.Y("Part:N", sort=None, axis=alt.Axis(title=None, labelLimit=170, labelFontSize=12, labelColor=INK))
     base = alt.Chart(rows(bars)).encode(y=y, tooltip=tooltip("Part", "Amount"))
     layers: list[alt.Chart | alt.LayerChart] = [
@@ -50,7 +50,7 @@ def waterfall(
         align = "right" if against[1] > furthest / 2 else "left"
         layers.insert(0, rule.mark_rule(strokeDash=DASHED, color=MUTED))
         layers.append(labelled(rule, y=-8, align=align, color=MUTED))
-    return alt.LayerChart(layer=layers, height=ROW_PX * max(len(bars), 8))
+    return alt.LayerChart(layer=layers, height=ROW_PX * max(len(bars), least_rows))
 
 
 def _bar(label: str, start: float, end: float, amount: str, colour: str) -> dict[str, str | float]:

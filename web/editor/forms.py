@@ -10,6 +10,7 @@ from planner.accounts.access import teams_to_act_for
 from planner.accounts.models import User
 from planner.scenarios.services import ScenarioFields
 from planner.spec_files import read_spec
+from planner.storage import storable
 from web.editor.drafts import as_yaml, kind_of
 from web.form_errors import show_errors
 from web.spec_fields import choice, code, text
@@ -70,7 +71,7 @@ class YamlForm(ScenarioForm):
         return {"text": as_yaml(spec)}
 
     def spec(self, *, may_fetch: bool = True) -> Any:
-        return read_spec(self.cleaned_data["text"])
+        return storable(read_spec(self.cleaned_data["text"]))
 
     def show_spec_errors(self, refusal: SpecError) -> None:
         show_errors(self, refusal.under("text"))

@@ -16,6 +16,7 @@ from planner.model_configs.hub import fetch_config, plain_repo_id
 from planner.model_configs.models import ModelConfig
 from planner.scenarios.services import suffixed
 from planner.spec_files import read_json
+from planner.storage import storable
 from web.editor.drafts import Draft, longhand, paths, put, shorthand, shown, value_at
 from web.editor.forms import ScenarioForm
 from web.form_errors import show_errors
@@ -126,7 +127,7 @@ class JobForm(ScenarioForm):
     @cached_property
     def _original(self) -> Draft:
         with suppress(SpecError):
-            spec = read_json(self["original"].value() or "")
+            spec = storable(read_json(self["original"].value() or ""))
             if isinstance(spec, dict) and longhand(spec):
                 return spec
         return {"kind": self.kind}
