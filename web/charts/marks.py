@@ -10,7 +10,7 @@ from web.charts.theme import CARD, INK, MUTED, SERIES
 
 DASHED = [4, 3]
 MOST_TICKS = 24
-LABEL_PX = 46
+LABEL_PX = 50
 CHOSEN = SERIES[1]
 # Vega writes a billion as G, where money and counts have B.
 _SHORT = "abs(datum.value) < 1e4 ? format(datum.value, ',~r') : replace(format(datum.value, '~s'), 'G', 'B')"

@@ -31,7 +31,11 @@ def waterfall(
         bars.append(_bar(labels[name], reached, reached + part, sign + number(abs(part)), SERIES[0]))
         reached += part
     total = sum(parts.values())
-    bars.append(_bar(total_label, 0, total, number(total), CHOSEN) | {"right": span["high"] if span else total})
+    if span:  # A figure beyond the whiskers would be read as their end.
+        total_label = f"{total_label}: {number(total)}"
+        bars.append(_bar(total_label, 0, total, f"to {number(span['high'])}", CHOSEN) | {"right": span["high"]})
+    else:
+        bars.append(_bar(total_label, 0, total, number(total), CHOSEN))
 
     furthest = max(*(float(bar["right"]) for bar in bars), against[1] if against else 0)
     x = alt.X("start:Q", axis=short_axis(unit), scale=bar_scale(furthest))

@@ -64,7 +64,7 @@ class ScenarioForm(forms.Form):
 class YamlForm(ScenarioForm):
     title, template = "YAML", "web/editor/yaml.html"
 
-    text = code("YAML or JSON", "The same document that ridgeline estimate and the API take, of any kind.", rows=22)
+    text = code("YAML or JSON", "The same document that ridgeline estimate and the API take, of any kind.", rows=16)
 
     @classmethod
     def showing(cls, spec: Any) -> dict[str, Any]:

@@ -64,7 +64,7 @@ def hardware_list(request: HttpRequest, user: User) -> HttpResponse:
 def accelerator_detail(request: HttpRequest, user: User, key: str) -> HttpResponse:
     row, catalog = access_entry(user, Accelerator, key), current_catalog()
     own = offer(row.key, catalog)
-    peaks = [Row([name, number(roof.flops_per_s / TERA), number(roof.ridge_point)]) for name, roof in own.roofs.items()]
+    peaks = [Row([name, f"{roof.flops_per_s / TERA:,g}", number(roof.ridge_point)]) for name, roof in own.roofs.items()]
     prices = (price for price in catalog.prices.values() if price.accelerator == row.key)
     cheapest_first = sorted(prices, key=lambda price: price.effective_usd_per_gpu_hour)
     context = {
