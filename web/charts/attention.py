@@ -46,7 +46,7 @@ def attention_chart(model: Model, tokens: int, label: str = "This plan") -> Char
         title,
         f"At {whole(tokens)} tokens, causal attention is {percent(own.causal)} of a forward pass's FLOPs. "
         "Kernels that compute the full square do more.",
-        lines + chosen({"tokens": tokens, "share": own.causal}, "tokens", "share", label),
+        alt.layer(lines, *chosen({"tokens": tokens, "share": own.causal}, "tokens", "share", label)),
         Section(title, ["Tokens", *COUNTS], table),
         height=300,
     )

@@ -36,11 +36,11 @@ def formats_chart(results: list[PrecisionResult], own: PrecisionResult) -> Chart
     x = alt.X("least:Q", axis=alt.Axis(title="Magnitude", labelExpr="datum.value ? '1e' + datum.value : '1'"))
     base = alt.Chart(rows(spans)).encode(y=y)
     layers = [
-        base.mark_bar(height=5, color=SERIES[7]).encode(x=x, x2="normal:Q"),
-        base.mark_bar(height=14, cornerRadius=2).encode(x="normal:Q", x2="most:Q"),
+        base.mark_bar(height=5, color=SERIES[7]).encode(x=x, x2=alt.X2("normal")),
+        base.mark_bar(height=14, cornerRadius=2).encode(x=alt.X("normal:Q"), x2=alt.X2("most")),
         alt.Chart(rows({"size": size} for size in sizes[:: len(sizes) // MOST_VALUES + 1]))
         .mark_rule(color=CHOSEN)
-        .encode(x="size:Q"),
+        .encode(x=alt.X("size:Q")),
     ]
     description = "Thick bars are normal numbers, and thin ones subnormal. The upright lines are your values."
     return Chart("What each format can hold", description, alt.LayerChart(layer=layers, height=28 * len(spans)))
@@ -58,5 +58,5 @@ def _bars(bars: list[tuple[str, float, str]], axis: alt.Axis) -> alt.LayerChart:
         x=alt.X("length:Q", axis=axis, scale=scale, stack=None),
         y=alt.Y("name:N", sort=None, axis=alt.Axis(title=None, labelLimit=170, labelFontSize=12, labelColor=INK)),
     )
-    layers = [base.mark_bar(height=14, cornerRadius=2), labelled(base, align="left", dx=5)]
+    layers = [base.mark_bar(height=14, cornerRadius=2), *labelled(base, align="left", dx=5)]
     return alt.LayerChart(layer=layers, height=24 * len(bars) + 20)

@@ -1,4 +1,8 @@
-"""Axes and annotations that several charts use."""
+"""Axes and annotations that several charts use.
+
+An annotation is a list of layers, since Altair copies nested layers again at every depth. Channels are objects like
+`alt.X("days:Q")`, since it reads its whole schema for each one that is given as a bare string.
+"""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -29,10 +33,10 @@ def bar_scale(longest: float) -> alt.Scale:
     return alt.Scale(domain=[0, longest or 1], range=[0, alt.ExprRef(f"width - {LABEL_PX}")], nice=False)
 
 
-def labelled(marks: alt.Chart, field: str = "label", **options: Any) -> alt.LayerChart:
+def labelled(marks: alt.Chart, field: str = "label", **options: Any) -> list[alt.Chart]:
     """Text over a halo, so that it can be read where it crosses a line."""
     halo = marks.mark_text(stroke=CARD, strokeWidth=4, strokeJoin="round", **options)
-    return alt.LayerChart(layer=[text.encode(text=f"{field}:N") for text in (halo, marks.mark_text(**options))])
+    return [text.encode(text=alt.Text(f"{field}:N")) for text in (halo, marks.mark_text(**options))]
 
 
 def powers(base: int, values: Iterable[float]) -> list[float]:
@@ -52,24 +56,24 @@ def tooltip(*columns: str) -> list[alt.Tooltip]:
     return [alt.Tooltip(field=column, type="nominal") for column in columns]
 
 
-def threshold(field: str, value: float, label: str, *, line: int = 0, before: bool = True) -> alt.LayerChart:
+def threshold(field: str, value: float, label: str, *, line: int = 0, before: bool = True) -> list[alt.Chart]:
     """A dashed upright rule with its label. `line` moves the label down, and `before` puts it on the left."""
-    base = alt.Chart(rows([{field: value, "label": label}])).encode(x=f"{field}:Q")
+    base = alt.Chart(rows([{field: value, "label": label}])).encode(x=alt.X(f"{field}:Q"))
     text = labelled(
         base, align="right" if before else "left", baseline="top", dx=-5 if before else 5, y=2 + 14 * line, color=MUTED
     )
-    return alt.LayerChart(layer=[base.mark_rule(strokeDash=DASHED, color=MUTED), text])
+    return [base.mark_rule(strokeDash=DASHED, color=MUTED), *text]
 
 
-def chosen(row: Mapping[str, Any], x: str, y: str, label: str = "This plan", *, below: bool = False) -> alt.LayerChart:
+def chosen(row: Mapping[str, Any], x: str, y: str, label: str = "This plan", *, below: bool = False) -> list[alt.Chart]:
     """A diamond with its label, so that colour alone does not mark it."""
-    base = alt.Chart(rows([{**row, "label": label}])).encode(x=f"{x}:Q", y=f"{y}:Q")
+    base = alt.Chart(rows([{**row, "label": label}])).encode(x=alt.X(f"{x}:Q"), y=alt.Y(f"{y}:Q"))
     diamond = base.mark_point(shape="diamond", size=190, color=CHOSEN, stroke=CARD, strokeWidth=1.5)
-    return alt.LayerChart(layer=[diamond, labelled(base, dy=17 if below else -16, fontWeight=600, color=INK)])
+    return [diamond, *labelled(base, dy=17 if below else -16, fontWeight=600, color=INK)]
 
 
-def level(field: str, value: float, label: str) -> alt.LayerChart:
+def level(field: str, value: float, label: str) -> list[alt.Chart]:
     """A dashed level rule, with its label at the right."""
-    base = alt.Chart(rows([{field: value, "label": label}])).encode(y=f"{field}:Q")
+    base = alt.Chart(rows([{field: value, "label": label}])).encode(y=alt.Y(f"{field}:Q"))
     text = labelled(base, align="right", x="width", dy=-8, color=MUTED)
-    return alt.LayerChart(layer=[base.mark_rule(strokeDash=DASHED, color=MUTED), text])
+    return [base.mark_rule(strokeDash=DASHED, color=MUTED), *text]

@@ -28,16 +28,16 @@ def matmul_charts(spec: MatmulSpec, result: MatmulResult, catalog: Catalog) -> l
 def _roofline(result: MatmulResult, roof: Roof) -> Chart:
     intensity, expected = result["intensity"], result["flops_per_gpu"] / (result["time_us"] * MICRO)
     measured = (result["achieved_tflops"] or 0) * TERA
-    drawing = roof_lines(roof, [intensity], [expected, measured or expected])
-    drawing += chosen({"x": intensity, "y": expected / TERA}, "x", "y", "Expected", below=True)
+    layers = roof_lines(roof, [intensity], [expected, measured or expected])
+    layers += chosen({"x": intensity, "y": expected / TERA}, "x", "y", "Expected", below=True)
     if measured:
-        mark = alt.Chart(rows([{"x": intensity, "y": measured / TERA}])).encode(x="x:Q", y="y:Q")
-        drawing += mark.mark_point(size=70) + mark.mark_text(text="Measured", align="left", dx=10)
+        mark = alt.Chart(rows([{"x": intensity, "y": measured / TERA}])).encode(x=alt.X("x:Q"), y=alt.Y("y:Q"))
+        layers += [mark.mark_point(size=70), mark.mark_text(text="Measured", align="left", dx=10)]
     description = (
         f"At {number(intensity)} FLOPs a byte the roof is {number(roof.at(intensity) / TERA)} TFLOP/s, "
         f"and {number(expected / TERA)} are expected."
     )
-    return Chart("Roofline", description, drawing, height=280)
+    return Chart("Roofline", description, alt.layer(*layers), height=280)
 
 
 def _staircase(spec: MatmulSpec, result: MatmulResult, device: Device) -> Chart:
@@ -58,5 +58,5 @@ def _staircase(spec: MatmulSpec, result: MatmulResult, device: Device) -> Chart:
         f"One GPU's kernel, held to tiles of {tile[0]}×{tile[1]} in waves of {device.compute_units}. "
         "One tile too many costs a whole wave. A library that picks its own tile wins some of that back."
     )
-    drawing = base.mark_line() + hover + chosen(own, "m", "us", "This shape", below=True)
+    drawing = alt.layer(base.mark_line(), hover, *chosen(own, "m", "us", "This shape", below=True))
     return Chart(title, description, drawing, table if edges else None, height=280)

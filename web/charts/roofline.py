@@ -1,7 +1,7 @@
 """The roofline: FLOP/s against FLOPs a byte, both logarithmic."""
 
-from collections import Counter
 from collections.abc import Sequence
+from typing import Any
 
 import altair as alt
 
@@ -17,7 +17,7 @@ SHAPES = ("circle", "square", "triangle-up", "diamond", "triangle-down", "cross"
 COLUMNS = ("FLOPs a byte", "TFLOP/s", "Share of time")
 
 
-def roof_lines(roof: Roof, intensities: Sequence[float], rates: Sequence[float]) -> alt.LayerChart:
+def roof_lines(roof: Roof, intensities: Sequence[float], rates: Sequence[float]) -> list[alt.Chart]:
     """The roof, wide and tall enough for points at these FLOPs a byte and FLOP/s. They need fields `x` and `y`."""
     across = [min(*intensities, roof.ridge_point / 10) / 2, max(*intensities, roof.ridge_point * 5) * 2]
     up = [min(*rates, roof.at(across[0])) / TERA / 1.3, max(*rates, roof.flops_per_s) / TERA * 2.2]
@@ -32,39 +32,37 @@ def roof_lines(roof: Roof, intensities: Sequence[float], rates: Sequence[float])
     corners = [{"x": at, "y": roof.at(at) / TERA} for at in (across[0], roof.ridge_point, across[1])]
     ridge = alt.Chart(rows([corners[1] | {"floor": up[0], "label": f"Ridge point {number(roof.ridge_point)}"}]))
     peak = alt.Chart(rows([corners[2] | {"label": f"Peak {number(roof.flops_per_s / TERA)}"}]))
-    return alt.LayerChart(
-        layer=[
-            alt.Chart(rows(corners)).mark_line(color=INK, strokeWidth=1.5).encode(x=x, y=y),
-            ridge.mark_rule(strokeDash=DASHED, color=MUTED).encode(x=x, y=y, y2="floor:Q"),
-            ridge.mark_text(align="right", dx=-5, dy=-8, color=MUTED).encode(x=x, y="floor:Q", text="label:N"),
-            peak.mark_text(align="right", dy=-8, color=MUTED).encode(x=x, y=y, text="label:N"),
-        ]
-    )
+    return [
+        alt.Chart(rows(corners)).mark_line(color=INK, strokeWidth=1.5).encode(x=x, y=y),
+        ridge.mark_rule(strokeDash=DASHED, color=MUTED).encode(x=x, y=y, y2=alt.Y2("floor")),
+        ridge.mark_text(align="right", dx=-5, dy=-8, color=MUTED).encode(
+            x=x, y=alt.Y("floor:Q"), text=alt.Text("label:N")
+        ),
+        peak.mark_text(align="right", dy=-8, color=MUTED).encode(x=x, y=y, text=alt.Text("label:N")),
+    ]
 
 
 def operators_chart(roof: Roof, points: Sequence[OperatorPoint], subject: str) -> Chart:
     """It draws the operators that take most time, and its table has them all. Decoding's are hollow."""
-    shares: Counter[str] = Counter()
-    for point in points:
-        shares[point.name] += point.time_share  # type: ignore[assignment]
-    names = [name for name, _ in shares.most_common(len(SHAPES))]
+    longest_first = sorted(points, key=lambda point: -point.time_share)
+    names = list(dict.fromkeys(point.name for point in longest_first))[: len(SHAPES)]
     drawn = [point for point in points if point.name in names]
     labels = [_label(name) for name in names]
-    encoding = {
-        "x": "x:Q",
-        "y": "y:Q",
+    encoding: dict[str, Any] = {
+        "x": alt.X("x:Q"),
+        "y": alt.Y("y:Q"),
         "color": alt.Color("Operator:N", title=None, scale=alt.Scale(domain=labels, range=SERIES)),
         "shape": alt.Shape("Operator:N", title=None, scale=alt.Scale(domain=labels, range=SHAPES)),
         "tooltip": tooltip("Operator", "Pass", *COLUMNS),
     }
-    drawing = roof_lines(roof, [point.intensity for point in drawn], [point.flops_per_s for point in drawn])
+    layers = roof_lines(roof, [point.intensity for point in drawn], [point.flops_per_s for point in drawn])
     for phase in dict.fromkeys(point.phase for point in drawn):
         marks = alt.Chart(rows(_row(point) for point in drawn if point.phase == phase))
-        drawing += marks.mark_point(size=85, filled=phase != "decode", opacity=0.9).encode(**encoding)
+        layers.append(marks.mark_point(size=85, filled=phase != "decode", opacity=0.9).encode(**encoding))
     title = "Operators on the roofline"
     table = [Row([f"{_label(point.name)}, {point.phase}", *_figures(point)]) for point in points]
     description = f"{subject} Left of the ridge point, an operator waits for memory."
-    return Chart(title, description, drawing, Section(title, ["", *COLUMNS], table), height=300)
+    return Chart(title, description, alt.layer(*layers), Section(title, ["", *COLUMNS], table), height=300)
 
 
 def _label(name: str) -> str:

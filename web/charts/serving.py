@@ -46,8 +46,9 @@ def decode_charts(plan: InferenceResult) -> list[Chart]:
     x = log_x("batch", "Batch on a replica", batches)
     limits = [(critical, f"Critical batch {number(critical)}"), (limit, f"KV limit {whole(limit)}")]
     rules = [
-        threshold("batch", at, label, line=line, before=at**2 > max(batches))
+        layer
         for line, (at, label) in enumerate(sorted(limits))
+        for layer in threshold("batch", at, label, line=line, before=at**2 > max(batches))
     ]
 
     points: list[dict[str, Any]] = [
@@ -75,7 +76,7 @@ def decode_charts(plan: InferenceResult) -> list[Chart]:
         Chart(
             table.title,
             f"Decoding alone, on all the GPUs. {first} the critical batch. The dotted part does not fit.",
-            alt.LayerChart(layer=[*throughput, *rules]),
+            alt.layer(*throughput, *rules),
             table,
             height=270,
         ),
@@ -83,7 +84,7 @@ def decode_charts(plan: InferenceResult) -> list[Chart]:
             "A step's time against batch size",
             f"From {inference.ms(curve[0]['decode_step_ms'])} for one request. "
             "Small batches share one reading of the weights, and large ones wait for their caches.",
-            alt.LayerChart(layer=[times, *rules]),
+            alt.layer(times, *rules),
             table,
             height=270,
         ),
@@ -129,7 +130,7 @@ def _latency_against_cost(
             tooltip=tooltip("Option", *OPTION_COLUMNS),
         )
     )
-    return Chart(table.title, description, curve + chosen(own, "latency", "cost"), table, height=280)
+    return Chart(table.title, description, alt.layer(curve, *chosen(own, "latency", "cost")), table, height=280)
 
 
 def _point(option: ServingOption, *, means: bool = False) -> dict[str, Any]:

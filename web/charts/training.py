@@ -57,19 +57,19 @@ def scaling_charts(plan: TrainingResult, sizes: list[Size], deadline_days: float
         .mark_line(point=alt.OverlayMarkDef(size=30))
         .encode(x=log_x("gpus", "GPUs", [size.gpus for size in sizes]), tooltip=tooltip(*COLUMNS))
     )
-    time = curve.encode(y=alt.Y("days:Q", axis=short_axis("Days"))) + chosen(vars(own), "gpus", "days")
+    time = [curve.encode(y=alt.Y("days:Q", axis=short_axis("Days"))), *chosen(vars(own), "gpus", "days")]
     if deadline_days and deadline_days <= 1.5 * sizes[0].days:
         time += level("days", deadline_days, "Deadline")
     field, noun = ("gpu_hours", "GPU-hours") if own.cost_usd is None else ("cost_usd", "Cost")
     axis = short_axis(noun, in_usd=own.cost_usd is not None)
-    cost = curve.encode(y=alt.Y(f"{field}:Q", axis=axis)) + chosen(vars(own), "gpus", field)
+    cost = alt.layer(curve.encode(y=alt.Y(f"{field}:Q", axis=axis)), *chosen(vars(own), "gpus", field))
     fewest, most = points[0], points[-1]
     ends = f"on {fewest['GPUs']} GPUs to"
     return [
         Chart(
             "Days against GPUs",
             f"From {fewest['Time']} {ends} {most['Time']} on {most['GPUs']}, at the same global batch.",
-            time,
+            alt.layer(*time),
             table,
         ),
         Chart(

@@ -41,19 +41,21 @@ def waterfall(
     x = alt.X("start:Q", axis=short_axis(unit), scale=bar_scale(furthest))
     y = alt.Y("Part:N", sort=None, axis=alt.Axis(title=None, labelLimit=170, labelFontSize=12, labelColor=INK))
     base = alt.Chart(rows(bars)).encode(y=y, tooltip=tooltip("Part", "Amount"))
-    layers: list[alt.Chart | alt.LayerChart] = [
-        base.mark_bar(height=14, cornerRadius=2).encode(x=x, x2="end:Q", color=alt.Color("colour:N", scale=None)),
-        labelled(base.encode(x="right:Q"), "Amount", align="left", dx=5),
+    layers: list[alt.Chart] = [
+        base.mark_bar(height=14, cornerRadius=2).encode(x=x, x2=alt.X2("end"), color=alt.Color("colour:N", scale=None)),
+        *labelled(base.encode(x=alt.X("right:Q")), "Amount", align="left", dx=5),
     ]
     if span:
         whiskers = alt.Chart(rows([{"Part": total_label, **span}])).encode(y=y)
-        layers.append(whiskers.mark_rule(color=INK, strokeWidth=1.5).encode(x="low:Q", x2="high:Q"))
-        layers += [whiskers.mark_tick(color=INK, size=8, opacity=1).encode(x=f"{end}:Q") for end in ("low", "high")]
+        layers.append(whiskers.mark_rule(color=INK, strokeWidth=1.5).encode(x=alt.X("low:Q"), x2=alt.X2("high")))
+        layers += [
+            whiskers.mark_tick(color=INK, size=8, opacity=1).encode(x=alt.X(f"{end}:Q")) for end in ("low", "high")
+        ]
     if against:
-        rule = alt.Chart(rows([{"label": against[0], "at": against[1]}])).encode(x="at:Q")
+        rule = alt.Chart(rows([{"label": against[0], "at": against[1]}])).encode(x=alt.X("at:Q"))
         align = "right" if against[1] > furthest / 2 else "left"
         layers.insert(0, rule.mark_rule(strokeDash=DASHED, color=MUTED))
-        layers.append(labelled(rule, y=-8, align=align, color=MUTED))
+        layers += labelled(rule, y=-8, align=align, color=MUTED)
     return alt.LayerChart(layer=layers, height=ROW_PX * max(len(bars), least_rows))
 
 
