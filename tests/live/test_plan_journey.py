@@ -42,6 +42,19 @@ def test_a_researcher_plans_a_run_reads_it_and_changes_it(visit):
     expect(page.get_by_label("Answer")).to_contain_text(sentence)
 
 
+def test_a_refused_fetch_says_why_until_the_next_change(visit):
+    page = visit("/scenarios/new/training/?model=llama-3.2-1b")
+    page.get_by_label("Hugging Face", exact=True).check()
+    model = page.get_by_label("Hugging Face model")
+    model.fill("not an id")
+    model.press("Enter")
+    expect(page.get_by_label("Live estimate")).to_contain_text("It will follow your next change")
+    expect(model).to_have_accessible_description(re.compile("not a Hugging Face id"))
+    visit.expect_refusal(400)
+    model.fill("lab/tiny")
+    expect(page.get_by_label("Live estimate")).to_contain_text("Fetch the config of lab/tiny")
+
+
 def test_a_service_is_sized_and_its_charts_follow_the_colour_scheme(visit):
     page = visit("/scenarios/new/serving/?model=llama-3.2-1b")
     page.get_by_role("button", name="Save and plan").click()

@@ -36,8 +36,8 @@ def formats_chart(results: list[PrecisionResult], own: PrecisionResult) -> Chart
     x = alt.X("least:Q", axis=alt.Axis(title="Magnitude", labelExpr="datum.value ? '1e' + datum.value : '1'"))
     base = alt.Chart(rows(spans)).encode(y=y)
     layers = [
-        base.mark_bar(height=5, color=SERIES[7]).encode(x=x, x2=alt.X2("normal")),
-        base.mark_bar(height=14, cornerRadius=2).encode(x=alt.X("normal:Q"), x2=alt.X2("most")),
+        base.mark_bar(height=5, color=SERIES[7]).encode(x=x, x2=alt.X2("normal:Q")),
+        base.mark_bar(height=14, cornerRadius=2).encode(x=alt.X("normal:Q"), x2=alt.X2("most:Q")),
         alt.Chart(rows({"size": size} for size in sizes[:: len(sizes) // MOST_VALUES + 1]))
         .mark_rule(color=CHOSEN)
         .encode(x=alt.X("size:Q")),

@@ -34,7 +34,7 @@ def roof_lines(roof: Roof, intensities: Sequence[float], rates: Sequence[float])
     peak = alt.Chart(rows([corners[2] | {"label": f"Peak {number(roof.flops_per_s / TERA)}"}]))
     return [
         alt.Chart(rows(corners)).mark_line(color=INK, strokeWidth=1.5).encode(x=x, y=y),
-        ridge.mark_rule(strokeDash=DASHED, color=MUTED).encode(x=x, y=y, y2=alt.Y2("floor")),
+        ridge.mark_rule(strokeDash=DASHED, color=MUTED).encode(x=x, y=y, y2=alt.Y2("floor:Q")),
         ridge.mark_text(align="right", dx=-5, dy=-8, color=MUTED).encode(
             x=x, y=alt.Y("floor:Q"), text=alt.Text("label:N")
         ),
