@@ -29,7 +29,7 @@ def change(name: str, result: Headline, baseline: Headline) -> Change | None:
     value, base = result.get(name), baseline.get(name)
     if value is None or not base:
         return None
-    ratio = settled(value) / settled(base)
+    ratio = 1.0 if settled(value) == settled(base) else value / base
     if ratio == 1 or ratio <= 0 or _run_alike(result, baseline):
         return Change(ratio, within_uncertainty=False)
     lower, higher = (result, baseline) if ratio < 1 else (baseline, result)

@@ -99,7 +99,8 @@ def _field(kind: str, path: str) -> SpecField | None:
         return known[path]
     if path.startswith(CONFIG_PREFIX) and "model" in known and path.count(".") <= 4 and all(path.split(".")):
         return None
-    raise SpecError.at("", f"A {kind} spec has no such field to vary. {suggestion(path, known)}")
+    no_deeper = [each for each in known if each.count(".") <= max(path.count("."), 1)]
+    raise SpecError.at("", f"This {kind} spec has no such field to vary. {suggestion(path, no_deeper)}")
 
 
 def _stepped(steps: Steps, field: SpecField | None) -> list[int | float]:

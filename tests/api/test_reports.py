@@ -27,7 +27,7 @@ def test_a_comparison_has_a_row_a_scenario_in_the_order_asked(owner):
     rows = owner.read(route)
     assert [row["scenario"] for row in rows] == ["Serving", "Large", "Small", "Queued"]
     assert rows[2]["days"] == owner.plan_of(small)["result"]["days"]
-    assert [row["days_ratio"] for row in rows] == [None, 1, pytest.approx(rows[2]["days"] / rows[1]["days"]), None]
+    assert [row["days_ratio"] for row in rows] == [None, 1, rows[2]["days"] / rows[1]["days"], None]
     assert [row["tpot_ms_ratio"] for row in rows] == [1, None, None, None]
     assert [row["gpus"] for row in csv_rows(owner.get(f"{route}&format=csv"))] == ["1", "16", "8", ""]
 

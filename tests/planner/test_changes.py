@@ -2,6 +2,8 @@ import pytest
 
 import costmodel
 from planner.comparisons.changes import change, main_cause, time_changes
+from planner.comparisons.inputs import differing_inputs
+from planner.scenarios.models import Plan
 from tests.support.specs import SERVING, TRAINING
 
 
@@ -28,6 +30,19 @@ def test_a_figure_that_is_absent_or_zero_has_no_ratio():
 def test_the_parts_add_up_to_the_change_in_time(spec, other, time):
     before, after = costmodel.estimate(spec), costmodel.estimate(spec | other)
     assert sum(time_changes(after, before).values()) == pytest.approx(after[time] - before[time])
+
+
+def test_a_new_calibration_or_cost_model_is_one_difference_each():
+    def plan(version, calibration):
+        headline = {"hardware": {"usd_per_gpu_hour": 2}, "calibration": calibration}
+        catalog = {"calibrations": {"ours": calibration}} if calibration else {}
+        return Plan(kind="training", spec=TRAINING, catalog=catalog, headline=headline, cost_model_version=version)
+
+    plans = [plan("1.0", None), *(plan("1.1", {"cluster": "ours", "version": version}) for version in (1, 2))]
+    assert {each.path: each.values for each in differing_inputs(plans)} == {
+        "calibration": ["none", "version 1 of ours", "version 2 of ours"],
+        "cost_model_version": ["1.0", "1.1", "1.1"],
+    }
 
 
 def test_the_main_cause_moves_the_way_that_the_whole_does():
