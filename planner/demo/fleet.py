@@ -59,7 +59,7 @@ def _is_in_use() -> bool:
 def _user(name: str, role: str) -> User:
     user = ensure_user(username=name, role=role)
     user.is_active = False
-    user.save(update_fields=["is_active"])
+    user.save()
     mark(user)
     return user
 
@@ -90,7 +90,12 @@ def _scenario(users: dict[str, User], name: str) -> Scenario:
 
 
 def _request(users: dict[str, User], ask: story.Ask, scenarios: dict[str, Scenario], today: datetime) -> Request:
-    fields = {"team": ask.team, "pool": ask.pool, "purpose": ask.purpose, "submit": ask.outcome != "draft"}
+    fields: dict[str, object] = {
+        "team": ask.team,
+        "pool": ask.pool,
+        "purpose": ask.purpose,
+        "submit": ask.outcome != "draft",
+    }
     fields |= {"start": _day(today, ask.start_day), "end": _day(today, ask.end_day)}
     if ask.scenario:
         fields |= {"plan": scenarios[ask.scenario].plan_id, "contingency": story.USUAL_CONTINGENCY}

@@ -7,8 +7,8 @@ from django.db.models import QuerySet
 from hardware_catalog.models import Seeded
 from planner.accounts.models import Team, User
 from planner.capacity.models import Pool, Request
+from planner.editing import version_of
 from planner.scenarios.models import Scenario
-from planner.versions import version_of
 
 Example = TypeVar("Example", Scenario, Request, Pool, Team, User)
 
@@ -44,4 +44,4 @@ def _table(model: type[Example]) -> str:
 
 
 def _key(row: Example) -> str:
-    return f"{row.pk}:{row.is_active if isinstance(row, User) else version_of(row)}"
+    return f"{row.pk}:{version_of(row)}"

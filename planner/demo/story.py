@@ -78,7 +78,7 @@ class Ask:
 
 
 ASKS = (
-    Ask(PRETRAINING, H100, "Trial of the new data mix", CONTINUED, -48),
+    Ask(PRETRAINING, H100, "Trial of the new data mix", CONTINUED, -47),
     Ask(SERVING, H200, "The assistant in production", ASSISTANT, -45, busy=0.78, others={"contingency": 0.1}),
     Ask(TUNING, H100, "Learning-rate ablations", ABLATION, -40, busy=0.85, others={"runs": 5}),
     Ask(TUNING, A100, "Nightly evaluations", None, -30, 60, busy=0.7, others={"gpus": 128}),
@@ -87,6 +87,8 @@ ASKS = (
     Ask(RESEARCH, H100, "Interactive experiments", None, -12, 18, busy=0.2, others={"gpus": 256}),
     Ask(TUNING, H100, "Mid-training on code", MID_TRAINING, -6),
     Ask(TUNING, H100, "Mid-training on two maths mixes", MID_TRAINING, 8, others={"runs": 2}),
+    Ask(RESEARCH, A100, "Distillation, second round", DISTIL, 16),
+    Ask(PRETRAINING, H100, "The next base model", BASE, 46),
     Ask(
         RESEARCH, A100, "The whole pool, in case", None, 14, 104, "reject", "Please file a plan.", others={"gpus": 512}
     ),

@@ -8,10 +8,9 @@ from planner.capacity import decisions
 from planner.capacity.access import access_request
 from planner.capacity.filing import delete_request
 from planner.capacity.life_cycle import ACTIONS
-from planner.versions import require_version
+from planner.editing import require_version
 from web.capacity import fields
 
-LOOK_AGAIN = "The page now shows it as it stands, so look it over before you decide."
 _WITH_A_FORM_OF_THEIR_OWN = ("edit", "amend")
 _NEED_A_REASON = {"send_back": "Say what the team should change.", "reject": "Say why, so that the team knows."}
 
@@ -28,7 +27,7 @@ class GrantForm(fields.Form):
 class ActionForm(GrantForm):
     action = forms.ChoiceField(choices=[(name, name) for name in ACTIONS if name not in _WITH_A_FORM_OF_THEIR_OWN])
     version = forms.CharField(required=False)
-    reason = fields.prose("Reason", "It goes into the history. Sending back and rejecting need one.")
+    reason = fields.prose("Reason")
 
     def clean(self) -> None:
         if (advice := _NEED_A_REASON.get(self.cleaned_data.get("action", ""))) and not self.cleaned_data.get("reason"):
@@ -39,7 +38,7 @@ class ActionForm(GrantForm):
 def take_action(user: User, request_id: int, form: ActionForm) -> None:
     """Only on the version that the page showed."""
     asked, action = access_request(user, request_id, to_change=True), form.cleaned_data["action"]
-    require_version(asked, [form.cleaned_data["version"]], LOOK_AGAIN)
+    require_version(asked, form.cleaned_data["version"])
     reason = decisions.Reason.parse(form.given("reason")).reason
     if action == "approve":
         approval = decisions.Approval.parse(form.given("gpus", "start", "end", "reason"))

@@ -38,7 +38,7 @@ class Form(forms.Form):
             self.add_error(None, str(refusal))
 
     @property
-    def status(self) -> HTTPStatus:
+    def http_status(self) -> HTTPStatus:
         return self.refused_with if self.errors else HTTPStatus.OK
 
 

@@ -20,10 +20,9 @@ from planner.capacity.filing import Filing, amend_request, edit_request, file_re
 from planner.capacity.life_cycle import require_action
 from planner.capacity.models import Request, Status
 from planner.capacity.terms import Terms
-from planner.capacity.workload.on_pool import plan_result
+from planner.editing import require_version, version_of
 from planner.errors import Conflict
 from planner.scenarios.access import access_plan
-from planner.versions import Stale, require_version, version_of
 from web.capacity.fields import id_in_query, posted
 from web.capacity.request_form import RequestForm, from_plan, from_request
 from web.pages import page
@@ -40,16 +39,14 @@ def new_request(request: HttpRequest, user: User) -> HttpResponse:
     plan = None if plan_id is None else access_plan(user, plan_id)
     if not (pools and teams_to_act_for(user).exists()):
         return render(request, "web/capacity/not_yet.html", {"has_pools": bool(pools)})
-    if plan:
-        try:
-            plan.headline = plan_result(plan)
-        except SpecError as refusal:
-            raise Conflict(refusal.errors[0]["message"]) from None
+    try:
+        initial = from_plan(user, plan, pools) | {name: request.GET[name] for name in _IN_A_LINK if name in request.GET}
+    except SpecError as refusal:
+        raise Conflict(refusal.errors[0]["message"]) from None
 
     def save(given: dict[str, Any], _: str) -> Request:
         return file_request(user=user, fields=Filing.parse(given))
 
-    initial = from_plan(user, plan, pools) | {name: request.GET[name] for name in _IN_A_LINK if name in request.GET}
     return _form_page(request, user, "Request GPUs", Request(author=user, plan=plan), initial, save)
 
 
@@ -88,7 +85,7 @@ def filed(request: HttpRequest, asked: Request) -> HttpResponse:
 
 def _as_shown(user: User, asked: Request, version: str) -> Request:
     locked = access_request(user, asked.pk, to_change=True)
-    require_version(locked, [version], "Open the request in another tab to see how, and then reload this form.")
+    require_version(locked, version)
     return locked
 
 
@@ -103,11 +100,11 @@ def _form_page(
         given = form.filing() | {"submit": request.POST["save"] == "submit"}
         try:
             return filed(request, save(given, form.cleaned_data["version"]))
-        except (SpecError, Conflict, Stale) as refusal:
+        except (SpecError, Conflict) as refusal:
             form.refuse(refusal)
     preview = _preview(user, base, RequestForm(user, form.data if form.is_bound else initial, initial, base))
     context = {"title": title, "form": form, "base": base, **preview}
-    return render(request, "web/capacity/form.html", context, status=form.status)
+    return render(request, "web/capacity/form.html", context, status=form.http_status)
 
 
 def _with_cover(data: Any) -> Any:

@@ -10,26 +10,30 @@ from planner.presentation.summary import Figure
 
 @dataclass(frozen=True)
 class AgainstPlan:
-    """Two bars on one scale. The plan's has its range."""
+    """Two bars on one scale. The plan's has its range, and the contingency beyond it."""
 
     unit: str
     asked: float
     needed: float
     low: float
     high: float
+    with_contingency: float
 
     @property
     def places(self) -> dict[str, str]:
         """As percentages of the scale."""
         figures = {"asked": self.asked, "needed": self.needed, "low": self.low, "high": self.high}
+        figures["with_contingency"] = self.with_contingency
         return {name: f"{0.99 * figure / max(figures.values()):.2%}" for name, figure in figures.items()}
 
 
-def against_plan(check: Check) -> AgainstPlan | None:
+def against_plan(asked: Request, check: Check) -> AgainstPlan | None:
+    stretch = 1 + asked.contingency
     if (gpus := check["needed_gpus"]) and (spread := check["needed_gpus_range"]):
-        return AgainstPlan("GPUs", check["gpus"], gpus, spread["low"], spread["high"])
+        return AgainstPlan("GPUs", check["gpus"], gpus, spread["low"], spread["high"], gpus * stretch)
     if (hours := check["planned_gpu_hours"]) and (spread := check["planned_gpu_hours_range"]):
-        return AgainstPlan("GPU-hours", check["asked_gpu_hours"] or 0, hours, spread["low"], spread["high"])
+        needed, low, high = (each / stretch for each in (hours, spread["low"], spread["high"]))
+        return AgainstPlan("GPU-hours", hours * (check["asked_over_needed"] or 0), needed, low, high, hours)
     return None
 
 

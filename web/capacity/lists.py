@@ -50,7 +50,7 @@ def request_list(request: HttpRequest, user: User) -> HttpResponse:
     form.offer("pool", fields.by_slug(named_pools([]), "Any"))
     form.offer("team", fields.by_slug(named_teams([]), "Any"))
     shown = Paginator(form.matches(user), PAGE_SIZE).get_page(request.GET.get("page"))
-    return render(request, "web/capacity/requests.html", {"form": form, "page": shown}, status=form.status)
+    return render(request, "web/capacity/requests.html", {"form": form, "page": shown}, status=form.http_status)
 
 
 @page

@@ -12,6 +12,7 @@ from costmodel.errors import SpecError
 from planner.accounts.access import can_write, require_writer, teams_to_act_for
 from planner.accounts.models import User
 from planner.capacity.access import named_pools
+from planner.capacity.contingency import reaching
 from planner.capacity.filing import Filing, file_request
 from planner.capacity.models import Pool
 from planner.capacity.options import Option, Wishes, options_for_scenario
@@ -68,7 +69,7 @@ def options(request: HttpRequest, user: User) -> HttpResponse:
     wishes = WishesForm(request.GET)
     context = {"scenario": scenario, "form": form, "wishes": wishes, "can_file": can_write(user) and bool(teams)}
     context |= _found(scenario, wishes, pools)
-    return render(request, "web/capacity/options.html", context, status=max(form.status, wishes.status))
+    return render(request, "web/capacity/options.html", context, status=max(form.http_status, wishes.http_status))
 
 
 def _found(scenario: Scenario, wishes: WishesForm, pools: dict[str, Pool]) -> dict[str, Any]:
@@ -79,7 +80,11 @@ def _found(scenario: Scenario, wishes: WishesForm, pools: dict[str, Pool]) -> di
     except SpecError as refusal:
         wishes.refuse(refusal)
         return {}
+    cover = max(
+        (reaching(each["days"], each["days_range"]) for each in found["soonest"] + found["cheapest"]), default=0
+    )
     return {
+        "cover_percent": round(100 * cover) if cover > wishes.cleaned_data["contingency"] else None,
         "soonest": [_shown(option, pools) for option in found["soonest"]],
         "cheapest": [_shown(option, pools) for option in found["cheapest"]],
         "unavailable": [(pools[slug], reason) for slug, reason in found["unavailable"].items()],

@@ -1,6 +1,6 @@
 """The admin's form for a pool and its size changes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from django import forms
@@ -20,8 +20,8 @@ from planner.capacity.hardware import pool_hardware
 from planner.capacity.models import Pool
 from planner.capacity.pools import PoolFields, SizeChangeFields, create_pool, delete_pool, update_pool
 from planner.catalog import current_catalog
+from planner.editing import require_version, version_of
 from planner.errors import Conflict
-from planner.versions import Stale, require_version, version_of
 from web.capacity import fields
 from web.pages import page
 
@@ -44,7 +44,7 @@ class PoolForm(fields.Form):
     def __init__(self, data: Any, pool: Pool | None) -> None:
         super().__init__(data, initial=_as_typed(pool) if pool else {})
         catalog = current_catalog()
-        tables = {"Accelerators": catalog.accelerators, "Clusters": catalog.clusters}
+        tables: dict[str, Mapping[str, Any]] = {"Accelerators": catalog.accelerators, "Clusters": catalog.clusters}
         hardware = [(label, [(key, row.name or key) for key, row in table.items()]) for label, table in tables.items()]
         self.offer("accelerator", [("", "Choose…"), *hardware])
         self.offer("price", [("", "None"), *((key, key) for key in catalog.prices)])
@@ -104,7 +104,7 @@ def edit_pool(request: HttpRequest, user: User, slug: str) -> HttpResponse:
     @transaction.atomic
     def save(form: PoolForm) -> Pool:
         pool = access_pool(user, slug, to_change=True)
-        require_version(pool, [form.cleaned_data["version"]], "Open the form again, and make your change there.")
+        require_version(pool, form.cleaned_data["version"])
         return update_pool(pool=pool, fields=form.pool_fields())
 
     return _form_page(request, access_pool(user, slug), save)
@@ -127,9 +127,9 @@ def _form_page(request: HttpRequest, pool: Pool | None, save: Callable[[PoolForm
     if form.is_valid():
         try:
             saved = save(form)
-        except (SpecError, Conflict, Stale) as refusal:
+        except (SpecError, Conflict) as refusal:
             form.refuse(refusal, form.paths())
         else:
             messages.success(request, "The pool is saved.")
             return redirect("pool", saved.slug)
-    return render(request, "web/capacity/pool_form.html", {"form": form, "pool": pool}, status=form.status)
+    return render(request, "web/capacity/pool_form.html", {"form": form, "pool": pool}, status=form.http_status)

@@ -32,18 +32,20 @@ def pool_detail(request: HttpRequest, user: User, slug: str) -> HttpResponse:
     bookings = pool.bookings.filter(overlapping(start, end)).select_related("team")
     shown = Paginator(bookings, PAGE_SIZE).get_page(request.GET.get("page"))
     description = "GPUs booked by each team, with waiting requests on top. The space under the pool’s size is free."
+    if used := _used(pool, start, end):
+        description += " The dotted line is what was used."
     context = {
         "pool": pool,
         "standing": standing,
         "form": form,
         "query": report_query(start, end, pool=pool.slug),
-        "timeline": timeline.chart("Calendar", description, height=340, used=_used(pool, start, end)),
+        "timeline": timeline.chart("Calendar", description, height=340, used=used),
         "page": shown,
         "bookings": _booking_rows(list(shown), start, end),
         "now_at": _place(now(), start, end) if start < now() < end else None,
         "waiting": with_shortfalls(list(review_queue().filter(pool=pool)[:QUEUE_PAGE_SIZE])),
     }
-    return render(request, "web/capacity/pool.html", context, status=form.status)
+    return render(request, "web/capacity/pool.html", context, status=form.http_status)
 
 
 def _used(pool: Pool, start: datetime, end: datetime) -> Level | None:

@@ -8,6 +8,7 @@ from django import forms
 from planner.accounts.access import teams_to_act_for
 from planner.accounts.models import Team, User
 from planner.capacity.access import named_pools
+from planner.capacity.drafts import is_for_other_hardware
 from planner.capacity.models import Pool, Request
 from planner.capacity.terms import HasTerms, Terms
 from planner.scenarios.models import Plan
@@ -59,8 +60,7 @@ class RequestForm(fields.Form):
 
 def from_plan(user: User, plan: Plan | None, pools: list[Pool]) -> dict[str, Any]:
     """It starts on a pool with the plan's GPUs, if there is one."""
-    planned = plan.headline.get("hardware", {}).get("accelerator") if plan else None
-    pool = next((pool for pool in pools if pool.accelerator_id == planned), pools[0])
+    pool = next((pool for pool in pools if plan and not is_for_other_hardware(plan, pool)), pools[0])
     initial = {"team": usual_team(user, plan.scenario.team if plan else None), "pool": pool.slug, "priority": "normal"}
     return initial | ({"plan": plan.pk, "purpose": plan.scenario.name} if plan else {})
 

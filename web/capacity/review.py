@@ -1,5 +1,7 @@
 """A request's page: its check, its place on the calendar, its history and what this user can do with it."""
 
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from django.contrib import messages
@@ -9,17 +11,16 @@ from django.shortcuts import redirect, render
 from costmodel.errors import SpecError
 from planner.accounts.models import User
 from planner.capacity.access import access_request, review_queue
-from planner.capacity.check import check_request
+from planner.capacity.check import Check, check_request
 from planner.capacity.decisions import Grant
 from planner.capacity.life_cycle import ACTIONS, actions_open_to
 from planner.capacity.models import UNDECIDED, Booking, Request, Status
 from planner.capacity.terms import Terms
+from planner.editing import require_version, version_of
 from planner.errors import Conflict
 from planner.moments import next_hour, now
 from planner.reports.requests import bookings_report
-from planner.versions import Stale, require_version, version_of
 from web.capacity.actions import ActionForm, GrantForm, take_action
-from web.capacity.fields import posted
 from web.capacity.findings import against_plan, check_figures
 from web.capacity.timeline import AROUND_A_REQUEST, request_timeline
 from web.pages import page
@@ -28,18 +29,20 @@ from web.pages import page
 @page
 def request_detail(request: HttpRequest, user: User, request_id: str) -> HttpResponse:
     asked = access_request(user, int(request_id))
-    form = ActionForm(posted(request), initial=vars(Terms.of(asked).in_whole_nodes(asked.pool)) | {"end": None})
+    # A button that grants other terms has them in its address, and they take the place of those in the form.
+    form = ActionForm(request.POST.dict() | request.GET.dict() if request.method == "POST" else None)
     if form.is_valid():
         try:
             take_action(user, asked.pk, form)
-        except (SpecError, Conflict, Stale) as refusal:
+        except (SpecError, Conflict) as refusal:
             form.refuse(refusal)
             asked = access_request(user, asked.pk)
         else:
             action = form.cleaned_data["action"]
             messages.success(request, f"Request {asked} is {ACTIONS[action].done}.")
             return redirect("requests") if action == "delete" else redirect("request", asked.pk)
-    if form.refused_with == Stale.status:  # The terms in the form were typed for the version that is gone.
+    form.initial = vars(Terms.of(asked).in_whole_nodes(asked.pool)) | {"end": None}
+    if form.is_bound and form.data.get("version") != version_of(asked):  # Its terms were for a version that is gone.
         form.data = form.initial | {"reason": form.data.get("reason")}
     context = {
         "form": form,
@@ -48,14 +51,14 @@ def request_detail(request: HttpRequest, user: User, request_id: str) -> HttpRes
         **_booking(asked),
         **_checked(user, asked, GrantForm(form.data if form.is_bound else {})),
     }
-    return render(request, "web/capacity/request.html", context, status=form.status)
+    return render(request, "web/capacity/request.html", context, status=form.http_status)
 
 
 @page
 def recheck(request: HttpRequest, user: User, request_id: str) -> HttpResponse:
     """The check alone, for the terms that a reviewer is typing."""
     asked = access_request(user, int(request_id))
-    require_version(asked, [request.GET.get("version", "")], "Reload the page.")
+    require_version(asked, request.GET.get("version", ""))
     return render(request, "web/capacity/recheck.html", _checked(user, asked, GrantForm(request.GET)))
 
 
@@ -75,8 +78,8 @@ def _checked(user: User, asked: Request, form: GrantForm) -> dict[str, Any]:
             check = check_request(asked, form.grant())
         except SpecError as refusal:
             form.refuse(refusal)
-    check, is_open = check or check_request(asked, _granted(asked)), asked.status in UNDECIDED
-    terms = Terms(check["gpus"], check["start"], check["end"])
+    check, is_open = check or _as_it_stands(asked), asked.status in UNDECIDED
+    terms, wanted = Terms(check["gpus"], check["start"], check["end"]), Terms.of(asked).in_whole_nodes(asked.pool)
     return {
         "asked": asked,
         "version": version_of(asked),
@@ -84,13 +87,13 @@ def _checked(user: User, asked: Request, form: GrantForm) -> dict[str, Any]:
         "is_open": is_open,
         "check": check,
         "terms": terms,
-        "is_as_asked": bool(asked.amends) or terms == Terms.of(asked).in_whole_nodes(asked.pool),
+        "is_as_asked": terms == (replace(wanted, start=terms.start) if asked.amends else wanted),
         "ungrantable": [f"{field.label}: {field.errors[0]}" for field in form if field.errors],
         "postponed": _postponed(terms) if is_open and not asked.amends else None,
         # A shortfall is the first concern, and the page tells of it beside the calendar.
         "concerns": check["concerns"][1:] if check["room"]["shortfall_gpus"] else check["concerns"],
         "figures": check_figures(asked, check),
-        "against_plan": against_plan(check),
+        "against_plan": against_plan(asked, check),
         "timeline": request_timeline(asked, terms),
     }
 
@@ -100,8 +103,10 @@ def _postponed(terms: Terms) -> Terms | None:
     return Terms.lasting(terms.gpus, next_hour(now()).timestamp(), terms.duration_s) if terms.start < now() else None
 
 
-def _granted(asked: Request) -> Grant | None:
-    """An amendment's booking holds only the rest of its run, so it is still checked on what it asked for."""
-    if not hasattr(asked, "booking") or asked.amends:
-        return None
-    return Grant(gpus=asked.booking.gpus, start=asked.booking.start, end=asked.booking.granted_end)
+def _as_it_stands(asked: Request) -> Check:
+    """On the terms granted, if any. An amendment's booking holds only the rest of a run, so it is checked as asked."""
+    if hasattr(asked, "booking") and not asked.amends:
+        booking = asked.booking
+        with suppress(SpecError):  # The pool's nodes may have changed since.
+            return check_request(asked, Grant(gpus=booking.gpus, start=booking.start, end=booking.granted_end))
+    return check_request(asked)

@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Any
 
 import altair as alt
+import numpy as np
 import pandas as pd
 from django import forms
 from django.http import HttpRequest, HttpResponse
@@ -23,12 +24,12 @@ from planner.presentation.summary import Row, Section
 from planner.reports.fleet import teams_report
 from planner.reports.utilization import utilization_report
 from web.capacity import fields
+from web.capacity.timeline_chart import time_axis
 from web.capacity.windows import WindowForm, report_query
 from web.charts import INK, SERIES, Chart, rows
 from web.pages import page
 
 HOURS = ["booked_gpu_hours", "pending_gpu_hours", "used_gpu_hours"]
-SHARES = {"Booked": "booked_gpu_hours", "Waiting": "pending_gpu_hours", "Used": "used_gpu_hours"}
 
 
 class UtilizationForm(WindowForm):
@@ -56,9 +57,9 @@ def utilization(request: HttpRequest, user: User) -> HttpResponse:
         except SpecError as refusal:
             form.refuse(refusal)
         else:
-            context["chart"] = _chart(fleet, step)
+            context["chart"] = _chart(fleet, step, time_axis((end - start).total_seconds()))
             context["hours"] = [row | {"name": names.get(row["team"], "No team")} for row in by_team]
-    return render(request, "web/capacity/teams.html", context, status=form.status)
+    return render(request, "web/capacity/teams.html", context, status=form.http_status)
 
 
 def _with_share(row: dict[Any, Any]) -> dict[Any, Any]:
@@ -84,38 +85,28 @@ def _by_team(pools: Sequence[Pool], start: datetime, end: datetime) -> list[dict
     ]
 
 
-def _chart(report: pd.DataFrame, step: str) -> Chart:
+def _chart(report: pd.DataFrame, step: str, time: alt.X) -> Chart:
     report = report[report["capacity_gpu_hours"] > 0]
-    shares = {name: (report[column] / report["capacity_gpu_hours"]).tolist() for name, column in SHARES.items()}
-    days = [f"{time:%Y-%m-%d}" for time in report["time"]]
-    last_used = max((place for place, share in enumerate(shares["Used"]) if share), default=-1)
-    drawn = {
-        "Booked and waiting": [
-            booked + waiting for booked, waiting in zip(shares["Booked"], shares["Waiting"], strict=True)
-        ],
-        "Booked": shares["Booked"],
-        "Used": shares["Used"][: last_used + 1],
+    days = [f"{start:%Y-%m-%d}" for start in report["time"]]
+    booked, waiting, used = ((report[name] / report["capacity_gpu_hours"]).tolist() for name in HOURS)
+    lines = {
+        "Booked and waiting": [sum(pair) for pair in zip(booked, waiting, strict=True)],
+        "Booked": booked,
+        "Used": np.trim_zeros(used, "b"),
     }
     points = [
-        {"day": day, "name": name, "share": share}
-        for name, series in drawn.items()
-        for day, share in zip(days, series, strict=False)
+        {"time": day, "name": name, "share": share}
+        for name, shares in lines.items()
+        for day, share in zip(days, shares, strict=False)
     ]
-    drawing = (
-        alt.Chart(rows(points))
-        .mark_line(interpolate="step-after")
-        .encode(
-            alt.X(
-                "day:T",
-                title=None,
-                scale=alt.Scale(type="utc"),
-                axis=alt.Axis(format="%-d %b", grid=False, tickCount=7),
-            ),
-            alt.Y("share:Q", title="Share of capacity", axis=alt.Axis(format="%")),
-            alt.Color("name:N", title=None, scale=alt.Scale(domain=list(drawn), range=[SERIES[1], SERIES[0], INK])),
-            alt.StrokeDash("name:N", title=None, scale=alt.Scale(domain=list(drawn), range=[[5, 3], [1, 0], [2, 2]])),
-        )
+    colours, dashes = [SERIES[1], SERIES[0], INK], [[5, 3], [1, 0], [2, 2]]
+    steps = alt.Chart(rows(points)).mark_line(interpolate="step-after")
+    drawing = steps.encode(
+        time,
+        alt.Y("share:Q", title="Share of capacity", axis=alt.Axis(format="%")),
+        alt.Color("name:N", title=None, scale=alt.Scale(domain=list(lines), range=colours)),
+        alt.StrokeDash("name:N", title=None, scale=alt.Scale(domain=list(lines), range=dashes)),
     )
-    table = [Row([day, *map(words.percent, each)]) for day, *each in zip(days, *shares.values(), strict=True)]
-    description = f"Each {step}’s GPU-hours, as a share of what the pools hold."
-    return Chart("Utilization", description, drawing, Section("Utilization", ["From", *SHARES], table), height=280)
+    cells = [Row([day, *map(words.percent, shares)]) for day, *shares in zip(days, booked, waiting, used, strict=True)]
+    table = Section("Utilization", ["From", "Booked", "Waiting", "Used"], cells)
+    return Chart("Utilization", f"Each {step}’s GPU-hours, as a share of what the pools hold.", drawing, table, 280)

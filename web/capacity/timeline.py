@@ -100,7 +100,7 @@ def request_timeline(asked: Request, terms: Terms) -> Chart:
         series = Booking.objects.filter(series=asked.amends.series)
         added = (added - Level.of(Terms.of(booking).interval for booking in series)).at_least(0)
     description = "This request on top of the bookings. Whatever rises above the pool’s size does not fit."
-    return replace(timeline, asked={THIS: added} | timeline.asked).chart("On the calendar", description, height=260)
+    return replace(timeline, asked={THIS: added} | timeline.asked).chart("On the calendar", description, height=290)
 
 
 def daily(times: Sequence[datetime], gpu_hours: Sequence[float]) -> Level:

@@ -1,11 +1,12 @@
 """Draws a timeline as stacked steps under a line for the pool's size."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, Final, NamedTuple
 
 import altair as alt
 import numpy as np
 
+from costmodel.units import DAY_S
 from planner.capacity.levels import Floats, Level
 from planner.capacity.terms import moment
 from planner.moments import now, written
@@ -19,17 +20,13 @@ class Band(NamedTuple):
     """What is only asked for is pale, inside a dashed outline."""
 
 
-TEAM_COLOURS, OTHER_TEAMS = SERIES[:7], Band("Other teams", SERIES[7])
+TEAM_COLOURS, OTHER_TEAMS = SERIES[:6], Band("Other teams", SERIES[7])
 WAITING = Band("Waiting", "var(--waiting)", is_booked=False)
 THIS = Band("This request", "var(--this-request)", is_booked=False)
 
-TIME = alt.X(
-    "time:T",
-    title=None,
-    scale=alt.Scale(type="utc"),
-    axis=alt.Axis(format="%-d %b", grid=False, tickCount=7, labelOverlap=True, labelSeparation=10),
-)
-GPUS = alt.Y("gpus:Q", title="GPUs", stack=None)
+STEPS: Final = "step-after"
+HEADROOM = 1.12
+"""Above the highest line, for the labels."""
 
 
 @dataclass(frozen=True)
@@ -52,36 +49,53 @@ class Steps:
         ]
 
 
+def time_axis(length_s: float) -> alt.X:
+    labels = "%-d %b" if length_s < 366 * DAY_S else "%b %Y"
+    axis = alt.Axis(format=labels, grid=False, tickCount=7, labelOverlap=True, labelSeparation=10)
+    return alt.X("time:T", title=None, scale=alt.Scale(type="utc"), axis=axis)
+
+
 def draw_timeline(steps: Steps, used: Level | None = None) -> alt.LayerChart:
-    layers = [*_bands(steps), _line(steps.bounds_s, steps.size, "Pool size", steps.bounds_s[0])]
-    if used is not None and len(used.edges_s) > 2:
-        layers.append(_line(used.edges_s[1:], used.gpus[1:-1], "Used", used.edges_s[1]))
-    if steps.bounds_s[0] < now().timestamp() < steps.bounds_s[-1]:
-        today = alt.Chart(rows([{"time": 1000 * now().timestamp()}])).encode(TIME)
-        layers += [today.mark_rule(color=MUTED), today.mark_text(text="Now", color=MUTED, y=-7)]
+    start_s, end_s = steps.bounds_s[0], steps.bounds_s[-1]
+    most = max(steps.size.max(), (steps.booked + steps.asked).max(), used.gpus.max() if used else 0, 1)
+    time = time_axis(end_s - start_s)
+    gpus = alt.Y("gpus:Q", title="GPUs", stack=None, scale=alt.Scale(domain=[0, HEADROOM * most], nice=False))
+
+    def placed(points: list[dict[str, Any]]) -> alt.Chart:
+        return alt.Chart(rows(points)).encode(time, gpus)
+
+    areas, outlines = _stacked(steps)
+    scale = alt.Scale(domain=[band.label for band in steps.bands], range=[band.colour for band in steps.bands])
+    colour = alt.Color("name:N", title=None, scale=scale, legend=alt.Legend(symbolType="square", rowPadding=4))
+    dashed = placed(outlines).mark_line(interpolate=STEPS, color=MUTED, strokeWidth=1, strokeDash=[3, 3])
+    size_label = placed([{"time": 1000 * end_s, "gpus": steps.size[-1]}])
+    layers = [
+        *([placed(areas).mark_area(interpolate=STEPS, opacity=0.8).encode(colour, y2="floor:Q")] if areas else []),
+        *([dashed.encode(detail="name:N", order="place:Q")] if outlines else []),
+        placed(_points(steps.bounds_s, gpus=steps.size)).mark_line(interpolate=STEPS, color=INK, strokeWidth=1.5),
+        size_label.mark_text(text="Pool size", align="right", dy=-8, fontWeight=600),
+    ]
+    if used:
+        line = placed(_points(used.edges_s[1:], gpus=used.gpus[1:-1]))
+        layers.append(line.mark_line(interpolate=STEPS, color=INK, strokeWidth=1.5, strokeDash=[2, 2]))
+    if start_s < now().timestamp() < end_s:
+        today = alt.Chart(rows([{"time": 1000 * now().timestamp()}])).encode(time)
+        layers += [today.mark_rule(color=MUTED), today.mark_text(text="Now", color=MUTED, align="left", dx=4, y=5)]
     figures = [alt.Tooltip(f"{name}:Q", format=",") for name in ("Size", "Booked", "Asked for", "Free")]
     hover = alt.Chart(rows(steps.records())).mark_rect(opacity=0)
-    return alt.LayerChart(layer=[*layers, hover.encode(TIME, x2="until:T", tooltip=["From:N", "To:N", *figures])])
+    return alt.LayerChart(layer=[*layers, hover.encode(time, x2="until:T", tooltip=["From:N", "To:N", *figures])])
 
 
-def _bands(steps: Steps) -> list[alt.Chart]:
+def _stacked(steps: Steps) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
+    """The points of every band, each on top of the last, and of the outlines of those that are only asked for."""
     floor, areas, outlines = np.zeros_like(steps.size), [], []
     for band, gpus in steps.bands.items():
         top = floor + gpus
-        areas += _points(steps.bounds_s, band.label, gpus=top, floor=floor)
+        areas += [point | {"name": band.label} for point in _points(steps.bounds_s, gpus=top, floor=floor)]
         if not band.is_booked:
             outlines += _outline(steps.bounds_s, band.label, floor, top)
         floor = top
-    if not areas:
-        return []
-    scale = alt.Scale(domain=[band.label for band in steps.bands], range=[band.colour for band in steps.bands])
-    colour = alt.Color("name:N", title=None, scale=scale, legend=alt.Legend(symbolType="square"))
-    filled = alt.Chart(rows(areas)).mark_area(interpolate="step-after", opacity=0.8)
-    dashed = alt.Chart(rows(outlines)).mark_line(
-        interpolate="step-after", color=MUTED, strokeWidth=1, strokeDash=[3, 3]
-    )
-    layers = [filled.encode(TIME, GPUS, colour, y2="floor:Q")]
-    return [*layers, dashed.encode(TIME, GPUS, detail="name:N", order="place:Q")] if outlines else layers
+    return areas, outlines
 
 
 def _outline(bounds_s: Floats, name: str, floor: Floats, top: Floats) -> list[dict[str, Any]]:
@@ -98,21 +112,9 @@ def _outline(bounds_s: Floats, name: str, floor: Floats, top: Floats) -> list[di
     return points
 
 
-def _line(bounds_s: Floats, gpus: Floats, name: str, label_s: float) -> alt.LayerChart:
-    line = alt.Chart(rows(_points(bounds_s, name, gpus=gpus))).encode(TIME, GPUS)
-    label = alt.Chart(rows([{"time": 1000 * label_s, "gpus": gpus[0]}])).encode(TIME, GPUS)
-    dash = [1, 0] if name == "Pool size" else [2, 2]
-    return alt.LayerChart(
-        layer=[
-            line.mark_line(interpolate="step-after", color=INK, strokeWidth=1.5, strokeDash=dash),
-            label.mark_text(text=name, align="left", dx=4, dy=-8, fontWeight=600),
-        ]
-    )
-
-
-def _points(bounds_s: Floats, name: str, **series: Floats) -> list[dict[str, Any]]:
+def _points(bounds_s: Floats, **series: Floats) -> list[dict[str, Any]]:
     """The last step is repeated at its end, so that it is drawn."""
     return [
-        {"name": name, "time": 1000 * time_s} | {key: gpus[min(step, len(gpus) - 1)] for key, gpus in series.items()}
+        {"time": 1000 * time_s} | {key: gpus[min(step, len(gpus) - 1)] for key, gpus in series.items()}
         for step, time_s in enumerate(bounds_s)
     ]

@@ -67,4 +67,4 @@ def _upload_page(request: HttpRequest, user: User, subject: str, form: UploadFor
             form.refuse(refusal)
     if "HX-Request" in request.headers:
         return render(request, "web/capacity/imported.html", context)
-    return render(request, "web/capacity/upload.html", context, status=form.status)
+    return render(request, "web/capacity/upload.html", context, status=form.http_status)

@@ -1,0 +1,75 @@
+from playwright.sync_api import expect
+
+from tests.support.browser import fits_a_phone, wait_for_charts
+
+TEAM, POOL, PLAN = "<i>Team</i>", "<b>Pool</b> & co", '<img src=x onerror="alert(1)">'
+
+
+def test_a_plan_becomes_a_request_and_then_a_booking_on_the_calendar(visit, site):
+    page = visit(user="requester")
+    site.api.create("teams/", {"slug": "journey", "name": TEAM, "members": ["requester"]})
+    site.api.create("pools/", {"slug": "journey", "name": POOL, "accelerator": "h100-sxm", "gpus": 32})
+    page.get_by_role("link", name="New scenario").click()
+    page.get_by_label("Model", exact=True).select_option("llama-3.2-1b")
+    page.get_by_label("Deadline in days").fill("")
+    page.get_by_label("GPUs", exact=True).fill("32")
+    page.get_by_label("Tokens").fill("1T")
+    page.get_by_label("Name").fill(PLAN)
+    page.get_by_role("button", name="Save and plan").click()
+
+    page.get_by_role("link", name="Request GPUs").click()
+    preview = page.get_by_label("What you ask for")
+    expect(preview).to_contain_text("32 GPUs for")
+    expect(page.get_by_label("For", exact=True)).to_be_hidden()
+    page.get_by_label("Pool").select_option("journey")
+    page.get_by_label("Start").fill("2040-03-01T00:00")
+    expect(preview).to_contain_text("2040-03-01")
+    preview.get_by_role("button", name="Use").click()
+    expect(page.get_by_label("Contingency")).not_to_be_empty()
+    assert fits_a_phone(page)
+    page.get_by_role("button", name="Submit for review").click()
+    expect(page.get_by_label("The check")).to_contain_text("Matches its plan")
+    expect(page.get_by_role("button", name="Approve")).to_have_count(0)
+
+    page = visit("/requests/queue/", user="capacity-reviewer", role="reviewer")
+    page.get_by_role("link", name=PLAN).click()
+    page.get_by_text("Grant less, or later").click()
+    page.get_by_label("GPUs", exact=True).fill("8")
+    page.get_by_label("GPUs", exact=True).press("Enter")
+    expect(page.get_by_label("The check")).to_contain_text("Asks too little")
+    page.get_by_label("GPUs", exact=True).fill("32")
+    page.get_by_label("Start").fill("2040-03-05T00:00")
+    expect(page.get_by_text("Approving books 32 GPUs from 2040-03-05")).to_be_visible()
+    expect(wait_for_charts(page)).to_contain_text("This request")
+    assert fits_a_phone(page)
+    page.get_by_role("button", name="Approve", exact=True).click()
+
+    page.get_by_role("link", name="See it on the calendar").click()
+    expect(page.get_by_role("heading", level=1)).to_have_text(POOL)
+    expect(page.get_by_role("row").filter(has_text=PLAN)).to_contain_text("2040-03-05")
+    expect(wait_for_charts(page)).to_contain_text(TEAM)
+    expect(page.locator("main :is(b, i, img)")).to_have_count(0)
+    assert fits_a_phone(page)
+
+
+def test_an_upload_is_tried_before_it_is_imported_and_so_is_the_next(visit, site):
+    site.api.create("pools/", {"slug": "uploads", "name": "Uploads", "accelerator": "t4", "gpus": 8})
+    page = visit("/capacity/import/usage/?pool=uploads")
+    for gpus in (1, 2):
+        table = f"team,start,end,gpus\nops,2020-01-01,2020-01-02,{gpus}\n".encode()
+        page.get_by_label("File").set_input_files({"name": f"{gpus}.csv", "mimeType": "text/csv", "buffer": table})
+        expect(page.get_by_text("Nothing is saved yet.")).to_be_visible()
+        expect(page.get_by_role("row", name="unassigned")).to_contain_text(str(24 * gpus))
+        page.get_by_role("button", name="Import").click()
+        expect(page.get_by_text("Imported.")).to_be_visible()
+
+
+def test_the_demo_fleet_is_marked_and_its_pages_draw_on_a_phone(visit):
+    page = visit("/capacity/")
+    expect(page.get_by_text("ridgeline examples remove")).to_be_visible()
+    for link in ("Demo H100", "Utilization and budgets"):
+        assert fits_a_phone(page)
+        page.get_by_role("link", name=link, exact=True).click()
+        expect(wait_for_charts(page)).to_have_count(1)
+        assert fits_a_phone(page)
+        page.go_back()
