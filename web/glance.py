@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from planner.presentation import words
+from planner.presentation.columns import kind_label, shortfall
 from planner.scenarios.models import Plan, Scenario
 
 
@@ -23,13 +24,13 @@ def glance(scenario: Scenario) -> Glance:
 
 
 def glance_at(plan: Plan) -> Glance:
-    kind, result = "Serving" if plan.kind == "inference" else plan.kind.capitalize(), plan.headline
+    kind, result = kind_label(plan.kind), plan.headline
     if not result or plan.kind not in ("training", "inference"):
         return Glance(kind)
     subject, gpus = f"{result['model']['name']} on {result['hardware']['name']}", f"{result['gpus']:,}"
+    problem = shortfall(result)
     if not result["fits"]:
-        return Glance(kind, subject, gpus, problem="Does not fit")
-    problem = "Misses its target" if result.get("meets_target") is False else ""
+        return Glance(kind, subject, gpus, problem=problem)
     if plan.kind == "training":
         return Glance(kind, subject, gpus, words.days(result["days"]), "", words.usd(result["cost_usd"]), "", problem)
     time, cost = words.in_unit("ms")(result["tpot_ms"]), words.usd(result["usd_per_million_output_tokens"])

@@ -2,6 +2,7 @@
 
 import json
 import re
+from html import unescape
 from html.parser import HTMLParser
 
 
@@ -38,6 +39,13 @@ def charts_in(page):
     """Each chart's Vega-Lite spec, by its title."""
     pattern = r'<figcaption><h2>(.*?)</h2>.*?<script type="application/json">(.*?)</script>'
     return {title: json.loads(spec) for title, spec in re.findall(pattern, page.text, flags=re.DOTALL)}
+
+
+def broken_links(client, page):
+    """Those in the page's own content that do not open."""
+    content = page.text[page.text.index("<main") : page.text.index("</main>")]
+    links = {unescape(link) for link in re.findall(r'href="(/[^"]*)"', content)}
+    return [link for link in links if client.get(link, follow=True).status_code != 200]
 
 
 def rows_in(spec):

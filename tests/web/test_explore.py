@@ -1,7 +1,7 @@
 import pytest
 
 from hardware_catalog.models import Accelerator, Cluster, Price
-from tests.support.pages import charts_in, rows_in
+from tests.support.pages import broken_links, charts_in, rows_in
 
 
 @pytest.fixture
@@ -75,6 +75,13 @@ def test_the_hardware_catalog_opens_with_no_prices_at_all(site):
     Price.objects.all().delete()
     assert charts_in(site.get("/explore/hardware/")) == {}
     assert "No prices" in site.get("/explore/hardware/h100-sxm/").text
+
+
+@pytest.mark.parametrize("path", ["/explore/hardware/h200-sxm/", "/explore/models/llama-3.2-1b/"])
+@pytest.mark.parametrize("who", ["viewer", "admin"])
+def test_an_entry_links_only_to_what_its_reader_may_open(request, client, who, path):
+    client.force_login(request.getfixturevalue(who).user)
+    assert broken_links(client, client.get(path)) == []
 
 
 def test_models_are_found_by_any_words_and_sorted(site):

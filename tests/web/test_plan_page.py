@@ -11,7 +11,7 @@ from planner.jobs.models import Job
 from planner.presentation import summarise
 from planner.scenarios.models import Plan
 from tests.support.client import run_jobs
-from tests.support.pages import charts_in, rows_in
+from tests.support.pages import broken_links, charts_in, rows_in
 from tests.support.specs import EVERY_KIND, SERVING, TRAINING
 
 SIZED = {key: value for key, value in SERVING.items() if key != "gpus"} | {"load": {"requests_per_s": 300}}
@@ -154,6 +154,14 @@ def test_another_versions_plan_opens_with_only_its_stored_figures_even_if_its_sp
     Plan.objects.update(cost_model_version="0.0.1", spec=TRAINING | {"retired_key": 1})
     assert list(all_charts(site, path)) == ["From 6ND to the planned days", "Memory on the fullest GPU"]
     assert "needs an edit" in site.get(path).text
+
+
+@pytest.mark.parametrize(("who", "may_request"), [("owner", True), ("viewer", False)])
+def test_a_plan_links_only_to_what_its_reader_may_open(request, client, planned, who, may_request):
+    client.force_login(request.getfixturevalue(who).user)
+    page = client.get(planned(TRAINING))
+    assert ("Request GPUs" in page.text, "When can I have it?" in page.text) == (may_request, True)
+    assert broken_links(client, page) == []
 
 
 def test_a_failed_plan_says_why(site, scenario):

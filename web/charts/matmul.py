@@ -28,11 +28,12 @@ def matmul_charts(spec: MatmulSpec, result: MatmulResult, catalog: Catalog) -> l
 def _roofline(result: MatmulResult, roof: Roof) -> Chart:
     intensity, expected = result["intensity"], result["flops_per_gpu"] / (result["time_us"] * MICRO)
     measured = (result["achieved_tflops"] or 0) * TERA
+    is_slower = 0 < measured < expected
     layers = roof_lines(roof, [intensity], [expected, measured or expected])
-    layers += chosen({"x": intensity, "y": expected / TERA}, "x", "y", "Expected", below=True)
+    layers += chosen({"x": intensity, "y": expected / TERA}, "x", "y", "Expected", below=not is_slower)
     if measured:
         mark = alt.Chart(rows([{"x": intensity, "y": measured / TERA}])).encode(x=alt.X("x:Q"), y=alt.Y("y:Q"))
-        layers += [mark.mark_point(size=70), mark.mark_text(text="Measured", align="left", dx=10)]
+        layers += [mark.mark_point(size=70), mark.mark_text(text="Measured", dy=14 if is_slower else -12)]
     description = (
         f"At {number(intensity)} FLOPs a byte the roof is {number(roof.at(intensity) / TERA)} TFLOP/s, "
         f"and {number(expected / TERA)} are expected."

@@ -42,7 +42,9 @@ def waterfall(
     y = alt.Y("Part:N", sort=None, axis=alt.Axis(title=None, labelLimit=170, labelFontSize=12, labelColor=INK))
     base = alt.Chart(rows(bars)).encode(y=y, tooltip=tooltip("Part", "Amount"))
     layers: list[alt.Chart] = [
-        base.mark_bar(height=14, cornerRadius=2).encode(x=x, x2=alt.X2("end:Q"), color=alt.Color("colour:N", scale=None)),
+        base.mark_bar(height=14, cornerRadius=2).encode(
+            x=x, x2=alt.X2("end:Q"), color=alt.Color("colour:N", scale=None)
+        ),
         *labelled(base.encode(x=alt.X("right:Q")), "Amount", align="left", dx=5),
     ]
     if span:

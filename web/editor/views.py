@@ -14,6 +14,7 @@ from django.views.decorators.http import require_POST
 from costmodel.errors import SpecError
 from planner.accounts.access import can_write
 from planner.accounts.models import User
+from planner.editing import version_of
 from planner.presentation import summarise
 from planner.scenarios.access import access_plan, access_scenario, require_editor
 from planner.scenarios.models import Scenario
@@ -54,7 +55,7 @@ def edit_scenario(request: HttpRequest, user: User, scenario_id: int, tab: str |
     require_editor(user, scenario)
     if request.method == "POST" and tab:
         return _posted(request, user, tab, scenario)
-    about = {"name": scenario.name, "team": scenario.team and scenario.team.slug, "version": _version(scenario)}
+    about = {"name": scenario.name, "team": scenario.team and scenario.team.slug, "version": version_of(scenario)}
     tab = "yaml" if tab == "yaml" else _tab_for(scenario.kind)
     return _editor(request, user, _opened(user, tab, scenario.spec, **about), scenario)
 
@@ -95,8 +96,8 @@ def _save(request: HttpRequest, user: User, form: ScenarioForm, scenario: Scenar
         return redirect("plan", create_scenario(user=user, fields=fields).plan_id)
     with transaction.atomic():
         scenario = access_scenario(user, scenario.pk, to_change=True)
-        if form.cleaned_data["version"] != _version(scenario):
-            form.data = {**request.POST.dict(), "version": _version(scenario)}
+        if form.cleaned_data["version"] != version_of(scenario):
+            form.data = {**request.POST.dict(), "version": version_of(scenario)}
             raise SpecError.at("", "This scenario was changed after you opened it. Save again to replace that change.")
         update_scenario(user=user, scenario=scenario, fields=fields)
     messages.success(request, "Saved.")
@@ -149,7 +150,3 @@ def _editor(request: HttpRequest, user: User, form: ScenarioForm, scenario: Scen
 
 def _tab_for(kind: str) -> str:
     return next((tab for tab, form in JOB_FORMS.items() if form.kind == kind), "yaml")
-
-
-def _version(scenario: Scenario) -> str:
-    return scenario.updated_at.isoformat()

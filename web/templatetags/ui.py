@@ -4,7 +4,7 @@ from typing import Any
 
 from django import template
 from django.template import Context
-from django.urls import NoReverseMatch, reverse
+from django.urls import reverse
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 from django.utils.text import capfirst
@@ -33,12 +33,10 @@ TONES = {
 def navigation(context: Context) -> dict[str, Any]:
     match = context["request"].resolver_match
     module = match.func.__module__ if match else ""
-    links = []
-    for label, name, modules in PARTS:
-        try:
-            links.append({"label": label, "url": reverse(name), "is_current": module.startswith(modules)})
-        except NoReverseMatch:
-            continue
+    links = [
+        {"label": label, "url": reverse(name), "is_current": module.startswith(modules)}
+        for label, name, modules in PARTS
+    ]
     return {"links": links}
 
 
