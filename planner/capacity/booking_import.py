@@ -38,6 +38,8 @@ COLUMNS = {
     "purpose": ["description", "notes", "project"],
 }
 
+_BATCH = 1000
+
 Named = TypeVar("Named")
 
 
@@ -79,8 +81,8 @@ def import_bookings(
         new = _not_yet_booked(rows, pools)
         for pool in pools:
             _require_room(pool, [row for row in new if row.pool == pool])
-        if not dry_run:
-            _book(user, new)
+        for first in range(0, 0 if dry_run else len(new), _BATCH):
+            _book(user, new[first : first + _BATCH])
     counts = {
         "rounded up to whole nodes": sum(row.terms != row.asked for row in new),
         "booked with no end": sum(row.asked.end is None for row in new),
@@ -152,11 +154,11 @@ def _book(user: User, rows: list[_Row]) -> None:
         )
         for row in rows
     ]
-    Request.objects.bulk_create(requests, batch_size=2000)
+    Request.objects.bulk_create(requests)
     pairs = list(zip(requests, (row.terms for row in rows), strict=True))
-    Booking.objects.bulk_create((booking_for(request, terms) for request, terms in pairs), batch_size=2000)
+    Booking.objects.bulk_create((booking_for(request, terms) for request, terms in pairs))
     events = (
         Event(request=request, actor=user, action="import", to_status=Status.APPROVED, note=f"Imported as {terms}.")
         for request, terms in pairs
     )
-    Event.objects.bulk_create(events, batch_size=2000)
+    Event.objects.bulk_create(events)

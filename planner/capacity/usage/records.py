@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from datetime import datetime
 
 import pandas as pd
-from django.db import transaction
+from django.db import connection, transaction
 from django.db.models import Max, Min, QuerySet
 
 from costmodel.units import HOUR_S
@@ -16,6 +16,11 @@ from planner.capacity.usage.days import DayChanges
 from planner.capacity.usage.jobs import STORED
 
 _BATCH = 5000
+# Making a model of each row would take most of an import's time.
+_UPSERT = f"""
+    INSERT INTO {UsageRecord._meta.db_table} (pool_id, {", ".join(STORED)}) VALUES (%s{", %s" * len(STORED)})
+    ON CONFLICT (pool_id, key) DO UPDATE SET {", ".join(f"{name} = excluded.{name}" for name in STORED[1:])}
+"""
 
 
 class Ledger:
@@ -34,13 +39,8 @@ class Ledger:
         # An earlier export, sent again, shows as still running a job that has since run on.
         outdated = jobs["running"] & (jobs["end_s"] <= old["end_s"])
         is_new, written = old["key"].isna(), (jobs[STORED] != old[STORED]).any(axis=1) & ~outdated
-        UsageRecord.objects.bulk_create(
-            (UsageRecord(None, self.pool.pk, *row) for row in jobs.loc[written, STORED].to_numpy(object)),
-            batch_size=_BATCH,
-            update_conflicts=True,
-            unique_fields=["pool", "key"],
-            update_fields=STORED[1:],
-        )
+        with connection.cursor() as cursor:
+            cursor.executemany(_UPSERT, [(self.pool.pk, *row) for row in jobs.loc[written, STORED].to_numpy(object)])
         self.days.add(jobs[written])
         self.days.add(old[written & ~is_new], -1)
         added = (jobs["gpu_seconds"] - old["gpu_seconds"].astype(float).fillna(0)).where(written, 0)
