@@ -11,11 +11,17 @@ from typing import Any
 
 from django.apps.registry import Apps
 from django.db import models
+from django.db.migrations.loader import MigrationLoader
 
 MARK, VERSION = "ridgeline-backup", 1
 END = {"end": True}
 # Sign-ins and their throttle, uploads that wait for confirmation, and libraries' tables that hold nothing of ours.
 _LEFT_OUT = ("account", "auth", "axes", "contenttypes", "sessions", "socialaccount", "uploads")
+
+
+def applied_migrations(loader: MigrationLoader) -> set[tuple[str, str]]:
+    """Ridgeline's own, by app and name."""
+    return {(app, name) for app, name in loader.applied_migrations or () if app not in _LEFT_OUT}
 
 
 def stored_tables(apps: Apps) -> dict[str, type[models.Model]]:

@@ -14,7 +14,7 @@ from django.db.migrations.executor import MigrationExecutor
 
 from costmodel.errors import SpecError
 from planner.accounts.models import User
-from planner.backups.format import END, MARK, VERSION, reader_of, stored_tables
+from planner.backups.format import END, MARK, VERSION, applied_migrations, reader_of, stored_tables
 from planner.processes.database import migrate_and_seed
 
 BATCH_ROWS = 200
@@ -49,13 +49,13 @@ def _read(path: Path) -> Iterator[Any]:
 
 def _tables_as_they_were(header: dict[str, Any]) -> Apps:
     executor = MigrationExecutor(connection)
-    wanted, applied = [(app, name) for app, name in header["migrations"]], set(executor.loader.applied_migrations or ())
+    wanted, applied = sorted((app, name) for app, name in header["migrations"]), applied_migrations(executor.loader)
     if header["version"] > VERSION or not set(wanted) <= executor.loader.graph.nodes.keys():
         raise SpecError.at("", f"This backup is from Ridgeline {header['ridgeline']}. Restore it with that or later.")
     has_users = User._meta.db_table in connection.introspection.table_names() and User.objects.exists()
     if has_users or not applied <= set(wanted):
         raise SpecError.at("", "This database is in use. Restore into a new RIDGELINE_HOME or an empty DATABASE_URL.")
-    executor.migrate([key for key in wanted if key not in applied])
+    executor.migrate(list(dict(wanted).items()))  # Each app's last.
     return executor.loader.project_state(wanted).apps
 
 

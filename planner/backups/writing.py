@@ -13,7 +13,7 @@ from django.db.migrations.loader import MigrationLoader
 
 import costmodel
 from costmodel.errors import SpecError
-from planner.backups.format import END, MARK, VERSION, as_json, stored_tables
+from planner.backups.format import END, MARK, VERSION, applied_migrations, as_json, stored_tables
 from planner.moments import now
 
 
@@ -39,7 +39,7 @@ def write_backup(path: Path) -> int:
 def _lines() -> Iterator[object]:
     """The database is read as it stands, so that a new release can back up before it migrates."""
     loader = MigrationLoader(connection)
-    applied = sorted(loader.applied_migrations or ())
+    applied = sorted(applied_migrations(loader))
     if not applied:
         raise SpecError.at("", "This database is empty. Check RIDGELINE_HOME and DATABASE_URL.")
     if not set(applied) <= loader.graph.nodes.keys():

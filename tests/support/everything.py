@@ -7,6 +7,7 @@ When a release changes what is stored, add a backup of it:
 The earlier ones stay as they are, since each stands for what users then stored.
 """
 
+import subprocess
 import sys
 import tempfile
 
@@ -16,9 +17,10 @@ from tests.support.capacity import ASK, POOL, SACCT
 from tests.support.measured import CLUSTER, SETTINGS, steps_csv
 from tests.support.programs import wait_for
 from tests.support.site import Installation
-from tests.support.specs import EVERY_KIND, TINY_CONFIG, TRAINING
+from tests.support.specs import EVERY_KIND, SERVING, TINY_CONFIG, TRAINING
 
 TRACE = "TIMESTAMP,ContextTokens,GeneratedTokens\n" + "".join(f"2030-01-01 00:00:{at:02},500,20\n" for at in range(30))
+IDENTITY = "Identity.objects.create(user=User.objects.get(username='ci'), issuer='https://id.example.com', subject='1')"
 NAME = "=Größe <b>☃</b>"
 
 
@@ -40,7 +42,7 @@ def fill(api):
     calibration = post(f"clusters/{CLUSTER}/calibrations/")
     wait_for(lambda: api.send("GET", f"calibrations/{calibration['id']}/").json()["finished_at"])
 
-    specs = [*EVERY_KIND, TRAINING | {"hardware": CLUSTER}]
+    specs = [TRAINING, SERVING | {"slo": {"ttft_ms": 500}}, *EVERY_KIND[2:], TRAINING | {"hardware": CLUSTER}]
     scenarios = [
         post("scenarios/", {"name": NAME, "spec": spec, "team": "pretraining", "tags": ["q1"]}) for spec in specs
     ]
@@ -65,4 +67,5 @@ if __name__ == "__main__":
         installation = Installation(home)
         with installation.serving() as server:
             fill(installation.client(server.url))
+            subprocess.run([sys.executable, "manage.py", "shell", "-c", IDENTITY], env=installation.env, check=True)
             print(installation.run("backup", sys.argv[1], check=True).stdout)
