@@ -14,9 +14,9 @@ from planner.accounts.access import can_write, is_admin
 from planner.accounts.models import User
 from planner.catalog import TABLES, access_entry, require_contributor
 from planner.catalog_edits import save_unless_doubtful
-from planner.editing import delete_unless_used, require_version
+from planner.editing import delete_unless_used
 from planner.model_configs.models import ModelConfig
-from web.account.editing import form_page, posted, refusals_in
+from web.account.editing import form_page, posted, refusals_in, require_unchanged
 from web.account.entry_forms import LOOKS, EntryForm
 from web.pages import page
 
@@ -58,7 +58,7 @@ def _edit(request: HttpRequest, user: User, table: str, row: Entry | None) -> Ht
         with refusals_in(form), transaction.atomic():
             locked = access_entry(user, TABLES[table], row.key, to_change=True) if row else None
             if locked:
-                require_version(locked, form.cleaned_data["version"])
+                require_unchanged(request, locked)
             entry, accepted = form.document(), request.POST.getlist("accepted")
             warnings = save_unless_doubtful(user=user, table=TABLES[table], row=locked, entry=entry, accepted=accepted)
             if not warnings:
@@ -72,7 +72,7 @@ def _edit(request: HttpRequest, user: User, table: str, row: Entry | None) -> Ht
 @transaction.atomic
 def delete_entry(request: HttpRequest, user: User, table: str, key: str) -> HttpResponse:
     row = access_entry(user, TABLES[table], key, to_change=True)
-    require_version(row, request.POST.get("version", ""))
+    require_unchanged(request, row)
     delete_unless_used(row=row)
     messages.success(request, f"{key} is deleted. Stored plans keep their copy of it.")
     return redirect("catalog", table)

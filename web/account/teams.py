@@ -13,8 +13,9 @@ from planner.accounts.access import access_team, readable_teams, readable_users,
 from planner.accounts.models import Period, Team, User
 from planner.accounts.teams import TeamFields, create_team, update_team
 from planner.catalog_files.writing import plain
-from planner.editing import delete_unless_used, require_version, version_of
-from web.account.editing import VersionedForm, form_page, posted, refusals_in
+from planner.editing import delete_unless_used
+from planner.versions import version_of
+from web.account.editing import VersionedForm, form_page, posted, refusals_in, require_unchanged
 from web.pages import page
 
 
@@ -71,7 +72,7 @@ def edit_team(request: HttpRequest, user: User, key: str) -> HttpResponse:
     if form.is_valid():
         with refusals_in(form), transaction.atomic():
             locked = access_team(user, key, to_change=True)
-            require_version(locked, form.cleaned_data["version"])
+            require_unchanged(request, locked)
             messages.success(request, f"{update_team(team=locked, fields=form.document()).name} is saved.")
             return redirect("teams")
     return form_page(request, "web/account/team.html", form, team=team)
@@ -82,7 +83,7 @@ def edit_team(request: HttpRequest, user: User, key: str) -> HttpResponse:
 @transaction.atomic
 def delete_team(request: HttpRequest, user: User, key: str) -> HttpResponse:
     team = access_team(user, key, to_change=True)
-    require_version(team, request.POST.get("version", ""))
+    require_unchanged(request, team)
     delete_unless_used(row=team)
     messages.success(request, f"{team.name} is deleted.")
     return redirect("teams")

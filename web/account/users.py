@@ -15,8 +15,8 @@ from planner.accounts.access import access_user, is_admin, readable_users, requi
 from planner.accounts.credentials import create_sign_in_secret
 from planner.accounts.models import Role, User
 from planner.accounts.users import create_user, set_active, update_user
-from planner.editing import require_version, version_of
-from web.account.editing import VersionedForm, form_page, posted, public_url, refusals_in
+from planner.versions import version_of
+from web.account.editing import VersionedForm, form_page, posted, public_url, refusals_in, require_unchanged
 from web.pages import page
 
 PAGE_SIZE = 50
@@ -76,7 +76,7 @@ def edit_user(request: HttpRequest, user: User, user_id: int) -> HttpResponse:
     if form.is_valid():
         with refusals_in(form), transaction.atomic():
             locked, asked = access_user(user, user_id, to_change=True), form.cleaned_data
-            require_version(locked, asked["version"])
+            require_unchanged(request, locked)
             update_user(account=locked, role=asked["role"], email=asked["email"], trust_email=asked["trust_email"])
             messages.success(request, f"{account} is saved.")
             return redirect("account" if locked == user and not is_admin(locked) else "users")

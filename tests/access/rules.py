@@ -1,0 +1,96 @@
+"""Who may use each route. A new route needs a line here, or `test_every_route` fails.
+
+A route is written as its path, with `*` for each parameter and `{a,b}` for several routes at once.
+"""
+
+from dataclasses import dataclass, field
+
+# The owner made everything that the routes point at, and the viewer is on the owner's team.
+ADMINS = {"admin"}
+REVIEWERS = ADMINS | {"reviewer"}
+OWNERS = ADMINS | {"owner"}
+MEMBERS = OWNERS | REVIEWERS | {"outsider"}
+USERS = MEMBERS | {"viewer", "read-only token"}
+ANYONE = USERS | {"nobody"}
+
+
+@dataclass(frozen=True)
+class Rule:
+    read: set[str] = field(default_factory=lambda: USERS)
+    write: set[str] | None = None
+    """Who may send anything but a GET. With None, nobody changes anything here."""
+    sent: dict[str, object] = field(default_factory=dict)
+    """A body, where an empty one is refused before the sender's rights are looked at."""
+    query: str = ""
+    refusal: int = 403
+
+
+def only(who, **others):
+    return Rule(read=who, write=who, **others)
+
+
+# The only routes that are open to someone who has not signed in.
+OPEN = {
+    "/{healthz,readyz}": Rule(ANYONE),
+    "/api/v1/{schema,docs}/": Rule(ANYONE),
+    "/api/v1/calendar-feed/*.ics": Rule(ANYONE),
+    "/charts/vega-*.js": Rule(ANYONE),
+    "/{sign-in,sign-in/*,welcome/*,sign-out}/": only(ANYONE),
+}
+# These answer everyone with 404: the API's catch-all, and single sign-on while it has no provider.
+ABSENT = ("/api/v1/", "/sign-on/", "/sign-on/callback/")
+
+# The only routes at which a viewer changes anything: their own credentials and address.
+PERSONAL = {
+    "/api/v1/calendar-feed/": only(USERS - {"read-only token"}),
+    "/password/": only(USERS),
+    "/account/{,tokens/,calendar/,calendar/revoke/,sign-on/disconnect/}": only(USERS),
+    "/account/tokens/*/revoke/": Rule(write=OWNERS, refusal=404),
+}
+
+API = {
+    "/metrics": Rule(),
+    "/api/v1/estimates/": only(USERS),
+    "/api/v1/{accelerators,clusters,prices,teams,pools}/{,*/}": Rule(write=ADMINS),
+    "/api/v1/{catalog/import,bookings/import,pools/*/usage,clusters/*/calibrations}/": Rule(write=ADMINS),
+    "/api/v1/calibrations/*/{activate,deactivate,cancel}/": Rule(write=ADMINS),
+    "/api/v1/{models,scenarios,sweeps,requests}/": Rule(write=MEMBERS),
+    "/api/v1/{model-imports,clusters/*/runs,scenarios/*/clone,sweeps/*/points/*/save}/": Rule(write=MEMBERS),
+    "/api/v1/{models,scenarios,sweeps,requests,runs}/*/": Rule(write=OWNERS),
+    "/api/v1/{scenarios/*/rerun,plans/*/replays,plans/*/cancel,replays/*/cancel,sweeps/*/cancel}/": Rule(write=OWNERS),
+    "/api/v1/requests/*/{submit,withdraw,amend}/": Rule(write=OWNERS),
+    "/api/v1/requests/*/{approve,reject,send-back}/": Rule(write=REVIEWERS),
+    "/api/v1/requests/*/{cancel,release}/": Rule(write=OWNERS | REVIEWERS),
+    "/api/v1/{plans,replays,calibrations}/{,*/}": Rule(),
+    "/api/v1/{runs,catalog/export,sweeps/*/points,requests/*/check,scenarios/*/options}/": Rule(),
+    "/api/v1/reports/{plans,comparison,requests,bookings,utilization,pools,teams}/": Rule(),
+    "/api/v1/exports/{slurm,kueue,ical}/": Rule(),
+}
+
+PAGES = {
+    "/{,compare/,scenarios/*/}": Rule(),
+    "/plans/*/{,progress/,neighbours/}": Rule(),
+    "/explore/{,chain/,precision/,hardware/,hardware/*/,models/,models/*/}": Rule(),
+    "/{scenarios/new/*,scenarios/estimate/*,plans/*/copy}/": only(USERS),
+    "/scenarios/*/clone/": Rule(write=MEMBERS),
+    "/scenarios/*/{edit,edit/*}/": only(OWNERS),
+    "/{scenarios/*/archive,scenarios/*/tags,scenarios/*/rerun,plans/*/cancel}/": Rule(write=OWNERS),
+    "/sweeps/{,*/,*/progress/}": Rule(),
+    "/sweeps/new/": only(MEMBERS, query="scenario={scenario}"),
+    "/sweeps/new/preview/": only(USERS, query="scenario={scenario}"),
+    "/sweeps/*/save/": Rule(write=MEMBERS, sent={"point": 1}),
+    "/sweeps/*/{cancel,delete}/": Rule(write=OWNERS),
+    "/{capacity,capacity/teams,pools/*,requests,requests/queue,requests/*/check}/": Rule(),
+    "/capacity/options/": Rule(write=MEMBERS, query="scenario={scenario}"),
+    "/{capacity/new-pool,capacity/import/usage,capacity/import/bookings,pools/*/edit,pools/*/delete}/": only(ADMINS),
+    "/requests/new/": only(MEMBERS),
+    "/requests/*/": Rule(write=REVIEWERS, sent={"action": "approve"}),
+    "/requests/*/{edit,amend}/": only(OWNERS),
+    "/account/users/{,new/,*/,*/link/,*/deactivate/,*/reactivate/}": only(ADMINS),
+    "/account/{teams,catalog/*}/": Rule(),
+    "/account/{teams,catalog/*}/{new,*/edit,*/delete}/": only(ADMINS),
+    "/import/catalog/": only(ADMINS),
+    "/{import/model,calibration/*/runs,calibration/*/runs/remove}/": only(MEMBERS),
+    "/{export/catalog,calibration,calibration/*,fits/*/progress}/": Rule(),
+    "/{calibration/*/fit,fits/*/on,fits/*/off,fits/*/cancel}/": Rule(write=ADMINS),
+}

@@ -1,0 +1,159 @@
+"""Walks every route that Django knows, as each role and as nobody, and compares who gets in with `rules`."""
+
+import re
+from http import HTTPStatus
+from http.cookies import SimpleCookie
+from itertools import product
+
+import pytest
+from django.contrib.admindocs.views import simplify_regex
+from django.db import connection, transaction
+from django.test import Client
+from django.urls import get_resolver, resolve
+
+from planner.accounts.credentials import create_feed_secret, create_sign_in_secret
+from tests.access import rules
+from tests.support.capacity import submitted
+from tests.support.client import Api, run_jobs
+from tests.support.forms import signed_in
+from tests.support.measured import CLUSTER, NCCL
+from tests.support.specs import SERVING, TINY_CONFIG
+from web.charts.library import VERSION
+
+TRACE = "TIMESTAMP,ContextTokens,GeneratedTokens\n2024-03-01 10:00:00,1200,30\n2024-03-01 10:00:02,80,5\n"
+
+
+def expand(route):
+    choice = re.search(r"\{(.*?)\}", route)
+    if choice is None:
+        return [route]
+    return [each for part in choice[1].split(",") for each in expand(route.replace(choice[0], part, 1))]
+
+
+def by_route(table):
+    return {route: rule for routes, rule in table.items() for route in expand(routes)}
+
+
+OPEN, PERSONAL = by_route(rules.OPEN), by_route(rules.PERSONAL)
+RULES = OPEN | PERSONAL | by_route(rules.API) | by_route(rules.PAGES)
+
+
+def discover(patterns=None, prefix=""):
+    """Each route, with its view."""
+    for each in patterns or get_resolver().url_patterns:
+        pattern = prefix + str(each.pattern)
+        if hasattr(each, "url_patterns"):
+            yield from discover(each.url_patterns, pattern)
+        else:
+            yield re.sub("<.*?>", "*", simplify_regex(pattern)).replace(VERSION, "*"), each.callback
+
+
+def methods_of(view):
+    if not hasattr(view, "cls"):
+        return ["GET", "POST"]
+    offered = getattr(view, "actions", None) or dir(view.cls)
+    return [method.upper() for method in ("get", "post", "put", "patch", "delete") if method in offered]
+
+
+@pytest.fixture
+def parameters(owner, admin, team, pool, scenario):
+    """What stands for `*`, by the part of the path before it."""
+    owner.create("models/", {"key": "tiny", "hf_config": TINY_CONFIG})
+    sweep = owner.create("sweeps/", {"scenario": scenario["id"], "vary": {"gpus": [8, 16]}})
+    run_jobs()
+    served = owner.save("Served", SERVING | {"slo": {"ttft_ms": 500}}, team=team.slug)
+    return {
+        "accelerators": "h100-sxm",
+        "hardware": "h100-sxm",
+        "catalog": "accelerators",
+        "prices": admin.read("prices/")["results"][0]["key"],
+        "models": "tiny",
+        "teams": team.slug,
+        "pools": pool["slug"],
+        "scenarios": scenario["id"],
+        "plans": scenario["plan"]["id"],
+        "sweeps": sweep["id"],
+        "points": 1,
+        "requests": submitted(owner)["id"],
+        "replays": owner.create(f"plans/{served['plan']['id']}/replays/", TRACE)["id"],
+        "runs": owner.post(f"clusters/{CLUSTER}/runs/", NCCL).json()["runs"][0]["id"],
+        "users": owner.user.pk,
+        "tokens": owner.user.tokens.get().pk,
+        "calendar-feed": create_feed_secret(user=owner.user),
+        **dict.fromkeys(("clusters", "calibration"), CLUSTER),
+        **dict.fromkeys(("calibrations", "fits"), admin.create(f"clusters/{CLUSTER}/calibrations/", None)["id"]),
+        **dict.fromkeys(("new", "edit", "estimate"), "yaml"),
+        **dict.fromkeys(("sign-in", "welcome"), create_sign_in_secret(user=owner.user)),
+    }
+
+
+def path_of(route, parameters):
+    path = route.replace("vega-*", f"vega-{VERSION}")
+    while star := re.search(r"([\w-]+)/\*", path):
+        path = path.replace(star[0], f"{star[1]}/{parameters[star[1]]}", 1)
+    return path
+
+
+def attempt(client, method, address, body):
+    """The answer, and the tables that it wrote to. The writes are then taken back."""
+    written, cookies = set(), {name: cookie.value for name, cookie in client.cookies.items()}
+
+    def note(execute, sql, *others):
+        written.update(re.findall(r'^(?:INSERT.*? INTO|UPDATE|DELETE FROM) "(\w+)"', sql))
+        return execute(sql, *others)
+
+    with transaction.atomic():
+        with connection.execute_wrapper(note):
+            as_json = {"content_type": "application/json"} if address.startswith("/api/") else {}
+            send = getattr(client, method.lower())
+            answer = send(address) if method == "GET" else send(address, body, **as_json)
+        transaction.set_rollback(True)
+    client.cookies = SimpleCookie(cookies)
+    return answer, written
+
+
+def fault_in(route, method, who, answer, written):
+    rule, status = RULES[route], answer.status_code
+    allowed = rule.read if method == "GET" or rule.write is None else rule.write
+    if status == HTTPStatus.METHOD_NOT_ALLOWED:
+        return written and f"wrote to {written}"
+    is_turned_away = status in (401, 403) or answer.get("Location", "").startswith("/sign-in/?next=")
+    if who not in allowed and not (is_turned_away or status == rule.refusal):
+        return f"should be refused, and got {status}"
+    if who in allowed and (is_turned_away or status == HTTPStatus.NOT_FOUND or status >= 500):
+        return f"should get in, and got {status}"
+    is_reader = who in ("viewer", "read-only token") or method == "GET" or rule.write is None
+    may_write = who in allowed and (route in OPEN or (route in PERSONAL and method != "GET") or not is_reader)
+    return written and not may_write and f"wrote to {written}"
+
+
+def test_every_route_has_a_rule_and_every_rule_a_route():
+    routes = {route for route, _ in discover()}
+    assert sorted(routes - {*RULES, *rules.ABSENT}) == [], "Say who may use these, in tests/access/rules.py."
+    assert sorted({*RULES, *rules.ABSENT} - routes) == []
+    assert [route for route, rule in RULES.items() if "nobody" in rule.read | (rule.write or set())] == list(OPEN)
+
+
+def test_each_role_gets_in_exactly_where_the_rules_say(parameters, viewer, outsider, owner, reviewer, admin):
+    people = {who.user.username: who for who in (viewer, outsider, owner, reviewer, admin)}
+    nobody = {"nobody": Client()}
+    browsers = nobody | {name: signed_in(who) for name, who in people.items()}
+    scripts = nobody | {name: who.client for name, who in people.items()}
+    scripts["read-only token"] = Api(admin.user, read_only=True).client
+
+    faults = []
+    for route, view in discover():
+        if route in rules.ABSENT:
+            assert {client.get(route).status_code for client in browsers.values()} <= {404, 405}
+        if route not in RULES:
+            continue
+        rule, path = RULES[route], path_of(route, parameters)
+        assert resolve(path).func is view, path
+        address = f"{path}?{rule.query.format(scenario=parameters['scenarios'])}"
+        for method, (who, client) in product(methods_of(view), (scripts if hasattr(view, "cls") else browsers).items()):
+            # Where a POST is only another way to read, the least and the most that anyone can do stand for the rest.
+            if method != "GET" and rule.write is None and who not in ("nobody", "viewer", "admin"):
+                continue
+            if fault := fault_in(route, method, who, *attempt(client, method, address, rule.sent)):
+                faults.append(f"{method} {route} as {who}: {fault}")
+    assert not faults, "\n".join(faults)
