@@ -19,7 +19,7 @@ class Rule:
     read: set[str] = field(default_factory=lambda: USERS)
     write: set[str] | None = None
     """Who may send anything but a GET. With None, nobody changes anything here."""
-    sent: dict[str, object] = field(default_factory=dict)
+    sent: dict[str, str] = field(default_factory=dict)
     """A body, where an empty one is refused before the sender's rights are looked at."""
     query: str = ""
     refusal: int = 403
@@ -32,13 +32,13 @@ def only(who, **others):
 # The only routes that are open to someone who has not signed in.
 OPEN = {
     "/{healthz,readyz}": Rule(ANYONE),
-    "/api/v1/{schema,docs}/": Rule(ANYONE),
+    "/api/v1/{,schema/,docs/}": Rule(ANYONE),
     "/api/v1/calendar-feed/*.ics": Rule(ANYONE),
     "/charts/vega-*.js": Rule(ANYONE),
     "/{sign-in,sign-in/*,welcome/*,sign-out}/": only(ANYONE),
 }
-# These answer everyone with 404: the API's catch-all, and single sign-on while it has no provider.
-ABSENT = ("/api/v1/", "/sign-on/", "/sign-on/callback/")
+# These answer everyone with 404: single sign-on has no provider here. Its own tests start one.
+ABSENT = ("/sign-on/", "/sign-on/callback/")
 
 # The only routes at which a viewer changes anything: their own credentials and address.
 PERSONAL = {
@@ -76,20 +76,20 @@ PAGES = {
     "/scenarios/*/{edit,edit/*}/": only(OWNERS),
     "/{scenarios/*/archive,scenarios/*/tags,scenarios/*/rerun,plans/*/cancel}/": Rule(write=OWNERS),
     "/sweeps/{,*/,*/progress/}": Rule(),
-    "/sweeps/new/": only(MEMBERS, query="scenario={scenario}"),
-    "/sweeps/new/preview/": only(USERS, query="scenario={scenario}"),
-    "/sweeps/*/save/": Rule(write=MEMBERS, sent={"point": 1}),
+    "/sweeps/new/": only(MEMBERS, query="scenario={scenarios}"),
+    "/sweeps/new/preview/": only(USERS, query="scenario={scenarios}"),
+    "/sweeps/*/save/": Rule(write=MEMBERS, sent={"point": "1"}),
     "/sweeps/*/{cancel,delete}/": Rule(write=OWNERS),
     "/{capacity,capacity/teams,pools/*,requests,requests/queue,requests/*/check}/": Rule(),
-    "/capacity/options/": Rule(write=MEMBERS, query="scenario={scenario}"),
+    "/capacity/options/": Rule(write=MEMBERS, query="scenario={scenarios}"),
     "/{capacity/new-pool,capacity/import/usage,capacity/import/bookings,pools/*/edit,pools/*/delete}/": only(ADMINS),
     "/requests/new/": only(MEMBERS),
-    "/requests/*/": Rule(write=REVIEWERS, sent={"action": "approve"}),
+    "/requests/*/": Rule(write=REVIEWERS, sent={"action": "approve", "version": "{request_version}"}),
     "/requests/*/{edit,amend}/": only(OWNERS),
     "/account/users/{,new/,*/,*/link/,*/deactivate/,*/reactivate/}": only(ADMINS),
     "/account/{teams,catalog/*}/": Rule(),
     "/account/{teams,catalog/*}/{new,*/edit,*/delete}/": only(ADMINS),
-    "/import/catalog/": only(ADMINS),
+    "/{import/catalog,account/pools}/": only(ADMINS),
     "/{import/model,calibration/*/runs,calibration/*/runs/remove}/": only(MEMBERS),
     "/{export/catalog,calibration,calibration/*,fits/*/progress}/": Rule(),
     "/{calibration/*/fit,fits/*/on,fits/*/off,fits/*/cancel}/": Rule(write=ADMINS),

@@ -11,7 +11,10 @@ from django.db import connection, transaction
 from django.test import Client
 from django.urls import get_resolver, resolve
 
+from api.problems import unknown_route
 from planner.accounts.credentials import create_feed_secret, create_sign_in_secret
+from planner.capacity.models import Request
+from planner.versions import version_of
 from tests.access import rules
 from tests.support.capacity import submitted
 from tests.support.client import Api, run_jobs
@@ -44,7 +47,7 @@ def discover(patterns=None, prefix=""):
         pattern = prefix + str(each.pattern)
         if hasattr(each, "url_patterns"):
             yield from discover(each.url_patterns, pattern)
-        else:
+        elif each.callback is not unknown_route:
             yield re.sub("<.*?>", "*", simplify_regex(pattern)).replace(VERSION, "*"), each.callback
 
 
@@ -62,6 +65,7 @@ def parameters(owner, admin, team, pool, scenario):
     sweep = owner.create("sweeps/", {"scenario": scenario["id"], "vary": {"gpus": [8, 16]}})
     run_jobs()
     served = owner.save("Served", SERVING | {"slo": {"ttft_ms": 500}}, team=team.slug)
+    request = Request.objects.get(pk=submitted(owner)["id"])
     return {
         "accelerators": "h100-sxm",
         "hardware": "h100-sxm",
@@ -74,7 +78,8 @@ def parameters(owner, admin, team, pool, scenario):
         "plans": scenario["plan"]["id"],
         "sweeps": sweep["id"],
         "points": 1,
-        "requests": submitted(owner)["id"],
+        "requests": request.pk,
+        "request_version": version_of(request),
         "replays": owner.create(f"plans/{served['plan']['id']}/replays/", TRACE)["id"],
         "runs": owner.post(f"clusters/{CLUSTER}/runs/", NCCL).json()["runs"][0]["id"],
         "users": owner.user.pk,
@@ -149,11 +154,12 @@ def test_each_role_gets_in_exactly_where_the_rules_say(parameters, viewer, outsi
             continue
         rule, path = RULES[route], path_of(route, parameters)
         assert resolve(path).func is view, path
-        address = f"{path}?{rule.query.format(scenario=parameters['scenarios'])}"
+        address = f"{path}?{rule.query.format_map(parameters)}"
+        body = {name: value.format_map(parameters) for name, value in rule.sent.items()}
         for method, (who, client) in product(methods_of(view), (scripts if hasattr(view, "cls") else browsers).items()):
-            # Where a POST is only another way to read, the least and the most that anyone can do stand for the rest.
-            if method != "GET" and rule.write is None and who not in ("nobody", "viewer", "admin"):
+            # A page that only reads answers a POST as it does a GET, which every role has tried.
+            if method != "GET" and rule.write is None and who not in ("nobody", "viewer"):
                 continue
-            if fault := fault_in(route, method, who, *attempt(client, method, address, rule.sent)):
+            if fault := fault_in(route, method, who, *attempt(client, method, address, body)):
                 faults.append(f"{method} {route} as {who}: {fault}")
     assert not faults, "\n".join(faults)

@@ -45,6 +45,8 @@ class TeamForm(VersionedForm):
 
 def _initial(team: Team) -> dict[str, Any]:
     values = {name: plain(getattr(team, name)) for name in TeamFields.model_fields}
+    if team.budget_gpu_hours is not None:
+        values["budget_gpu_hours"] = f"{values['budget_gpu_hours']:,}"
     return values | {"members": [member.username for member in team.members.all()], "version": version_of(team)}
 
 

@@ -2,7 +2,7 @@ from django.urls import path, re_path
 
 from planner.catalog import TABLES
 from web import accounts
-from web.account import entries, profile, sign_on, teams, users
+from web.account import entries, pools, profile, sign_on, teams, users
 
 KEY = "(?P<key>[A-Za-z0-9._-]+)"
 CATALOG = f"^account/catalog/(?P<table>{'|'.join(TABLES)})"
@@ -27,6 +27,7 @@ urlpatterns = [
     path("account/teams/new/", teams.new_team, name="new-team"),
     re_path(f"^account/teams/{KEY}/edit/$", teams.edit_team, name="edit-team"),
     re_path(f"^account/teams/{KEY}/delete/$", teams.delete_team, name="delete-team"),
+    path("account/pools/", pools.pool_list, name="account-pools"),
     re_path(f"{CATALOG}/$", entries.entry_list, name="catalog"),
     re_path(f"{CATALOG}/new/$", entries.new_entry, name="new-entry"),
     re_path(f"{CATALOG}/{KEY}/edit/$", entries.edit_entry, name="edit-entry"),

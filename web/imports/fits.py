@@ -10,6 +10,14 @@ from planner.presentation.summary import Row, Section
 from web.charts import INK, MUTED, SERIES, Chart, rows
 
 STAGES = {"before": "Before", "left_out": "After, left out"}
+# Errors are shares, so a figure's unit is left off.
+TITLES = {
+    "tokens_per_s_per_gpu": "Training speed",
+    "output_tokens_per_s": "Serving speed",
+    "tpot_ms": "TPOT",
+    "ttft_ms": "TTFT",
+    "time_us": "Collective time",
+}
 
 
 def error_table(report: FitReport) -> Section:
@@ -41,13 +49,13 @@ def error_chart(report: FitReport) -> Chart:
             {"Run": ids, "Measured": measured, "figure": _figure(run["figure"]), "stage": stage, "Error": error}
             for stage, error in zip(STAGES.values(), errors, strict=True)
         ]
-    stages = list(STAGES.values())
+    stages, figures = list(STAGES.values()), [_figure(error["figure"]) for error in report["errors"]]
     marks = (
         alt.Chart(rows(points))
         .mark_point(size=70, filled=True, opacity=0.75)
         .encode(
             x=alt.X("Error:Q", title="Predicted against measured", axis=alt.Axis(format="+.0%", tickCount=6)),
-            y=alt.Y("figure:N", title=None, axis=alt.Axis(labelLimit=120)),
+            y=alt.Y("figure:N", title=None, sort=figures),
             yOffset=alt.YOffset("stage:N", scale=alt.Scale(domain=stages)),
             color=alt.Color("stage:N", title=None, scale=alt.Scale(domain=stages, range=[MUTED, SERIES[0]])),
             shape=alt.Shape("stage:N", title=None, scale=alt.Scale(domain=stages, range=["diamond", "circle"])),
@@ -65,6 +73,4 @@ def error_chart(report: FitReport) -> Chart:
 
 
 def _figure(name: str) -> str:
-    """Errors are shares, so the figure's unit is left off."""
-    title = FIGURES[name].partition(",")[0]
-    return title[0].upper() + title[1:]
+    return TITLES.get(name, FIGURES[name])

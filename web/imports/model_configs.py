@@ -45,7 +45,7 @@ def model_import(request: HttpRequest, user: User) -> HttpResponse:
         return import_model(user=user, asked=ModelImport.parse(fields), file_name=file_name, dry_run=dry_run)
 
     def finish(report: ImportedModel) -> HttpResponse:
-        messages.success(request, f"{report['name']} is imported. Scenarios can now name it as {report['key']}.")
+        messages.success(request, f"The model is imported. Scenarios can now name it as {report['key']}.")
         return redirect("explore-model", report["key"])
 
     steps = Import("web/imports/model.html", MAX_CONFIG_BYTES, run, finish, {"hf_config": "file"})
