@@ -1,11 +1,28 @@
-"""Deleting a stored row that others may refer to."""
+"""What changing or deleting any stored row must respect."""
+
+from datetime import datetime
+from typing import Protocol
 
 from django.db import models
 
 from planner.errors import Conflict
-from planner.versions import version_of as version_of
 
 MOST_NAMED = 5
+
+
+class Edited(Protocol):
+    @property
+    def updated_at(self) -> datetime: ...
+
+
+def version_of(row: Edited) -> str:
+    return f"{row.updated_at:%Y%m%d%H%M%S%f}"
+
+
+def require_version(row: Edited, seen: str) -> None:
+    """Call it under the row's lock, with the version that the user's form was filled from."""
+    if seen != version_of(row):
+        raise Conflict("Someone changed this after you opened it. Open it again to see their change, then make yours.")
 
 
 def delete_unless_used(*, row: models.Model) -> None:

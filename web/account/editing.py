@@ -12,8 +12,8 @@ from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import render
 
 from costmodel.errors import SpecError
+from planner.editing import Edited, require_version
 from planner.errors import Conflict
-from planner.versions import Stale, Versioned, require_version
 from web.form_errors import show_errors
 
 
@@ -25,8 +25,8 @@ def posted(request: HttpRequest) -> QueryDict | None:
     return request.POST if request.method == "POST" else None
 
 
-def require_unchanged(request: HttpRequest, locked: Versioned) -> None:
-    require_version(locked, request.POST.getlist("version"), "Open it again to see how, then make your change.")
+def require_unchanged(request: HttpRequest, locked: Edited) -> None:
+    require_version(locked, request.POST.get("version", ""))
 
 
 @contextmanager
@@ -36,13 +36,14 @@ def refusals_in(form: forms.BaseForm, fields: Mapping[str, str] | None = None) -
         yield
     except SpecError as error:
         show_errors(form, error, fields=fields)
-    except (Conflict, Stale) as refusal:
-        form.add_error(None, ValidationError(str(refusal), code=refusal.status.name))
+    except Conflict as conflict:
+        form.add_error(None, ValidationError(str(conflict), code="conflict"))
 
 
 def form_page(request: HttpRequest, template: str, form: forms.BaseForm, **context: Any) -> HttpResponse:
-    refused = (kind.status for kind in (Conflict, Stale) if form.has_error(NON_FIELD_ERRORS, kind.status.name))
-    status = next(refused, HTTPStatus.BAD_REQUEST if form.errors else HTTPStatus.OK)
+    status = HTTPStatus.BAD_REQUEST if form.errors else HTTPStatus.OK
+    if form.has_error(NON_FIELD_ERRORS, "conflict"):
+        status = HTTPStatus.CONFLICT
     return render(request, template, {"form": form, **context}, status=status)
 
 

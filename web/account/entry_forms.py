@@ -10,8 +10,8 @@ from django.http import QueryDict
 from costmodel.documents import Document
 from hardware_catalog.models import Accelerator, Entry
 from planner.catalog import TABLES
+from planner.editing import version_of
 from planner.presentation import words
-from planner.versions import version_of
 from web.account.document_forms import fields_of, initial_of, typed
 from web.account.editing import VersionedForm
 

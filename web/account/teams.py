@@ -13,8 +13,7 @@ from planner.accounts.access import access_team, readable_teams, readable_users,
 from planner.accounts.models import Period, Team, User
 from planner.accounts.teams import TeamFields, create_team, update_team
 from planner.catalog_files.writing import plain
-from planner.editing import delete_unless_used
-from planner.versions import version_of
+from planner.editing import delete_unless_used, version_of
 from web.account.editing import VersionedForm, form_page, posted, refusals_in, require_unchanged
 from web.pages import page
 

@@ -66,8 +66,8 @@ def test_a_stale_edit_or_deletion_is_refused(site, admin):
     price = Price.objects.filter(clusters=None).first()
     opened = site.get(f"/account/catalog/prices/{price}/edit/")
     admin.patch(f"prices/{price}/", {"notes": "Theirs"})
-    assert send(site, opened, notes="Mine").status_code == 412
-    assert site.post(f"/account/catalog/prices/{price}/delete/", filled(opened)).status_code == 412
+    assert send(site, opened, notes="Mine").status_code == 409
+    assert site.post(f"/account/catalog/prices/{price}/delete/", filled(opened)).status_code == 409
     assert Price.objects.get(pk=price.pk).notes == "Theirs"
 
 

@@ -38,7 +38,7 @@ def test_a_bad_new_user_changes_nobody(site, owner, typed, field):
 def test_a_role_changes_what_a_token_may_do_and_a_stale_edit_is_refused(site, owner):
     opened = site.get(page_of(owner))
     send(site, opened, role="viewer")
-    assert "has changed since" in errors(send(site, opened, role="admin"), 412)["__all__"]
+    assert "Someone changed this" in errors(send(site, opened, role="admin"), 409)["__all__"]
     refusal(owner.post("scenarios/", {}), 403)
 
 
@@ -93,7 +93,7 @@ def test_a_team_changed_through_the_api_makes_an_open_form_stale(site, admin, te
     opened = site.get(f"/account/teams/{team}/edit/")
     admin.patch(f"teams/{team}/", {"members": []})
     stale = send(site, opened, name="Typed and kept")
-    assert stale.status_code == 412
+    assert stale.status_code == 409
     assert "Typed and kept" in stale.text
     assert not team.members.exists()
 
