@@ -23,6 +23,7 @@ from tests.support.measured import CLUSTER, NCCL
 from tests.support.specs import SERVING, TINY_CONFIG
 from web.charts.library import VERSION
 
+MATMUL = {"kind": "matmul", "hardware": "h100-sxm", "m": 64, "n": 64, "k": 64}
 TRACE = "TIMESTAMP,ContextTokens,GeneratedTokens\n2024-03-01 10:00:00,1200,30\n2024-03-01 10:00:02,80,5\n"
 
 
@@ -59,10 +60,11 @@ def methods_of(view):
 
 
 @pytest.fixture
-def parameters(owner, admin, team, pool, scenario):
+def parameters(owner, admin, team, pool):
     """What stands for `*`, by the part of the path before it."""
     owner.create("models/", {"key": "tiny", "hf_config": TINY_CONFIG})
-    sweep = owner.create("sweeps/", {"scenario": scenario["id"], "vary": {"gpus": [8, 16]}})
+    scenario = owner.save("Quick to plan", MATMUL, team=team.slug)
+    sweep = owner.create("sweeps/", {"scenario": scenario["id"], "vary": {"m": [8, 16]}})
     run_jobs()
     served = owner.save("Served", SERVING | {"slo": {"ttft_ms": 500}}, team=team.slug)
     request = Request.objects.get(pk=submitted(owner)["id"])
@@ -157,8 +159,8 @@ def test_each_role_gets_in_exactly_where_the_rules_say(parameters, viewer, outsi
         address = f"{path}?{rule.query.format_map(parameters)}"
         body = {name: value.format_map(parameters) for name, value in rule.sent.items()}
         for method, (who, client) in product(methods_of(view), (scripts if hasattr(view, "cls") else browsers).items()):
-            # A page that only reads answers a POST as it does a GET, which every role has tried.
-            if method != "GET" and rule.write is None and who not in ("nobody", "viewer"):
+            # Roles cannot differ on an open route, or in a POST to a page that only reads.
+            if (route in OPEN or (method != "GET" and rule.write is None)) and who not in ("nobody", "viewer"):
                 continue
             if fault := fault_in(route, method, who, *attempt(client, method, address, body)):
                 faults.append(f"{method} {route} as {who}: {fault}")
