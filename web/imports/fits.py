@@ -2,7 +2,7 @@
 
 import altair as alt
 
-from costmodel.calibration.calibrate import FitReport
+from costmodel.calibration.findings import FitReport
 from costmodel.calibration.tuning import NOUNS
 from planner.calibrations.words import FIGURES, describe_figures
 from planner.presentation import words
