@@ -104,3 +104,7 @@ def test_a_team_is_deleted_only_when_nothing_uses_it(site, team, owner, scenario
     owner.patch(f"scenarios/{scenario['id']}/", {"team": None})
     site.post(f"/account/teams/{team}/delete/", version)
     assert not Team.objects.exists()
+
+
+def test_an_admin_reaches_a_pools_form_from_account(site, pool):
+    assert f'href="/pools/{pool["slug"]}/edit/"' in site.get("/account/pools/").text
