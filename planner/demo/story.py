@@ -67,7 +67,7 @@ class Ask:
     scenario: str | None
     start_day: int
     end_day: int | None = None
-    """Left out, it follows from the plan."""
+    """Left out, it follows from the plan. Give it where the next booking needs these GPUs."""
     outcome: str = "approve"
     """`draft`, `submit`, or what the reviewer does."""
     reason: str = ""
@@ -78,14 +78,14 @@ class Ask:
 
 
 ASKS = (
-    Ask(PRETRAINING, H100, "Trial of the new data mix", CONTINUED, -47),
+    Ask(PRETRAINING, H100, "Trial of the new data mix", CONTINUED, -47, -21),
     Ask(SERVING, H200, "The assistant in production", ASSISTANT, -45, busy=0.78, others={"contingency": 0.1}),
     Ask(TUNING, H100, "Learning-rate ablations", ABLATION, -40, busy=0.85, others={"runs": 5}),
     Ask(TUNING, A100, "Nightly evaluations", None, -30, 60, busy=0.7, others={"gpus": 128}),
-    Ask(RESEARCH, A100, "A small model for distillation", DISTIL, -22, busy=0.9),
+    Ask(RESEARCH, A100, "A small model for distillation", DISTIL, -22, 10, busy=0.9),
     Ask(PRETRAINING, H100, "The 70B base model", BASE, -21, busy=0.97, others={"priority": "high"}),
     Ask(RESEARCH, H100, "Interactive experiments", None, -12, 18, busy=0.2, others={"gpus": 256}),
-    Ask(TUNING, H100, "Mid-training on code", MID_TRAINING, -6),
+    Ask(TUNING, H100, "Mid-training on code", MID_TRAINING, -6, 7),
     Ask(TUNING, H100, "Mid-training on two maths mixes", MID_TRAINING, 8, others={"runs": 2}),
     Ask(RESEARCH, A100, "Distillation, second round", DISTIL, 16),
     Ask(PRETRAINING, H100, "The next base model", BASE, 46),

@@ -66,7 +66,8 @@ def draw_timeline(steps: Steps, used: Level | None = None) -> alt.LayerChart:
 
     areas, outlines = _stacked(steps)
     scale = alt.Scale(domain=[band.label for band in steps.bands], range=[band.colour for band in steps.bands])
-    colour = alt.Color("name:N", title=None, scale=scale, legend=alt.Legend(symbolType="square", rowPadding=4))
+    legend = alt.Legend(symbolType="square", symbolStrokeColor=MUTED, symbolStrokeWidth=0.5, rowPadding=4)
+    colour = alt.Color("name:N", title=None, scale=scale, legend=legend)
     dashed = placed(outlines).mark_line(interpolate=STEPS, color=MUTED, strokeWidth=1, strokeDash=[3, 3])
     size_label = placed([{"time": 1000 * end_s, "gpus": steps.size[-1]}])
     layers = [
