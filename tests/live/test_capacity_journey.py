@@ -54,7 +54,12 @@ def test_a_plan_becomes_a_request_and_then_a_booking_on_the_calendar(visit, site
 
 def test_an_upload_is_tried_before_it_is_imported_and_so_is_the_next(visit, site):
     site.api.create("pools/", {"slug": "uploads", "name": "Uploads", "accelerator": "t4", "gpus": 8})
-    page = visit("/capacity/import/usage/?pool=uploads")
+    page = visit("/capacity/")
+    card = page.locator(".pool", has_text="Uploads")
+    card.scroll_into_view_if_needed()
+    expect(card.locator(".plot > svg")).to_contain_text("Pool size")
+    card.get_by_role("link", name="Uploads").click()
+    page.get_by_role("link", name="Upload usage").click()
     for gpus in (1, 2):
         table = f"team,start,end,gpus\nops,2020-01-01,2020-01-02,{gpus}\n".encode()
         page.get_by_label("File").set_input_files({"name": f"{gpus}.csv", "mimeType": "text/csv", "buffer": table})

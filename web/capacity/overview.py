@@ -1,14 +1,15 @@
 """The fleet at a glance, and what waits for this user."""
 
 from dataclasses import replace
+from itertools import zip_longest
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
 from planner.accounts.access import can_review, can_write
 from planner.accounts.models import User
-from planner.capacity.access import listed_requests, named_pools, review_queue
-from planner.capacity.models import EDITABLE, Booking
+from planner.capacity.access import access_pool, listed_requests, named_pools, review_queue
+from planner.capacity.models import EDITABLE, Booking, Pool
 from planner.capacity.terms import holding
 from planner.capacity.usage.uptake import uptake_of
 from planner.moments import now
@@ -16,9 +17,12 @@ from planner.reports.fleet import pools_report
 from planner.reports.utilization import usual_window
 from web.capacity.lists import of_user, with_shortfalls
 from web.capacity.timeline import timelines
+from web.charts import Chart
 from web.pages import page
 
 MOST_LISTED = 5
+DRAWN_AT_ONCE = 3
+"""The other pools' charts are fetched as they scroll into view."""
 _TOTALS = ("capacity_gpus", "booked_gpus", "free_gpus", "pending_requests")
 
 
@@ -26,19 +30,29 @@ _TOTALS = ("capacity_gpus", "booked_gpus", "free_gpus", "pending_requests")
 def overview(request: HttpRequest, user: User) -> HttpResponse:
     pools = named_pools([])
     standings = pools_report(pools=pools).to_dict("records")
-    charts = [
-        replace(timeline.chart(pool.name, "GPUs booked and asked for, and the pool’s size.", height=210), table=None)
-        for pool, timeline in zip(pools, timelines(pools, *usual_window(None, None, "day")), strict=True)
-    ]
+    charts = _charts(pools[:DRAWN_AT_ONCE])
     unfinished = listed_requests().filter(of_user(user), status__in=EDITABLE)
     context = {
-        "pools": list(zip(pools, standings, charts, strict=True)),
+        "pools": list(zip_longest(pools, standings, charts)),
         "totals": {name: sum(standing[name] for standing in standings) for name in _TOTALS},
         "to_review": with_shortfalls(list(review_queue()[:MOST_LISTED])) if can_review(user) else [],
         "to_finish": unfinished[:MOST_LISTED] if can_write(user) else [],
         "idle": _idle(user)[:MOST_LISTED] if can_write(user) else [],
     }
     return render(request, "web/capacity/overview.html", context)
+
+
+@page
+def pool_chart(request: HttpRequest, user: User, slug: str) -> HttpResponse:
+    return render(request, "web/parts/chart.html", {"chart": _charts([access_pool(user, slug)])[0]})
+
+
+def _charts(pools: list[Pool]) -> list[Chart]:
+    """Without their tables, which each pool's own page has."""
+    return [
+        replace(timeline.chart(pool.name, "GPUs booked and asked for, and the pool’s size.", height=210), table=None)
+        for pool, timeline in zip(pools, timelines(pools, *usual_window(None, None, "day")), strict=True)
+    ]
 
 
 def _idle(user: User) -> list[tuple[Booking, float | None]]:

@@ -12,6 +12,7 @@ urlpatterns = [
     path("capacity/import/usage/", uploads.usage, name="import-usage"),
     path("capacity/import/bookings/", uploads.bookings, name="import-bookings"),
     re_path(f"{_POOL}/$", pools.pool_detail, name="pool"),
+    re_path(f"{_POOL}/chart/$", overview.pool_chart, name="pool-chart"),
     re_path(f"{_POOL}/edit/$", pool_editing.edit_pool, name="edit-pool"),
     re_path(f"{_POOL}/delete/$", pool_editing.remove_pool, name="delete-pool"),
     path("requests/", lists.request_list, name="requests"),

@@ -83,7 +83,7 @@ def test_smaller_terms_are_checked_before_they_are_granted(owner, reviewer, admi
 
 def test_one_click_grants_the_earliest_fit(owner, reviewer, admin):
     in_the_way, request = booked(admin, gpus=48, end="2030-03-05"), submitted(owner)
-    assert f"In the way GPUs From To Request {in_the_way['id']}" in text(page(reviewer, request))
+    assert f"In the way GPUs When Request {in_the_way['id']}" in text(page(reviewer, request))
     granted = one_click(reviewer, request)
     assert (granted["booking"]["start"], granted["booking"]["end"]) == (day(5), day(15))
     assert granted["events"][-1]["reason"] == "Later"
@@ -119,6 +119,18 @@ def test_nothing_is_done_to_a_request_that_changed_after_it_was_shown(owner, rev
     assert signed_in(admin).get(f"{url}check/?version={seen}").status_code == 409
     again = signed_in(admin).post(url, {"action": action, "version": version(refused), "reason": "Seen"})
     assert again.status_code == 302
+
+
+def test_an_amendment_of_a_running_booking_is_checked_whole_and_booked_from_now(owner, admin, scenario, clock):
+    request = act(admin, submitted(owner, plan=scenario["plan"]["id"], gpus=8), "approve")
+    clock("2030-03-06")
+    amendment = act(owner, request, "amend", {"end": "2030-03-21", "submit": True})
+    shown = page(admin, amendment)
+    assert "Approving books 8 GPUs from 2030-03-06 to 2030-03-21." in text(shown)
+    assert shown.context["against_plan"].asked == pytest.approx(8 * 20 * 24)
+    press(admin, amendment, "approve", gpus="8", start="2030-03-01T00:00")
+    assert "8 GPUs from 2030-03-06 to 2030-03-21." in text(page(owner, amendment))
+    assert "8 GPUs from 2030-03-01 to 2030-03-06." in text(page(owner, request))
 
 
 def test_a_team_deletes_submits_and_releases(owner, admin, clock):
