@@ -2,7 +2,7 @@ PYTHON ?= python3
 PORT ?= 8000
 BIN := .venv/bin
 
-.PHONY: install run test lint
+.PHONY: install run test lint openapi
 
 install: .venv/installed
 
@@ -17,6 +17,9 @@ run: install
 
 test: install
 	$(BIN)/pytest -ra $(PYTEST_ARGS)
+
+openapi: install
+	$(BIN)/python manage.py spectacular --format openapi-json --file docs/openapi.json
 
 lint: install
 	$(BIN)/ruff check .

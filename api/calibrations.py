@@ -4,21 +4,20 @@ from typing import Any
 
 from django.db import transaction
 from django.db.models import QuerySet
-from django.urls import URLPattern, URLResolver, re_path, reverse
+from django.urls import reverse
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_field
 from rest_framework import serializers, status
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
-from rest_framework.routers import SimpleRouter
 from rest_framework.views import APIView
 
 from api.authentication import caller
 from api.filters import AnyOf, Filters, one_of, refuse_unknown_parameters
 from api.jobs import JobFields, JobResource
 from api.parsing import is_dry_run, read_body
-from api.resources import ID_PATTERN, KEY_PATTERN, Readable
+from api.resources import ID_PATTERN, Readable
 from api.schema import described
 from costmodel.calibration.findings import FitReport
 from costmodel.errors import SpecError
@@ -157,14 +156,3 @@ class ClusterCalibrations(APIView):
         return Response(
             CalibrationSerializer(calibration).data, status.HTTP_201_CREATED, headers={"Location": location}
         )
-
-
-router = SimpleRouter()
-router.register("runs", Runs, "run")
-router.register("calibrations", Calibrations, "calibration")
-
-urlpatterns: list[URLPattern | URLResolver] = [
-    re_path(rf"^clusters/(?P<key>{KEY_PATTERN})/runs/$", ClusterRuns.as_view()),
-    re_path(rf"^clusters/(?P<key>{KEY_PATTERN})/calibrations/$", ClusterCalibrations.as_view()),
-    *router.urls,
-]

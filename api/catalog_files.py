@@ -3,7 +3,6 @@
 from typing import TypeVar
 
 from django.http import HttpResponse
-from django.urls import URLPattern, URLResolver, path
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework.request import Request
@@ -62,9 +61,3 @@ class CatalogExports(APIView):
         export = export_catalog(options=_asked(request, ExportOptions))
         headers = {"Content-Disposition": f'attachment; filename="{export.filename}"'}
         return HttpResponse(export.data, content_type=export.media_type, headers=headers)
-
-
-urlpatterns: list[URLPattern | URLResolver] = [
-    path("catalog/import/", CatalogImports.as_view(), name="catalog-import"),
-    path("catalog/export/", CatalogExports.as_view(), name="catalog-export"),
-]

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from django.urls import path
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -46,6 +45,3 @@ def _fields(request: Request) -> dict[str, Any]:
     in_query = {name: request.query_params[name] for name in ("key", "name") if name in request.query_params}
     is_the_file = "model_type" in body or "architectures" in body
     return in_query | ({"hf_config": body} if is_the_file else body)
-
-
-urlpatterns = [path("model-imports/", ModelImports.as_view())]

@@ -12,6 +12,7 @@ from django.views.decorators.csrf import csrf_exempt
 from rest_framework import exceptions
 
 from costmodel.errors import FieldError, SpecError
+from planner.editing import in_use
 from planner.errors import Refusal
 
 logger = logging.getLogger(__name__)
@@ -41,12 +42,10 @@ def problem(status: int, errors: list[FieldError], **facts: object) -> JsonRespo
 def handle_exception(error: Exception, context: Mapping[str, Any]) -> JsonResponse | None:
     if isinstance(error, SpecError):
         return problem(HTTPStatus.BAD_REQUEST, error.errors)
+    if isinstance(error, ProtectedError):
+        error = in_use(error)
     if isinstance(error, Refusal):
         return plain_problem(error.status, str(error), **error.facts)
-    if isinstance(error, ProtectedError):
-        users = sorted(f"{row._meta.verbose_name} {row}" for row in error.protected_objects)
-        more = f" and {len(users) - 5} more" if len(users) > 5 else ""
-        return plain_problem(HTTPStatus.CONFLICT, f"This is used by {', '.join(users[:5])}{more}. Change those first.")
     if isinstance(error, OperationalError | InterfaceError):
         return database_is_away(error)
     if not isinstance(error, exceptions.APIException):

@@ -4,13 +4,11 @@ from typing import Any
 
 import pandas as pd
 from django.db.models import QuerySet
-from django.urls import re_path
 from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_field
 from rest_framework import serializers, status
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
-from rest_framework.routers import SimpleRouter
 
 from api.authentication import caller
 from api.filters import ID, AnyOf, Filters, one_of
@@ -128,8 +126,3 @@ class Points(Report):
     def table(self, filters: Filters) -> pd.DataFrame:
         sweep, wanted = access_sweep(caller(self.request), int(self.kwargs["id"])), filters.form.cleaned_data
         return points_table(sweep=sweep, frontier=None if wanted["on_frontier"] == "" else wanted["on_frontier"])
-
-
-router = SimpleRouter()
-router.register("sweeps", Sweeps, "sweep")
-urlpatterns = [*router.urls, re_path(f"^sweeps/(?P<id>{ID_PATTERN})/points/$", Points.as_view(), name="sweep-points")]

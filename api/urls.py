@@ -6,6 +6,7 @@ from rest_framework.routers import SimpleRouter
 from api import calibrations, catalog, catalog_files, model_imports, plans, replays, reports, scenarios, sweeps, teams
 from api.capacity import urls as capacity
 from api.problems import unknown_route
+from api.resources import ID_PATTERN, KEY_PATTERN
 
 router = SimpleRouter()
 router.register("accelerators", catalog.Accelerators, "accelerator")
@@ -16,15 +17,20 @@ router.register("teams", teams.Teams, "team")
 router.register("scenarios", scenarios.Scenarios, "scenario")
 router.register("plans", plans.Plans, "plan")
 router.register("replays", replays.Replays, "replay")
+router.register("sweeps", sweeps.Sweeps, "sweep")
+router.register("runs", calibrations.Runs, "run")
+router.register("calibrations", calibrations.Calibrations, "calibration")
 
 app_name = "api"
 urlpatterns = [
-    *catalog_files.urlpatterns,
-    *model_imports.urlpatterns,
-    *calibrations.urlpatterns,
-    *sweeps.urlpatterns,
-    *capacity.urlpatterns,
     *router.urls,
+    *capacity.urlpatterns,
+    path("catalog/import/", catalog_files.CatalogImports.as_view(), name="catalog-import"),
+    path("catalog/export/", catalog_files.CatalogExports.as_view(), name="catalog-export"),
+    path("model-imports/", model_imports.ModelImports.as_view()),
+    re_path(f"^clusters/(?P<key>{KEY_PATTERN})/runs/$", calibrations.ClusterRuns.as_view()),
+    re_path(f"^clusters/(?P<key>{KEY_PATTERN})/calibrations/$", calibrations.ClusterCalibrations.as_view()),
+    re_path(f"^sweeps/(?P<id>{ID_PATTERN})/points/$", sweeps.Points.as_view(), name="sweep-points"),
     path("estimates/", plans.Estimates.as_view()),
     path("reports/plans/", reports.PlansReport.as_view(), name="plans-report"),
     path("reports/comparison/", reports.ComparisonReport.as_view(), name="comparison-report"),

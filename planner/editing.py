@@ -29,6 +29,10 @@ def delete_unless_used(*, row: models.Model) -> None:
     try:
         row.delete()
     except models.ProtectedError as error:
-        users = sorted(f"{user._meta.verbose_name} {user}" for user in error.protected_objects)
-        more = f" and {len(users) - MOST_NAMED} more" if len(users) > MOST_NAMED else ""
-        raise Conflict(f"This is used by {', '.join(users[:MOST_NAMED])}{more}. Change those first.") from None
+        raise in_use(error) from None
+
+
+def in_use(error: models.ProtectedError) -> Conflict:
+    users = sorted(f"{user._meta.verbose_name} {user}" for user in error.protected_objects)
+    more = f" and {len(users) - MOST_NAMED} more" if len(users) > MOST_NAMED else ""
+    return Conflict(f"This is used by {', '.join(users[:MOST_NAMED])}{more}. Change those first.")

@@ -1,12 +1,14 @@
 """`ridgeline usage import` and `ridgeline bookings import`."""
 
 import json
-from typing import Annotated
+from collections.abc import Mapping
+from typing import Annotated, Any
 
 import typer
 
-from planner.cli.files import opened
+from planner.cli.files import AsJson, opened
 from planner.cli.startup import django_started
+from planner.cli.terminal import printable
 
 usage = typer.Typer(help="Record what the schedulers ran.", no_args_is_help=True)
 bookings = typer.Typer(help="Take in the bookings that you already have.", no_args_is_help=True)
@@ -22,7 +24,9 @@ def register(app: typer.Typer) -> None:
 
 
 @usage.command("import")
-def usage_from_file(pool: str, file: Table, timezone: Zone = "UTC", dry_run: DryRun = False) -> None:
+def usage_from_file(
+    pool: str, file: Table, timezone: Zone = "UTC", dry_run: DryRun = False, as_json: AsJson = False
+) -> None:
     """Take in a sacct export, or a table of team, start, end and GPUs. A job is never counted twice."""
     with django_started(migrate=True), opened(file) as source:
         from planner.accounts.users import first_admin
@@ -32,11 +36,12 @@ def usage_from_file(pool: str, file: Table, timezone: Zone = "UTC", dry_run: Dry
 
         into, zone = named_pools([pool.lower()])[0], time_zone(timezone)
         outcome = import_usage(user=first_admin(), pool=into, source=source, zone=zone, dry_run=dry_run)
-    typer.echo(json.dumps(outcome, indent=2))
+    jobs = f"{outcome['gpu_hours']:,.1f} GPU-hours in {outcome['jobs']:,} jobs"
+    _print(f"The file has {jobs}, and {outcome['added_gpu_hours']:,.1f} of those hours are new.", outcome, as_json)
 
 
 @bookings.command("import")
-def bookings_from_file(file: Table, timezone: Zone = "UTC", dry_run: DryRun = False) -> None:
+def bookings_from_file(file: Table, timezone: Zone = "UTC", dry_run: DryRun = False, as_json: AsJson = False) -> None:
     """Take in a table of team, pool, gpus, start, end and purpose, as the user admin."""
     with django_started(migrate=True), opened(file) as source:
         from planner.accounts.users import first_admin
@@ -44,4 +49,10 @@ def bookings_from_file(file: Table, timezone: Zone = "UTC", dry_run: DryRun = Fa
         from planner.moments import time_zone
 
         outcome = import_bookings(user=first_admin(), source=source, zone=time_zone(timezone), dry_run=dry_run)
-    typer.echo(json.dumps(outcome, indent=2))
+    _print(f"New bookings: {outcome['added']:,}. Already booked: {outcome['unchanged']:,}.", outcome, as_json)
+
+
+def _print(summary: str, outcome: Mapping[str, Any], as_json: bool) -> None:
+    lines = [summary, *(f"Warning: {printable(warning)}" for warning in outcome["warnings"])]
+    lines += ["This was a dry run, so nothing has changed."] * outcome["dry_run"]
+    typer.echo(json.dumps(outcome, indent=2) if as_json else "\n".join(lines))

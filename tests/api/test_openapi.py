@@ -1,3 +1,6 @@
+import json
+from pathlib import Path
+
 import pytest
 from django.core.management import call_command
 from django.test import Client
@@ -21,6 +24,11 @@ def faults(document, part, value):
 def test_the_document_is_valid_openapi_3_1_and_made_without_warnings(document, tmp_path):
     OpenAPIV31SpecValidator(document).validate()
     call_command("spectacular", "--fail-on-warn", "--file", tmp_path / "openapi.yaml")
+
+
+def test_the_committed_document_is_the_one_served(document):
+    committed = json.loads((Path(__file__).parents[2] / "docs" / "openapi.json").read_text(encoding="utf-8"))
+    assert committed == document, "Run: make openapi"
 
 
 def test_the_documented_body_takes_quantities_as_text_and_refuses_unknown_keys(document):
