@@ -13,7 +13,7 @@ import requests
 from tests.support.site import Installation
 from tests.support.specs import TINY_CONFIG, TRAINING
 
-BACKUP = Path(__file__).parents[1] / "data" / "backups" / "1.jsonl.gz"
+DATA = Path(__file__).parents[1] / "data"
 SPARE_BYTES, PATIENCE_S = 400 * 10**6, 30
 ALIASES = "a: &a [1, 1]\n" + "".join(
     f"{new}: &{new} [*{old}, *{old}]\n" for old, new in zip("abcdefghijklm", "bcdefghijklmn", strict=True)
@@ -43,7 +43,7 @@ TOO_MUCH = {
 @pytest.fixture(scope="module")
 def api(tmp_path_factory):
     installation = Installation(tmp_path_factory.mktemp("limits"), HF_HUB_OFFLINE="1", OPENBLAS_NUM_THREADS="1")
-    installation.run("restore", BACKUP, check=True)
+    installation.run("restore", DATA / "backups" / "1.jsonl.gz", check=True)
     with installation.serving("--workers", "1") as server:
         api = installation.client(server.url)
         api.send("GET", "plans/")
@@ -67,11 +67,11 @@ def test_past_a_limit_comes_a_refusal_that_names_it(api, name):
 
 
 def test_schemathesis_finds_no_server_error_and_no_response_off_the_schema(api, tmp_path):
-    checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
+    """FUZZ_EXAMPLES=100 makes it a longer search."""
     command = [
-        *(Path(sys.executable).with_name("schemathesis"), "run", f"{api.url}/api/v1/schema/", "--checks", checks),
-        *("--header", f"Authorization: Bearer {api.token}", "--phases", "fuzzing", "--seed", "1"),
-        *("--max-examples", os.environ.get("FUZZ_EXAMPLES", "3"), "--suppress-health-check", "all", "--no-shrink"),
+        *(Path(sys.executable).with_name("schemathesis"), "--config-file", DATA / "schemathesis.toml"),
+        *("run", f"{api.url}/api/v1/schema/", "--header", f"Authorization: Bearer {api.token}", "--phases", "fuzzing"),
+        *("--max-examples", os.environ.get("FUZZ_EXAMPLES", "5")),
     ]
     run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert run.returncode == 0, run.stdout[-8000:]
