@@ -16,7 +16,7 @@ run: install
 	$(BIN)/ridgeline serve --port $(PORT) --examples
 
 test: install
-	$(BIN)/pytest -ra $(PYTEST_ARGS)
+	$(BIN)/pytest -ra --numprocesses auto --maxprocesses 4 --dist loadfile $(PYTEST_ARGS)
 
 openapi: install
 	$(BIN)/python manage.py spectacular --format openapi-json --file docs/openapi.json

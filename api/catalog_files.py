@@ -54,7 +54,10 @@ class CatalogImports(APIView):
 class CatalogExports(APIView):
     @extend_schema(
         parameters=_parameters(ExportOptions),
-        responses={(200, media_type): OpenApiTypes.BINARY for media_type in _MEDIA_TYPES},
+        responses={
+            (200, media_type): OpenApiTypes.OBJECT if media_type.endswith(("json", "yaml")) else OpenApiTypes.BINARY
+            for media_type in _MEDIA_TYPES
+        },
     )
     def get(self, request: Request) -> HttpResponse:
         """Accelerators, prices and clusters, as a file that imports again."""

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from django.core.exceptions import ImproperlyConfigured
 from drf_spectacular.openapi import AutoSchema
 from drf_spectacular.utils import OpenApiParameter, extend_schema_field
 from pydantic import TypeAdapter
@@ -96,6 +97,8 @@ def add_documents(result: dict[str, Any], **_: Any) -> dict[str, Any]:
     schemas = {name: roots[name, mode] for name in ("Spec", "Result")} | shared["$defs"]
     for name in _patched:
         schemas[f"{name}Changes"] = schemas[name] | {"title": f"{name}Changes", "required": []}
+    if twins := schemas.keys() & result["components"]["schemas"].keys():
+        raise ImproperlyConfigured(f"A serializer and a document are both named {', '.join(twins)}. Rename one.")
     result["components"]["schemas"] = dict(sorted((result["components"]["schemas"] | schemas).items()))
     return result
 

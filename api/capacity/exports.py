@@ -72,7 +72,7 @@ class KueueFilters(ByHolder):
 class Kueue(Export):
     filterset_class = KueueFilters
 
-    @extend_schema(filters=True, responses=_text("application/yaml"))
+    @extend_schema(filters=True, responses={(200, "application/yaml"): OpenApiTypes.ANY})
     def get(self, request: Request) -> HttpResponse:
         """A ClusterQueue for each team, with its quota at one instant."""
         given = valid(self.filters())

@@ -17,7 +17,7 @@ SLOT_WAIT_SHARE = 0.1
 """Of the TTFT target, the part left for a wait at the decode pool."""
 
 
-class Pool(TypedDict):
+class ServingPool(TypedDict):
     gpus: int
     layout: ServingLayoutFields
 
@@ -27,8 +27,8 @@ class SeparatePools(TypedDict):
 
     gpus: int
     usd_per_hour: float | None
-    prefill: Pool
-    decode: Pool
+    prefill: ServingPool
+    decode: ServingPool
     ttft_percentile_ms: float
     tpot_percentile_ms: float
     kv_transfer_ms: float

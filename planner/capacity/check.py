@@ -65,6 +65,8 @@ def check_request(request: Request, grant: Grant | None = None) -> Check:
         concerns.append(f"It puts the team {words.count(-over['left_gpu_hours'])} GPU-hours over budget in {period}.")
     if request.status in UNDECIDED and terms.start < now() - HOUR:
         concerns.append(f"Its start, {written(terms.start)}, has passed. Grant a later one, or that time is lost.")
+    if request.contingency > 1:
+        concerns.append(f"Its contingency, {request.contingency:.0%}, is more than the whole of its plan.")
     if record.is_idle:
         concerns.append(f"The team used {words.percent(record.used_share or 0)} of its past bookings.")
     return {

@@ -143,7 +143,9 @@ def _planned_s(job: OnPool | None, gpus: int, request: Request) -> float:
     if request.kind == "inference":
         return math.inf
     if job is None:
-        raise SpecError.at("end", "Give an end, or a plan to take it from. Only kind: inference may have none.")
+        raise SpecError.at(
+            "end", "Give an end, or a plan to take it from. Only serving (kind: inference) may have none."
+        )
     return booking_s(Runs.on(job, whole_nodes(gpus, job.pool.gpus_per_node), request.runs).days, request.contingency)
 
 

@@ -19,7 +19,6 @@ from planner.capacity.models import UNDECIDED, Pool, SizeChange, UsageRecord
 from planner.capacity.terms import moment, require_order
 from planner.capacity.workload import check_workload
 from planner.catalog import current_catalog
-from planner.editing import delete_unless_used
 from planner.errors import Conflict
 from planner.moments import Moment, written
 from planner.names import SchedulerName, Title
@@ -89,7 +88,9 @@ def update_pool(*, pool: Pool, fields: PoolFields) -> Pool:
 def delete_pool(*, pool: Pool) -> None:
     if UsageRecord.objects.filter(pool=pool).exists():
         raise Conflict(f"The pool {pool} has recorded usage. Clear that first, or keep the pool and end its size.")
-    delete_unless_used(row=pool)
+    if pool.requests.exists():
+        raise Conflict(f"The pool {pool} has requests, which keep it. To retire it, take its GPUs away from a date.")
+    pool.delete()
 
 
 def _set_hardware(pool: Pool, fields: PoolFields) -> None:

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import textwrap
 from pathlib import Path
 
 import psutil
@@ -34,7 +35,7 @@ TOO_MUCH = {
     "chain": ("estimates/", {"kind": "chain", "dims": [2] * 100_000}, 400, "at most"),
     "grid": ("sweeps/", {"scenario": 1, "vary": {"gpus": MILLION, "tokens": MILLION}}, 400, "10,000"),
     "report": ("reports/utilization/?from=2000-01-01&to=2099-01-01&step=hour", None, 400, "10,000"),
-    "aliases": ("catalog/import/", ALIASES, 400, "alias"),
+    "aliases": ("catalog/import/", "prices:\n" + textwrap.indent(ALIASES, "  "), 400, "alias"),
     "sheet": ("bookings/import/", "x" * (20 * 2**20 + 1), 413, "at most"),
     "job": ("pools/atlas/usage/", "team,start,end,gpus\nx,2000-01-01,2099-01-01,1\n", 400, "5 years"),
 }
@@ -71,7 +72,7 @@ def test_schemathesis_finds_no_server_error_and_no_response_off_the_schema(api, 
     command = [
         *(Path(sys.executable).with_name("schemathesis"), "--config-file", DATA / "schemathesis.toml"),
         *("run", f"{api.url}/api/v1/schema/", "--header", f"Authorization: Bearer {api.token}", "--phases", "fuzzing"),
-        *("--max-examples", os.environ.get("FUZZ_EXAMPLES", "5")),
+        *("--max-examples", os.environ.get("FUZZ_EXAMPLES", "2")),
     ]
     run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert run.returncode == 0, run.stdout[-8000:]

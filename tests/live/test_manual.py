@@ -24,7 +24,10 @@ CONFIG_1B = TINY_CONFIG | {
 # What a reader does between two commands: waits for the workers.
 PATIENT = """
 eval "at_once() $(declare -f api | tail -n +2)"
-api() { for _ in $(seq 600); do at_once "$@" > answer && break; sleep 0.1; done; grep -qv about:blank answer && cat answer; }
+api() {
+  for _ in $(seq 300); do at_once "$@" > answer && { cat answer; return; }; sleep 0.1; done
+  false
+}
 """
 
 

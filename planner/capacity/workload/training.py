@@ -64,7 +64,10 @@ def check_training(runs: Runs, terms: Terms, contingency: float) -> Workload:
         verdict, summary = too_much(asked / planned, "the plan")
     else:
         verdict = "matches"
-        summary = f"Matches its plan: asks for {words.count(asked)} GPU-hours, and needs {words.count(planned)}."
+        needs = words.count(each["gpu_hours"] * runs.count) + (
+            f" plus its {contingency:.0%} contingency" * bool(contingency)
+        )
+        summary = f"Matches its plan: asks for {words.count(asked)} GPU-hours, and needs {needs}."
     slow_days = runs.turns * each["ranges"]["days"]["high"]
     late = [f"At the slow end of its range it takes {words.days(slow_days)}, which is past the end."]
     return {

@@ -57,6 +57,12 @@ def test_runs_and_contingency_lengthen_it_and_it_starts_when_there_is_room(owner
     assert made["verdict"] == "matches"
 
 
+def test_a_large_contingency_cannot_hide_in_a_match(owner, plan):
+    made = owner.create("requests/", {"plan": plan["id"], "contingency": 4})
+    assert made["summary"].endswith("plus its 400% contingency.")
+    assert "400%" in owner.read(f"requests/{made['id']}/check/")["concerns"][0]
+
+
 def test_asking_for_too_much_is_said_as_a_multiple(owner, plan):
     found = check(owner, plan, 2.3 * plan["result"]["days"], gpus=8)
     assert (found["verdict"], found["summary"]) == ("too_much", "Asks for 2.3 times what the plan needs.")
