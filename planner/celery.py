@@ -2,7 +2,8 @@
 
 import os
 
-from celery import Celery
+from celery import Celery, signals
+from celery.utils.log import get_multiprocessing_logger
 from django.conf import settings
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "planner.settings")
@@ -16,6 +17,13 @@ app.conf.update(
     task_default_queue="ridgeline",
     task_ignore_result=True,
     task_publish_retry=False,
-    worker_hijack_root_logger=False,
     worker_prefetch_multiplier=1,
 )
+
+
+def _keep_djangos_logging(**_: object) -> None:
+    """Celery sets up no handlers or formats of its own once this signal has a receiver."""
+    get_multiprocessing_logger().propagate = True  # It reports the deaths of the pool's processes.
+
+
+signals.setup_logging.connect(_keep_djangos_logging)

@@ -4,6 +4,7 @@ import logging
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import copy_context
 from dataclasses import dataclass
 from datetime import timedelta
 
@@ -79,7 +80,7 @@ def renewing(claim: Claim) -> Iterator[None]:
             finally:
                 connection.close()
 
-    thread = threading.Thread(target=keep_alive, daemon=True)
+    thread = threading.Thread(target=copy_context().run, args=[keep_alive], daemon=True)  # Its logs name the job.
     thread.start()
     try:
         yield

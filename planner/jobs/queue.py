@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Iterable
-from functools import partial
 
 from django.conf import settings
 from django.db import transaction
@@ -39,7 +38,8 @@ def waiting() -> QuerySet[Job]:
 
 
 def publish_on_commit(job_ids: list[int]) -> None:
-    transaction.on_commit(partial(publish, job_ids), robust=True)
+    # Not a partial: Django logs a failed callback by its __qualname__, and would raise for the lack of one.
+    transaction.on_commit(lambda: publish(job_ids), robust=True)
 
 
 def publish(job_ids: list[int]) -> None:

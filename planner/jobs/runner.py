@@ -6,12 +6,14 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from django.conf import settings
-from django.db import InterfaceError, OperationalError
+from django.db import InterfaceError, OperationalError, connection
 from django.utils.module_loading import import_string
 
 from costmodel.errors import SpecError
 from planner.jobs.claims import Claim, claim_job, renewing
 from planner.jobs.queue import waiting
+from planner.jobs.time_limit import OutOfTime, time_limit
+from planner.logs import logging_with
 
 logger = logging.getLogger(__name__)
 
@@ -46,9 +48,14 @@ def run_next_job() -> bool:
 
 
 def _run(claim: Claim) -> None:
+    with logging_with(job_id=claim.job_id, kind=claim.kind):
+        _attempt(claim)
+
+
+def _attempt(claim: Claim) -> None:
     try:
-        handler: Handler = import_string(settings.JOB_HANDLERS[claim.kind])
-        with renewing(claim):
+        with renewing(claim), time_limit(settings.JOB_TIME_LIMIT_S):
+            handler: Handler = import_string(settings.JOB_HANDLERS[claim.kind])
             outcome = handler(claim)
         if isinstance(outcome, Pause):
             claim.pause(outcome.save, rank=outcome.rank)
@@ -56,6 +63,13 @@ def _run(claim: Claim) -> None:
             claim.finish(outcome)
     except (OperationalError, InterfaceError):
         raise  # The database is away, which is no fault of the job. Its lease runs out, and it is tried again.
+    except OutOfTime:
+        logger.warning("Job %s was stopped at the time limit", claim.job_id)
+        connection.close()  # It may have been interrupted in the middle of a query.
+        claim.fail(
+            f"It was stopped at the time limit of {settings.JOB_TIME_LIMIT_S:,} s. "
+            "Ask for less, or have an operator raise RIDGELINE_JOB_TIME_LIMIT_S."
+        )
     except SpecError as error:
         claim.fail(str(error))
     except Exception as error:

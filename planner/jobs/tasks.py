@@ -2,5 +2,13 @@
 
 from planner.celery import RUN_NEXT_JOB, app
 from planner.jobs.runner import run_next_job
+from planner.processes.database import surviving_outage
 
-app.task(name=RUN_NEXT_JOB)(run_next_job)
+
+def look_at_queue() -> None:
+    """An outage spends the message, which the sweeper repeats. The pause that follows spares the other messages."""
+    with surviving_outage():
+        run_next_job()
+
+
+app.task(name=RUN_NEXT_JOB)(look_at_queue)

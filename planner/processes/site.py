@@ -4,11 +4,21 @@ from typing import Any
 
 from django.urls import get_resolver
 from gunicorn.app.base import BaseApplication
+from gunicorn.glogging import Logger
 
 from planner.wsgi import application
 
 THREADS = 4
 GRACE_S = 5
+
+
+class _JsonLogger(Logger):  # type: ignore[misc]
+    """Sends gunicorn's own lines the way of all the others."""
+
+    def setup(self, cfg: object) -> None:
+        super().setup(cfg)
+        self.error_log.handlers.clear()
+        self.error_log.propagate = True
 
 
 class _Server(BaseApplication):  # type: ignore[misc]
@@ -33,5 +43,6 @@ def run_site(*, bind: str, processes: int) -> None:
         "graceful_timeout": GRACE_S,
         "control_socket_disable": True,
         "loglevel": "warning",
+        "logger_class": _JsonLogger,
     }
     _Server(options).run()

@@ -13,11 +13,10 @@ from django.conf import settings
 
 from planner.jobs.sweeper import sweep
 from planner.processes.database import surviving_outage
+from planner.processes.stopping import STOP_S, watch_for_stop
 from planner.processes.workers import SWEEP_S
 
 logger = logging.getLogger(__name__)
-
-STOP_S = 8.0
 
 
 class Child:
@@ -50,17 +49,14 @@ class Child:
 
 def supervise(*, listener: socket.socket, workers: int) -> None:
     """Returns after SIGTERM or SIGINT, once every child has ended. The sweeper runs in this process."""
-    stops: list[int] = []
-    for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, lambda received, _: stops.append(received))
-
+    is_stopping = watch_for_stop()
     children = [Child("web", f"--bind=fd://{listener.fileno()}", pass_fds=(listener.fileno(),))]
     try:
         if settings.REDIS_URL:
             children.append(Child("worker", f"--processes={workers}"))
         else:
             children.extend(Child("worker") for _ in range(workers))
-        while not stops:
+        while not is_stopping():
             for child in children:
                 child.restart_if_dead()
             with surviving_outage():

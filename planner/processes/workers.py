@@ -1,5 +1,6 @@
 """The loops that run jobs and recover them."""
 
+import logging
 import time
 from pathlib import Path
 
@@ -9,24 +10,31 @@ from planner.celery import app
 from planner.jobs.runner import run_next_job
 from planner.jobs.sweeper import sweep
 from planner.processes.database import surviving_outage
+from planner.processes.stopping import watch_for_stop
 
 POLL_S = 0.1
 SWEEP_S = 1.0
 
 
 def run_worker(*, processes: int) -> None:
-    """Celery with `processes` children where there is a Redis. Otherwise this one process polls the job table."""
+    """Celery with `processes` children where there is a Redis. Otherwise this one process polls the job table.
+
+    On SIGTERM, either finishes the jobs in hand and takes no more.
+    """
+    logging.captureWarnings(True)
     if settings.REDIS_URL:
         app.worker_main(["--quiet", "worker", f"--concurrency={processes}", "--without-mingle", "--without-gossip"])
         return
-    while True:
+    is_stopping = watch_for_stop()
+    while not is_stopping():
         with surviving_outage():
             if not run_next_job():
                 time.sleep(POLL_S)
 
 
 def run_sweeper(*, heartbeat: Path | None) -> None:
-    while True:
+    is_stopping = watch_for_stop()
+    while not is_stopping():
         with surviving_outage():
             sweep()
             if heartbeat:

@@ -5,7 +5,7 @@ import psutil
 import pytest
 import requests
 
-from tests.support.programs import wait_for
+from tests.support.programs import is_alive, wait_for
 from tests.support.site import Installation
 from tests.support.specs import CHAIN
 
@@ -13,13 +13,6 @@ from tests.support.specs import CHAIN
 @pytest.fixture(scope="module")
 def installation(tmp_path_factory):
     return Installation(tmp_path_factory.mktemp("home"))
-
-
-def is_alive(process):
-    try:
-        return process.status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
 
 
 def descendants(server):

@@ -93,6 +93,31 @@ def test_a_database_outage_is_retried_rather_than_blamed_on_the_job(job, handle)
     assert status_of(job) == "queued"
 
 
+def test_a_job_that_ends_in_time_leaves_no_alarm_behind(job, handle):
+    handle(lambda claim: lambda: None)
+    before = signal.getsignal(signal.SIGALRM)
+    run_job(job.pk)
+    assert (signal.getitimer(signal.ITIMER_REAL), signal.getsignal(signal.SIGALRM)) == ((0, 0), before)
+
+
+def test_the_time_limit_interrupts_a_job_that_waits(transactional_db, job, handle, settings):
+    settings.JOB_TIME_LIMIT_S = 0.1
+    handle(lambda claim: time.sleep(60))
+    run_job(job.pk)
+    assert status_of(job) == "failed"
+    assert "RIDGELINE_JOB_TIME_LIMIT_S" in job.error
+
+
+def test_a_job_is_accepted_when_the_database_goes_just_after_the_commit(transactional_db, monkeypatch):
+    def interrupted(job_ids):
+        raise OperationalError
+
+    monkeypatch.setattr("planner.jobs.queue.publish", interrupted)
+    with transaction.atomic():
+        job = enqueue(kind="plan")
+    assert status_of(job) == "queued"
+
+
 def test_a_long_job_keeps_its_lease_only_while_it_renews(transactional_db, job, settings):
     settings.JOB_LEASE_S = 1
     with renewing(claim_job(job.pk)):

@@ -8,10 +8,11 @@ import subprocess
 import tempfile
 import time
 import uuid
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import psutil
 import psycopg
 import pytest
 from redis import Redis, RedisError
@@ -51,10 +52,40 @@ def running(command, *, stop=signal.SIGTERM, **options):
                 process.kill()
 
 
+def is_alive(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+class Restartable(ExitStack):
+    """A program that can be stopped and started again, with the same port and files."""
+
+    def __init__(self, command, **options):
+        super().__init__()
+        self.command, self.options = command, options
+
+    def start(self):
+        self.process = self.enter_context(running(self.command, **self.options))
+
+    def stop(self, how):
+        self.process.send_signal(how)
+        return self.process.wait(60)
+
+
 @dataclass
 class RedisServer:
     url: str
-    process: subprocess.Popen
+    program: Restartable
+
+    def start(self):
+        self.program.start()
+        wait_for(self.client.ping, ignoring=[RedisError])
+
+    @property
+    def process(self):
+        return self.program.process
 
     @property
     def client(self):
@@ -66,15 +97,20 @@ def redis():
     program, port = find("redis-server", "valkey-server"), free_port()
     with tempfile.TemporaryDirectory() as folder:
         command = [program, "--bind", "127.0.0.1", "--port", str(port), "--save", "", "--dir", folder]
-        with running(command, stop=signal.SIGKILL, stdout=subprocess.DEVNULL) as process:
-            server = RedisServer(f"redis://127.0.0.1:{port}/0", process)
-            wait_for(server.client.ping, ignoring=[RedisError])
+        with Restartable(command, stop=signal.SIGKILL, stdout=subprocess.DEVNULL) as restartable:
+            server = RedisServer(f"redis://127.0.0.1:{port}/0", restartable)
+            server.start()
             yield server
 
 
 @dataclass
 class PostgresServer:
     url: str
+    program: Restartable
+
+    def start(self):
+        self.program.start()
+        wait_for(lambda: psycopg.connect(f"{self.url}/postgres"), ignoring=[psycopg.OperationalError]).close()
 
     def new_database(self):
         name = f"db_{uuid.uuid4().hex}"
@@ -98,7 +134,7 @@ def postgres():
             **options,
         )
         command = [initdb.with_name("postgres"), "-D", folder, "-h", "127.0.0.1", "-p", str(port), "-k", "", "-F"]
-        with running(command, stop=signal.SIGINT, stderr=subprocess.DEVNULL, **options):
-            server = PostgresServer(f"postgresql://test@127.0.0.1:{port}")
-            wait_for(server.new_database, ignoring=[psycopg.OperationalError])
+        with Restartable(command, stop=signal.SIGINT, stderr=subprocess.DEVNULL, **options) as restartable:
+            server = PostgresServer(f"postgresql://test@127.0.0.1:{port}", restartable)
+            server.start()
             yield server

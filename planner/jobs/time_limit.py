@@ -1,0 +1,32 @@
+"""Stops a job that runs for too long, and keeps its worker."""
+
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NoReturn
+
+_LONGEST_ALARM_S = 10**8
+
+
+class OutOfTime(BaseException):
+    """Not an `Exception`, so that a handler which survives its own errors does not swallow it."""
+
+
+def _interrupt(*_: object) -> NoReturn:
+    raise OutOfTime
+
+
+@contextmanager
+def time_limit(limit_s: float) -> Iterator[None]:
+    """Only the main thread gets signals, and that is where both kinds of worker run their jobs."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    previous = signal.signal(signal.SIGALRM, _interrupt)
+    signal.setitimer(signal.ITIMER_REAL, min(limit_s, _LONGEST_ALARM_S))
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, previous)
