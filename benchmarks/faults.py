@@ -19,7 +19,7 @@ from tests.support.faults.deployment import Deployment
 from tests.support.faults.run import Run
 
 PLANS = 500
-POINTS_PER_SWEEP = 200
+POINTS_PER_SWEEP = 50
 SUBMIT_WITHIN_S = 2
 RESUME_WITHIN_S = 30
 

@@ -54,9 +54,10 @@ def _run(claim: Claim) -> None:
 
 def _attempt(claim: Claim) -> None:
     try:
-        with renewing(claim), time_limit(settings.JOB_TIME_LIMIT_S):
+        with renewing(claim):
             handler: Handler = import_string(settings.JOB_HANDLERS[claim.kind])
-            outcome = handler(claim)
+            with time_limit(settings.JOB_TIME_LIMIT_S):
+                outcome = handler(claim)
         if isinstance(outcome, Pause):
             claim.pause(outcome.save, rank=outcome.rank)
         else:

@@ -12,7 +12,7 @@ from planner.sweeps import chunks
 from tests.support.faults.holds import wait_if_asked
 from tests.support.faults.names import ENDLESS, POISON
 
-chunks.TURN_S = 0.002  # These points are quick, and their chunks should still pause and resume.
+chunks.TURN_S = 0  # A point a turn, so that even quick chunks pause and resume.
 
 
 def compute_plan(claim):
