@@ -13,6 +13,9 @@ from tests.support.faults.holds import ask_for_hold
 from tests.support.faults.workload import Workload
 from tests.support.programs import wait_for
 
+MOST_PLANS_DURING_A_FAULT = 20
+"""The rest come before it, so that a round's time is that of the recovery rather than of the submitting."""
+
 
 @dataclass
 class Round:
@@ -41,18 +44,19 @@ class Run:
     def _round(self, fault):
         self.rounds.append(Round(fault.__name__.replace("_", " ")))
         specs = [self._dims() for _ in range(self.plans_per_fault)]
-        strikes_at = len(self.workload.accepted) + self.random.randint(1, self.plans_per_fault // 2)
+        during = self.random.randint(1, min(len(specs), MOST_PLANS_DURING_A_FAULT))
+        self._submit(specs[during:])
+        self.workload.submit_sweep(self.points_per_sweep)
         with ThreadPoolExecutor(1) as client:
-            traffic = client.submit(self._submit, specs)
-            wait_for(lambda: len(self.workload.accepted) >= strikes_at or traffic.done())
+            traffic = client.submit(self._submit, specs[:during])
             fault(self)
             ended_s = time.monotonic()
             traffic.result()
-        wait_for(self.workload.is_settled)
+        self.workload.wait_until_settled()
         self.rounds[-1].recovery_s = time.monotonic() - ended_s
+        print(f"{len(self.workload.dims_by_plan)} plans done, through: {self.rounds[-1].fault}", flush=True)
 
     def _submit(self, specs):
-        self.workload.submit_sweep(self.points_per_sweep)
         for dims in specs:
             self.workload.submit_plan(dims)
 

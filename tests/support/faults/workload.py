@@ -1,5 +1,6 @@
 """What a fault run submits, and the audit of what became of it. The right answers are worked out here."""
 
+import time
 import uuid
 from collections import Counter
 
@@ -11,6 +12,7 @@ from tests.support.specs import CHAIN
 
 MATMUL = {"kind": "matmul", "hardware": "h100-sxm", "m": 1, "n": 512, "k": 256}
 ATTEMPTS = 3
+LOST_AFTER_S = 180
 _CUT_OFF = [requests.ConnectionError, requests.exceptions.ChunkedEncodingError]
 
 
@@ -52,10 +54,14 @@ class Workload:
         vary = {"m": {"first": 1, "last": points, "step": 1}}
         self.points_by_sweep[self._submit("sweeps/", {"scenario": self.base["id"], "vary": vary})["id"]] = points
 
-    def is_settled(self):
+    def wait_until_settled(self):
         """The poison job takes its own time, beside all the rest."""
         poison = f"SELECT job_id FROM scenarios_plan WHERE id = {self.poison['plan']['id']}"
-        return not self.deployment.sql(f"SELECT 1 FROM jobs_job WHERE finished_at IS NULL AND id <> ({poison}) LIMIT 1")
+        query = f"SELECT id, kind, status, attempt FROM jobs_job WHERE finished_at IS NULL AND id <> ({poison})"
+        deadline_s = time.monotonic() + LOST_AFTER_S
+        while unfinished := self.deployment.sql(query):
+            assert time.monotonic() < deadline_s, f"These jobs never finished: {unfinished}"
+            time.sleep(0.25)
 
     def audit_results(self):
         for plan_id, dims in self.dims_by_plan.items():
