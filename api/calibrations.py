@@ -18,7 +18,7 @@ from api.filters import AnyOf, Filters, one_of, refuse_unknown_parameters
 from api.jobs import JobFields, JobResource
 from api.parsing import is_dry_run, read_body
 from api.resources import ID_PATTERN, Readable
-from api.schema import described
+from api.schema import DRY_RUN, described
 from costmodel.calibration.findings import FitReport
 from costmodel.errors import SpecError
 from planner.accounts.access import require_writer
@@ -32,7 +32,7 @@ from planner.jobs.models import Status
 
 RUNS_BODY = dict.fromkeys(("text/csv", "text/plain", "application/octet-stream"), OpenApiTypes.BINARY)
 RUNS_PARAMETERS = [
-    OpenApiParameter("dry_run", bool, description="Say what would be recorded, and record nothing."),
+    DRY_RUN,
     OpenApiParameter("file", str, description="A name to keep with the runs."),
     *(OpenApiParameter(name, str, description="Where the file does not say.") for name in RunSettings.model_fields),
 ]

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from datetime import datetime
-from typing import Any
+from typing import Any, TypeVar
 
 import django_filters
 from django import forms
@@ -12,10 +12,13 @@ from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema_field
 from rest_framework.request import Request
 
+from costmodel.documents import Document
 from costmodel.errors import SpecError, quoted
 from costmodel.spec import KINDS
 from planner.jobs.models import Status
 from planner.moments import parse_moment
+
+Asked = TypeVar("Asked", bound=Document)
 
 MAX_VALUES = 200
 ID = forms.IntegerField(min_value=1, max_value=2**63 - 1)
@@ -28,6 +31,12 @@ def refuse_unknown_parameters(request: Request, known: Collection[str]) -> None:
         if name not in known:
             fix = f"Use {', '.join(sorted(known))}." if known else "This route takes none."
             raise SpecError.at(quoted(name).strip("'"), f"Unknown parameter. {fix}")
+
+
+def query_as(request: Request, document: type[Asked], *others: str) -> Asked:
+    """The query as a document, where `others` are its further parameters. One that is left blank is not given."""
+    refuse_unknown_parameters(request, [*document.model_fields, *others])
+    return document.parse({name: request.query_params.get(name) or None for name in document.model_fields})
 
 
 class ManyField(forms.Field):

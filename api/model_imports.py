@@ -11,14 +11,14 @@ from rest_framework.views import APIView
 from api.authentication import caller
 from api.filters import refuse_unknown_parameters
 from api.parsing import is_dry_run, read_body
-from api.schema import described
+from api.schema import DRY_RUN, described
 from planner.catalog import require_contributor
 from planner.model_configs.config_files import MAX_CONFIG_BYTES, read_config
 from planner.model_configs.imports import ImportedModel, ModelImport, import_model
 from planner.model_configs.models import ModelConfig
 
 PARAMETERS = [
-    OpenApiParameter("dry_run", bool, description="Only say what would change."),
+    DRY_RUN,
     OpenApiParameter("key", str, description="The model's key, where the body does not give it."),
     OpenApiParameter("name", str, description="The model's name, where the body does not give it."),
 ]

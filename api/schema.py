@@ -17,6 +17,7 @@ from costmodel.spec import Spec
 _REF = "#/components/schemas/{model}"
 _described: dict[str, Any] = {"Spec": Spec, "Result": AnyResult}
 _patched: set[str] = set()
+DRY_RUN = OpenApiParameter("dry_run", bool, description="Say what would change, and change nothing.")
 _TEXT = {"type": "string"}
 _PROBLEM = {
     "type": "object",
@@ -51,8 +52,10 @@ def described(shape: type) -> dict[str, Any]:
 
 def query_parameters(document: type[Document]) -> list[OpenApiParameter]:
     """For a route that reads its query as this document."""
-    fields = document.model_fields.items()
-    return [OpenApiParameter(name, str, description=field.description or "") for name, field in fields]
+    return [
+        OpenApiParameter(name, schema.get("anyOf", [schema])[0], description=schema.get("description", ""))
+        for name, schema in document.model_json_schema()["properties"].items()
+    ]
 
 
 @extend_schema_field({"type": "object", "description": "The spec as it was written, in the form of `Spec`."})

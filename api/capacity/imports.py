@@ -13,7 +13,7 @@ from typing_extensions import TypedDict
 from api.authentication import caller
 from api.filters import Window, refuse_unknown_parameters, valid
 from api.parsing import is_dry_run, uploaded
-from api.schema import described
+from api.schema import DRY_RUN, described
 from costmodel.errors import SpecError
 from planner.accounts.access import require_admin
 from planner.capacity import booking_import
@@ -26,7 +26,7 @@ from planner.moments import time_zone
 _FILE = {"text/csv": OpenApiTypes.BINARY, "text/plain": OpenApiTypes.BINARY}
 _PARAMETERS = [
     OpenApiParameter("timezone", description="Of the times that have no offset, like Europe/Paris. By default UTC."),
-    OpenApiParameter("dry_run", bool, description="Say what would change, and change nothing."),
+    DRY_RUN,
 ]
 
 

@@ -6,6 +6,7 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from api.authentication import caller
+from api.filters import query_as
 from api.schema import described, query_parameters
 from planner.capacity.options import Options, Wishes, options_for_scenario
 from planner.scenarios.access import access_scenario
@@ -16,4 +17,4 @@ class ScenarioOptions(APIView):
     def get(self, request: Request, id: str) -> Response:
         """When a training scenario could run: the options that finish soonest and that cost least."""
         scenario = access_scenario(caller(request), int(id))
-        return Response(options_for_scenario(scenario, Wishes.parse(request.query_params.dict())))
+        return Response(options_for_scenario(scenario, query_as(request, Wishes)))

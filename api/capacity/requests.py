@@ -13,6 +13,7 @@ from rest_framework.response import Response
 
 from api.authentication import caller
 from api.capacity.filters import RequestFilters
+from api.filters import query_as
 from api.resources import ID_PATTERN, Writable
 from api.schema import described, query_parameters
 from costmodel.documents import Document
@@ -98,7 +99,7 @@ class Requests(Writable):
     @action(detail=True)
     def check(self, request: Call, **_: str) -> Response:
         """The reviewer's check: of the terms asked for, or of smaller or later ones."""
-        return Response(check_request(self.found(), Grant.parse(request.query_params.dict())))
+        return Response(check_request(self.found(), query_as(request, Grant)))
 
     @_step(Reason)
     def submit(self, request: Call, **_: str) -> Response:
