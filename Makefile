@@ -15,8 +15,11 @@ install: .venv/installed
 run: install
 	$(BIN)/ridgeline serve --port $(PORT) --examples
 
+# The live tests start many processes, which would each compile the project again.
+unexport PYTHONDONTWRITEBYTECODE
+
 test: install
-	$(BIN)/pytest -ra --numprocesses auto --maxprocesses 4 --dist loadfile $(PYTEST_ARGS)
+	$(BIN)/pytest -ra --numprocesses auto --maxprocesses 4 --dist loadgroup $(PYTEST_ARGS)
 
 openapi: install
 	$(BIN)/python manage.py spectacular --format openapi-json --file docs/openapi.json

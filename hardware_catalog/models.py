@@ -27,6 +27,12 @@ class Entry(models.Model):
     def __str__(self) -> str:
         return self.key
 
+    @classmethod
+    def documents(cls) -> dict[str, Any]:
+        """Every row's `as_document`, by key, without making a model of each."""
+        rows = cls._default_manager.values(*cls.document.model_fields)
+        return {row["key"]: cls.document.model_construct(**row) for row in rows}
+
     def as_document(self) -> Any:
         """The cost model's form of this row. It was validated when written, and is not again."""
         return self.document.model_construct(

@@ -24,9 +24,7 @@ TABLES: dict[str, type[Entry]] = {
 
 
 def current_catalog() -> Catalog:
-    entries = {
-        name: {row.key: row.as_document() for row in table._default_manager.all()} for name, table in TABLES.items()
-    }
+    entries = {name: table.documents() for name, table in TABLES.items()}
     active = Calibration.objects.filter(active=True).values_list("cluster", "fitted")
     calibrations = {key: stored.Calibration.model_validate(fitted) for key, fitted in active}
     return Catalog(**entries, calibrations=calibrations)

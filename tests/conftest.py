@@ -1,3 +1,4 @@
+import gc
 from itertools import count
 
 import pytest
@@ -6,6 +7,7 @@ from django.utils import timezone
 from planner.accounts.models import Team
 from planner.accounts.users import ensure_user
 from planner.catalog import seed_catalog
+from planner.cli.startup import GC_THRESHOLD
 from planner.moments import parse_moment
 from tests.support import programs
 from tests.support.capacity import POOL
@@ -15,6 +17,19 @@ from tests.support.specs import TRAINING
 
 def pytest_addoption(parser):
     parser.addoption("--forbid-skips", action="store_true", help="Fail the run if any test is skipped.")
+
+
+def pytest_configure():
+    gc.set_threshold(GC_THRESHOLD)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that share a server go to one process. Groups start before single tests, so the long ones start early."""
+    for item in items:
+        if item.path.parent.name == "live":
+            shared = next((name for name in ("site", "postgres") if name in item.fixturenames), item.path.stem)
+            item.add_marker(pytest.mark.xdist_group(shared))
 
 
 def pytest_sessionfinish(session):
@@ -28,6 +43,15 @@ def pytest_sessionfinish(session):
 def django_db_setup(django_db_setup, django_db_blocker):
     with django_db_blocker.unblock():
         seed_catalog()
+
+
+@pytest.fixture(autouse=True)
+def _seeded_again(request, django_db_blocker):
+    """A test with real transactions ends by emptying every table."""
+    yield
+    if "transactional_db" in request.fixturenames:
+        with django_db_blocker.unblock():
+            seed_catalog()
 
 
 @pytest.fixture

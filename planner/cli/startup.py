@@ -1,5 +1,6 @@
 """Starts Django for the commands that need it. The others never import it."""
 
+import gc
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,11 +11,14 @@ from costmodel.errors import SpecError
 from planner.errors import Refusal
 
 DEFAULT_PORT = 8000
+GC_THRESHOLD = 50_000
+"""With Python's 700, collecting takes a quarter of the time to start."""
 
 
 @contextmanager
 def django_started(*, migrate: bool = False) -> Iterator[None]:
     """Whatever the user can fix ends the command with one line and a non-zero status."""
+    gc.set_threshold(GC_THRESHOLD)
     import django
     from django.core.exceptions import ImproperlyConfigured
     from django.db import OperationalError

@@ -35,7 +35,7 @@ TOO_MUCH = {
     "chain": ("estimates/", {"kind": "chain", "dims": [2] * 100_000}, 400, "at most"),
     "grid": ("sweeps/", {"scenario": 1, "vary": {"gpus": MILLION, "tokens": MILLION}}, 400, "10,000"),
     "report": ("reports/utilization/?from=2000-01-01&to=2099-01-01&step=hour", None, 400, "10,000"),
-    "aliases": ("catalog/import/", "prices:\n" + textwrap.indent(ALIASES, "  "), 400, "alias"),
+    "aliases": ("catalog/import/", "prices:\n- key: x\n" + textwrap.indent(ALIASES, "  "), 400, "alias"),
     "sheet": ("bookings/import/", "x" * (20 * 2**20 + 1), 413, "at most"),
     "job": ("pools/atlas/usage/", "team,start,end,gpus\nx,2000-01-01,2099-01-01,1\n", 400, "5 years"),
 }

@@ -66,7 +66,7 @@ def test_the_api_comparing_and_sweeping_examples(shell):
 @pytest.mark.parametrize(
     ("page", "number", "printed"),
     [
-        ("catalogs.md", 0, "dry run"),
+        ("catalogs.md", 0, "+ prices/h100-contract"),
         ("calibration.md", 0, "%"),
         ("capacity.md", 0, "4,037.0"),
         ("operations.md", 1, "Restored"),

@@ -8,14 +8,12 @@ import pytest
 from django.db import connection
 
 from planner.capacity import calendar
-from planner.catalog import seed_catalog
 from tests.support.capacity import ASK, POOL, SACCT, act, booked, column, submitted
 from tests.support.client import Api
 
 
 @pytest.fixture(autouse=True)
 def _fleet(transactional_db, team, admin, monkeypatch):
-    seed_catalog()
     admin.create("pools/", POOL)
     free = calendar.free
 

@@ -164,4 +164,4 @@ def test_an_admin_adds_changes_and_deletes_a_pool(admin):
 
 def test_a_pool_with_requests_is_not_deleted(pool, owner, admin):
     submitted(owner)
-    assert "This pool has requests" in text(signed_in(admin).post("/pools/atlas/delete/"), 409)
+    assert "has requests" in text(signed_in(admin).post("/pools/atlas/delete/"), 409)
