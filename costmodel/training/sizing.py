@@ -157,9 +157,17 @@ def what_would_fit(job: TrainingJob, gpus: int) -> Priced:
     free = replace(job, spec=free_spec)
     try:
         other = ranked(free, gpus)[:1]
-        return other if other.memory_bytes[0] <= job.device.memory_bytes else staircase(free)[:1]
+        return other if other.memory_bytes[0] <= job.device.memory_bytes else _fewest_that_fit(free)
     except SpecError:
         return Priced.one()[:0]
+
+
+def _fewest_that_fit(job: TrainingJob) -> Priced:
+    """Most jobs fit on few GPUs, and searching those alone is far quicker."""
+    for most_gpus in (64, 1024):
+        if len(stairs := staircase(job, most_gpus)):
+            return stairs[:1]
+    return staircase(job)[:1]
 
 
 def out_of_memory(job: TrainingJob, chosen: Priced, remedy: Priced) -> str:
