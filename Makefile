@@ -9,7 +9,9 @@ install: .venv/installed
 .venv/installed: pyproject.toml requirements.txt
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Ridgeline needs Python 3.11 or later. Name one, as in: make PYTHON=python3.12")'
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint requirements.txt --editable '.[dev]'
+	$(BIN)/pip install --quiet --no-compile --constraint requirements.txt --editable '.[dev]'
+	@# pip would do this on one core, and for the packages' own tests too.
+	-@$(BIN)/python -m compileall -qq -j 0 -x '/(tests|\.git)/' .venv/lib api costmodel hardware_catalog planner web
 	touch $@
 
 run: install
