@@ -1,8 +1,9 @@
 PYTHON ?= python3
 PORT ?= 8000
 BIN := .venv/bin
+PYTEST := $(BIN)/pytest -ra --numprocesses auto --maxprocesses 4 --dist loadgroup
 
-.PHONY: install run test lint openapi
+.PHONY: install run test test-all lint openapi
 
 install: .venv/installed
 
@@ -21,7 +22,10 @@ run: install
 unexport PYTHONDONTWRITEBYTECODE
 
 test: install
-	$(BIN)/pytest -ra --numprocesses auto --maxprocesses 4 --dist loadgroup $(PYTEST_ARGS)
+	$(PYTEST) -m 'not long' $(PYTEST_ARGS)
+
+test-all: install
+	$(PYTEST) $(PYTEST_ARGS)
 
 openapi: install
 	$(BIN)/python manage.py spectacular --format openapi-json --file docs/openapi.json

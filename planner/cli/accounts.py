@@ -86,8 +86,7 @@ def password(username: Username, role: RoleName = None, email: Email = None) -> 
 
 
 def sign_in_url(user: "User", port: int) -> str:
-    from django.urls import reverse
-
+    """Written out, since reversing the route would import every view."""
     from planner.accounts.credentials import create_sign_in_secret
 
-    return site_url(port) + reverse("sign-in-link", args=[create_sign_in_secret(user=user)])
+    return f"{site_url(port)}/sign-in/{create_sign_in_secret(user=user)}/"

@@ -1,3 +1,4 @@
+import pytest
 from playwright.sync_api import expect
 
 from tests.support.browser import fits_a_phone, wait_for_charts
@@ -30,6 +31,7 @@ def test_measured_runs_become_a_calibration_with_the_file_chosen_once(visit, sit
     assert fits_a_phone(page)
 
 
+@pytest.mark.long
 def test_single_sign_on_leaves_the_site_and_comes_back_under_its_policy(browser, tmp_path):
     with running_provider() as provider:
         provider.claims = {"sub": "7001", "email": "rita@example.com", "email_verified": True}

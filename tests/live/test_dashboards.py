@@ -19,6 +19,8 @@ DASHBOARD = json.loads((ROOT / "deploy" / "grafana-fleet.json").read_text())
 BOOKINGS = "team,pool,gpus,start,end\npretraining,atlas,32,2030-03-01,2030-03-11\n"
 USAGE = "team,start,end,gpus\npretraining,2030-03-01,2030-03-03,8\n"
 
+pytestmark = pytest.mark.long
+
 
 @pytest.fixture(scope="module")
 def environment(tmp_path_factory):

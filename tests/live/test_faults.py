@@ -21,12 +21,14 @@ def test_on_celery_no_job_is_lost_or_written_twice_through_any_fault(tmp_path, r
         Run(deployment, **SMALL).survive(kinds.ON_CELERY)
 
 
+@pytest.mark.long
 def test_the_embedded_server_loses_and_repeats_nothing_when_it_is_killed(tmp_path):
     with Deployment(tmp_path, **SHORT_LEASE).running() as deployment:
         Run(deployment, **SMALL).survive([kinds.server_killed_with_its_children])
 
 
 @pytest.mark.parametrize("servers", [(), ("postgres", "redis")], ids=["embedded", "celery"])
+@pytest.mark.long
 def test_a_job_past_the_time_limit_fails_and_frees_the_only_worker(tmp_path, request, servers):
     servers = {name: request.getfixturevalue(name) for name in servers}
     with Deployment(tmp_path, workers=1, RIDGELINE_JOB_TIME_LIMIT_S="2", **servers).running() as deployment:

@@ -31,6 +31,8 @@ SPECS = {
     },
 }
 
+pytestmark = pytest.mark.long
+
 
 def take_the_journey(api):
     model = api.create("models/", {"key": "ours-70b", "name": "a llama model", "hf_config": CONFIG_70B})

@@ -57,6 +57,7 @@ def shell(tmp_path_factory):
         yield run
 
 
+@pytest.mark.long
 def test_the_api_comparing_and_sweeping_examples(shell):
     printed = shell("\n".join([blocks("api.md")[0], PATIENT, *blocks("comparing.md")]))
     assert "Ours on 1024" in printed
@@ -72,6 +73,7 @@ def test_the_api_comparing_and_sweeping_examples(shell):
         ("operations.md", 1, "Restored"),
     ],
 )
+@pytest.mark.long
 def test_the_command_line_examples(shell, page, number, printed):
     assert printed in shell(f"sacct() {{ cat sacct.txt; }}\n{blocks(page)[number]}")
 

@@ -22,12 +22,14 @@ def test_djangos_deployment_checks_find_nothing(tmp_path):
     ("variable", "value"),
     [("RIDGELINE_SECRET_KEY", ""), ("RIDGELINE_SECRET_KEY", "change me"), ("RIDGELINE_DEBUG", "1")],
 )
+@pytest.mark.long
 def test_production_refuses_to_start_unsafely(tmp_path, variable, value):
     run = Installation(tmp_path, **PRODUCTION | {variable: value}).run("web", "--bind", "127.0.0.1:0", timeout=60)
     assert run.returncode == 1
     assert run.stderr.startswith(f"Error: {variable}: ")
 
 
+@pytest.mark.long
 def test_production_serves_pages_only_through_its_proxy_and_probes_to_anyone(tmp_path):
     bind = f"127.0.0.1:{free_port()}"
 

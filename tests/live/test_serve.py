@@ -9,6 +9,8 @@ from tests.support.programs import is_alive, wait_for
 from tests.support.site import Installation
 from tests.support.specs import CHAIN
 
+pytestmark = pytest.mark.long
+
 
 @pytest.fixture(scope="module")
 def installation(tmp_path_factory):

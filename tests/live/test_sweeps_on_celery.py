@@ -1,6 +1,10 @@
+import pytest
+
 from tests.support.programs import wait_for
 from tests.support.site import Installation
 from tests.support.specs import TRAINING
+
+pytestmark = pytest.mark.long
 
 
 def test_a_plan_and_a_small_sweep_overtake_a_large_one_that_is_then_deleted_as_it_runs(tmp_path, postgres, redis):
