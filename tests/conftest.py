@@ -25,11 +25,13 @@ def pytest_configure():
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Tests that share a server go to one process. Groups start before single tests, so the long ones start early."""
+    """Tests that share a server or a cache go to one process. Groups start before single tests, so the long ones start early."""
     for item in items:
         if item.path.parent.name == "live":
             shared = next((name for name in ("site", "postgres") if name in item.fixturenames), item.path.stem)
             item.add_marker(pytest.mark.xdist_group(shared))
+        elif item.path.stem in ("test_accuracy", "test_every_route", "test_properties"):
+            item.add_marker(pytest.mark.xdist_group(item.path.stem))
 
 
 def pytest_sessionfinish(session):

@@ -88,8 +88,6 @@ def update_pool(*, pool: Pool, fields: PoolFields) -> Pool:
 def delete_pool(*, pool: Pool) -> None:
     if UsageRecord.objects.filter(pool=pool).exists():
         raise Conflict(f"The pool {pool} has recorded usage. Clear that first, or keep the pool and end its size.")
-    if pool.requests.exists():
-        raise Conflict(f"The pool {pool} has requests, which keep it. To retire it, take its GPUs away from a date.")
     pool.delete()
 
 

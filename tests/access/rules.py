@@ -80,7 +80,7 @@ PAGES = {
     "/sweeps/new/preview/": only(USERS, query="scenario={scenarios}"),
     "/sweeps/*/save/": Rule(write=MEMBERS, sent={"point": "1"}),
     "/sweeps/*/{cancel,delete}/": Rule(write=OWNERS),
-    "/{capacity,capacity/teams,pools/*,requests,requests/queue,requests/*/check}/": Rule(),
+    "/{capacity,capacity/teams,pools/*,pools/*/chart,requests,requests/queue,requests/*/check}/": Rule(),
     "/capacity/options/": Rule(write=MEMBERS, query="scenario={scenarios}"),
     "/{capacity/new-pool,capacity/import/usage,capacity/import/bookings,pools/*/edit,pools/*/delete}/": only(ADMINS),
     "/requests/new/": only(MEMBERS),

@@ -7,6 +7,7 @@ from tests.support.provider import running_provider
 from tests.support.site import Installation
 
 
+@pytest.mark.long
 def test_measured_runs_become_a_calibration_with_the_file_chosen_once(visit, site):
     nodes = {"accelerator": "h100-sxm", "gpus_per_node": 8, "node_network_gbit_per_gpu": 400}
     site.api.create("clusters/", {"key": "measured-hall", "name": "<b>Hall</b>", **nodes})

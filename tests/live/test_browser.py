@@ -1,8 +1,10 @@
+import pytest
 from playwright.sync_api import expect
 
 PASSWORD = "a long enough phrase"
 
 
+@pytest.mark.long
 def test_a_user_chooses_a_password_and_signs_in_with_it(visit):
     page = visit("/password/", user="forgetful")
     page.get_by_label("New password", exact=True).fill(PASSWORD)
@@ -15,6 +17,7 @@ def test_a_user_chooses_a_password_and_signs_in_with_it(visit):
     expect(page.get_by_role("navigation", name="Site")).to_be_visible()
 
 
+@pytest.mark.long
 def test_the_api_reference_opens_under_the_sites_policy(visit):
     page = visit()
     page.get_by_role("link", name="API", exact=True).click()

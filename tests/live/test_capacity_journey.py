@@ -1,3 +1,4 @@
+import pytest
 from playwright.sync_api import expect
 
 from tests.support.browser import fits_a_phone, wait_for_charts
@@ -52,6 +53,7 @@ def test_a_plan_becomes_a_request_and_then_a_booking_on_the_calendar(visit, site
     assert fits_a_phone(page)
 
 
+@pytest.mark.long
 def test_an_upload_is_tried_before_it_is_imported_and_so_is_the_next(visit, site):
     site.api.create("pools/", {"slug": "uploads", "name": "Uploads", "accelerator": "t4", "gpus": 8})
     page = visit("/capacity/")
@@ -69,6 +71,7 @@ def test_an_upload_is_tried_before_it_is_imported_and_so_is_the_next(visit, site
         expect(page.get_by_text("Imported.")).to_be_visible()
 
 
+@pytest.mark.long
 def test_the_demo_fleet_is_marked_and_its_pages_draw_on_a_phone(visit):
     page = visit("/capacity/")
     expect(page.get_by_text("ridgeline examples remove")).to_be_visible()

@@ -3,6 +3,7 @@
 import csv
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.support.browser import fits_a_phone, wait_for_charts
@@ -62,6 +63,7 @@ def test_sweep_watch_and_save_a_point(visit, site):
     expect(page.get_by_role("heading", level=1)).to_contain_text("To be swept (gpus 32, hardware h100-sxm)")
 
 
+@pytest.mark.long
 def test_a_large_sweep_shows_partial_results_and_is_cancelled(visit, site):
     scenario = site.api.create("scenarios/", {"name": "Swept at length", "spec": TRAINING})
     vary = {"tokens": {"first": "1B", "last": "10T", "step": "1B"}}

@@ -1,5 +1,6 @@
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.support.browser import fits_a_phone, wait_for_charts
@@ -42,6 +43,7 @@ def test_a_researcher_plans_a_run_reads_it_and_changes_it(visit):
     expect(page.get_by_label("Answer")).to_contain_text(sentence)
 
 
+@pytest.mark.long
 def test_a_refused_fetch_says_why_until_the_next_change(visit):
     page = visit("/scenarios/new/training/?model=llama-3.2-1b")
     page.get_by_label("Hugging Face", exact=True).check()
@@ -68,6 +70,7 @@ def test_a_service_is_sized_and_its_charts_follow_the_colour_scheme(visit):
     expect(label).to_have_css("fill", light)
 
 
+@pytest.mark.long
 def test_a_matmuls_answer_follows_the_typing_into_its_address(visit):
     page = visit("/explore/")
     rows = page.get_by_label("Rows, m")
@@ -89,6 +92,7 @@ def test_a_name_that_holds_html_stays_text_in_a_chart(visit, site):
     expect(page.locator("main b")).to_have_count(0)
 
 
+@pytest.mark.long
 def test_the_explore_pages_fit_a_phone(visit):
     page = visit()
     for path in ("", "chain/", "precision/", "hardware/", "hardware/h100-sxm/", "models/", "models/deepseek-v3/"):

@@ -6,6 +6,7 @@ from typing import Any
 from django import forms
 from django.contrib import messages
 from django.db import transaction
+from django.db.models import ProtectedError
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.utils.text import slugify
@@ -112,8 +113,11 @@ def edit_pool(request: HttpRequest, user: User, slug: str) -> HttpResponse:
 @require_POST
 @page
 def remove_pool(request: HttpRequest, user: User, slug: str) -> HttpResponse:
-    with transaction.atomic():
-        delete_pool(pool=access_pool(user, slug, to_change=True))
+    try:
+        with transaction.atomic():
+            delete_pool(pool=access_pool(user, slug, to_change=True))
+    except ProtectedError:
+        raise Conflict("This pool has requests, which keep it. To retire it, take its GPUs away from a date.") from None
     messages.success(request, "The pool is deleted.")
     return redirect("capacity")
 
