@@ -25,7 +25,7 @@ def pytest_configure():
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Tests that share a server or a cache go to one process. Groups start before single tests, so the long ones start early."""
+    """Tests that share a server or a cache go to one process. Such groups, which are the slowest, also start first."""
     for item in items:
         if item.path.parent.name == "live":
             shared = next((name for name in ("site", "postgres") if name in item.fixturenames), item.path.stem)
