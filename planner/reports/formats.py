@@ -1,7 +1,6 @@
 """A report as JSON, CSV or XLSX. In each, numbers stay numbers and text stays text."""
 
 import io
-import json
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from functools import cache
 from typing import Any
 
 import pandas as pd
+from pydantic_core import to_json
 
 # Text that already starts with apostrophes gets one more, so that taking one off always gives it back.
 _FORMULA = re.compile("'*[-=+@\t\r]")
@@ -19,7 +19,7 @@ _NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 def as_json(table: pd.DataFrame) -> bytes:
     """`DataFrame.to_json` would round small numbers."""
     names, rows = list(table), zip(*_columns(table, _json_cell), strict=True)
-    return json.dumps([dict(zip(names, row, strict=True)) for row in rows], allow_nan=False).encode()
+    return to_json([dict(zip(names, row, strict=True)) for row in rows], inf_nan_mode="null")
 
 
 def as_csv(table: pd.DataFrame) -> bytes:
