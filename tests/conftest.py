@@ -25,11 +25,11 @@ def pytest_configure():
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Tests that share a server or a cache go to one process. Such groups, which are the slowest, also start first."""
+    """Tests that share a server or a cache go to one process. The largest groups start first, so few are small."""
     for item in items:
         if item.path.parent.name == "live":
-            shared = next((name for name in ("site", "postgres") if name in item.fixturenames), item.path.stem)
-            item.add_marker(pytest.mark.xdist_group(shared))
+            own = item.path.stem if item.get_closest_marker("long") else "servers"
+            item.add_marker(pytest.mark.xdist_group("site" if "site" in item.fixturenames else own))
         elif item.path.stem in ("test_accuracy", "test_every_route", "test_properties"):
             item.add_marker(pytest.mark.xdist_group(item.path.stem))
 
