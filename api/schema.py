@@ -100,10 +100,20 @@ def add_documents(result: dict[str, Any], **_: Any) -> dict[str, Any]:
     schemas = {name: roots[name, mode] for name in ("Spec", "Result")} | shared["$defs"]
     for name in _patched:
         schemas[f"{name}Changes"] = schemas[name] | {"title": f"{name}Changes", "required": []}
+    _drop_column_ranges(result["components"]["schemas"])
     if twins := schemas.keys() & result["components"]["schemas"].keys():
         raise ImproperlyConfigured(f"A serializer and a document are both named {', '.join(twins)}. Rename one.")
     result["components"]["schemas"] = dict(sorted((result["components"]["schemas"] | schemas).items()))
     return result
+
+
+def _drop_column_ranges(schemas: dict[str, Any]) -> None:
+    """DRF gives an integer its column's range, which differs between SQLite and PostgreSQL."""
+    for schema in schemas.values():
+        for field in schema.get("properties", {}).values():
+            if field.get("maximum") in (2**31 - 1, 2**63 - 1):
+                for name in ("minimum", "maximum", "format"):
+                    field.pop(name, None)
 
 
 def add_problems(result: dict[str, Any], **_: Any) -> dict[str, Any]:
