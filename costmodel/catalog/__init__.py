@@ -1,12 +1,12 @@
 """The figures that a spec's keys resolve to."""
 
 from collections.abc import Mapping
-from typing import TypeVar
+from typing import Any, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict
 
 from costmodel.calibration.cluster import Calibration
-from costmodel.catalog.entries import Accelerator, Cluster, ModelConfig, Price
+from costmodel.catalog.entries import ALREADY_CHECKED, Accelerator, Cluster, ModelConfig, Price
 from costmodel.errors import SpecError, quoted, suggestion
 
 Entry = TypeVar("Entry")
@@ -23,6 +23,11 @@ class Catalog(BaseModel):
     models: dict[str, ModelConfig] = {}
     calibrations: dict[str, Calibration] = {}
     """Those that are switched on, by their clusters' keys."""
+
+    @classmethod
+    def from_stored(cls, tables: Mapping[str, Any]) -> Self:
+        """A config is built only once a spec names it, so that one neither slows nor stops the use of the others."""
+        return cls.model_validate(tables, context=ALREADY_CHECKED)
 
     def __or__(self, other: "Catalog") -> "Catalog":
         return Catalog(**{name: entries | getattr(other, name) for name, entries in self})

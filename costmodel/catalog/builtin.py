@@ -13,7 +13,7 @@ from costmodel.catalog import Catalog
 def builtin_catalog() -> Catalog:
     tables = {name: _rows(name) for name in ("accelerators", "clusters", "prices")}
     tables["models"] = json.loads((DATA / "models.json").read_text(encoding="utf-8"))
-    return Catalog.model_validate({name: {row["key"]: row for row in rows} for name, rows in tables.items()})
+    return Catalog.from_stored({name: {row["key"]: row for row in rows} for name, rows in tables.items()})
 
 
 def _rows(name: str) -> list[dict[str, Any]]:

@@ -3,7 +3,7 @@
 import re
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
 from costmodel.architecture.hf_config import model_from_config
 from costmodel.datasheet import Datasheet, Devices, Figure, Sourced
@@ -14,6 +14,9 @@ from costmodel.quantities import Number
 PriceBasis = Literal["on_demand", "spot", "reserved", "owned"]
 UsdPerHour = Annotated[Number, Field(ge=0, le=10_000)]
 Usd = Annotated[Number, Field(ge=0, le=1e7)]
+
+ALREADY_CHECKED = object()
+"""A context for validation, in which configs are not built into models."""
 
 YEAR_HOURS = 365 * 24
 WATTS_PER_KW = 1000
@@ -98,6 +101,7 @@ class ModelConfig(Sourced):
 
     @field_validator("hf_config")
     @classmethod
-    def _is_a_known_model(cls, config: dict[str, Any]) -> dict[str, Any]:
-        model_from_config(config)
+    def _is_a_known_model(cls, config: dict[str, Any], info: ValidationInfo) -> dict[str, Any]:
+        if info.context is not ALREADY_CHECKED:
+            model_from_config(config)
         return config

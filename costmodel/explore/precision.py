@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
@@ -10,14 +9,14 @@ from costmodel.results import Result
 from costmodel.spec.explore import FloatFormat, PrecisionSpec
 
 # The type that gives each format its exponent range, and the format's mantissa bits.
-FORMATS: dict[FloatFormat, tuple[Any, int]] = {
-    "fp32": (np.float32, 23),
-    "tf32": (np.float32, 10),
-    "bf16": (ml_dtypes.bfloat16, 7),
-    "fp16": (np.float16, 10),
-    "fp8": (ml_dtypes.float8_e4m3fn, 3),
-    "fp8_e5m2": (ml_dtypes.float8_e5m2, 2),
-    "fp4": (ml_dtypes.float4_e2m1fn, 1),
+FORMATS: dict[FloatFormat, tuple[str, int]] = {
+    "fp32": ("float32", 23),
+    "tf32": ("float32", 10),
+    "bf16": ("bfloat16", 7),
+    "fp16": ("float16", 10),
+    "fp8": ("float8_e4m3fn", 3),
+    "fp8_e5m2": ("float8_e5m2", 2),
+    "fp4": ("float4_e2m1fn", 1),
 }
 
 
@@ -37,6 +36,8 @@ class PrecisionResult(Result):
 
 
 def estimate_precision(spec: PrecisionSpec) -> PrecisionResult:
+    import ml_dtypes  # It takes longer to import than all the rest of the cost model.
+
     dtype, mantissa_bits = FORMATS[spec.precision]
     limits, epsilon = ml_dtypes.finfo(dtype), 2.0**-mantissa_bits  # type: ignore[no-untyped-call]
     top_spacing = float(_spacing(float(limits.max), limits, epsilon))

@@ -1,5 +1,6 @@
 """Starts Django for the commands that need it. The others never import it."""
 
+import atexit
 import gc
 import os
 from collections.abc import Iterator
@@ -19,6 +20,7 @@ GC_THRESHOLD = 50_000
 def django_started(*, migrate: bool = False) -> Iterator[None]:
     """Whatever the user can fix ends the command with one line and a non-zero status."""
     gc.set_threshold(GC_THRESHOLD)
+    atexit.register(gc.freeze)  # Or Python spends up to a second collecting what is about to go anyway.
     import django
     from django.core.exceptions import ImproperlyConfigured
     from django.db import OperationalError

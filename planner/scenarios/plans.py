@@ -44,6 +44,6 @@ def compute_plan(claim: Claim) -> Save:
     """The version is recorded again, since an upgrade may have come between the queue and the worker."""
     plans = Plan.objects.filter(job=claim.job_id)
     plan = plans.get()
-    result = prepare(plan.spec, Catalog.model_validate(plan.catalog)).run()
+    result = prepare(plan.spec, Catalog.from_stored(plan.catalog)).run()
     headline = {name: value for name, value in result.items() if not isinstance(value, list)}
     return partial(plans.update, result=result, headline=headline, cost_model_version=costmodel.__version__)

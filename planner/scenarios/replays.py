@@ -23,7 +23,7 @@ def queue_replay(*, plan: Plan, trace: bytes) -> Replay:
     """The plan comes from `access_plan(to_change=True)`. All that can be refused is refused here, not in the job."""
     requests = read_trace(trace)
     try:
-        prepare_replay(plan.spec, requests, Catalog.model_validate(plan.catalog))
+        prepare_replay(plan.spec, requests, Catalog.from_stored(plan.catalog))
     except SpecError as error:
         raise error.under("spec") from None
     columns = np.array([requests.arrival_s, requests.input_tokens, requests.output_tokens], dtype=STORED_AS)
@@ -37,5 +37,5 @@ def compute_replay(claim: Claim) -> Save:
     replays = Replay.objects.filter(job=claim.job_id)
     replay = replays.select_related("plan").get()
     requests = Requests(*np.frombuffer(replay.trace, dtype=STORED_AS).reshape(3, -1))
-    result = prepare_replay(replay.plan.spec, requests, Catalog.model_validate(replay.plan.catalog))()
+    result = prepare_replay(replay.plan.spec, requests, Catalog.from_stored(replay.plan.catalog))()
     return partial(replays.update, result=result, cost_model_version=costmodel.__version__)

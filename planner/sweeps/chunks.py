@@ -50,7 +50,7 @@ def compute_chunk(claim: Claim) -> Save | Pause:
     if chunk is None:
         return lambda: None  # The sweep was deleted just after this job was claimed.
     sweep, points = chunk.sweep, []
-    catalog = Catalog.model_validate(sweep.catalog)
+    catalog = Catalog.from_stored(sweep.catalog)
     remaining = range(chunk.first, sweep.points_total + 1, chunk.stride)[chunk.done :]
     for number in remaining:
         points.append(_compute_point(sweep, number, catalog))

@@ -94,7 +94,7 @@ def save_point(*, user: User, sweep: Sweep, number: int, fields: CopyFields) -> 
     origin = sweep.scenario.name if sweep.scenario else sweep.name
     scenario = {
         "name": fields.name or suffixed(origin, f" ({describe_values(values)})"),
-        "spec": varied(sweep.kind, sweep.spec, values, Catalog.model_validate(sweep.catalog)),
+        "spec": varied(sweep.kind, sweep.spec, values, Catalog.from_stored(sweep.catalog)),
         "team": team and team.slug,
     }
     return create_scenario(user=user, fields=ScenarioFields.parse(scenario))

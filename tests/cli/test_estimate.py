@@ -112,11 +112,11 @@ def test_a_name_with_markup_or_escapes_stays_text():
 def test_an_estimate_imports_neither_django_nor_pandas_and_reads_no_measurement():
     program = (
         "import sys; from planner.cli import app; app(['estimate', '--json', sys.argv[1]], standalone_mode=False);"
-        "print(sorted({'django', 'pandas', 'scipy', 'costmodel.calibration.measurements'} & set(sys.modules)))"
+        "print(sorted({*sys.argv[2:]} & set(sys.modules)))"
     )
-    done = subprocess.run(
-        [sys.executable, "-c", program, ROOT / "examples" / "train-70b.yaml"], capture_output=True, check=True
-    )
+    unwanted = ["django", "pandas", "scipy", "ml_dtypes", "costmodel.calibration.measurements"]
+    command = [sys.executable, "-c", program, ROOT / "examples" / "train-70b.yaml", *unwanted]
+    done = subprocess.run(command, capture_output=True, check=True)
     assert done.stdout.splitlines()[-1] == b"[]"
 
 

@@ -198,7 +198,7 @@ def test_a_spec_with_other_nodes_keeps_the_corrections_but_not_the_narrow_ranges
 
 def test_the_entries_that_a_plan_keeps_give_the_same_result():
     prepared = prepare(NEAR, slowed(1.3, 1.3, 1.3)[0])
-    assert plan(NEAR, Catalog.model_validate(prepared.entries.model_dump(mode="json"))) == prepared.run()
+    assert plan(NEAR, Catalog.from_stored(prepared.entries.model_dump(mode="json"))) == prepared.run()
 
 
 def test_a_runs_fitted_figure_is_what_a_plan_for_it_then_says():

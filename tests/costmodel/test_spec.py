@@ -2,7 +2,8 @@ import json
 
 import pytest
 
-from costmodel import estimate
+from costmodel import SpecError, estimate
+from costmodel.catalog import Catalog
 from costmodel.catalog.builtin import builtin_catalog
 from costmodel.dispatch import prepare
 from costmodel.spec import parse_spec
@@ -111,3 +112,12 @@ def test_all_built_in_hardware_trains_and_serves_a_small_model(key):
     small = {"model": "llama-3.2-1b", "hardware": key, "gpus": 16}
     for spec in (TRAINING | small | {"seq_len": 2048}, SERVING | small):
         assert json.loads(json.dumps(estimate(spec), allow_nan=False))["fits"]
+
+
+def test_a_stored_config_that_cannot_be_read_stops_only_the_specs_that_name_it():
+    stored = builtin_catalog().model_dump(mode="json")
+    stored["models"]["odd"] = {"key": "odd", "hf_config": {"model_type": "bert"}}
+    catalog = Catalog.from_stored(stored)
+    assert prepare({"kind": "model", "model": "llama-3.1-70b"}, catalog).run()["params_total"] == 70_553_706_496
+    with pytest.raises(SpecError, match="encoder"):
+        prepare({"kind": "model", "model": "odd"}, catalog)

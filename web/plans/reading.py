@@ -108,7 +108,7 @@ def _is_current(plan: Plan) -> bool:
 
 
 def _catalog(plan: Plan) -> Catalog:
-    return Catalog.model_validate(plan.catalog)
+    return Catalog.from_stored(plan.catalog)
 
 
 def _job(plan: Plan) -> TrainingJob | ServingJob | None:

@@ -27,7 +27,7 @@ def plan_result(plan: Plan) -> dict[str, Any]:
     if plan.job.status in (Status.FAILED, Status.CANCELLED):
         raise SpecError.at("plan", f"Plan {plan.pk} is {plan.job.status}, so it has no result. Run its scenario again.")
     if plan.result is None:
-        plan.result = prepare(plan.spec, Catalog.model_validate(plan.catalog)).run()
+        plan.result = prepare(plan.spec, Catalog.from_stored(plan.catalog)).run()
     return dict(plan.result)
 
 
@@ -45,7 +45,7 @@ class OnPool:
 
     @cached_property
     def catalog(self) -> Catalog:
-        return self.today | Catalog(models=Catalog.model_validate(self.plan.catalog).models)
+        return self.today | Catalog(models=Catalog.from_stored(self.plan.catalog).models)
 
     @cached_property
     def spec(self) -> dict[str, Any]:
