@@ -13,8 +13,10 @@ from costmodel.quantities import Number, Whole
 Family = Literal["volta", "ampere", "ada", "hopper", "blackwell", "cdna", "gaudi", "tpu", "other"]
 Topology = Literal["switch", "mesh", "torus", "pcie"]
 
+MAX_GPUS = 2**20
+
 Figure = Annotated[Number, Field(ge=0.01, le=1e7)]
-Devices = Annotated[Whole, Field(ge=1, le=2**20)]
+Devices = Annotated[Whole, Field(ge=1, le=MAX_GPUS)]
 
 _UNPRINTABLE = re.compile("[\x01-\x08\x0b-\x1f\ufeff\ufffe\uffff]")
 

@@ -1,6 +1,6 @@
 """How bad input is reported: a list of fields, each with a message that names the fix."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from typing import Self, TypedDict
 
@@ -41,6 +41,12 @@ def quoted(value: object) -> str:
     return text if len(text) <= 60 else f"{text[:57]}..."
 
 
+def listed(names: Sequence[object], *, most: int) -> str:
+    """The first few for a message, and how many more there are."""
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(map(str, names[:most])) + more
+
+
 def suggestion(wrong: str, known: Iterable[str]) -> str:
     """A sentence that offers the names nearest to a mistyped one, or else lists some valid ones."""
     names, typed = sorted(known), wrong.lower()[:100]
@@ -50,4 +56,4 @@ def suggestion(wrong: str, known: Iterable[str]) -> str:
         return f"Did you mean {' or '.join(map(repr, near))}?"
     if not names:
         return "There are none to choose from."
-    return f"Choose from {', '.join(names[:20])}{' and others' if len(names) > 20 else ''}."
+    return f"Choose from {listed(names, most=20)}."

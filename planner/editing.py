@@ -5,9 +5,8 @@ from typing import Protocol
 
 from django.db import models
 
+from costmodel.errors import listed
 from planner.errors import Conflict
-
-MOST_NAMED = 5
 
 
 class Edited(Protocol):
@@ -34,5 +33,4 @@ def delete_unless_used(*, row: models.Model) -> None:
 
 def in_use(error: models.ProtectedError) -> Conflict:
     users = sorted(f"{user._meta.verbose_name} {user}" for user in error.protected_objects)
-    more = f" and {len(users) - MOST_NAMED} more" if len(users) > MOST_NAMED else ""
-    return Conflict(f"This is used by {', '.join(users[:MOST_NAMED])}{more}. Change those first.")
+    return Conflict(f"This is used by {listed(users, most=5)}. Change those first.")

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from costmodel.errors import SpecError, quoted
 from costmodel.inference.simulation import Requests
 from costmodel.quantities import parse_quantity
-from costmodel.spec.common import MOST_TOKENS
+from costmodel.spec.common import MAX_TOKENS
 from costmodel.units import MEGA, MILLI
 from planner.files.delimited import text_lines
 from planner.files.tables import LINES_PER_ROW, Rows, read_table, refusing_unreadable, rereadable
@@ -24,7 +24,7 @@ MAX_REQUESTS = 1_000_000
 
 COLUMNS = {"arrival": ["TIMESTAMP"], "input": ["ContextTokens"], "output": ["GeneratedTokens"]}
 JSON_KEYS = ("timestamp", "input_length", "output_length")
-_WHOLE_TOKENS = f"Give a whole number of tokens, up to {MOST_TOKENS:,}."
+_WHOLE_TOKENS = f"Give a whole number of tokens, up to {MAX_TOKENS:,}."
 _MINUTE_US = 60_000_000
 _SNIFFED_BYTES = 4096
 
@@ -66,7 +66,7 @@ def _arrivals_us(rows: Rows) -> "pd.Series[int]":
 
 def _tokens(rows: Rows, name: str) -> "pd.Series[float]":
     tokens = rows.numbers(name)
-    rows.refuse(~tokens.between(0, MOST_TOKENS) | (tokens % 1 != 0), name, _WHOLE_TOKENS)
+    rows.refuse(~tokens.between(0, MAX_TOKENS) | (tokens % 1 != 0), name, _WHOLE_TOKENS)
     return tokens
 
 
@@ -96,6 +96,6 @@ def _json_tokens(line: int, key: str, value: object) -> float:
         tokens = value if type(value) is int else float(parse_quantity(value, {"": 1}))
     except ValueError:
         tokens = np.nan
-    if not 0 <= tokens <= MOST_TOKENS or tokens % 1:
+    if not 0 <= tokens <= MAX_TOKENS or tokens % 1:
         raise _refusal(line, f"{key} is {quoted(value)}. {_WHOLE_TOKENS}")
     return tokens

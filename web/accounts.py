@@ -14,9 +14,9 @@ from django.views.decorators.http import require_GET
 
 from planner.accounts.credentials import LINK_LIFETIME, redeem_sign_in_secret, valid_sign_in_link
 from planner.accounts.models import User
-from web.account.editing import form_page, posted
+from web.account.editing import form_page
 from web.errors import error_page
-from web.pages import page
+from web.pages import page, posted
 
 BACKEND = "django.contrib.auth.backends.ModelBackend"
 MAY_RESET_UNTIL = "may_reset_password_until"

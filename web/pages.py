@@ -5,7 +5,7 @@ from functools import wraps
 from typing import Any
 
 from django.contrib.auth.views import redirect_to_login
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, QueryDict
 from django_htmx.http import HttpResponseClientRefresh
 
 from planner.errors import Refusal
@@ -27,3 +27,8 @@ def page(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
             return error_page(refusal.status, str(refusal), request)
 
     return signed_in
+
+
+def posted(request: HttpRequest) -> QueryDict | None:
+    """What binds a form."""
+    return request.POST if request.method == "POST" else None

@@ -45,7 +45,7 @@ class Usage(APIView):
     def post(self, request: Request, slug: str) -> Response:
         """Take in a `sacct -P` export, or a table of team, start, end and GPUs. A job is never counted twice."""
         user, pool = caller(request), access_pool(caller(request), slug)
-        source, zone, dry_run = _upload(request, importing.MOST_BYTES)
+        source, zone, dry_run = _upload(request, importing.MAX_BYTES)
         return Response(importing.import_usage(user=user, pool=pool, source=source, zone=zone, dry_run=dry_run))
 
     @extend_schema(
@@ -67,5 +67,5 @@ class Bookings(APIView):
     @extend_schema(request=_FILE, parameters=_PARAMETERS, responses={200: described(booking_import.BookingImport)})
     def post(self, request: Request) -> Response:
         """Take in existing bookings from a table of team, pool, gpus, start, end and purpose."""
-        source, zone, dry_run = _upload(request, booking_import.MOST_BYTES)
+        source, zone, dry_run = _upload(request, booking_import.MAX_BYTES)
         return Response(booking_import.import_bookings(user=caller(request), source=source, zone=zone, dry_run=dry_run))

@@ -20,7 +20,7 @@ from costmodel.calibration.tuning import with_fabric
 from costmodel.catalog import Catalog
 from costmodel.units import scalar
 
-MOST_FOLDS = 10
+MAX_FOLDS = 10
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ def calibrate(runs: Mapping[int, Run], catalog: Catalog) -> tuple[dict[Kind, Cor
 
 def folds(chosen: Matrix, observations: int) -> Matrix:
     """The observations that each fit sees: first all those chosen, then without each fold of them in turn."""
-    count = min(len(chosen), MOST_FOLDS)
+    count = min(len(chosen), MAX_FOLDS)
     used = np.zeros((1 + count, observations), bool)
     used[:, chosen] = True
     used[1 + np.arange(len(chosen)) % count, chosen] = False

@@ -9,6 +9,7 @@ from typing_extensions import TypedDict
 from costmodel.calibration.cluster import Kind
 from costmodel.calibration.corrections import OVERALL
 from costmodel.calibration.tuning import NOUNS
+from costmodel.errors import listed
 
 LARGE_FACTOR = 2.0
 ODD_RATIO = 1.3
@@ -91,6 +92,6 @@ def _warnings(errors: list[FigureError], rows: list[RunError]) -> list[str]:
     far = (row for row in rows if abs(math.log(row["fitted"] / row["measured"])) > math.log(ODD_RATIO))
     odd = sorted({number for row in far if row["figure"] != "ttft_ms" for number in row["runs"]})
     if odd:
-        listed = ", ".join(map(str, odd[:20])) + (f" and {len(odd) - 20} more" if len(odd) > 20 else "")
-        warnings.append(f"These runs lie far from the corrected prediction, and counted for little: {listed}.")
+        runs = listed(odd, most=20)
+        warnings.append(f"These runs lie far from the corrected prediction, and counted for little: {runs}.")
     return warnings

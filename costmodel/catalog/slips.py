@@ -30,14 +30,14 @@ NEAR = 0.1
 ONE_DESIGN = ("volta", "ampere", "ada", "hopper", "blackwell")
 
 # Each bound lies between what the built-in parts reach and what the slip gives.
-MOST_OVER_FAMILY = 1.5
-MOST_OVER_16_BIT = {"fp8_tflops": 3, "fp4_tflops": 7}
+MAX_OVER_FAMILY = 1.5
+MAX_OVER_16_BIT = {"fp8_tflops": 3, "fp4_tflops": 7}
 LEAST_MEASURED_SHARE = 0.45
 MEMORY_READS_PER_S = (1, 90)
-MOST_LINK_OVER_MEMORY = 0.5
-MOST_NETWORK_GBIT = 1600
-MOST_OVER_LIST_PRICE = 2
-MOST_PURCHASE_USD = 150_000
+MAX_LINK_OVER_MEMORY = 0.5
+MAX_NETWORK_GBIT = 1600
+MAX_OVER_LIST_PRICE = 2
+MAX_PURCHASE_USD = 150_000
 POWER_W = (20, 5000)
 
 Finding = tuple[str, str]
@@ -62,9 +62,9 @@ def cluster_slips(cluster: Cluster, sheet: Datasheet) -> list[str]:
 def price_slips(price: Price) -> list[str]:
     findings = []
     listed = [each.effective_usd_per_gpu_hour for each in list_rate(price.accelerator, builtin_catalog()).prices]
-    if listed and (price.usd_per_gpu_hour or 0) > MOST_OVER_LIST_PRICE * max(listed):
+    if listed and (price.usd_per_gpu_hour or 0) > MAX_OVER_LIST_PRICE * max(listed):
         findings.append(("usd_per_gpu_hour", f"and the dearest built-in price is {max(listed):g}. {WHOLE_NODE}"))
-    if (price.purchase_usd_per_gpu or 0) > MOST_PURCHASE_USD:
+    if (price.purchase_usd_per_gpu or 0) > MAX_PURCHASE_USD:
         findings.append(("purchase_usd_per_gpu", f"which is a lot for one GPU. {WHOLE_NODE}"))
     if price.power_w_per_gpu and not POWER_W[0] <= price.power_w_per_gpu <= POWER_W[1]:
         findings.append(("power_w_per_gpu", "unlike any GPU's. Give watts, not kilowatts, and one GPU's share."))
@@ -131,13 +131,13 @@ def _against_family(sheet: Datasheet) -> Iterator[Finding]:
             for part in _same_design(sheet)
             if getattr(part, name)
         ]
-        if peak and reached and peak > MOST_OVER_FAMILY * max(reached):
+        if peak and reached and peak > MAX_OVER_FAMILY * max(reached):
             yield name, f"where such a {sheet.family} part reaches about {max(reached):,.0f}. {SPARSE}"
 
 
 def _against_itself(sheet: Datasheet) -> Iterator[Finding]:
     peak_16_bit = max(sheet.bf16_tflops or 0, sheet.fp16_tflops or 0)
-    for name, most in MOST_OVER_16_BIT.items():
+    for name, most in MAX_OVER_16_BIT.items():
         if (getattr(sheet, name) or 0) > most * peak_16_bit:
             yield name, f"over {most} times the 16-bit peak. {SPARSE}"
     measured = sheet.measured_max_bf16_tflops
@@ -148,7 +148,7 @@ def _against_itself(sheet: Datasheet) -> Iterator[Finding]:
         yield MEMORY, f"very little for {sheet.memory_gb:,g} GB of memory. {TERABYTES}"
     elif reads_per_s > MEMORY_READS_PER_S[1]:
         yield MEMORY, f"a great deal for {sheet.memory_gb:,g} GB of memory. {GIGABITS}"
-    elif (sheet.scale_up_gb_s_per_direction or 0) > MOST_LINK_OVER_MEMORY * sheet.memory_bandwidth_gb_s:
+    elif (sheet.scale_up_gb_s_per_direction or 0) > MAX_LINK_OVER_MEMORY * sheet.memory_bandwidth_gb_s:
         yield LINK, f"over half the memory's own bandwidth. {GIGABITS}"
 
 
@@ -159,5 +159,5 @@ def _network(name: str, gbit: float | None, parts: Sequence[Datasheet]) -> Itera
     for key, usual_gbit in usual.items():
         if isclose(gbit * BITS_PER_BYTE, usual_gbit):
             yield name, f"an eighth of what is usual for {key} ({usual_gbit:,g}). {GIGABYTES}"
-    if gbit >= MOST_NETWORK_GBIT:
+    if gbit >= MAX_NETWORK_GBIT:
         yield name, f"more than one GPU usually has. {WHOLE_NODE}"

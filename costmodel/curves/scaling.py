@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from costmodel.datasheet import MAX_GPUS
 from costmodel.inference.job import ServingJob
 from costmodel.inference.plan import plan_inference
 from costmodel.inference.result import InferenceResult
@@ -11,12 +12,11 @@ from costmodel.spec.inference import Load, ServingLayout
 from costmodel.training.job import TrainingJob
 from costmodel.training.search import staircase
 from costmodel.training.sizing import gpu_hours
-from costmodel.training.space import MAX_GPUS
 
 REACH = 8
 """How many times more, and fewer, GPUs than the plan's are looked at."""
-MOST_SIZES = 16
-MOST_LOADS = 9
+MAX_SIZES = 16
+MAX_LOADS = 9
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ def sizes_around(job: TrainingJob, gpus: int) -> list[Size]:
         return []
     # Of the sizes in each band, the cheapest stands for them all.
     hours = np.asarray(gpu_hours(stairs.gpus, stairs.days))
-    bands = np.digitize(stairs.gpus, np.geomspace(stairs.gpus[0], stairs.gpus[-1], MOST_SIZES))
+    bands = np.digitize(stairs.gpus, np.geomspace(stairs.gpus[0], stairs.gpus[-1], MAX_SIZES))
     rows = [np.argmin(np.where(bands == band, hours, np.inf)) for band in np.unique(bands)]
     return [
         Size(
@@ -48,7 +48,7 @@ def sizes_around(job: TrainingJob, gpus: int) -> list[Size]:
 def loads_around(job: ServingJob, plan: InferenceResult) -> dict[int, InferenceResult]:
     """The plan's GPUs and layout, by the number of users: from one a replica to as many as memory holds."""
     fixed = {"gpus": plan["gpus"], "layout": ServingLayout(**plan["layout"]), "slo": None, "traffic": None}
-    each = np.geomspace(1, max(plan["max_concurrency"] // plan["replicas"], 1), MOST_LOADS)
+    each = np.geomspace(1, max(plan["max_concurrency"] // plan["replicas"], 1), MAX_LOADS)
     results = {}
     for users in np.unique(each.round()).astype(int) * plan["replicas"]:
         spec = job.spec.model_copy(update=fixed | {"load": Load.model_construct(concurrency=int(users))})

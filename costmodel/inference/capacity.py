@@ -11,7 +11,7 @@ from costmodel.inference.queueing import Latency, latency
 from costmodel.spec.inference import Slo
 from costmodel.units import MILLI
 
-MOST_UTILIZATION = 0.95
+MAX_UTILIZATION = 0.95
 UTILIZATION_WITHOUT_SLO = 0.85
 IDLE_SHARE = 1e-3  # of the most that an engine can serve
 
@@ -29,7 +29,7 @@ class Target:
             return cls()
         tpot_ms = slo.tpot_ms if output_tokens > 1 else None
         return cls(
-            (slo.ttft_ms or math.inf) * MILLI, (tpot_ms or math.inf) * MILLI, slo.percentile / 100, MOST_UTILIZATION
+            (slo.ttft_ms or math.inf) * MILLI, (tpot_ms or math.inf) * MILLI, slo.percentile / 100, MAX_UTILIZATION
         )
 
     def strain(self, ttft_s: float, tpot_s: float) -> float:

@@ -12,7 +12,7 @@ OLDEST_YEAR, NEWEST_YEAR = 2024, 2026
 
 STEP_TOKENS = 8192
 """The most prompt tokens that one step takes on, the usual setting for chunked prefill."""
-MOST_SEQUENCES = 2048
+MAX_SEQUENCES = 2048
 MEMORY_SHARE = 0.92
 """Of the device, for weights, workspace and the KV pool. Engines default to 0.9, and tuned ones use 0.95."""
 RUNTIME_BYTES = 2.5 * GIB

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from costmodel.inference.engine import MOST_SEQUENCES, STEP_TOKENS
+from costmodel.inference.engine import MAX_SEQUENCES, STEP_TOKENS
 from costmodel.inference.job import ServingJob
 from costmodel.inference.layouts import Layouts
 from costmodel.inference.memory import serving_memory
@@ -34,7 +34,7 @@ def lanes(layouts: Layouts, requests: Array) -> Array:
 
 def lane_slots(job: ServingJob, layouts: Layouts) -> Array:
     """The largest batch that one lane can hold."""
-    return np.clip(serving_memory(job, layouts).requests / layouts.pp, 1 / layouts.pp, MOST_SEQUENCES)
+    return np.clip(serving_memory(job, layouts).requests / layouts.pp, 1 / layouts.pp, MAX_SEQUENCES)
 
 
 def static_batch(job: ServingJob, layouts: Layouts, requests: int) -> Service:

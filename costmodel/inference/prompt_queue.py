@@ -16,13 +16,13 @@ from costmodel.table import Column
 from costmodel.units import Array
 
 PIECES_PER_STEP = 6
-MOST_PIECES_PER_PROMPT = 8
+MAX_PIECES_PER_PROMPT = 8
 LONGEST_BACKLOG_PROMPTS = 32
-MOST_STATES = 400
+MAX_STATES = 400
 ARRIVAL_MOMENTS = (np.arange(4) + 0.5) / 4
 COUNT_POINTS = 10
 BINS = 300
-_LOG_FACTORIALS = np.array([math.lgamma(count + 1) for count in range(MOST_STATES + 1)])
+_LOG_FACTORIALS = np.array([math.lgamma(count + 1) for count in range(MAX_STATES + 1)])
 
 
 def poisson(counts: np.ndarray, mean: Array) -> Column:
@@ -37,7 +37,7 @@ def _likely_counts(mean: Column) -> np.ndarray:
     reach = 3.5 * np.sqrt(mean) + 1
     first = np.floor(np.maximum(mean - reach, 0))
     stride = np.ceil((mean + reach - first) / COUNT_POINTS)
-    return np.minimum(first + stride * np.arange(COUNT_POINTS), MOST_STATES).astype(int)
+    return np.minimum(first + stride * np.arange(COUNT_POINTS), MAX_STATES).astype(int)
 
 
 class FirstTokens(NamedTuple):
@@ -59,7 +59,7 @@ class PromptQueue:
     @cached_property
     def pieces(self) -> int:
         """In one prompt."""
-        return int(np.clip(round(PIECES_PER_STEP * self.lane.prompt_tokens / STEP_TOKENS), 1, MOST_PIECES_PER_PROMPT))
+        return int(np.clip(round(PIECES_PER_STEP * self.lane.prompt_tokens / STEP_TOKENS), 1, MAX_PIECES_PER_PROMPT))
 
     @cached_property
     def budget(self) -> int:
@@ -68,7 +68,7 @@ class PromptQueue:
         # Short prompts never fill a step, so the chain need only reach as many as could arrive during one.
         longest_s = self.lane.mixed_s(self.batch, min(STEP_TOKENS, self.lane.slots * self.lane.prompt_tokens))
         ever_needed = self.pieces * (2 * self.requests_per_s * float(longest_s) + 16)
-        return int(np.clip(by_tokens, 1, min(self.pieces * self.lane.slots, ever_needed, MOST_STATES // 2)))
+        return int(np.clip(by_tokens, 1, min(self.pieces * self.lane.slots, ever_needed, MAX_STATES // 2)))
 
     @cached_property
     def step_s(self) -> Column:
@@ -81,7 +81,7 @@ class PromptQueue:
     @cached_property
     def backlog(self) -> Column:
         """The long-run chance of each backlog at the start of a step."""
-        states = np.arange(min(max(LONGEST_BACKLOG_PROMPTS * self.pieces, 2 * self.budget), MOST_STATES))
+        states = np.arange(min(max(LONGEST_BACKLOG_PROMPTS * self.pieces, 2 * self.budget), MAX_STATES))
         arrivals = np.arange(len(states) // self.pieces)
         taken = np.minimum(states, self.budget)
         chances = poisson(arrivals, self.requests_per_s * self.step_s[:, np.newaxis])[taken]

@@ -19,7 +19,7 @@ from costmodel.units import MILLI
 
 SAMPLE_REQUESTS = 2000
 """Layouts are compared on the start of the trace, and the best of them gets all of it."""
-MOST_UNITS = 2**14
+MAX_UNITS = 2**14
 PERCENTILES = (50, 90, 95, 99)
 
 
@@ -52,7 +52,7 @@ class Trial:
         self.layout, self.target = layout, Target.of(job.spec.slo, output_tokens=2)
         self.unit_gpus = int(layout.unit_gpus[0])
         self.unit_replicas = self.unit_gpus // int(layout.tp[0] * layout.pp[0])
-        self.most_units = min(max(len(requests) // self.unit_replicas, 1), MOST_UNITS)
+        self.most_units = min(max(len(requests) // self.unit_replicas, 1), MAX_UNITS)
         self._simulator = Simulator(job, layout, requests)
         self._attainments: dict[int, float] = {}
 

@@ -8,7 +8,7 @@ from heapq import heappop, heappush
 import numpy as np
 
 from costmodel.architecture.work import Sequences
-from costmodel.inference.engine import MOST_SEQUENCES, STEP_TOKENS
+from costmodel.inference.engine import MAX_SEQUENCES, STEP_TOKENS
 from costmodel.inference.job import ServingJob
 from costmodel.inference.layouts import Layouts
 from costmodel.inference.memory import kv_bytes, serving_memory
@@ -17,7 +17,7 @@ from costmodel.table import Column
 from costmodel.units import scalar
 
 CONTEXT_POINTS = 200
-MOST_STEPS_AT_ONCE = 64  # decode steps priced together, at their middle context
+MAX_STEPS_AT_ONCE = 64  # decode steps priced together, at their middle context
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class StepCosts:
         def linear_s(priced: Step) -> Column:
             return np.asarray(priced.time_s - priced.parts_s["attention"] - priced.parts_s["host"])
 
-        tokens = np.maximum(np.arange(STEP_TOKENS + MOST_SEQUENCES + 1.0), 1)
+        tokens = np.maximum(np.arange(STEP_TOKENS + MAX_SEQUENCES + 1.0), 1)
         by_tokens_s = linear_s(step(Sequences(1.0, tokens)))
         self.by_tokens_s: list[float] = by_tokens_s.tolist()
         self.by_sequences_s: list[float] = (linear_s(step(Sequences(tokens, 1.0))) - by_tokens_s).tolist()
@@ -57,7 +57,7 @@ class StepCosts:
         self.least_prompt_step_s = scalar(least_prompt_step_s(job))
 
         contexts = np.concatenate([[0], np.geomspace(1, longest_tokens + 1, CONTEXT_POINTS)])
-        many = float(MOST_SEQUENCES)
+        many = float(MAX_SEQUENCES)
         self.contexts: list[float] = contexts.tolist()
         self.attention_launch_s = scalar(step(Sequences(1e-9, 1.0)).parts_s["attention"])
         self.decode_attention_s, self.prompt_attention_s = (
@@ -136,7 +136,7 @@ class _Engine:
 
     def _has_room(self) -> bool:
         held = len(self.prompting) + len(self.decoding)
-        return held == 0 or (held < MOST_SEQUENCES and self.cache_bytes[self.admitted] <= self.free_bytes)
+        return held == 0 or (held < MAX_SEQUENCES and self.cache_bytes[self.admitted] <= self.free_bytes)
 
     def _advance(self, steps: int, step_s: float) -> None:
         self.now_s += steps * step_s
@@ -164,7 +164,7 @@ class _Engine:
 
     def _decode_steps(self) -> None:
         """As many as pass before a request ends, or one arrives that could be admitted."""
-        decodes, steps = len(self.decoding), min(self.decoding[0][0] - self.steps, MOST_STEPS_AT_ONCE)
+        decodes, steps = len(self.decoding), min(self.decoding[0][0] - self.steps, MAX_STEPS_AT_ONCE)
         step_s = self.costs.step_s(decodes, self.context_tokens / decodes + (steps - 1) / 2)
         until_arrival_s = self.arrival_s[self.admitted] - self.now_s
         if 0 < until_arrival_s < steps * step_s:

@@ -12,10 +12,10 @@ from costmodel.errors import SpecError
 from costmodel.formats import Format
 from costmodel.quantities import Length, Number, Whole
 
-MOST_TOKENS = 2**24
+MAX_TOKENS = 2**24
 
 Precision = Annotated[Format, CaseFolded]
-Tokens = Annotated[Length, Field(ge=1, le=MOST_TOKENS)]
+Tokens = Annotated[Length, Field(ge=1, le=MAX_TOKENS)]
 Positive = Annotated[Number, Field(ge=1e-6, le=1e15)]
 Year = Annotated[Whole, Field(ge=2017, le=2100)]
 

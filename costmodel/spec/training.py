@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, StrictBool, model_validator
 
-from costmodel.datasheet import Devices
+from costmodel.datasheet import MAX_GPUS, Devices
 from costmodel.documents import CaseFolded, Document, shorthand
 from costmodel.errors import SpecError
 from costmodel.quantities import Number, Whole
@@ -56,7 +56,7 @@ class Reliability(Document):
     """By default, the best one."""
     repair_days: Annotated[Number, Field(ge=0, le=365)] = 2
     """How long a failed node is away, which sets the spares."""
-    spare_nodes: Annotated[Whole, Field(ge=0, le=2**20)] | None = None
+    spare_nodes: Annotated[Whole, Field(ge=0, le=MAX_GPUS)] | None = None
 
 
 class TrainingSpec(Document):

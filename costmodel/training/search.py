@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from costmodel.datasheet import MAX_GPUS
 from costmodel.errors import SpecError
 from costmodel.table import Column
 from costmodel.training import space
@@ -66,7 +67,7 @@ def _complexity(layouts: Layouts) -> Column:
     return np.asarray(techniques + np.log2(layouts.tp * layouts.pp * layouts.cp) / 100)
 
 
-def staircase(job: TrainingJob, most_gpus: int = space.MAX_GPUS) -> Priced:
+def staircase(job: TrainingJob, most_gpus: int = MAX_GPUS) -> Priced:
     """The fastest layout on each whole number of nodes that beats every smaller number, fewest first.
 
     A layout is priced only if its floor is below the best found so far on as many GPUs or fewer.

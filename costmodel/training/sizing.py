@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from costmodel.datasheet import MAX_GPUS
 from costmodel.errors import SpecError
 from costmodel.spec.training import TrainingLayout
 from costmodel.table import Column
@@ -51,7 +52,7 @@ def check_training(job: TrainingJob) -> None:
     if spec.gpus and not _may_leave_gpus_unused(job, spec.gpus):
         space.on_gpus(job, spec.gpus)
     else:
-        space.fewest_whole_nodes(job, spec.gpus or space.MAX_GPUS)
+        space.fewest_whole_nodes(job, spec.gpus or MAX_GPUS)
 
 
 def size(job: TrainingJob) -> Sizing:
@@ -87,7 +88,7 @@ def _on_given_gpus(job: TrainingJob, gpus: int) -> Sizing:
 def _for_target(job: TrainingJob) -> Sizing:
     stairs = staircase(job)
     if not len(stairs):
-        return Sizing(job, _ranked(job, space.fewest_whole_nodes(job, space.MAX_GPUS)), stairs)
+        return Sizing(job, _ranked(job, space.fewest_whole_nodes(job, MAX_GPUS)), stairs)
     affordable = stairs.days <= _affordable_days(job, stairs.gpus)
     in_time = stairs.days <= (job.spec.deadline_days or np.inf)
     hours = gpu_hours(stairs.gpus, stairs.days)

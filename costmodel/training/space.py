@@ -10,11 +10,10 @@ from costmodel.training.job import TrainingJob
 from costmodel.training.layouts import RECOMPUTE, Layouts
 from costmodel.training.memory import interleaving_group, micro_batches
 
-MAX_GPUS = 2**20
 MAX_TP = MAX_CP = 64
 MAX_PP = 128
 LEAST_TOKENS_PER_CP_RANK = 2048
-MOST_MICRO_BATCH_TOKENS = 2**16
+MAX_MICRO_BATCH_TOKENS = 2**16
 MICRO_BATCHES = sorted(factor * 2**power for factor in (1, 3) for power in range(8))
 
 
@@ -54,9 +53,7 @@ def shards(job: TrainingJob) -> Layouts:
 
     table = table.crossed("micro_batch", options(given.micro_batch, MICRO_BATCHES))
     if given.micro_batch is None:
-        table = table[
-            (table.micro_batch == 1) | (table.micro_batch * job.seq_len / table.cp <= MOST_MICRO_BATCH_TOKENS)
-        ]
+        table = table[(table.micro_batch == 1) | (table.micro_batch * job.seq_len / table.cp <= MAX_MICRO_BATCH_TOKENS)]
     advice = f"Give a number that divides global_batch, {job.global_batch:,}."
     return narrowed(table, job.global_batch % table.micro_batch == 0, "layout.micro_batch", advice)
 

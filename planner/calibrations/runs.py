@@ -12,7 +12,7 @@ from typing_extensions import TypedDict
 
 from costmodel.catalog import Catalog
 from costmodel.dispatch import prepare
-from costmodel.errors import SpecError, quoted
+from costmodel.errors import SpecError, listed, quoted
 from costmodel.spec import SCHEMA_VERSION
 from hardware_catalog.models import Cluster
 from hardware_catalog.services import lock_catalog
@@ -27,7 +27,7 @@ from planner.errors import Conflict
 from planner.storage import storable
 
 MAX_CLUSTER_RUNS = 2000
-MOST_WARNINGS = 30
+MAX_WARNINGS = 30
 SUSPECT_RATIO = 3.0
 IMPOSSIBLE_SLOWDOWN = 100.0
 CHOICES_THAT_MATTER = ("ep", "micro_batch", "zero_stage", "recompute")
@@ -172,14 +172,14 @@ def _save(cluster: Cluster, checked: list[_Checked], warnings: list[str], *, dry
     by_figures = {json.dumps(run.measured): run.pk for run in known.values()}
     twins = [by_figures.get(json.dumps(row.measured)) for row in new]
     if twins and all(twins):
-        same = ", ".join(map(str, twins[:40]))
+        same = listed(twins, most=40)
         warnings.insert(
             0, f"The same figures are recorded under other settings. If those were wrong, remove runs {same}."
         )
     if not dry_run:
         MeasuredRun.objects.bulk_create(new)
-    if len(warnings) > MOST_WARNINGS:
-        warnings = [*warnings[:MOST_WARNINGS], f"And {len(warnings) - MOST_WARNINGS:,} more warnings."]
+    if len(warnings) > MAX_WARNINGS:
+        warnings = [*warnings[:MAX_WARNINGS], f"And {len(warnings) - MAX_WARNINGS:,} more warnings."]
     return {
         "cluster": cluster.key,
         "dry_run": dry_run,

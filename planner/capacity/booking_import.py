@@ -10,7 +10,8 @@ import pandas as pd
 from django.db import transaction
 from typing_extensions import TypedDict
 
-from costmodel.errors import SpecError, suggestion
+from costmodel.datasheet import MAX_GPUS
+from costmodel.errors import SpecError, listed, suggestion
 from planner.accounts.access import require_admin
 from planner.accounts.models import Team, User
 from planner.accounts.teams import teams_by_any_name
@@ -19,7 +20,6 @@ from planner.capacity.calendar import booked, capacity
 from planner.capacity.decisions import booking_for
 from planner.capacity.levels import Level
 from planner.capacity.models import Booking, Event, Pool, Request, Status
-from planner.capacity.pools import MOST_GPUS
 from planner.capacity.terms import Terms, moment
 from planner.capacity.usage.jobs import seconds
 from planner.capacity.workload.findings import UNCHECKED
@@ -28,7 +28,7 @@ from planner.files.tables import Rows, read_table
 from planner.moments import written
 from planner.names import folded
 
-MOST_BYTES, MOST_ROWS = 20 * 2**20, 100_000
+MAX_BYTES, MAX_ROWS = 20 * 2**20, 100_000
 COLUMNS = {
     "team": ["account"],
     "pool": [],
@@ -71,7 +71,7 @@ def import_bookings(
     require_admin(user)
     required = [name for name in COLUMNS if name != "purpose"]
     chunks = read_table(
-        source, COLUMNS, required=required, free_text=["purpose"], field="", most_bytes=MOST_BYTES, most_rows=MOST_ROWS
+        source, COLUMNS, required=required, free_text=["purpose"], field="", most_bytes=MAX_BYTES, most_rows=MAX_ROWS
     )
     rows = [row for chunk in chunks for row in _read(chunk, zone)]
     if not rows:
@@ -101,7 +101,7 @@ def _read(rows: Rows, zone: tzinfo) -> list[_Row]:
     teams = _looked_up(rows, "team", teams_by_any_name())
     homes = _looked_up(rows, "pool", {folded(getattr(pool, key)): pool for key in ("name", "slug") for pool in pools})
     gpus, start_s, end_s = rows.numbers("gpus"), seconds(rows, "start", zone), seconds(rows, "end", zone)
-    rows.refuse(~gpus.between(1, MOST_GPUS) | (gpus % 1 > 0), "gpus", f"Give a whole number from 1 to {MOST_GPUS:,}.")
+    rows.refuse(~gpus.between(1, MAX_GPUS) | (gpus % 1 > 0), "gpus", f"Give a whole number from 1 to {MAX_GPUS:,}.")
     rows.refuse(start_s.isna(), "start", "Give the time at which it starts.")
     rows.refuse(end_s <= start_s, "end", "This must come after the start. A booking ends as its end date begins.")
     rows.refuse(rows.text("purpose").str.len() > 4000, "purpose", "Give at most 4,000 characters.")
@@ -136,7 +136,7 @@ def _require_room(pool: Pool, rows: list[_Row]) -> None:
         lines = [f"{row.line:,}" for row in rows if row.terms.interval[0] <= time_s < row.terms.interval[1]]
         raise Conflict(
             f"The pool {pool} would be short by {-left.at(time_s):,.0f} GPUs on {written(moment(time_s))}. "
-            f"Rows that hold it then: {', '.join(lines[:10])}{' and others' if lines[10:] else ''}."
+            f"Rows that hold it then: {listed(lines, most=10)}."
         )
 
 

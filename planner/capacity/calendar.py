@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from django.db.models import FloatField, Func, QuerySet
 from typing_extensions import TypedDict
 
+from costmodel.errors import listed
 from planner.capacity.access import readable_pools
 from planner.capacity.levels import Interval, Level
 from planner.capacity.models import Booking, Pool, Request, Status
@@ -16,7 +17,7 @@ from planner.capacity.terms import Terms, gpus_in_words, moment, overlapping
 from planner.errors import Conflict
 from planner.moments import LATEST, now, written
 
-MOST_NAMED = 50
+MAX_NAMED = 50
 
 
 class Holder(NamedTuple):
@@ -144,7 +145,7 @@ def room_for(pool: Pool, terms: Terms, *, replacing: Booking | None = None) -> R
         short_s = level.first_below(gpus, max(since_s, start_s))
         if short_s is not None and short_s < min(until_s, end_s):
             room["in_the_way"].append(as_held(booking.request_id, booking))
-    room["in_the_way"] = sorted(room["in_the_way"], key=lambda held: -held["gpus"])[:MOST_NAMED]
+    room["in_the_way"] = sorted(room["in_the_way"], key=lambda held: -held["gpus"])[:MAX_NAMED]
     fit_s = level.earliest_window(gpus, terms.duration_s, max(start_s, now().timestamp()))
     if fit_s is not None and (terms.end is None or fit_s + terms.duration_s < LATEST.timestamp()):
         fit = Terms.lasting(terms.gpus, fit_s, terms.duration_s)
@@ -166,7 +167,7 @@ def no_room_in_words(pool: Pool, terms: Terms, room: Room) -> str:
     ]
     sentences = [
         f"The pool {pool} is short of the {terms.gpus:,} GPUs by up to {room['shortfall_gpus']:,}, from {since}.",
-        f"In the way: {', '.join(named[:5])}{' and others' if named[5:] else ''}." if named else "",
+        f"In the way: {listed(named, most=5)}." if named else "",
         f"The earliest fit starts {written(fit['start'])}." if fit else "No later window fits either.",
     ]
     return " ".join(filter(None, sentences))

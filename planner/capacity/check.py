@@ -5,7 +5,7 @@ from datetime import datetime
 from typing_extensions import TypedDict
 
 from planner.capacity.budgets import BudgetPeriod, budget_periods
-from planner.capacity.calendar import MOST_NAMED, Held, Room, as_held, no_room_in_words, pending_requests, room_for
+from planner.capacity.calendar import MAX_NAMED, Held, Room, as_held, no_room_in_words, pending_requests, room_for
 from planner.capacity.decisions import Grant, granted_terms, terms_to_book
 from planner.capacity.hardware import cost_usd, usd_per_gpu_hour
 from planner.capacity.models import UNDECIDED, Request
@@ -84,6 +84,6 @@ def check_request(request: Request, grant: Grant | None = None) -> Check:
             "used_share": record.used_share,
         },
         "room": room,
-        "competing": [as_held(other.pk, other) for other in others.select_related("team").order_by("id")[:MOST_NAMED]],
+        "competing": [as_held(other.pk, other) for other in others.select_related("team").order_by("id")[:MAX_NAMED]],
         "concerns": concerns,
     }

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from costmodel.datasheet import Devices
 from costmodel.documents import CaseFolded, Document, Reference, Text
-from costmodel.errors import SpecError
+from costmodel.errors import SpecError, listed
 from costmodel.quantities import Number, Whole
 from costmodel.units import HOUR_S
 from planner.accounts.access import team_to_act_for, teams_to_act_for
@@ -102,7 +102,7 @@ def _team(user: User, slug: str | None, plan: Plan | None) -> Team:
     if plan and plan.scenario.team and plan.scenario.team in teams:
         return plan.scenario.team
     if len(teams) != 1:
-        choices = ", ".join(team.slug for team in teams[:20])
+        choices = listed(teams, most=20)
         raise SpecError.at("team", f"Choose from {choices}." if teams else "Ask an admin to add you to a team.")
     return teams[0]
 
@@ -112,7 +112,7 @@ def _pool(slug: str | None, plan: Plan | None) -> Pool:
         return named_pools([slug])[0]
     pools = [pool for pool in named_pools([]) if not (plan and is_for_other_hardware(plan, pool))]
     if len(pools) != 1:
-        choices = ", ".join(pool.slug for pool in pools[:20])
+        choices = listed(pools, most=20)
         raise SpecError.at("pool", f"Choose from {choices}." if pools else "No pool has these GPUs. Name one.")
     return pools[0]
 

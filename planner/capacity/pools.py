@@ -7,7 +7,7 @@ from django.db import IntegrityError, transaction
 from pydantic import Field, model_validator
 
 from costmodel.catalog.entries import UsdPerHour
-from costmodel.datasheet import Devices, Figure
+from costmodel.datasheet import MAX_GPUS, Devices, Figure
 from costmodel.documents import Document, Key, Name, Reference
 from costmodel.errors import SpecError
 from costmodel.quantities import Whole
@@ -23,11 +23,9 @@ from planner.errors import Conflict
 from planner.moments import Moment, written
 from planner.names import SchedulerName, Title
 
-MOST_GPUS = 2**20
-
 
 class SizeChangeFields(Document):
-    gpus: Annotated[Whole, Field(ge=-MOST_GPUS, le=MOST_GPUS)]
+    gpus: Annotated[Whole, Field(ge=-MAX_GPUS, le=MAX_GPUS)]
     """Added or, if negative, taken away."""
     start: Moment
     end: Moment | None = None
@@ -44,7 +42,7 @@ class PoolFields(Document):
     name: Title
     accelerator: Reference
     """An accelerator's key, or a cluster's, whose nodes, price and calibration then apply."""
-    gpus: Annotated[Whole, Field(ge=0, le=MOST_GPUS)]
+    gpus: Annotated[Whole, Field(ge=0, le=MAX_GPUS)]
     """Before any of the size changes."""
     gpus_per_node: Devices | None = None
     node_network_gbit_per_gpu: Figure | None = None

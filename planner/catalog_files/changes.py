@@ -15,7 +15,7 @@ from hardware_catalog.links import Links
 from planner.catalog_files.contents import DOCUMENTS, FIELD, Draft, HardwareEntry, columns
 from planner.catalog_files.writing import plain
 
-MOST_ERRORS = 50
+MAX_ERRORS = 50
 
 
 class FieldChange(TypedDict):
@@ -65,8 +65,8 @@ def _parsed(draft: Draft, current: Catalog) -> HardwareEntry:
 
 def _collect(errors: list[FieldError], draft: Draft, error: SpecError) -> None:
     errors += [{"field": FIELD, "message": f"{draft.place(each['field'])}: {each['message']}"} for each in error.errors]
-    if len(errors) >= MOST_ERRORS:
-        raise SpecError(errors[:MOST_ERRORS]) from None
+    if len(errors) >= MAX_ERRORS:
+        raise SpecError(errors[:MAX_ERRORS]) from None
 
 
 def changes(incoming: Catalog, current: Catalog) -> Iterator[EntryChange]:

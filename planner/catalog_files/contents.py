@@ -70,9 +70,8 @@ def columns(table: str) -> list[str]:
 def table_with(names: Iterable[str]) -> str:
     """The table that has the most of these fields."""
     given = set(names)
-    (best, most), (_, next_most) = Counter({table: len(given & {*columns(table)}) for table in DOCUMENTS}).most_common(
-        2
-    )
+    matches = Counter({table: len(given & {*columns(table)}) for table in DOCUMENTS})
+    (best, most), (_, next_most) = matches.most_common(2)
     if most == next_most:
         raise SpecError.at("table", f"The file's fields do not tell what it holds. Choose from {', '.join(DOCUMENTS)}.")
     return best

@@ -23,12 +23,12 @@ from planner.catalog_files.contents import (
     require_few_enough,
     table_with,
 )
-from planner.files.headers import Header, Wanted, folded
+from planner.files.headers import Header, Wanted, bare_title
 from planner.files.tables import Rows, header_of, read_table, refusing_unreadable
 from planner.files.workbooks import ZIP_MARK, sheet_names
 from planner.reports.formats import unescaped
 
-MOST_SHEETS = 20
+MAX_SHEETS = 20
 NO_VALUE = ("-", "n/a", "na", "none", "null")
 TOTALS = ("total", "totals", "sum", "average")
 TRUTHS = {
@@ -52,12 +52,12 @@ def read_sheets(data: bytes, table: str | None) -> Contents | None:
     contents = Contents()
     for sheet, header in headers.items():
         if header is None:
-            if folded(sheet or "") in DOCUMENTS:
+            if bare_title(sheet or "") in DOCUMENTS:
                 raise SpecError.at(FIELD, f"The sheet {quoted(sheet)} has no header with a key column.")
             contents.warnings.append(f"The sheet {quoted(sheet)} was not read: it has no key column.")
             continue
         try:
-            held = folded(sheet) if sheet and folded(sheet) in DOCUMENTS else table or table_with(header.places)
+            held = bare_title(sheet) if sheet and bare_title(sheet) in DOCUMENTS else table or table_with(header.places)
             contents.warnings += _unread_columns(header, held)
             contents.drafts += _drafts(data, sheet, held)
         except SpecError as error:
@@ -71,8 +71,8 @@ def _sheets(data: bytes) -> list[str | None]:
         return [None]
     with refusing_unreadable(FIELD):
         names = sheet_names(io.BytesIO(data), most_bytes=MAX_CATALOG_BYTES)
-    if len(names) > MOST_SHEETS:
-        raise SpecError.at(FIELD, f"A workbook can have at most {MOST_SHEETS} sheets.")
+    if len(names) > MAX_SHEETS:
+        raise SpecError.at(FIELD, f"A workbook can have at most {MAX_SHEETS} sheets.")
     return [*names]
 
 
@@ -82,11 +82,11 @@ def _on(sheet: str | None) -> str:
 
 def _unread_columns(header: Header, table: str) -> list[str]:
     """People keep columns of their own, but a mistyped one would lose its figures."""
-    names = {folded(name): name for name in columns(table)}
-    known = {*names, *map(folded, NOT_READ)}
-    others = [title.strip() for title in header.cells if folded(title) and folded(title) not in known]
+    names = {bare_title(name): name for name in columns(table)}
+    known = {*names, *map(bare_title, NOT_READ)}
+    others = [title.strip() for title in header.cells if bare_title(title) and bare_title(title) not in known]
     for title in others:
-        if near := get_close_matches(folded(title)[:100], names, n=1, cutoff=MISTYPED):
+        if near := get_close_matches(bare_title(title)[:100], names, n=1, cutoff=MISTYPED):
             raise SpecError.at(FIELD, f"Unknown column {quoted(title)}. Did you mean {names[near[0]]!r}?")
     return [f"The column {quoted(title)} was not read: {table} have no such field." for title in others]
 

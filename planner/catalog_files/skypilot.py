@@ -6,14 +6,13 @@ from typing import Any
 
 import pandas as pd
 
-from costmodel.errors import SpecError, quoted, suggestion
+from costmodel.errors import SpecError, listed, quoted, suggestion
 from planner.catalog_files.contents import FIELD, MAX_CATALOG_BYTES, Contents, Draft, ImportOptions, require_few_enough
 from planner.files.headers import Wanted
 from planner.files.tables import Rows, header_of, read_table
 
 MAX_SKYPILOT_ROWS = 200_000
 DECIMALS = 4
-MOST_NAMED = 12
 
 COLUMNS = {
     "instance": ["InstanceType"],
@@ -136,6 +135,4 @@ def _drafts(offers: pd.DataFrame, options: ImportOptions) -> list[Draft]:
 
 
 def _listed(lead: str, cells: "pd.Series[Any]") -> str:
-    names = sorted({name[:100] for name in cells})
-    more = f" and {len(names) - MOST_NAMED:,} more" if len(names) > MOST_NAMED else ""
-    return f"{lead}: {', '.join(names[:MOST_NAMED])}{more}."
+    return f"{lead}: {listed(sorted({name[:100] for name in cells}), most=12)}."

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from planner.scenarios.fields import SpecField, fields_of, folded
+from planner.scenarios.fields import SpecField, fields_of, given_keys
 from planner.scenarios.models import Plan
 from planner.scenarios.tradeoffs import TRADEOFFS
 
@@ -47,7 +47,7 @@ def _calibration(plan: Plan) -> str:
 
 def _plain_keys(fields: Mapping[str, SpecField], prefix: str, keys: Mapping[str, Any]) -> dict[str, Any]:
     """Nothing is validated, since today's limits do not apply to what is stored."""
-    given, plain = folded(keys), {}
+    given, plain = given_keys(keys), {}
     known = [path.removeprefix(prefix) for path in fields if path.startswith(prefix) and "." not in path[len(prefix) :]]
     for name in dict.fromkeys([*known, *given]):
         field, value = fields.get(prefix + name), given.get(name)

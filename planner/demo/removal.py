@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from django.db import transaction
 from django.db.models import ProtectedError, RestrictedError
 
+from costmodel.errors import listed
 from planner.accounts.models import Team, User
 from planner.capacity.access import locked_pools
 from planner.capacity.models import Pool, Request
@@ -39,7 +40,7 @@ class Removal:
                 delete(row)
         except (ProtectedError, RestrictedError) as refusal:
             users = sorted(f"{user._meta.verbose_name} “{user}”" for user in refusal.args[1])
-            self.kept.append(f"the {noun} “{row}”, for {', '.join(users[:3])}{' and others' if users[3:] else ''}.")
+            self.kept.append(f"the {noun} “{row}”, for {listed(users, most=3)}.")
         except Conflict as refusal:
             self.kept.append(f"the {noun} “{row}”. {refusal}")
         else:

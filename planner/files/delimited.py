@@ -7,11 +7,11 @@ from functools import partial
 from itertools import islice
 from typing import IO
 
-from planner.files.headers import MOST_TITLE_LINES, Record, Unreadable, Wanted
+from planner.files.headers import MAX_TITLE_LINES, Record, Unreadable, Wanted
 from planner.files.text import END_OF_FILE, encoding_of
 
 DELIMITERS = ",;\t|"
-MOST_LINE_CHARACTERS = 1_000_000
+MAX_LINE_CHARACTERS = 1_000_000
 
 
 def text_lines(file: IO[bytes], *, most_lines: int) -> Iterator[str]:
@@ -21,11 +21,11 @@ def text_lines(file: IO[bytes], *, most_lines: int) -> Iterator[str]:
     file.seek(0)
     text = io.TextIOWrapper(file, encoding, errors)
     try:
-        for number, line in enumerate(iter(partial(text.readline, MOST_LINE_CHARACTERS), ""), start=1):
+        for number, line in enumerate(iter(partial(text.readline, MAX_LINE_CHARACTERS), ""), start=1):
             if number > most_lines:
                 raise Unreadable(f"The file has over {most_lines:,} lines. Send a part of it.")
-            if len(line) == MOST_LINE_CHARACTERS:
-                raise Unreadable(f"Row {number:,} is over {MOST_LINE_CHARACTERS:,} characters long.")
+            if len(line) == MAX_LINE_CHARACTERS:
+                raise Unreadable(f"Row {number:,} is over {MAX_LINE_CHARACTERS:,} characters long.")
             if "\0" in line:
                 raise Unreadable(f"Row {number:,} holds a NUL character. Save the file as CSV or XLSX, uncompressed.")
             yield line.lstrip("\ufeff").rstrip(END_OF_FILE)
@@ -68,7 +68,7 @@ class Delimited:
 
     def __init__(self, file: IO[bytes], wanted: Wanted, *, most_lines: int) -> None:
         self._lines = partial(text_lines, file, most_lines=most_lines)
-        top = list(islice(self._lines(), MOST_TITLE_LINES))
+        top = list(islice(self._lines(), MAX_TITLE_LINES))
         tried = {delimiter: _loosely(top, delimiter) for delimiter in DELIMITERS}
         headers = [
             (line, -len(cells), delimiter)

@@ -7,7 +7,7 @@ from itertools import islice
 
 from costmodel.errors import quoted
 
-MOST_TITLE_LINES = 50
+MAX_TITLE_LINES = 50
 
 Record = tuple[int, list[str]]
 """A row's number in the file, and its cells."""
@@ -21,7 +21,7 @@ class NoHeader(Unreadable):
     """The file may hold a table, but not the one that was wanted."""
 
 
-def folded(title: str) -> str:
+def bare_title(title: str) -> str:
     return re.sub(r"[\W_]", "", title.casefold())
 
 
@@ -45,12 +45,12 @@ class Wanted:
     """The columns that a reader wants. Where a file has two spellings of one column, the earlier alias is taken."""
 
     def __init__(self, columns: Mapping[str, Sequence[str]], required: Sequence[str]) -> None:
-        self._spellings = {name: [folded(title) for title in (*aliases, name)] for name, aliases in columns.items()}
+        self._spellings = {name: [bare_title(title) for title in (*aliases, name)] for name, aliases in columns.items()}
         self._titles = {name: next(iter(aliases), name) for name, aliases in columns.items()}
         self.required = required
 
     def places(self, cells: list[str]) -> dict[str, int]:
-        titles = [folded(cell) for cell in cells]
+        titles = [bare_title(cell) for cell in cells]
         found = {name: [each for each in spellings if each in titles] for name, spellings in self._spellings.items()}
         return {name: titles.index(spellings[0]) for name, spellings in found.items() if spellings}
 
@@ -59,14 +59,14 @@ class Wanted:
         places = self.places(cells)
         if not places or any(name not in places for name in self.required):
             return None
-        titles = [folded(cell) for cell in cells]
+        titles = [bare_title(cell) for cell in cells]
         for place in places.values():
             if titles.count(titles[place]) > 1:
                 raise Unreadable(f"Row {line:,}: the column {quoted(cells[place].strip())} is there twice. Keep one.")
         return Header(cells, places)
 
     def first_header(self, records: Iterable[Record]) -> Header | None:
-        headers = (self.header(*record) for record in islice(records, MOST_TITLE_LINES))
+        headers = (self.header(*record) for record in islice(records, MAX_TITLE_LINES))
         return next(filter(None, headers), None)
 
     def not_found(self, tried: Iterable[Record]) -> NoHeader:
@@ -94,7 +94,7 @@ def _looks_like_data(cells: list[str], header: Header) -> bool:
 def find_header(records: Iterator[Record], wanted: Wanted) -> tuple[Header, list[list[str]]]:
     """The header, with the titles above it."""
     above: list[Record] = []
-    for line, cells in islice(records, MOST_TITLE_LINES):
+    for line, cells in islice(records, MAX_TITLE_LINES):
         if header := wanted.header(line, cells):
             if lost := [number for number, row in above if _looks_like_data(row, header)]:
                 raise Unreadable(f"Row {lost[0]:,} looks like data, but lies above the header. Move the header up.")

@@ -11,19 +11,19 @@ from zipfile import ZipFile
 
 from openpyxl import load_workbook
 
-from planner.files.headers import MOST_TITLE_LINES, Record, Unreadable, Wanted
+from planner.files.headers import MAX_TITLE_LINES, Record, Unreadable, Wanted
 from planner.files.numbers import spelled_plainly
 
 ZIP_MARK = b"PK\x03\x04"
 OLD_EXCEL_MARK = b"\xd0\xcf\x11\xe0"
-MOST_PARTS = 1_000
-MOST_SHEET_ROWS = 1_048_576
-MOST_COLUMNS = 1_000
+MAX_PARTS = 1_000
+MAX_SHEET_ROWS = 1_048_576
+MAX_COLUMNS = 1_000
 UNPACKED_PER_BYTE = 10
-MOST_UNPACKED_BYTES = 100_000_000
-MOST_HELD_BYTES = 30_000_000
+MAX_UNPACKED_BYTES = 100_000_000
+MAX_HELD_BYTES = 30_000_000
 """Sheets are streamed, but shared text and styles are held in memory."""
-MOST_HELD_ELEMENTS = 200_000
+MAX_HELD_ELEMENTS = 200_000
 
 
 @contextmanager
@@ -61,7 +61,7 @@ class _Scan:
             self._rows, self._held = self._rows + 1, 0
         elif name == "f":
             self.has_formulas = True
-        if self._held > MOST_HELD_ELEMENTS or self._rows > 2 * MOST_SHEET_ROWS:
+        if self._held > MAX_HELD_ELEMENTS or self._rows > 2 * MAX_SHEET_ROWS:
             raise Unreadable("The workbook is too intricate to read. Save the table as CSV.")
 
 
@@ -70,13 +70,13 @@ def _inspect(file: IO[bytes], most_bytes: int) -> bool:
 
     The sizes that a zip file declares can be trusted, because `zipfile` reads no further.
     """
-    most = min(UNPACKED_PER_BYTE * most_bytes, MOST_UNPACKED_BYTES)
+    most = min(UNPACKED_PER_BYTE * most_bytes, MAX_UNPACKED_BYTES)
     with ZipFile(file) as archive:
         parts = archive.infolist()
         sheets = [part for part in parts if "worksheets/" in part.filename]
         unpacked = sum(part.file_size for part in parts)
         held = unpacked - sum(part.file_size for part in sheets)
-        if len(parts) > MOST_PARTS or unpacked > most or held > MOST_HELD_BYTES:
+        if len(parts) > MAX_PARTS or unpacked > most or held > MAX_HELD_BYTES:
             raise Unreadable(f"The workbook is too large once unpacked ({unpacked:,} bytes). Save the table as CSV.")
         scan = _Scan()
         for part in parts:
@@ -100,8 +100,8 @@ def _open(file: IO[bytes], *, values: bool) -> Any:
 def _rows(sheet: Any) -> Iterator[tuple[Any, ...]]:
     sheet.reset_dimensions()  # Some programs declare too few rows.
     for line, row in enumerate(sheet.iter_rows(), start=1):
-        if line > MOST_SHEET_ROWS or len(row) > MOST_COLUMNS:
-            raise Unreadable(f"A sheet can have at most {MOST_SHEET_ROWS:,} rows and {MOST_COLUMNS:,} columns.")
+        if line > MAX_SHEET_ROWS or len(row) > MAX_COLUMNS:
+            raise Unreadable(f"A sheet can have at most {MAX_SHEET_ROWS:,} rows and {MAX_COLUMNS:,} columns.")
         yield row
 
 
@@ -135,7 +135,7 @@ class Sheet:
             has_formulas = _inspect(file, most_bytes)
             book = _open(file, values=True)
             sheets = [book[name]] if name else [each for each in book.worksheets if each.sheet_state == "visible"]
-            tops = {sheet.title: list(islice(_records(sheet), MOST_TITLE_LINES)) for sheet in sheets}
+            tops = {sheet.title: list(islice(_records(sheet), MAX_TITLE_LINES)) for sheet in sheets}
             found = [title for title, top in tops.items() if wanted.first_header(top)]
             if not found:
                 raise wanted.not_found(record for top in tops.values() for record in top)

@@ -6,7 +6,7 @@ from costmodel.quantities import DECIMAL
 
 LEFT_OUT = "auto"
 LONGEST = 80
-MOST_LISTED = 12
+MAX_LISTED = 12
 
 
 def describe_value(value: object) -> str:
@@ -20,7 +20,7 @@ def describe_values(values: Mapping[str, object]) -> str:
 
 def describe_list(values: Sequence[object]) -> str:
     """A long list by its ends and its length. Semicolons keep it apart from the commas in thousands."""
-    is_long = len(values) > MOST_LISTED
+    is_long = len(values) > MAX_LISTED
     named = [describe_value(value) for value in ([*values[:4], "…", values[-1]] if is_long else values)]
     text = ("; " if any("," in name for name in named) else ", ").join(named)
     return f"{text} ({len(values):,} values)" if is_long else text

@@ -93,7 +93,7 @@ def plain_number(number: Decimal) -> int | float:
     return int(number) if number == number.to_integral_value() else float(number)
 
 
-def folded(keys: Mapping[str, Any]) -> dict[str, Any]:
+def given_keys(keys: Mapping[str, Any]) -> dict[str, Any]:
     """As a `Document` reads them: in any letter case, and with a null as if left out."""
     return {key.strip().lower(): value for key, value in keys.items() if value is not None}
 

@@ -8,7 +8,7 @@ from django.db.models.functions import Cast
 from planner.scenarios.models import Scenario, Tag
 
 MAX_WORDS = 10
-MOST_OFFERED = 200
+MAX_OFFERED = 200
 
 
 def matching(scenarios: QuerySet[Scenario], text: str) -> QuerySet[Scenario]:
@@ -32,7 +32,7 @@ def tagged(scenarios: QuerySet[Scenario], tags: Collection[str]) -> QuerySet[Sce
 
 def newest_in_use() -> QuerySet[Scenario]:
     """As many as a menu can offer."""
-    return Scenario.objects.filter(archived=False)[:MOST_OFFERED]
+    return Scenario.objects.filter(archived=False)[:MAX_OFFERED]
 
 
 def tags_in_use() -> list[str]:

@@ -8,7 +8,7 @@ from costmodel.datasheet import Datasheet
 from costmodel.errors import SpecError, suggestion
 from costmodel.resolve import resolve_hardware
 from costmodel.spec.common import InlineHardware, OneOf
-from planner.scenarios.fields import SpecField, fields_of, folded
+from planner.scenarios.fields import SpecField, fields_of, given_keys
 from planner.sweeps.grid import CONFIG_PREFIX
 
 # Setting the one takes the other's place, since a spec may not hold both.
@@ -17,7 +17,7 @@ _RIVALS = {"hardware.price": "usd_per_gpu_hour", "hardware.usd_per_gpu_hour": "p
 
 def varied(kind: str, spec: Mapping[str, Any], values: Mapping[str, Any], catalog: Catalog) -> dict[str, Any]:
     """A null takes its field out. Wholes are set before their parts, so `hardware` and its price can both vary."""
-    changed = folded(spec)
+    changed = given_keys(spec)
     for path in sorted(values, key=lambda path: path.count(".")):
         if path.startswith(CONFIG_PREFIX) and isinstance(key := changed.get("model"), str):
             entry = look_up(catalog.models, key.strip().lower(), field="model", noun="model")
@@ -41,7 +41,7 @@ def _with_value(
         inner = field.written_out(keys.get(name)) if field else keys.get(name)
         inner = inner if isinstance(inner, dict) else {}
         if field and field.document:
-            inner = folded(inner)
+            inner = given_keys(inner)
             if issubclass(field.document, OneOf):
                 inner = {key: item for key, item in inner.items() if key == path[depth + 1]}
         value = _with_value(fields, inner, path, depth + 1, value) or None
@@ -63,4 +63,4 @@ def _with_datasheet(field: SpecField, hardware: object, catalog: Catalog) -> dic
         "node_network_gbit_per_gpu": found.network_gbit_per_gpu,
         "usd_per_gpu_hour": found.usd_per_gpu_hour,
     }
-    return folded(written)
+    return given_keys(written)

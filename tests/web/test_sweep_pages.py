@@ -128,7 +128,7 @@ def test_every_kind_has_a_form_and_a_page(site, owner, spec):
 
 
 def test_a_large_sweep_is_paged_and_its_chart_thinned_across_the_whole_grid(site, owner, monkeypatch):
-    monkeypatch.setattr("web.sweeps.charts.MOST_MARKS", 20)
+    monkeypatch.setattr("web.sweeps.charts.MAX_MARKS", 20)
     scenario = owner.save("Any", {"kind": "matmul", "hardware": "h100-sxm", "m": 1, "n": 64, "k": 64})
     route = start(site, scenario, ("m", "1 to 20 by 1"), ("precision", "bf16, fp8"))
     run_jobs()

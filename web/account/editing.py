@@ -8,7 +8,7 @@ from typing import Any
 from django import forms
 from django.conf import settings
 from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
-from django.http import HttpRequest, HttpResponse, QueryDict
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
 from costmodel.errors import SpecError
@@ -19,10 +19,6 @@ from web.form_errors import show_errors
 
 class VersionedForm(forms.Form):
     version = forms.CharField(required=False, widget=forms.HiddenInput)
-
-
-def posted(request: HttpRequest) -> QueryDict | None:
-    return request.POST if request.method == "POST" else None
 
 
 def require_unchanged(request: HttpRequest, locked: Edited) -> None:

@@ -16,9 +16,9 @@ from planner.catalog import TABLES, access_entry, require_contributor
 from planner.catalog_edits import save_unless_doubtful
 from planner.editing import delete_unless_used
 from planner.model_configs.models import ModelConfig
-from web.account.editing import form_page, posted, refusals_in, require_unchanged
+from web.account.editing import form_page, refusals_in, require_unchanged
 from web.account.entry_forms import LOOKS, EntryForm
-from web.pages import page
+from web.pages import page, posted
 
 PAGE_SIZE = 50
 

@@ -15,9 +15,9 @@ from planner.accounts.access import access_token
 from planner.accounts.credentials import create_feed_secret, create_token, revoke_feed
 from planner.accounts.models import CalendarFeed, User
 from planner.accounts.users import set_own_email
-from web.account.editing import form_page, posted, public_url, refusals_in
+from web.account.editing import form_page, public_url, refusals_in
 from web.account.users import ROLES
-from web.pages import page
+from web.pages import page, posted
 
 
 class EmailForm(forms.Form):

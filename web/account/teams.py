@@ -14,8 +14,8 @@ from planner.accounts.models import Period, Team, User
 from planner.accounts.teams import TeamFields, create_team, update_team
 from planner.catalog_files.writing import plain
 from planner.editing import delete_unless_used, version_of
-from web.account.editing import VersionedForm, form_page, posted, refusals_in, require_unchanged
-from web.pages import page
+from web.account.editing import VersionedForm, form_page, refusals_in, require_unchanged
+from web.pages import page, posted
 
 
 class TeamForm(VersionedForm):

@@ -16,8 +16,8 @@ from planner.accounts.credentials import create_sign_in_secret
 from planner.accounts.models import Role, User
 from planner.accounts.users import create_user, set_active, update_user
 from planner.editing import version_of
-from web.account.editing import VersionedForm, form_page, posted, public_url, refusals_in, require_unchanged
-from web.pages import page
+from web.account.editing import VersionedForm, form_page, public_url, refusals_in, require_unchanged
+from web.pages import page, posted
 
 PAGE_SIZE = 50
 ROLES: dict[str, str] = {

@@ -93,10 +93,6 @@ def by_slug(rows: Iterable[Team | Pool], blank: str = "") -> Choices:
     return ([("", blank)] if blank else []) + [(row.slug, row.name) for row in rows]
 
 
-def posted(request: HttpRequest) -> Any:
-    return request.POST if request.method == "POST" else None
-
-
 def id_in_query(request: HttpRequest, name: str) -> int | None:
     given = request.GET.get(name, "")
     if given and not re.fullmatch("[0-9]{1,18}", given):

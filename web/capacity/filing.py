@@ -23,9 +23,9 @@ from planner.capacity.terms import Terms
 from planner.editing import require_version, version_of
 from planner.errors import Conflict
 from planner.scenarios.access import access_plan
-from web.capacity.fields import id_in_query, posted
+from web.capacity.fields import id_in_query
 from web.capacity.request_form import RequestForm, from_plan, from_request
-from web.pages import page
+from web.pages import page, posted
 
 Save = Callable[[dict[str, Any], str], Request]
 """From the form's fields and the version that it showed."""

@@ -22,7 +22,7 @@ from planner.scenarios.search import newest_in_use
 from web.capacity import fields
 from web.capacity.filing import filed
 from web.capacity.request_form import usual_team
-from web.pages import page
+from web.pages import page, posted
 
 
 class WishesForm(fields.Form):
@@ -56,7 +56,7 @@ def options(request: HttpRequest, user: User) -> HttpResponse:
         return render(request, "web/capacity/choose.html", {"scenarios": [row for row in rows if row[2] == "training"]})
     scenario, teams = access_scenario(user, scenario_id), fields.by_slug(teams_to_act_for(user))
     initial = {"team": usual_team(user, scenario.team), "purpose": scenario.name}
-    form = ChoiceForm(fields.posted(request), initial=initial)
+    form = ChoiceForm(posted(request), initial=initial)
     form.offer("team", teams)
     if form.is_bound:
         require_writer(user)

@@ -20,7 +20,7 @@ from web.capacity.timeline import timelines
 from web.charts import Chart
 from web.pages import page
 
-MOST_LISTED = 5
+MAX_LISTED = 5
 DRAWN_AT_ONCE = 3
 """The other pools' charts are fetched as they scroll into view."""
 _TOTALS = ("capacity_gpus", "booked_gpus", "free_gpus", "pending_requests")
@@ -35,9 +35,9 @@ def overview(request: HttpRequest, user: User) -> HttpResponse:
     context = {
         "pools": list(zip_longest(pools, standings, charts)),
         "totals": {name: sum(standing[name] for standing in standings) for name in _TOTALS},
-        "to_review": with_shortfalls(list(review_queue()[:MOST_LISTED])) if can_review(user) else [],
-        "to_finish": unfinished[:MOST_LISTED] if can_write(user) else [],
-        "idle": _idle(user)[:MOST_LISTED] if can_write(user) else [],
+        "to_review": with_shortfalls(list(review_queue()[:MAX_LISTED])) if can_review(user) else [],
+        "to_finish": unfinished[:MAX_LISTED] if can_write(user) else [],
+        "idle": _idle(user)[:MAX_LISTED] if can_write(user) else [],
     }
     return render(request, "web/capacity/overview.html", context)
 

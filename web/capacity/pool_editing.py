@@ -23,7 +23,7 @@ from planner.catalog import current_catalog
 from planner.editing import require_version, version_of
 from planner.errors import Conflict
 from web.capacity import fields
-from web.pages import page
+from web.pages import page, posted
 
 SPARE_ROWS = 2
 PARTS = tuple(SizeChangeFields.model_fields)
@@ -123,7 +123,7 @@ def remove_pool(request: HttpRequest, user: User, slug: str) -> HttpResponse:
 
 
 def _form_page(request: HttpRequest, pool: Pool | None, save: Callable[[PoolForm], Pool]) -> HttpResponse:
-    form = PoolForm(fields.posted(request), pool)
+    form = PoolForm(posted(request), pool)
     if form.is_valid():
         try:
             saved = save(form)

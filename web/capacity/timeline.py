@@ -19,7 +19,7 @@ from planner.presentation.summary import Row, Section
 from web.capacity.timeline_chart import OTHER_TEAMS, TEAM_COLOURS, THIS, WAITING, Band, Steps, draw_timeline
 from web.charts import Chart
 
-MOST_STEPS = 400
+MAX_STEPS = 400
 """Beyond this many changes, the chart shows averages over equal steps."""
 AROUND_A_REQUEST, OF_AN_ENDLESS_ONE = 14 * DAY, 90 * DAY
 
@@ -36,8 +36,8 @@ class Timeline:
         levels, start_s, end_s = self.booked | self.asked, self.start.timestamp(), self.end.timestamp()
         edges_s = np.concatenate([level.edges_s for level in (self.size, *levels.values())])
         bounds_s = np.unique(np.append(edges_s, end_s).clip(start_s, end_s))
-        if len(bounds_s) > MOST_STEPS:
-            bounds_s = np.linspace(start_s, end_s, MOST_STEPS).round()
+        if len(bounds_s) > MAX_STEPS:
+            bounds_s = np.linspace(start_s, end_s, MAX_STEPS).round()
 
         def mean(level: Level) -> Floats:
             return (level.gpu_hours(bounds_s) * HOUR_S / np.diff(bounds_s)).round()

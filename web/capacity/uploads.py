@@ -18,7 +18,7 @@ from planner.capacity.usage.sacct import COMMAND
 from planner.errors import Conflict
 from planner.moments import time_zone
 from web.capacity import fields
-from web.pages import page
+from web.pages import page, posted
 
 Importer = Callable[[IO[bytes], ZoneInfo, bool], Mapping[str, Any]]
 
@@ -35,7 +35,7 @@ class UsageForm(UploadForm):
 
 @page
 def usage(request: HttpRequest, user: User) -> HttpResponse:
-    form = UsageForm(fields.posted(request), request.FILES or None, initial={"pool": request.GET.get("pool")})
+    form = UsageForm(posted(request), request.FILES or None, initial={"pool": request.GET.get("pool")})
     form.offer("pool", fields.by_slug(named_pools([])))
 
     def take_in(source: IO[bytes], zone: ZoneInfo, dry_run: bool) -> Mapping[str, Any]:
@@ -50,7 +50,7 @@ def bookings(request: HttpRequest, user: User) -> HttpResponse:
     def take_in(source: IO[bytes], zone: ZoneInfo, dry_run: bool) -> Mapping[str, Any]:
         return import_bookings(user=user, source=source, zone=zone, dry_run=dry_run)
 
-    return _upload_page(request, user, "bookings", UploadForm(fields.posted(request), request.FILES or None), take_in)
+    return _upload_page(request, user, "bookings", UploadForm(posted(request), request.FILES or None), take_in)
 
 
 def _upload_page(request: HttpRequest, user: User, subject: str, form: UploadForm, take_in: Importer) -> HttpResponse:

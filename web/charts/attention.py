@@ -7,7 +7,7 @@ from costmodel.curves.attention import CONTEXTS, attention_shares
 from planner.presentation.summary import Row, Section
 from planner.presentation.words import percent, whole
 from web.charts.chart import Chart, rows
-from web.charts.marks import DASHED, MOST_TICKS, chosen, tooltip
+from web.charts.marks import DASHED, MAX_TICKS, chosen, tooltip
 from web.charts.theme import SERIES
 
 COUNTS = ["Causal", "Full square"]
@@ -31,7 +31,7 @@ def attention_chart(model: Model, tokens: int, label: str = "This plan") -> Char
                 "tokens:Q",
                 scale=alt.Scale(type="log", base=2, nice=False, padding=12),
                 axis=alt.Axis(
-                    title="Context in tokens", values=CONTEXTS[1::2], labelExpr=_AS_CONTEXT, tickCount=MOST_TICKS
+                    title="Context in tokens", values=CONTEXTS[1::2], labelExpr=_AS_CONTEXT, tickCount=MAX_TICKS
                 ),
             ),
             y=alt.Y("share:Q", scale=alt.Scale(domain=[0, 1]), axis=alt.Axis(title="Share of FLOPs", format="%")),

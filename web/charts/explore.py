@@ -13,7 +13,7 @@ from web.charts.marks import CHOSEN, bar_scale, labelled, short_axis
 from web.charts.theme import INK, SERIES
 
 CHEAPEST = 10
-MOST_VALUES = 200
+MAX_VALUES = 200
 
 
 def chain_chart(chain: ChainResult) -> Chart:
@@ -38,7 +38,7 @@ def formats_chart(results: list[PrecisionResult], own: PrecisionResult) -> Chart
     layers = [
         base.mark_bar(height=5, color=SERIES[7]).encode(x=x, x2=alt.X2("normal:Q")),
         base.mark_bar(height=14, cornerRadius=2).encode(x=alt.X("normal:Q"), x2=alt.X2("most:Q")),
-        alt.Chart(rows({"size": size} for size in sizes[:: len(sizes) // MOST_VALUES + 1]))
+        alt.Chart(rows({"size": size} for size in sizes[:: len(sizes) // MAX_VALUES + 1]))
         .mark_rule(color=CHOSEN)
         .encode(x=alt.X("size:Q")),
     ]

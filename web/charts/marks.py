@@ -13,7 +13,7 @@ from web.charts.chart import rows
 from web.charts.theme import CARD, INK, MUTED, SERIES
 
 DASHED = [4, 3]
-MOST_TICKS = 24
+MAX_TICKS = 24
 LABEL_PX = 50
 CHOSEN = SERIES[1]
 # Vega writes a billion as G, where money and counts have B.
@@ -25,7 +25,7 @@ def short_axis(title: str, *, in_usd: bool = False, values: Iterable[float] | No
     """Labels like 0.5, 2,048, 20k and 1.5B."""
     ticks: Any = alt.Undefined if values is None else list(values)
     label = f"'$' + ({_WITH_CENTS})" if in_usd else _SHORT
-    return alt.Axis(title=title, labelExpr=label, values=ticks, tickCount=MOST_TICKS if values else 5)
+    return alt.Axis(title=title, labelExpr=label, values=ticks, tickCount=MAX_TICKS if values else 5)
 
 
 def bar_scale(longest: float) -> alt.Scale:
@@ -47,7 +47,7 @@ def powers(base: int, values: Iterable[float]) -> list[float]:
 
 def log_x(field: str, title: str, values: Iterable[float]) -> alt.X:
     """For counts that double, such as GPUs and batches."""
-    axis = alt.Axis(title=title, format=",~f", values=powers(2, values), tickCount=MOST_TICKS)
+    axis = alt.Axis(title=title, format=",~f", values=powers(2, values), tickCount=MAX_TICKS)
     return alt.X(f"{field}:Q", scale=alt.Scale(type="log", base=2, nice=False, padding=12), axis=axis)
 
 

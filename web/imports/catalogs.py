@@ -12,9 +12,9 @@ from planner.catalog_files.contents import DOCUMENTS, MAX_CATALOG_BYTES, ImportO
 from planner.catalog_files.services import CatalogImport, ExportOptions, export_catalog, import_catalog
 from planner.catalog_files.writing import WRITERS
 from web.account.document_forms import typed
-from web.account.editing import form_page, posted, refusals_in
+from web.account.editing import form_page, refusals_in
 from web.imports.previews import Files, Import, ImportForm, only_file, preview_then_confirm
-from web.pages import page
+from web.pages import page, posted
 
 TABLES = [(table, table.capitalize()) for table in DOCUMENTS]
 

@@ -6,7 +6,7 @@ from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 
 from planner.accounts.access import can_write
-from planner.capacity.usage.importing import MOST_BYTES as LARGEST_IMPORT_BYTES
+from planner.capacity.usage.importing import MAX_BYTES as LARGEST_IMPORT_BYTES
 from web.errors import error_page
 from web.middleware import View
 

@@ -12,9 +12,8 @@ from planner.model_configs.config_files import MAX_CONFIG_BYTES, read_config
 from planner.model_configs.imports import ImportedModel, ModelImport, import_model
 from planner.model_configs.models import ModelConfig
 from web.account.document_forms import typed
-from web.account.editing import posted
 from web.imports.previews import Files, Import, ImportForm, only_file, preview_then_confirm
-from web.pages import page
+from web.pages import page, posted
 
 
 class ModelForm(ImportForm):

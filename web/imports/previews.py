@@ -22,7 +22,7 @@ from web.account.editing import form_page, refusals_in
 Report = TypeVar("Report")
 Files = Sequence[tuple[str, bytes]]
 
-MOST_ROWS_SHOWN = 200
+MAX_ROWS_SHOWN = 200
 
 
 class FileChooser(forms.FileInput):
@@ -51,7 +51,7 @@ class Import(Generic[Report]):
 def preview_then_confirm(
     request: HttpRequest, user: User, form: ImportForm, steps: Import[Report], **context: Any
 ) -> HttpResponse:
-    context["most_rows"] = MOST_ROWS_SHOWN
+    context["most_rows"] = MAX_ROWS_SHOWN
     form.fields["file"].widget.attrs["data-most-bytes"] = steps.most_bytes
     if not form.is_bound:
         return form_page(request, steps.template, form, **context)

@@ -15,9 +15,8 @@ from planner.calibrations.readers.drafts import MAX_FILE_BYTES, RunSettings
 from planner.calibrations.runs import RecordedRuns, record_runs, remove_runs
 from planner.model_configs.models import ModelConfig
 from web.account.document_forms import fields_of, typed
-from web.account.editing import posted
 from web.imports.previews import FileChooser, Files, Import, ImportForm, posted_ids, preview_then_confirm
-from web.pages import page
+from web.pages import page, posted
 
 USUAL = {
     "model": "Model",

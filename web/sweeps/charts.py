@@ -12,9 +12,9 @@ from planner.sweeps.models import Sweep
 from web.charts import INK, SERIES, Chart, rows
 from web.compare.axes import spanning
 
-MOST_MARKS = 1000
+MAX_MARKS = 1000
 """Of each layer. Browsers slow down with many more, and the eye gains nothing."""
-MOST_SERIES = 6
+MAX_SERIES = 6
 GOLDEN = (math.sqrt(5) - 1) / 2
 
 Item = TypeVar("Item")
@@ -106,7 +106,7 @@ def _mark(sweep: Sweep, number: int, series: str | None) -> dict[str, Any]:
 
 def _series_field(sweep: Sweep, besides: str = "") -> str | None:
     """The field that colours the marks: one with few values, and by preference one whose values are names."""
-    few = [path for path, values in sweep.vary.items() if 1 < len(values) <= MOST_SERIES and path != besides]
+    few = [path for path, values in sweep.vary.items() if 1 < len(values) <= MAX_SERIES and path != besides]
     return min(few, key=lambda path: not isinstance(sweep.vary[path][0], str), default=None)
 
 
@@ -126,5 +126,5 @@ def _series_channels(sweep: Sweep, series: str | None) -> dict[str, Any]:
 
 def _thinned(items: list[Item]) -> list[Item]:
     """Every nth would fall in step with the grid and miss whole values of a field. The golden ratio never does."""
-    kept = sorted(range(len(items)), key=lambda place: place * GOLDEN % 1)[:MOST_MARKS]
+    kept = sorted(range(len(items)), key=lambda place: place * GOLDEN % 1)[:MAX_MARKS]
     return [items[place] for place in sorted(kept)]

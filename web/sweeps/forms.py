@@ -8,7 +8,7 @@ from django import forms
 
 from costmodel.errors import SpecError
 from planner.presentation.inputs import describe_list
-from planner.scenarios.fields import folded
+from planner.scenarios.fields import given_keys
 from planner.scenarios.models import Scenario
 from planner.sweeps.grid import CONFIG_PREFIX, MAX_FIELDS, read_grid, size, variable_fields
 from planner.sweeps.services import SweepFields
@@ -117,10 +117,10 @@ def _choices(scenario: Scenario) -> list[Any]:
 
 def _config_paths(scenario: Scenario) -> list[str]:
     """The whole numbers in the model's `config.json`, where it has one."""
-    model = folded(scenario.spec).get("model")
+    model = given_keys(scenario.spec).get("model")
     if isinstance(model, str) and scenario.plan:
         model = scenario.plan.catalog.get("models", {}).get(model.strip().lower())
-    config = folded(model).get("hf_config", {}) if isinstance(model, dict) else {}
+    config = given_keys(model).get("hf_config", {}) if isinstance(model, dict) else {}
     prefix = CONFIG_PREFIX
     if isinstance(config.get("text_config"), dict):  # A multimodal model keeps its language model's shape there.
         prefix, config = f"{prefix}text_config.", config["text_config"]

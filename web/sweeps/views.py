@@ -19,7 +19,7 @@ from planner.scenarios.services import CopyFields
 from planner.sweeps.access import access_sweep, listed_sweeps
 from planner.sweeps.frontier import frontiers
 from planner.sweeps.services import cancel_sweep, create_sweep, delete_sweep, save_point
-from web.pages import page
+from web.pages import page, posted
 from web.sweeps.charts import sweep_chart
 from web.sweeps.forms import SweepForm
 from web.sweeps.points import answers, points_page
@@ -112,7 +112,7 @@ def save(request: HttpRequest, user: User, sweep_id: int) -> HttpResponse:
 
 def _form(request: HttpRequest, user: User) -> SweepForm:
     scenario = access_scenario(user, _number(request.GET.get("scenario", ""), "scenario"))
-    return SweepForm(scenario, request.POST if request.method == "POST" else None)
+    return SweepForm(scenario, posted(request))
 
 
 def _number(text: str, noun: str) -> int:

@@ -21,7 +21,7 @@ PROGRAMS: dict[str, Collective] = {
     "sendrecv": "send_recv",
 }
 OTHER_PROGRAMS = ("broadcast", "reduce", "gather", "scatter", "hypercube", "alltoallv")
-MOST_LINES = 500_000
+MAX_LINES = 500_000
 LONGEST_LINE = 500
 """What lies beyond is padding or a log message."""
 
@@ -59,8 +59,8 @@ def is_nccl_output(text: str) -> bool:
 
 
 def read_nccl(text: str, given: Mapping[str, Any], gpus_per_node: int) -> Reading:
-    if text.count("\n") + text.count("\r") - text.count("\r\n") > MOST_LINES:
-        raise SpecError.at(FILE, f"The log can be at most {MOST_LINES:,} lines. Send the part with the results.")
+    if text.count("\n") + text.count("\r") - text.count("\r\n") > MAX_LINES:
+        raise SpecError.at(FILE, f"The log can be at most {MAX_LINES:,} lines. Send the part with the results.")
     reading = Reading()
     for test in _tests(text, reading):
         collective, gpus = _settings(test, given, gpus_per_node)

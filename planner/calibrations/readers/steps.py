@@ -5,7 +5,7 @@ from typing import Any
 
 from costmodel.datasheet import Devices
 from costmodel.documents import Document, folded_keys
-from costmodel.errors import SpecError, quoted
+from costmodel.errors import SpecError, listed, quoted
 from costmodel.spec.training import TrainingLayout
 from costmodel.units import MILLI
 from planner.calibrations.readers.drafts import (
@@ -20,7 +20,7 @@ from planner.calibrations.readers.drafts import (
     require,
     within,
 )
-from planner.files.headers import folded
+from planner.files.headers import bare_title
 from planner.files.tables import Rows, read_table
 
 TIMES = ("step_time_s", "step_time_ms", "tokens_per_s_per_gpu")
@@ -94,14 +94,14 @@ def add_steps_object(reading: Reading, where: str, document: Mapping[str, Any], 
     for group, renamed in (("layout", {}), ("stack", {"name": "stack"})):
         if isinstance(values.get(group), Mapping):
             values |= {renamed.get(key, key): value for key, value in folded_keys(values.pop(group)).items()}
-    ours = {folded(title): name for name, titles in COLUMNS.items() for title in titles}
-    _warn_of_unread(reading, [key for key in values if folded(key) not in ours])
+    ours = {bare_title(title): name for name, titles in COLUMNS.items() for title in titles}
+    _warn_of_unread(reading, [key for key in values if bare_title(key) not in ours])
     known: dict[str, Any] = {}
     for key, value in values.items():
-        name = ours.get(folded(key))
+        name = ours.get(bare_title(key))
         if name and value is not None and known.setdefault(name, value) != value:
             raise SpecError.at(FILE, f"{where} gives {name} twice, with different values. Keep one.")
-    if not any(folded(key) in map(folded, TIMES) for key in values):
+    if not any(bare_title(key) in map(bare_title, TIMES) for key in values):
         formats = f"A training run needs {' or '.join(TIMES)}, and a vLLM result comes from `vllm bench serve`."
         raise SpecError.at(FILE, f"{where} holds no measurement. {formats}")
     _add(reading, where, known, given)
@@ -109,7 +109,7 @@ def add_steps_object(reading: Reading, where: str, document: Mapping[str, Any], 
 
 def _warn_of_unread(reading: Reading, names: list[str]) -> None:
     if names:
-        reading.warn(f"These are not read: {', '.join(map(quoted, names[:20]))}.")
+        reading.warn(f"These are not read: {listed([quoted(name) for name in names], most=20)}.")
 
 
 def _add(reading: Reading, where: str, own: dict[str, Any], given: Mapping[str, Any]) -> None:

@@ -17,7 +17,7 @@ from planner.calibrations.readers.drafts import FILE, Draft, Measure, Reading, R
 
 SETTINGS = ("model", "gpus", "precision", "kv_precision", "stack", "year", "tp", "pp", "ep")
 ENGINES = {"sglang": "sglang", "sglang-oai": "sglang", "tensorrt-llm": "trtllm", "trt": "trtllm"}
-MOST_FAILED_SHARE = 0.05
+MAX_FAILED_SHARE = 0.05
 STEADY_SHARE = 0.9
 """Of its users, the share that a benchmark must keep busy on average for its throughput to be the steady one."""
 
@@ -68,7 +68,7 @@ def add_vllm_result(
         metadata = RunSettings.parse(picked(fields, "gpus", "tp", "pp", "ep")).given()
     except SpecError as error:
         raise within(where, error) from None
-    if result.num_prompts and result.completed < (1 - MOST_FAILED_SHARE) * result.num_prompts:
+    if result.num_prompts and result.completed < (1 - MAX_FAILED_SHARE) * result.num_prompts:
         done = f"only {result.completed:,} of {result.num_prompts:,} requests were completed"
         raise SpecError.at(FILE, f"{where}: {done}, so the times are not those of a healthy server. Run it again.")
 

@@ -13,7 +13,7 @@ from planner.capacity.models import Pool, UsageDay
 
 HOURS = 24
 _CELL = "<f8"
-_MOST_DAYS_HELD = 100_000
+_MAX_DAYS_HELD = 100_000
 
 
 class DayChanges:
@@ -34,7 +34,7 @@ class DayChanges:
             for index in np.flatnonzero(hourly.any(axis=1)):
                 day_s = int(bounds_s[index * HOURS])
                 days[day_s] = hourly[index] + days.get(day_s, 0)
-            if sum(map(len, self._hourly.values())) > _MOST_DAYS_HELD:
+            if sum(map(len, self._hourly.values())) > _MAX_DAYS_HELD:
                 self.save()
 
     def save(self) -> None:

@@ -10,7 +10,7 @@ from typing import IO
 import pandas as pd
 from typing_extensions import TypedDict
 
-from costmodel.errors import SpecError, quoted
+from costmodel.errors import SpecError, listed, quoted
 from costmodel.units import HOUR_S
 from planner.accounts.access import require_admin
 from planner.accounts.models import User
@@ -24,7 +24,7 @@ from planner.capacity.usage.seen import Seen
 from planner.files.tables import read_table
 from planner.presentation import words
 
-MOST_BYTES, MOST_ROWS, MOST_ACCOUNTS = 2**30, 5_000_000, 10_000
+MAX_BYTES, MAX_ROWS, MAX_ACCOUNTS = 2**30, 5_000_000, 10_000
 COLUMNS = {
     "cluster": [],
     "job": ["JobIDRaw", "JobID", "id", "uid", "pod"],
@@ -57,7 +57,7 @@ def import_usage(
     """A `sacct` export is known by its AllocTRES column."""
     require_admin(user)
     chunks = read_table(
-        source, COLUMNS, required=["start"], free_text=["job"], field="", most_bytes=MOST_BYTES, most_rows=MOST_ROWS
+        source, COLUMNS, required=["start"], free_text=["job"], field="", most_bytes=MAX_BYTES, most_rows=MAX_ROWS
     )
     first = next(chunks, None)  # The whole upload has arrived before the transaction begins.
     sacct, plain = SacctReader(zone, pool.partitions), PlainReader(zone)
@@ -97,8 +97,8 @@ class _Tally:
         taken = jobs["gpu_seconds"].where(is_first, jobs["added_gpu_seconds"])
         for account, gpu_seconds in taken.groupby(jobs["account"]).sum().items():
             self.gpu_hours_by_account[str(account)] += gpu_seconds / HOUR_S
-        if len(self.gpu_hours_by_account) > MOST_ACCOUNTS:
-            raise SpecError.at("", f"The file can name at most {MOST_ACCOUNTS:,} accounts.")
+        if len(self.gpu_hours_by_account) > MAX_ACCOUNTS:
+            raise SpecError.at("", f"The file can name at most {MAX_ACCOUNTS:,} accounts.")
         self.added_gpu_hours += float(jobs["added_gpu_seconds"].sum()) / HOUR_S
         counted = {"all": is_first, "new": jobs["is_new"], "changed": jobs["is_changed"] & is_first}
         self.jobs.update({name: int(mask.sum()) for name, mask in counted.items()})
@@ -125,5 +125,4 @@ def _warnings(pool: Pool, sacct: SacctReader, accounts: Set[str], assigned: Set[
 
 
 def _listed(names: Iterable[str]) -> str:
-    ordered = sorted(names)
-    return ", ".join(map(quoted, ordered[:10])) + (f" and {len(ordered) - 10:,} more" if ordered[10:] else "")
+    return listed([quoted(name) for name in sorted(names)], most=10)

@@ -5,8 +5,8 @@ from typing import Literal
 
 import pandas as pd
 
+from costmodel.datasheet import MAX_GPUS
 from costmodel.units import DAY_S
-from planner.capacity.pools import MOST_GPUS
 from planner.files.tables import Rows
 from planner.moments import EARLIEST, LATEST, OUT_OF_RANGE
 from planner.names import folded
@@ -49,7 +49,7 @@ def checked_jobs(
     rows.refuse(key.str.len() > 500, "job", "This id is too long.")
     rows.refuse(end_s < start_s, "end", "This is before the start.")
     rows.refuse(end_s - start_s > LONGEST_YEARS * 366 * DAY_S, "end", f"No job runs for over {LONGEST_YEARS} years.")
-    rows.refuse(~gpus.between(0, MOST_GPUS), "tres" if "tres" in rows else "gpus", f"Give 0 to {MOST_GPUS:,} GPUs.")
+    rows.refuse(~gpus.between(0, MAX_GPUS), "tres" if "tres" in rows else "gpus", f"Give 0 to {MAX_GPUS:,} GPUs.")
     columns = {"key": key, "account": account, "start_s": start_s, "end_s": end_s, "gpu_seconds": gpus * busy_s}
     jobs = pd.DataFrame(columns | {"running": running}).astype({"start_s": "int64", "end_s": "int64"})
     return jobs[jobs["gpu_seconds"] > 0]

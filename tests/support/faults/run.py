@@ -13,7 +13,7 @@ from tests.support.faults.holds import ask_for_hold
 from tests.support.faults.workload import Workload
 from tests.support.programs import wait_for
 
-MOST_PLANS_DURING_A_FAULT = 20
+MAX_PLANS_DURING_A_FAULT = 20
 """The rest come before it, so that a round's time is that of the recovery rather than of the submitting."""
 
 
@@ -44,7 +44,7 @@ class Run:
     def _round(self, fault):
         self.rounds.append(Round(fault.__name__.replace("_", " ")))
         specs = [self._dims() for _ in range(self.plans_per_fault)]
-        during = self.random.randint(1, min(len(specs), MOST_PLANS_DURING_A_FAULT))
+        during = self.random.randint(1, min(len(specs), MAX_PLANS_DURING_A_FAULT))
         self._submit(specs[during:])
         self.workload.submit_sweep(self.points_per_sweep)
         with ThreadPoolExecutor(1) as client:

@@ -88,7 +88,7 @@ def test_the_timeline_steps_at_every_change(pool, team, admin, monkeypatch):
         ["2030-03-05", 64, 0, 8, 64],
         ["2030-03-07", 64, 0, 0, 64],
     ]
-    monkeypatch.setattr(timeline, "MOST_STEPS", 4)
+    monkeypatch.setattr(timeline, "MAX_STEPS", 4)
     assert steps(2, 8).booked.tolist() == [16, 8, 0]
 
 
