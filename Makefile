@@ -1,7 +1,7 @@
 PYTHON ?= python3
 PORT ?= 8000
 BIN := .venv/bin
-PYTEST := $(BIN)/pytest -ra --numprocesses auto --maxprocesses 4 --dist loadgroup
+PYTEST := $(BIN)/pytest -ra --numprocesses auto --maxprocesses 4 --dist loadgroup --no-loadscope-reorder
 
 .PHONY: install run test test-all lint openapi
 
@@ -16,7 +16,7 @@ install: .venv/installed
 	touch $@
 
 run: install
-	$(BIN)/ridgeline serve --port $(PORT) --examples
+	$(BIN)/ridgeline serve --port $(PORT) --demo
 
 # The live tests start many processes, which would each compile the project again.
 unexport PYTHONDONTWRITEBYTECODE

@@ -4,7 +4,6 @@ from typing import Any
 
 from django.db import transaction
 from django.db.models import QuerySet
-from django.urls import reverse
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_field
 from rest_framework import serializers, status
@@ -16,11 +15,10 @@ from rest_framework.views import APIView
 from api.authentication import caller
 from api.filters import AnyOf, Filters, one_of, refuse_unknown_parameters
 from api.jobs import JobFields, JobResource
-from api.parsing import is_dry_run, read_body
-from api.resources import ID_PATTERN, Readable
+from api.parsing import is_dry_run, uploaded
+from api.resources import ID_PATTERN, Readable, created
 from api.schema import DRY_RUN, described
 from costmodel.calibration.findings import FitReport
-from costmodel.errors import SpecError
 from planner.accounts.access import require_writer
 from planner.accounts.models import User
 from planner.calibrations.access import access_calibration, access_run, readable_calibrations, readable_runs
@@ -138,10 +136,8 @@ class ClusterRuns(APIView):
         """Record the runs in a file, which is the body: training step times, a vLLM result or nccl-tests' output."""
         require_writer(caller(request))
         refuse_unknown_parameters(request, [parameter.name for parameter in RUNS_PARAMETERS])
-        if request.content_type.startswith("multipart/"):
-            raise SpecError.at("file", "Send the file itself as the body, as with curl --data-binary @FILE.")
         settings: dict[str, Any] = {name: request.query_params.get(name) or None for name in RunSettings.model_fields}
-        files = [(request.query_params.get("file", ""), read_body(request.stream, MAX_FILE_BYTES))]
+        files = [(request.query_params.get("file", ""), uploaded(request, MAX_FILE_BYTES).read())]
         dry_run = is_dry_run(request)
         return Response(record_runs(user=caller(request), cluster=key, files=files, settings=settings, dry_run=dry_run))
 
@@ -152,7 +148,4 @@ class ClusterCalibrations(APIView):
         """Queue a fit to all the cluster's runs. When it is done, it is switched on. Admins only."""
         refuse_unknown_parameters(request, [])
         calibration = queue_calibration(user=caller(request), cluster=key)
-        location = request.build_absolute_uri(reverse("api:calibration-detail", args=[calibration.pk]))
-        return Response(
-            CalibrationSerializer(calibration).data, status.HTTP_201_CREATED, headers={"Location": location}
-        )
+        return created(request, "calibration", CalibrationSerializer(calibration).data)

@@ -9,7 +9,7 @@ from rest_framework.views import APIView
 
 from api.authentication import caller
 from api.filters import query_as
-from api.parsing import is_dry_run, read_body
+from api.parsing import is_dry_run, uploaded
 from api.schema import DRY_RUN, described, query_parameters
 from planner.accounts.access import require_admin
 from planner.catalog_files.contents import MAX_CATALOG_BYTES, ImportOptions
@@ -29,7 +29,7 @@ class CatalogImports(APIView):
         """Add and change accelerators, prices and clusters, all or nothing. The body is the file. For admins."""
         require_admin(caller(request))  # Before a large body is read.
         options, dry_run = query_as(request, ImportOptions, "dry_run"), is_dry_run(request)
-        data = read_body(request.stream, MAX_CATALOG_BYTES)
+        data = uploaded(request, MAX_CATALOG_BYTES).read()
         return Response(import_catalog(user=caller(request), data=data, options=options, dry_run=dry_run))
 
 

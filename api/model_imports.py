@@ -10,7 +10,7 @@ from rest_framework.views import APIView
 
 from api.authentication import caller
 from api.filters import refuse_unknown_parameters
-from api.parsing import is_dry_run, read_body
+from api.parsing import is_dry_run, uploaded
 from api.schema import DRY_RUN, described
 from planner.catalog import require_contributor
 from planner.model_configs.config_files import MAX_CONFIG_BYTES, read_config
@@ -41,7 +41,7 @@ class ModelImports(APIView):
 
 
 def _fields(request: Request) -> dict[str, Any]:
-    body = read_config(read_body(request.stream, MAX_CONFIG_BYTES))
+    body = read_config(uploaded(request, MAX_CONFIG_BYTES).read())
     in_query = {name: request.query_params[name] for name in ("key", "name") if name in request.query_params}
     is_the_file = "model_type" in body or "architectures" in body
     return in_query | ({"hf_config": body} if is_the_file else body)

@@ -20,20 +20,17 @@ class TooLarge(APIException):
     status_code = 413
 
 
-def read_body(stream: IO[bytes] | None, most_bytes: int) -> bytes:
-    body = stream.read(most_bytes + 1) if stream else b""
-    if len(body) > most_bytes:
-        raise TooLarge(f"Send at most {most_bytes:,} bytes.")
-    return body
-
-
 def uploaded(request: Request, most_bytes: int) -> IO[bytes]:
-    """A file that is the request's body, not yet read."""
-    if int(request.headers.get("Content-Length") or 0) > most_bytes:
-        raise TooLarge(f"Send at most {most_bytes:,} bytes.")
+    """A file that is the request's body, not yet read. Django reads no further than the length that is stated."""
+    _require_at_most(int(request.headers.get("Content-Length") or 0), most_bytes)
     if request.content_type.startswith("multipart/"):
         raise SpecError.at("", "Send the file as the body itself, as with curl --data-binary @FILE.")
     return request.stream or io.BytesIO()
+
+
+def _require_at_most(size_bytes: int, most_bytes: int) -> None:
+    if size_bytes > most_bytes:
+        raise TooLarge(f"Send at most {most_bytes:,} bytes.")
 
 
 def is_dry_run(request: Request) -> bool:
@@ -52,7 +49,9 @@ class StrictJSONParser(BaseParser):
     def parse(
         self, stream: IO[Any], media_type: str | None = None, parser_context: Mapping[str, Any] | None = None
     ) -> Any:
-        document = read_json(decode(read_body(stream, settings.DATA_UPLOAD_MAX_MEMORY_SIZE)))
+        body = stream.read(settings.DATA_UPLOAD_MAX_MEMORY_SIZE + 1)
+        _require_at_most(len(body), settings.DATA_UPLOAD_MAX_MEMORY_SIZE)
+        document = read_json(decode(body))
         if not isinstance(document, dict):
             raise SpecError.at("", "Send a JSON object: keys and values between braces.")
         return storable(document)

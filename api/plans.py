@@ -1,20 +1,19 @@
 """`plans/` and `estimates/`."""
 
 from django.db.models import QuerySet
-from django.urls import reverse
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.decorators import action
 from rest_framework.permissions import IsAuthenticated
 from rest_framework.request import Request
 from rest_framework.response import Response
-from rest_framework.status import HTTP_201_CREATED
 from rest_framework.views import APIView
 
 from api.filters import PlanFilters, refuse_unknown_parameters
 from api.jobs import JobFields, JobResource, StatusField
-from api.parsing import read_body
+from api.parsing import uploaded
 from api.replays import TRACE_BODY, ReplaySerializer
+from api.resources import created
 from api.schema import ResultField, StoredSpecField, ref
 from planner.accounts.models import User
 from planner.scenarios.access import access_plan, listed_plans
@@ -68,9 +67,8 @@ class Plans(JobResource):
     def replays(self, request: Request, **_: str) -> Response:
         """Replay a trace against this serving plan. The body is the file: Azure's CSV or Mooncake's JSON Lines."""
         plan = self.found(to_change=True)
-        replay = queue_replay(plan=plan, trace=read_body(request.stream, MAX_TRACE_BYTES))
-        location = request.build_absolute_uri(reverse("api:replay-detail", args=[replay.pk]))
-        return Response(ReplaySerializer(replay).data, status=HTTP_201_CREATED, headers={"Location": location})
+        replay = queue_replay(plan=plan, trace=uploaded(request, MAX_TRACE_BYTES).read())
+        return created(request, "replay", ReplaySerializer(replay).data)
 
 
 class Estimates(APIView):

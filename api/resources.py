@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from typing import Any, ClassVar
 
 from django.db import transaction
+from django.urls import reverse
 from django.utils.http import parse_etags
 from rest_framework import status
 from rest_framework.exceptions import APIException
@@ -26,6 +27,11 @@ ID_PATTERN = "[0-9]{1,18}"
 class Stale(APIException):
     status_code = status.HTTP_412_PRECONDITION_FAILED
     default_detail = "This has changed since you read it. Read it again, and send its new ETag as If-Match."
+
+
+def created(request: Request, noun: str, body: Mapping[str, Any]) -> Response:
+    location = request.build_absolute_uri(reverse(f"api:{noun}-detail", args=[body["id"]]))
+    return Response(body, status.HTTP_201_CREATED, headers={"Location": location})
 
 
 class Readable(ListModelMixin, GenericViewSet[Any]):

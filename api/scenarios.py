@@ -5,18 +5,16 @@ from typing import Any
 import django_filters
 from django.db import transaction
 from django.db.models import QuerySet
-from django.urls import reverse
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
-from rest_framework.status import HTTP_201_CREATED
 
 from api.authentication import caller
 from api.filters import AnyOf, ScenarioFilters
 from api.plans import PlanStatusSerializer
-from api.resources import ID_PATTERN, Writable
+from api.resources import ID_PATTERN, Writable, created
 from api.schema import StoredSpecField, described
 from planner.accounts.access import require_writer
 from planner.accounts.models import User
@@ -72,11 +70,6 @@ class ScenarioSerializer(serializers.ModelSerializer[Scenario]):
         )
 
 
-def scenario_created(request: Request, scenario: Scenario) -> Response:
-    location = request.build_absolute_uri(reverse("api:scenario-detail", args=[scenario.pk]))
-    return Response(ScenarioSerializer(scenario).data, status=HTTP_201_CREATED, headers={"Location": location})
-
-
 class Scenarios(Writable):
     """Named, editable specs, newest first. Saving a new or changed spec queues a plan."""
 
@@ -117,4 +110,4 @@ class Scenarios(Writable):
     def clone(self, request: Request, **_: str) -> Response:
         """Save a copy of your own, with the same spec and tags. An empty body will do."""
         copy = clone_scenario(user=caller(request), scenario=self.found(), fields=CopyFields.parse(request.data))
-        return scenario_created(request, copy)
+        return created(request, "scenario", ScenarioSerializer(copy).data)

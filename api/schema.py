@@ -121,5 +121,5 @@ def add_problems(result: dict[str, Any], **_: Any) -> dict[str, Any]:
     refusal = {"description": "The request was refused.", "content": {MEDIA_TYPE: {"schema": ref("Problem")}}}
     for operations in result["paths"].values():
         for operation in operations.values():
-            operation["responses"]["4XX"] = refusal
+            operation["responses"] |= {"4XX": refusal, "503": refusal | {"description": "The database is away."}}
     return result

@@ -13,8 +13,8 @@ from rest_framework.response import Response
 from api.authentication import caller
 from api.filters import ID, AnyOf, Filters, one_of
 from api.reports import Report
-from api.resources import ID_PATTERN, Readable
-from api.scenarios import ScenarioSerializer, TrueOrFalse, scenario_created
+from api.resources import ID_PATTERN, Readable, created
+from api.scenarios import ScenarioSerializer, TrueOrFalse
 from api.schema import StoredSpecField, described
 from costmodel.spec import KINDS
 from planner.accounts.access import require_writer
@@ -83,8 +83,7 @@ class Sweeps(Readable):
         """Start a sweep of up to 10,000 points, against the catalog as it now stands."""
         require_writer(caller(request))
         sweep = create_sweep(user=caller(request), fields=SweepFields.parse(request.data))
-        location = request.build_absolute_uri(f"{sweep.pk}/")
-        return Response(SweepSerializer(sweep).data, status=status.HTTP_201_CREATED, headers={"Location": location})
+        return created(request, "sweep", SweepSerializer(sweep).data)
 
     def destroy(self, request: Request, **_: str) -> Response:
         """Stop a sweep and delete it with its points. Scenarios that were saved from it stay."""
@@ -107,7 +106,7 @@ class Sweeps(Readable):
         """Save one point as a new scenario. An empty body will do."""
         fields = CopyFields.parse(request.data)
         scenario = save_point(user=caller(request), sweep=self.found(), number=int(point), fields=fields)
-        return scenario_created(request, scenario)
+        return created(request, "scenario", ScenarioSerializer(scenario).data)
 
 
 class PointFilters(Filters):

@@ -14,6 +14,7 @@ from django.http import HttpRequest, HttpResponse
 
 requests_logger = logging.getLogger("ridgeline.requests")
 
+_SECRET = re.compile(r"(/(?:sign-in|welcome|calendar-feed)/)[\w-]+")
 _context: ContextVar[dict[str, object] | None] = ContextVar("log_context", default=None)
 
 
@@ -62,6 +63,5 @@ def log_requests(get_response: Callable[[HttpRequest], HttpResponse]) -> Callabl
 
 
 def _without_secret(request: HttpRequest) -> str:
-    """Sign-in links and calendar feeds have theirs in the path."""
-    secret = request.resolver_match.kwargs.get("secret") if request.resolver_match else None
-    return request.path.replace(secret, "SECRET") if secret else request.path
+    """Sign-in links and calendar feeds have theirs in the path, even in a request that never reaches its view."""
+    return _SECRET.sub(r"\1SECRET", request.path)

@@ -23,15 +23,16 @@ def pytest_configure():
     gc.set_threshold(GC_THRESHOLD)
 
 
-@pytest.hookimpl(tryfirst=True)
+@pytest.hookimpl(wrapper=True)
 def pytest_collection_modifyitems(items):
-    """Tests that share a server or a cache go to one process. The largest groups start first, so few are small."""
+    """Tests that share a server or a cache go to one process. They are the slowest, so they start first."""
     for item in items:
         if item.path.parent.name == "live":
-            own = item.path.stem if item.get_closest_marker("long") else "servers"
-            item.add_marker(pytest.mark.xdist_group("site" if "site" in item.fixturenames else own))
+            item.add_marker(pytest.mark.xdist_group("site" if "site" in item.fixturenames else item.path.stem))
         elif item.path.stem in ("test_accuracy", "test_every_route", "test_properties"):
             item.add_marker(pytest.mark.xdist_group(item.path.stem))
+    yield
+    items.sort(key=lambda item: item.get_closest_marker("xdist_group") is None)
 
 
 def pytest_sessionfinish(session):

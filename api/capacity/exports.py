@@ -92,7 +92,7 @@ class Feed(Ical):
     authentication_classes = ()
     permission_classes = ()
 
-    @extend_schema(filters=True, responses=_text("text/calendar"))
+    @extend_schema(operation_id="calendar_feed_retrieve", filters=True, responses=_text("text/calendar"))
     def get(self, request: Request, secret: str = "") -> HttpResponse:
         """The same events as `exports/ical/`, for a calendar program, which cannot send a token."""
         if not is_feed_secret(secret):

@@ -8,12 +8,12 @@ from rest_framework.views import APIView
 from api.authentication import caller
 from api.filters import query_as
 from api.schema import described, query_parameters
-from planner.capacity.options import Options, Wishes, options_for_scenario
+from planner.capacity.options import CapacityOptions, Wishes, options_for_scenario
 from planner.scenarios.access import access_scenario
 
 
 class ScenarioOptions(APIView):
-    @extend_schema(parameters=query_parameters(Wishes), responses={200: described(Options)})
+    @extend_schema(parameters=query_parameters(Wishes), responses={200: described(CapacityOptions)})
     def get(self, request: Request, id: str) -> Response:
         """When a training scenario could run: the options that finish soonest and that cost least."""
         scenario = access_scenario(caller(request), int(id))

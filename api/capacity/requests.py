@@ -21,7 +21,7 @@ from planner.accounts.access import require_writer
 from planner.accounts.models import User
 from planner.capacity import decisions
 from planner.capacity.access import access_request, readable_requests
-from planner.capacity.check import Check, check_request
+from planner.capacity.check import RequestCheck, check_request
 from planner.capacity.decisions import Approval, Grant, Reason
 from planner.capacity.filing import Filing, amend_request, delete_request, edit_request, file_request
 from planner.capacity.models import Booking, Event, Request
@@ -95,7 +95,7 @@ class Requests(Writable):
     def remove(self, row: Request) -> None:
         delete_request(user=caller(self.request), request=row)
 
-    @extend_schema(parameters=query_parameters(Grant), responses={200: described(Check)})
+    @extend_schema(parameters=query_parameters(Grant), responses={200: described(RequestCheck)})
     @action(detail=True)
     def check(self, request: Call, **_: str) -> Response:
         """The reviewer's check: of the terms asked for, or of smaller or later ones."""

@@ -72,7 +72,7 @@ def decode_terms(job: ServingJob, layout: serving.ServingLayoutFields, batch: fl
     )
 
 
-def training_points(job: TrainingJob, layout: training.Layout, ranks: int) -> list[OperatorPoint]:
+def training_points(job: TrainingJob, layout: training.TrainingLayoutFields, ranks: int) -> list[OperatorPoint]:
     """The forward pass of one micro-batch, with this many data-parallel ranks."""
     sizes = {name: value for name, value in layout.items() if isinstance(value, int)}
     return _points(job, "forward", micro_batch_work(job, training.Layouts.one(**sizes, dp=ranks)))

@@ -6,7 +6,7 @@ import numpy as np
 
 from costmodel.inference import sizing
 from costmodel.inference.capacity import Target
-from costmodel.inference.forecast import Month, forecast
+from costmodel.inference.forecast import ForecastMonth, forecast
 from costmodel.inference.job import ServingJob
 from costmodel.inference.layouts import candidates, describe
 from costmodel.inference.search import Served, fitting, nearest_to_fitting, ranked
@@ -22,7 +22,7 @@ class Choice:
     """Why the target is not met."""
     units: sizing.Units | None = None
     frontier: Served | None = None
-    forecast: list[Month] = field(default_factory=list)
+    forecast: list[ForecastMonth] = field(default_factory=list)
     separate_pools: SeparatePools | None = None
 
 

@@ -10,7 +10,7 @@ from costmodel.inference.sizing import Option, units_with_headroom
 HOURS_PER_MONTH = 730
 
 
-class Month(TypedDict):
+class ForecastMonth(TypedDict):
     """`gpus` covers the day's peak. `gpus_by_period` is what scaling with the profile would need."""
 
     month: int
@@ -23,7 +23,7 @@ class Month(TypedDict):
     autoscaled_cost_usd: float | None
 
 
-def forecast(job: ServingJob, chosen: Option) -> list[Month]:
+def forecast(job: ServingJob, chosen: Option) -> list[ForecastMonth]:
     traffic, months = job.spec.traffic, []
     if traffic is None:
         return []
@@ -33,7 +33,7 @@ def forecast(job: ServingJob, chosen: Option) -> list[Month]:
         gpus = [sum(units_with_headroom(job, chosen.capacity, rate * share)) * chosen.unit_gpus for share in shape]
         busy_gpus = rate / chosen.capacity.most_per_s * chosen.unit_gpus
         months.append(
-            Month(
+            ForecastMonth(
                 month=month + 1,
                 requests_per_s=rate,
                 gpus=max(gpus),

@@ -3,7 +3,7 @@
 from typing_extensions import TypedDict
 
 from costmodel.calibration.cluster import CalibrationFacts
-from costmodel.inference.forecast import Month
+from costmodel.inference.forecast import ForecastMonth
 from costmodel.inference.layouts import ServingLayoutFields
 from costmodel.inference.roofline import CurvePoint
 from costmodel.inference.separate_pools import SeparatePools
@@ -61,6 +61,6 @@ class InferenceResult(Result, ServingOption):
     alternatives: list[ServingOption]
     frontier: list[ServingOption]
     separate_pools: SeparatePools | None
-    forecast: list[Month]
+    forecast: list[ForecastMonth]
     hardware_ranking: list[RankedHardware]
     launch_command: str

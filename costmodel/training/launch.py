@@ -8,7 +8,7 @@ import numpy as np
 from typing_extensions import TypedDict
 
 from costmodel.training.job import TrainingJob
-from costmodel.training.layouts import Layout, Layouts
+from costmodel.training.layouts import Layouts, TrainingLayoutFields
 from costmodel.training.memory import interleaving_group
 from costmodel.training.stages import blocks_per_stage
 from costmodel.units import scalar
@@ -67,7 +67,7 @@ def _megatron_args(job: TrainingJob, chosen: Layouts, redone_share: float) -> li
     ]
 
 
-def _recompute_flags(job: TrainingJob, layout: Layout, redone_per_chunk: int) -> list[str]:
+def _recompute_flags(job: TrainingJob, layout: TrainingLayoutFields, redone_per_chunk: int) -> list[str]:
     """Megatron cannot combine its two kinds, so where some blocks must be redone whole, only that is asked for."""
     whole = ["--recompute-granularity", "full", "--recompute-method"]
     if layout["recompute"] == "full":
@@ -101,7 +101,7 @@ def _pipeline_layout(stages: list[int], vpp: int) -> str:
     return "E" + "|".join("t" * stage[turn] for turn in range(vpp) for stage in chunks) + "L"
 
 
-def _fsdp_settings(job: TrainingJob, layout: Layout, dp: int, redone_share: float) -> dict[str, Any]:
+def _fsdp_settings(job: TrainingJob, layout: TrainingLayoutFields, dp: int, redone_share: float) -> dict[str, Any]:
     shard = (layout["zero_group"] or dp) if layout["zero_stage"] else 1
     sharded = "HYBRID_SHARD" if shard < dp else "FULL_SHARD"
     return {

@@ -15,7 +15,7 @@ RECOMPUTE: tuple[Recompute, ...] = get_args(Recompute)
 NONE, SELECTIVE, FULL = range(3)
 
 
-class Layout(TypedDict):
+class TrainingLayoutFields(TypedDict):
     """Can be given back as a spec's `layout`."""
 
     tp: int
@@ -64,7 +64,7 @@ class Layouts(Table):
     def split(self, model: Model) -> Split:
         return Split(self.tp, self.ep, self.expert_tp(model), self.sequence_parallel)
 
-    def row(self, index: int) -> Layout:
+    def row(self, index: int) -> TrainingLayoutFields:
         return {
             "tp": int(self.tp[index]),
             "pp": int(self.pp[index]),
@@ -79,7 +79,7 @@ class Layouts(Table):
         }
 
 
-def describe(layout: Layout) -> str:
+def describe(layout: TrainingLayoutFields) -> str:
     """The techniques in use, in a few words."""
     sizes = {"tp": layout["tp"], "pp": layout["pp"], "vpp": layout["vpp"], "cp": layout["cp"], "ep": layout["ep"]}
     parts = [f"{name} {size}" for name, size in sizes.items() if size > 1]

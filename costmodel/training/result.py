@@ -5,7 +5,7 @@ from typing_extensions import TypedDict
 from costmodel.calibration.cluster import CalibrationFacts
 from costmodel.results import HardwareFacts, ModelFacts, RankedHardware, Result
 from costmodel.training.launch import Launch
-from costmodel.training.layouts import Layout
+from costmodel.training.layouts import TrainingLayoutFields
 
 
 class Napkin(TypedDict):
@@ -18,7 +18,7 @@ class Napkin(TypedDict):
 
 class TrainingOption(TypedDict):
     gpus: int
-    layout: Layout
+    layout: TrainingLayoutFields
     data_parallel: int
     memory_gib: float
     step_time_s: float

@@ -15,6 +15,7 @@ import costmodel
 from costmodel.errors import SpecError
 from planner.backups.format import END, MARK, VERSION, applied_migrations, as_json, stored_tables
 from planner.moments import now
+from planner.processes.database import refuse_later_release
 
 
 def write_backup(path: Path) -> int:
@@ -42,8 +43,7 @@ def _lines() -> Iterator[object]:
     applied = sorted(applied_migrations(loader))
     if not applied:
         raise SpecError.at("", "This database is empty. Check RIDGELINE_HOME and DATABASE_URL.")
-    if not set(applied) <= loader.graph.nodes.keys():
-        raise SpecError.at("", "This database is from a later release of Ridgeline. Back it up with that one.")
+    refuse_later_release(loader)
     yield {"format": MARK, "version": VERSION, "ridgeline": costmodel.__version__, "at": now(), "migrations": applied}
     for label, table in stored_tables(loader.project_state(applied).apps).items():
         columns = [column.attname for column in table._meta.concrete_fields]

@@ -25,7 +25,7 @@ class Holder(NamedTuple):
     team_id: int
 
 
-class Held(TypedDict):
+class HeldGpus(TypedDict):
     """A booking, or a request that waits for a decision."""
 
     request: int
@@ -35,7 +35,7 @@ class Held(TypedDict):
     end: datetime | None
 
 
-class Window(TypedDict):
+class FreeWindow(TypedDict):
     start: datetime
     end: datetime | None
 
@@ -45,9 +45,9 @@ class Room(TypedDict):
     """The fewest that are free at any time in the window."""
     shortfall_gpus: int
     short_from: datetime | None
-    in_the_way: list[Held]
+    in_the_way: list[HeldGpus]
     """The bookings that run while the pool is short, largest first."""
-    earliest_fit: Window | None
+    earliest_fit: FreeWindow | None
     """If there is a shortfall, the first window of that size and length that is free."""
 
 
@@ -173,7 +173,7 @@ def no_room_in_words(pool: Pool, terms: Terms, room: Room) -> str:
     return " ".join(filter(None, sentences))
 
 
-def as_held(request_id: int, row: Booking | Request) -> Held:
+def as_held(request_id: int, row: Booking | Request) -> HeldGpus:
     return {"request": request_id, "team": row.team.slug, "gpus": row.gpus, "start": row.start, "end": row.end}
 
 

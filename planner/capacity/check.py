@@ -5,7 +5,7 @@ from datetime import datetime
 from typing_extensions import TypedDict
 
 from planner.capacity.budgets import BudgetPeriod, budget_periods
-from planner.capacity.calendar import MAX_NAMED, Held, Room, as_held, no_room_in_words, pending_requests, room_for
+from planner.capacity.calendar import MAX_NAMED, HeldGpus, Room, as_held, no_room_in_words, pending_requests, room_for
 from planner.capacity.decisions import Grant, granted_terms, terms_to_book
 from planner.capacity.hardware import cost_usd, usd_per_gpu_hour
 from planner.capacity.models import UNDECIDED, Request
@@ -28,7 +28,7 @@ class TrackRecord(TypedDict):
     used_share: float | None
 
 
-class Check(Workload):
+class RequestCheck(Workload):
     gpus: int
     """In whole nodes, as they would be booked."""
     start: datetime
@@ -39,13 +39,13 @@ class Check(Workload):
     budget: list[BudgetPeriod]
     track_record: TrackRecord
     room: Room
-    competing: list[Held]
+    competing: list[HeldGpus]
     """The other requests that wait for this pool over any of the same time."""
     concerns: list[str]
     """What stands against it besides the workload, in sentences."""
 
 
-def check_request(request: Request, grant: Grant | None = None) -> Check:
+def check_request(request: Request, grant: Grant | None = None) -> RequestCheck:
     """With a grant, as if the request had those terms."""
     pool, terms = request.pool, granted_terms(request, grant or Grant())
     as_asked = terms == Terms.of(request).in_whole_nodes(pool)

@@ -43,7 +43,7 @@ class Wishes(Document):
     """The latest that it may end."""
 
 
-class Option(TypedDict):
+class CapacityOption(TypedDict):
     pool: str
     accelerator: str
     gpus: int
@@ -59,9 +59,9 @@ class Option(TypedDict):
     """The body that files it."""
 
 
-class Options(TypedDict):
-    soonest: list[Option]
-    cheapest: list[Option]
+class CapacityOptions(TypedDict):
+    soonest: list[CapacityOption]
+    cheapest: list[CapacityOption]
     unavailable: dict[str, str]
     """Why not, by pool."""
 
@@ -93,7 +93,7 @@ class _Slot:
         return self.by_end[::-1]
 
 
-def options_for_scenario(scenario: Scenario, wishes: Wishes) -> Options:
+def options_for_scenario(scenario: Scenario, wishes: Wishes) -> CapacityOptions:
     """Every size is timed by one search for each kind of node. Those listed are then planned in full."""
     plan = scenario.plan
     if plan is None or plan.kind != "training":
@@ -180,7 +180,7 @@ def _best(slots: Iterable[_Slot], rank: Callable[[_Slot], tuple[float, float]]) 
     return best[:LISTED]
 
 
-def _option(rough: _Slot, wishes: Wishes) -> Option | None:
+def _option(rough: _Slot, wishes: Wishes) -> CapacityOption | None:
     """Timed as the reviewer's check will time it."""
     job = rough.job
     runs = Runs.on(job, rough.gpus, wishes.runs)

@@ -5,19 +5,33 @@ from typing import Annotated
 import typer
 
 import costmodel
-from planner.cli import backups, calibrations, capacity, catalog, models, service
+from planner.cli import accounts, backups, calibrations, capacity, catalog, demo, models, runs, service
 from planner.cli.estimate import estimate
 from planner.cli.replay import replay
 
-app = typer.Typer(
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-)
-app.command()(estimate)
-app.command()(replay)
-for commands in (models, catalog, calibrations, capacity, service, backups):
-    commands.register(app)
+COMMANDS = {
+    "With no server": (estimate, replay),
+    "The service": (service.serve, backups.backup, backups.restore),
+    "The parts of serve, to run apart": (service.migrate, service.web, service.worker, service.sweeper),
+}
+SUBJECTS = {
+    "user": accounts.users,
+    "token": accounts.tokens,
+    "model": models.commands,
+    "catalog": catalog.commands,
+    "run": runs.commands,
+    "calibration": calibrations.commands,
+    "usage": capacity.usage,
+    "booking": capacity.bookings,
+    "demo": demo.commands,
+}
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+for heading, commands in COMMANDS.items():
+    for command in commands:
+        app.command(rich_help_panel=heading)(command)
+for name, subject in SUBJECTS.items():
+    app.add_typer(subject, name=name, no_args_is_help=True, rich_help_panel="What the service stores")
 
 
 def _print_version(asked: bool) -> None:

@@ -10,8 +10,8 @@ from planner.cli.startup import DEFAULT_PORT, django_started, site_url
 if TYPE_CHECKING:
     from planner.accounts.models import User
 
-tokens = typer.Typer(help="Make and revoke API tokens.", no_args_is_help=True)
-users = typer.Typer(help="Let people sign in to the site.", no_args_is_help=True)
+tokens = typer.Typer(help="Make and revoke API tokens.")
+users = typer.Typer(help="Let people sign in to the site.")
 
 Username = Annotated[str, typer.Argument(metavar="USER", help="Created if needed.")]
 RoleName = Annotated[

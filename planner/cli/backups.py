@@ -8,11 +8,6 @@ import typer
 from planner.cli.startup import django_started
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(backup)
-    app.command()(restore)
-
-
 def backup(file: Annotated[Path, typer.Argument(help="A new file, like ridgeline.jsonl.gz.")]) -> None:
     """Write all that is stored to one file. The service can keep running."""
     with django_started():

@@ -1,4 +1,4 @@
-"""`ridgeline usage import` and `ridgeline bookings import`."""
+"""`ridgeline usage import` and `ridgeline booking import`."""
 
 import json
 from collections.abc import Mapping
@@ -6,21 +6,16 @@ from typing import Annotated, Any
 
 import typer
 
-from planner.cli.files import AsJson, opened
+from planner.cli.arguments import AsJson, DryRun
+from planner.cli.files import opened
 from planner.cli.startup import django_started
 from planner.cli.terminal import printable
 
-usage = typer.Typer(help="Record what the schedulers ran.", no_args_is_help=True)
-bookings = typer.Typer(help="Take in the bookings that you already have.", no_args_is_help=True)
+usage = typer.Typer(help="Record what the schedulers ran.")
+bookings = typer.Typer(help="Take in the bookings that you already have.")
 
 Zone = Annotated[str, typer.Option(help="Of the times that have no offset, like Europe/Paris.")]
-DryRun = Annotated[bool, typer.Option("--dry-run", help="Say what would change, and change nothing.")]
 Table = Annotated[str, typer.Argument(metavar="FILE", help="Or - for standard input.")]
-
-
-def register(app: typer.Typer) -> None:
-    app.add_typer(usage, name="usage")
-    app.add_typer(bookings, name="bookings")
 
 
 @usage.command("import")

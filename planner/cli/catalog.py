@@ -9,26 +9,23 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from costmodel.errors import SpecError, quoted
-from planner.cli.files import AsJson, opened, refusing_bad_input
+from planner.cli.arguments import AsJson, DryRun
+from planner.cli.files import opened, refusing_bad_input
 from planner.cli.startup import django_started
 from planner.cli.terminal import printable
 
 if TYPE_CHECKING:
     from planner.catalog_files.services import CatalogImport
 
-commands = typer.Typer(help="Import and export accelerators, prices and clusters.", no_args_is_help=True)
+commands = typer.Typer(help="Import and export accelerators, prices and clusters.")
 
 TABLES = "accelerators, prices or clusters"
-
-
-def register(app: typer.Typer) -> None:
-    app.add_typer(commands, name="catalog")
 
 
 @commands.command("import")
 def import_file(
     file: Annotated[str, typer.Argument(metavar="FILE", help="CSV, XLSX, JSON or YAML, or - for standard input.")],
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would change.")] = False,
+    dry_run: DryRun = False,
     table: Annotated[str | None, typer.Option(help=f"{TABLES}, where the file's columns do not tell.")] = None,
     provider: Annotated[str | None, typer.Option(help="For a SkyPilot file: the cloud, such as aws.")] = None,
     region: Annotated[str | None, typer.Option(help="For a SkyPilot file: the only region to take.")] = None,

@@ -8,7 +8,8 @@ import typer
 
 import costmodel
 from costmodel import SpecError
-from planner.cli.files import AsJson, SpecFile, opened, print_result, read_spec_file, refusing_bad_input
+from planner.cli.arguments import AsJson, SpecFile
+from planner.cli.files import opened, print_result, read_spec_file, refusing_bad_input
 from planner.spec_files import decode, read_json, starts_wide
 
 

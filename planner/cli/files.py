@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
-from typing import Annotated, Any, BinaryIO
+from typing import Any, BinaryIO
 
 import typer
 
@@ -13,9 +13,6 @@ from costmodel import SpecError
 from planner.cli.terminal import print_summary, printable
 from planner.presentation import summarise
 from planner.spec_files import MAX_SPEC_BYTES, read_spec
-
-SpecFile = Annotated[str, typer.Argument(metavar="FILE", help="A spec in YAML or JSON, or - for standard input.")]
-AsJson = Annotated[bool, typer.Option("--json", help="Print the whole result as JSON.")]
 
 
 @contextmanager

@@ -8,14 +8,15 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from costmodel.errors import SpecError, quoted
-from planner.cli.files import AsJson, opened
+from planner.cli.arguments import AsJson, DryRun
+from planner.cli.files import opened
 from planner.cli.startup import django_started
 from planner.cli.terminal import printable
 
 if TYPE_CHECKING:
     from planner.model_configs.imports import Candidate, ImportedModel
 
-models = typer.Typer(help="List and import the site's language models.", no_args_is_help=True)
+commands = typer.Typer(help="List and import the site's language models.")
 
 HEADLINES = {
     "added": ("Added", "Would add"),
@@ -24,11 +25,7 @@ HEADLINES = {
 }
 
 
-def register(app: typer.Typer) -> None:
-    app.add_typer(models, name="model")
-
-
-@models.command("list")
+@commands.command("list")
 def list_models() -> None:
     """Print each model's key, parameters and name."""
     with django_started(migrate=True):
@@ -38,7 +35,7 @@ def list_models() -> None:
             typer.echo(f"{row.key}\t{dict(row.counts)['params_total']}\t{printable(row.name)}")
 
 
-@models.command("import")
+@commands.command("import")
 def import_(
     sources: Annotated[
         list[str],
@@ -46,7 +43,7 @@ def import_(
     ],
     key: Annotated[str | None, typer.Option(help="What specs will call it. An existing key is replaced.")] = None,
     name: Annotated[str | None, typer.Option(help="What reports will call it.")] = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would change.")] = False,
+    dry_run: DryRun = False,
     as_json: AsJson = False,
 ) -> None:
     """Add models to the catalog: all of them, or none if one is refused."""

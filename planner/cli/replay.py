@@ -6,7 +6,8 @@ import typer
 
 from costmodel.catalog.builtin import builtin_catalog
 from costmodel.dispatch import prepare_replay
-from planner.cli.files import AsJson, SpecFile, opened, print_result, read_spec_file, refusing_bad_input
+from planner.cli.arguments import AsJson, SpecFile
+from planner.cli.files import opened, print_result, read_spec_file, refusing_bad_input
 
 
 def replay(

@@ -9,33 +9,23 @@ import typer
 
 from costmodel.errors import SpecError
 from planner.cli import accounts
-from planner.cli.examples import examples as example_commands
 from planner.cli.startup import DEFAULT_PORT, django_started, site_url
-
-
-def register(app: typer.Typer) -> None:
-    app.command()(serve)
-    app.add_typer(accounts.tokens, name="token")
-    app.add_typer(accounts.users, name="user")
-    app.add_typer(example_commands, name="examples")
-    for command in (migrate, web, worker, sweeper):
-        app.command(rich_help_panel="The parts of serve, to run apart")(command)
 
 
 def serve(
     port: Annotated[int, typer.Option(min=0, max=65_535, help="0 takes any free one.")] = DEFAULT_PORT,
     workers: Annotated[int, typer.Option(min=1, max=256, help="Jobs that run at once.")] = 2,
-    examples: Annotated[bool, typer.Option("--examples", help="Add examples and a demo fleet, once.")] = False,
+    demo: Annotated[bool, typer.Option("--demo", help="Add example scenarios and a made-up fleet, once.")] = False,
 ) -> None:
     """Migrate, seed the catalog, and start the site and its workers on 127.0.0.1."""
     with django_started(migrate=True), _listen(port) as listener:
         from planner.accounts.users import first_admin
         from planner.demo.fleet import seed_fleet
+        from planner.demo.scenarios import seed_examples
         from planner.processes.supervisor import supervise
-        from planner.scenarios.examples import seed_examples
 
         admin, port = first_admin(), listener.getsockname()[1]
-        if examples:
+        if demo:
             seed_fleet()
             seed_examples(author=admin)
         link = accounts.sign_in_url(admin, port)
@@ -55,7 +45,7 @@ def web(
     processes: Annotated[int, typer.Option(min=1, max=256)] = 2,
 ) -> None:
     """Run the site and the API."""
-    with django_started():
+    with django_started(check=True):
         from planner.processes.site import run_site
 
         run_site(bind=bind, processes=processes)
@@ -63,7 +53,7 @@ def web(
 
 def worker(processes: Annotated[int, typer.Option(min=1, max=256, help="With Celery.")] = 2) -> None:
     """Run jobs: from Celery if REDIS_URL is set, else by polling the database."""
-    with django_started():
+    with django_started(check=True):
         from planner.processes.workers import run_worker
 
         run_worker(processes=processes)
@@ -71,7 +61,7 @@ def worker(processes: Annotated[int, typer.Option(min=1, max=256, help="With Cel
 
 def sweeper(heartbeat: Annotated[Path | None, typer.Option(help="A file to touch after each sweep.")] = None) -> None:
     """Requeue the jobs of dead workers, and repeat lost messages."""
-    with django_started():
+    with django_started(check=True):
         from planner.processes.workers import run_sweeper
 
         run_sweeper(heartbeat=heartbeat)

@@ -17,8 +17,11 @@ GC_THRESHOLD = 50_000
 
 
 @contextmanager
-def django_started(*, migrate: bool = False) -> Iterator[None]:
-    """Whatever the user can fix ends the command with one line and a non-zero status."""
+def django_started(*, migrate: bool = False, check: bool = False) -> Iterator[None]:
+    """`migrate` brings the database up to date, and `check` refuses one that is not.
+
+    Whatever the user can fix ends the command with one line and a non-zero status.
+    """
     gc.set_threshold(GC_THRESHOLD)
     atexit.register(gc.freeze)  # Or Python spends up to a second collecting what is about to go anyway.
     import django
@@ -31,10 +34,12 @@ def django_started(*, migrate: bool = False) -> Iterator[None]:
             django.setup()
         except OSError as error:
             raise SpecError.at("RIDGELINE_HOME", f"Give a folder that can be written to. {error}") from None
-        if migrate:
-            from planner.processes.database import migrate_and_seed
+        from planner.processes.database import migrate_and_seed, require_migrated
 
+        if migrate:
             migrate_and_seed()
+        if check:
+            require_migrated()
         yield
     except (SpecError, Refusal, ImproperlyConfigured, OperationalError) as error:
         lead = "Cannot use the database. Check DATABASE_URL. " if isinstance(error, OperationalError) else ""

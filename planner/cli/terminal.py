@@ -1,5 +1,6 @@
 """Draws a summary in the terminal."""
 
+import typer
 from rich.console import Console
 from rich.padding import Padding
 from rich.table import Table
@@ -14,6 +15,15 @@ BAR_CELLS = 20
 def printable(text: str) -> str:
     """Users' text stays text: it cannot start a new line or an escape sequence."""
     return "".join(char if char.isprintable() else " " for char in text)
+
+
+def say(line: str, *, err: bool = False) -> None:
+    typer.echo(printable(line), err=err)
+
+
+def warn(warnings: list[str]) -> None:
+    for warning in warnings:
+        say(f"Warning: {warning}", err=True)
 
 
 def print_summary(summary: Summary) -> None:

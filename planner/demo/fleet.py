@@ -19,9 +19,9 @@ from planner.capacity.terms import whole_nodes
 from planner.capacity.usage.importing import import_usage
 from planner.demo import story
 from planner.demo.marks import is_first_time, mark
+from planner.demo.scenarios import plan_at_once
 from planner.jobs.models import Job
 from planner.moments import DAY, midnight, now
-from planner.scenarios.examples import plan_at_once
 from planner.scenarios.models import Scenario
 from planner.scenarios.services import ScenarioFields, create_scenario
 

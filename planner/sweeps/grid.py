@@ -24,7 +24,7 @@ Grid: TypeAlias = dict[str, list[Any]]
 Quantity: TypeAlias = StrictInt | StrictFloat | str
 
 
-class Steps(Document):
+class GridSteps(Document):
     """Numbers from `first` up to `last`, by adding `step` or by multiplying by `factor`."""
 
     first: Quantity
@@ -72,7 +72,7 @@ def read_values(kind: str, path: str, given: object) -> list[Any]:
     """One field's values, each once and in the order given."""
     field = _field(kind, path)
     if isinstance(given, Mapping):
-        values: list[Any] = _stepped(Steps.parse(given), field)
+        values: list[Any] = _stepped(GridSteps.parse(given), field)
     elif isinstance(given, list) and given:
         values = [field.plain(value) for value in given] if field else given
     else:
@@ -103,7 +103,7 @@ def _field(kind: str, path: str) -> SpecField | None:
     raise SpecError.at("", f"This {kind} spec has no such field to vary. {suggestion(path, no_deeper)}")
 
 
-def _stepped(steps: Steps, field: SpecField | None) -> list[int | float]:
+def _stepped(steps: GridSteps, field: SpecField | None) -> list[int | float]:
     suffixes = field.suffixes if field else DECIMAL
     if suffixes is None:
         raise SpecError.at("", "This field is not a number, so list its values.")
@@ -125,7 +125,7 @@ def _stepped(steps: Steps, field: SpecField | None) -> list[int | float]:
     return values
 
 
-def _quantity(steps: Steps, name: str, suffixes: Mapping[str, int]) -> Decimal:
+def _quantity(steps: GridSteps, name: str, suffixes: Mapping[str, int]) -> Decimal:
     try:
         return parse_quantity(getattr(steps, name), suffixes)
     except ValueError as error:

@@ -23,7 +23,7 @@ from planner.scenarios.services import CopyFields, ScenarioFields, create_scenar
 from planner.storage import storable
 from planner.sweeps.access import access_sweep
 from planner.sweeps.chunks import queue_chunks
-from planner.sweeps.grid import Steps, read_grid, size, values_at
+from planner.sweeps.grid import GridSteps, read_grid, size, values_at
 from planner.sweeps.models import Sweep
 from planner.sweeps.variation import varied
 
@@ -37,7 +37,7 @@ def _paths_and_values(vary: object) -> Any:
 class SweepFields(Document):
     scenario: Annotated[Whole, Field(ge=1, le=2**63 - 1)]
     """The id of the scenario whose spec is varied."""
-    vary: Annotated[Any, PlainValidator(_paths_and_values, json_schema_input_type=dict[str, list[Any] | Steps])]
+    vary: Annotated[Any, PlainValidator(_paths_and_values, json_schema_input_type=dict[str, list[Any] | GridSteps])]
     """Dotted paths in the spec, each with a list of values or with steps. A null value leaves the field out."""
     name: Title | None = None
 

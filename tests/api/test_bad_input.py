@@ -1,3 +1,4 @@
+import io
 import json
 
 import pytest
@@ -88,3 +89,12 @@ def test_our_own_failure_is_a_problem_document_without_the_details(owner, monkey
     monkeypatch.setattr("planner.scenarios.plans.current_catalog", broken)
     owner.client.raise_request_exception = False
     assert "internal detail" not in refusal(owner.post("estimates/", CHAIN), status)[""]
+
+
+@pytest.mark.parametrize(
+    "route",
+    ["catalog/import/", "model-imports/", "clusters/dgx-h100/runs/", "pools/atlas/usage/", "bookings/import/"],
+)
+def test_a_file_sent_as_a_form_is_told_how_to_come(admin, pool, route):
+    response = admin.client.post(f"/api/v1/{route}", {"file": io.BytesIO(b"key\nx\n")})
+    assert "--data-binary" in refusal(response)[""]

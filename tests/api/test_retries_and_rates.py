@@ -2,6 +2,7 @@ import json
 import logging
 from datetime import timedelta
 
+import pytest
 from django.utils import timezone
 
 from api import throttling
@@ -64,3 +65,11 @@ def test_a_log_line_is_json_with_the_requests_id_and_without_its_secret(caplog, 
     assert (line["request_id"], response["X-Request-ID"]) == ("from-the-proxy", "from-the-proxy")
     assert (line["path"], line["status"]) == ("/api/v1/calendar-feed/SECRET.ics", 200)
     assert client.get("/healthz", headers={"X-Request-ID": 'a" b'})["X-Request-ID"].isalnum()
+
+
+@pytest.mark.parametrize("path", ["/sign-in/{}/", "/welcome/{}", "/api/v1/calendar-feed/{}.ics"])
+def test_a_secret_is_not_logged_when_its_request_is_only_redirected(caplog, client, settings, path):
+    settings.SECURE_SSL_REDIRECT = True
+    with caplog.at_level(logging.INFO, "ridgeline.requests"):
+        assert client.get(path.format("hush-Hush_1")).status_code == 301
+    assert caplog.records[-1].fields["path"] == path.format("SECRET")

@@ -22,8 +22,8 @@ def ridgeline(db, monkeypatch, tmp_path):
 
 
 def test_runs_are_imported_fitted_and_the_calibration_switched_off_and_on(ridgeline):
-    assert "Would record 3 new" in ridgeline(f"runs import dgx-h100 steps.csv {SET} --dry-run").stdout
-    assert "Recorded 3 new" in ridgeline(f"runs import DGX-H100 steps.csv {SET}").stdout
+    assert "Would record 3 new" in ridgeline(f"run import dgx-h100 steps.csv {SET} --dry-run").stdout
+    assert "Recorded 3 new" in ridgeline(f"run import DGX-H100 steps.csv {SET}").stdout
     fitted = ridgeline("calibration fit dgx-h100").stdout
     assert fitted.startswith("Calibration 1 of dgx-h100 is on.")
     assert "30.0%" in fitted
@@ -36,16 +36,16 @@ def test_runs_are_imported_fitted_and_the_calibration_switched_off_and_on(ridgel
 
 
 def test_one_file_that_says_too_little_stops_them_all_and_the_option_is_shown(ridgeline):
-    refused = ridgeline("runs import dgx-h100 nccl.txt cut.txt")
+    refused = ridgeline("run import dgx-h100 nccl.txt cut.txt")
     assert (refused.exit_code, MeasuredRun.objects.count()) == (1, 0)
     assert "In cut.txt" in refused.stderr
     assert "--set collective=...,gpus=..." in refused.stderr
 
 
 def test_runs_are_listed_and_removed_all_or_none(ridgeline):
-    ridgeline("runs import dgx-h100 nccl.txt")
-    small, large = (line.split("\t") for line in ridgeline("runs list dgx-h100").stdout.splitlines())
+    ridgeline("run import dgx-h100 nccl.txt")
+    small, large = (line.split("\t") for line in ridgeline("run list dgx-h100").stdout.splitlines())
     assert small[1:] == ["all_reduce of 1,024 bytes on 2 GPUs", "12.8 µs", "nccl.txt"]
-    assert ridgeline(f"runs remove {small[0]} {10**30}").exit_code == 1
-    assert ridgeline(f"runs remove {small[0]}").exit_code == 0
+    assert ridgeline(f"run remove {small[0]} {10**30}").exit_code == 1
+    assert ridgeline(f"run remove {small[0]}").exit_code == 0
     assert [str(run.pk) for run in MeasuredRun.objects.all()] == [large[0]]

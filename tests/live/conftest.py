@@ -16,7 +16,7 @@ def chromium():
 @pytest.fixture(scope="session")
 def site(chromium, tmp_path_factory):
     installation = Installation(tmp_path_factory.mktemp("site"))
-    with installation.serving("--examples") as server:
+    with installation.serving("--demo") as server:
         yield Site(installation, server)
 
 

@@ -72,7 +72,6 @@ def test_a_backup_migrates_and_every_object_reads_back_in_the_api_and_on_its_pag
         assert (november["booked_gpu_hours"], november["used_gpu_hours"]) == (64 * 14 * 24, 4037)
 
 
-@pytest.mark.long
 def test_a_backup_goes_from_sqlite_to_postgresql_unchanged_and_takes_new_rows(tmp_path, postgres):
     on_sqlite = backed_up(restored(tmp_path / "a", BACKUPS[-1]), tmp_path / "a.gz")
     unused = {name for name, rows in on_sqlite.items() if not rows}
@@ -85,7 +84,6 @@ def test_a_backup_goes_from_sqlite_to_postgresql_unchanged_and_takes_new_rows(tm
     assert added["id"] == len(on_sqlite["scenarios.scenario"]) + 1
 
 
-@pytest.mark.long
 def test_a_damaged_backup_restores_nothing_and_nothing_is_ever_overwritten(tmp_path):
     installation, cut = Installation(tmp_path), tmp_path / "cut.jsonl"
     cut.write_bytes(b"".join(gzip.decompress(BACKUPS[-1].read_bytes()).splitlines(keepends=True)[:-5]))

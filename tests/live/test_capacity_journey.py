@@ -74,7 +74,7 @@ def test_an_upload_is_tried_before_it_is_imported_and_so_is_the_next(visit, site
 @pytest.mark.long
 def test_the_demo_fleet_is_marked_and_its_pages_draw_on_a_phone(visit):
     page = visit("/capacity/")
-    expect(page.get_by_text("ridgeline examples remove")).to_be_visible()
+    expect(page.get_by_text("ridgeline demo remove")).to_be_visible()
     for link in ("Demo H100", "Utilization and budgets"):
         assert fits_a_phone(page)
         page.get_by_role("link", name=link, exact=True).click()

@@ -19,8 +19,6 @@ DASHBOARD = json.loads((ROOT / "deploy" / "grafana-fleet.json").read_text())
 BOOKINGS = "team,pool,gpus,start,end\npretraining,atlas,32,2030-03-01,2030-03-11\n"
 USAGE = "team,start,end,gpus\npretraining,2030-03-01,2030-03-03,8\n"
 
-pytestmark = pytest.mark.long
-
 
 @pytest.fixture(scope="module")
 def environment(tmp_path_factory):
@@ -30,7 +28,7 @@ def environment(tmp_path_factory):
         api.create("teams/", {"slug": "pretraining", "name": "Pretraining"})
         api.create("pools/", POOL)
         api.create("requests/", ASK | {"submit": True})
-        site.run("bookings", "import", "-", input=BOOKINGS, check=True)
+        site.run("booking", "import", "-", input=BOOKINGS, check=True)
         site.run("usage", "import", "atlas", "-", input=USAGE, check=True)
         token = site.run("token", "create", "dashboards", "--role", "viewer", "--read-only", check=True).stdout
         yield site.env | {"SITE": server.url, "TOKEN": token.strip(), "no_proxy": "127.0.0.1"}

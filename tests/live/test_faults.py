@@ -21,7 +21,6 @@ def test_on_celery_no_job_is_lost_or_written_twice_through_any_fault(tmp_path, r
         Run(deployment, **SMALL).survive(kinds.ON_CELERY)
 
 
-@pytest.mark.long
 def test_the_embedded_server_loses_and_repeats_nothing_when_it_is_killed(tmp_path):
     with Deployment(tmp_path, **SHORT_LEASE).running() as deployment:
         Run(deployment, **SMALL).survive([kinds.server_killed_with_its_children])

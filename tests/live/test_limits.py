@@ -40,8 +40,6 @@ TOO_MUCH = {
     "job": ("pools/atlas/usage/", "team,start,end,gpus\nx,2000-01-01,2099-01-01,1\n", 400, "5 years"),
 }
 
-pytestmark = pytest.mark.long
-
 
 @pytest.fixture(scope="module")
 def api(tmp_path_factory):

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.capacity import POOL, SACCT
+from tests.support.hub import running_hub
 from tests.support.measured import NCCL
 from tests.support.site import Installation
 from tests.support.specs import TINY_CONFIG
@@ -36,15 +37,25 @@ def blocks(page, language="sh"):
 
 
 @pytest.fixture(scope="module")
-def shell(tmp_path_factory):
+def folder(tmp_path_factory):
+    """With the files that the examples name."""
     folder = tmp_path_factory.mktemp("manual")
-    installation = Installation(folder / "home")
     shutil.copytree(ROOT / "examples", folder / "examples")
-    (folder / "config.json").write_text(json.dumps(CONFIG_1B))
-    (folder / "all_reduce.log").write_text(NCCL)
-    (folder / "steps.csv").write_text(blocks("calibration.md", "csv")[0])
-    (folder / "sacct.txt").write_text(SACCT)
+    (folder / "checkpoints" / "run-7").mkdir(parents=True)
+    files = {
+        **dict.fromkeys(("config.json", "checkpoints/run-7/config.json"), json.dumps(CONFIG_1B)),
+        "all_reduce.log": NCCL,
+        "steps.csv": blocks("calibration.md", "csv")[0],
+        "sacct.txt": SACCT,
+        "vms.csv": "InstanceType,AcceleratorName,AcceleratorCount,Price,Region\np5.48xlarge,H100,8,56,us-east-1\n",
+    }
+    for name, text in files.items():
+        (folder / name).write_text(text)
+    return folder
 
+
+@pytest.fixture(scope="module")
+def shell(folder):
     def run(script):
         env = installation.env | {"SITE": server.url, "no_proxy": "127.0.0.1"}
         command = ["bash", "-e", "-o", "pipefail", "-c", script.replace(".venv/bin/", "")]
@@ -52,30 +63,40 @@ def shell(tmp_path_factory):
         assert done.returncode == 0, done.stdout[-1000:] + done.stderr
         return done.stdout
 
-    with installation.serving("--workers", "1") as server:
-        installation.client(server.url).create("pools/", POOL)
-        yield run
+    with running_hub() as hub:
+        hub.configs["Qwen/Qwen3-8B"] = json.dumps(CONFIG_1B).encode()
+        installation = Installation(folder / "home", HF_HUB_OFFLINE="0", **hub.environment)
+        with installation.serving("--workers", "1") as server:
+            installation.client(server.url).create("pools/", POOL)
+            yield run
 
 
-@pytest.mark.long
-def test_the_api_comparing_and_sweeping_examples(shell):
-    printed = shell("\n".join([blocks("api.md")[0], PATIENT, *blocks("comparing.md")]))
+def test_the_examples_that_use_the_api(shell):
+    printed = shell("\n".join([blocks("api.md")[0], PATIENT, *blocks("comparing.md"), *blocks("models.md")]))
     assert "Ours on 1024" in printed
     assert "spec.gpus" in printed
+    assert "Added our-8b" in printed
 
 
 @pytest.mark.parametrize(
     ("page", "number", "printed"),
     [
         ("catalogs.md", 0, "+ prices/h100-contract"),
+        ("catalogs.md", 1, "-> 7\n"),
+        ("serving.md", 0, "of the trace"),
         ("calibration.md", 0, "%"),
         ("capacity.md", 0, "4,037.0"),
         ("operations.md", 1, "Restored"),
     ],
 )
-@pytest.mark.long
 def test_the_command_line_examples(shell, page, number, printed):
     assert printed in shell(f"sacct() {{ cat sacct.txt; }}\n{blocks(page)[number]}")
+
+
+@pytest.mark.parametrize("page", ["training.md", "serving.md"])
+def test_the_specs_meet_their_targets(shell, page):
+    result = json.loads(shell(f"ridgeline estimate --json - <<'END'\n{blocks(page, 'yaml')[0]}END"))
+    assert (result["fits"], result["meets_target"]) == (True, True)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

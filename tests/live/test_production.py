@@ -22,14 +22,12 @@ def test_djangos_deployment_checks_find_nothing(tmp_path):
     ("variable", "value"),
     [("RIDGELINE_SECRET_KEY", ""), ("RIDGELINE_SECRET_KEY", "change me"), ("RIDGELINE_DEBUG", "1")],
 )
-@pytest.mark.long
 def test_production_refuses_to_start_unsafely(tmp_path, variable, value):
     run = Installation(tmp_path, **PRODUCTION | {variable: value}).run("web", "--bind", "127.0.0.1:0", timeout=60)
     assert run.returncode == 1
     assert run.stderr.startswith(f"Error: {variable}: ")
 
 
-@pytest.mark.long
 def test_production_serves_pages_only_through_its_proxy_and_probes_to_anyone(tmp_path):
     bind = f"127.0.0.1:{free_port()}"
 
@@ -37,7 +35,9 @@ def test_production_serves_pages_only_through_its_proxy_and_probes_to_anyone(tmp
         with suppress(requests.ConnectionError):
             return requests.get(f"http://{bind}{path}", headers=headers, allow_redirects=False, timeout=60)
 
-    with running(["ridgeline", "web", "--bind", bind], env=Installation(tmp_path, **PRODUCTION).env):
+    installation = Installation(tmp_path, **PRODUCTION)
+    installation.run("migrate", check=True)
+    with running(["ridgeline", "web", "--bind", bind], env=installation.env):
         assert wait_for(lambda: get("/healthz", Host="pod-7")).status_code == 200
         assert get("/sign-in/").headers["Location"] == "https://ridgeline.example.com/sign-in/"
         page = get("/sign-in/", **{"Host": "ridgeline.example.com", "X-Forwarded-Proto": "https"})

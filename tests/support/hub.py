@@ -1,7 +1,7 @@
 """A stand-in for Hugging Face on loopback. `hub.configs` maps an id to the bytes of its config.json."""
 
 import threading
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
@@ -43,15 +43,22 @@ class Handler(BaseHTTPRequestHandler):
         pass
 
 
-@pytest.fixture
-def hub(monkeypatch):
+@contextmanager
+def running_hub():
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.configs, server.paths, server.closing = {}, [], threading.Event()
-        monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{server.server_port}")
-        monkeypatch.setenv("HF_TOKEN", "hf_other")
-        monkeypatch.setenv("NO_PROXY", "127.0.0.1")
-        monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", False)
+        address = f"http://127.0.0.1:{server.server_port}"
+        server.environment = {"HF_ENDPOINT": address, "HF_TOKEN": "hf_other", "NO_PROXY": "127.0.0.1"}
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
         server.closing.set()
         server.shutdown()
+
+
+@pytest.fixture
+def hub(monkeypatch):
+    with running_hub() as server:
+        for name, value in server.environment.items():
+            monkeypatch.setenv(name, value)
+        monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", False)
+        yield server

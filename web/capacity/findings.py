@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from planner.capacity.check import Check
+from planner.capacity.check import RequestCheck
 from planner.capacity.models import UNDECIDED, Request
 from planner.presentation import words
 from planner.presentation.summary import Figure
@@ -27,7 +27,7 @@ class AgainstPlan:
         return {name: f"{0.99 * figure / max(figures.values()):.2%}" for name, figure in figures.items()}
 
 
-def against_plan(asked: Request, check: Check) -> AgainstPlan | None:
+def against_plan(asked: Request, check: RequestCheck) -> AgainstPlan | None:
     stretch = 1 + asked.contingency
     if (gpus := check["needed_gpus"]) and (spread := check["needed_gpus_range"]):
         return AgainstPlan("GPUs", check["gpus"], gpus, spread["low"], spread["high"], gpus * stretch)
@@ -37,12 +37,12 @@ def against_plan(asked: Request, check: Check) -> AgainstPlan | None:
     return None
 
 
-def check_figures(asked: Request, check: Check) -> list[Figure]:
+def check_figures(asked: Request, check: RequestCheck) -> list[Figure]:
     budget = _budget(asked, check) if asked.status in UNDECIDED else None
     return [figure for figure in (_pace(check), _cost(check), budget, _track_record(check)) if figure]
 
 
-def _pace(check: Check) -> Figure | None:
+def _pace(check: RequestCheck) -> Figure | None:
     if check["implied_mfu"] is not None and check["planned_mfu"] is not None:
         expected = f"the plan expects {words.percent(check['planned_mfu'])}"
         return Figure("Implied MFU", words.percent(check["implied_mfu"]), expected)
@@ -51,7 +51,7 @@ def _pace(check: Check) -> Figure | None:
     return None
 
 
-def _cost(check: Check) -> Figure:
+def _cost(check: RequestCheck) -> Figure:
     if check["usd_per_hour"] is None:
         return Figure("Cost", words.ABSENT, "the pool has no price")
     if check["cost_usd"] is None:
@@ -61,7 +61,7 @@ def _cost(check: Check) -> Figure:
     )
 
 
-def _budget(asked: Request, check: Check) -> Figure:
+def _budget(asked: Request, check: RequestCheck) -> Figure:
     """In the tightest of the periods that the request touches."""
     if not check["budget"]:
         return Figure("Budget left", words.ABSENT, "the team has no budget")
@@ -70,7 +70,7 @@ def _budget(asked: Request, check: Check) -> Figure:
     return Figure("Over budget by" if left < 0 else "Budget left after", words.count(abs(left)), f"GPU-hours in {when}")
 
 
-def _track_record(check: Check) -> Figure:
+def _track_record(check: RequestCheck) -> Figure:
     record = check["track_record"]
     if record["used_share"] is None:
         return Figure("Track record", words.ABSENT, "no usage is recorded for its bookings")

@@ -15,7 +15,7 @@ from planner.capacity.access import named_pools
 from planner.capacity.contingency import reaching
 from planner.capacity.filing import Filing, file_request
 from planner.capacity.models import Pool
-from planner.capacity.options import Option, Wishes, options_for_scenario
+from planner.capacity.options import CapacityOption, Wishes, options_for_scenario
 from planner.scenarios.access import access_scenario
 from planner.scenarios.models import Scenario
 from planner.scenarios.search import newest_in_use
@@ -91,7 +91,7 @@ def _found(scenario: Scenario, wishes: WishesForm, pools: dict[str, Pool]) -> di
     }
 
 
-def _shown(option: Option, pools: dict[str, Pool]) -> dict[str, Any]:
+def _shown(option: CapacityOption, pools: dict[str, Pool]) -> dict[str, Any]:
     body = option["request"]
     query = {name: body[name] for name in ("plan", "pool", "gpus", "runs")}
     query |= {"start": f"{option['start']:%Y-%m-%dT%H:%M}", "contingency": f"{100 * body['contingency']:.10g}"}

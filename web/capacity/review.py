@@ -11,7 +11,7 @@ from django.shortcuts import redirect, render
 from costmodel.errors import SpecError
 from planner.accounts.models import User
 from planner.capacity.access import access_request, review_queue
-from planner.capacity.check import Check, check_request
+from planner.capacity.check import RequestCheck, check_request
 from planner.capacity.decisions import Grant
 from planner.capacity.life_cycle import ACTIONS, actions_open_to
 from planner.capacity.models import UNDECIDED, Booking, Request, Status
@@ -103,7 +103,7 @@ def _postponed(terms: Terms) -> Terms | None:
     return Terms.lasting(terms.gpus, next_hour(now()).timestamp(), terms.duration_s) if terms.start < now() else None
 
 
-def _as_it_stands(asked: Request) -> Check:
+def _as_it_stands(asked: Request) -> RequestCheck:
     """On the terms granted, if any. An amendment's booking holds only the rest of a run, so it is checked as asked."""
     if hasattr(asked, "booking") and not asked.amends:
         booking = asked.booking

@@ -1,15 +1,15 @@
-"""`ridgeline examples remove`."""
+"""`ridgeline demo remove`."""
 
 import typer
 
 from planner.cli.startup import django_started
 
-examples = typer.Typer(help="The scenarios and the demo fleet that serve --examples adds.", no_args_is_help=True)
+commands = typer.Typer(help="The example scenarios and the fleet that serve --demo adds.")
 
 
-@examples.command()
+@commands.command()
 def remove() -> None:
-    """Take them out for good. What users made or changed stays, with all that it needs."""
+    """Take the demo out for good. What users made or changed stays, with all that it needs."""
     with django_started(migrate=True):
         from planner.demo.removal import remove_examples
 
