@@ -16,7 +16,7 @@ from api.replays import TRACE_BODY, ReplaySerializer
 from api.resources import created
 from api.schema import ResultField, StoredSpecField, ref
 from planner.accounts.models import User
-from planner.scenarios.access import access_plan, listed_plans
+from planner.scenarios.access import access_plan, plan_states
 from planner.scenarios.models import Plan
 from planner.scenarios.plans import estimate
 from planner.scenarios.replays import queue_replay
@@ -54,7 +54,7 @@ class Plans(JobResource):
     filterset_class = PlanFilters
 
     def get_queryset(self) -> QuerySet[Plan]:
-        return listed_plans()
+        return plan_states()
 
     def get_serializer_class(self) -> type[ListedPlanSerializer]:
         return ListedPlanSerializer if self.action == "list" else PlanSerializer

@@ -1,6 +1,6 @@
-"""The site, and at /bare/ the yardstick of `load.py`: the plainest DRF list of the columns that `plans/` gives.
+"""The site, and under /bare/ the yardsticks of `load.py`: the plainest DRF lists of the same rows.
 
-It has no authentication, filters, throttle or middleware.
+They have no authentication, throttle or middleware.
 """
 
 import sys
@@ -34,10 +34,27 @@ def main() -> None:
         pagination_class = pagination.LimitOffsetPagination
         authentication_classes = permission_classes = filter_backends = throttle_classes = ()
 
-    get_resolver().url_patterns.insert(0, path("bare/", Rows.as_view()))
+    class Figures(Row):
+        scenario = serializers.CharField(source="scenario.name")
+        author = serializers.CharField(source="scenario.author.username")
+        team = serializers.CharField(source="scenario.team.slug", allow_null=True)
+
+        class Meta:
+            model = Plan
+            exclude = ("job", "spec", "catalog", "result")
+
+    class Report(Rows):
+        serializer_class = Figures
+        pagination_class = None
+
+        def get_queryset(self):
+            plans = Plan.objects.select_related("job", "scenario__author", "scenario__team")
+            return plans.defer("spec", "catalog", "result").filter(created_at__gte=self.request.GET["from"])
+
+    get_resolver().url_patterns[:0] = [path("bare/plans/", Rows.as_view()), path("bare/report/", Report.as_view())]
     with override_settings(MIDDLEWARE=[]):
         bare, whole = WSGIHandler(), site.application
-    site.application = lambda environ, start: (bare if environ["PATH_INFO"] == "/bare/" else whole)(environ, start)
+    site.application = lambda environ, start: (bare if "/bare/" in environ["PATH_INFO"] else whole)(environ, start)
     site.run_site(bind=f"127.0.0.1:{sys.argv[1]}", processes=2)
 
 

@@ -20,8 +20,12 @@ from benchmarks.sweep import TRAINING
 from tests.support import programs
 from tests.support.site import Http, Installation
 
-PLANS, CLIENTS, TURNS, TURN_S = 100_000, 50, 4, 15
-ROUTES = {"Ridgeline": "/api/v1/plans/", "Bare DRF": "/bare/?limit=100"}
+PLANS, ROWS, CLIENTS, TURNS, TURN_S = 100_000, 100, 50, 4, 15
+WINDOW = "from=2030-01-01T00:00:00Z"
+ROUTES = {
+    "plans/": ("/api/v1/plans/", f"/bare/plans/?limit={ROWS}"),
+    "reports/plans/": (f"/api/v1/reports/plans/?{WINDOW}", f"/bare/report/?{WINDOW}"),
+}
 
 
 def copy_the_first_plan(database: str) -> None:
@@ -37,6 +41,7 @@ def copy_the_first_plan(database: str) -> None:
             )
             INSERT INTO scenarios_plan (job_id, {plan}) SELECT copies.id, {plan} FROM copies, scenarios_plan"""
         )
+        connection.execute("UPDATE scenarios_plan SET created_at = '2030-01-02' WHERE id > %s", [PLANS - ROWS])
         connection.execute("VACUUM ANALYZE")
 
 
@@ -54,11 +59,30 @@ def turn(api: Http, route: str) -> list[float]:
             times_ms.append(1000 * (time.perf_counter() - start_s))
             link.close()
             assert response.status == 200, body
-        assert json.loads(body)["count"] == PLANS
+        answer = json.loads(body)
+        assert len(answer if isinstance(answer, list) else answer["results"]) == ROWS
         return times_ms
 
     with ThreadPoolExecutor(CLIENTS) as clients:
         return [time_ms for times_ms in clients.map(client, range(CLIENTS)) for time_ms in times_ms]
+
+
+def compare(api: Http, name: str, routes: tuple[str, str]) -> float:
+    """Gives the worse of the two ratios."""
+    times_ms: dict[str, list[float]] = {route: [] for route in routes}
+    elapsed_s = dict.fromkeys(routes, 0.0)
+    for route in routes * TURNS:
+        start_s = time.perf_counter()
+        times_ms[route] += turn(api, route)
+        elapsed_s[route] += time.perf_counter() - start_s
+    means_ms = [statistics.fmean(times) for times in times_ms.values()]
+    p95s_ms = [statistics.quantiles(times, n=20)[-1] for times in times_ms.values()]
+    for label, route, p95_ms in zip((name, "  bare DRF"), routes, p95s_ms, strict=True):
+        count = len(times_ms[route])
+        print(f"{label:<16}{count / elapsed_s[route]:.0f} requests/s, p95 {p95_ms:,.0f} ms, no errors in {count:,}")
+    mean, p95 = (ours / bare for ours, bare in (means_ms, p95s_ms))
+    print(f"  Ridgeline takes {mean:.2f} times the mean, and {p95:.2f} times the p95", flush=True)
+    return max(mean, p95)
 
 
 def main() -> None:
@@ -83,19 +107,10 @@ def main() -> None:
         grid = {"tokens": {"first": "1B", "last": "10T", "step": "1B"}}
         sweep = f"sweeps/{api.create('sweeps/', {'scenario': scenario['id'], 'vary': grid})['id']}/"
 
-        times_ms: dict[str, list[float]] = {name: [] for name in ROUTES}
-        elapsed_s = dict.fromkeys(ROUTES, 0.0)
-        for name in list(ROUTES) * TURNS:
-            start_s = time.perf_counter()
-            times_ms[name] += turn(api, ROUTES[name])
-            elapsed_s[name] += time.perf_counter() - start_s
+        ratios = [compare(api, name, routes) for name, routes in ROUTES.items()]
         assert api.send("POST", f"{sweep}cancel/").ok, "The sweep ended too soon to be in the way."
-        p95_ms = {name: statistics.quantiles(times, n=20)[-1] for name, times in times_ms.items()}
-        for name, times in times_ms.items():
-            rate = len(times) / elapsed_s[name]
-            print(f"{name}: {rate:.0f} requests/s, p95 {p95_ms[name]:.0f} ms, no errors in {len(times):,}")
-        (ours, bare), (our_p95, bare_p95) = map(statistics.fmean, times_ms.values()), p95_ms.values()
-        print(f"Ridgeline takes {ours / bare:.2f} times the mean, and {our_p95 / bare_p95:.2f} times the p95")
+    if max(ratios) > 2:
+        sys.exit("Ridgeline took over twice the time of bare DRF.")
 
 
 if __name__ == "__main__":

@@ -34,6 +34,11 @@ def listed_plans() -> QuerySet[Plan]:
     return readable_plans().defer("spec", "catalog", "result")
 
 
+def plan_states() -> QuerySet[Plan]:
+    """How each stands, without what it found or whose it is."""
+    return Plan.objects.select_related("job").defer("spec", "catalog", "result", "headline")
+
+
 def readable_replays() -> QuerySet[Replay]:
     return Replay.objects.select_related("job").defer("trace")
 
