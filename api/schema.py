@@ -119,7 +119,9 @@ def _drop_column_ranges(schemas: dict[str, Any]) -> None:
 def add_problems(result: dict[str, Any], **_: Any) -> dict[str, Any]:
     result["components"]["schemas"]["Problem"] = _PROBLEM
     refusal = {"description": "The request was refused.", "content": {MEDIA_TYPE: {"schema": ref("Problem")}}}
+    away = refusal | {"description": "The database is not answering."}
+    too_long = {"description": "The web server refused the address.", "content": {"text/html": {"schema": _TEXT}}}
     for operations in result["paths"].values():
         for operation in operations.values():
-            operation["responses"] |= {"4XX": refusal, "503": refusal | {"description": "The database is away."}}
+            operation["responses"] |= {"414": too_long, "4XX": refusal, "503": away}
     return result

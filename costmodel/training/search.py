@@ -74,12 +74,18 @@ def staircase(job: TrainingJob, most_gpus: int = MAX_GPUS) -> Priced:
     """
     shards, best = space.shards(job), Priced.one()[:0]
     for depths in _depth_rounds(space.pipeline_depths(job)):
-        with suppress(SpecError):  # no layout of these depths can run
-            table = space.on_whole_nodes(job, shards.crossed("pp", depths), most_gpus)
-            hopeful = table[_floor_days(job, table) < _best_days_within(best, table.gpus)]
-            if len(hopeful):
-                found = with_margin(job, priced(job, space.variants(job, hopeful)))
-                best = _improving(Priced.stacked([best, found]))
+        for replicas in shards.crossed("pp", depths).chunks(space.CROSSED_AT_ONCE):
+            with suppress(SpecError):  # none of these can run
+                best = _with_better(job, best, space.on_whole_nodes(job, replicas, most_gpus))
+    return best
+
+
+def _with_better(job: TrainingJob, best: Priced, table: Layouts) -> Priced:
+    hopeful = _floor_days(job, table) < _best_days_within(best, table.gpus)
+    for chunk in table[hopeful].chunks(space.CROSSED_AT_ONCE):
+        with suppress(SpecError):
+            found = with_margin(job, priced(job, space.variants(job, chunk)))
+            best = _improving(Priced.stacked([best, found]))
     return best
 
 

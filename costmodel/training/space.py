@@ -1,5 +1,6 @@
 """Which layouts can run, and which of those the search tries."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -15,6 +16,8 @@ MAX_PP = 128
 LEAST_TOKENS_PER_CP_RANK = 2048
 MAX_MICRO_BATCH_TOKENS = 2**16
 MICRO_BATCHES = sorted(factor * 2**power for factor in (1, 3) for power in range(8))
+CROSSED_AT_ONCE = 2048
+"""Rows, each of which becomes one for every divisor of the batch or every variant. It keeps memory flat."""
 
 
 def pipeline_depths(job: TrainingJob) -> list[int]:
@@ -80,11 +83,20 @@ def fewest_whole_nodes(job: TrainingJob, most_gpus: int) -> int:
     """The GPUs of some small layout that can run, fitting or not. Raises `SpecError` if there is none."""
     table, refusals = shards(job), []
     for pp in pipeline_depths(job):
-        try:
-            return int(variants(job, on_whole_nodes(job, table.crossed("pp", [pp]), most_gpus)).gpus.min())
-        except SpecError as refusal:
-            refusals.append(refusal)
+        for replicas in table[np.argsort(table.gpus, kind="stable")].crossed("pp", [pp]).chunks(CROSSED_AT_ONCE):
+            try:
+                return _fewest_with_a_variant(job, on_whole_nodes(job, replicas, most_gpus))
+            except SpecError as refusal:
+                refusals.append(refusal)
     raise refusals[0]
+
+
+def _fewest_with_a_variant(job: TrainingJob, table: Layouts) -> int:
+    *smaller, largest = np.unique(table.gpus)
+    for gpus in smaller:
+        with suppress(SpecError):
+            return int(variants(job, table[table.gpus == gpus]).gpus[0])
+    return int(variants(job, table[table.gpus == largest]).gpus[0])
 
 
 def _runnable(job: TrainingJob, table: Layouts) -> Layouts:
@@ -103,7 +115,9 @@ def most_chunks(job: TrainingJob, pp: Column) -> Column:
 def variants(job: TrainingJob, table: Layouts) -> Layouts:
     """Adds interleaving, ZeRO and recomputation to layouts whose GPUs are settled."""
     given = job.spec.layout
-    table = table.crossed("vpp", options(given.vpp, range(1, int(most_chunks(job, table.pp).max()) + 1)))
+    stage_blocks = np.ceil(len(job.model.blocks) / np.unique(table.pp[table.pp > 1]))
+    chunks = {1, *(vpp for blocks in stage_blocks for vpp in divisors(int(blocks)))}
+    table = table.crossed("vpp", options(given.vpp, chunks))
     advice = (
         f"Interleaving needs pp above 1, and pp × vpp of at most {len(job.model.blocks) + 2}. Give a smaller number."
     )

@@ -41,6 +41,7 @@ def run_site(*, bind: str, processes: int) -> None:
         "workers": processes,
         "threads": THREADS,
         "graceful_timeout": GRACE_S,
+        "limit_request_line": 8190,
         "control_socket_disable": True,
         "loglevel": "warning",
         "logger_class": _JsonLogger,

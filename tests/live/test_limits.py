@@ -67,11 +67,18 @@ def test_past_a_limit_comes_a_refusal_that_names_it(api, name):
     assert cause in response.json()["detail"]
 
 
+def test_an_address_can_hold_the_most_values_of_a_filter_and_little_more(api):
+    slugs = ",".join(f"team-with-a-rather-long-name-{number}" for number in range(200))
+    assert api.send("GET", f"plans/?team={slugs}").status_code == 200
+    assert api.send("GET", f"plans/?team={slugs}&author={slugs}").status_code == 414
+
+
 def test_schemathesis_finds_no_server_error_and_no_response_off_the_schema(api, tmp_path):
-    """FUZZ_EXAMPLES=100 makes it a longer search."""
+    """FUZZ_EXAMPLES=100 makes it a longer search, which also tries each bound in the schema."""
+    phases = "coverage,fuzzing" if "FUZZ_EXAMPLES" in os.environ else "fuzzing"
     command = [
         *(Path(sys.executable).with_name("schemathesis"), "--config-file", DATA / "schemathesis.toml"),
-        *("run", f"{api.url}/api/v1/schema/", "--header", f"Authorization: Bearer {api.token}", "--phases", "fuzzing"),
+        *("run", f"{api.url}/api/v1/schema/", "--header", f"Authorization: Bearer {api.token}", "--phases", phases),
         *("--max-examples", os.environ.get("FUZZ_EXAMPLES", "2")),
     ]
     run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
