@@ -13,7 +13,7 @@ from rest_framework import exceptions
 
 from costmodel.errors import FieldError, SpecError
 from planner.editing import in_use
-from planner.errors import Refusal
+from planner.errors import DATABASE_IS_AWAY, Refusal
 
 logger = logging.getLogger(__name__)
 
@@ -67,7 +67,7 @@ def handle_exception(error: Exception, context: Mapping[str, Any]) -> JsonRespon
 
 def database_is_away(error: Exception) -> JsonResponse:
     logger.error("The database is not answering: %s", error)
-    return plain_problem(HTTPStatus.SERVICE_UNAVAILABLE, "The database is not answering. Try again shortly.")
+    return plain_problem(HTTPStatus.SERVICE_UNAVAILABLE, DATABASE_IS_AWAY)
 
 
 @csrf_exempt

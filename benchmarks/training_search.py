@@ -44,6 +44,7 @@ def main() -> None:
     for model in ("llama-3.1-405b", "deepseek-v3"):
         for size in ({"gpus": 131072}, {"deadline_days": 5}):
             costmodel.estimate(JOB | size | {"model": model, "global_batch": 16384})
+    costmodel.estimate(JOB | {"model": "deepseek-v3", "global_batch": 15360, "deadline_days": 30})
     print(f"Peak memory, with searches of 131,072 GPUs and beyond: {peak_mb():.0f} MB")
 
     layout_s = llm_analysis_layout_s()

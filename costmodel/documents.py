@@ -1,5 +1,6 @@
 """The base of everything users write: frozen, strict about unknown keys, and with errors that name the fix."""
 
+import re
 from collections.abc import Callable, Mapping
 from typing import Annotated, Any, Self
 
@@ -18,8 +19,8 @@ from pydantic_core import ErrorDetails
 from costmodel.errors import FieldError, SpecError, quoted, suggestion
 
 
-def _storable(text: str) -> str:
-    if any(char == "\0" or "\ud800" <= char <= "\udfff" for char in text):
+def storable_text(text: str) -> str:
+    if re.search("[\0\ud800-\udfff]", text):
         raise ValueError("Remove the NUL or broken Unicode character from this text.")
     return text
 
@@ -36,8 +37,8 @@ def folded_keys(data: Mapping[Any, Any]) -> dict[str, Any]:
 
 
 CaseFolded = BeforeValidator(_folded)
-Name = Annotated[str, Field(max_length=200), AfterValidator(_storable)]
-Text = Annotated[str, Field(max_length=4000), AfterValidator(_storable)]
+Name = Annotated[str, Field(max_length=200), AfterValidator(storable_text)]
+Text = Annotated[str, Field(max_length=4000), AfterValidator(storable_text)]
 Key = Annotated[str, Field(pattern=r"^[a-z0-9]([a-z0-9._-]*[a-z0-9])?$", max_length=100), CaseFolded]
 Reference = Annotated[str, Field(min_length=1, max_length=200), CaseFolded]
 

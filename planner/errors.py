@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from http import HTTPStatus
 
+DATABASE_IS_AWAY = "The database is not answering. Try again shortly."
+
 
 class Refusal(Exception):
     """Its message is written for the user, and its facts for a program."""

@@ -2,18 +2,17 @@
 
 import json
 import math
-import re
 from datetime import date
 from typing import Any
 
 from django.db import models
 
+from costmodel.documents import storable_text
 from costmodel.errors import SpecError, quoted
 
 MAX_DEPTH = 32
 MAX_MAGNITUDE = 10**300
 TOO_DEEP = f"Nest lists and objects at most {MAX_DEPTH} deep."
-_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 
 class ExactJSONField(models.JSONField):
@@ -44,9 +43,10 @@ def storable(value: object, path: tuple[str, ...] = ()) -> Any:
 
 
 def _text(text: str, path: tuple[str, ...]) -> str:
-    if _UNSTORABLE.search(text):
-        raise SpecError.at(".".join(path), "Remove the NUL or broken Unicode character from this text.")
-    return text
+    try:
+        return storable_text(text)
+    except ValueError as cause:
+        raise SpecError.at(".".join(path), str(cause)) from None
 
 
 def _number(number: float, path: tuple[str, ...]) -> float | str:

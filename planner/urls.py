@@ -1,14 +1,17 @@
 """The one place where the project reaches up to the API and the pages."""
 
+import sys
 from collections.abc import Callable
 from http import HTTPStatus
 
+from django.db import InterfaceError, OperationalError
 from django.http import HttpRequest, HttpResponse
 from django.urls import include, path
 
 from api.health import live, ready
 from api.metrics import Metrics
 from api.problems import problem
+from planner.errors import DATABASE_IS_AWAY
 from web.errors import error_page
 
 urlpatterns = [
@@ -31,4 +34,9 @@ def _failure(status: HTTPStatus, message: str) -> Callable[..., HttpResponse]:
 
 handler400 = _failure(HTTPStatus.BAD_REQUEST, "The request is malformed, too large, or not for RIDGELINE_URL's host.")
 handler404 = _failure(HTTPStatus.NOT_FOUND, "There is nothing at this address.")
-handler500 = _failure(HTTPStatus.INTERNAL_SERVER_ERROR, "Ridgeline failed. The server's log has the cause.")
+
+
+def handler500(request: HttpRequest) -> HttpResponse:
+    if isinstance(sys.exception(), OperationalError | InterfaceError):
+        return _failure(HTTPStatus.SERVICE_UNAVAILABLE, DATABASE_IS_AWAY)(request)
+    return _failure(HTTPStatus.INTERNAL_SERVER_ERROR, "Ridgeline failed. The server's log has the cause.")(request)

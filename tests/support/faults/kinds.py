@@ -76,10 +76,11 @@ def postgresql_crashed_and_restarted(run):
     with ThreadPoolExecutor(1) as client:
         submission = client.submit(run.submit_plan)
         wait_for(lambda: run.workload.retried > retried)
-        answers = site.status_of("healthz"), site.status_of("readyz"), site.api.send("GET", "plans/").status_code
+        pages = map(site.status_of, ("healthz", "readyz", "sign-in/unknown/"))
+        answers = (*pages, site.api.send("GET", "plans/").status_code)
         site.postgres.start()
         submission.result()
-    assert answers == (200, 503, 503), answers
+    assert answers == (200, 503, 503, 503), answers
     site.wait_until_ready()
 
 
