@@ -72,7 +72,7 @@ def test_a_leading_zero_is_not_octal():
     [
         ("", "empty"),
         ("kind: chain\ndims: [1, 2", "line 2"),
-        ('{"kind": "chain",}', "column 18"),
+        ('{"kind": chain}', "column 10"),
         ("kind: chain\nkind: model", "kind: This key is given twice"),
         ("a: &a [1]\nb: *a", "aliases"),
         ("kind: !!python/name:os.system", "tags"),
