@@ -2,6 +2,7 @@ import json
 import re
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -123,3 +124,8 @@ def test_an_estimate_imports_neither_django_nor_pandas_and_reads_no_measurement(
 def test_the_readme_shows_what_its_example_prints():
     shown = re.search(r"```text\n(.*?)```", (ROOT / "README.md").read_text(encoding="utf-8"), flags=re.DOTALL)[1]
     assert run(ROOT / "examples" / "train-70b.yaml").stdout.split()[: len(shown.split())] == shown.split()
+
+
+def test_the_command_and_the_package_give_one_version():
+    package = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    assert CliRunner().invoke(app, ["--version"]).stdout.strip() == package["version"]
