@@ -45,6 +45,7 @@ def test_the_precision_page_shows_the_same_values_in_every_format(site):
         ("/explore/?m=", "m", "required"),
         ("/explore/?hardware=abacus", "hardware", "Unknown hardware"),
         ("/explore/chain/?dims=4+five+6", "dims", "Number 2: Cannot read"),
+        ("/explore/precision/?values=3,14%0D%0A2,5", "values", "'3,14' could be one number or two"),
         ("/explore/precision/?values=%00", "values", "Null characters"),
         ("/explore/models/llama-3.2-1b/?seq_len=0", "seq_len", "at least 1"),
     ],

@@ -14,6 +14,7 @@ from hardware_catalog.models import Accelerator
 from planner.scenarios.plans import estimate
 from web.form_errors import show_errors
 from web.spec_fields import choice, code, options_of, text
+from web.typed_lists import split_list
 
 
 class Question(forms.Form):
@@ -27,7 +28,8 @@ class Question(forms.Form):
 
     def spec(self) -> dict[str, Any]:
         given = {name: typed for name, typed in self.cleaned_data.items() if typed}
-        return {"kind": self.kind, **given, **{name: _items(given[name]) for name in self.lists if name in given}}
+        lists = {name: _items(name, given[name]) for name in self.lists if name in given}
+        return {"kind": self.kind, **given, **lists}
 
     def answer(self, **fixed: object) -> Any:
         """The result, or else None, with the errors beside their fields."""
@@ -41,15 +43,8 @@ class Question(forms.Form):
             return None
 
 
-def _items(typed: str) -> list[str]:
-    """Split at spaces, semicolons, × and commas. A comma within 1,024 stays, if something else parts the numbers."""
-    items = [item.strip(",") for item in re.split(r"[\s;×x]+", typed.strip().strip("[]()")) if item.strip(",")]
-    grouped = r"[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?"
-    return [
-        part
-        for item in items
-        for part in ([item] if len(items) > 1 and re.fullmatch(grouped, item) else item.split(","))
-    ]
+def _items(name: str, typed: str) -> list[str]:
+    return split_list(re.sub("[×x]", " ", typed.strip().strip("[]()")), field=name)
 
 
 class MatmulForm(Question):

@@ -7,12 +7,12 @@ from typing import Any
 from costmodel.errors import SpecError
 from planner.presentation.inputs import LEFT_OUT
 from planner.spec_files import read_spec
+from web.typed_lists import split_list
 
 _STEPS = re.compile(
     r"(?:from )?(?P<first>\S+) to (?P<last>[^\s×*]+?)"
     r"(?:,? (?:by|step) (?P<step>[\d.]\S*)|,? ?(?:by )?(?:[x×*]|times) ?(?P<factor>\S+))?"
 )
-_THOUSANDS = re.compile(r"[1-9]\d{0,2}(,\d{3})+")
 _SPACED_UNIT = re.compile(r"(?<=\d) ([kmbgt]|[kmg]i?b)(?=[,; ]|$)", re.IGNORECASE)
 _WORDS = {LEFT_OUT: None, "null": None, "true": True, "false": False}
 
@@ -27,15 +27,7 @@ def read_typed(text: str) -> Any:
         return {name: part for name, part in steps.groupdict().items() if part}
     if "to" in text.lower().split():
         raise SpecError.at("", "Write steps like 1T to 15T by 2T, or like 8 to 512 x2.")
-    pieces = [piece.strip(",") for piece in re.split("[; ]", text) if piece.strip(",")]
-    return [_value(word) for piece in pieces for word in _split(piece, is_alone=len(pieces) == 1) if word]
-
-
-def _split(piece: str, *, is_alone: bool) -> list[str]:
-    """`128,256` alone is two values. The comma marks thousands among others, as in `8,192, 16,384`, or before a 0."""
-    if _THOUSANDS.fullmatch(piece) and (not is_alone or ",0" in piece):
-        return [piece.replace(",", "")]
-    return piece.split(",")
+    return [_value(word) for word in split_list(text)]
 
 
 def _value(word: str) -> object:
