@@ -60,7 +60,10 @@ def turn(api: Http, route: str) -> list[float]:
             link.close()
             assert response.status == 200, body
         answer = json.loads(body)
-        assert len(answer if isinstance(answer, list) else answer["results"]) == ROWS
+        if isinstance(answer, dict):
+            assert answer["count"] == PLANS
+            answer = answer["results"]
+        assert len(answer) == ROWS
         return times_ms
 
     with ThreadPoolExecutor(CLIENTS) as clients:
