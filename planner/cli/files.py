@@ -10,7 +10,7 @@ from typing import Any, BinaryIO
 import typer
 
 from costmodel import SpecError
-from planner.cli.terminal import print_summary, printable
+from planner.cli.terminal import print_summary, say
 from planner.presentation import summarise
 from planner.spec_files import MAX_SPEC_BYTES, read_spec
 
@@ -21,7 +21,7 @@ def refusing_bad_input() -> Iterator[None]:
         yield
     except SpecError as error:
         for each in error.errors:
-            typer.echo(f"Error: {printable(str(SpecError([each])))}", err=True)
+            say(f"Error: {SpecError([each])}", err=True)
         raise typer.Exit(1) from None
 
 

@@ -11,7 +11,7 @@ from costmodel.errors import SpecError, quoted
 from planner.cli.arguments import AsJson, DryRun
 from planner.cli.files import opened
 from planner.cli.startup import django_started
-from planner.cli.terminal import printable
+from planner.cli.terminal import printable, say
 
 if TYPE_CHECKING:
     from planner.model_configs.imports import Candidate, ImportedModel
@@ -59,7 +59,7 @@ def import_(
         typer.echo(json.dumps(reports, indent=2))
         return
     for line in (line for report in reports for line in _lines(report)):
-        typer.echo(printable(line))
+        say(line)
 
 
 def _candidate(source: str, key: str | None, name: str | None) -> "Candidate":

@@ -81,7 +81,7 @@ def list_runs(cluster: ClusterKey) -> None:
 
 
 @commands.command("remove")
-def remove(ids: Annotated[list[int], typer.Argument(metavar="ID...", help="As `runs list` shows them.")]) -> None:
+def remove(ids: Annotated[list[int], typer.Argument(metavar="ID...", help="As `run list` shows them.")]) -> None:
     """Remove runs from later fits."""
     with django_started(migrate=True):
         from planner.calibrations.runs import remove_runs

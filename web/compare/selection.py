@@ -12,7 +12,7 @@ from costmodel.errors import SpecError, quoted
 from planner.comparisons.comparison import Comparison, compare
 from planner.scenarios.models import Plan
 
-MOST = 20
+MAX_COMPARED = 20
 
 
 @dataclass(frozen=True)
@@ -27,8 +27,8 @@ class Selection:
         scenarios, plans = _ids(query, "scenarios"), _ids(query, "plans")
         if scenarios and plans:
             raise SpecError.at("", "Give either scenarios or plans, not both.")
-        if len(scenarios or plans) > MOST:
-            raise SpecError.at("", f"That is {len(scenarios or plans)}, and at most {MOST} fit side by side.")
+        if len(scenarios or plans) > MAX_COMPARED:
+            raise SpecError.at("", f"That is {len(scenarios or plans)}, and at most {MAX_COMPARED} fit side by side.")
         return cls("plans" if plans else "scenarios", scenarios or plans, _ids(query, "baseline"))
 
     def compare(self) -> Comparison:

@@ -8,7 +8,7 @@ from costmodel.errors import SpecError
 from planner.accounts.models import User
 from planner.scenarios.models import Plan
 from planner.scenarios.search import newest_in_use
-from web.compare.selection import MOST, Selection
+from web.compare.selection import MAX_COMPARED, Selection
 from web.compare.tables import lay_out
 from web.compare.verdicts import Labels
 from web.pages import page
@@ -42,7 +42,7 @@ def _context(selection: Selection) -> dict[str, Any]:
 
 def _others(selection: Selection) -> list[tuple[int | None, str]]:
     """The scenarios that can be added."""
-    if len(selection.ids) == MOST:
+    if len(selection.ids) == MAX_COMPARED:
         return []
     offered = newest_in_use().values_list("plan" if selection.by == "plans" else "id", "name")
     return [(key, name) for key, name in offered if key not in selection.ids]
