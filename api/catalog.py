@@ -7,13 +7,13 @@ from rest_framework import serializers
 
 from api.filters import ByAccelerator
 from api.resources import KEY_PATTERN, Writable
-from costmodel.catalog.slips import cluster_slips, datasheet_slips, price_slips
-from costmodel.datasheet import Sourced
-from costmodel.documents import Document
+from costmodel.catalog.warnings import cluster_warnings, datasheet_warnings, price_warnings
+from costmodel.core.documents import Document
+from costmodel.hardware.datasheet import Sourced
 from hardware_catalog.models import Accelerator, Cluster, Entry, Price
 from hardware_catalog.services import change_entry
 from planner.accounts.models import User
-from planner.catalog import access_entry, create_entry, require_contributor
+from planner.catalog.tables import access_entry, create_entry, require_contributor
 from planner.model_configs.models import ModelConfig
 
 
@@ -35,7 +35,7 @@ class AcceleratorEntrySerializer(serializers.ModelSerializer[Accelerator]):
         fields = _fields(Accelerator, "warnings")
 
     def get_warnings(self, row: Accelerator) -> list[str]:
-        return datasheet_slips(row.as_document())
+        return datasheet_warnings(row.as_document())
 
 
 class ClusterEntrySerializer(serializers.ModelSerializer[Cluster]):
@@ -46,7 +46,7 @@ class ClusterEntrySerializer(serializers.ModelSerializer[Cluster]):
         fields = _fields(Cluster, "warnings")
 
     def get_warnings(self, row: Cluster) -> list[str]:
-        return cluster_slips(row.as_document(), row.accelerator.as_document())
+        return cluster_warnings(row.as_document(), row.accelerator.as_document())
 
 
 class PriceEntrySerializer(serializers.ModelSerializer[Price]):
@@ -60,7 +60,7 @@ class PriceEntrySerializer(serializers.ModelSerializer[Price]):
         fields = _fields(Price, "effective_usd_per_gpu_hour", "warnings")
 
     def get_warnings(self, row: Price) -> list[str]:
-        return price_slips(row.as_document())
+        return price_warnings(row.as_document())
 
 
 class ModelEntrySerializer(serializers.ModelSerializer[ModelConfig]):

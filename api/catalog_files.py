@@ -12,9 +12,9 @@ from api.filters import query_as
 from api.parsing import is_dry_run, uploaded
 from api.schema import DRY_RUN, described, query_parameters
 from planner.accounts.access import require_admin
-from planner.catalog_files.contents import MAX_CATALOG_BYTES, ImportOptions
-from planner.catalog_files.services import CatalogImport, ExportOptions, export_catalog, import_catalog
-from planner.catalog_files.writing import WRITERS
+from planner.catalog.files.contents import MAX_CATALOG_BYTES, ImportOptions
+from planner.catalog.files.services import CatalogImport, ExportOptions, export_catalog, import_catalog
+from planner.catalog.files.writing import WRITERS
 
 _MEDIA_TYPES = [writer.media_type.partition(";")[0] for writer in WRITERS.values()]
 

@@ -12,11 +12,11 @@ from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema_field
 from rest_framework.request import Request
 
-from costmodel.documents import Document
-from costmodel.errors import SpecError, quoted
+from costmodel.core.documents import Document
+from costmodel.core.errors import SpecError, quoted
 from costmodel.spec import KINDS
+from planner.core.moments import parse_moment
 from planner.jobs.models import Status
-from planner.moments import parse_moment
 
 Asked = TypeVar("Asked", bound=Document)
 

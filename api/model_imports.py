@@ -12,9 +12,9 @@ from api.authentication import caller
 from api.filters import refuse_unknown_parameters
 from api.parsing import is_dry_run, uploaded
 from api.schema import DRY_RUN, described
-from planner.catalog import require_contributor
+from planner.catalog.model_imports import ImportedModel, ModelImport, import_model
+from planner.catalog.tables import require_contributor
 from planner.model_configs.config_files import MAX_CONFIG_BYTES, read_config
-from planner.model_configs.imports import ImportedModel, ModelImport, import_model
 from planner.model_configs.models import ModelConfig
 
 PARAMETERS = [

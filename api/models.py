@@ -1,7 +1,7 @@
 from django.db import models
 
 from planner.accounts.models import User
-from planner.storage import ExactJSONField
+from planner.core.storage import ExactJSONField
 
 
 class Answer(models.Model):

@@ -6,7 +6,7 @@ from typing import Any
 from rest_framework.pagination import LimitOffsetPagination
 from rest_framework.request import Request
 
-from costmodel.errors import SpecError
+from costmodel.core.errors import SpecError
 
 
 class Pagination(LimitOffsetPagination):

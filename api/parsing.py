@@ -11,9 +11,9 @@ from rest_framework.parsers import BaseParser
 from rest_framework.renderers import BaseRenderer
 from rest_framework.request import Request
 
-from costmodel.errors import SpecError
-from planner.spec_files import decode, read_json
-from planner.storage import storable
+from costmodel.core.errors import SpecError
+from planner.core.storage import storable
+from planner.files.documents import decode, read_json
 
 
 class TooLarge(APIException):

@@ -16,11 +16,11 @@ from api.replays import TRACE_BODY, ReplaySerializer
 from api.resources import created
 from api.schema import ResultField, StoredSpecField, ref
 from planner.accounts.models import User
+from planner.files.traces import MAX_TRACE_BYTES
 from planner.scenarios.access import access_plan, plan_states
 from planner.scenarios.models import Plan
 from planner.scenarios.plans import estimate
 from planner.scenarios.replays import queue_replay
-from planner.traces import MAX_TRACE_BYTES
 
 
 class PlanStatusSerializer(StatusField, serializers.ModelSerializer[Plan]):

@@ -11,9 +11,9 @@ from django.http import HttpRequest, JsonResponse
 from django.views.decorators.csrf import csrf_exempt
 from rest_framework import exceptions
 
-from costmodel.errors import FieldError, SpecError
-from planner.editing import in_use
-from planner.errors import DATABASE_IS_AWAY, Refusal
+from costmodel.core.errors import FieldError, SpecError
+from planner.core.editing import in_use
+from planner.core.errors import DATABASE_IS_AWAY, Refusal
 
 logger = logging.getLogger(__name__)
 

@@ -10,8 +10,8 @@ from rest_framework.generics import GenericAPIView
 from rest_framework.request import Request
 
 from api.filters import ID, AnyOf, Filters, PlanFilters, refuse_unknown_parameters, valid
-from costmodel.errors import SpecError
-from planner.reports.formats import FORMATS
+from costmodel.core.errors import SpecError
+from planner.files.writing import FORMATS
 from planner.reports.plans import comparison_report, plans_report
 from planner.scenarios.access import listed_plans
 

@@ -16,9 +16,9 @@ from rest_framework.viewsets import GenericViewSet
 from api.authentication import caller
 from api.filters import Filters, refuse_unknown_parameters
 from api.schema import ResourceSchema
-from costmodel.documents import Document
+from costmodel.core.documents import Document
 from planner.accounts.models import User
-from planner.editing import version_of
+from planner.core.editing import version_of
 
 KEY_PATTERN = "[A-Za-z0-9._-]+"
 ID_PATTERN = "[0-9]{1,18}"

@@ -10,8 +10,8 @@ from pydantic.json_schema import JsonSchemaMode
 from rest_framework import serializers
 
 from api.problems import MEDIA_TYPE
+from costmodel.core.documents import Document
 from costmodel.dispatch import AnyResult
-from costmodel.documents import Document
 from costmodel.spec import Spec
 
 _REF = "#/components/schemas/{model}"

@@ -15,7 +15,7 @@ def main() -> None:
     from django.urls import get_resolver, path
     from rest_framework import generics, pagination, serializers
 
-    from planner.processes import site
+    from planner.ops.processes import site
     from planner.scenarios.models import Plan
 
     class Row(serializers.ModelSerializer):

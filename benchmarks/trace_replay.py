@@ -7,7 +7,7 @@ from timing import cpu_s, peak_mb
 
 from costmodel.catalog.builtin import builtin_catalog
 from costmodel.dispatch import prepare_replay
-from planner.traces import read_trace
+from planner.files.traces import read_trace
 
 SPEC = {
     "kind": "inference",

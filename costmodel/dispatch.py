@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeAlias
 
-from costmodel.calibration.constants import Constants, builtin_constants
-from costmodel.calibration.tuning import Tuning
 from costmodel.catalog import Catalog
 from costmodel.catalog.builtin import builtin_catalog
-from costmodel.catalog.slips import datasheet_slips
-from costmodel.errors import SpecError
+from costmodel.catalog.corrections import AppliedCalibration
+from costmodel.catalog.resolve import Hardware, NamedModel, resolve_hardware, resolve_model
+from costmodel.catalog.warnings import datasheet_warnings
+from costmodel.core.constants import Constants, builtin_constants
+from costmodel.core.errors import SpecError
 from costmodel.explore.chain import ChainResult, estimate_chain
 from costmodel.explore.collective import CollectiveResult, estimate_collective
 from costmodel.explore.matmul import MatmulResult, estimate_matmul
@@ -22,16 +23,15 @@ from costmodel.inference.plan import plan_inference
 from costmodel.inference.replay import ReplayResult, check_replay, replay
 from costmodel.inference.result import InferenceResult
 from costmodel.inference.simulation import Requests
+from costmodel.inference.spec import InferenceSpec
 from costmodel.ranking import with_ranking
-from costmodel.resolve import Hardware, NamedModel, resolve_hardware, resolve_model
 from costmodel.spec import parse_spec
 from costmodel.spec.explore import ChainSpec, CollectiveSpec, MatmulSpec, ModelSpec, PrecisionSpec
-from costmodel.spec.inference import InferenceSpec
-from costmodel.spec.training import TrainingSpec
 from costmodel.training.job import TrainingJob
 from costmodel.training.plan import plan_training
 from costmodel.training.result import TrainingResult
 from costmodel.training.sizing import check_training
+from costmodel.training.spec import TrainingSpec
 
 AnyResult: TypeAlias = (
     TrainingResult | InferenceResult | ModelResult | MatmulResult | ChainResult | CollectiveResult | PrecisionResult
@@ -65,35 +65,39 @@ def prepare(document: object, catalog: Catalog, constants: Constants | None = No
         matmul = estimate_matmul(spec, hardware, constants)
         matmul["warnings"] += _slips(hardware)
         return Prepared(lambda: matmul, hardware.entries)
-    tuning = Tuning.of(spec.kind, hardware, catalog)
+    calibration = AppliedCalibration.of(spec.kind, hardware, catalog)
     if isinstance(spec, CollectiveSpec):
-        collective = estimate_collective(spec, hardware, constants, tuning)
+        collective = estimate_collective(spec, hardware, constants, calibration)
         collective["warnings"] += _slips(hardware)
-        return Prepared(lambda: collective, hardware.entries | tuning.entries)
+        return Prepared(lambda: collective, hardware.entries | calibration.entries)
 
     named = resolve_model(spec.model, catalog)
-    jobs = [_checked_job(spec, named, hardware, constants, tuning)]
-    entries = named.entries | hardware.entries | tuning.entries
+    jobs = [_checked_job(spec, named, hardware, constants, calibration)]
+    entries = named.entries | hardware.entries | calibration.entries
     for index, choice in enumerate(spec.compare_hardware or ()):
         field = f"compare_hardware.{index}"
         other = resolve_hardware(choice, catalog, field)
-        tuning = Tuning.of(spec.kind, other, catalog)
+        calibration = AppliedCalibration.of(spec.kind, other, catalog)
         try:
-            jobs.append(_checked_job(spec, named, other, constants, tuning))
+            jobs.append(_checked_job(spec, named, other, constants, calibration))
         except SpecError as error:
             raise SpecError.at(field, f"The job cannot run on this. {error}") from None
-        entries |= other.entries | tuning.entries
+        entries |= other.entries | calibration.entries
     return Prepared(partial(_ranked, jobs), entries, jobs[0])
 
 
 def _checked_job(
-    spec: TrainingSpec | InferenceSpec, named: NamedModel, hardware: Hardware, constants: Constants, tuning: Tuning
+    spec: TrainingSpec | InferenceSpec,
+    named: NamedModel,
+    hardware: Hardware,
+    constants: Constants,
+    calibration: AppliedCalibration,
 ) -> TrainingJob | ServingJob:
     if isinstance(spec, TrainingSpec):
-        training = TrainingJob(named, hardware, constants, spec).tuned(tuning)
+        training = TrainingJob(named, hardware, constants, spec).tuned(calibration)
         check_training(training)
         return training
-    serving = ServingJob(named, hardware, constants, spec).tuned(tuning)
+    serving = ServingJob(named, hardware, constants, spec).tuned(calibration)
     serving.device.units_for(serving.precisions.maths)
     candidates(serving, spec.gpus)
     return serving
@@ -112,7 +116,7 @@ def _ranked(jobs: list[TrainingJob | ServingJob]) -> TrainingResult | InferenceR
 
 def _slips(hardware: Hardware) -> list[str]:
     """In a datasheet that the spec writes out. Those in the catalog were checked on their way in."""
-    return [] if hardware.entries.accelerators else datasheet_slips(hardware.sheet)
+    return [] if hardware.entries.accelerators else datasheet_warnings(hardware.sheet)
 
 
 def prepare_replay(document: object, requests: Requests, catalog: Catalog) -> Callable[[], ReplayResult]:
@@ -122,7 +126,7 @@ def prepare_replay(document: object, requests: Requests, catalog: Catalog) -> Ca
         raise SpecError.at("kind", "Only a serving spec can be replayed. Give kind: inference.")
     hardware = resolve_hardware(spec.hardware, catalog)
     job = ServingJob(resolve_model(spec.model, catalog), hardware, builtin_constants(), spec)
-    job = job.tuned(Tuning.of(spec.kind, hardware, catalog))
+    job = job.tuned(AppliedCalibration.of(spec.kind, hardware, catalog))
     check_replay(job, requests)
     return partial(replay, job, requests)
 

@@ -4,8 +4,8 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
+from costmodel.catalog.job import RankedHardware
 from costmodel.inference.result import InferenceResult
-from costmodel.results import RankedHardware
 from costmodel.training.result import TrainingResult
 
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from costmodel.catalog.entries import Accelerator, Cluster, Price
-from costmodel.documents import Document
-from costmodel.errors import SpecError, quoted, suggestion
+from costmodel.core.documents import Document
+from costmodel.core.errors import SpecError, quoted, suggestion
 
 
 class ClusterLinks(NamedTuple):

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 from django.db import models
 
 from costmodel.catalog import entries
-from costmodel.documents import Document
+from costmodel.core.documents import Document
 
 
 class Entry(models.Model):

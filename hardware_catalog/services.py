@@ -6,8 +6,8 @@ from typing import TypeVar
 
 from django.db import connection, transaction
 
-from costmodel.documents import Document
-from costmodel.errors import SpecError
+from costmodel.core.documents import Document
+from costmodel.core.errors import SpecError
 from hardware_catalog.links import ClusterLinks, Links
 from hardware_catalog.models import Accelerator, Cluster, Entry, Price, Seeded
 

@@ -7,8 +7,8 @@ from django.core.exceptions import ImproperlyConfigured
 from environ import Env
 
 from planner.accounts.settings import *  # noqa: F403
-from planner.environment import switch, text, whole
-from planner.home import open_home, production_secret_key, stored_secret_key
+from planner.core.environment import switch, text, whole
+from planner.core.home import open_home, production_secret_key, stored_secret_key
 
 PUBLIC_URL = text("RIDGELINE_URL").rstrip("/").lower()
 ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]"]
@@ -108,7 +108,7 @@ INSTALLED_APPS = [
     "web",
 ]
 MIDDLEWARE = [
-    "planner.logs.log_requests",
+    "planner.core.logs.log_requests",
     "api.probes.answer_probes",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
@@ -154,7 +154,7 @@ USE_I18N = False
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"json": {"()": "planner.logs.JsonFormatter"}},
+    "formatters": {"json": {"()": "planner.core.logs.JsonFormatter"}},
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "json"}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {

@@ -11,7 +11,7 @@ from django.urls import include, path
 from api.health import live, ready
 from api.metrics import Metrics
 from api.problems import problem
-from planner.errors import DATABASE_IS_AWAY
+from planner.core.errors import DATABASE_IS_AWAY
 from web.errors import error_page
 
 urlpatterns = [

@@ -6,9 +6,9 @@ from django.utils import timezone
 
 from planner.accounts.models import Team
 from planner.accounts.users import ensure_user
-from planner.catalog import seed_catalog
+from planner.catalog.tables import seed_catalog
 from planner.cli.startup import GC_THRESHOLD
-from planner.moments import parse_moment
+from planner.core.moments import parse_moment
 from tests.support import programs
 from tests.support.capacity import POOL
 from tests.support.client import Api

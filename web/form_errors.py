@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from django import forms
 
-from costmodel.errors import SpecError
+from costmodel.core.errors import SpecError
 
 
 def show_errors(form: forms.BaseForm, refusal: SpecError, *, fields: Mapping[str, str] | None = None) -> None:

@@ -12,7 +12,7 @@ from django.shortcuts import redirect, render
 from django.urls import path
 from django.views.decorators.http import require_POST
 
-from costmodel.errors import SpecError
+from costmodel.core.errors import SpecError
 from costmodel.spec import KINDS
 from planner.accounts.access import can_write, readable_teams
 from planner.accounts.models import User

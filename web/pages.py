@@ -8,7 +8,7 @@ from django.contrib.auth.views import redirect_to_login
 from django.http import HttpRequest, HttpResponse, QueryDict
 from django_htmx.http import HttpResponseClientRefresh
 
-from planner.errors import Refusal
+from planner.core.errors import Refusal
 from web.errors import error_page
 
 

@@ -2,7 +2,7 @@
 
 import re
 
-from costmodel.errors import SpecError, quoted
+from costmodel.core.errors import SpecError, quoted
 
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
 _DECIMAL_COMMA = re.compile(r"[+-]?\d+(\.\d{3})*,\d+(e[+-]?\d+|[a-z%]*)", re.IGNORECASE)

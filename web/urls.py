@@ -1,14 +1,14 @@
 from django.contrib.auth.views import LoginView, LogoutView
 from django.urls import include, path
 
-from web import accounts
+from web.account import profile, sign_in
 from web.charts import library
 
 urlpatterns = [
     path("sign-in/", LoginView.as_view(template_name="web/sign_in.html"), name="sign-in"),
-    path("sign-in/<slug:secret>/", accounts.sign_in_by_link, name="sign-in-link"),
+    path("sign-in/<slug:secret>/", sign_in.sign_in_by_link, name="sign-in-link"),
     path("sign-out/", LogoutView.as_view(), name="sign-out"),
-    path("password/", accounts.password, name="password"),
+    path("password/", profile.password, name="password"),
     path(f"charts/vega-{library.VERSION}.js", library.chart_library, name="chart-library"),
     path("", include("web.library")),
     path("", include("web.editor.urls")),

@@ -26,8 +26,8 @@ from planner.capacity.exports.ical import ical_feed
 from planner.capacity.exports.kueue import kueue_quotas
 from planner.capacity.exports.slurm import slurm_script
 from planner.capacity.models import Booking
-from planner.errors import NotFound
-from planner.moments import now
+from planner.core.errors import NotFound
+from planner.core.moments import now
 
 
 def _text(media_type: str) -> dict[tuple[int, str], OpenApiTypes]:

@@ -14,14 +14,14 @@ from api.authentication import caller
 from api.filters import Window, refuse_unknown_parameters, valid
 from api.parsing import is_dry_run, uploaded
 from api.schema import DRY_RUN, described
-from costmodel.errors import SpecError
+from costmodel.core.errors import SpecError
 from planner.accounts.access import require_admin
 from planner.capacity import booking_import
 from planner.capacity.access import access_pool
 from planner.capacity.models import UsageRecord
 from planner.capacity.usage import importing
 from planner.capacity.usage.records import clear_usage
-from planner.moments import time_zone
+from planner.core.moments import time_zone
 
 _FILE = {"text/csv": OpenApiTypes.BINARY, "text/plain": OpenApiTypes.BINARY}
 _PARAMETERS = [

@@ -16,7 +16,7 @@ from api.capacity.filters import RequestFilters
 from api.filters import query_as
 from api.resources import ID_PATTERN, Writable
 from api.schema import described, query_parameters
-from costmodel.documents import Document
+from costmodel.core.documents import Document
 from planner.accounts.access import require_writer
 from planner.accounts.models import User
 from planner.capacity import decisions

@@ -6,13 +6,12 @@ import re
 from pathlib import Path
 
 from costmodel.calibration import report
-from costmodel.calibration.constants import CONSTANTS_FILE, UNSEEN_FILE, builtin_constants, read_constants_file
 from costmodel.calibration.fit import fit_table
 from costmodel.calibration.gains import GAINS_FILE, STARTS, measure_gains
 from costmodel.calibration.measurements import TABLES
-from costmodel.calibration.ranges import ERRORS_FILE
-from costmodel.calibration.score import answers
-from costmodel.calibration.widths import FIGURES, summarise_errors
+from costmodel.calibration.score import FIGURES, predictions, summarise_errors
+from costmodel.core.constants import CONSTANTS_FILE, UNSEEN_FILE, builtin_constants, read_constants_file
+from costmodel.core.results import ERRORS_FILE
 
 
 def fit() -> None:
@@ -27,7 +26,9 @@ def fit() -> None:
         unseen[table] = fitted.without
         for name, value in fitted.on_all.items():
             document[table][name]["value"] = value
-        left_out = answers(table, {source: constants | values for source, values in fitted.without.items()}.__getitem__)
+        left_out = predictions(
+            table, {source: constants | values for source, values in fitted.without.items()}.__getitem__
+        )
         errors |= {name: summarise_errors(name, left_out, constants) for name in FIGURES if FIGURES[name][0] == table}
     for path, content in ((CONSTANTS_FILE, document), (ERRORS_FILE, errors), (UNSEEN_FILE, unseen)):
         path.write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
@@ -39,7 +40,7 @@ def gains() -> None:
 
 
 def score(page: Path | None) -> None:
-    everything = {table: answers(table, lambda source: builtin_constants()) for table in TABLES}
+    everything = {table: predictions(table, lambda source: builtin_constants()) for table in TABLES}
     tables = report.tables(everything)
     print("\n\n".join(tables.values()))
     if page:

@@ -10,15 +10,15 @@ from typing import get_args
 
 import numpy as np
 
-from costmodel.calibration.cluster import Corrections, Evidence, Kind
-from costmodel.calibration.constants import builtin_constants
 from costmodel.calibration.findings import FitReport, RunError, fit_report
 from costmodel.calibration.learning import Learned, Matrix, Observation, learn
 from costmodel.calibration.measurements import Run
 from costmodel.calibration.predictors import predictor
-from costmodel.calibration.tuning import with_fabric
 from costmodel.catalog import Catalog
-from costmodel.units import scalar
+from costmodel.catalog.calibration import Corrections, Evidence, MeasuredKind
+from costmodel.catalog.corrections import with_fabric
+from costmodel.core.constants import builtin_constants
+from costmodel.core.units import scalar
 
 MAX_FOLDS = 10
 
@@ -29,11 +29,11 @@ class _Repeats:
     run: Run
 
 
-def calibrate(runs: Mapping[int, Run], catalog: Catalog) -> tuple[dict[Kind, Corrections], FitReport]:
+def calibrate(runs: Mapping[int, Run], catalog: Catalog) -> tuple[dict[MeasuredKind, Corrections], FitReport]:
     """`runs` are by id. Collectives go first, since training and serving start from the links that they found."""
-    corrections: dict[Kind, Corrections] = {}
+    corrections: dict[MeasuredKind, Corrections] = {}
     rows: list[RunError] = []
-    for kind in get_args(Kind):
+    for kind in get_args(MeasuredKind):
         jobs = _distinct({number: run for number, run in runs.items() if run.spec["kind"] == kind})
         if not jobs:
             continue
@@ -60,7 +60,7 @@ def corrections_of(fits: Sequence[Learned], observations: Sequence[Observation],
     on_all, *without = fits
     evidence = [
         Evidence(
-            **dict(observations[row].predict.place),
+            **dict(observations[row].predict.features),
             misses={field: round(miss, 4) for field, miss in without[turn % len(without)].misses[row].items()},
         )
         for turn, row in enumerate(chosen)
@@ -83,7 +83,7 @@ def _distinct(runs: Mapping[int, Run]) -> list[_Repeats]:
 
 
 def _run_errors(
-    kind: Kind, job: _Repeats, observation: Observation, left_out: Evidence, fitted: dict[str, float]
+    kind: MeasuredKind, job: _Repeats, observation: Observation, left_out: Evidence, fitted: dict[str, float]
 ) -> list[RunError]:
     before = observation.predict(builtin_constants())
     return [

@@ -6,10 +6,9 @@ from statistics import median
 
 from typing_extensions import TypedDict
 
-from costmodel.calibration.cluster import Kind
-from costmodel.calibration.corrections import OVERALL
-from costmodel.calibration.tuning import NOUNS
-from costmodel.errors import listed
+from costmodel.catalog.calibration import OVERALL, MeasuredKind
+from costmodel.catalog.corrections import NOUNS
+from costmodel.core.errors import listed
 
 LARGE_FACTOR = 2.0
 ODD_RATIO = 1.3
@@ -21,7 +20,7 @@ WORSE_BY = 0.01
 class FigureError(TypedDict):
     """The median error of one figure, as a fraction. `after` predicts each run with a fit that left it out."""
 
-    kind: Kind
+    kind: MeasuredKind
     figure: str
     runs: int
     before: float
@@ -32,7 +31,7 @@ class RunError(TypedDict):
     """One figure of one run. Repeats of a job count as one run, at their median."""
 
     runs: list[int]
-    kind: Kind
+    kind: MeasuredKind
     figure: str
     measured: float
     before: float
@@ -42,13 +41,13 @@ class RunError(TypedDict):
 
 class FitReport(TypedDict):
     errors: list[FigureError]
-    factors: dict[Kind, dict[str, float]]
+    factors: dict[MeasuredKind, dict[str, float]]
     """On time, so above 1 is slower than the built-in constants say."""
     runs: list[RunError]
     warnings: list[str]
 
 
-def fit_report(rows: list[RunError], factors: dict[Kind, dict[str, float]]) -> FitReport:
+def fit_report(rows: list[RunError], factors: dict[MeasuredKind, dict[str, float]]) -> FitReport:
     errors = _figure_errors(rows)
     warnings = _warnings(errors, rows) + [
         f"The {NOUNS[kind]} runs take {overall:.2g} times as long as the built-in constants say. That is more often "

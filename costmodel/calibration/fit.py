@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import least_squares
 
-from costmodel.calibration.constants import Constants, read_constants_file
 from costmodel.calibration.measurements import runs, source_weights
 from costmodel.calibration.predictors import OVERFLOW, predictor
+from costmodel.core.constants import Constants, read_constants_file
 
 Matrix = NDArray[np.float64]
 

@@ -12,19 +12,19 @@ from typing import Any
 import numpy as np
 
 from costmodel.calibration.calibrate import corrections_of, folds
-from costmodel.calibration.cluster import Kind
-from costmodel.calibration.constants import DATA, UNSEEN_FILE, Constants, builtin_constants
-from costmodel.calibration.evidence import support
 from costmodel.calibration.learning import Observation, learn
 from costmodel.calibration.measurements import Run, runs, source_weights
 from costmodel.calibration.predictors import predictor
-from costmodel.calibration.ranges import Spread
-from costmodel.calibration.widths import FIGURES
+from costmodel.calibration.score import FIGURES
 from costmodel.catalog.builtin import builtin_catalog
+from costmodel.catalog.calibration import MeasuredKind
+from costmodel.catalog.evidence import support
+from costmodel.core.constants import DATA, UNSEEN_FILE, Constants, builtin_constants
+from costmodel.core.results import RangeFactors
 from costmodel.dispatch import prepare
 
 GAINS_FILE = DATA / "gains.json"
-KINDS: tuple[Kind, ...] = ("training", "inference", "collective")
+KINDS: tuple[MeasuredKind, ...] = ("training", "inference", "collective")
 STARTS = ("unseen", "builtin")
 MEASURED_RUNS = 3
 DRAWS = 20
@@ -55,12 +55,12 @@ def _unseen_constants() -> dict[str, Any]:
     return document
 
 
-def starting_constants(start: str, kind: Kind, source: str) -> Constants:
+def starting_constants(start: str, kind: MeasuredKind, source: str) -> Constants:
     """`builtin` are those that ship, which were fitted on the source too. `unseen` were fitted without it."""
     return {**builtin_constants(), **(_unseen_constants()[kind][source] if start == "unseen" else {})}
 
 
-def outcomes(kind: Kind, source: str, constants: Constants) -> dict[str, list[Outcome]]:
+def outcomes(kind: MeasuredKind, source: str, constants: Constants) -> dict[str, list[Outcome]]:
     """For each of `CLUSTERS`."""
     own = [run for run in runs(kind) if run.source == source and run.worked]
     observations = [
@@ -81,7 +81,7 @@ def outcomes(kind: Kind, source: str, constants: Constants) -> dict[str, list[Ou
         for row in others:
             for field, miss in of_draw[0].misses[row].items():
                 before = _spread_in(usual[row], field)
-                after = support(corrections, field, observations[row].predict.place).applied_to(before)
+                after = support(corrections, field, observations[row].predict.features).applied_to(before)
                 ratios = (own[row].measured[field] / usual[row][field], math.exp(miss))
                 found[way].append(_outcome(own[row], field, ratios, (before, after)))
     return found
@@ -100,12 +100,12 @@ def _draws(own: Sequence[Run], cluster_of: Callable[[Run], str]) -> list[tuple[A
     return draws
 
 
-def _spread_in(result: dict[str, Any], field: str) -> Spread:
+def _spread_in(result: dict[str, Any], field: str) -> RangeFactors:
     ends = result["ranges"][field]
-    return Spread(ends["low"] / result[field], ends["high"] / result[field], [])
+    return RangeFactors(ends["low"] / result[field], ends["high"] / result[field], [])
 
 
-def _outcome(run: Run, field: str, ratios: tuple[float, float], spreads: tuple[Spread, Spread]) -> Outcome:
+def _outcome(run: Run, field: str, ratios: tuple[float, float], spreads: tuple[RangeFactors, RangeFactors]) -> Outcome:
     """`ratios` are measured over predicted."""
     (before, after), (wide, narrow) = ratios, spreads
     return Outcome(

@@ -7,16 +7,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from costmodel.calibration.cluster import Kind
-from costmodel.calibration.constants import Constants
-from costmodel.calibration.corrections import OVERALL, PARTS, corrected, trait_factor_name
 from costmodel.calibration.predictors import Predictor
+from costmodel.catalog.calibration import OVERALL, MeasuredKind, trait_factor_name
+from costmodel.core.constants import PARTS, Constants, corrected
 
 Matrix = NDArray[Any]
 
 # In log units, and set by judgement: how far a factor usually lies from 1, and a run from its corrected prediction.
 _ANY_JOB = {OVERALL: 0.1, "stack": 0.05, "year": 0.04, "model": 0.04, "precision": 0.04}
-PRIOR_WIDTHS: dict[Kind, dict[str, float]] = {
+PRIOR_WIDTHS: dict[MeasuredKind, dict[str, float]] = {
     "collective": {"link": 0.3, "network": 0.5, "link_latency": 0.4, "network_latency": 0.5, "collective": 0.1},
     "training": _ANY_JOB
     | {"maths": 0.08, "attention": 0.15, "memory": 0.15, "host": 0.4, "link": 0.25, "network": 0.4},
@@ -48,7 +47,7 @@ class Learned:
     """For every observation, used or not: log(measured / predicted) under these factors."""
 
 
-def learn(kind: Kind, observations: Sequence[Observation], constants: Constants, used: Matrix) -> list[Learned]:
+def learn(kind: MeasuredKind, observations: Sequence[Observation], constants: Constants, used: Matrix) -> list[Learned]:
     """One fit for each row of `used`, which marks the observations that it may see. All are priced in one pass."""
     problem = _Problem(kind, observations, constants)
     seen = used[:, problem.rows]
@@ -77,14 +76,14 @@ def _t_weight(scaled: Matrix) -> Matrix:
 class _Problem:
     """The unknowns are the logs of the factors: first the parts', then those on a job's whole time."""
 
-    def __init__(self, kind: Kind, observations: Sequence[Observation], constants: Constants) -> None:
+    def __init__(self, kind: MeasuredKind, observations: Sequence[Observation], constants: Constants) -> None:
         prior = PRIOR_WIDTHS[kind]
         self.observations, self.constants = observations, constants
         self.parts = [name for name in prior if name in PARTS]
         own = [
             {trait_factor_name(*trait): prior[trait[0]] for trait in traits.items() if trait[0] in prior}
             | ({OVERALL: prior[OVERALL]} if OVERALL in prior else {})
-            for traits in (observation.predict.place.traits for observation in observations)
+            for traits in (observation.predict.features.traits for observation in observations)
         ]
         wholes = dict(sorted({name: width for widths in own for name, width in widths.items()}.items()))
         self.names = [*self.parts, *wholes]

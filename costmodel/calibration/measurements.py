@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from costmodel.calibration.constants import DATA
+from costmodel.core.constants import DATA
 
 FOLDER = DATA / "measurements"
 Row = dict[str, Any]

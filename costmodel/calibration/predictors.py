@@ -5,29 +5,29 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from costmodel.calibration.cluster import Place
-from costmodel.calibration.constants import Constants
 from costmodel.calibration.measurements import Run
 from costmodel.catalog import Catalog
 from costmodel.catalog.builtin import builtin_catalog
-from costmodel.device import Device
-from costmodel.explore.collective import collective_place
+from costmodel.catalog.calibration import JobFeatures
+from costmodel.catalog.resolve import resolve_hardware, resolve_model
+from costmodel.core.constants import Constants
+from costmodel.core.units import GIB, MICRO, MILLI, Array, scalar
+from costmodel.explore.collective import collective_features
 from costmodel.explore.matmul import matmul_of
+from costmodel.hardware.device import Device
+from costmodel.hardware.network import Group, collective_s
+from costmodel.hardware.operators import operator_s
 from costmodel.inference import search as serving_search
 from costmodel.inference.job import ServingJob
 from costmodel.inference.loads import serve
-from costmodel.network import Group, collective_s
-from costmodel.operators import operator_s
-from costmodel.resolve import resolve_hardware, resolve_model
+from costmodel.inference.spec import InferenceSpec
 from costmodel.spec import parse_spec
 from costmodel.spec.explore import CollectiveSpec, MatmulSpec
-from costmodel.spec.inference import InferenceSpec
-from costmodel.spec.training import TrainingSpec
 from costmodel.training import search as training_search
 from costmodel.training.job import TrainingJob
+from costmodel.training.spec import TrainingSpec
 from costmodel.training.step import training_step
 from costmodel.training.uncertainty import exposure
-from costmodel.units import GIB, MICRO, MILLI, Array, scalar
 
 EXPOSURE = "exposure"
 OVERFLOW = "overflow"
@@ -37,7 +37,7 @@ OVERFLOW = "overflow"
 @dataclass(frozen=True)
 class Predictor:
     figures: Callable[[Constants], dict[str, Array]]
-    place: Place
+    features: JobFeatures
 
     def __call__(self, trial: Constants) -> dict[str, Array]:
         return self.figures(trial)
@@ -49,12 +49,12 @@ def predictor(run: Run, constants: Constants, catalog: Catalog | None = None) ->
     assert isinstance(spec, MatmulSpec | CollectiveSpec | TrainingSpec | InferenceSpec)
     hardware = resolve_hardware(spec.hardware, catalog)
     if isinstance(spec, MatmulSpec):
-        op, anywhere = matmul_of(spec), Place(traits={}, sizes={})
+        op, anywhere = matmul_of(spec), JobFeatures(traits={}, sizes={})
         return Predictor(lambda trial: {"time_us": operator_s(op, Device(hardware.sheet, trial)) / MICRO}, anywhere)
     if isinstance(spec, CollectiveSpec):
         call = (spec.collective, float(spec.message_bytes), Group(float(spec.gpus)))
-        place = collective_place(spec, hardware)
-        return Predictor(lambda trial: {"time_us": collective_s(*call, hardware.fabric(trial)) / MICRO}, place)
+        features = collective_features(spec, hardware)
+        return Predictor(lambda trial: {"time_us": collective_s(*call, hardware.fabric(trial)) / MICRO}, features)
     named = resolve_model(spec.model, catalog)
     if isinstance(spec, TrainingSpec):
         return _training(TrainingJob(named, hardware, constants, spec), spec.gpus or 1)
@@ -73,7 +73,7 @@ def _training(job: TrainingJob, gpus: int) -> Predictor:
             OVERFLOW: np.maximum(step.memory_bytes / job.device.memory_bytes, 1),
         }
 
-    return Predictor(predict, job.place(gpus, scalar(predict(job.constants)[EXPOSURE])))
+    return Predictor(predict, job.features(gpus, scalar(predict(job.constants)[EXPOSURE])))
 
 
 def _serving(job: ServingJob) -> Predictor:
@@ -87,4 +87,4 @@ def _serving(job: ServingJob) -> Predictor:
             "ttft_ms": service.ttft_s / MILLI,
         }
 
-    return Predictor(predict, job.place(scalar(layout.unit_gpus), scalar(layout.batch)))
+    return Predictor(predict, job.features(scalar(layout.unit_gpus), scalar(layout.batch)))

@@ -3,10 +3,8 @@
 from pathlib import Path
 
 from costmodel.calibration.gains import measured_gains
-from costmodel.calibration.ranges import measured_errors
-from costmodel.calibration.score import Answer, fits_right, layout_loss, measuring, score
-from costmodel.calibration.totals import totals
-from costmodel.calibration.widths import FIGURES
+from costmodel.calibration.score import FIGURES, Prediction, fits_right, layout_loss, measuring, score, totals
+from costmodel.core.results import measured_errors
 
 TITLES = {
     "training": "Training tokens/s a GPU",
@@ -17,7 +15,7 @@ TITLES = {
     "matmul": "Matmul time, µs",
     "collective": "Collective time, µs",
 }
-Answers = dict[str, list[Answer]]
+Predictions = dict[str, list[Prediction]]
 
 
 def _table(headings: list[str], rows: list[list[str]]) -> str:
@@ -25,21 +23,21 @@ def _table(headings: list[str], rows: list[list[str]]) -> str:
     return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
 
 
-def tables(answers: Answers) -> dict[str, str]:
+def tables(predictions: Predictions) -> dict[str, str]:
     """By the name of each one's place in the accuracy page."""
     headline, ranges = [], []
     for figure, title in TITLES.items():
         table, field = FIGURES[figure]
-        fitted, unseen = score(field, answers[table]), measured_errors()[figure]["left_out"]
+        fitted, unseen = score(field, predictions[table]), measured_errors()[figure]["left_out"]
         errors = (fitted.median, fitted.p90, unseen["median"], unseen["p90"])
         headline.append([title, str(fitted.rows), *(f"{error:.1%}" for error in errors)])
         shares = (unseen["in_range"], unseen["in_unseen_range"])
         ranges.append([title, f"{unseen['range_ratio']:.2f}", *(f"{share:.0%}" for share in shares)])
-    training = answers["training"]
+    training = predictions["training"]
     verdicts = [
         ["Training runs that worked and are said to fit", f"{fits_right(training, worked=True):.1%}"],
         ["Training runs that ran out of memory and are said not to", f"{fits_right(training, worked=False):.0%}"],
-        ["Serving runs that are said to fit", f"{fits_right(answers['inference'], worked=True):.1%}"],
+        ["Serving runs that are said to fit", f"{fits_right(predictions['inference'], worked=True):.1%}"],
         ["Throughput lost by the choice of layout", f"{layout_loss(training):.1%}"],
     ]
     whole_runs = [
@@ -55,8 +53,8 @@ def tables(answers: Answers) -> dict[str, str]:
         "headline": _table(["Figure", "Rows", "Median", "p90", "Left out: median", "Left out: p90"], headline),
         "verdicts": _table(["Verdict", "Share"], verdicts),
         "ranges": _table(["Figure", "Median high/low", "Left-out runs held", "With the widths left out too"], ranges),
-        "training": _by_source("training", answers),
-        "inference": _by_source("inference", answers),
+        "training": _by_source("training", predictions),
+        "inference": _by_source("inference", predictions),
         "totals": _table(["Run", "Reported GPU-hours", "Planned", "Reported / planned"], whole_runs),
         "gains": _gains("source"),
         "gains-by-accelerator": _gains("accelerator"),
@@ -89,22 +87,22 @@ def _gains_by_source() -> str:
     return _table(["Source", "As one cluster", "As one for each accelerator"], rows)
 
 
-def _by_source(figure: str, answers: Answers) -> str:
+def _by_source(figure: str, predictions: Predictions) -> str:
     table, field = FIGURES[figure]
     rows = []
     for source, unseen in measured_errors()[figure]["left_out"]["median_by_source"].items():
-        fitted = score(field, [answer for answer in answers[table] if answer.run.source == source])
+        fitted = score(field, [prediction for prediction in predictions[table] if prediction.run.source == source])
         rows.append([source, str(fitted.rows), f"{fitted.median:.1%}", f"{fitted.bias:+.1%}", f"{unseen:.1%}"])
     return _table(["Source", "Rows", "Median", "Bias", "Left out: median"], rows)
 
 
-def draw(answers: Answers, path: Path) -> None:
+def draw(predictions: Predictions, path: Path) -> None:
     from matplotlib.figure import Figure  # only the `fit` extra has it
 
     chart = Figure(figsize=(12, 7.6), layout="constrained")
     for axes, (figure, title) in zip(chart.subplots(2, 3).flat, TITLES.items(), strict=False):
         table, field = FIGURES[figure]
-        among = measuring(field, answers[table])
+        among = measuring(field, predictions[table])
         measured, predicted = [a.run.measured[field] for a in among], [a.result[field] for a in among]
         ends = [0.8 * min(measured + predicted), 1.25 * max(measured + predicted)]
         axes.fill_between(ends, [end / 1.25 for end in ends], [end * 1.25 for end in ends], color="0.9")

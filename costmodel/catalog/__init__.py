@@ -5,9 +5,9 @@ from typing import Any, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict
 
-from costmodel.calibration.cluster import Calibration
+from costmodel.catalog.calibration import Calibration
 from costmodel.catalog.entries import ALREADY_CHECKED, Accelerator, Cluster, ModelConfig, Price
-from costmodel.errors import SpecError, quoted, suggestion
+from costmodel.core.errors import SpecError, quoted, suggestion
 
 Entry = TypeVar("Entry")
 

@@ -5,8 +5,8 @@ import json
 from functools import cache
 from typing import Any
 
-from costmodel.calibration.constants import DATA
 from costmodel.catalog import Catalog
+from costmodel.core.constants import DATA
 
 
 @cache

@@ -5,11 +5,11 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
-from costmodel.architecture.hf_config import model_from_config
-from costmodel.datasheet import Datasheet, Devices, Figure, Sourced
-from costmodel.documents import Key, Name
-from costmodel.errors import SpecError
-from costmodel.quantities import Number
+from costmodel.core.documents import Key, Name
+from costmodel.core.errors import SpecError
+from costmodel.core.quantities import Number
+from costmodel.hardware.datasheet import Datasheet, Devices, Figure, Sourced
+from costmodel.models.hf.config import model_from_config
 
 PriceBasis = Literal["on_demand", "spot", "reserved", "owned"]
 UsdPerHour = Annotated[Number, Field(ge=0, le=10_000)]

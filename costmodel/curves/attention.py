@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from costmodel.architecture.model import Model
+from costmodel.models.model import Model
 
 CONTEXTS = [2**power for power in range(9, 21)]
 

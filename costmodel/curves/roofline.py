@@ -5,35 +5,17 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from costmodel.architecture.work import Sequences, Work
-from costmodel.device import Device
-from costmodel.formats import Format
+from costmodel.core.units import scalar
+from costmodel.hardware.device import Device
+from costmodel.hardware.operators import Operator, operator_s
 from costmodel.inference import layouts as serving
 from costmodel.inference.job import ServingJob
 from costmodel.inference.memory import kv_bytes
 from costmodel.inference.roofline import weights_s
-from costmodel.operators import Operator, operator_s
+from costmodel.models.work import Sequences, Work
 from costmodel.training import layouts as training
 from costmodel.training.job import TrainingJob
 from costmodel.training.passes import micro_batch_work
-from costmodel.units import scalar
-
-
-@dataclass(frozen=True)
-class Roof:
-    """At the datasheet's peaks."""
-
-    flops_per_s: float
-    bytes_per_s: float
-    ridge_point: float
-
-    @classmethod
-    def of(cls, device: Device, precision: Format) -> "Roof":
-        return cls(device.peak_flops_per_s(precision), device.memory_bytes_per_s, device.ridge_point(precision))
-
-    def at(self, intensity: float) -> float:
-        """The most FLOP/s that an operator with this many FLOPs a byte can reach."""
-        return min(self.flops_per_s, intensity * self.bytes_per_s)
 
 
 @dataclass(frozen=True)

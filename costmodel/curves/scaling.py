@@ -4,11 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from costmodel.datasheet import MAX_GPUS
+from costmodel.hardware.datasheet import MAX_GPUS
 from costmodel.inference.job import ServingJob
 from costmodel.inference.plan import plan_inference
 from costmodel.inference.result import InferenceResult
-from costmodel.spec.inference import Load, ServingLayout
+from costmodel.inference.spec import Load, ServingLayout
 from costmodel.training.job import TrainingJob
 from costmodel.training.search import staircase
 from costmodel.training.sizing import gpu_hours

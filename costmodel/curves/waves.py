@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from costmodel.device import Device
-from costmodel.operators import Matmul, operator_s, tile_count
+from costmodel.hardware.device import Device
+from costmodel.hardware.operators import Matmul, operator_s, tile_count
 
 WAVES_EACH_SIDE = 3
 MAX_STAIRS = 120

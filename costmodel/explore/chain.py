@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import cache
 from string import ascii_uppercase
 
-from costmodel.results import Result
+from costmodel.core.results import Result
 from costmodel.spec.explore import ChainSpec
 
 

@@ -6,17 +6,16 @@ from typing import Literal
 
 from typing_extensions import TypedDict
 
-from costmodel.calibration.constants import Constants
-from costmodel.calibration.ranges import ranges_around, spread
-from costmodel.device import Device, Kernels
-from costmodel.errors import SpecError
-from costmodel.formats import BYTES_PER_VALUE, widened
-from costmodel.network import Fabric, Group, collective_s, sent_bytes
-from costmodel.operators import LIBRARY_TILES, Matmul, operator_s, tile_count, tiled_math_s
-from costmodel.resolve import Hardware
-from costmodel.results import HardwareFacts, Result
+from costmodel.catalog.resolve import Hardware, HardwareFacts
+from costmodel.core.constants import Constants
+from costmodel.core.errors import SpecError
+from costmodel.core.formats import BYTES_PER_VALUE, widened
+from costmodel.core.results import Result, ranges_around, spread
+from costmodel.core.units import GIGA, MICRO, TERA
+from costmodel.hardware.device import Device, Kernels
+from costmodel.hardware.network import Fabric, Group, collective_s, sent_bytes
+from costmodel.hardware.operators import LIBRARY_TILES, Matmul, operator_s, tile_count, tiled_math_s
 from costmodel.spec.explore import MatmulSpec
-from costmodel.units import GIGA, MICRO, TERA
 
 Bound = Literal["compute", "memory", "network"]
 

@@ -1,9 +1,9 @@
 """A model's exact counts."""
 
-from costmodel.architecture.work import WHOLE
-from costmodel.formats import BYTES_PER_VALUE, Precisions
-from costmodel.resolve import NamedModel
-from costmodel.results import Result
+from costmodel.catalog.resolve import NamedModel
+from costmodel.core.formats import BYTES_PER_VALUE, Precisions
+from costmodel.core.results import Result
+from costmodel.models.work import WHOLE
 from costmodel.spec.explore import ModelSpec
 
 RECURRENT_CONVENTIONS = (

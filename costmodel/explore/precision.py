@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from costmodel.results import Result
+from costmodel.core.results import Result
 from costmodel.spec.explore import FloatFormat, PrecisionSpec
 
 # The type that gives each format its exponent range, and the format's mantissa bits.

@@ -1,11 +1,11 @@
 """Every default that a serving plan filled in, in words, and what the measurements do not cover."""
 
-from costmodel.formats import BYTES_PER_VALUE
+from costmodel.core.formats import BYTES_PER_VALUE
+from costmodel.core.units import MIB, scalar
 from costmodel.inference.capacity import UTILIZATION_WITHOUT_SLO
 from costmodel.inference.choice import Choice
 from costmodel.inference.engine import MEMORY_SHARE, NEWEST_YEAR, OLDEST_YEAR, STEP_TOKENS
 from costmodel.inference.job import ServingJob
-from costmodel.units import MIB, scalar
 
 
 def serving_assumptions(job: ServingJob, choice: Choice) -> list[str]:

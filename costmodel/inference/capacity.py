@@ -6,10 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
+from costmodel.core.units import MILLI
 from costmodel.inference.lane import Lane
 from costmodel.inference.queueing import Latency, latency
-from costmodel.spec.inference import Slo
-from costmodel.units import MILLI
+from costmodel.inference.spec import Slo
 
 MAX_UTILIZATION = 0.95
 UTILIZATION_WITHOUT_SLO = 0.85

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from costmodel.core.units import MILLI
 from costmodel.inference import sizing
 from costmodel.inference.capacity import Target
 from costmodel.inference.forecast import ForecastMonth, forecast
@@ -11,7 +12,6 @@ from costmodel.inference.job import ServingJob
 from costmodel.inference.layouts import candidates, describe
 from costmodel.inference.search import Served, fitting, nearest_to_fitting, ranked
 from costmodel.inference.separate_pools import SeparatePools, separate_pools
-from costmodel.units import MILLI
 
 
 @dataclass(frozen=True)

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from costmodel.calibration.constants import Constants, by_vintage
-from costmodel.device import Kernels
-from costmodel.spec.inference import EngineName, ServingStack
-from costmodel.units import GIB, MICRO, MILLI, Array
+from costmodel.core.constants import Constants, by_vintage
+from costmodel.core.units import GIB, MICRO, MILLI, Array
+from costmodel.hardware.device import Kernels
+from costmodel.inference.spec import EngineName, ServingStack
 
 OLDEST_YEAR, NEWEST_YEAR = 2024, 2026
 

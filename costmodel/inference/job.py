@@ -3,14 +3,13 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from costmodel.calibration.cluster import Place
-from costmodel.calibration.corrections import CorrectedDevice
-from costmodel.device import Device
-from costmodel.formats import Precisions, is_narrow
+from costmodel.catalog.calibration import JobFeatures
+from costmodel.catalog.job import Job
+from costmodel.core.formats import Precisions, is_narrow
+from costmodel.hardware.device import Device
+from costmodel.hardware.network import Fabric
 from costmodel.inference.engine import Engine
-from costmodel.job import Job
-from costmodel.network import Fabric
-from costmodel.spec.inference import InferenceSpec
+from costmodel.inference.spec import InferenceSpec
 
 
 @dataclass(frozen=True)
@@ -23,7 +22,7 @@ class ServingJob(Job):
 
     @cached_property
     def device(self) -> Device:
-        return CorrectedDevice(self.hardware.sheet, self.engine.own_constants, self.engine.kernels)
+        return Device(self.hardware.sheet, self.engine.own_constants, self.engine.kernels)
 
     @cached_property
     def fabric(self) -> Fabric:
@@ -66,7 +65,7 @@ class ServingJob(Job):
             "prefix_cache": "on" if self.spec.prefix_cache_hit_rate else "off",
         }
 
-    def place(self, unit_gpus: float, decode_batch: float) -> Place:
+    def features(self, unit_gpus: float, decode_batch: float) -> JobFeatures:
         lengths = {"input_tokens": self.spec.input_tokens, "output_tokens": self.spec.output_tokens}
         sizes = {"params_active": self.model.params_active, "unit_gpus": unit_gpus, "batch": max(1, decode_batch)}
-        return Place(traits=self.traits, sizes=sizes | lengths)
+        return JobFeatures(traits=self.traits, sizes=sizes | lengths)

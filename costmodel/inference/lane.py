@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from costmodel.core.table import Column
+from costmodel.core.units import Array, scalar
 from costmodel.inference.engine import STEP_TOKENS
 from costmodel.inference.job import ServingJob
 from costmodel.inference.layouts import Layouts
 from costmodel.inference.loads import lane_slots
 from costmodel.inference.step import engine_step
-from costmodel.table import Column
-from costmodel.units import Array, scalar
 
 BATCH_POINTS = 14
 TOKEN_POINTS = 10

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from typing_extensions import TypedDict
 
-from costmodel.architecture.work import Split
+from costmodel.core.table import Column, Table, divisors, narrowed, options
 from costmodel.inference.job import ServingJob
-from costmodel.table import Column, Table, divisors, narrowed, options
+from costmodel.models.work import Split
 
 MAX_TP = MAX_EP = 64
 PIPELINE_DEPTHS = (1, 2, 3, 4, 8, 16)

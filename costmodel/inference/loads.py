@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from costmodel.core.units import Array
 from costmodel.inference.engine import MAX_SEQUENCES, STEP_TOKENS
 from costmodel.inference.job import ServingJob
 from costmodel.inference.layouts import Layouts
 from costmodel.inference.memory import serving_memory
 from costmodel.inference.step import engine_step
-from costmodel.units import Array
 
 
 @dataclass(frozen=True)

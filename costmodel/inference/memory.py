@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from costmodel.architecture.layers import Layer
-from costmodel.formats import BYTES_PER_VALUE
+from costmodel.core.formats import BYTES_PER_VALUE
+from costmodel.core.units import Array
 from costmodel.inference.engine import MEMORY_SHARE, RUNTIME_BYTES
 from costmodel.inference.job import ServingJob
 from costmodel.inference.layouts import Layouts
-from costmodel.units import Array
+from costmodel.models.layers import Layer
 
 SCALE_BYTES_PER_4_BIT_WEIGHT = 1 / 32  # a one-byte scale for each 32 weights, or a four-byte one for each 128
 

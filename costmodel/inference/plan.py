@@ -2,8 +2,9 @@
 
 import math
 
-from costmodel.calibration.cluster import Place
-from costmodel.calibration.ranges import ranges_around, spread
+from costmodel.catalog.calibration import JobFeatures
+from costmodel.core.results import Range, ranges_around, spread
+from costmodel.core.units import GIB, HOUR_S, MEGA, MILLI, scalar
 from costmodel.inference.assumptions import serving_assumptions, unmeasured
 from costmodel.inference.capacity import Target
 from costmodel.inference.choice import Choice, choose
@@ -16,8 +17,6 @@ from costmodel.inference.result import InferenceResult, ServingOption
 from costmodel.inference.roofline import critical_batch, decode_curve, roofline_step_s
 from costmodel.inference.search import Served, what_would_fit
 from costmodel.inference.step import Step, engine_step
-from costmodel.results import Range
-from costmodel.units import GIB, HOUR_S, MEGA, MILLI, scalar
 
 NOTABLE_QUEUE_SHARE = 0.1
 
@@ -27,8 +26,8 @@ def plan_inference(job: ServingJob) -> InferenceResult:
     chosen, option = choice.options[:1], _options(job, choice.options)[0]
     memory, rate = serving_memory(job, chosen), spec.load.requests_per_s
     step, fits = engine_step(job, chosen, decodes=chosen.batch), bool(scalar(memory.fits))
-    place = job.place(scalar(chosen.unit_gpus), scalar(chosen.batch))
-    ranges, range_warnings = _ranges(job, choice, option, place)
+    features = job.features(scalar(chosen.unit_gpus), scalar(chosen.batch))
+    ranges, range_warnings = _ranges(job, choice, option, features)
     remedy = next(iter(_options(job, chosen[:0] if fits else what_would_fit(job))), None)
     memory_gib = {
         "weights": scalar(memory.weight_bytes) / GIB,
@@ -42,7 +41,7 @@ def plan_inference(job: ServingJob) -> InferenceResult:
         **option,
         "model": job.named.facts,
         "hardware": job.hardware.facts,
-        "calibration": job.tuning.facts(place),
+        "calibration": job.calibration.facts(features),
         "input_tokens": spec.input_tokens,
         "output_tokens": spec.output_tokens,
         "precision": {"weights": precisions.weights, "activations": precisions.activations, "kv": precisions.kv},
@@ -76,20 +75,22 @@ def plan_inference(job: ServingJob) -> InferenceResult:
         "hardware_ranking": [],
         "launch_command": launch_command(job, option["layout"], max(int(scalar(lane_slots(job, chosen))), 1)),
         "ranges": ranges,
-        "assumptions": job.tuning.assumptions(place) + serving_assumptions(job, choice),
+        "assumptions": job.calibration.assumptions(features) + serving_assumptions(job, choice),
         "warnings": job.model.context_warnings(int(job.longest_tokens))
         + job.device.format_warnings(precisions.maths)
         + range_warnings
-        + job.tuning.warnings,
+        + job.calibration.warnings,
     }
 
 
-def _ranges(job: ServingJob, choice: Choice, option: ServingOption, place: Place) -> tuple[dict[str, Range], list[str]]:
+def _ranges(
+    job: ServingJob, choice: Choice, option: ServingOption, features: JobFeatures
+) -> tuple[dict[str, Range], list[str]]:
     """Under a given rate the throughput is no prediction, so the doubt falls on the GPUs that it takes."""
     family, beyond = job.hardware.sheet.family, unmeasured(job, choice)
     figures = {"inference": "output_tokens_per_s", "inference_ttft": "ttft_ms", "inference_tpot": "tpot_ms"}
     speed, ttft, tpot = (
-        job.tuning.spread(spread(figure, family=family, unmeasured=beyond), field, place)
+        job.calibration.spread(spread(figure, family=family, unmeasured=beyond), field, features)
         for figure, field in figures.items()
     )
     ranges = ranges_around(ttft, ttft_ms=option["ttft_ms"], ttft_percentile_ms=option["ttft_percentile_ms"])

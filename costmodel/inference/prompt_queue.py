@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from costmodel.core.table import Column
+from costmodel.core.units import Array
 from costmodel.inference.engine import STEP_TOKENS
 from costmodel.inference.lane import Lane
-from costmodel.table import Column
-from costmodel.units import Array
 
 PIECES_PER_STEP = 6
 MAX_PIECES_PER_PROMPT = 8

@@ -6,10 +6,10 @@ from statistics import NormalDist
 
 import numpy as np
 
+from costmodel.core.table import Column
 from costmodel.inference.engine import STEP_TOKENS
 from costmodel.inference.lane import Lane
 from costmodel.inference.prompt_queue import PromptQueue
-from costmodel.table import Column
 
 ROUNDS = 2
 _FREQUENCIES = np.linspace(0.01, 40, 400)  # in radians over one answer

@@ -6,16 +6,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from costmodel.calibration.cluster import CalibrationFacts
-from costmodel.errors import SpecError
+from costmodel.catalog.calibration import CalibrationFacts
+from costmodel.catalog.resolve import HardwareFacts, ModelFacts
+from costmodel.core.errors import SpecError
+from costmodel.core.results import Result
+from costmodel.core.table import Column
+from costmodel.core.units import MILLI
 from costmodel.inference.capacity import Target
 from costmodel.inference.job import ServingJob
 from costmodel.inference.layouts import Layouts, ServingLayoutFields, candidates
 from costmodel.inference.search import fitting
 from costmodel.inference.simulation import Requests, Simulator
-from costmodel.results import HardwareFacts, ModelFacts, Result
-from costmodel.table import Column
-from costmodel.units import MILLI
 
 SAMPLE_REQUESTS = 2000
 """Layouts are compared on the start of the trace, and the best of them gets all of it."""
@@ -126,7 +127,7 @@ def replay(job: ServingJob, requests: Requests) -> ReplayResult:
         "kind": "replay",
         "model": job.named.facts,
         "hardware": job.hardware.facts,
-        "calibration": job.tuning.facts(),
+        "calibration": job.calibration.facts(),
         "requests": len(requests),
         "duration_s": duration_s,
         "requests_per_s": len(requests) / max(duration_s, 1),
@@ -145,7 +146,7 @@ def replay(job: ServingJob, requests: Requests) -> ReplayResult:
         "gpus_needed": fewest * trial.unit_gpus if trial.reachable else None,
         "ranges": {},
         "assumptions": [
-            *job.tuning.assumptions(),
+            *job.calibration.assumptions(),
             "The trace's lengths and times take the place of the spec's. Requests go to the replicas in turn.",
             f"The target is met when {100 * trial.target.quantile:g}% of requests are within every limit.",
             "No replica is spare.",
@@ -153,7 +154,7 @@ def replay(job: ServingJob, requests: Requests) -> ReplayResult:
         ],
         "warnings": job.model.context_warnings(requests.longest_tokens)
         + [f"No measurement behind the model covers {what}." for what in job.model.unmeasured]
-        + job.tuning.warnings,
+        + job.calibration.warnings,
     }
 
 

@@ -2,12 +2,14 @@
 
 from typing_extensions import TypedDict
 
-from costmodel.calibration.cluster import CalibrationFacts
+from costmodel.catalog.calibration import CalibrationFacts
+from costmodel.catalog.job import RankedHardware
+from costmodel.catalog.resolve import HardwareFacts, ModelFacts
+from costmodel.core.results import Result
 from costmodel.inference.forecast import ForecastMonth
 from costmodel.inference.layouts import ServingLayoutFields
 from costmodel.inference.roofline import CurvePoint
 from costmodel.inference.separate_pools import SeparatePools
-from costmodel.results import HardwareFacts, ModelFacts, RankedHardware, Result
 
 
 class DecodeRoofline(TypedDict):

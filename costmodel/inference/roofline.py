@@ -3,13 +3,13 @@
 import numpy as np
 from typing_extensions import TypedDict
 
-from costmodel.architecture.work import WHOLE
-from costmodel.formats import BYTES_PER_VALUE
+from costmodel.core.formats import BYTES_PER_VALUE
+from costmodel.core.units import MILLI, Array, scalar
 from costmodel.inference.job import ServingJob
 from costmodel.inference.layouts import Layouts
 from costmodel.inference.memory import serving_memory
 from costmodel.inference.step import engine_step
-from costmodel.units import MILLI, Array, scalar
+from costmodel.models.work import WHOLE
 
 
 class CurvePoint(TypedDict):

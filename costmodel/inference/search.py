@@ -4,13 +4,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from costmodel.core.table import Column
 from costmodel.inference.capacity import Target
 from costmodel.inference.job import ServingJob
 from costmodel.inference.layouts import Layouts, candidates
 from costmodel.inference.loads import Service, serve
 from costmodel.inference.memory import serving_memory
-from costmodel.spec.inference import ServingLayout
-from costmodel.table import Column
+from costmodel.inference.spec import ServingLayout
 
 AS_GOOD = 1.03
 """Layouts within this ratio of the best count as equal, and the one with the smallest unit wins."""

@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 from typing_extensions import TypedDict
 
+from costmodel.core.units import MILLI, scalar
 from costmodel.inference.capacity import Capacity, Target
 from costmodel.inference.job import ServingJob
 from costmodel.inference.lane import Lane
 from costmodel.inference.layouts import ServingLayoutFields
 from costmodel.inference.memory import kv_bytes
 from costmodel.inference.sizing import Option, cheapest, peak_requests_per_s
-from costmodel.units import MILLI, scalar
 
 SLOT_WAIT_SHARE = 0.1
 """Of the TTFT target, the part left for a wait at the decode pool."""

@@ -7,14 +7,14 @@ from heapq import heappop, heappush
 
 import numpy as np
 
-from costmodel.architecture.work import Sequences
+from costmodel.core.table import Column
+from costmodel.core.units import scalar
 from costmodel.inference.engine import MAX_SEQUENCES, STEP_TOKENS
 from costmodel.inference.job import ServingJob
 from costmodel.inference.layouts import Layouts
 from costmodel.inference.memory import kv_bytes, serving_memory
 from costmodel.inference.step import Step, least_prompt_step_s, step_over
-from costmodel.table import Column
-from costmodel.units import scalar
+from costmodel.models.work import Sequences
 
 CONTEXT_POINTS = 200
 MAX_STEPS_AT_ONCE = 64  # decode steps priced together, at their middle context

@@ -4,15 +4,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from costmodel.architecture.experts import Experts
-from costmodel.architecture.layers import Layer
-from costmodel.architecture.model import launch_weight
-from costmodel.architecture.work import Sequences, Work
+from costmodel.core.units import MICRO, Array
+from costmodel.hardware.network import Group, collective_s
+from costmodel.hardware.operators import Attention, Elementwise, Operator, Scan, operator_s
 from costmodel.inference.job import ServingJob
 from costmodel.inference.layouts import Layouts
-from costmodel.network import Group, collective_s
-from costmodel.operators import Attention, Elementwise, Operator, Scan, operator_s
-from costmodel.units import MICRO, Array
+from costmodel.models.experts import Experts
+from costmodel.models.layers import Layer
+from costmodel.models.model import launch_weight
+from costmodel.models.work import Sequences, Work
 
 
 @dataclass(frozen=True)

@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from typing import TypeAlias, get_args
 
-from costmodel.documents import folded_keys
-from costmodel.errors import SpecError, quoted, suggestion
+from costmodel.core.documents import folded_keys
+from costmodel.core.errors import SpecError, quoted, suggestion
+from costmodel.inference.spec import InferenceSpec
 from costmodel.spec.explore import ChainSpec, CollectiveSpec, MatmulSpec, ModelSpec, PrecisionSpec
-from costmodel.spec.inference import InferenceSpec
-from costmodel.spec.training import TrainingSpec
+from costmodel.training.spec import TrainingSpec
 
 SCHEMA_VERSION = 1
 

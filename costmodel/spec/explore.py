@@ -4,11 +4,11 @@ from typing import Annotated, Literal
 
 from pydantic import Field, StrictBool
 
-from costmodel.datasheet import Devices
-from costmodel.documents import CaseFolded, Document
-from costmodel.network import Collective
-from costmodel.quantities import ByteCount, Length, Number
-from costmodel.spec.common import HardwareChoice, ModelChoice, Positive, Precision, Tokens
+from costmodel.catalog.spec import HardwareChoice, ModelChoice, Positive, Precision, Tokens
+from costmodel.core.documents import CaseFolded, Document
+from costmodel.core.quantities import ByteCount, Length, Number
+from costmodel.hardware.datasheet import Devices
+from costmodel.hardware.network import Collective
 
 FloatFormat = Literal["fp32", "tf32", "bf16", "fp16", "fp8", "fp8_e5m2", "fp4"]
 Edge = Annotated[Length, Field(ge=1, le=10**12)]

@@ -1,9 +1,9 @@
 """Every default that a training plan filled in, in words."""
 
-from costmodel.spec.training import TrainingLayout
 from costmodel.training.job import TrainingJob
 from costmodel.training.memory import USABLE_SHARE
 from costmodel.training.reliability import Interruptions
+from costmodel.training.spec import TrainingLayout
 
 
 def training_assumptions(job: TrainingJob, stops: Interruptions) -> list[str]:

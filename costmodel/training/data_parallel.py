@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from costmodel.formats import BYTES_PER_VALUE
-from costmodel.network import Group, collective_s, sent_bytes
+from costmodel.core.formats import BYTES_PER_VALUE
+from costmodel.core.units import MICRO, Array
+from costmodel.hardware.network import Group, collective_s, sent_bytes
 from costmodel.training.job import TrainingJob
 from costmodel.training.layouts import Layouts
 from costmodel.training.memory import sharing_ranks
 from costmodel.training.stages import Stage
-from costmodel.units import MICRO, Array
 
 
 class Traffic(NamedTuple):

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from costmodel.architecture.work import Sequences, Work
-from costmodel.operators import Attention
+from costmodel.hardware.operators import Attention
+from costmodel.models.work import Sequences, Work
 from costmodel.training.job import TrainingJob
 from costmodel.training.passes import training_operators
 

@@ -4,14 +4,13 @@ import math
 from dataclasses import dataclass
 from functools import cached_property
 
-from costmodel.calibration.cluster import Place
-from costmodel.calibration.corrections import CorrectedDevice
-from costmodel.device import Device
-from costmodel.formats import Precisions, widened
-from costmodel.job import Job
-from costmodel.network import Fabric
-from costmodel.spec.training import TrainingSpec
+from costmodel.catalog.calibration import JobFeatures
+from costmodel.catalog.job import Job
+from costmodel.core.formats import Precisions, widened
+from costmodel.hardware.device import Device
+from costmodel.hardware.network import Fabric
 from costmodel.training.software import Software
+from costmodel.training.spec import TrainingSpec
 
 
 @dataclass(frozen=True)
@@ -24,7 +23,7 @@ class TrainingJob(Job):
 
     @cached_property
     def device(self) -> Device:
-        return CorrectedDevice(
+        return Device(
             self.hardware.sheet, self.constants, self.software.kernels(self.hardware.sheet, self.spec.precision)
         )
 
@@ -70,6 +69,8 @@ class TrainingJob(Job):
         stack = {"stack": self.software.name, "year": str(self.software.year)}
         return super().traits | stack | {"precision": self.spec.precision, "method": self.spec.method}
 
-    def place(self, gpus: int, exposure: float) -> Place:
+    def features(self, gpus: int, exposure: float) -> JobFeatures:
         sizes = {"params_active": self.model.params_active, "seq_len": self.seq_len, "exposure": exposure}
-        return Place(traits=self.traits, sizes=sizes | {"gpus": gpus, "tokens_per_gpu": self.tokens_per_step / gpus})
+        return JobFeatures(
+            traits=self.traits, sizes=sizes | {"gpus": gpus, "tokens_per_gpu": self.tokens_per_step / gpus}
+        )

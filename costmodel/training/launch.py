@@ -7,11 +7,11 @@ from typing import Any, Literal
 import numpy as np
 from typing_extensions import TypedDict
 
+from costmodel.core.units import scalar
 from costmodel.training.job import TrainingJob
 from costmodel.training.layouts import Layouts, TrainingLayoutFields
 from costmodel.training.memory import interleaving_group
 from costmodel.training.stages import blocks_per_stage
-from costmodel.units import scalar
 
 _PRECISION_FLAGS = {
     "bf16": ["--bf16"],

@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from costmodel.architecture.attention import AttentionLayer
-from costmodel.architecture.experts import Experts
-from costmodel.architecture.layers import Layer
-from costmodel.architecture.recurrent import Recurrent
-from costmodel.architecture.work import Work
-from costmodel.network import Group, collective_s, exposed_s, sent_bytes
+from costmodel.core.units import Array
+from costmodel.hardware.network import Group, collective_s, exposed_s, sent_bytes
+from costmodel.models.attention import AttentionLayer
+from costmodel.models.experts import Experts
+from costmodel.models.layers import Layer
+from costmodel.models.recurrent import Recurrent
+from costmodel.models.work import Work
 from costmodel.training.job import TrainingJob
 from costmodel.training.layouts import Layouts
-from costmodel.units import Array
 
 
 def layer_traffic(

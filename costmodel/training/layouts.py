@@ -6,10 +6,10 @@ from typing import get_args
 import numpy as np
 from typing_extensions import TypedDict
 
-from costmodel.architecture.model import Model
-from costmodel.architecture.work import Split
-from costmodel.spec.training import Recompute
-from costmodel.table import Column, Table
+from costmodel.core.table import Column, Table
+from costmodel.models.model import Model
+from costmodel.models.work import Split
+from costmodel.training.spec import Recompute
 
 RECOMPUTE: tuple[Recompute, ...] = get_args(Recompute)
 NONE, SELECTIVE, FULL = range(3)

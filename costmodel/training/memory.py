@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from costmodel.formats import BYTES_PER_VALUE, is_narrow
+from costmodel.core.formats import BYTES_PER_VALUE, is_narrow
+from costmodel.core.units import GIB, Array
 from costmodel.training.job import TrainingJob
 from costmodel.training.layouts import FULL, NONE, SELECTIVE, Layouts
 from costmodel.training.passes import Cost
 from costmodel.training.stages import Stage
-from costmodel.units import GIB, Array
 
 USABLE_SHARE = 0.95
 """The search keeps the rest of the device free, as a margin on top of the predicted peak."""

@@ -4,16 +4,16 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from costmodel.architecture.experts import Experts
-from costmodel.architecture.layers import Layer, Linear
-from costmodel.architecture.model import launch_weight
-from costmodel.architecture.work import Sequences, Split, Work
-from costmodel.formats import BYTES_PER_VALUE, Precisions
-from costmodel.operators import Attention, Elementwise, Matmul, Operator, Scan, operator_s
+from costmodel.core.formats import BYTES_PER_VALUE, Precisions
+from costmodel.core.units import Array
+from costmodel.hardware.operators import Attention, Elementwise, Matmul, Operator, Scan, operator_s
+from costmodel.models.experts import Experts
+from costmodel.models.layers import Layer, Linear
+from costmodel.models.model import launch_weight
+from costmodel.models.work import Sequences, Split, Work
 from costmodel.training.job import TrainingJob
 from costmodel.training.layer_traffic import layer_traffic
 from costmodel.training.layouts import Layouts
-from costmodel.units import Array
 
 NF4_BYTES = 4.127 / 8  # QLoRA's 4-bit weights with their doubly quantized scales
 HOST_OVERLAP = 3  # the p of a p-norm, as for a kernel's maths and memory

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from costmodel.calibration.ranges import Spread, ranges_around
-from costmodel.results import Range
+from costmodel.core.results import Range, RangeFactors, ranges_around
+from costmodel.core.units import DAY_S, GIB, MEGA, scalar
 from costmodel.training import sizing
 from costmodel.training.assumptions import training_assumptions
 from costmodel.training.flops import RunFlops, run_flops
@@ -15,7 +15,6 @@ from costmodel.training.result import TrainingOption, TrainingResult
 from costmodel.training.search import Priced
 from costmodel.training.step import Step, training_step
 from costmodel.training.uncertainty import exposure, memory_spread, throughput_spread
-from costmodel.units import DAY_S, GIB, MEGA, scalar
 
 NOTABLE_SHARE = 0.15
 """An overhead that takes this much of the run is its bottleneck. Otherwise compute is."""
@@ -37,7 +36,7 @@ def plan_training(asked: TrainingJob) -> TrainingResult:
     remedy = chosen[:0] if fits else sizing.what_would_fit(job, gpus)
     reason = sizing.missed_target(job, chosen) if fits else sizing.out_of_memory(job, chosen, remedy)
     step_exposure = scalar(exposure(step))
-    speed, place = throughput_spread(job, gpus, step_exposure), job.place(gpus, step_exposure)
+    speed, features = throughput_spread(job, gpus, step_exposure), job.features(gpus, step_exposure)
     mfu, watts = flops.total / peak_flops, job.hardware.sheet.tdp_w
     spare_gpus = spare_nodes(job, gpus) * job.hardware.gpus_per_node
     napkin_gpus = spec.gpus or gpus
@@ -47,7 +46,7 @@ def plan_training(asked: TrainingJob) -> TrainingResult:
         **option,
         "model": job.named.facts,
         "hardware": job.hardware.facts,
-        "calibration": job.tuning.facts(place),
+        "calibration": job.calibration.facts(features),
         "tokens": spec.tokens,
         "seq_len": job.seq_len,
         "global_batch": job.global_batch,
@@ -84,8 +83,8 @@ def plan_training(asked: TrainingJob) -> TrainingResult:
         "launch": launch(job, chosen, max(scalar(memory.redone_share) for memory in step.memories)),
         "hardware_ranking": [],
         "ranges": _ranges(job, option, mfu, speed),
-        "assumptions": job.tuning.assumptions(place) + training_assumptions(job, stops),
-        "warnings": sized.warnings + _warnings(job, chosen) + speed.warnings + job.tuning.warnings,
+        "assumptions": job.calibration.assumptions(features) + training_assumptions(job, stops),
+        "warnings": sized.warnings + _warnings(job, chosen) + speed.warnings + job.calibration.warnings,
     }
 
 
@@ -129,9 +128,9 @@ def _bottleneck(breakdown: dict[str, float]) -> str:
     return worst if overheads[worst] >= NOTABLE_SHARE * sum(breakdown.values()) else "compute"
 
 
-def _ranges(job: TrainingJob, option: TrainingOption, mfu: float, speed: Spread) -> dict[str, Range]:
+def _ranges(job: TrainingJob, option: TrainingOption, mfu: float, speed: RangeFactors) -> dict[str, Range]:
     # No run beats the datasheet.
-    speed = Spread(speed.low, max(min(speed.high, 1 / mfu), 1), [])
+    speed = RangeFactors(speed.low, max(min(speed.high, 1 / mfu), 1), [])
     return (
         ranges_around(speed, tokens_per_s_per_gpu=option["tokens_per_s_per_gpu"], mfu=mfu)
         | ranges_around(speed.inverse, step_time_s=option["step_time_s"], days=option["days"])

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from costmodel.architecture.work import WHOLE
+from costmodel.core.units import DAY_S, Array
+from costmodel.models.work import WHOLE
 from costmodel.training.job import TrainingJob
 from costmodel.training.passes import adapter_params
-from costmodel.units import DAY_S, Array
 
 CHECKPOINT_BYTES_PER_PARAM = 14  # a 16-bit weight, its fp32 master and two moments
 CHECKPOINT_BYTES_PER_S_PER_GPU = 2.3e12 / 40 / 384  # BLOOM wrote 2.3 TB from 384 GPUs in 40 s

@@ -2,8 +2,10 @@
 
 from typing_extensions import TypedDict
 
-from costmodel.calibration.cluster import CalibrationFacts
-from costmodel.results import HardwareFacts, ModelFacts, RankedHardware, Result
+from costmodel.catalog.calibration import CalibrationFacts
+from costmodel.catalog.job import RankedHardware
+from costmodel.catalog.resolve import HardwareFacts, ModelFacts
+from costmodel.core.results import Result
 from costmodel.training.launch import Launch
 from costmodel.training.layouts import TrainingLayoutFields
 

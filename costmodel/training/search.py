@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from costmodel.datasheet import MAX_GPUS
-from costmodel.errors import SpecError
-from costmodel.table import Column
+from costmodel.core.errors import SpecError
+from costmodel.core.table import Column
+from costmodel.hardware.datasheet import MAX_GPUS
 from costmodel.training import space
 from costmodel.training.job import TrainingJob
 from costmodel.training.layouts import NONE, Layouts

@@ -5,15 +5,15 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from costmodel.datasheet import MAX_GPUS
-from costmodel.errors import SpecError
-from costmodel.spec.training import TrainingLayout
-from costmodel.table import Column
+from costmodel.core.errors import SpecError
+from costmodel.core.table import Column
+from costmodel.core.units import DAY_S, GIB, HOUR_S, Array
+from costmodel.hardware.datasheet import MAX_GPUS
 from costmodel.training import space
 from costmodel.training.job import TrainingJob
 from costmodel.training.layouts import describe
 from costmodel.training.search import Priced, ranked, staircase, with_margin
-from costmodel.units import DAY_S, GIB, HOUR_S, Array
+from costmodel.training.spec import TrainingLayout
 
 FRONTIER_POINTS = 24
 

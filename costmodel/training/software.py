@@ -5,12 +5,12 @@ from typing import Literal
 
 import numpy as np
 
-from costmodel.calibration.constants import Constants, by_vintage
-from costmodel.datasheet import Datasheet
-from costmodel.device import Kernels
-from costmodel.formats import Format, is_narrow
-from costmodel.spec.training import TrainingStack, TrainingStackName
-from costmodel.units import MILLI, Array
+from costmodel.core.constants import Constants, by_vintage
+from costmodel.core.formats import Format, is_narrow
+from costmodel.core.units import MILLI, Array
+from costmodel.hardware.datasheet import Datasheet
+from costmodel.hardware.device import Kernels
+from costmodel.training.spec import TrainingStack, TrainingStackName
 
 OLDEST_YEAR, NEWEST_YEAR = 2021, 2026
 MATURE_YEAR = 2025

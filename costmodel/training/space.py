@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from costmodel.errors import SpecError
-from costmodel.table import Column, divisors, narrowed, options
+from costmodel.core.errors import SpecError
+from costmodel.core.table import Column, divisors, narrowed, options
 from costmodel.training.job import TrainingJob
 from costmodel.training.layouts import RECOMPUTE, Layouts
 from costmodel.training.memory import interleaving_group, micro_batches

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from costmodel.architecture.layers import Layer
-from costmodel.table import Column
+from costmodel.core.table import Column
+from costmodel.core.units import Array
+from costmodel.models.layers import Layer
 from costmodel.training.job import TrainingJob
 from costmodel.training.layouts import Layouts
 from costmodel.training.passes import Cost, layers_cost, weighted_sum
-from costmodel.units import Array
 
 
 @dataclass(frozen=True)

@@ -5,14 +5,14 @@ from functools import cached_property, reduce
 
 import numpy as np
 
-from costmodel.network import Group, collective_s, exposed_s
-from costmodel.operators import Elementwise, operator_s
+from costmodel.core.units import MILLI, Array
+from costmodel.hardware.network import Group, collective_s, exposed_s
+from costmodel.hardware.operators import Elementwise, operator_s
 from costmodel.training.data_parallel import Traffic, data_traffic
 from costmodel.training.job import TrainingJob
 from costmodel.training.layouts import SELECTIVE, Layouts
 from costmodel.training.memory import StageMemory, micro_batches, owned_params, residual_bytes, stage_memory
 from costmodel.training.stages import Pipeline, Stage, pipeline
-from costmodel.units import MILLI, Array
 
 ADAM_TRAFFIC_BYTES = 30  # reads the gradient, the master weight and two moments; writes those three and the weight
 

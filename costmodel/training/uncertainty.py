@@ -1,10 +1,10 @@
 """How far real runs may lie from a training prediction."""
 
-from costmodel.calibration.ranges import Spread, spread
+from costmodel.core.results import RangeFactors, spread
+from costmodel.core.units import Array
 from costmodel.training.job import TrainingJob
 from costmodel.training.software import NEWEST_YEAR, OLDEST_YEAR
 from costmodel.training.step import Step
-from costmodel.units import Array
 
 WIDTH_OF_TRAFFIC = 3.0
 
@@ -15,7 +15,7 @@ def exposure(step: Step) -> Array:
     return 1 + WIDTH_OF_TRAFFIC * traffic_s / step.time_s
 
 
-def throughput_spread(job: TrainingJob, gpus: int, step_exposure: float) -> Spread:
+def throughput_spread(job: TrainingJob, gpus: int, step_exposure: float) -> RangeFactors:
     beyond = {
         "LoRA or QLoRA": job.adapter_rank > 0,
         "training in 32 bits": job.spec.precision in ("fp32", "tf32"),
@@ -25,10 +25,10 @@ def throughput_spread(job: TrainingJob, gpus: int, step_exposure: float) -> Spre
     unmeasured = tuple(what for what, applies in beyond.items() if applies) + job.model.unmeasured
     family = job.hardware.sheet.family
     usual = spread("training", family=family, gpus=gpus, exposure=step_exposure, unmeasured=unmeasured)
-    return job.tuning.spread(usual, "tokens_per_s_per_gpu", job.place(gpus, step_exposure))
+    return job.calibration.spread(usual, "tokens_per_s_per_gpu", job.features(gpus, step_exposure))
 
 
-def memory_spread(job: TrainingJob) -> Spread:
+def memory_spread(job: TrainingJob) -> RangeFactors:
     unmeasured: tuple[str, ...] = ("LoRA or QLoRA",) if job.adapter_rank else ()
     unmeasured += job.model.unmeasured
     return spread("training_memory", family=job.hardware.sheet.family, unmeasured=unmeasured)

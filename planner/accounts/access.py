@@ -4,10 +4,10 @@ from collections.abc import Collection
 
 from django.db.models import Q, QuerySet
 
-from costmodel.errors import quoted
+from costmodel.core.errors import quoted
 from planner.accounts.models import Role, Team, Token, User
-from planner.errors import Forbidden, NotFound
-from planner.names import named
+from planner.core.errors import Forbidden, NotFound
+from planner.core.names import named
 
 
 def is_admin(user: User) -> bool:

@@ -6,9 +6,9 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from costmodel.errors import SpecError
+from costmodel.core.errors import SpecError
 from planner.accounts.models import CalendarFeed, SignInLink, Token, User
-from planner.errors import Conflict
+from planner.core.errors import Conflict
 
 TOKEN_MARK = "rl_"
 PREFIX_LENGTH = len(TOKEN_MARK) + 8

@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 
 from django.core.exceptions import ImproperlyConfigured
 
-from planner.environment import choice, text
+from planner.core.environment import choice, text
 
 ISSUER, CLIENT_ID, CLIENT_SECRET = (f"RIDGELINE_OIDC_{name}" for name in ("ISSUER", "CLIENT_ID", "CLIENT_SECRET"))
 LOOPBACK = ("127.0.0.1", "localhost", "::1")

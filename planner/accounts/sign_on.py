@@ -5,11 +5,11 @@ from typing import Any
 
 from django.db import transaction
 
-from costmodel.errors import SpecError
+from costmodel.core.errors import SpecError
 from planner.accounts.models import Identity, User
 from planner.accounts.provider import Provider
 from planner.accounts.users import new_user
-from planner.errors import Conflict, Forbidden
+from planner.core.errors import Conflict, Forbidden
 
 Claims = Mapping[str, Any]
 

@@ -5,12 +5,12 @@ from typing import Annotated, Literal
 from django.db import IntegrityError, transaction
 from pydantic import Field
 
-from costmodel.documents import CaseFolded, Document, Key, Reference
-from costmodel.errors import SpecError, quoted
-from costmodel.quantities import Number
+from costmodel.core.documents import CaseFolded, Document, Key, Reference
+from costmodel.core.errors import SpecError, quoted
+from costmodel.core.quantities import Number
 from planner.accounts.access import require_admin
 from planner.accounts.models import Team, User
-from planner.names import SchedulerName, Title, folded
+from planner.core.names import SchedulerName, Title, folded
 
 
 class TeamFields(Document):

@@ -9,10 +9,10 @@ from django.core.validators import validate_email
 from django.db import IntegrityError, transaction
 from django.db.models import QuerySet
 
-from costmodel.errors import SpecError, quoted, suggestion
+from costmodel.core.errors import SpecError, quoted, suggestion
 from planner.accounts.access import require_admin
 from planner.accounts.models import Role, SignInLink, User
-from planner.errors import Conflict
+from planner.core.errors import Conflict
 
 
 def ensure_user(*, username: str, role: str | None = None, email: str | None = None) -> User:

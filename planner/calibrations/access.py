@@ -6,13 +6,13 @@ Where a function takes no user, the caller is the command line, which has the da
 
 from django.db.models import QuerySet
 
-from costmodel.errors import quoted, suggestion
+from costmodel.core.errors import quoted, suggestion
 from hardware_catalog.models import Cluster
 from hardware_catalog.services import lock_catalog
 from planner.accounts.access import is_admin, require_admin, require_writer
 from planner.accounts.models import User
 from planner.calibrations.models import Calibration, MeasuredRun
-from planner.errors import Forbidden, NotFound
+from planner.core.errors import Forbidden, NotFound
 
 
 def readable_runs() -> QuerySet[MeasuredRun]:

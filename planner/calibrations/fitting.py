@@ -7,18 +7,18 @@ from django.db import transaction
 from django.db.models import Max
 
 import costmodel
-from costmodel.calibration import cluster as stored
 from costmodel.calibration.calibrate import calibrate
 from costmodel.calibration.measurements import Run
-from costmodel.calibration.tuning import cluster_figures
-from costmodel.errors import SpecError
+from costmodel.catalog import calibration as stored
+from costmodel.catalog.corrections import cluster_figures
+from costmodel.core.errors import SpecError
 from hardware_catalog.services import lock_catalog
 from planner.accounts.access import require_admin
 from planner.accounts.models import User
 from planner.calibrations.access import find_cluster
 from planner.calibrations.models import Calibration, MeasuredRun
-from planner.catalog import current_catalog
-from planner.errors import Conflict
+from planner.catalog.tables import current_catalog
+from planner.core.errors import Conflict
 from planner.jobs.claims import Claim
 from planner.jobs.models import Status
 from planner.jobs.queue import enqueue

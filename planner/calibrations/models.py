@@ -3,8 +3,8 @@ from django.db import models
 from hardware_catalog.models import Cluster
 from planner.accounts.models import User
 from planner.calibrations.words import describe_job
+from planner.core.storage import ExactJSONField
 from planner.jobs.models import Job
-from planner.storage import ExactJSONField
 
 KINDS = ("training", "inference", "collective")
 

@@ -11,8 +11,8 @@ from django.db import transaction
 from typing_extensions import TypedDict
 
 from costmodel.catalog import Catalog
+from costmodel.core.errors import SpecError, listed, quoted
 from costmodel.dispatch import prepare
-from costmodel.errors import SpecError, listed, quoted
 from costmodel.spec import SCHEMA_VERSION
 from hardware_catalog.models import Cluster
 from hardware_catalog.services import lock_catalog
@@ -22,9 +22,9 @@ from planner.calibrations.access import access_run, find_cluster
 from planner.calibrations.models import MeasuredRun
 from planner.calibrations.readers import read_runs
 from planner.calibrations.readers.drafts import FILE, Draft, Reading, RunSettings, within
-from planner.catalog import current_catalog
-from planner.errors import Conflict
-from planner.storage import storable
+from planner.catalog.tables import current_catalog
+from planner.core.errors import Conflict
+from planner.core.storage import storable
 
 MAX_CLUSTER_RUNS = 2000
 MAX_WARNINGS = 30

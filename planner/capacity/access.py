@@ -4,12 +4,12 @@ from collections.abc import Collection
 
 from django.db.models import Case, Prefetch, QuerySet, When
 
-from costmodel.errors import quoted
+from costmodel.core.errors import quoted
 from planner.accounts.access import can_review, require_admin, require_team, require_writer
 from planner.accounts.models import User
 from planner.capacity.models import Event, Pool, Priority, Request, Status
-from planner.errors import NotFound
-from planner.names import named
+from planner.core.errors import NotFound
+from planner.core.names import named
 
 
 def readable_pools() -> QuerySet[Pool]:

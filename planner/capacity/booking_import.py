@@ -10,8 +10,8 @@ import pandas as pd
 from django.db import transaction
 from typing_extensions import TypedDict
 
-from costmodel.datasheet import MAX_GPUS
-from costmodel.errors import SpecError, listed, suggestion
+from costmodel.core.errors import SpecError, listed, suggestion
+from costmodel.hardware.datasheet import MAX_GPUS
 from planner.accounts.access import require_admin
 from planner.accounts.models import Team, User
 from planner.accounts.teams import teams_by_any_name
@@ -23,10 +23,10 @@ from planner.capacity.models import Booking, Event, Pool, Request, Status
 from planner.capacity.terms import Terms, moment
 from planner.capacity.usage.jobs import seconds
 from planner.capacity.workload.findings import UNCHECKED
-from planner.errors import Conflict
+from planner.core.errors import Conflict
+from planner.core.moments import written
+from planner.core.names import folded
 from planner.files.tables import Rows, read_table
-from planner.moments import written
-from planner.names import folded
 
 MAX_BYTES, MAX_ROWS = 20 * 2**20, 100_000
 COLUMNS = {

@@ -10,7 +10,7 @@ from planner.capacity.calendar import booked
 from planner.capacity.levels import Level
 from planner.capacity.models import Booking
 from planner.capacity.terms import Terms, moment, overlapping
-from planner.moments import DAY
+from planner.core.moments import DAY
 
 OPEN_ENDED = 365 * DAY
 """How far a request with no end is set against the budget."""

@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 from django.db.models import FloatField, Func, QuerySet
 from typing_extensions import TypedDict
 
-from costmodel.errors import listed
+from costmodel.core.errors import listed
 from planner.capacity.access import readable_pools
 from planner.capacity.levels import Interval, Level
 from planner.capacity.models import Booking, Pool, Request, Status
 from planner.capacity.terms import Terms, gpus_in_words, moment, overlapping
-from planner.errors import Conflict
-from planner.moments import LATEST, now, written
+from planner.core.errors import Conflict
+from planner.core.moments import LATEST, now, written
 
 MAX_NAMED = 50
 

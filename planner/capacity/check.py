@@ -13,8 +13,8 @@ from planner.capacity.terms import Terms, overlapping
 from planner.capacity.usage.uptake import Uptake, uptake_of
 from planner.capacity.workload import check_workload
 from planner.capacity.workload.findings import Workload
-from planner.catalog import current_catalog
-from planner.moments import DAY, HOUR, now, written
+from planner.catalog.tables import current_catalog
+from planner.core.moments import DAY, HOUR, now, written
 from planner.presentation import words
 
 TRACK_RECORD = 365 * DAY

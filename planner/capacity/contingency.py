@@ -2,7 +2,7 @@
 
 import math
 
-from costmodel.results import Range
+from costmodel.core.results import Range
 from planner.capacity.workload.findings import Workload
 
 

@@ -4,17 +4,17 @@ from datetime import datetime
 
 from django.db import transaction
 
-from costmodel.datasheet import Devices
-from costmodel.documents import Document, Text
-from costmodel.errors import SpecError
+from costmodel.core.documents import Document, Text
+from costmodel.core.errors import SpecError
+from costmodel.hardware.datasheet import Devices
 from planner.accounts.models import User
 from planner.capacity.access import locked_pools
 from planner.capacity.calendar import require_room
 from planner.capacity.life_cycle import is_own, record, require_action
 from planner.capacity.models import UNDECIDED, Booking, Request, Status
 from planner.capacity.terms import Terms, overlapping, require_order
-from planner.errors import Conflict
-from planner.moments import Moment, now, written
+from planner.core.errors import Conflict
+from planner.core.moments import Moment, now, written
 
 
 class Reason(Document):

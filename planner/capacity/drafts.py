@@ -6,11 +6,11 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from costmodel.datasheet import Devices
-from costmodel.documents import CaseFolded, Document, Reference, Text
-from costmodel.errors import SpecError, listed
-from costmodel.quantities import Number, Whole
-from costmodel.units import HOUR_S
+from costmodel.core.documents import CaseFolded, Document, Reference, Text
+from costmodel.core.errors import SpecError, listed
+from costmodel.core.quantities import Number, Whole
+from costmodel.core.units import HOUR_S
+from costmodel.hardware.datasheet import Devices
 from planner.accounts.access import team_to_act_for, teams_to_act_for
 from planner.accounts.models import Team, User
 from planner.capacity.access import named_pools
@@ -21,8 +21,8 @@ from planner.capacity.workload import check_workload
 from planner.capacity.workload.on_pool import OnPool, plan_result
 from planner.capacity.workload.serving import gpus_to_serve
 from planner.capacity.workload.training import Runs, booking_s
-from planner.catalog import current_catalog
-from planner.moments import Moment, next_hour, now
+from planner.catalog.tables import current_catalog
+from planner.core.moments import Moment, next_hour, now
 from planner.scenarios.access import readable_plans
 from planner.scenarios.models import Plan
 

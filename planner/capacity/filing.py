@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from django.db import transaction
 from pydantic import StrictBool
 
-from costmodel.documents import folded_keys
+from costmodel.core.documents import folded_keys
 from planner.accounts.access import require_writer
 from planner.accounts.models import User
 from planner.capacity.drafts import RequestFields, fill_in, is_for_other_hardware
@@ -14,8 +14,8 @@ from planner.capacity.life_cycle import record, require_action
 from planner.capacity.models import UNDECIDED, Request
 from planner.capacity.terms import Terms
 from planner.capacity.workload.on_pool import OnPool
-from planner.catalog import current_catalog
-from planner.errors import Conflict
+from planner.catalog.tables import current_catalog
+from planner.core.errors import Conflict
 from planner.scenarios.models import Plan
 from planner.scenarios.services import ScenarioFields, create_scenario
 

@@ -3,9 +3,9 @@
 from typing import Any
 
 from costmodel.catalog import Catalog
-from costmodel.errors import SpecError
-from costmodel.resolve import Hardware, resolve_hardware
-from costmodel.spec.common import InlineHardware
+from costmodel.catalog.resolve import Hardware, resolve_hardware
+from costmodel.catalog.spec import InlineHardware
+from costmodel.core.errors import SpecError
 from planner.capacity.models import Pool
 
 

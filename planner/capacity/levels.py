@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from costmodel.units import HOUR_S
+from costmodel.core.units import HOUR_S
 
 Floats = NDArray[np.float64]
 Interval = tuple[float, float, float]

@@ -8,7 +8,7 @@ from planner.accounts.models import User
 from planner.capacity.access import require_requester
 from planner.capacity.mail import queue_news
 from planner.capacity.models import EDITABLE, UNDECIDED, Event, Request, Status
-from planner.errors import Conflict, Forbidden, Refusal
+from planner.core.errors import Conflict, Forbidden, Refusal
 
 
 def _a_reviewer(user: User, request: Request) -> None:

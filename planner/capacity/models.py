@@ -6,11 +6,11 @@ from django.db import models
 from django.db.models import F, Q
 
 from hardware_catalog.models import Accelerator, Cluster, Price
-from planner import moments
 from planner.accounts.models import Team, User
+from planner.core import moments
+from planner.core.storage import ExactJSONField
 from planner.jobs.models import Job
 from planner.scenarios.models import Plan
-from planner.storage import ExactJSONField
 
 
 class Pool(models.Model):

@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 from typing_extensions import TypedDict
 
-from costmodel.documents import Document
-from costmodel.errors import SpecError
-from costmodel.results import Range
-from costmodel.spec.training import TrainingSpec
+from costmodel.core.documents import Document
+from costmodel.core.errors import SpecError
+from costmodel.core.results import Range
+from costmodel.core.units import DAY_S, HOUR_S
 from costmodel.training.sizes import days_by_gpus
-from costmodel.units import DAY_S, HOUR_S
+from costmodel.training.spec import TrainingSpec
 from planner.capacity.access import named_pools
 from planner.capacity.calendar import free
 from planner.capacity.drafts import Contingency, RunCount, is_for_other_hardware
@@ -25,8 +25,8 @@ from planner.capacity.levels import Level
 from planner.capacity.terms import Terms
 from planner.capacity.workload.on_pool import OnPool, plan_result
 from planner.capacity.workload.training import Runs, booking_s
-from planner.catalog import current_catalog
-from planner.moments import DAY, LATEST, Moment, next_hour, now
+from planner.catalog.tables import current_catalog
+from planner.core.moments import DAY, LATEST, Moment, next_hour, now
 from planner.scenarios.models import Scenario
 
 LISTED, LISTED_OF_A_POOL = 5, 3

@@ -7,10 +7,10 @@ from django.db import IntegrityError, transaction
 from pydantic import Field, model_validator
 
 from costmodel.catalog.entries import UsdPerHour
-from costmodel.datasheet import MAX_GPUS, Devices, Figure
-from costmodel.documents import Document, Key, Name, Reference
-from costmodel.errors import SpecError
-from costmodel.quantities import Whole
+from costmodel.core.documents import Document, Key, Name, Reference
+from costmodel.core.errors import SpecError
+from costmodel.core.quantities import Whole
+from costmodel.hardware.datasheet import MAX_GPUS, Devices, Figure
 from planner.accounts.access import require_admin
 from planner.accounts.models import User
 from planner.capacity.calendar import capacity
@@ -18,10 +18,10 @@ from planner.capacity.hardware import pool_nodes, resolved
 from planner.capacity.models import UNDECIDED, Pool, SizeChange, UsageRecord
 from planner.capacity.terms import moment, require_order
 from planner.capacity.workload import check_workload
-from planner.catalog import current_catalog
-from planner.errors import Conflict
-from planner.moments import Moment, written
-from planner.names import SchedulerName, Title
+from planner.catalog.tables import current_catalog
+from planner.core.errors import Conflict
+from planner.core.moments import Moment, written
+from planner.core.names import SchedulerName, Title
 
 
 class SizeChangeFields(Document):

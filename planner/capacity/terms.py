@@ -7,11 +7,11 @@ from typing import Protocol
 
 from django.db.models import F, Q
 
-from costmodel.errors import SpecError
-from costmodel.units import DAY_S, HOUR_S
+from costmodel.core.errors import SpecError
+from costmodel.core.units import DAY_S, HOUR_S
 from planner.capacity.levels import Interval
 from planner.capacity.models import Pool
-from planner.moments import LATEST, OUT_OF_RANGE, written
+from planner.core.moments import LATEST, OUT_OF_RANGE, written
 
 
 class HasTerms(Protocol):

@@ -10,7 +10,7 @@ from planner.calibrations.words import FIGURES
 from planner.cli.arguments import AsJson, ClusterKey
 from planner.cli.startup import django_started
 from planner.cli.terminal import say, warn
-from planner.errors import Conflict, NotFound
+from planner.core.errors import Conflict, NotFound
 
 if TYPE_CHECKING:
     from planner.calibrations.models import Calibration

@@ -27,7 +27,7 @@ def usage_from_file(
         from planner.accounts.users import first_admin
         from planner.capacity.access import named_pools
         from planner.capacity.usage.importing import import_usage
-        from planner.moments import time_zone
+        from planner.core.moments import time_zone
 
         into, zone = named_pools([pool.lower()])[0], time_zone(timezone)
         outcome = import_usage(user=first_admin(), pool=into, source=source, zone=zone, dry_run=dry_run)
@@ -41,7 +41,7 @@ def bookings_from_file(file: Table, timezone: Zone = "UTC", dry_run: DryRun = Fa
     with django_started(migrate=True), opened(file) as source:
         from planner.accounts.users import first_admin
         from planner.capacity.booking_import import import_bookings
-        from planner.moments import time_zone
+        from planner.core.moments import time_zone
 
         outcome = import_bookings(user=first_admin(), source=source, zone=time_zone(timezone), dry_run=dry_run)
     _print(f"New bookings: {outcome['added']:,}. Already booked: {outcome['unchanged']:,}.", outcome, as_json)

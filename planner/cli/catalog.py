@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from costmodel.errors import SpecError, quoted
+from costmodel.core.errors import SpecError, quoted
 from planner.cli.arguments import AsJson, DryRun
 from planner.cli.files import opened, refusing_bad_input
 from planner.cli.startup import django_started
 from planner.cli.terminal import printable
 
 if TYPE_CHECKING:
-    from planner.catalog_files.services import CatalogImport
+    from planner.catalog.files.services import CatalogImport
 
 commands = typer.Typer(help="Import and export accelerators, prices and clusters.")
 
@@ -34,8 +34,8 @@ def import_file(
 ) -> None:
     """Add a file's new entries and change its known ones: all of them, or none."""
     with django_started(migrate=True), refusing_bad_input():
-        from planner.catalog_files.contents import MAX_CATALOG_BYTES, ImportOptions
-        from planner.catalog_files.services import import_as_operator
+        from planner.catalog.files.contents import MAX_CATALOG_BYTES, ImportOptions
+        from planner.catalog.files.services import import_as_operator
 
         options = ImportOptions.parse({"table": table, "provider": provider, "region": region, "as_of": as_of})
         with opened(file) as stream:
@@ -53,7 +53,7 @@ def export_file(
     """Write the catalog as a file that imports again."""
     ending = Path(file).suffix.lower().removeprefix(".").replace("yml", "yaml")
     with django_started(migrate=True):
-        from planner.catalog_files.services import ExportOptions, export_catalog
+        from planner.catalog.files.services import ExportOptions, export_catalog
 
         options = ExportOptions.parse({"format": format or ending or None, "table": table, "builtin": builtin})
         _write(file, export_catalog(options=options).data)

@@ -11,7 +11,7 @@ commands = typer.Typer(help="The example scenarios and the fleet that serve --de
 def remove() -> None:
     """Take the demo out for good. What users made or changed stays, with all that it needs."""
     with django_started(migrate=True):
-        from planner.demo.removal import remove_examples
+        from planner.ops.demo.removal import remove_examples
 
         removal = remove_examples()
     counts = [f"{count} {noun}{'' if count == 1 else 's'}" for noun, count in removal.removed.items()]

@@ -10,7 +10,7 @@ import costmodel
 from costmodel import SpecError
 from planner.cli.arguments import AsJson, SpecFile
 from planner.cli.files import opened, print_result, read_spec_file, refusing_bad_input
-from planner.spec_files import decode, read_json, starts_wide
+from planner.files.documents import decode, read_json, starts_wide
 
 
 def estimate(

@@ -11,8 +11,8 @@ import typer
 
 from costmodel import SpecError
 from planner.cli.terminal import print_summary, say
+from planner.files.documents import MAX_SPEC_BYTES, read_spec
 from planner.presentation import summarise
-from planner.spec_files import MAX_SPEC_BYTES, read_spec
 
 
 @contextmanager

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from costmodel.errors import SpecError, quoted
+from costmodel.core.errors import SpecError, quoted
 from planner.cli.arguments import AsJson, DryRun
 from planner.cli.files import opened
 from planner.cli.startup import django_started
 from planner.cli.terminal import printable, say
 
 if TYPE_CHECKING:
-    from planner.model_configs.imports import Candidate, ImportedModel
+    from planner.catalog.model_imports import Candidate, ImportedModel
 
 commands = typer.Typer(help="List and import the site's language models.")
 
@@ -49,7 +49,7 @@ def import_(
     """Add models to the catalog: all of them, or none if one is refused."""
     with django_started(migrate=True):
         from planner.accounts.users import first_admin
-        from planner.model_configs.imports import import_models
+        from planner.catalog.model_imports import import_models
 
         if len(sources) > 1 and (key or name):
             raise SpecError.at("", "--key and --name are for one model at a time.")
@@ -63,8 +63,8 @@ def import_(
 
 
 def _candidate(source: str, key: str | None, name: str | None) -> "Candidate":
+    from planner.catalog.model_imports import ModelImport, candidate_for
     from planner.model_configs.config_files import MAX_CONFIG_BYTES, read_config
-    from planner.model_configs.imports import ModelImport, candidate_for
 
     if not _is_local(source):
         return candidate_for(ModelImport.parse({"hf_id": source, "key": key, "name": name}))

@@ -16,7 +16,7 @@ def replay(
     as_json: AsJson = False,
 ) -> None:
     """Replay a trace of requests against a serving spec, and find the replicas that it needs."""
-    from planner.traces import read_trace  # It loads pandas, which other commands start without.
+    from planner.files.traces import read_trace  # It loads pandas, which other commands start without.
 
     with refusing_bad_input():
         spec = read_spec_file(file)

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from costmodel.errors import SpecError, quoted
+from costmodel.core.errors import SpecError, quoted
 from planner.calibrations.words import describe_figures
 from planner.cli.arguments import AsJson, ClusterKey, DryRun
 from planner.cli.files import opened

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from costmodel.errors import SpecError
+from costmodel.core.errors import SpecError
 from planner.cli import accounts
 from planner.cli.startup import DEFAULT_PORT, django_started, site_url
 
@@ -20,9 +20,9 @@ def serve(
     """Migrate, seed the catalog, and start the site and its workers on 127.0.0.1."""
     with django_started(migrate=True), _listen(port) as listener:
         from planner.accounts.users import first_admin
-        from planner.demo.fleet import seed_fleet
-        from planner.demo.scenarios import seed_examples
-        from planner.processes.supervisor import supervise
+        from planner.ops.demo.fleet import seed_fleet
+        from planner.ops.demo.scenarios import seed_examples
+        from planner.ops.processes.supervisor import supervise
 
         admin, port = first_admin(), listener.getsockname()[1]
         if demo:
@@ -46,7 +46,7 @@ def web(
 ) -> None:
     """Run the site and the API."""
     with django_started(check=True):
-        from planner.processes.site import run_site
+        from planner.ops.processes.site import run_site
 
         run_site(bind=bind, processes=processes)
 
@@ -54,7 +54,7 @@ def web(
 def worker(processes: Annotated[int, typer.Option(min=1, max=256, help="With Celery.")] = 2) -> None:
     """Run jobs: from Celery if REDIS_URL is set, else by polling the database."""
     with django_started(check=True):
-        from planner.processes.workers import run_worker
+        from planner.ops.processes.workers import run_worker
 
         run_worker(processes=processes)
 
@@ -62,7 +62,7 @@ def worker(processes: Annotated[int, typer.Option(min=1, max=256, help="With Cel
 def sweeper(heartbeat: Annotated[Path | None, typer.Option(help="A file to touch after each sweep.")] = None) -> None:
     """Requeue the jobs of dead workers, and repeat lost messages."""
     with django_started(check=True):
-        from planner.processes.workers import run_sweeper
+        from planner.ops.processes.workers import run_sweeper
 
         run_sweeper(heartbeat=heartbeat)
 

@@ -8,8 +8,8 @@ from contextlib import contextmanager
 
 import typer
 
-from costmodel.errors import SpecError
-from planner.errors import Refusal
+from costmodel.core.errors import SpecError
+from planner.core.errors import Refusal
 
 DEFAULT_PORT = 8000
 GC_THRESHOLD = 50_000
@@ -34,7 +34,7 @@ def django_started(*, migrate: bool = False, check: bool = False) -> Iterator[No
             django.setup()
         except OSError as error:
             raise SpecError.at("RIDGELINE_HOME", f"Give a folder that can be written to. {error}") from None
-        from planner.processes.database import migrate_and_seed, require_migrated
+        from planner.ops.database import migrate_and_seed, require_migrated
 
         if migrate:
             migrate_and_seed()

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from costmodel.errors import SpecError
+from costmodel.core.errors import SpecError
 from planner.comparisons.changes import Change, change, time_changes
 from planner.comparisons.inputs import Input, differing_inputs
 from planner.scenarios.access import readable_plans

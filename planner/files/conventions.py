@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Generic, NamedTuple, TypeVar
 
-from costmodel.errors import quoted
+from costmodel.core.errors import quoted
 
 Value = TypeVar("Value")
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
-from costmodel.errors import quoted
+from costmodel.core.errors import quoted
 
 MAX_TITLE_LINES = 50
 

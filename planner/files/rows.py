@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from costmodel.errors import SpecError, quoted
+from costmodel.core.errors import SpecError, quoted
 from planner.files.conventions import Convention, Sample, Value
 from planner.files.headers import Header
 

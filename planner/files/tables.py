@@ -12,7 +12,7 @@ from typing import IO
 
 import pandas as pd
 
-from costmodel.errors import SpecError
+from costmodel.core.errors import SpecError
 from planner.files.conventions import Convention, Sample
 from planner.files.delimited import Delimited
 from planner.files.headers import Header, NoHeader, Unreadable, Wanted, body, find_header

@@ -11,7 +11,7 @@ from kombu.exceptions import OperationalError
 from redis import RedisError
 
 from planner.celery import RUN_NEXT_JOB, app
-from planner.errors import Conflict
+from planner.core.errors import Conflict
 from planner.jobs.models import UNFINISHED, Job, Status
 
 logger = logging.getLogger(__name__)

@@ -9,11 +9,11 @@ from django.conf import settings
 from django.db import InterfaceError, OperationalError, connection
 from django.utils.module_loading import import_string
 
-from costmodel.errors import SpecError
+from costmodel.core.errors import SpecError
+from planner.core.logs import logging_with
 from planner.jobs.claims import Claim, claim_job, renewing
 from planner.jobs.queue import waiting
 from planner.jobs.time_limit import OutOfTime, time_limit
-from planner.logs import logging_with
 
 logger = logging.getLogger(__name__)
 

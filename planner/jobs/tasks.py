@@ -1,8 +1,8 @@
 """Celery's one task. A message names no job, so the table's order holds whatever the broker's is."""
 
 from planner.celery import RUN_NEXT_JOB, app
+from planner.jobs.outages import surviving_outage
 from planner.jobs.runner import run_next_job
-from planner.processes.database import surviving_outage
 
 
 def look_at_queue() -> None:

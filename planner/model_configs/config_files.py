@@ -3,9 +3,9 @@
 import re
 from typing import Any
 
-from costmodel.errors import SpecError
-from planner.spec_files import decode, read_json
-from planner.storage import storable
+from costmodel.core.errors import SpecError
+from planner.core.storage import storable
+from planner.files.documents import decode, read_json
 
 MAX_CONFIG_BYTES = 1_000_000
 TOO_LARGE = f"A config.json can be at most {MAX_CONFIG_BYTES:,} bytes."

@@ -14,7 +14,7 @@ import httpx2
 from huggingface_hub import errors, get_session, get_token, hf_hub_url
 from huggingface_hub.utils import hf_raise_for_status, validate_repo_id  # type: ignore[attr-defined]
 
-from costmodel.errors import SpecError, quoted
+from costmodel.core.errors import SpecError, quoted
 from planner.model_configs.config_files import MAX_CONFIG_BYTES, read_config
 
 TIMEOUT_S = 15.0

@@ -8,7 +8,7 @@ from costmodel.catalog import Catalog, entries
 from costmodel.dispatch import AnyResult, prepare
 from hardware_catalog.models import Entry
 from planner.accounts.models import User
-from planner.storage import ExactJSONField
+from planner.core.storage import ExactJSONField
 
 
 class ModelConfig(Entry):

@@ -4,7 +4,8 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from costmodel.curves.roofline import DecodeTerms, Roof
+from costmodel.curves.roofline import DecodeTerms
+from costmodel.hardware.device import Roof
 from costmodel.inference.result import InferenceResult
 from costmodel.training.result import TrainingResult
 from planner.presentation.words import days, in_unit, number, percent, usd, whole

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from costmodel.quantities import DECIMAL
+from costmodel.core.quantities import DECIMAL
 
 LEFT_OUT = "auto"
 LONGEST = 80

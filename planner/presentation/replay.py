@@ -1,8 +1,8 @@
 """A replayed trace in words."""
 
+from costmodel.core.units import DAY_S
 from costmodel.inference.layouts import describe
 from costmodel.inference.replay import ReplayResult
-from costmodel.units import DAY_S
 from planner.presentation.summary import Figure, Row, Section, Summary
 from planner.presentation.words import ABSENT, days, gpus, number, usd
 

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Callable, Mapping
 
-from costmodel.results import Range, RankedHardware
+from costmodel.catalog.job import RankedHardware
+from costmodel.core.results import Range
 from planner.presentation.summary import Row, Section
 
 ABSENT = "–"

@@ -17,8 +17,8 @@ from planner.capacity.models import Booking, Pool, UsageDay, UsageSpan
 from planner.capacity.terms import moment, overlapping
 from planner.capacity.usage.accounts import accounts_of
 from planner.capacity.usage.days import used_gpu_hours
-from planner.catalog import current_catalog
-from planner.moments import DAY, now
+from planner.catalog.tables import current_catalog
+from planner.core.moments import DAY, now
 
 POOL_COLUMNS = (
     *("pool", "name", "accelerator", "usd_per_gpu_hour", "capacity_gpus", "booked_gpus", "free_gpus"),

@@ -2,7 +2,7 @@
 
 from django.conf import settings
 
-from costmodel.errors import SpecError
+from costmodel.core.errors import SpecError
 
 
 def require_few_rows(rows: int, advice: str) -> None:

@@ -9,7 +9,7 @@ from prometheus_client import CollectorRegistry, generate_latest
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from costmodel.units import HOUR_S
+from costmodel.core.units import HOUR_S
 from planner.accounts.access import named_teams
 from planner.accounts.teams import teams_by_any_name
 from planner.capacity.access import named_pools
@@ -17,8 +17,8 @@ from planner.capacity.calendar import capacity, pending_requests
 from planner.capacity.models import Booking, UsageDay
 from planner.capacity.terms import holding
 from planner.capacity.usage.accounts import UNASSIGNED
+from planner.core.moments import now
 from planner.jobs.models import UNFINISHED, Job, Status
-from planner.moments import now
 from planner.reports.fleet import teams_report
 
 MEDIA_TYPE = "text/plain; version=0.0.4; charset=utf-8"

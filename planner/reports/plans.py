@@ -1,7 +1,6 @@
 """The plans and comparison reports. Their columns are the same whatever the rows."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
 
 import pandas as pd
 from django.conf import settings
@@ -9,6 +8,7 @@ from django.db.models import QuerySet
 
 from planner.comparisons.changes import main_cause
 from planner.comparisons.comparison import Group, compare
+from planner.presentation.figures import figure
 from planner.presentation.inputs import describe_values
 from planner.reports.limits import require_few_rows
 from planner.scenarios.models import Plan
@@ -26,12 +26,6 @@ FIGURES = (
     *("input_tokens", "output_tokens", "replicas", "ttft_ms", "tpot_ms"),
     *("output_tokens_per_s", "requests_per_s", "usd_per_million_output_tokens"),
 )
-_NESTED = {
-    "model": ("model", "name"),
-    "params_total": ("model", "params_total"),
-    **{name: ("hardware", name) for name in ("accelerator", "usd_per_gpu_hour", "price", "price_as_of")},
-    **{name: ("layout", name) for name in ("tp", "pp", "cp", "ep")},
-}
 COMPARED = ("days", "gpu_hours", "cost_usd", "ttft_ms", "tpot_ms", "usd_per_million_output_tokens")
 FINDINGS = (
     *("baseline_plan_id", "changed_inputs"),
@@ -39,15 +33,6 @@ FINDINGS = (
     *(f"{name}_within_uncertainty" for name in COMPARED),
     *("time_explained_by", "beaten_by_plan_id"),
 )
-
-
-def figure(result: Mapping[str, Any], column: str) -> Any:
-    """A column's value in a result, or None if that kind of result lacks it. `days_low` is an end of a range."""
-    name, _, end = column.rpartition("_")
-    if end in ("low", "high"):
-        return _at(result, ("ranges", name, end))
-    value = _at(result, _NESTED.get(column, (column,)))
-    return result.get(column) if value is None and not isinstance(result.get(column), dict) else value
 
 
 def plans_report(*, plans: QuerySet[Plan]) -> pd.DataFrame:
@@ -89,9 +74,3 @@ def _row(plan: Plan) -> list[object]:
         *(plan.pk, plan.kind, job.status, plan.created_at, job.finished_at, plan.cost_model_version),
         *(figure(plan.headline, column) for column in FIGURES),
     ]
-
-
-def _at(value: Any, path: tuple[str, ...]) -> object:
-    for key in path:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value

@@ -14,7 +14,7 @@ from planner.capacity.hardware import cost_usd, usd_per_gpu_hour
 from planner.capacity.models import Booking, Request
 from planner.capacity.terms import Terms
 from planner.capacity.usage.uptake import Uptake, uptake_of
-from planner.catalog import current_catalog
+from planner.catalog.tables import current_catalog
 from planner.reports.limits import require_few_rows
 
 Row = TypeVar("Row", Request, Booking)

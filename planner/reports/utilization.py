@@ -8,7 +8,7 @@ from datetime import datetime
 import numpy as np
 import pandas as pd
 
-from costmodel.errors import SpecError
+from costmodel.core.errors import SpecError
 from planner.accounts.models import Team
 from planner.accounts.teams import teams_by_any_name
 from planner.capacity.buckets import Buckets
@@ -18,7 +18,7 @@ from planner.capacity.models import Booking, Pool, UsageDay
 from planner.capacity.terms import overlapping
 from planner.capacity.usage.accounts import UNASSIGNED, accounts_of
 from planner.capacity.usage.days import used_gpu_hours
-from planner.moments import DAY, EARLIEST, HOUR, LATEST, OUT_OF_RANGE, midnight, now
+from planner.core.moments import DAY, EARLIEST, HOUR, LATEST, OUT_OF_RANGE, midnight, now
 from planner.reports.limits import require_few_rows
 
 STEPS = {"hour": HOUR, "day": DAY, "week": 7 * DAY, "month": 31 * DAY}

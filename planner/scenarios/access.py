@@ -6,7 +6,7 @@ from django.db.models import QuerySet
 
 from planner.accounts.access import is_admin, require_team, require_writer
 from planner.accounts.models import Team, User
-from planner.errors import Forbidden, NotFound
+from planner.core.errors import Forbidden, NotFound
 from planner.scenarios.models import Plan, Replay, Scenario
 
 

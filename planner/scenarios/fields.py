@@ -10,8 +10,8 @@ from typing import Any, Literal, get_args, get_origin
 from pydantic import BeforeValidator
 from pydantic.fields import FieldInfo
 
-from costmodel import quantities
-from costmodel.documents import CaseFolded, Document
+from costmodel.core import quantities
+from costmodel.core.documents import CaseFolded, Document
 from costmodel.spec import KINDS
 
 # Each kind of quantity is known by its validator. In a token length 8k is 8,192, and elsewhere it is 8,000.

@@ -1,8 +1,8 @@
 from django.db import models
 
 from planner.accounts.models import Team, User
+from planner.core.storage import ExactJSONField
 from planner.jobs.models import Job
-from planner.storage import ExactJSONField
 
 
 class Scenario(models.Model):

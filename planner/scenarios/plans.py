@@ -4,10 +4,10 @@ from functools import partial
 
 import costmodel
 from costmodel.catalog import Catalog
+from costmodel.core.errors import SpecError
 from costmodel.dispatch import AnyResult, prepare
-from costmodel.errors import SpecError
 from costmodel.spec import SCHEMA_VERSION, parse_spec
-from planner.catalog import current_catalog
+from planner.catalog.tables import current_catalog
 from planner.jobs.claims import Claim
 from planner.jobs.queue import enqueue
 from planner.jobs.runner import Save

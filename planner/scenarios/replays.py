@@ -7,14 +7,14 @@ from django.db import transaction
 
 import costmodel
 from costmodel.catalog import Catalog
+from costmodel.core.errors import SpecError
 from costmodel.dispatch import prepare_replay
-from costmodel.errors import SpecError
 from costmodel.inference.simulation import Requests
+from planner.files.traces import read_trace
 from planner.jobs.claims import Claim
 from planner.jobs.queue import enqueue
 from planner.jobs.runner import Save
 from planner.scenarios.models import Plan, Replay
-from planner.traces import read_trace
 
 STORED_AS = "<f8"
 

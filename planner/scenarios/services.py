@@ -6,16 +6,16 @@ from django.db import transaction
 from django.db.models import Q
 from pydantic import PlainValidator, StrictBool
 
-from costmodel.documents import Document, Reference
+from costmodel.core.documents import Document, Reference
 from costmodel.spec import Spec
 from planner.accounts.access import require_writer, team_to_act_for, teams_to_act_for
 from planner.accounts.models import Team, User
+from planner.core.names import Title
+from planner.core.storage import storable
 from planner.jobs.models import Job
-from planner.names import Title
 from planner.scenarios.models import Replay, Scenario
 from planner.scenarios.plans import queue_plan
 from planner.scenarios.tags import TagFields, Tags, set_tags
-from planner.storage import storable
 
 MAX_NAME_LENGTH = 200
 

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 import costmodel
+from costmodel.core.errors import SpecError
 from costmodel.dispatch import Prepared, prepare
-from costmodel.errors import SpecError
-from planner.catalog import current_catalog
+from planner.catalog.tables import current_catalog
 from planner.presentation.words import usd
 from planner.scenarios.models import Plan
 

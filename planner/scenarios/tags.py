@@ -4,9 +4,9 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
-from costmodel.documents import Document
-from costmodel.errors import quoted
-from planner.names import Title
+from costmodel.core.documents import Document
+from costmodel.core.errors import quoted
+from planner.core.names import Title
 from planner.scenarios.models import Scenario, Tag
 
 MAX_TAGS = 20

@@ -3,7 +3,7 @@
 from django.db.models import Case, Count, Max, Q, QuerySet, Sum, Value, When
 
 from planner.accounts.models import User
-from planner.errors import NotFound
+from planner.core.errors import NotFound
 from planner.jobs.models import UNFINISHED, Status
 from planner.scenarios.access import require_editor
 from planner.sweeps.models import Sweep

@@ -14,13 +14,13 @@ from django.db.models import F
 
 import costmodel
 from costmodel.catalog import Catalog
+from costmodel.core.errors import SpecError
 from costmodel.dispatch import prepare
-from costmodel.errors import SpecError
+from planner.core.storage import storable
 from planner.jobs.claims import Claim
 from planner.jobs.queue import enqueue_ranked
 from planner.jobs.runner import Pause, Save
 from planner.scenarios.tradeoffs import TRADEOFFS
-from planner.storage import storable
 from planner.sweeps.figures import kept_figures
 from planner.sweeps.grid import NOT_VARIED, values_at
 from planner.sweeps.models import Chunk, Point, Sweep

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from planner.reports.plans import figure
+from planner.presentation.figures import figure
 
 _VERDICT = ("fits", "meets_target", "reason", "bottleneck")
 KEPT: dict[str, tuple[str, ...]] = {

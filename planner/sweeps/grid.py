@@ -8,9 +8,9 @@ from typing import Any, Self, TypeAlias
 
 from pydantic import StrictFloat, StrictInt, field_validator, model_validator
 
-from costmodel.documents import Document, folded_keys
-from costmodel.errors import SpecError, quoted, suggestion
-from costmodel.quantities import DECIMAL, parse_quantity
+from costmodel.core.documents import Document, folded_keys
+from costmodel.core.errors import SpecError, quoted, suggestion
+from costmodel.core.quantities import DECIMAL, parse_quantity
 from planner.scenarios.fields import SpecField, fields_of, plain_number
 
 MAX_POINTS = 10_000

@@ -3,9 +3,9 @@ from datetime import datetime
 from django.db import models
 
 from planner.accounts.models import Team, User
+from planner.core.storage import ExactJSONField
 from planner.jobs.models import UNFINISHED, Job
 from planner.scenarios.models import Scenario
-from planner.storage import ExactJSONField
 
 
 class Sweep(models.Model):

@@ -6,21 +6,21 @@ from django.db import transaction
 from pydantic import Field, PlainValidator
 
 from costmodel.catalog import Catalog
-from costmodel.documents import Document
-from costmodel.errors import SpecError
-from costmodel.quantities import Whole
+from costmodel.core.documents import Document
+from costmodel.core.errors import SpecError
+from costmodel.core.quantities import Whole
 from planner.accounts.access import require_writer
 from planner.accounts.models import User
-from planner.catalog import current_catalog
-from planner.errors import Conflict, NotFound
+from planner.catalog.tables import current_catalog
+from planner.core.errors import Conflict, NotFound
+from planner.core.names import Title
+from planner.core.storage import storable
 from planner.jobs.models import Job
 from planner.jobs.queue import cancel_unfinished
-from planner.names import Title
 from planner.presentation.inputs import describe_values
 from planner.scenarios.access import access_scenario
 from planner.scenarios.models import Scenario
 from planner.scenarios.services import CopyFields, ScenarioFields, create_scenario, inherited_team, suffixed
-from planner.storage import storable
 from planner.sweeps.access import access_sweep
 from planner.sweeps.chunks import queue_chunks
 from planner.sweeps.grid import GridSteps, read_grid, size, values_at

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from costmodel.catalog import Catalog, look_up
-from costmodel.datasheet import Datasheet
-from costmodel.errors import SpecError, suggestion
-from costmodel.resolve import resolve_hardware
-from costmodel.spec.common import InlineHardware, OneOf
+from costmodel.catalog.resolve import resolve_hardware
+from costmodel.catalog.spec import InlineHardware, OneOf
+from costmodel.core.errors import SpecError, suggestion
+from costmodel.hardware.datasheet import Datasheet
 from planner.scenarios.fields import SpecField, fields_of, given_keys
 from planner.sweeps.grid import CONFIG_PREFIX
 

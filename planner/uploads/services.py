@@ -8,7 +8,7 @@ from django.db import transaction
 from django.db.models import Q
 from django.utils import timezone
 
-from costmodel.errors import SpecError
+from costmodel.core.errors import SpecError
 from planner.accounts.models import User
 from planner.uploads.models import Upload
 

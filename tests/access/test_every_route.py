@@ -14,7 +14,7 @@ from django.urls import get_resolver, resolve
 from api.problems import unknown_route
 from planner.accounts.credentials import create_feed_secret, create_sign_in_secret
 from planner.capacity.models import Request
-from planner.editing import version_of
+from planner.core.editing import version_of
 from tests.access import rules
 from tests.support.capacity import submitted
 from tests.support.client import Api, run_jobs

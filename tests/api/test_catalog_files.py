@@ -7,7 +7,7 @@ import yaml
 from openpyxl import load_workbook
 
 from hardware_catalog.models import Accelerator, Cluster, Price
-from planner.catalog_files import contents
+from planner.catalog.files import contents
 from tests.support.client import refusal, run_jobs
 from tests.support.specs import TRAINING
 

@@ -4,9 +4,9 @@ import pytest
 
 from costmodel.catalog.builtin import builtin_catalog
 from costmodel.dispatch import prepare_replay
+from planner.files.traces import read_trace
 from planner.jobs.models import Job
 from planner.scenarios.models import Replay
-from planner.traces import read_trace
 from tests.support.client import refusal, run_jobs
 from tests.support.specs import SERVING
 

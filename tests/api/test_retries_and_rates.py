@@ -8,7 +8,7 @@ from django.utils import timezone
 from api import throttling
 from api.models import Answer
 from planner.accounts.models import Token
-from planner.logs import JsonFormatter
+from planner.core.logs import JsonFormatter
 from tests.support.client import refusal
 from tests.support.specs import CHAIN
 

@@ -8,7 +8,7 @@ from planner.cli import app
 
 @pytest.fixture
 def ridgeline(db, monkeypatch):
-    monkeypatch.setattr("planner.processes.database.migrate_and_seed", lambda: None)
+    monkeypatch.setattr("planner.ops.database.migrate_and_seed", lambda: None)
     monkeypatch.setenv("DJANGO_SETTINGS_MODULE", "tests.settings")
     return lambda line, **options: CliRunner().invoke(app, line.split(), **options)
 

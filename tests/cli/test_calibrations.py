@@ -4,7 +4,7 @@ import pytest
 from typer.testing import CliRunner
 
 from planner.calibrations.models import MeasuredRun
-from planner.catalog import current_catalog
+from planner.catalog.tables import current_catalog
 from planner.cli import app
 from tests.support.measured import NCCL, NCCL_ROWS, SETTINGS, steps_csv
 
@@ -13,7 +13,7 @@ SET = "--set " + ",".join(f"{name}={value}" for name, value in SETTINGS.items())
 
 @pytest.fixture
 def ridgeline(db, monkeypatch, tmp_path):
-    monkeypatch.setattr("planner.processes.database.migrate_and_seed", lambda: None)
+    monkeypatch.setattr("planner.ops.database.migrate_and_seed", lambda: None)
     monkeypatch.setenv("DJANGO_SETTINGS_MODULE", "tests.settings")
     monkeypatch.chdir(tmp_path)
     for name, content in (("steps.csv", steps_csv(1.3)), ("nccl.txt", NCCL), ("cut.txt", NCCL_ROWS)):

@@ -12,7 +12,7 @@ EXAMPLE = str(Path(__file__).parents[2] / "examples/catalog/ours.yaml")
 @pytest.fixture
 def catalog(db, monkeypatch):
     """Runs `ridgeline catalog` on the tests' database, which is already migrated."""
-    monkeypatch.setattr("planner.processes.database.migrate_and_seed", lambda: None)
+    monkeypatch.setattr("planner.ops.database.migrate_and_seed", lambda: None)
     monkeypatch.setenv("DJANGO_SETTINGS_MODULE", "tests.settings")
     return lambda *arguments, **options: CliRunner().invoke(app, ["catalog", *map(str, arguments)], **options)
 

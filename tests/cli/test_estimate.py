@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 
 import costmodel
 from planner.cli import app
-from planner.spec_files import read_spec
+from planner.files.documents import read_spec
 
 ROOT = Path(__file__).parents[2]
 EXAMPLES = sorted((ROOT / "examples").glob("*.yaml"))

@@ -14,7 +14,7 @@ from tests.support.hub import hub  # noqa: F401
 @pytest.fixture
 def model(db, monkeypatch, tmp_path):
     """Runs `ridgeline model` on the tests' own database, in an empty folder."""
-    monkeypatch.setattr("planner.processes.database.migrate_and_seed", lambda: None)
+    monkeypatch.setattr("planner.ops.database.migrate_and_seed", lambda: None)
     monkeypatch.setenv("DJANGO_SETTINGS_MODULE", "tests.settings")
     monkeypatch.chdir(tmp_path)
     return lambda *words, stdin=None: CliRunner().invoke(app, ["model", *words], input=stdin, catch_exceptions=False)

@@ -6,7 +6,7 @@ from typer.testing import CliRunner
 
 from costmodel import SpecError
 from planner.cli import app
-from planner.traces import read_trace
+from planner.files.traces import read_trace
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 CSV = "TIMESTAMP,ContextTokens,GeneratedTokens\n2024-03-01 10:00:00.2500000,1200,30\n2024-03-01 10:00:02.7500000,80,5\n"

@@ -1,10 +1,10 @@
 """Specs that the cost model's tests start from."""
 
 from costmodel import SpecError, estimate
-from costmodel.calibration.constants import builtin_constants
 from costmodel.catalog.builtin import builtin_catalog
+from costmodel.catalog.resolve import resolve_hardware, resolve_model
+from costmodel.core.constants import builtin_constants
 from costmodel.inference.job import ServingJob
-from costmodel.resolve import resolve_hardware, resolve_model
 from costmodel.spec import parse_spec
 from costmodel.training.job import TrainingJob
 

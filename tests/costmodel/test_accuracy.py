@@ -6,19 +6,18 @@ from pathlib import Path
 import pytest
 
 from costmodel.calibration import gains, report
-from costmodel.calibration.constants import builtin_constants, read_constants_file
 from costmodel.calibration.fit import fit_table
 from costmodel.calibration.measurements import TABLES
-from costmodel.calibration.ranges import measured_errors
-from costmodel.calibration.score import answers, fits_right, layout_loss, score
-from costmodel.calibration.widths import FIGURES
+from costmodel.calibration.score import FIGURES, fits_right, layout_loss, predictions, score
+from costmodel.core.constants import builtin_constants, read_constants_file
+from costmodel.core.results import measured_errors
 
 ACCURACY_PAGE = Path(__file__).parents[2] / "docs" / "accuracy.md"
 
 
 @cache
 def answered(table):
-    return answers(table, lambda source: builtin_constants())
+    return predictions(table, lambda source: builtin_constants())
 
 
 @pytest.mark.parametrize(

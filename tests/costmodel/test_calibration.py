@@ -7,13 +7,12 @@ import pytest
 
 from costmodel import estimate
 from costmodel.calibration.calibrate import calibrate
-from costmodel.calibration.cluster import Calibration, Corrections
-from costmodel.calibration.constants import builtin_constants
-from costmodel.calibration.corrections import PARTS
 from costmodel.calibration.measurements import Run
-from costmodel.calibration.tuning import cluster_figures
 from costmodel.catalog import Catalog
 from costmodel.catalog.builtin import builtin_catalog
+from costmodel.catalog.calibration import Calibration, Corrections
+from costmodel.catalog.corrections import cluster_figures
+from costmodel.core.constants import PARTS, builtin_constants
 from costmodel.dispatch import prepare, prepare_replay
 from costmodel.inference.simulation import Requests
 from tests.support.measured import CLUSTER, LAYOUT, collective, serving, training

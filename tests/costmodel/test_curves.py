@@ -5,9 +5,10 @@ import pytest
 from costmodel import estimate
 from costmodel.catalog.builtin import builtin_catalog
 from costmodel.curves.attention import attention_shares
-from costmodel.curves.roofline import Roof, serving_points, training_points
+from costmodel.curves.roofline import serving_points, training_points
 from costmodel.curves.scaling import loads_around, sizes_around
 from costmodel.dispatch import prepare
+from costmodel.hardware.device import Roof
 from tests.support.specs import SERVING, TRAINING
 
 

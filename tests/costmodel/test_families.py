@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 
 from costmodel import estimate
-from costmodel.architecture.families import FAMILIES, WRAPPERS
-from costmodel.architecture.hf_config import model_from_config
-from costmodel.architecture.work import Sequences
 from costmodel.catalog.builtin import builtin_catalog
+from costmodel.models.hf.config import model_from_config
+from costmodel.models.hf.families import FAMILIES, WRAPPERS
+from costmodel.models.work import Sequences
 from tests.costmodel.specs import SIZING, refusal, size
 from tests.costmodel.test_models import config, counts
 from tests.costmodel.test_simulation import at_random, replay

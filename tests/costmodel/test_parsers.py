@@ -7,9 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from costmodel import SpecError
-from costmodel.architecture.hf_config import model_from_config
 from costmodel.catalog.builtin import builtin_catalog
-from costmodel.quantities import parse_quantity
+from costmodel.core.quantities import parse_quantity
+from costmodel.models.hf.config import model_from_config
 
 seeded = settings(derandomize=True, deadline=None, max_examples=200, database=None)
 POWERS = {"": 0, "k": 3, "M": 6, "B": 9, "T": 12}

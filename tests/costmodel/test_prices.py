@@ -4,8 +4,8 @@ from costmodel import SpecError
 from costmodel.catalog import Catalog
 from costmodel.catalog.builtin import builtin_catalog
 from costmodel.catalog.entries import Price
-from costmodel.resolve import resolve_hardware
-from costmodel.spec.common import InlineHardware
+from costmodel.catalog.resolve import resolve_hardware
+from costmodel.catalog.spec import InlineHardware
 
 OWNED = {
     "key": "ours",

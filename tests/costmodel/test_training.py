@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pytest
 
-from costmodel.network import Group, transfer_s
+from costmodel.hardware.network import Group, transfer_s
 from costmodel.training.layouts import Layouts
 from tests.costmodel.specs import GIB, PLAIN, TRAINING, datasheet, job_of, train
 

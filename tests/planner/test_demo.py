@@ -2,10 +2,10 @@ import pytest
 
 from planner.accounts.models import Team, User
 from planner.capacity.models import Pool, Request, UsageDay, UsageRecord
-from planner.demo.fleet import seed_fleet
-from planner.demo.removal import remove_examples
-from planner.demo.scenarios import seed_examples
 from planner.jobs.models import Job
+from planner.ops.demo.fleet import seed_fleet
+from planner.ops.demo.removal import remove_examples
+from planner.ops.demo.scenarios import seed_examples
 from planner.scenarios.models import Scenario
 from tests.support.capacity import act, column, upload
 from tests.support.capacity_pages import signed_in, text

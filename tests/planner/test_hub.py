@@ -3,7 +3,7 @@ import socket
 
 import pytest
 
-from costmodel.errors import SpecError
+from costmodel.core.errors import SpecError
 from planner.model_configs.config_files import MAX_CONFIG_BYTES, read_config
 from planner.model_configs.hub import fetch_config
 from tests.support.hub import TOKEN, hub  # noqa: F401

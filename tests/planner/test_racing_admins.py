@@ -9,7 +9,7 @@ from django.db import connection, transaction
 from planner.accounts.access import access_user
 from planner.accounts.models import User
 from planner.accounts.users import ensure_user, set_active
-from planner.errors import Conflict
+from planner.core.errors import Conflict
 
 
 def test_two_admins_who_deactivate_each_other_at_once_leave_one(transactional_db):

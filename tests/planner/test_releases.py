@@ -4,8 +4,8 @@ import pytest
 from django.db import connection
 from django.db.migrations.recorder import MigrationRecorder
 
-from planner.errors import Conflict
-from planner.processes.database import migrate_and_seed, require_migrated
+from planner.core.errors import Conflict
+from planner.ops.database import migrate_and_seed, require_migrated
 
 
 @pytest.fixture

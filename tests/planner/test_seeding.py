@@ -2,8 +2,8 @@ import pytest
 
 from costmodel.catalog import Catalog
 from costmodel.catalog.builtin import builtin_catalog
-from planner.catalog import current_catalog, seed_catalog
-from planner.demo.scenarios import EXAMPLES, seed_examples
+from planner.catalog.tables import current_catalog, seed_catalog
+from planner.ops.demo.scenarios import EXAMPLES, seed_examples
 from planner.scenarios.models import Scenario
 from planner.scenarios.services import delete_scenario
 

@@ -6,7 +6,7 @@ from django import forms
 from django.template import Context, Template
 from django.utils import timezone
 
-from costmodel.errors import SpecError
+from costmodel.core.errors import SpecError
 from planner.accounts.credentials import create_sign_in_secret
 from planner.accounts.models import SignInLink
 from web.form_errors import show_errors

@@ -1,6 +1,6 @@
 import pytest
 
-from costmodel.errors import SpecError
+from costmodel.core.errors import SpecError
 from web.sweeps.typed_values import read_typed
 from web.typed_lists import split_list
 

@@ -6,9 +6,9 @@ from typing import Any
 
 from django import forms
 
-from costmodel.documents import Document
-from costmodel.errors import SpecError
-from planner.catalog_files.writing import plain
+from costmodel.core.documents import Document
+from costmodel.core.errors import SpecError
+from planner.catalog.files.writing import plain
 from planner.model_configs.config_files import read_config
 
 LONG_TEXT = 1000

@@ -11,9 +11,9 @@ from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
-from costmodel.errors import SpecError
-from planner.editing import Edited, require_version
-from planner.errors import Conflict
+from costmodel.core.errors import SpecError
+from planner.core.editing import Edited, require_version
+from planner.core.errors import Conflict
 from web.form_errors import show_errors
 
 

@@ -12,9 +12,9 @@ from django.views.decorators.http import require_POST
 from hardware_catalog.models import Entry
 from planner.accounts.access import can_write, is_admin
 from planner.accounts.models import User
-from planner.catalog import TABLES, access_entry, require_contributor
-from planner.catalog_edits import save_unless_doubtful
-from planner.editing import delete_unless_used
+from planner.catalog.edits import save_unless_doubtful
+from planner.catalog.tables import TABLES, access_entry, require_contributor
+from planner.core.editing import delete_unless_used
 from planner.model_configs.models import ModelConfig
 from web.account.editing import form_page, refusals_in, require_unchanged
 from web.account.entry_forms import LOOKS, EntryForm

@@ -7,10 +7,10 @@ from typing import Any
 from django import forms
 from django.http import QueryDict
 
-from costmodel.documents import Document
+from costmodel.core.documents import Document
 from hardware_catalog.models import Accelerator, Entry
-from planner.catalog import TABLES
-from planner.editing import version_of
+from planner.catalog.tables import TABLES
+from planner.core.editing import version_of
 from planner.presentation import words
 from web.account.document_forms import fields_of, initial_of, typed
 from web.account.editing import VersionedForm

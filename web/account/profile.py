@@ -5,17 +5,25 @@ from typing import Any
 
 from django import forms
 from django.contrib import messages
+from django.contrib.auth import update_session_auth_hash
+from django.contrib.auth.forms import PasswordChangeForm, SetPasswordForm
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
+from django.utils import timezone
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
 from planner.accounts.access import access_token
-from planner.accounts.credentials import create_feed_secret, create_token, revoke_feed
+from planner.accounts.credentials import (
+    create_feed_secret,
+    create_token,
+    revoke_feed,
+)
 from planner.accounts.models import CalendarFeed, User
 from planner.accounts.users import set_own_email
 from web.account.editing import form_page, public_url, refusals_in
+from web.account.sign_in import MAY_RESET_UNTIL
 from web.account.users import ROLES
 from web.pages import page, posted
 
@@ -98,3 +106,17 @@ def revoke_token(request: HttpRequest, user: User, token_id: int) -> HttpRespons
     token.delete()
     messages.success(request, f"The token {token.prefix} is revoked.")
     return redirect("tokens") if token.user_id == user.pk else redirect("edit-user", token.user_id)
+
+
+@page
+def password(request: HttpRequest, user: User) -> HttpResponse:
+    may_reset = not user.has_usable_password() or timezone.now().timestamp() < request.session.get(MAY_RESET_UNTIL, 0)
+    form = (SetPasswordForm if may_reset else PasswordChangeForm)(user, posted(request))
+    form.fields["new_password1"].help_text = "At least 12 characters."
+    form.fields["new_password2"].help_text = ""
+    if form.is_valid():
+        update_session_auth_hash(request, form.save())
+        request.session.pop(MAY_RESET_UNTIL, None)
+        messages.success(request, "Your password is saved, and your other browsers are signed out.")
+        return redirect("account")
+    return form_page(request, "web/password.html", form)

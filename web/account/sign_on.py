@@ -25,8 +25,8 @@ from requests import RequestException
 
 from planner.accounts.models import User
 from planner.accounts.sign_on import Claims, connect, disconnect, user_signing_on
-from planner.errors import Refusal
-from web.accounts import BACKEND, sign_in_again
+from planner.core.errors import Refusal
+from web.account.sign_in import BACKEND, sign_in_again
 from web.errors import error_page
 from web.pages import page
 

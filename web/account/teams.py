@@ -12,8 +12,8 @@ from django.views.decorators.http import require_POST
 from planner.accounts.access import access_team, readable_teams, readable_users, require_admin
 from planner.accounts.models import Period, Team, User
 from planner.accounts.teams import TeamFields, create_team, update_team
-from planner.catalog_files.writing import plain
-from planner.editing import delete_unless_used, version_of
+from planner.catalog.files.writing import plain
+from planner.core.editing import delete_unless_used, version_of
 from web.account.editing import VersionedForm, form_page, refusals_in, require_unchanged
 from web.pages import page, posted
 

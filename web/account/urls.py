@@ -1,14 +1,13 @@
 from django.urls import path, re_path
 
-from planner.catalog import TABLES
-from web import accounts
-from web.account import entries, pools, profile, sign_on, teams, users
+from planner.catalog.tables import TABLES
+from web.account import entries, pools, profile, sign_in, sign_on, teams, users
 
 KEY = "(?P<key>[A-Za-z0-9._-]+)"
 CATALOG = f"^account/catalog/(?P<table>{'|'.join(TABLES)})"
 
 urlpatterns = [
-    path("welcome/<slug:secret>/", accounts.welcome, name="welcome"),
+    path("welcome/<slug:secret>/", sign_in.welcome, name="welcome"),
     path("sign-on/", sign_on.start, name="sign-on"),
     path("sign-on/callback/", sign_on.callback, {"provider_id": sign_on.PROVIDER_ID}, name="openid_connect_callback"),
     path("account/sign-on/disconnect/", sign_on.end, name="disconnect-sign-on"),

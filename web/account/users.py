@@ -15,7 +15,7 @@ from planner.accounts.access import access_user, is_admin, readable_users, requi
 from planner.accounts.credentials import create_sign_in_secret
 from planner.accounts.models import Role, User
 from planner.accounts.users import create_user, set_active, update_user
-from planner.editing import version_of
+from planner.core.editing import version_of
 from web.account.editing import VersionedForm, form_page, public_url, refusals_in, require_unchanged
 from web.pages import page, posted
 

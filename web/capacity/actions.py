@@ -8,7 +8,7 @@ from planner.capacity import decisions
 from planner.capacity.access import access_request
 from planner.capacity.filing import delete_request
 from planner.capacity.life_cycle import ACTIONS
-from planner.editing import require_version
+from planner.core.editing import require_version
 from web.capacity import fields
 
 _WITH_A_FORM_OF_THEIR_OWN = ("edit", "amend")

@@ -9,10 +9,10 @@ from typing import Any
 from django import forms
 from django.http import HttpRequest
 
-from costmodel.errors import SpecError, quoted
+from costmodel.core.errors import SpecError, quoted
 from planner.accounts.models import Team
 from planner.capacity.models import Pool, Priority
-from planner.errors import NotFound, Refusal
+from planner.core.errors import NotFound, Refusal
 from web.form_errors import show_errors
 
 Choices = list[tuple[str, str]]

@@ -9,7 +9,7 @@ from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
-from costmodel.errors import SpecError
+from costmodel.core.errors import SpecError
 from planner.accounts.access import require_writer, teams_to_act_for
 from planner.accounts.models import User
 from planner.capacity.access import access_request, named_pools
@@ -20,8 +20,8 @@ from planner.capacity.filing import Filing, amend_request, edit_request, file_re
 from planner.capacity.life_cycle import require_action
 from planner.capacity.models import Request, Status
 from planner.capacity.terms import Terms
-from planner.editing import require_version, version_of
-from planner.errors import Conflict
+from planner.core.editing import require_version, version_of
+from planner.core.errors import Conflict
 from planner.scenarios.access import access_plan
 from web.capacity.fields import id_in_query
 from web.capacity.request_form import RequestForm, from_plan, from_request

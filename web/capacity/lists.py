@@ -12,7 +12,7 @@ from planner.capacity.access import listed_requests, named_pools, review_queue
 from planner.capacity.calendar import room_for
 from planner.capacity.models import Request, Status
 from planner.capacity.terms import Terms
-from planner.moments import now
+from planner.core.moments import now
 from web.capacity import fields
 from web.pages import page
 

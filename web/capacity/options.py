@@ -8,7 +8,7 @@ from django import forms
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
-from costmodel.errors import SpecError
+from costmodel.core.errors import SpecError
 from planner.accounts.access import can_write, require_writer, teams_to_act_for
 from planner.accounts.models import User
 from planner.capacity.access import named_pools

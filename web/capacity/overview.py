@@ -12,7 +12,7 @@ from planner.capacity.access import access_pool, listed_requests, named_pools, r
 from planner.capacity.models import EDITABLE, Booking, Pool
 from planner.capacity.terms import holding
 from planner.capacity.usage.uptake import uptake_of
-from planner.moments import now
+from planner.core.moments import now
 from planner.reports.fleet import pools_report
 from planner.reports.utilization import usual_window
 from web.capacity.lists import of_user, with_shortfalls

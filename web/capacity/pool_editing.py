@@ -12,16 +12,16 @@ from django.shortcuts import redirect, render
 from django.utils.text import slugify
 from django.views.decorators.http import require_POST
 
-from costmodel.errors import SpecError
+from costmodel.core.errors import SpecError
 from planner.accounts.access import require_admin
 from planner.accounts.models import User
 from planner.capacity.access import access_pool
 from planner.capacity.hardware import pool_hardware
 from planner.capacity.models import Pool
 from planner.capacity.pools import PoolFields, SizeChangeFields, create_pool, delete_pool, update_pool
-from planner.catalog import current_catalog
-from planner.editing import require_version, version_of
-from planner.errors import Conflict
+from planner.catalog.tables import current_catalog
+from planner.core.editing import require_version, version_of
+from planner.core.errors import Conflict
 from web.capacity import fields
 from web.pages import page, posted
 

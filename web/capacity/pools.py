@@ -12,7 +12,7 @@ from planner.capacity.access import access_pool, review_queue
 from planner.capacity.levels import Level
 from planner.capacity.models import Booking, Pool, UsageSpan
 from planner.capacity.terms import moment, overlapping
-from planner.moments import DAY, midnight, now
+from planner.core.moments import DAY, midnight, now
 from planner.reports.fleet import pools_report
 from planner.reports.requests import bookings_report
 from planner.reports.utilization import utilization_report

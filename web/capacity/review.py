@@ -8,7 +8,7 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
-from costmodel.errors import SpecError
+from costmodel.core.errors import SpecError
 from planner.accounts.models import User
 from planner.capacity.access import access_request, review_queue
 from planner.capacity.check import RequestCheck, check_request
@@ -16,9 +16,9 @@ from planner.capacity.decisions import Grant
 from planner.capacity.life_cycle import ACTIONS, actions_open_to
 from planner.capacity.models import UNDECIDED, Booking, Request, Status
 from planner.capacity.terms import Terms
-from planner.editing import require_version, version_of
-from planner.errors import Conflict
-from planner.moments import next_hour, now
+from planner.core.editing import require_version, version_of
+from planner.core.errors import Conflict
+from planner.core.moments import next_hour, now
 from planner.reports.requests import bookings_report
 from web.capacity.actions import ActionForm, GrantForm, take_action
 from web.capacity.findings import against_plan, check_figures

@@ -12,13 +12,13 @@ from django import forms
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
-from costmodel.errors import SpecError
+from costmodel.core.errors import SpecError
 from planner.accounts.access import named_teams
 from planner.accounts.models import User
 from planner.capacity.access import named_pools
 from planner.capacity.models import Pool, UsageSpan
 from planner.capacity.terms import moment
-from planner.moments import DAY
+from planner.core.moments import DAY
 from planner.presentation import words
 from planner.presentation.summary import Row, Section
 from planner.reports.fleet import teams_report

@@ -7,13 +7,13 @@ from datetime import datetime
 
 import numpy as np
 
-from costmodel.units import DAY_S, HOUR_S
+from costmodel.core.units import DAY_S, HOUR_S
 from planner.accounts.access import named_teams
 from planner.capacity.calendar import booked_by_holder, capacity, pending_by_holder, pending_requests, summed
 from planner.capacity.levels import NOTHING, Floats, Level
 from planner.capacity.models import UNDECIDED, Booking, Pool, Request
 from planner.capacity.terms import Terms, overlapping
-from planner.moments import DAY, midnight, now
+from planner.core.moments import DAY, midnight, now
 from planner.presentation import words
 from planner.presentation.summary import Row, Section
 from web.capacity.timeline_chart import OTHER_TEAMS, TEAM_COLOURS, THIS, WAITING, Band, Steps, draw_timeline

@@ -6,10 +6,10 @@ from typing import Any, Final, NamedTuple
 import altair as alt
 import numpy as np
 
-from costmodel.units import DAY_S
+from costmodel.core.units import DAY_S
 from planner.capacity.levels import Floats, Level
 from planner.capacity.terms import moment
-from planner.moments import now, written
+from planner.core.moments import now, written
 from web.charts import INK, MUTED, SERIES, rows
 
 

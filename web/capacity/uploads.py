@@ -8,15 +8,15 @@ from django import forms
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
-from costmodel.errors import SpecError
+from costmodel.core.errors import SpecError
 from planner.accounts.access import require_admin
 from planner.accounts.models import User
 from planner.capacity.access import access_pool, named_pools
 from planner.capacity.booking_import import import_bookings
 from planner.capacity.usage.importing import import_usage
 from planner.capacity.usage.sacct import COMMAND
-from planner.errors import Conflict
-from planner.moments import time_zone
+from planner.core.errors import Conflict
+from planner.core.moments import time_zone
 from web.capacity import fields
 from web.pages import page, posted
 

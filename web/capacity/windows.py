@@ -5,8 +5,8 @@ from urllib.parse import urlencode
 
 from django import forms
 
-from costmodel.errors import SpecError
-from planner.moments import DAY
+from costmodel.core.errors import SpecError
+from planner.core.moments import DAY
 from planner.reports.utilization import usual_window
 from web.capacity import fields
 

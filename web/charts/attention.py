@@ -2,8 +2,8 @@
 
 import altair as alt
 
-from costmodel.architecture.model import Model
 from costmodel.curves.attention import CONTEXTS, attention_shares
+from costmodel.models.model import Model
 from planner.presentation.summary import Row, Section
 from planner.presentation.words import percent, whole
 from web.charts.chart import Chart, rows

@@ -4,15 +4,14 @@ from itertools import pairwise
 
 import altair as alt
 
-from costmodel.calibration.constants import builtin_constants
 from costmodel.catalog import Catalog
-from costmodel.curves.roofline import Roof
+from costmodel.catalog.resolve import resolve_hardware
+from costmodel.core.constants import builtin_constants
+from costmodel.core.units import MICRO, TERA
 from costmodel.curves.waves import staircase
-from costmodel.device import Device, Kernels
 from costmodel.explore.matmul import MatmulResult, matmul_of
-from costmodel.resolve import resolve_hardware
+from costmodel.hardware.device import Device, Kernels, Roof
 from costmodel.spec.explore import MatmulSpec
-from costmodel.units import MICRO, TERA
 from planner.presentation.summary import Row, Section
 from planner.presentation.words import number, whole
 from web.charts.chart import Chart, rows

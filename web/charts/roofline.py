@@ -5,8 +5,9 @@ from typing import Any
 
 import altair as alt
 
-from costmodel.curves.roofline import OperatorPoint, Roof
-from costmodel.units import TERA
+from costmodel.core.units import TERA
+from costmodel.curves.roofline import OperatorPoint
+from costmodel.hardware.device import Roof
 from planner.presentation.summary import Row, Section
 from planner.presentation.words import number, percent
 from web.charts.chart import Chart, rows

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import altair as alt
 
-from costmodel.results import Range
+from costmodel.core.results import Range
 from planner.presentation.words import notable, number
 from web.charts.chart import rows
 from web.charts.marks import CHOSEN, DASHED, bar_scale, labelled, short_axis, tooltip

@@ -4,7 +4,7 @@ from typing import Any
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
-from costmodel.errors import SpecError
+from costmodel.core.errors import SpecError
 from planner.accounts.models import User
 from planner.scenarios.models import Plan
 from planner.scenarios.search import newest_in_use

@@ -8,8 +8,8 @@ from typing import Any
 import yaml
 from pydantic import TypeAdapter, ValidationError
 
-from costmodel.documents import folded_keys
-from costmodel.spec.inference import InferenceSpec
+from costmodel.core.documents import folded_keys
+from costmodel.inference.spec import InferenceSpec
 
 Draft = dict[str, Any]
 ONE_WORD_FOR = {"hardware": "accelerator", "stack": "name"}

@@ -5,12 +5,12 @@ from typing import Any, ClassVar
 
 from django import forms
 
-from costmodel.errors import SpecError
+from costmodel.core.errors import SpecError
 from planner.accounts.access import teams_to_act_for
 from planner.accounts.models import User
+from planner.core.storage import storable
+from planner.files.documents import read_spec
 from planner.scenarios.services import ScenarioFields
-from planner.spec_files import read_spec
-from planner.storage import storable
 from web.editor.drafts import as_yaml, kind_of
 from web.form_errors import show_errors
 from web.spec_fields import choice, code, text

@@ -9,14 +9,14 @@ from typing import Any, ClassVar
 
 from django import forms
 
-from costmodel.errors import SpecError
+from costmodel.core.errors import SpecError
 from planner.accounts.models import User
+from planner.core.storage import storable
+from planner.files.documents import read_json
 from planner.model_configs.config_files import read_config
 from planner.model_configs.hub import fetch_config, plain_repo_id
 from planner.model_configs.models import ModelConfig
 from planner.scenarios.services import suffixed
-from planner.spec_files import read_json
-from planner.storage import storable
 from web.editor.drafts import Draft, longhand, paths, put, shorthand, shown, value_at
 from web.editor.forms import ScenarioForm
 from web.form_errors import show_errors

@@ -2,9 +2,9 @@
 
 from typing import ClassVar, get_args
 
-from costmodel.formats import Format
-from costmodel.spec.inference import EngineName
-from costmodel.spec.training import Method, Recompute, TrainingStackName
+from costmodel.core.formats import Format
+from costmodel.inference.spec import EngineName
+from costmodel.training.spec import Method, Recompute, TrainingStackName
 from web.editor.job_form import JobForm
 from web.spec_fields import choice, text
 

@@ -7,12 +7,12 @@ from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
-from costmodel.curves.value import Offer, offer
-from costmodel.resolve import resolve_model
-from costmodel.units import TERA
+from costmodel.catalog.offers import Offer, offer
+from costmodel.catalog.resolve import resolve_model
+from costmodel.core.units import TERA
 from hardware_catalog.models import Accelerator, Cluster
 from planner.accounts.models import User
-from planner.catalog import access_entry, current_catalog
+from planner.catalog.tables import access_entry, current_catalog
 from planner.model_configs.models import ModelConfig
 from planner.presentation import summarise
 from planner.presentation.summary import Row, Section

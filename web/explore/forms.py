@@ -6,9 +6,9 @@ from typing import Any, ClassVar, get_args
 from django import forms
 from django.http import QueryDict
 
-from costmodel.errors import SpecError
-from costmodel.formats import Format
-from costmodel.operators import LIBRARY_TILES
+from costmodel.core.errors import SpecError
+from costmodel.core.formats import Format
+from costmodel.hardware.operators import LIBRARY_TILES
 from costmodel.spec.explore import FloatFormat
 from hardware_catalog.models import Accelerator
 from planner.scenarios.plans import estimate

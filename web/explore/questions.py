@@ -8,7 +8,7 @@ from django.shortcuts import render
 from costmodel.explore.precision import estimate_precision
 from costmodel.spec.explore import FloatFormat, MatmulSpec, PrecisionSpec
 from planner.accounts.models import User
-from planner.catalog import current_catalog
+from planner.catalog.tables import current_catalog
 from planner.presentation import summarise
 from planner.presentation.explore import formats_section
 from web.charts.explore import chain_chart, formats_chart

@@ -11,15 +11,15 @@ from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 from django_htmx.http import HttpResponseClientRefresh
 
-from costmodel.calibration import cluster as stored
-from costmodel.calibration.tuning import changed_figures
+from costmodel.catalog import calibration as stored
+from costmodel.catalog.corrections import changed_figures
 from hardware_catalog.models import Cluster
 from planner.accounts.models import User
 from planner.calibrations.access import access_calibration, find_cluster, readable_calibrations, readable_runs
 from planner.calibrations.fitting import queue_calibration, switch_calibration
 from planner.calibrations.models import Calibration
-from planner.catalog import current_catalog
-from planner.errors import NotFound
+from planner.catalog.tables import current_catalog
+from planner.core.errors import NotFound
 from planner.jobs.queue import cancel
 from web.imports.fits import error_chart, error_table, factor_tables
 from web.pages import page

@@ -8,9 +8,9 @@ from django.utils.http import content_disposition_header
 
 from planner.accounts.access import require_admin
 from planner.accounts.models import User
-from planner.catalog_files.contents import DOCUMENTS, MAX_CATALOG_BYTES, ImportOptions
-from planner.catalog_files.services import CatalogImport, ExportOptions, export_catalog, import_catalog
-from planner.catalog_files.writing import WRITERS
+from planner.catalog.files.contents import DOCUMENTS, MAX_CATALOG_BYTES, ImportOptions
+from planner.catalog.files.services import CatalogImport, ExportOptions, export_catalog, import_catalog
+from planner.catalog.files.writing import WRITERS
 from web.account.document_forms import typed
 from web.account.editing import form_page, refusals_in
 from web.imports.previews import Files, Import, ImportForm, only_file, preview_then_confirm

@@ -3,7 +3,7 @@
 import altair as alt
 
 from costmodel.calibration.findings import FitReport
-from costmodel.calibration.tuning import NOUNS
+from costmodel.catalog.corrections import NOUNS
 from planner.calibrations.words import FIGURES, describe_figures
 from planner.presentation import words
 from planner.presentation.summary import Row, Section

@@ -5,11 +5,11 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
-from costmodel.errors import SpecError
+from costmodel.core.errors import SpecError
 from planner.accounts.models import User
-from planner.catalog import require_contributor
+from planner.catalog.model_imports import ImportedModel, ModelImport, import_model
+from planner.catalog.tables import require_contributor
 from planner.model_configs.config_files import MAX_CONFIG_BYTES, read_config
-from planner.model_configs.imports import ImportedModel, ModelImport, import_model
 from planner.model_configs.models import ModelConfig
 from web.account.document_forms import typed
 from web.imports.previews import Files, Import, ImportForm, only_file, preview_then_confirm

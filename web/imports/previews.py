@@ -13,7 +13,7 @@ from typing import Any, Generic, TypeVar
 from django import forms
 from django.http import HttpRequest, HttpResponse
 
-from costmodel.errors import SpecError
+from costmodel.core.errors import SpecError
 from planner.accounts.models import User
 from planner.uploads.models import Upload
 from planner.uploads.services import access_uploads, hold_uploads, release_uploads

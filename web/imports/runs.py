@@ -7,7 +7,7 @@ from django.shortcuts import redirect
 from django.template.defaultfilters import pluralize
 from django.views.decorators.http import require_POST
 
-from costmodel.errors import SpecError
+from costmodel.core.errors import SpecError
 from planner.accounts.access import require_writer
 from planner.accounts.models import User
 from planner.calibrations.access import find_cluster

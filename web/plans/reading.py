@@ -9,12 +9,13 @@ from typing import Any
 
 import costmodel
 from costmodel.catalog import Catalog
-from costmodel.curves.roofline import Roof, decode_terms, serving_points, training_points
+from costmodel.catalog.resolve import resolve_model
+from costmodel.curves.roofline import decode_terms, serving_points, training_points
 from costmodel.curves.scaling import loads_around, sizes_around
 from costmodel.dispatch import prepare
+from costmodel.hardware.device import Roof
 from costmodel.inference.job import ServingJob
 from costmodel.inference.result import InferenceResult
-from costmodel.resolve import resolve_model
 from costmodel.spec.explore import MatmulSpec, ModelSpec
 from costmodel.training.job import TrainingJob
 from costmodel.training.result import TrainingResult

@@ -7,10 +7,10 @@ from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 from django_htmx.http import HttpResponseClientRefresh
 
-from costmodel.errors import SpecError
+from costmodel.core.errors import SpecError
 from planner.accounts.access import can_write
 from planner.accounts.models import User
-from planner.errors import Conflict
+from planner.core.errors import Conflict
 from planner.jobs.models import Status
 from planner.jobs.queue import cancel
 from planner.scenarios.access import access_plan, access_scenario, can_change, listed_plans

@@ -6,7 +6,7 @@ from typing import Any
 
 from django import forms
 
-from costmodel.errors import SpecError
+from costmodel.core.errors import SpecError
 from planner.presentation.inputs import describe_list
 from planner.scenarios.fields import given_keys
 from planner.scenarios.models import Scenario

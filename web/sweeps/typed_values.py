@@ -4,9 +4,9 @@ import re
 from contextlib import suppress
 from typing import Any
 
-from costmodel.errors import SpecError
+from costmodel.core.errors import SpecError
+from planner.files.documents import read_spec
 from planner.presentation.inputs import LEFT_OUT
-from planner.spec_files import read_spec
 from web.typed_lists import split_list
 
 _STEPS = re.compile(

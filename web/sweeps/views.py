@@ -8,10 +8,10 @@ from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 from django_htmx.http import HttpResponseClientRefresh
 
-from costmodel.errors import SpecError, quoted
+from costmodel.core.errors import SpecError, quoted
 from planner.accounts.access import require_writer
 from planner.accounts.models import User
-from planner.errors import Conflict, NotFound
+from planner.core.errors import Conflict, NotFound
 from planner.presentation.inputs import describe_list
 from planner.scenarios.access import access_scenario
 from planner.scenarios.search import newest_in_use

@@ -8,8 +8,8 @@ from planner.capacity.access import review_queue
 from planner.capacity.life_cycle import ACTIONS
 from planner.capacity.models import Pool, Request, Status
 from planner.capacity.terms import HasTerms, Terms, gpus_in_words
-from planner.demo.marks import marked
-from planner.moments import written
+from planner.core.moments import written
+from planner.ops.demo.marks import marked
 from web.capacity.lists import STATUS_LABELS
 from web.templatetags.ui import badge
 

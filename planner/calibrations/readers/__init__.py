@@ -5,12 +5,12 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from costmodel.catalog import Catalog
-from costmodel.errors import SpecError
+from costmodel.core.errors import SpecError
 from planner.calibrations.readers import nccl, steps, vllm
 from planner.calibrations.readers.drafts import FILE, MAX_FILE_BYTES, MAX_FILE_RUNS, Reading, RunSettings
+from planner.files.documents import read_json
 from planner.files.text import END_OF_FILE, decode
 from planner.files.workbooks import OLD_EXCEL_MARK, ZIP_MARK
-from planner.spec_files import read_json
 
 _JSON = re.compile(r'\{\s*["}]|\[\s*[{\]]')
 _NEXT_OBJECT = re.compile(r"(?<=\})[ \t]*[\r\n]\s*(?=\{)")

@@ -6,10 +6,10 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from costmodel.documents import CaseFolded, Document, Reference
-from costmodel.errors import SpecError
-from costmodel.network import Collective
-from costmodel.quantities import Length, Number, Whole
+from costmodel.core.documents import CaseFolded, Document, Reference
+from costmodel.core.errors import SpecError
+from costmodel.core.quantities import Length, Number, Whole
+from costmodel.hardware.network import Collective
 
 FILE = "file"
 MAX_FILE_BYTES = 64_000_000

@@ -7,9 +7,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from costmodel.errors import SpecError, quoted
-from costmodel.network import Collective, sent_bytes
-from costmodel.units import GIGA, MICRO
+from costmodel.core.errors import SpecError, quoted
+from costmodel.core.units import GIGA, MICRO
+from costmodel.hardware.network import Collective, sent_bytes
 from planner.calibrations.readers.drafts import FILE, MAX_FILE_RUNS, Draft, Reading, require
 
 SETTINGS = ("collective", "gpus")

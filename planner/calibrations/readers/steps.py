@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from costmodel.datasheet import Devices
-from costmodel.documents import Document, folded_keys
-from costmodel.errors import SpecError, listed, quoted
-from costmodel.spec.training import TrainingLayout
-from costmodel.units import MILLI
+from costmodel.core.documents import Document, folded_keys
+from costmodel.core.errors import SpecError, listed, quoted
+from costmodel.core.units import MILLI
+from costmodel.hardware.datasheet import Devices
+from costmodel.training.spec import TrainingLayout
 from planner.calibrations.readers.drafts import (
     FILE,
     MAX_FILE_BYTES,

@@ -7,12 +7,12 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from costmodel.catalog import Catalog
-from costmodel.documents import Document, folded_keys
-from costmodel.errors import SpecError, quoted, suggestion
-from costmodel.quantities import Number, Whole
-from costmodel.resolve import resolve_model
-from costmodel.spec.inference import InferenceSpec
-from costmodel.units import MILLI
+from costmodel.catalog.resolve import resolve_model
+from costmodel.core.documents import Document, folded_keys
+from costmodel.core.errors import SpecError, quoted, suggestion
+from costmodel.core.quantities import Number, Whole
+from costmodel.core.units import MILLI
+from costmodel.inference.spec import InferenceSpec
 from planner.calibrations.readers.drafts import FILE, Draft, Measure, Reading, RunSettings, picked, require, within
 
 SETTINGS = ("model", "gpus", "precision", "kv_precision", "stack", "year", "tp", "pp", "ep")

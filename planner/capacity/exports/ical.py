@@ -7,7 +7,7 @@ from icalendar import Calendar, Event
 
 from planner.capacity.models import Booking, Status
 from planner.capacity.terms import Terms
-from planner.moments import DAY, midnight, now
+from planner.core.moments import DAY, midnight, now
 
 OPEN_ENDED = 365 * DAY
 """How far ahead a booking with no end is shown."""

@@ -11,7 +11,7 @@ from django.db.models import Sum
 from planner.accounts.models import Team
 from planner.capacity.models import Booking, Pool
 from planner.capacity.terms import holding
-from planner.errors import Conflict
+from planner.core.errors import Conflict
 
 COHORT = "ridgeline"
 # Kueue admits no pod whose resources its queue does not cover. These are more than any node has, so only GPUs bind.

@@ -6,7 +6,7 @@ from datetime import datetime
 from django.db.models import Q, QuerySet
 
 from planner.capacity.models import Booking
-from planner.moments import now
+from planner.core.moments import now
 
 
 def slurm_script(bookings: QuerySet[Booking]) -> str:

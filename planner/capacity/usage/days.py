@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from django.db.models import QuerySet, Sum
 
-from costmodel.units import DAY_S, HOUR_S
+from costmodel.core.units import DAY_S, HOUR_S
 from planner.capacity.levels import Floats, Level
 from planner.capacity.models import Pool, UsageDay
 

@@ -10,8 +10,8 @@ from typing import IO
 import pandas as pd
 from typing_extensions import TypedDict
 
-from costmodel.errors import SpecError, listed, quoted
-from costmodel.units import HOUR_S
+from costmodel.core.errors import SpecError, listed, quoted
+from costmodel.core.units import HOUR_S
 from planner.accounts.access import require_admin
 from planner.accounts.models import User
 from planner.accounts.teams import teams_by_any_name

@@ -5,11 +5,11 @@ from typing import Literal
 
 import pandas as pd
 
-from costmodel.datasheet import MAX_GPUS
-from costmodel.units import DAY_S
+from costmodel.core.units import DAY_S
+from costmodel.hardware.datasheet import MAX_GPUS
+from planner.core.moments import EARLIEST, LATEST, OUT_OF_RANGE
+from planner.core.names import folded
 from planner.files.tables import Rows
-from planner.moments import EARLIEST, LATEST, OUT_OF_RANGE
-from planner.names import folded
 
 LONGEST_YEARS = 5
 NO_TIME = ("Unknown", "None")

@@ -5,7 +5,7 @@ from datetime import tzinfo
 
 import pandas as pd
 
-from costmodel.errors import SpecError
+from costmodel.core.errors import SpecError
 from planner.capacity.usage.jobs import accounts, as_text, checked_jobs, seconds
 from planner.capacity.usage.sacct import COMMAND
 from planner.capacity.usage.seen import Seen

@@ -8,7 +8,7 @@ import pandas as pd
 from django.db import connection, transaction
 from django.db.models import Max, Min, QuerySet
 
-from costmodel.units import HOUR_S
+from costmodel.core.units import HOUR_S
 from planner.accounts.access import require_admin
 from planner.accounts.models import User
 from planner.capacity.models import Pool, UsageRecord, UsageSpan

@@ -9,8 +9,8 @@ from typing import TypeVar, cast
 
 import pandas as pd
 
-from costmodel.errors import SpecError
-from costmodel.units import DAY_S, HOUR_S
+from costmodel.core.errors import SpecError
+from costmodel.core.units import DAY_S, HOUR_S
 from planner.capacity.usage.jobs import as_text, checked_jobs, seconds
 from planner.files.tables import Rows
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from costmodel.units import DAY_S, HOUR_S
+from costmodel.core.units import DAY_S, HOUR_S
 from planner.capacity.calendar import Holder, booked_by_holder
 from planner.capacity.levels import Level
 from planner.capacity.models import Booking, UsageDay, UsageSpan

@@ -1,13 +1,13 @@
 """Whether a request's GPUs and time are what its plan needs, on the pool's own hardware."""
 
-from costmodel.errors import SpecError
+from costmodel.core.errors import SpecError
 from planner.capacity.models import Request
 from planner.capacity.terms import Terms
 from planner.capacity.workload.findings import UNCHECKED, Workload, does_not_fit
 from planner.capacity.workload.on_pool import OnPool
 from planner.capacity.workload.serving import check_serving
 from planner.capacity.workload.training import Runs, check_training
-from planner.catalog import current_catalog
+from planner.catalog.tables import current_catalog
 
 
 def check_workload(request: Request, terms: Terms | None = None) -> Workload:

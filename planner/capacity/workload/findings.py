@@ -4,7 +4,7 @@ from typing import Literal
 
 from typing_extensions import TypedDict
 
-from costmodel.results import Range
+from costmodel.core.results import Range
 from planner.capacity.terms import Terms, gpus_in_words
 
 Verdict = Literal["unchecked", "does_not_fit", "too_little", "tight", "matches", "too_much"]

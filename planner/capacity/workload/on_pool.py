@@ -6,9 +6,9 @@ from functools import cached_property
 from typing import Any, cast
 
 from costmodel.catalog import Catalog
+from costmodel.core.documents import folded_keys
+from costmodel.core.errors import SpecError
 from costmodel.dispatch import prepare
-from costmodel.documents import folded_keys
-from costmodel.errors import SpecError
 from costmodel.inference.result import InferenceResult
 from costmodel.training.result import TrainingResult
 from planner.capacity.hardware import pool_nodes

@@ -2,9 +2,9 @@
 
 import math
 
+from costmodel.core.units import HOUR_S
 from costmodel.inference.forecast import HOURS_PER_MONTH
 from costmodel.inference.result import InferenceResult
-from costmodel.units import HOUR_S
 from planner.capacity.terms import Terms, gpus_in_words, whole_nodes
 from planner.capacity.workload.findings import UNCHECKED, Verdict, Workload, does_not_fit, too_much
 from planner.capacity.workload.on_pool import OnPool

@@ -4,9 +4,9 @@ import math
 from contextlib import suppress
 from dataclasses import dataclass
 
-from costmodel.errors import SpecError
+from costmodel.core.errors import SpecError
+from costmodel.core.units import DAY_S, HOUR_S
 from costmodel.training.result import TrainingResult
-from costmodel.units import DAY_S, HOUR_S
 from planner.capacity.terms import Terms
 from planner.capacity.workload.findings import UNCHECKED, Verdict, Workload, does_not_fit, too_much
 from planner.capacity.workload.on_pool import OnPool

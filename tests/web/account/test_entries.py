@@ -3,7 +3,7 @@ import json
 import pytest
 
 from hardware_catalog.models import Accelerator, Cluster, Price
-from planner.catalog import TABLES
+from planner.catalog.tables import TABLES
 from planner.model_configs.models import ModelConfig
 from tests.support.forms import errors, filled, send, signed_in
 

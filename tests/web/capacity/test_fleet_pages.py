@@ -7,7 +7,7 @@ from django.test import Client
 
 from planner.capacity.access import named_pools
 from planner.capacity.models import Booking, Pool, UsageRecord
-from planner.moments import parse_moment
+from planner.core.moments import parse_moment
 from tests.support.capacity import ASK, booked, day, submitted, upload
 from tests.support.capacity_pages import HTMX, as_shown, signed_in, text
 from web.capacity import timeline

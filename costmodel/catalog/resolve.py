@@ -1,0 +1,178 @@
+"""Turns a spec's `model` and `hardware` into figures, noting the defaults taken and the catalog entries used."""
+
+from dataclasses import dataclass
+
+from typing_extensions import TypedDict
+
+from costmodel.catalog import Catalog, look_up
+from costmodel.catalog.entries import Cluster
+from costmodel.catalog.prices import Rate, list_rate
+from costmodel.catalog.spec import InlineHardware, InlineModel
+from costmodel.core.constants import Constants
+from costmodel.core.errors import SpecError
+from costmodel.core.units import BITS_PER_BYTE, GIB, GIGA
+from costmodel.hardware.datasheet import Datasheet
+from costmodel.hardware.device import memory_bytes
+from costmodel.hardware.network import Fabric
+from costmodel.models.hf.config import model_from_config
+from costmodel.models.model import Model
+from costmodel.models.shape import model_from_shape, typical_model
+
+
+class ModelFacts(TypedDict):
+    name: str
+    params_total: int
+    params_active: int
+
+
+class HardwareFacts(TypedDict):
+    name: str
+    accelerator: str
+    memory_gib: float
+    gpus_per_node: int
+    node_network_gbit_per_gpu: float
+    usd_per_gpu_hour: float | None
+    price: str | None
+    """The price's key, "given in the spec", or "median of N on-demand prices"."""
+    price_as_of: str | None
+    """The price's date, or the newest of those in the median. Null if undated."""
+
+
+DEFAULT_SEQ_LEN = 4096
+DEFAULT_GPUS_PER_NODE = 8
+DEFAULT_NETWORK_GBIT_PER_GPU = 100.0
+DEFAULT_LINK_GB_S = 32.0  # PCIe 4 x16
+
+
+@dataclass(frozen=True)
+class NamedModel:
+    name: str
+    model: Model
+    entries: Catalog
+
+    @property
+    def facts(self) -> ModelFacts:
+        return {"name": self.name, "params_total": self.model.params_total, "params_active": self.model.params_active}
+
+    @property
+    def default_seq_len(self) -> int:
+        return min(DEFAULT_SEQ_LEN, self.model.max_positions or DEFAULT_SEQ_LEN)
+
+
+@dataclass(frozen=True)
+class Hardware:
+    sheet: Datasheet
+    gpus_per_node: int
+    network_gbit_per_gpu: float
+    rate: Rate
+    node_assumptions: list[str]
+    entries: Catalog
+
+    @property
+    def usd_per_gpu_hour(self) -> float | None:
+        return self.rate.usd_per_gpu_hour
+
+    @property
+    def price_assumptions(self) -> list[str]:
+        return self.rate.assumptions
+
+    @property
+    def domain_gpus(self) -> int:
+        """GPUs joined by the fast link: a node, or a whole rack or pod where the link reaches beyond one."""
+        domain = self.sheet.scale_up_domain or self.gpus_per_node
+        spans_nodes = domain > (self.sheet.usual_gpus_per_node or self.gpus_per_node)
+        return domain if spans_nodes else min(domain, self.gpus_per_node)
+
+    def fabric(self, constants: Constants) -> Fabric:
+        return Fabric(
+            topology=self.sheet.scale_up_topology if self.sheet.scale_up_gb_s_per_direction else "pcie",
+            domain_gpus=self.domain_gpus,
+            link_bytes_per_s=(self.sheet.scale_up_gb_s_per_direction or DEFAULT_LINK_GB_S) * GIGA,
+            network_bytes_per_s=self.network_gbit_per_gpu * GIGA / BITS_PER_BYTE,
+            sums_in_switch=self.sheet.family in ("hopper", "blackwell") and self.sheet.scale_up_topology == "switch",
+            constants=constants,
+        )
+
+    def cost_usd(self, gpu_hours: float) -> float | None:
+        return None if self.usd_per_gpu_hour is None else gpu_hours * self.usd_per_gpu_hour
+
+    @property
+    def facts(self) -> HardwareFacts:
+        return {
+            "name": self.sheet.name or self.sheet.key,
+            "accelerator": self.sheet.key,
+            "memory_gib": memory_bytes(self.sheet) / GIB,
+            "gpus_per_node": self.gpus_per_node,
+            "node_network_gbit_per_gpu": self.network_gbit_per_gpu,
+            "usd_per_gpu_hour": self.usd_per_gpu_hour,
+            "price": self.rate.name,
+            "price_as_of": self.rate.as_of,
+        }
+
+
+def resolve_model(choice: str | InlineModel, catalog: Catalog) -> NamedModel:
+    if isinstance(choice, str):
+        entry = look_up(catalog.models, choice, field="model", noun="model")
+        return NamedModel(entry.name or entry.key, model_from_config(entry.hf_config), Catalog(models={choice: entry}))
+    if choice.params is not None:
+        return NamedModel("a typical model", typical_model(choice.params), Catalog())
+    if choice.shape is not None:
+        return NamedModel("a custom model", model_from_shape(choice.shape), Catalog())
+    config = choice.hf_config or {}
+    try:
+        model = model_from_config(config)
+    except SpecError as error:
+        raise error.under("model.hf_config") from None
+    return NamedModel(f"a {config['model_type']} model", model, Catalog())
+
+
+def resolve_hardware(choice: str | InlineHardware, catalog: Catalog, field: str = "hardware") -> Hardware:
+    given = InlineHardware(accelerator=choice) if isinstance(choice, str) else choice
+    cluster, accelerators = None, {}
+    if isinstance(given.accelerator, str):
+        key_field = field if isinstance(choice, str) else f"{field}.accelerator"
+        look_up(catalog.accelerators | catalog.clusters, given.accelerator, field=key_field, noun="hardware")
+        cluster = catalog.clusters.get(given.accelerator)
+        key = cluster.accelerator if cluster else given.accelerator
+        accelerators = {key: catalog.accelerators[key]}
+    sheet = next(iter(accelerators.values())) if isinstance(given.accelerator, str) else given.accelerator
+
+    usual_gpus = cluster.gpus_per_node if cluster else sheet.usual_gpus_per_node
+    usual_gbit = cluster.node_network_gbit_per_gpu if cluster else sheet.usual_node_network_gbit_per_gpu
+    gpus_per_node = given.gpus_per_node or usual_gpus or DEFAULT_GPUS_PER_NODE
+    network_gbit = given.node_network_gbit_per_gpu or usual_gbit or DEFAULT_NETWORK_GBIT_PER_GPU
+    node_assumptions = []
+    if not (given.gpus_per_node and given.node_network_gbit_per_gpu):
+        node_assumptions.append(f"Nodes hold {gpus_per_node} GPUs, each with {network_gbit:g} Gbit/s of network.")
+    if not sheet.scale_up_gb_s_per_direction:
+        node_assumptions.append(
+            f"The datasheet names no link, so a node's GPUs share PCIe at {DEFAULT_LINK_GB_S:g} GB/s."
+        )
+
+    rate = _rate(given, cluster, sheet, catalog, field)
+    return Hardware(
+        sheet=sheet,
+        gpus_per_node=gpus_per_node,
+        network_gbit_per_gpu=network_gbit,
+        rate=rate,
+        node_assumptions=node_assumptions,
+        entries=Catalog(
+            accelerators=accelerators,
+            clusters={cluster.key: cluster} if cluster else {},
+            prices={price.key: price for price in rate.prices},
+        ),
+    )
+
+
+def _rate(given: InlineHardware, cluster: Cluster | None, sheet: Datasheet, catalog: Catalog, field: str) -> Rate:
+    """The price that was named, else the cluster's own, else every on-demand list price."""
+    if given.usd_per_gpu_hour is not None:
+        return Rate(given_usd=given.usd_per_gpu_hour)
+    in_catalog = isinstance(given.accelerator, str)
+    key = given.price or (cluster.price if cluster else None)
+    if key is None:
+        return list_rate(sheet.key, catalog) if in_catalog else Rate()
+    price = look_up(catalog.prices, key, field=f"{field}.price", noun="price")
+    if in_catalog and price.accelerator != sheet.key:
+        raise SpecError.at(f"{field}.price", f"{key} is a price for {price.accelerator}. Name one for {sheet.key}.")
+    return Rate([price])

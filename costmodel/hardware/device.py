@@ -1,0 +1,116 @@
+"""An accelerator in SI units, with what its software gets out of it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from costmodel.core.constants import MATMUL_RATE, Constants
+from costmodel.core.errors import SpecError
+from costmodel.core.formats import UNITS_FOR, Format
+from costmodel.core.units import GIB, GIGA, MIB, TERA, Array
+from costmodel.hardware.datasheet import Datasheet
+
+TYPICAL_FLOPS_PER_JOULE = 1.4e12  # an H100's; stands in where a datasheet gives no power
+BORROWS_FROM = {"volta": "ampere", "gaudi": "hopper", "other": "hopper"}  # families with no measurements of their own
+NARROW_EFFICIENCY = {"fp8": "fp8_efficiency", "int8": "fp8_efficiency", "fp4": "fp4_efficiency"}
+
+
+def memory_bytes(sheet: Datasheet) -> float:
+    return sheet.memory_mib_reported * MIB if sheet.memory_mib_reported else sheet.memory_gb * GIB
+
+
+@dataclass(frozen=True)
+class Kernels:
+    """How good the software's kernels are. The defaults describe one library matmul run alone."""
+
+    attention_efficiency: Array = 1.0
+    """The attention kernel's rate as a share of the matmul rate."""
+    flash_attention: bool = True
+    elementwise_passes: Array = 1.0
+    """Trips through memory made by norms and activations, over the trips that fused kernels would make."""
+    tile: tuple[int, int] | None = None
+    """Forces the matmul tile, which the library otherwise picks."""
+    sparse: bool = False
+    cast_share: Array = 1.0
+    """Of the casts to a narrow format, those that run as kernels of their own."""
+    kv_read_efficiency: Array = 1.0
+    four_bit_read_efficiency: Array = 1.0
+    heat: Array = 1.0
+    """Loss of clock under this load, over that in a short benchmark."""
+
+
+@dataclass(frozen=True)
+class Device:
+    sheet: Datasheet
+    constants: Constants
+    kernels: Kernels = Kernels()
+
+    @property
+    def memory_bytes(self) -> float:
+        return memory_bytes(self.sheet)
+
+    @property
+    def memory_bytes_per_s(self) -> float:
+        return self.sheet.memory_bandwidth_gb_s * GIGA
+
+    @property
+    def compute_units(self) -> int:
+        return self.sheet.compute_units or 1
+
+    def units_for(self, precision: Format) -> Format:
+        """The format in which this device really does the maths."""
+        for units in UNITS_FOR[precision]:
+            if self._tflops(units):
+                return units
+        raise SpecError.at("precision", f"The datasheet of {self.sheet.key} has no {precision} peak. Use bf16.")
+
+    def format_warnings(self, precision: Format) -> list[str]:
+        units = self.units_for(precision)
+        if units == precision:
+            return []
+        return [f"{self.sheet.name or self.sheet.key} has no {precision} units, so the maths runs at its {units} rate."]
+
+    def peak_flops_per_s(self, precision: Format) -> float:
+        dense = self._tflops(self.units_for(precision)) * TERA
+        return 2 * dense if self.kernels.sparse else dense
+
+    def ridge_point(self, precision: Format) -> float:
+        """The FLOPs per byte above which the maths takes longer than the memory traffic."""
+        return self.peak_flops_per_s(precision) / self.memory_bytes_per_s
+
+    def sustained_flops_per_s(self, precision: Format) -> Array:
+        """The rate of an ideal matmul. Chips lower their clocks under load, the more so the less power they have."""
+        flops_per_joule = TYPICAL_FLOPS_PER_JOULE
+        if self.sheet.tdp_w:
+            flops_per_joule = self._tflops(self.units_for("bf16")) * TERA / self.sheet.tdp_w
+        family = BORROWS_FROM.get(self.sheet.family, self.sheet.family)
+        slowdown = 1 + self.kernels.heat * self.constants[f"throttle_pj_per_flop_{family}"] * flops_per_joule / TERA
+        peak, efficiency = self.peak_flops_per_s(precision), NARROW_EFFICIENCY.get(self.units_for(precision))
+        sustained = peak * (self.constants[efficiency] if efficiency else 1) / slowdown
+        if MATMUL_RATE not in self.constants:
+            return sustained
+        return np.minimum(sustained * self.constants[MATMUL_RATE], peak)
+
+    @property
+    def sustained_bytes_per_s(self) -> Array:
+        return self.memory_bytes_per_s * self.constants["memory_efficiency"]
+
+    def _tflops(self, units: Format) -> float:
+        return getattr(self.sheet, "int8_tops" if units == "int8" else f"{units}_tflops") or 0.0
+
+
+@dataclass(frozen=True)
+class Roof:
+    """At the datasheet's peaks."""
+
+    flops_per_s: float
+    bytes_per_s: float
+    ridge_point: float
+
+    @classmethod
+    def of(cls, device: Device, precision: Format) -> "Roof":
+        return cls(device.peak_flops_per_s(precision), device.memory_bytes_per_s, device.ridge_point(precision))
+
+    def at(self, intensity: float) -> float:
+        """The most FLOP/s that an operator with this many FLOPs a byte can reach."""
+        return min(self.flops_per_s, intensity * self.bytes_per_s)

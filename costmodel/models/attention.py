@@ -1,0 +1,235 @@
+"""Attention layers: grouped-query (with multi-head and multi-query as its two ends), latent, and sparse."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from costmodel.core.formats import BYTES_PER_VALUE, Precisions, is_narrow
+from costmodel.core.units import Array
+from costmodel.hardware.operators import Attention, Elementwise, Operator
+from costmodel.models.layers import Layer, Linear, Saved
+from costmodel.models.work import Sequences, Split, Work, within
+
+QkNorm = Literal["none", "per_head", "whole"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class AttentionLayer(Layer):
+    hidden: int
+    heads: int
+    window: int | None = None
+    chunked: bool = False
+    """Whether the window is a fixed chunk of the sequence, and does not slide."""
+
+    reduces = True
+
+    def head_width(self, sequences: Sequences) -> Array:
+        """The query's width plus the value's."""
+        raise NotImplementedError
+
+    def rotated_values(self, split: Split) -> Array:
+        """Values of one token that are rearranged before the attention kernel."""
+        raise NotImplementedError
+
+    def splits_evenly(self, tp: Array) -> Array:
+        return self.heads % tp == 0
+
+    def kv_values(self, tokens: Array, split: Split) -> Array:
+        return within(tokens, self.window) * self.kv_values_per_token(split)
+
+    def read_values_per_token(self, split: Split) -> Array:
+        """What attending to one token reads."""
+        return self.kv_values_per_token(split)
+
+    def decode_cache_bytes(self, tokens: Array, split: Split, precisions: Precisions) -> Array:
+        keys = self.keys(Sequences(1.0, 1.0, tokens)) - 1
+        return keys * self.read_values_per_token(split) * BYTES_PER_VALUE[precisions.kv]
+
+    def pairs(self, sequences: Sequences, *, causal: bool) -> Array:
+        if self.chunked and causal:
+            return sequences.chunked_pairs(self.window)
+        return sequences.pairs(self.window, causal=causal)
+
+    def keys(self, sequences: Sequences) -> Array:
+        return sequences.keys(self.window)
+
+    def other_operators(self, work: Work) -> list[Operator]:
+        rotary = Elementwise("rotary", 2 * work.tokens * self.rotated_values(work.split) * work.value_bytes)
+        return [rotary, *(self._core(sequences, work) for sequences in work.batch)]
+
+    def _core(self, sequences: Sequences, work: Work) -> Attention:
+        heads, width = self.heads / work.split.tp, self.head_width(sequences)
+        scores = heads * self.pairs(sequences, causal=work.causal)
+        query_and_output_bytes = sequences.count * sequences.new_tokens * heads * width * work.value_bytes
+        kv_values = self.keys(sequences) * self.read_values_per_token(work.split)
+        moved_bytes = query_and_output_bytes + kv_values * BYTES_PER_VALUE[work.precisions.kv]
+        return Attention("attention", 2 * scores * width, moved_bytes, scores, work.precisions.plain)
+
+
+@dataclass(frozen=True, kw_only=True)
+class GroupedAttention(AttentionLayer):
+    kv_heads: int
+    head_dim: int
+    qkv_bias: bool = False
+    output_bias: bool = False
+    qk_norm: QkNorm = "none"
+    sinks: bool = False
+    output_gate: bool = False
+    """A second projection as wide as the query's, which scales the output."""
+    kv_projections: Literal[0, 1, 2] = 2
+    """1 where the values are made from the keys' projection, and 0 where an earlier layer's cache is read."""
+
+    def head_width(self, sequences: Sequences) -> Array:
+        return 2 * self.head_dim
+
+    def kv_values_per_token(self, split: Split) -> Array:
+        return (self.kv_projections > 0) * self.read_values_per_token(split)
+
+    def read_values_per_token(self, split: Split) -> Array:
+        """A head cannot be split, so GPUs beyond the number of KV heads hold copies."""
+        kv_heads: Array = np.ceil(self.kv_heads / split.tp)
+        return 2 * kv_heads * self.head_dim
+
+    def splits_evenly(self, tp: Array) -> Array:
+        return (self.heads % tp == 0) & ((self.kv_heads % tp == 0) | (tp % self.kv_heads == 0))
+
+    def rotated_values(self, split: Split) -> Array:
+        return self._query_width(split) + self.kv_values_per_token(split) / 2
+
+    def linears(self, split: Split) -> list[Linear]:
+        query = self._query_width(split)
+        projected = (1 + self.output_gate) * query + self.kv_projections / 2 * self.kv_values_per_token(split)
+        return [
+            Linear("attention qkv", self.hidden, projected, self.qkv_bias),
+            Linear("attention output", query, self.hidden, self.output_bias),
+        ]
+
+    def other_params(self, split: Split) -> Array:
+        normed_heads = {"none": 0, "per_head": 1 + (self.kv_projections > 0), "whole": self.heads + self.kv_heads}
+        return normed_heads[self.qk_norm] * self.head_dim + self.sinks * self.heads / split.tp
+
+    def saved(self, split: Split) -> Saved:
+        query = self._query_width(split)
+        before_qk_norm = (self.qk_norm != "none") * self.rotated_values(split)
+        return Saved(
+            plain=2 * (1 + self.output_gate) * query + self.kv_values_per_token(split) + before_qk_norm,
+            linear_inputs=self.hidden * split.residual_share,
+            score_rows=self.heads / split.tp,
+        )
+
+    def _query_width(self, split: Split) -> Array:
+        return self.heads * self.head_dim / split.tp
+
+
+@dataclass(frozen=True, kw_only=True)
+class LatentAttention(AttentionLayer):
+    """DeepSeek's multi-head latent attention, which caches one low-rank vector for all heads."""
+
+    query_rank: int | None
+    kv_rank: int
+    nope_dim: int
+    rope_dim: int
+    value_dim: int
+    bias: bool = False
+
+    def head_width(self, sequences: Sequences) -> Array:
+        """Decoding attends to the latent itself, which trades more FLOPs for far fewer bytes."""
+        decoding = (sequences.new_tokens == 1) & (sequences.cached_tokens > 0)
+        return np.where(decoding, self.latent_width, self._query_dim + self.value_dim)
+
+    def kv_values_per_token(self, split: Split) -> Array:
+        """Every head reads the whole latent, so tensor parallelism copies it."""
+        return self.kv_rank + self.rope_dim
+
+    def rotated_values(self, split: Split) -> Array:
+        return 2 * self.heads / split.tp * self._query_dim
+
+    def linears(self, split: Split) -> list[Linear]:
+        heads = self.heads / split.tp
+        latents = (self.query_rank or 0) + self.kv_values_per_token(split)
+        return [
+            Linear("attention latents", self.hidden, latents, self.bias),
+            Linear("attention query", self.query_rank or self.hidden, heads * self._query_dim),
+            Linear("attention kv", self.kv_rank, heads * (self.nope_dim + self.value_dim)),
+            Linear("attention output", heads * self.value_dim, self.hidden, self.bias),
+        ]
+
+    def other_params(self, split: Split) -> Array:
+        """Each latent has a norm."""
+        return (self.query_rank or 0) + self.kv_rank
+
+    def saved(self, split: Split) -> Saved:
+        heads, latents = self.heads / split.tp, (self.query_rank or 0) + self.kv_rank
+        return Saved(
+            plain=2 * heads * (self._query_dim + self.value_dim) + latents * split.residual_share,
+            linear_inputs=(self.hidden + latents) * split.residual_share,
+            score_rows=heads,
+        )
+
+    @property
+    def latent_width(self) -> int:
+        """`head_width` for a head that attends to the latent itself."""
+        return 2 * self.kv_rank + self.rope_dim
+
+    @property
+    def _query_dim(self) -> int:
+        return self.nope_dim + self.rope_dim
+
+
+@dataclass(frozen=True, kw_only=True)
+class Indexer(Layer):
+    """Its heads' scores are summed before the choice, so tensor parallelism copies it whole."""
+
+    hidden: int
+    query_rank: int
+    heads: int
+    head_dim: int
+
+    def linears(self, split: Split) -> list[Linear]:
+        return [
+            Linear("indexer query", self.query_rank, self.heads * self.head_dim),
+            Linear("indexer key and head weights", self.hidden, self.head_dim + self.heads),
+        ]
+
+    def other_params(self, split: Split) -> Array:
+        """The key's norm, which has a bias."""
+        return 2 * self.head_dim
+
+    def index_values_per_token(self) -> int:
+        return self.head_dim
+
+    def other_operators(self, work: Work) -> list[Operator]:
+        return [self._scoring(sequences, work) for sequences in work.batch]
+
+    def saved(self, split: Split) -> Saved:
+        return Saved(plain=(self.heads + 1) * self.head_dim * split.residual_share)
+
+    def _scoring(self, sequences: Sequences, work: Work) -> Attention:
+        pairs, precisions = sequences.pairs(None, causal=work.causal), work.precisions
+        query_bytes = sequences.count * sequences.new_tokens * self.heads * self.head_dim * work.value_bytes
+        key_bytes = sequences.keys(None) * self.head_dim * BYTES_PER_VALUE[precisions.kv]
+        maths = "fp8" if is_narrow(precisions.maths) else precisions.plain
+        return Attention("indexer", 2 * pairs * self.heads * (self.head_dim + 1), query_bytes + key_bytes, pairs, maths)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SparseAttention(LatentAttention):
+    """Any token may be chosen, so the whole cache is kept."""
+
+    top_k: int
+
+    unmeasured = "sparse attention"
+
+    def pairs(self, sequences: Sequences, *, causal: bool) -> Array:
+        return sequences.pairs(self.top_k, causal=causal)
+
+    def keys(self, sequences: Sequences) -> Array:
+        chosen = np.minimum(sequences.cached_tokens, sequences.new_tokens * self.top_k)
+        return sequences.count * (sequences.new_tokens + chosen)
+
+    def _core(self, sequences: Sequences, work: Work) -> Attention:
+        """A sparse kernel must attend to the latent itself. For a short prompt a dense one with a mask is quicker."""
+        masked = sequences.pairs(None, causal=work.causal) / self.pairs(sequences, causal=work.causal)
+        redundancy = np.minimum(masked, self.latent_width / self.head_width(sequences))
+        return replace(super()._core(sequences, work), redundancy=redundancy)

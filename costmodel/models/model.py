@@ -1,0 +1,147 @@
+"""A decoder as a list of layers, and the exact counts that follow from it."""
+
+import math
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from typing import TypeAlias
+
+import numpy as np
+
+from costmodel.core.formats import Precisions
+from costmodel.core.units import Array
+from costmodel.hardware.operators import Attention
+from costmodel.models.attention import AttentionLayer
+from costmodel.models.experts import Experts
+from costmodel.models.layers import Embedding, Head, Layer
+from costmodel.models.recurrent import Recurrent
+from costmodel.models.work import WHOLE, Sequences, Split, Work
+
+Block: TypeAlias = tuple[Layer, ...]
+"""What configs call a layer: most often attention and an MLP with their norms. A pipeline is cut between blocks."""
+
+
+def launch_weight(block: Block) -> float:
+    """The host's work to launch these layers, where attention and an MLP together are 1."""
+    return sum(layer.reduces for layer in block) / 2
+
+
+@dataclass(frozen=True)
+class ForwardFlops:
+    layers: float
+    attention: float
+    head: float
+
+    @property
+    def total(self) -> float:
+        return self.layers + self.attention + self.head
+
+
+@dataclass(frozen=True)
+class Model:
+    inlet: tuple[Embedding, *tuple[Layer, ...]]
+    blocks: tuple[Block, ...]
+    outlet: tuple[*tuple[Layer, ...], Head]
+    tied: bool
+    max_positions: int | None = None
+    quantization: Precisions | None = None
+    """The formats that the checkpoint was published in, where it is quantized."""
+    assumptions: tuple[str, ...] = ()
+
+    @property
+    def hidden(self) -> int:
+        return self.inlet[0].hidden
+
+    @property
+    def vocab(self) -> int:
+        return self.inlet[0].vocab
+
+    @cached_property
+    def block_kinds(self) -> Counter[Block]:
+        """Each distinct block and how often it occurs, so that it is priced once."""
+        return Counter(self.blocks)
+
+    @cached_property
+    def block_layers(self) -> Counter[Layer]:
+        return Counter(layer for block in self.blocks for layer in block)
+
+    @cached_property
+    def heads(self) -> int:
+        """What tensor parallelism must divide: the attention heads, or where there are none the recurrent ones."""
+        attention = [layer.heads for layer in self.block_layers if isinstance(layer, AttentionLayer)]
+        return math.gcd(*attention or [layer.heads for layer in self.block_layers if isinstance(layer, Recurrent)])
+
+    def splits_evenly(self, tp: Array) -> Array:
+        even: Array = reduce(np.logical_and, (layer.splits_evenly(tp) for layer in self.block_layers))
+        return even
+
+    @cached_property
+    def unmeasured(self) -> tuple[str, ...]:
+        """The kinds of layer here that no measurement behind the cost model covers."""
+        return tuple(dict.fromkeys(layer.unmeasured for layer in self.block_layers if layer.unmeasured))
+
+    @cached_property
+    def experts(self) -> Experts | None:
+        return next((layer for layer in self.block_layers if isinstance(layer, Experts)), None)
+
+    def over_blocks(self, of: Callable[[Layer], Array]) -> Array:
+        return sum(count * of(layer) for layer, count in self.block_layers.items())
+
+    def over_layers(self, of: Callable[[Layer], Array]) -> Array:
+        return self.over_blocks(of) + sum(of(layer) for layer in (*self.inlet, *self.outlet))
+
+    @property
+    def params_embedding(self) -> int:
+        return self.inlet[0].table_params
+
+    @cached_property
+    def params_total(self) -> int:
+        return round(float(self.over_layers(lambda layer: layer.params()))) - self.tied * self.params_embedding
+
+    @cached_property
+    def params_active(self) -> int:
+        """What one token passes through, the embedding and the head included."""
+        return round(float(self.over_layers(lambda layer: layer.active_params()))) - self.tied * self.params_embedding
+
+    def kv_values_per_token(self, split: Split = WHOLE) -> Array:
+        """Before any window caps the cache."""
+        return self.over_blocks(lambda layer: layer.kv_values_per_token(split))
+
+    def kv_values(self, tokens: Array, split: Split = WHOLE) -> Array:
+        return self.over_blocks(lambda layer: layer.kv_values(tokens, split))
+
+    @cached_property
+    def index_values_per_token(self) -> int:
+        return int(self.over_blocks(lambda layer: layer.index_values_per_token()))
+
+    def state_bytes(self, precisions: Precisions, split: Split = WHOLE) -> Array:
+        return self.over_blocks(lambda layer: layer.state_bytes(split, precisions))
+
+    def forward_flops(self, seq_len: int, *, causal: bool) -> ForwardFlops:
+        """For one sequence, with logits for every token."""
+        work = Work((Sequences(1.0, float(seq_len)),), causal=causal)
+        layers = attention = 0.0
+        for layer, count in (self.block_layers + Counter((*self.inlet, *self.outlet[:-1]))).items():
+            for op in layer.operators(work):
+                if isinstance(op, Attention):
+                    attention += count * float(op.flops)
+                else:
+                    layers += count * float(op.flops)
+        return ForwardFlops(layers, attention, sum(float(op.flops) for op in self.outlet[-1].operators(work)))
+
+    def attention_ratio(self, seq_len: int) -> float:
+        """Full-square attention FLOPs over the layers' matmul FLOPs."""
+        flops = self.forward_flops(seq_len, causal=False)
+        return flops.attention / flops.layers
+
+    def attention_ratio_rule(self, seq_len: int) -> float:
+        """T/8D, which is exact for full multi-head attention beside a gated MLP of width 4D."""
+        return seq_len / (8 * self.hidden)
+
+    def context_warnings(self, tokens: int) -> list[str]:
+        if self.max_positions is None or tokens <= self.max_positions:
+            return []
+        return [
+            f"A context of {tokens:,} tokens is beyond the model's max_position_embeddings of {self.max_positions:,}."
+        ]

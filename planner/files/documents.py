@@ -1,0 +1,161 @@
+"""Reads YAML or JSON, however an editor saved it, and writes YAML."""
+
+import json
+import re
+from collections import Counter
+from typing import Any, ClassVar
+
+import yaml
+
+from costmodel.core.errors import SpecError, quoted
+from planner.files.numbers import number_readings
+from planner.files.text import END_OF_FILE, decode, starts_wide
+
+__all__ = [
+    "MAX_SPEC_BYTES",
+    "decode",
+    "read_document",
+    "read_json",
+    "read_spec",
+    "starts_wide",
+    "unfenced",
+    "write_yaml",
+]
+
+MAX_SPEC_BYTES = 1_000_000
+
+_PLAIN_SCALARS = {
+    "null": r"~|null|",
+    "bool": r"true|false|yes|no|on|off",
+    "int": r"[-+]?(0|[1-9][0-9]{0,40})",
+    "float": r"[-+]?([0-9]{1,40}\.[0-9]*|\.[0-9]+)(e[-+][0-9]{1,2})?",
+}
+_WITH_A_COMMA = re.compile(r"(?P<digits>[-+]?[0-9.]{1,40},[0-9]{1,40}) ?[a-zA-Z]{0,3}")
+
+
+class _Loader(yaml.SafeLoader):
+    """YAML that yields only what JSON can hold. `010` and `1:30` stay text, where YAML 1.1 would make them 8 and 90."""
+
+    yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {  # type: ignore[misc]
+        None: [(f"tag:yaml.org,2002:{tag}", re.compile(rf"(?i)({form})\Z")) for tag, form in _PLAIN_SCALARS.items()]
+    }
+
+    def __init__(self, text: str) -> None:
+        super().__init__(text)
+        self.with_decimal_comma: list[yaml.ScalarNode] = []
+        self.with_either_mark: list[yaml.ScalarNode] = []
+
+    def construct_text(self, node: yaml.ScalarNode) -> str:
+        """An unquoted `2,5` or `8,2B` can only have a decimal comma, and is given a point."""
+        number = _WITH_A_COMMA.fullmatch(node.value) if node.style is None else None
+        readings = number_readings(number["digits"]) if number else {}
+        if number and list(readings) == [","]:
+            self.with_decimal_comma.append(node)
+            return str(node.value).replace(".", "").replace(",", ".")
+        if len(readings) > 1:
+            self.with_either_mark.append(node)
+        return str(node.value)
+
+    def construct_fraction(self, node: yaml.ScalarNode) -> float:
+        if len(number_readings(node.value)) > 1:
+            self.with_either_mark.append(node)
+        return self.construct_yaml_float(node)
+
+    def construct_document(self, node: Any) -> Any:
+        """By itself `2,500` is thousands, as specs are documented. Beside a decimal comma it could be either."""
+        document = super().construct_document(node)
+        if self.with_decimal_comma and self.with_either_mark:
+            shown, unclear = self.with_decimal_comma[0], self.with_either_mark[0]
+            raise SpecError.at(
+                "",
+                f"Line {unclear.start_mark.line + 1}: {quoted(unclear.value)} could be thousands or a fraction, since "
+                f"line {shown.start_mark.line + 1} has a decimal comma. Write it like 2500, or like 2.5.",
+            )
+        return document
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        event = self.peek_event()  # type: ignore[no-untyped-call]
+        if isinstance(event, yaml.AliasEvent) or getattr(event, "tag", None):
+            raise yaml.MarkedYAMLError(
+                problem="aliases and tags are not read; write the value out", problem_mark=event.start_mark
+            )
+        return super().compose_node(parent, index)
+
+    def construct_mapping(self, node: Any, deep: bool = False) -> Any:
+        return _without_repeats([(str(key), value) for key, value in self.construct_pairs(node, deep=True)])
+
+
+_Loader.add_constructor("tag:yaml.org,2002:str", _Loader.construct_text)
+_Loader.add_constructor("tag:yaml.org,2002:float", _Loader.construct_fraction)
+
+
+class _Dumper(yaml.SafeDumper):
+    """YAML that `_Loader` and any other reader give back unchanged."""
+
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+    def represent_text(self, text: str) -> yaml.Node:
+        forms = [*_PLAIN_SCALARS.values(), _WITH_A_COMMA.pattern]
+        is_plain = text.isprintable() and not any(re.fullmatch(f"(?i){form}", text) for form in forms)
+        return self.represent_scalar("tag:yaml.org,2002:str", text, style=None if is_plain else '"')
+
+
+_Dumper.add_representer(str, _Dumper.represent_text)
+
+
+def write_yaml(value: object) -> str:
+    """Keys stay in order, and each value on one line."""
+    text = yaml.dump(value, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=MAX_SPEC_BYTES)
+    return text.replace("\u00a0", "\\_")  # Reading would make a bare no-break space a plain one.
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    for key, count in Counter(key for key, _ in pairs).items():
+        if count > 1:
+            raise SpecError.at(quoted(key).strip("'"), "This key is given twice. Keep one.")
+    return dict(pairs)
+
+
+def read_json(text: str) -> Any:
+    try:
+        return json.loads(text, object_pairs_hook=_without_repeats)
+    except SpecError:
+        raise
+    except json.JSONDecodeError as error:
+        raise SpecError.at("", f"Not valid JSON at line {error.lineno}, column {error.colno}: {error.msg}.") from None
+    except (RecursionError, ValueError):
+        raise SpecError.at("", "This JSON is nested too deeply, or holds a number that is too long.") from None
+
+
+def read_spec(data: bytes | str) -> Any:
+    """The plain value in a file, not yet checked as a spec. Raises `SpecError`."""
+    if len(data) > MAX_SPEC_BYTES:
+        raise SpecError.at("", f"A spec can be at most {MAX_SPEC_BYTES:,} bytes.")
+    text = decode(data) if isinstance(data, bytes) else data
+    if not text.strip(f"\ufeff{END_OF_FILE}").strip():
+        raise SpecError.at("", "The spec is empty. Start it with a line like kind: training.")
+    return read_document(text)
+
+
+def unfenced(text: str) -> str:
+    """Text copied from a README or a chat may come between lines of backticks."""
+    opening = re.match(r"\s*```\w*", text)
+    return text[opening.end() :].rstrip().removesuffix("```") if opening else text
+
+
+def read_document(text: str) -> Any:
+    """The plain value in YAML or JSON. Raises `SpecError`."""
+    text = unfenced(text.lstrip("\ufeff").rstrip(END_OF_FILE))
+    if re.match(r'\s*(//|(\[\s*)?\{\s*")', text):
+        return read_json(text)
+    # Text pasted from a page or a word processor brings tabs and no-break spaces with it.
+    text = text.replace("\u00a0", " ").expandtabs(2)
+    try:
+        return yaml.load(text, _Loader)
+    except yaml.MarkedYAMLError as error:
+        place = f" at line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        problem = " ".join(part for part in (error.context, error.problem) if part)
+        raise SpecError.at("", f"Not valid YAML{place}: {problem}.") from None
+    except (yaml.YAMLError, RecursionError):
+        raise SpecError.at("", "Not valid YAML: it holds control characters, or is nested too deeply.") from None

@@ -1,0 +1,24 @@
+"""Lets a worker's loop live through an outage of the database."""
+
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from django.db import InterfaceError, OperationalError, connection
+
+logger = logging.getLogger(__name__)
+
+
+RETRY_S = 1.0
+
+
+@contextmanager
+def surviving_outage() -> Iterator[None]:
+    """For one turn of a loop: the next turn gets a new connection."""
+    try:
+        yield
+    except (OperationalError, InterfaceError) as error:
+        logger.warning("The database is not answering: %s", error)
+        connection.close()
+        time.sleep(RETRY_S)

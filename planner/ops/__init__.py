@@ -1,0 +1,1 @@
+"""Running an installation: its database, its processes, backups and the demo."""

@@ -1,0 +1,44 @@
+"""Migrating and seeding the database, and refusing one from another release."""
+
+import fcntl
+from contextlib import closing, suppress
+
+from django.conf import settings
+from django.core.management import call_command
+from django.db import OperationalError, connection
+from django.db.migrations.executor import MigrationExecutor
+from django.db.migrations.loader import MigrationLoader
+
+from planner.catalog.tables import seed_catalog
+from planner.core.errors import Conflict
+
+# Sign-ins and their throttle, uploads that wait for confirmation, and libraries' tables that hold nothing of ours.
+DISPOSABLE_APPS = ("account", "auth", "axes", "contenttypes", "sessions", "socialaccount", "uploads")
+
+
+def applied_migrations(loader: MigrationLoader) -> set[tuple[str, str]]:
+    """Ridgeline's own, by app and name."""
+    return {(app, name) for app, name in loader.applied_migrations or () if app not in DISPOSABLE_APPS}
+
+
+def migrate_and_seed() -> None:
+    """The lock lets `serve` and `token create` start together on a new home."""
+    with (settings.HOME / "migrate.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        refuse_later_release(MigrationLoader(connection))
+        call_command("migrate", interactive=False, verbosity=0)
+        seed_catalog()
+
+
+def require_migrated() -> None:
+    """A database that is away passes, since every part waits for it. No connection is left open for a fork to share."""
+    with suppress(OperationalError), closing(connection):
+        executor = MigrationExecutor(connection)
+        refuse_later_release(executor.loader)
+        if executor.migration_plan(executor.loader.graph.leaf_nodes()):
+            raise Conflict("The database is not up to date. Run: ridgeline migrate")
+
+
+def refuse_later_release(loader: MigrationLoader) -> None:
+    if not applied_migrations(loader) <= loader.graph.nodes.keys():
+        raise Conflict("This database is from a later release of Ridgeline. Use that one, or restore an older backup.")

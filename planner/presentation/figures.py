@@ -1,0 +1,26 @@
+"""A result's figures by flat column names, as reports and sweeps list them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+_NESTED = {
+    "model": ("model", "name"),
+    "params_total": ("model", "params_total"),
+    **{name: ("hardware", name) for name in ("accelerator", "usd_per_gpu_hour", "price", "price_as_of")},
+    **{name: ("layout", name) for name in ("tp", "pp", "cp", "ep")},
+}
+
+
+def figure(result: Mapping[str, Any], column: str) -> Any:
+    """A column's value in a result, or None if that kind of result lacks it. `days_low` is an end of a range."""
+    name, _, end = column.rpartition("_")
+    if end in ("low", "high"):
+        return _at(result, ("ranges", name, end))
+    value = _at(result, _NESTED.get(column, (column,)))
+    return result.get(column) if value is None and not isinstance(result.get(column), dict) else value
+
+
+def _at(value: Any, path: tuple[str, ...]) -> object:
+    for key in path:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
