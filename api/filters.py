@@ -14,7 +14,7 @@ from rest_framework.request import Request
 
 from costmodel.core.documents import Document
 from costmodel.core.errors import SpecError, quoted
-from costmodel.spec import KINDS
+from costmodel.kinds import KINDS
 from planner.core.moments import parse_moment
 from planner.jobs.models import Status
 

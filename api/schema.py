@@ -11,11 +11,10 @@ from rest_framework import serializers
 
 from api.problems import MEDIA_TYPE
 from costmodel.core.documents import Document
-from costmodel.dispatch import AnyResult
-from costmodel.spec import Spec
+from costmodel.kinds import ANY_RESULT, ANY_SPEC
 
 _REF = "#/components/schemas/{model}"
-_described: dict[str, Any] = {"Spec": Spec, "Result": AnyResult}
+_described: dict[str, Any] = {"Spec": ANY_SPEC, "Result": ANY_RESULT}
 _patched: set[str] = set()
 DRY_RUN = OpenApiParameter("dry_run", bool, description="Say what would change, and change nothing.")
 _TEXT = {"type": "string"}

@@ -16,7 +16,7 @@ from api.reports import Report
 from api.resources import ID_PATTERN, Readable, created
 from api.scenarios import ScenarioSerializer, TrueOrFalse
 from api.schema import StoredSpecField, described
-from costmodel.spec import KINDS
+from costmodel.kinds import KINDS
 from planner.accounts.access import require_writer
 from planner.accounts.models import User
 from planner.jobs.models import Status

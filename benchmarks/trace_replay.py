@@ -6,7 +6,7 @@ import random
 from timing import cpu_s, peak_mb
 
 from costmodel.catalog.builtin import builtin_catalog
-from costmodel.dispatch import prepare_replay
+from costmodel.kinds import prepare_replay
 from planner.files.traces import read_trace
 
 SPEC = {

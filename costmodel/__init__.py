@@ -1,7 +1,7 @@
 """Ridgeline's cost model. What this module exports is public; everything below it is internal."""
 
 from costmodel.core.errors import SpecError
-from costmodel.dispatch import estimate
+from costmodel.kinds import estimate
 
 __version__ = "0.1.0"
 __all__ = ["SpecError", "__version__", "estimate"]

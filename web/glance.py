@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 from planner.presentation import words
-from planner.presentation.columns import kind_label, shortfall
+from planner.presentation.figures import shortfall
+from planner.presentation.kinds import words_for
 from planner.scenarios.models import Plan, Scenario
 
 
@@ -24,14 +25,12 @@ def glance(scenario: Scenario) -> Glance:
 
 
 def glance_at(plan: Plan) -> Glance:
-    kind, result = kind_label(plan.kind), plan.headline
-    if not result or plan.kind not in ("training", "inference"):
+    kind, traded, result = words_for(plan.kind).label, words_for(plan.kind).tradeoff, plan.headline
+    if not result or traded is None:
         return Glance(kind)
     subject, gpus = f"{result['model']['name']} on {result['hardware']['name']}", f"{result['gpus']:,}"
     problem = shortfall(result)
     if not result["fits"]:
         return Glance(kind, subject, gpus, problem=problem)
-    if plan.kind == "training":
-        return Glance(kind, subject, gpus, words.days(result["days"]), "", words.usd(result["cost_usd"]), "", problem)
-    time, cost = words.in_unit("ms")(result["tpot_ms"]), words.usd(result["usd_per_million_output_tokens"])
-    return Glance(kind, subject, gpus, time, "a token", cost, "a million tokens", problem)
+    time, cost = traded.time.write(result[traded.time.name]), words.usd(result[traded.cost.name])
+    return Glance(kind, subject, gpus, time, traded.time_per, cost, traded.cost_per, problem)

@@ -13,10 +13,10 @@ from django.urls import path
 from django.views.decorators.http import require_POST
 
 from costmodel.core.errors import SpecError
-from costmodel.spec import KINDS
+from costmodel.kinds import KINDS
 from planner.accounts.access import can_write, readable_teams
 from planner.accounts.models import User
-from planner.presentation.columns import kind_label
+from planner.presentation.kinds import words_for
 from planner.scenarios.access import access_scenario, readable_scenarios
 from planner.scenarios.models import Scenario
 from planner.scenarios.search import matching, tagged, tags_in_use
@@ -45,7 +45,7 @@ class Filters(forms.Form):
         super().__init__(query)
         choices = {
             "owner": [("", "Everyone’s"), (MINE, "Mine"), *readable_teams().values_list("slug", "name")],
-            "kind": [("", "Any kind"), *((kind, kind_label(kind)) for kind in KINDS)],
+            "kind": [("", "Any kind"), *((kind, words_for(kind).label) for kind in KINDS)],
             "tag": [("", "Any tag"), *((tag, tag) for tag in tags_in_use())],
         }
         for name, options in choices.items():

@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 from scipy.optimize import least_squares
 
 from costmodel.calibration.measurements import runs, source_weights
-from costmodel.calibration.predictors import OVERFLOW, predictor
+from costmodel.calibration.predictors import predictor
 from costmodel.core.constants import Constants, read_constants_file
+from costmodel.kinds.training import OVERFLOW
 
 Matrix = NDArray[np.float64]
 

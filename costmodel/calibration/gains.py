@@ -21,7 +21,7 @@ from costmodel.catalog.calibration import MeasuredKind
 from costmodel.catalog.evidence import support
 from costmodel.core.constants import DATA, UNSEEN_FILE, Constants, builtin_constants
 from costmodel.core.results import RangeFactors
-from costmodel.dispatch import prepare
+from costmodel.kinds import prepare
 
 GAINS_FILE = DATA / "gains.json"
 KINDS: tuple[MeasuredKind, ...] = ("training", "inference", "collective")

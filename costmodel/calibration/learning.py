@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from costmodel.calibration.predictors import Predictor
 from costmodel.catalog.calibration import OVERALL, MeasuredKind, trait_factor_name
 from costmodel.core.constants import PARTS, Constants, corrected
+from costmodel.kinds.base import Predictor
 
 Matrix = NDArray[Any]
 

@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from costmodel.calibration.measurements import Row, Run, model_shapes, read_rows, runs, source_weights
-from costmodel.calibration.predictors import EXPOSURE, predictor
+from costmodel.calibration.predictors import predictor
 from costmodel.catalog.builtin import builtin_catalog
 from costmodel.core.constants import Constants
-from costmodel.dispatch import estimate, prepare
+from costmodel.kinds import estimate, prepare
+from costmodel.kinds.training import WIDTH_SCALE
 
 LEAST_LAYOUTS_TO_CHOOSE_FROM = 4
 
@@ -143,7 +144,7 @@ def summarise_errors(figure: str, left_out: list[Prediction], constants: Constan
     among = measuring(field, left_out)
     exposures = np.ones(len(among))
     if figure == "training":
-        exposures = np.concatenate([np.ravel(predictor(a.run, constants)(constants)[EXPOSURE]) for a in among])
+        exposures = np.concatenate([np.ravel(predictor(a.run, constants)(constants)[WIDTH_SCALE]) for a in among])
     misses = np.array([-np.log1p(prediction.error(field)) for prediction in among]) / exposures
     sources = np.array([prediction.run.source for prediction in among])
 

@@ -15,7 +15,7 @@ class Stored(BaseModel):
 
 
 class JobFeatures(Stored):
-    """Where a job lies among all jobs, which tells how much a measured run says about a plan."""
+    """What two jobs are compared by, to judge how much a measured run says about a plan."""
 
     traits: dict[str, str]
     sizes: dict[str, float]
@@ -29,10 +29,10 @@ class Evidence(JobFeatures):
 
 
 class Corrections(Stored):
-    """What the runs of one kind taught."""
+    """The fit to a cluster's measured runs of one kind."""
 
     factors: dict[str, float]
-    """On time, so above 1 is slower. `corrections.py` gives the names."""
+    """Multipliers on time, so above 1 is slower: for `constants.PARTS`, for `OVERALL`, and for traits."""
     evidence: list[Evidence]
 
 
@@ -60,7 +60,7 @@ OVERALL = "overall"
 
 
 def trait_factor_name(trait: str, value: str) -> str:
-    """Of the factor on the whole time of jobs that share a trait, as in `stack megatron`."""
+    """The name of the factor on the whole time of jobs that share a trait, as in `stack megatron`."""
     return f"{trait} {value}"
 
 

@@ -28,7 +28,7 @@ DATASHEET_FIGURES = ("bf16_tflops", "fp8_tflops", "memory_bandwidth_gb_s", "scal
 
 
 def cluster_figures(catalog: Catalog, key: str) -> dict[str, str | float | None]:
-    """Those that corrections are relative to. Were one edited, a correction would count the change twice."""
+    """The catalog figures that a fit is relative to. Were one edited, its corrections would count the change twice."""
     cluster = catalog.clusters[key]
     sheet = catalog.accelerators[cluster.accelerator]
     nodes = {name: getattr(cluster, name) for name in ("accelerator", "gpus_per_node", "node_network_gbit_per_gpu")}
@@ -41,14 +41,14 @@ def changed_figures(calibration: Calibration, catalog: Catalog) -> list[str]:
 
 
 def with_fabric(constants: Constants, corrections: Mapping[MeasuredKind, Corrections]) -> Constants:
-    """What the collectives taught about the links holds for training and serving too."""
+    """The constants with the links corrected as measured collectives showed, which holds for every kind of job."""
     fabric = corrections.get("collective")
     return corrected(constants, fabric.factors) if fabric else constants
 
 
 @dataclass(frozen=True)
 class AppliedCalibration:
-    """By default, none: the job is priced with the built-in constants."""
+    """A cluster's calibration as it applies to one kind of job. The default is none, which changes nothing."""
 
     kind: MeasuredKind = "training"
     calibration: Calibration | None = None
@@ -82,15 +82,15 @@ class AppliedCalibration:
         own = self._corrections.get(self.kind)
         return corrected(base, own.factors, overall_factor(own.factors, traits)) if own else base
 
-    def spread(self, usual: RangeFactors, figure: str, features: JobFeatures) -> RangeFactors:
-        """`figure` is the result's field."""
+    def range_factors(self, usual: RangeFactors, figure: str, features: JobFeatures) -> RangeFactors:
+        """The range of the result field `figure`, given the `usual` one from published runs."""
         return self._support(figure, features).applied_to(usual) if self.kind in self._corrections else usual
 
     def _support(self, figure: str, features: JobFeatures) -> Support:
         if self.kind not in self._corrections:
             return Support()
         found = support(self._corrections[self.kind], figure, features)
-        return found if self.same_nodes else Support(doubt=found.doubt)
+        return found if self.same_nodes else Support(extra_width=found.extra_width)
 
     def facts(self, features: JobFeatures | None = None) -> CalibrationFacts | None:
         """A result without ranges gives no `features`."""

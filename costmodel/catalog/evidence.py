@@ -26,17 +26,17 @@ SIMILARITY_ACROSS = {
 REACH_DOUBLINGS = {"exposure": 1.0}
 USUAL_REACH_DOUBLINGS = 3.0
 """A size this many doublings away leaves 60% of the similarity, and twice as many leave 14%."""
-RUNS_FOR_HALF = 2.0
+RUNS_FOR_HALF_WEIGHT = 2.0
 """This many runs just like the plan weigh as much as all the published ones."""
 LEAST_WIDTH = 0.03
 """In log units. No cluster repeats itself more exactly than this."""
-DOUBTED_SHARE = 0.5
+UNCERTAIN_CORRECTION_FRACTION = 0.5
 """Of a correction, the share that may not carry over to a plan unlike every measured run."""
-HELD = 0.8
+COVERAGE = 0.8
 
 
 def similarity(run: JobFeatures, plan: JobFeatures) -> float:
-    """From 1 for the same job, toward 0."""
+    """A kernel from 1 for the same job toward 0: a factor for each differing trait, times a Gaussian in log2 sizes."""
     traits = math.prod(SIMILARITY_ACROSS[name] for name, value in plan.traits.items() if run.traits.get(name) != value)
     reaches = (
         math.log2(size / run.sizes[name]) / REACH_DOUBLINGS.get(name, USUAL_REACH_DOUBLINGS)
@@ -50,7 +50,7 @@ def similarity(run: JobFeatures, plan: JobFeatures) -> float:
 class Support:
     """What the measured runs say of one figure of one plan. Widths and misses are in log units."""
 
-    doubt: float = 0.0
+    extra_width: float = 0.0
     misses: Sequence[float] = ()
     similarities: Sequence[float] = ()
 
@@ -58,7 +58,7 @@ class Support:
     def share(self) -> float:
         """The runs' weight against the published ones. It never passes the nearest run's similarity."""
         total = math.fsum(self.similarities)
-        return max(self.similarities, default=0.0) * total / (total + RUNS_FOR_HALF)
+        return max(self.similarities, default=0.0) * total / (total + RUNS_FOR_HALF_WEIGHT)
 
     def applied_to(self, usual: RangeFactors) -> RangeFactors:
         below, above = self._width(-1, -math.log(usual.low)), self._width(1, math.log(usual.high))
@@ -72,15 +72,19 @@ class Support:
         own = LEAST_WIDTH
         if self.share:
             sizes = [abs(miss) if side * miss > 0 else min(abs(miss), usual) for miss in self.misses]
-            own = max(own, float(np.quantile(sizes, HELD, weights=self.similarities, method="inverted_cdf")))
-        return math.sqrt((1 - self.share) * usual**2 + self.share * own**2 + self.doubt**2)
+            own = max(own, float(np.quantile(sizes, COVERAGE, weights=self.similarities, method="inverted_cdf")))
+        return math.sqrt((1 - self.share) * usual**2 + self.share * own**2 + self.extra_width**2)
 
 
 def support(corrections: Corrections, field: str, plan: JobFeatures) -> Support:
     runs = [(run, miss) for run in corrections.evidence if (miss := _miss(run, field)) is not None]
     similarities = [similarity(run, plan) for run, _ in runs]
     shift = abs(math.log(overall_factor(corrections.factors, plan.traits)))
-    return Support(DOUBTED_SHARE * (1 - max(similarities, default=0)) * shift, [miss for _, miss in runs], similarities)
+    return Support(
+        UNCERTAIN_CORRECTION_FRACTION * (1 - max(similarities, default=0)) * shift,
+        [miss for _, miss in runs],
+        similarities,
+    )
 
 
 def _miss(run: Evidence, field: str) -> float | None:

@@ -1,14 +1,16 @@
-"""What training and serving jobs share."""
+"""A spec with its model, hardware and calibration looked up: what training and serving jobs share."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
-from typing import Self
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
 
 from typing_extensions import TypedDict
 
+from costmodel.catalog import Catalog
 from costmodel.catalog.corrections import AppliedCalibration
-from costmodel.catalog.resolve import Hardware, HardwareFacts, NamedModel
-from costmodel.core.constants import Constants
+from costmodel.catalog.resolve import Hardware, HardwareFacts, NamedModel, resolve_hardware, resolve_model
+from costmodel.core.constants import Constants, builtin_constants
 from costmodel.core.units import GIGA
 from costmodel.models.model import Model
 
@@ -28,14 +30,37 @@ class RankedHardware(TypedDict):
 
 @dataclass(frozen=True)
 class Job:
+    """Subclasses give `spec` its type, and build from it the workloads that are priced."""
+
+    spec: Any
     named: NamedModel
     hardware: Hardware
-    constants: Constants
-    calibration: AppliedCalibration = field(default_factory=AppliedCalibration, kw_only=True)
+    calibration: AppliedCalibration
+    base_constants: Constants
+    """Before the cluster's corrections."""
 
-    def tuned(self, calibration: AppliedCalibration) -> Self:
-        """With a cluster's corrections in its constants, so that every search and sizing prices with them."""
-        return replace(self, constants=calibration.constants(self.constants, self.traits), calibration=calibration)
+    @classmethod
+    def of(cls, spec: Any, catalog: Catalog, constants: Constants | None = None) -> Self:
+        hardware = resolve_hardware(spec.hardware, catalog)
+        calibration = AppliedCalibration.of(spec.kind, hardware, catalog)
+        return cls(spec, resolve_model(spec.model, catalog), hardware, calibration, constants or builtin_constants())
+
+    def on(self, hardware: Hardware, catalog: Catalog) -> Self:
+        """The same job on other hardware."""
+        return replace(self, hardware=hardware, calibration=AppliedCalibration.of(self.spec.kind, hardware, catalog))
+
+    @property
+    def model(self) -> Model:
+        return self.named.model
+
+    @property
+    def entries(self) -> Catalog:
+        return self.named.entries | self.hardware.entries | self.calibration.entries
+
+    @cached_property
+    def constants(self) -> Constants:
+        """With the cluster's corrections, so that every search prices with them."""
+        return self.calibration.constants(self.base_constants, self.traits)
 
     @property
     def traits(self) -> dict[str, str]:
@@ -43,11 +68,7 @@ class Job:
         layers = ", ".join(["experts" if self.model.experts else "dense", *self.model.unmeasured])
         return {"model": f"{self.model.params_total / GIGA:.4g}B", "layers": layers}
 
-    @property
-    def model(self) -> Model:
-        return self.named.model
-
     def assumptions(self, sentences: Iterable[tuple[object, str]]) -> list[str]:
-        """Those about the model and the hardware, then each of these sentences that applies."""
+        """Those about the model and the hardware, then each of `sentences` whose condition holds."""
         shared = [*self.model.assumptions, *self.hardware.node_assumptions, *self.hardware.price_assumptions]
         return shared + [sentence for applies, sentence in sentences if applies]

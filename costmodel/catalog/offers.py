@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from costmodel.catalog import Catalog
 from costmodel.catalog.resolve import Hardware, resolve_hardware
 from costmodel.core.constants import builtin_constants
-from costmodel.core.formats import UNITS_FOR, Format
+from costmodel.core.formats import COMPUTE_FORMATS, Format
 from costmodel.core.units import HOUR_S, TERA
 from costmodel.hardware.device import Device, Roof
 
@@ -42,5 +42,5 @@ class Offer:
 def offer(key: str, catalog: Catalog) -> Offer:
     hardware = resolve_hardware(key, catalog)
     device, sheet = Device(hardware.sheet, builtin_constants()), hardware.sheet
-    own = [name for name in UNITS_FOR if getattr(sheet, f"{name}_tflops", getattr(sheet, f"{name}_tops", None))]
+    own = [name for name in COMPUTE_FORMATS if getattr(sheet, f"{name}_tflops", getattr(sheet, f"{name}_tops", None))]
     return Offer(hardware, {name: Roof.of(device, name) for name in own}, Roof.of(device, "bf16"))

@@ -8,12 +8,11 @@ from costmodel.catalog import Catalog, look_up
 from costmodel.catalog.entries import Cluster
 from costmodel.catalog.prices import Rate, list_rate
 from costmodel.catalog.spec import InlineHardware, InlineModel
-from costmodel.core.constants import Constants
 from costmodel.core.errors import SpecError
-from costmodel.core.units import BITS_PER_BYTE, GIB, GIGA
+from costmodel.core.units import GIB
 from costmodel.hardware.datasheet import Datasheet
 from costmodel.hardware.device import memory_bytes
-from costmodel.hardware.network import Fabric
+from costmodel.hardware.network import DEFAULT_LINK_GB_S, Nodes
 from costmodel.models.hf.config import model_from_config
 from costmodel.models.model import Model
 from costmodel.models.shape import model_from_shape, typical_model
@@ -41,11 +40,12 @@ class HardwareFacts(TypedDict):
 DEFAULT_SEQ_LEN = 4096
 DEFAULT_GPUS_PER_NODE = 8
 DEFAULT_NETWORK_GBIT_PER_GPU = 100.0
-DEFAULT_LINK_GB_S = 32.0  # PCIe 4 x16
 
 
 @dataclass(frozen=True)
 class NamedModel:
+    """A spec's model, and the catalog entry that it came from, if any."""
+
     name: str
     model: Model
     entries: Catalog
@@ -60,10 +60,9 @@ class NamedModel:
 
 
 @dataclass(frozen=True)
-class Hardware:
-    sheet: Datasheet
-    gpus_per_node: int
-    network_gbit_per_gpu: float
+class Hardware(Nodes):
+    """A spec's nodes with their price, and the catalog entries that they came from."""
+
     rate: Rate
     node_assumptions: list[str]
     entries: Catalog
@@ -75,23 +74,6 @@ class Hardware:
     @property
     def price_assumptions(self) -> list[str]:
         return self.rate.assumptions
-
-    @property
-    def domain_gpus(self) -> int:
-        """GPUs joined by the fast link: a node, or a whole rack or pod where the link reaches beyond one."""
-        domain = self.sheet.scale_up_domain or self.gpus_per_node
-        spans_nodes = domain > (self.sheet.usual_gpus_per_node or self.gpus_per_node)
-        return domain if spans_nodes else min(domain, self.gpus_per_node)
-
-    def fabric(self, constants: Constants) -> Fabric:
-        return Fabric(
-            topology=self.sheet.scale_up_topology if self.sheet.scale_up_gb_s_per_direction else "pcie",
-            domain_gpus=self.domain_gpus,
-            link_bytes_per_s=(self.sheet.scale_up_gb_s_per_direction or DEFAULT_LINK_GB_S) * GIGA,
-            network_bytes_per_s=self.network_gbit_per_gpu * GIGA / BITS_PER_BYTE,
-            sums_in_switch=self.sheet.family in ("hopper", "blackwell") and self.sheet.scale_up_topology == "switch",
-            constants=constants,
-        )
 
     def cost_usd(self, gpu_hours: float) -> float | None:
         return None if self.usd_per_gpu_hour is None else gpu_hours * self.usd_per_gpu_hour

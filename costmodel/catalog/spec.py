@@ -16,6 +16,7 @@ MAX_TOKENS = 2**24
 
 Precision = Annotated[Format, CaseFolded]
 Tokens = Annotated[Length, Field(ge=1, le=MAX_TOKENS)]
+MatrixEdge = Annotated[Length, Field(ge=1, le=10**12)]
 Positive = Annotated[Number, Field(ge=1e-6, le=1e15)]
 Year = Annotated[Whole, Field(ge=2017, le=2100)]
 

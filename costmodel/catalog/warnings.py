@@ -7,6 +7,7 @@ from math import isclose
 from costmodel.catalog.builtin import builtin_catalog
 from costmodel.catalog.entries import Cluster, Price
 from costmodel.catalog.prices import list_rate
+from costmodel.catalog.resolve import Hardware
 from costmodel.core.units import BITS_PER_BYTE
 from costmodel.hardware.datasheet import Datasheet
 
@@ -29,7 +30,7 @@ NEAR = 0.1
 # Each of these families is one design, where the others span several.
 ONE_DESIGN = ("volta", "ampere", "ada", "hopper", "blackwell")
 
-# Each bound lies between what the built-in parts reach and what the slip gives.
+# Each bound lies between what the built-in parts reach and what the mistake gives.
 MAX_OVER_FAMILY = 1.5
 MAX_OVER_16_BIT = {"fp8_tflops": 3, "fp4_tflops": 7}
 LEAST_MEASURED_SHARE = 0.45
@@ -116,10 +117,10 @@ def _against_like_parts(sheet: Datasheet, before: Datasheet | None) -> Iterator[
             continue
         if before and getattr(before, name):
             known.append(("what it was", getattr(before, name)))
-        for multiple, slip in multiples.items():
+        for multiple, mistake in multiples.items():
             for whose, figure in known:
                 if isclose(value, multiple * figure, rel_tol=NEAR):
-                    yield name, f"about {multiple} times {whose} ({figure:,g}). {slip}"
+                    yield name, f"about {multiple} times {whose} ({figure:,g}). {mistake}"
 
 
 def _against_family(sheet: Datasheet) -> Iterator[Finding]:
@@ -161,3 +162,8 @@ def _network(name: str, gbit: float | None, parts: Sequence[Datasheet]) -> Itera
             yield name, f"an eighth of what is usual for {key} ({usual_gbit:,g}). {GIGABYTES}"
     if gbit >= MAX_NETWORK_GBIT:
         yield name, f"more than one GPU usually has. {WHOLE_NODE}"
+
+
+def inline_datasheet_warnings(hardware: Hardware) -> list[str]:
+    """For a datasheet that a spec writes out. Those in the catalog were checked on their way in."""
+    return [] if hardware.entries.accelerators else datasheet_warnings(hardware.sheet)

@@ -16,7 +16,7 @@ BYTES_PER_VALUE: dict[Format, float] = {
     "int4": 0.5,
 }
 
-UNITS_FOR: dict[Format, tuple[Format, ...]] = {
+COMPUTE_FORMATS: dict[Format, tuple[Format, ...]] = {
     "fp32": ("fp32",),
     "tf32": ("tf32", "fp32"),
     "bf16": ("bf16", "fp16"),
@@ -26,16 +26,16 @@ UNITS_FOR: dict[Format, tuple[Format, ...]] = {
     "fp4": ("fp4", "fp8", "bf16", "fp16"),
     "int4": ("int8", "bf16", "fp16"),
 }
-"""In order of preference. A format that a device has no units for still saves bytes, but not FLOPs."""
+"""The formats in which a device may compute on each, best first. One that it lacks saves bytes, but no FLOPs."""
 
 
-def is_narrow(precision: Format) -> bool:
+def is_low_precision(precision: Format) -> bool:
     return BYTES_PER_VALUE[precision] < 2
 
 
-def widened(precision: Format) -> Format:
+def output_format(precision: Format) -> Format:
     """The format of a matmul's output: 16-bit for narrower inputs, else as the input."""
-    return "bf16" if is_narrow(precision) else precision
+    return "bf16" if is_low_precision(precision) else precision
 
 
 @dataclass(frozen=True)
@@ -46,14 +46,14 @@ class Precisions:
     activations: Format = "bf16"
     kv: Format = "bf16"
     only_experts: bool = False
-    """Whether every linear layer but the routed experts stays in the plain format."""
+    """Whether every linear layer but the routed experts stays unquantized."""
 
     @property
-    def maths(self) -> Format:
-        """Tensor cores need both operands in one format, so the wider one decides."""
+    def compute(self) -> Format:
+        """The format of the matmuls. Tensor cores need both operands in one format, so the wider one decides."""
         return max(self.activations, self.weights, key=BYTES_PER_VALUE.__getitem__)
 
     @property
-    def plain(self) -> Format:
+    def unquantized(self) -> Format:
         """The format of all that is never quantized: attention, norms, routers, the embedding and the head."""
-        return widened(self.activations)
+        return output_format(self.activations)

@@ -47,7 +47,7 @@ class RangeFactors:
 
     @property
     def inverse(self) -> "RangeFactors":
-        """For a time or a cost, where this is for a rate."""
+        """The factors for a time or a cost, given these for a rate."""
         return RangeFactors(1 / self.high, 1 / self.low, self.warnings)
 
 
@@ -57,10 +57,13 @@ def measured_errors() -> Mapping[str, Any]:
     return errors
 
 
-def spread(
-    figure: str, *, family: str, gpus: int = 1, exposure: float = 1.0, unmeasured: tuple[str, ...] = ()
+def range_factors(
+    figure: str, *, family: str, gpus: int = 1, width_scale: float = 1.0, unmeasured: tuple[str, ...] = ()
 ) -> RangeFactors:
-    """`exposure` scales the width for a prediction that leans on the model's less certain terms."""
+    """The 80% range of one figure in `errors.json`, widened in quadrature for whatever no measurement covers.
+
+    `width_scale` is above 1 for a prediction that leans on the model's less certain terms.
+    """
     errors = measured_errors()[figure]
     widenings = dict.fromkeys(unmeasured, UNMEASURED_FEATURE)
     if family not in errors["families"]:
@@ -68,7 +71,7 @@ def spread(
     if gpus > errors["most_gpus"]:
         doublings = math.log2(gpus / errors["most_gpus"])
         widenings[f"more than {errors['most_gpus']:,} GPUs"] = EACH_DOUBLING_OF_SCALE * doublings
-    below, above = (math.hypot(exposure * errors[side], *widenings.values()) for side in ("below", "above"))
+    below, above = (math.hypot(width_scale * errors[side], *widenings.values()) for side in ("below", "above"))
     warnings = [f"No measurement behind the model covers {what}, so the ranges are wider." for what in widenings]
     return RangeFactors(math.exp(-below), math.exp(above), warnings)
 

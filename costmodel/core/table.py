@@ -15,7 +15,7 @@ Column = NDArray[np.float64]
 
 @dataclass(frozen=True)
 class Table:
-    """Subclasses list the columns."""
+    """Subclasses list the columns as fields. Indexing selects rows, as in NumPy."""
 
     @classmethod
     def one(cls, **values: float) -> Self:
@@ -35,8 +35,8 @@ class Table:
     def chunks(self, rows: int) -> Iterator[Self]:
         return (self[start : start + rows] for start in range(0, len(self), rows))
 
-    def crossed(self, name: str, values: Iterable[float]) -> Self:
-        """Every row with each of these values in one column."""
+    def cross(self, name: str, values: Iterable[float]) -> Self:
+        """The Cartesian product: every row, once with each of these values in the column `name`."""
         options = np.array(list(values), dtype=float)
         repeated = self[np.repeat(np.arange(len(self)), len(options))]
         return replace(repeated, **{name: np.tile(options, len(self))})
@@ -45,15 +45,15 @@ class Table:
 Rows = TypeVar("Rows", bound=Table)
 
 
-def narrowed(table: Rows, allowed: NDArray[np.bool_], field: str, advice: str) -> Rows:
-    """The rows that keep a rule. So one statement of a rule both prunes a search and refuses a bad layout."""
+def require_rows(table: Rows, allowed: NDArray[np.bool_], field: str, advice: str) -> Rows:
+    """The allowed rows, or a `SpecError` if there are none. So one rule both prunes a search and refuses a layout."""
     if not allowed.any():
         raise SpecError.at(field, advice)
     return table[allowed]
 
 
-def options(given: int | None, searched: Iterable[int]) -> list[int]:
-    """A value that the user gave is its field's only option."""
+def given_or(given: int | None, searched: Iterable[int]) -> list[int]:
+    """The values to try for a layout field: only the user's, if they gave one."""
     return sorted(searched) if given is None else [given]
 
 

@@ -1,18 +1,23 @@
 """An accelerator in SI units, with what its software gets out of it."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
 from costmodel.core.constants import MATMUL_RATE, Constants
 from costmodel.core.errors import SpecError
-from costmodel.core.formats import UNITS_FOR, Format
+from costmodel.core.formats import COMPUTE_FORMATS, Format
 from costmodel.core.units import GIB, GIGA, MIB, TERA, Array
 from costmodel.hardware.datasheet import Datasheet
 
+Scores = Literal["causal", "full_square"]
+"""Which query-key pairs attention computes."""
+
 TYPICAL_FLOPS_PER_JOULE = 1.4e12  # an H100's; stands in where a datasheet gives no power
-BORROWS_FROM = {"volta": "ampere", "gaudi": "hopper", "other": "hopper"}  # families with no measurements of their own
-NARROW_EFFICIENCY = {"fp8": "fp8_efficiency", "int8": "fp8_efficiency", "fp4": "fp4_efficiency"}
+CONSTANTS_BORROWED_FROM = {"volta": "ampere", "gaudi": "hopper", "other": "hopper"}
+"""For the families that have no measurements of their own."""
+LOW_PRECISION_EFFICIENCY = {"fp8": "fp8_efficiency", "int8": "fp8_efficiency", "fp4": "fp4_efficiency"}
 
 
 def memory_bytes(sheet: Datasheet) -> float:
@@ -31,12 +36,17 @@ class Kernels:
     tile: tuple[int, int] | None = None
     """Forces the matmul tile, which the library otherwise picks."""
     sparse: bool = False
-    cast_share: Array = 1.0
-    """Of the casts to a narrow format, those that run as kernels of their own."""
+    unfused_cast_fraction: Array = 1.0
+    """The fraction of casts to 8 or 4 bits that run as kernels of their own."""
     kv_read_efficiency: Array = 1.0
     four_bit_read_efficiency: Array = 1.0
-    heat: Array = 1.0
+    throttling: Array = 1.0
     """Loss of clock under this load, over that in a short benchmark."""
+
+    @property
+    def scores(self) -> Scores:
+        """Flash attention skips the masked half of the score matrix. Unfused kernels compute it all and then mask."""
+        return "causal" if self.flash_attention else "full_square"
 
 
 @dataclass(frozen=True)
@@ -57,21 +67,21 @@ class Device:
     def compute_units(self) -> int:
         return self.sheet.compute_units or 1
 
-    def units_for(self, precision: Format) -> Format:
-        """The format in which this device really does the maths."""
-        for units in UNITS_FOR[precision]:
+    def compute_format(self, precision: Format) -> Format:
+        """The format in which this device computes on values of this precision."""
+        for units in COMPUTE_FORMATS[precision]:
             if self._tflops(units):
                 return units
         raise SpecError.at("precision", f"The datasheet of {self.sheet.key} has no {precision} peak. Use bf16.")
 
     def format_warnings(self, precision: Format) -> list[str]:
-        units = self.units_for(precision)
+        units = self.compute_format(precision)
         if units == precision:
             return []
         return [f"{self.sheet.name or self.sheet.key} has no {precision} units, so the maths runs at its {units} rate."]
 
     def peak_flops_per_s(self, precision: Format) -> float:
-        dense = self._tflops(self.units_for(precision)) * TERA
+        dense = self._tflops(self.compute_format(precision)) * TERA
         return 2 * dense if self.kernels.sparse else dense
 
     def ridge_point(self, precision: Format) -> float:
@@ -82,10 +92,15 @@ class Device:
         """The rate of an ideal matmul. Chips lower their clocks under load, the more so the less power they have."""
         flops_per_joule = TYPICAL_FLOPS_PER_JOULE
         if self.sheet.tdp_w:
-            flops_per_joule = self._tflops(self.units_for("bf16")) * TERA / self.sheet.tdp_w
-        family = BORROWS_FROM.get(self.sheet.family, self.sheet.family)
-        slowdown = 1 + self.kernels.heat * self.constants[f"throttle_pj_per_flop_{family}"] * flops_per_joule / TERA
-        peak, efficiency = self.peak_flops_per_s(precision), NARROW_EFFICIENCY.get(self.units_for(precision))
+            flops_per_joule = self._tflops(self.compute_format("bf16")) * TERA / self.sheet.tdp_w
+        family = CONSTANTS_BORROWED_FROM.get(self.sheet.family, self.sheet.family)
+        slowdown = (
+            1 + self.kernels.throttling * self.constants[f"throttle_pj_per_flop_{family}"] * flops_per_joule / TERA
+        )
+        peak, efficiency = (
+            self.peak_flops_per_s(precision),
+            LOW_PRECISION_EFFICIENCY.get(self.compute_format(precision)),
+        )
         sustained = peak * (self.constants[efficiency] if efficiency else 1) / slowdown
         if MATMUL_RATE not in self.constants:
             return sustained
@@ -101,7 +116,7 @@ class Device:
 
 @dataclass(frozen=True)
 class Roof:
-    """At the datasheet's peaks."""
+    """A device's roofline, at the datasheet's peaks."""
 
     flops_per_s: float
     bytes_per_s: float

@@ -6,11 +6,12 @@ from typing import Literal
 import numpy as np
 
 from costmodel.core.constants import Constants
-from costmodel.core.units import MICRO, Array
-from costmodel.hardware.datasheet import Topology
+from costmodel.core.units import BITS_PER_BYTE, GIGA, MICRO, Array
+from costmodel.hardware.datasheet import Datasheet, Topology
 
 Collective = Literal["all_reduce", "all_gather", "reduce_scatter", "all_to_all", "send_recv"]
 
+DEFAULT_LINK_GB_S = 32.0  # PCIe 4 x16
 LOW_LATENCY_PROTOCOL_BYTES = 2**16
 TORUS_RANKS_FOR_ALL_LINKS = 64  # 4 × 4 × 4, the smallest slice that wraps around on every axis
 
@@ -23,8 +24,35 @@ class Fabric:
     domain_gpus: int
     link_bytes_per_s: float
     network_bytes_per_s: float
-    sums_in_switch: bool
+    in_switch_reduction: bool
     constants: Constants
+
+
+@dataclass(frozen=True)
+class Nodes:
+    """An accelerator, and how its nodes are built and joined."""
+
+    sheet: Datasheet
+    gpus_per_node: int
+    network_gbit_per_gpu: float
+
+    @property
+    def domain_gpus(self) -> int:
+        """GPUs joined by the fast link: a node, or a whole rack or pod where the link reaches beyond one."""
+        domain = self.sheet.scale_up_domain or self.gpus_per_node
+        spans_nodes = domain > (self.sheet.usual_gpus_per_node or self.gpus_per_node)
+        return domain if spans_nodes else min(domain, self.gpus_per_node)
+
+    def fabric(self, constants: Constants) -> Fabric:
+        return Fabric(
+            topology=self.sheet.scale_up_topology if self.sheet.scale_up_gb_s_per_direction else "pcie",
+            domain_gpus=self.domain_gpus,
+            link_bytes_per_s=(self.sheet.scale_up_gb_s_per_direction or DEFAULT_LINK_GB_S) * GIGA,
+            network_bytes_per_s=self.network_gbit_per_gpu * GIGA / BITS_PER_BYTE,
+            in_switch_reduction=self.sheet.family in ("hopper", "blackwell")
+            and self.sheet.scale_up_topology == "switch",
+            constants=constants,
+        )
 
 
 @dataclass(frozen=True)
@@ -65,14 +93,14 @@ def link_bytes_per_s(fabric: Fabric, local_ranks: Array) -> Array:
 
 
 def transfer_s(collective: Collective, message_bytes: Array, group: Group, fabric: Fabric) -> Array:
-    """The bandwidth term. Both tiers work at once, so the slower one decides."""
+    """The bandwidth term of a collective. Both tiers work at once, so the slower one decides."""
     local = group.ranks_per_domain(fabric)
     domains = group.ranks / local
     if collective == "all_to_all":
         inside, across = message_bytes * (local - 1) / group.ranks, message_bytes * (1 - 1 / domains)
     else:
         inside = sent_bytes(collective, message_bytes, local)
-        if collective == "all_reduce" and fabric.sums_in_switch:
+        if collective == "all_reduce" and fabric.in_switch_reduction:
             inside = inside / np.where(local > 4, fabric.constants["in_switch_gain"], 1)
         # What leaves a domain is shared out over the network cards of all the group's GPUs in it.
         across = sent_bytes(collective, message_bytes, domains) / (1 if collective == "send_recv" else local)
@@ -92,7 +120,10 @@ def latency_s(collective: Collective, message_bytes: Array, group: Group, fabric
 
 
 def collective_s(collective: Collective, message_bytes: Array, group: Group, fabric: Fabric) -> Array:
-    """`message_bytes` is the larger of one rank's input and output, as in nccl-tests."""
+    """The alpha-beta model, latency + bytes / bandwidth, plus a ramp between its two regimes.
+
+    `message_bytes` is the larger of one rank's input and output, as in nccl-tests.
+    """
     fixed_s = latency_s(collective, message_bytes, group, fabric)
     moving_s = transfer_s(collective, message_bytes, group, fabric)
     # A message of middling size is over before the pipeline of chunks has filled.
@@ -100,6 +131,6 @@ def collective_s(collective: Collective, message_bytes: Array, group: Group, fab
     return fixed_s + moving_s + ramp_s
 
 
-def exposed_s(traffic_s: Array, compute_s: Array, hidden_share: Array) -> Array:
-    """What is left of some traffic after the software has hidden its share behind the compute running beside it."""
-    return traffic_s - hidden_share * np.minimum(traffic_s, compute_s)
+def exposed_s(traffic_s: Array, compute_s: Array, overlap_fraction: Array) -> Array:
+    """The communication time that is left after a fraction of it has overlapped the compute beside it."""
+    return traffic_s - overlap_fraction * np.minimum(traffic_s, compute_s)

@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from costmodel.core.formats import BYTES_PER_VALUE, Format, is_narrow
+from costmodel.core.formats import BYTES_PER_VALUE, Format, is_low_precision
 from costmodel.core.units import MICRO, Array
 from costmodel.hardware.device import Device
 
@@ -42,7 +42,7 @@ class Matmul:
         return replace(self, n=self.k, k=self.n)
 
     def weight_gradient(self) -> "Matmul":
-        """Its output is added to an fp32 buffer, which is a read and a write."""
+        """The matmul for the weights' gradient. Its output is added to an fp32 buffer: a read and a write."""
         return replace(self, m=self.n, n=self.k, k=self.m, output_size=2 * BYTES_PER_VALUE["fp32"])
 
 
@@ -112,7 +112,10 @@ def tiled_math_s(op: Matmul, tile: tuple[int, int], device: Device) -> Array:
 
 
 def operator_s(op: Operator, device: Device) -> Array:
-    """A launch, then the longer of maths and memory traffic, which overlap less well where they are close."""
+    """The calibrated roofline: launch + (math_s^p + memory_s^p)^(1/p).
+
+    The p-norm is a soft max(math_s, memory_s), since the two overlap less well where they are close.
+    """
     constants, kernels = device.constants, device.kernels
     launch_s = constants["kernel_launch_us"] * MICRO
     memory_s = op.bytes / device.sustained_bytes_per_s
@@ -134,8 +137,8 @@ def operator_s(op: Operator, device: Device) -> Array:
         if op.weight_size < 1:
             memory_s = memory_s / kernels.four_bit_read_efficiency
         math_s = reduce(np.minimum, (tiled_math_s(op, tile, device) for tile in tiles))
-        if is_narrow(op.precision):
+        if is_low_precision(op.precision):
             cast_bytes = op.groups * op.m * op.k * (BYTES_PER_VALUE["bf16"] + op.input_size)
-            extra_s = kernels.cast_share * (launch_s + cast_bytes / device.sustained_bytes_per_s)
+            extra_s = kernels.unfused_cast_fraction * (launch_s + cast_bytes / device.sustained_bytes_per_s)
     sharpness = constants["roofline_sharpness"]
     return launch_s + extra_s + (math_s**sharpness + memory_s**sharpness) ** (1 / sharpness)

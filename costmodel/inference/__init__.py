@@ -1,1 +1,1 @@
-"""Serving: a job, its layouts, the cost of an engine's step, the loads put on it, and the plan."""
+"""Serving. `job` turns a spec into a workload, `step` prices it, `search` chooses, and `plan` reports."""

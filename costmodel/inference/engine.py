@@ -1,4 +1,4 @@
-"""What a serving engine of a given vintage does. Its settings are listed here; its overheads are fitted constants."""
+"""How each serving engine behaves, by its name and year. Its settings are listed here; its overheads are fitted."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -51,7 +51,7 @@ class Engine:
             attention_efficiency=self._by_vintage("prefill_attention"),
             flash_attention=self.flash_attention,
             elementwise_passes=self.constants["serving_passes"],
-            cast_share=self._by_vintage("cast_share"),
+            unfused_cast_fraction=self._by_vintage("cast_share"),
             kv_read_efficiency=self._by_vintage("kv_read_efficiency"),
             four_bit_read_efficiency=self.constants["four_bit_read_efficiency"],
         )
@@ -71,6 +71,7 @@ class Engine:
 
     @property
     def burst_share(self) -> Array:
+        """The fraction of a batch's prompts that queue together, as closed-loop users fall into step."""
         return self.constants["burst_share_prefill_first" if self.name == "sglang" else "burst_share"]
 
     @property

@@ -5,7 +5,7 @@ from statistics import fmean
 from typing_extensions import TypedDict
 
 from costmodel.inference.job import ServingJob
-from costmodel.inference.sizing import Option, units_with_headroom
+from costmodel.inference.search import Instance, InstanceCounts
 
 HOURS_PER_MONTH = 730
 
@@ -23,15 +23,15 @@ class ForecastMonth(TypedDict):
     autoscaled_cost_usd: float | None
 
 
-def forecast(job: ServingJob, chosen: Option) -> list[ForecastMonth]:
+def forecast(job: ServingJob, instance: Instance) -> list[ForecastMonth]:
     traffic, months = job.spec.traffic, []
     if traffic is None:
         return []
     shape = [share / fmean(traffic.daily_profile) for share in traffic.daily_profile]
     for month in range(traffic.months):
         rate = (job.spec.load.requests_per_s or 0) * (1 + traffic.monthly_growth) ** month
-        gpus = [sum(units_with_headroom(job, chosen.capacity, rate * share)) * chosen.unit_gpus for share in shape]
-        busy_gpus = rate / chosen.capacity.most_per_s * chosen.unit_gpus
+        gpus = [sum(InstanceCounts.of(instance, rate * share, job.spec.headroom)) * instance.gpus for share in shape]
+        busy_gpus = rate / instance.most_per_s * instance.gpus
         months.append(
             ForecastMonth(
                 month=month + 1,

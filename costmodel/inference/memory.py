@@ -7,8 +7,8 @@ import numpy as np
 from costmodel.core.formats import BYTES_PER_VALUE
 from costmodel.core.units import Array
 from costmodel.inference.engine import MEMORY_SHARE, RUNTIME_BYTES
-from costmodel.inference.job import ServingJob
 from costmodel.inference.layouts import Layouts
+from costmodel.inference.workload import Workload
 from costmodel.models.layers import Layer
 
 SCALE_BYTES_PER_4_BIT_WEIGHT = 1 / 32  # a one-byte scale for each 32 weights, or a four-byte one for each 128
@@ -40,44 +40,48 @@ class Memory:
         )
 
     @property
-    def requests(self) -> Array:
-        """How many the pool holds. One where nothing fits, so that the other figures still exist."""
+    def max_requests(self) -> Array:
+        """How many longest requests the pool holds. One where nothing fits, so that the other figures exist."""
         return np.floor(self.pool_bytes / self.request_bytes)
 
 
-def stage_share(job: ServingJob, layouts: Layouts) -> Array:
+def stage_fraction(workload: Workload, layouts: Layouts) -> Array:
     """The fullest pipeline stage's share of the blocks."""
-    return np.ceil(len(job.model.blocks) / layouts.pp) / len(job.model.blocks)
+    return np.ceil(len(workload.model.blocks) / layouts.pp) / len(workload.model.blocks)
 
 
-def kv_bytes_per_token(job: ServingJob, layouts: Layouts) -> Array:
-    return job.model.kv_values_per_token(layouts.split) * BYTES_PER_VALUE[job.precisions.kv] * stage_share(job, layouts)
+def kv_bytes_per_token(workload: Workload, layouts: Layouts) -> Array:
+    return (
+        workload.model.kv_values_per_token(layouts.split)
+        * BYTES_PER_VALUE[workload.precisions.kv]
+        * stage_fraction(workload, layouts)
+    )
 
 
-def kv_bytes(job: ServingJob, layouts: Layouts, tokens: Array) -> Array:
+def kv_bytes(workload: Workload, layouts: Layouts, tokens: Array) -> Array:
     """All that one request keeps in the pool: its keys and values, any index keys, and any recurrent state."""
     split = layouts.split
-    whole_bytes = job.model.over_blocks(lambda layer: layer.cache_bytes(tokens, split, job.precisions))
-    return whole_bytes * stage_share(job, layouts)
+    whole_bytes = workload.model.sum_over_blocks(lambda layer: layer.cache_bytes(tokens, split, workload.precisions))
+    return whole_bytes * stage_fraction(workload, layouts)
 
 
-def serving_memory(job: ServingJob, layouts: Layouts) -> Memory:
-    model, split, plain_bytes = job.model, layouts.split, BYTES_PER_VALUE[job.precisions.plain]
+def serving_memory(workload: Workload, layouts: Layouts) -> Memory:
+    model, split, unquantized_bytes = workload.model, layouts.split, BYTES_PER_VALUE[workload.precisions.unquantized]
 
     def stored_bytes(layer: Layer) -> Array:
-        total = layer.params(split) * plain_bytes
+        total = layer.params(split) * unquantized_bytes
         for linear in layer.linears(split):
-            size = BYTES_PER_VALUE[linear.formats(job.precisions).weights]
-            total = total + linear.weights * (size + (size < 1) * SCALE_BYTES_PER_4_BIT_WEIGHT - plain_bytes)
+            size = BYTES_PER_VALUE[linear.formats(workload.precisions).weights]
+            total = total + linear.weights * (size + (size < 1) * SCALE_BYTES_PER_4_BIT_WEIGHT - unquantized_bytes)
         return total
 
-    inlet_bytes, outlet_bytes = (sum(map(stored_bytes, layers)) for layers in (model.inlet, model.outlet))
+    embedding_bytes, lm_head_bytes = (sum(map(stored_bytes, layers)) for layers in (model.embedding, model.lm_head))
     ends_bytes = np.where(
-        (layouts.pp > 1) | model.tied, np.maximum(inlet_bytes, outlet_bytes), inlet_bytes + outlet_bytes
+        (layouts.pp > 1) | model.tied, np.maximum(embedding_bytes, lm_head_bytes), embedding_bytes + lm_head_bytes
     )
     return Memory(
-        weight_bytes=model.over_blocks(stored_bytes) * stage_share(job, layouts) + ends_bytes,
+        weight_bytes=model.sum_over_blocks(stored_bytes) * stage_fraction(workload, layouts) + ends_bytes,
         runtime_bytes=RUNTIME_BYTES,
-        request_bytes=kv_bytes(job, layouts, job.longest_tokens),
-        capacity_bytes=job.device.memory_bytes,
+        request_bytes=kv_bytes(workload, layouts, workload.longest_tokens),
+        capacity_bytes=workload.device.memory_bytes,
     )

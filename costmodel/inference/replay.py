@@ -12,15 +12,15 @@ from costmodel.core.errors import SpecError
 from costmodel.core.results import Result
 from costmodel.core.table import Column
 from costmodel.core.units import MILLI
-from costmodel.inference.capacity import Target
 from costmodel.inference.job import ServingJob
 from costmodel.inference.layouts import Layouts, ServingLayoutFields, candidates
-from costmodel.inference.search import fitting
+from costmodel.inference.search import Target, fitting
 from costmodel.inference.simulation import Requests, Simulator
+from costmodel.inference.workload import Service
 
 SAMPLE_REQUESTS = 2000
 """Layouts are compared on the start of the trace, and the best of them gets all of it."""
-MAX_UNITS = 2**14
+MAX_INSTANCES = 2**14
 PERCENTILES = (50, 90, 95, 99)
 
 
@@ -47,38 +47,40 @@ class ReplayResult(Result):
 
 
 class Trial:
-    """One layout against some requests, on any number of its units."""
+    """One layout against some requests, on any number of its instances."""
 
-    def __init__(self, job: ServingJob, layout: Layouts, requests: Requests) -> None:
-        self.layout, self.target = layout, Target.of(job.spec.slo, output_tokens=2)
-        self.unit_gpus = int(layout.unit_gpus[0])
-        self.unit_replicas = self.unit_gpus // int(layout.tp[0] * layout.pp[0])
-        self.most_units = min(max(len(requests) // self.unit_replicas, 1), MAX_UNITS)
-        self._simulator = Simulator(job, layout, requests)
+    def __init__(self, service: Service, layout: Layouts, requests: Requests) -> None:
+        self.layout, self.target = layout, Target.of(service.slo, output_tokens=2)
+        self.instance_gpus = int(layout.instance_gpus[0])
+        self.instance_replicas = self.instance_gpus // int(layout.tp[0] * layout.pp[0])
+        self.most_instances = min(max(len(requests) // self.instance_replicas, 1), MAX_INSTANCES)
+        self._simulator = Simulator(service.workload, layout, requests)
         self._attainments: dict[int, float] = {}
 
-    def latencies_s(self, units: int) -> tuple[Column, Column]:
-        return self._simulator.run(units * self.unit_replicas)
+    def latencies_s(self, instances: int) -> tuple[Column, Column]:
+        return self._simulator.run(instances * self.instance_replicas)
 
-    def attainment(self, units: int) -> float:
-        if units not in self._attainments:
-            ttft_s, tpot_s = self.latencies_s(units)
-            self._attainments[units] = float(np.mean((ttft_s <= self.target.ttft_s) & (tpot_s <= self.target.tpot_s)))
-        return self._attainments[units]
+    def attainment(self, instances: int) -> float:
+        if instances not in self._attainments:
+            ttft_s, tpot_s = self.latencies_s(instances)
+            self._attainments[instances] = float(
+                np.mean((ttft_s <= self.target.ttft_s) & (tpot_s <= self.target.tpot_s))
+            )
+        return self._attainments[instances]
 
     @property
     def best_attainment(self) -> float:
         """Up to the target's own share, beyond which one layout is as good as another."""
-        return min(self.attainment(self.most_units), self.target.quantile)
+        return min(self.attainment(self.most_instances), self.target.quantile)
 
     @property
     def reachable(self) -> bool:
         return self.best_attainment == self.target.quantile
 
-    def fewest_units(self) -> int:
+    def fewest_instances(self) -> int:
         """That meet the target, or where it is out of reach, that come within a point of the best there is."""
         goal = self.best_attainment - (0 if self.reachable else 0.01)
-        return _fewest(lambda units: self.attainment(units) >= goal, self.most_units)
+        return _fewest(lambda instances: self.attainment(instances) >= goal, self.most_instances)
 
 
 def _fewest(enough: Callable[[int], bool], most: int) -> int:
@@ -93,10 +95,9 @@ def check_replay(job: ServingJob, requests: Requests) -> Layouts:
     """The layouts that hold the trace's longest request. Raises `SpecError` where there can be no replay."""
     if job.spec.slo is None:
         raise SpecError.at("slo", "A replay is judged against latency targets. Give one, as in slo: {ttft_ms: 1000}.")
-    job.device.units_for(job.precisions.maths)
-    lengths = {"input_tokens": requests.longest_tokens - 1, "output_tokens": 1}
-    worst = replace(job, spec=job.spec.model_copy(update=lengths))
-    layouts = fitting(worst, candidates(worst, job.spec.gpus))
+    job.workload.device.compute_format(job.precisions.compute)
+    longest = replace(job.workload, input_tokens=requests.longest_tokens - 1, output_tokens=1)
+    layouts = fitting(longest, candidates(longest, job.spec.layout, job.spec.gpus))
     if not len(layouts):
         advice = f"No layout holds the trace's longest request, of {requests.longest_tokens:,} tokens. Use more GPUs."
         raise SpecError.at("layout", advice)
@@ -105,22 +106,24 @@ def check_replay(job: ServingJob, requests: Requests) -> Layouts:
 
 def _best_layout(job: ServingJob, requests: Requests) -> Layouts:
     layouts, gpus = check_replay(job, requests), job.spec.gpus
-    trials = [Trial(job, layouts[[row]], requests[:SAMPLE_REQUESTS]) for row in np.argsort(layouts.unit_gpus)]
+    trials = [
+        Trial(job.service, layouts[[row]], requests[:SAMPLE_REQUESTS]) for row in np.argsort(layouts.instance_gpus)
+    ]
     if gpus:
-        return max(trials, key=lambda trial: trial.attainment(gpus // trial.unit_gpus)).layout
+        return max(trials, key=lambda trial: trial.attainment(gpus // trial.instance_gpus)).layout
     best = max(trial.best_attainment for trial in trials)
     ablest = [trial for trial in trials if trial.best_attainment == best]
-    return min(ablest, key=lambda trial: trial.fewest_units() * trial.unit_gpus).layout
+    return min(ablest, key=lambda trial: trial.fewest_instances() * trial.instance_gpus).layout
 
 
 def replay(job: ServingJob, requests: Requests) -> ReplayResult:
-    trial, duration_s = Trial(job, _best_layout(job, requests), requests), float(np.ptp(requests.arrival_s))
-    fewest = trial.fewest_units()
-    units = job.spec.gpus // trial.unit_gpus if job.spec.gpus else fewest
-    ttft_s, tpot_s = trial.latencies_s(units)
-    met, reason = trial.attainment(units) >= trial.target.quantile, None
+    trial, duration_s = Trial(job.service, _best_layout(job, requests), requests), float(np.ptp(requests.arrival_s))
+    fewest = trial.fewest_instances()
+    instances = job.spec.gpus // trial.instance_gpus if job.spec.gpus else fewest
+    ttft_s, tpot_s = trial.latencies_s(instances)
+    met, reason = trial.attainment(instances) >= trial.target.quantile, None
     if not met and trial.reachable:
-        reason = f"It takes {fewest * trial.unit_gpus:,} GPUs to meet the target."
+        reason = f"It takes {fewest * trial.instance_gpus:,} GPUs to meet the target."
     elif not met:
         reason = f"No number of these replicas meets the target: at best {trial.best_attainment:.1%} of requests do."
     return {
@@ -134,16 +137,16 @@ def replay(job: ServingJob, requests: Requests) -> ReplayResult:
         "mean_input_tokens": float(requests.input_tokens.mean()),
         "mean_output_tokens": float(requests.output_tokens.mean()),
         "layout": trial.layout.row(0),
-        "gpus": units * trial.unit_gpus,
-        "replicas": units * trial.unit_replicas,
-        "usd_per_hour": job.hardware.cost_usd(units * trial.unit_gpus),
+        "gpus": instances * trial.instance_gpus,
+        "replicas": instances * trial.instance_replicas,
+        "usd_per_hour": job.hardware.cost_usd(instances * trial.instance_gpus),
         "ttft_ms": _percentiles_ms(ttft_s),
         "tpot_ms": _percentiles_ms(tpot_s[requests.output_tokens > 1]),
-        "slo_attainment": trial.attainment(units),
+        "slo_attainment": trial.attainment(instances),
         "meets_target": met,
         "reason": reason,
-        "replicas_needed": fewest * trial.unit_replicas if trial.reachable else None,
-        "gpus_needed": fewest * trial.unit_gpus if trial.reachable else None,
+        "replicas_needed": fewest * trial.instance_replicas if trial.reachable else None,
+        "gpus_needed": fewest * trial.instance_gpus if trial.reachable else None,
         "ranges": {},
         "assumptions": [
             *job.calibration.assumptions(),

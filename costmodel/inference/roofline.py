@@ -1,15 +1,18 @@
 """Decoding at datasheet peaks, as in *How to Scale Your Model*, and the curve of decoding against batch size."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from typing_extensions import TypedDict
 
 from costmodel.core.formats import BYTES_PER_VALUE
 from costmodel.core.units import MILLI, Array, scalar
-from costmodel.inference.job import ServingJob
 from costmodel.inference.layouts import Layouts
-from costmodel.inference.memory import serving_memory
-from costmodel.inference.step import engine_step
-from costmodel.models.work import WHOLE
+from costmodel.inference.memory import kv_bytes, serving_memory
+from costmodel.inference.step import engine_step, step_work
+from costmodel.inference.workload import Workload
+from costmodel.models.roofline import OperatorPoint, operator_points
+from costmodel.models.work import UNSPLIT, Sequences
 
 
 class CurvePoint(TypedDict):
@@ -22,43 +25,65 @@ class CurvePoint(TypedDict):
     fits: bool
 
 
-def weights_s(job: ServingJob, layouts: Layouts, batch: Array) -> Array:
+@dataclass(frozen=True)
+class DecodeTerms:
+    """The bytes in the formulas for decoding, on one GPU."""
+
+    weights_read: float
+    all_weights: float
+    cache_read: float
+    """Of one request, at its mean context."""
+    cache_held: float
+    """Of one request, at its longest."""
+
+
+def weights_s(workload: Workload, layouts: Layouts, batch: Array) -> Array:
     """Reading the weights once: all of a dense model's, and of experts those that the batch touches."""
-    model, sharing = job.model, layouts.unit_gpus / layouts.pp
+    model, sharing = workload.model, layouts.instance_gpus / layouts.pp
     params: Array = model.params_total
     if model.experts:
-        touched = model.experts.touched_share(batch * sharing / layouts.tp, job.constants["routing_spread"])
-        routed = model.over_blocks(lambda layer: layer.routed_params(WHOLE))
-        params = params - routed + routed * touched * layouts.tp / sharing
-    return params * BYTES_PER_VALUE[job.precisions.weights] / (layouts.tp * job.device.memory_bytes_per_s)
+        activated = model.experts.activated_fraction(batch * sharing / layouts.tp, workload.constants["routing_spread"])
+        routed = model.sum_over_blocks(lambda layer: layer.routed_params(UNSPLIT))
+        params = params - routed + routed * activated * layouts.tp / sharing
+    return params * BYTES_PER_VALUE[workload.precisions.weights] / (layouts.tp * workload.device.memory_bytes_per_s)
 
 
-def _maths_s(job: ServingJob, layouts: Layouts, batch: Array) -> Array:
-    return 2 * batch * job.model.params_active / (layouts.tp * job.device.peak_flops_per_s(job.precisions.maths))
+def _maths_s(workload: Workload, layouts: Layouts, batch: Array) -> Array:
+    return (
+        2
+        * batch
+        * workload.model.params_active
+        / (layouts.tp * workload.device.peak_flops_per_s(workload.precisions.compute))
+    )
 
 
-def roofline_step_s(job: ServingJob, layouts: Layouts, batch: Array) -> Array:
+def _cache_read_bytes(workload: Workload, layouts: Layouts) -> Array:
+    """For one token of a request at its mean context, in all the pipeline's stages."""
+    tokens, split = workload.mean_context_tokens, layouts.split
+    return workload.model.sum_over_blocks(lambda layer: layer.decode_cache_bytes(tokens, split, workload.precisions))
+
+
+def roofline_step_s(workload: Workload, layouts: Layouts, batch: Array) -> Array:
     """batch × KV bytes / bandwidth + max(2 × batch × parameters / peak, weight bytes / bandwidth)."""
-    tokens, split = job.mean_context_tokens, layouts.split
-    cache_bytes = batch * job.model.over_blocks(lambda layer: layer.decode_cache_bytes(tokens, split, job.precisions))
-    reading_s, maths_s = weights_s(job, layouts, batch), _maths_s(job, layouts, batch)
-    return cache_bytes / job.device.memory_bytes_per_s + np.maximum(maths_s, reading_s)
+    cache_bytes = batch * _cache_read_bytes(workload, layouts)
+    reading_s, maths_s = weights_s(workload, layouts, batch), _maths_s(workload, layouts, batch)
+    return cache_bytes / workload.device.memory_bytes_per_s + np.maximum(maths_s, reading_s)
 
 
-def critical_batch(job: ServingJob, layouts: Layouts) -> Array:
+def critical_batch(workload: Workload, layouts: Layouts) -> Array:
     """The batch at which the maths takes as long as reading all the weights."""
-    return weights_s(job, layouts, np.inf) / _maths_s(job, layouts, 1.0)
+    return weights_s(workload, layouts, np.inf) / _maths_s(workload, layouts, 1.0)
 
 
-def decode_curve(job: ServingJob, chosen: Layouts) -> list[CurvePoint]:
+def decode_curve(workload: Workload, chosen: Layouts) -> list[CurvePoint]:
     """Powers of two to past the critical batch and the memory limit, and those two themselves."""
-    memory, critical = serving_memory(job, chosen), round(scalar(critical_batch(job, chosen)))
-    limit = int(scalar(memory.requests * memory.fits))
+    memory, critical = serving_memory(workload, chosen), round(scalar(critical_batch(workload, chosen)))
+    limit = int(scalar(memory.max_requests * memory.fits))
     powers = (2**power for power in range(max(limit, critical).bit_length() + 1))
     batches = np.array(sorted({*powers, critical, limit} - {0}), dtype=float)
-    each_lane = np.maximum(batches / chosen.pp, 1)
-    steps_s = np.asarray(engine_step(job, chosen, decodes=each_lane).time_s)
-    floors_s = np.asarray(roofline_step_s(job, chosen, each_lane))
+    each_engine = np.maximum(batches / chosen.pp, 1)
+    steps_s = np.asarray(engine_step(workload, chosen, decodes=each_engine).time_s)
+    floors_s = np.asarray(roofline_step_s(workload, chosen, each_engine))
     return [
         {
             "batch": int(batch),
@@ -68,4 +93,25 @@ def decode_curve(job: ServingJob, chosen: Layouts) -> list[CurvePoint]:
             "fits": bool(batch <= limit),
         }
         for batch, step_s, floor_s in zip(batches, steps_s, floors_s, strict=True)
+    ]
+
+
+def decode_terms(workload: Workload, chosen: Layouts, batch: float) -> DecodeTerms:
+    """What is read counts every pipeline stage, since a token passes through them all."""
+    bytes_per_s = workload.device.memory_bytes_per_s
+    return DecodeTerms(
+        weights_read=scalar(weights_s(workload, chosen, batch)) * bytes_per_s,
+        all_weights=scalar(weights_s(workload, chosen, np.inf)) * bytes_per_s,
+        cache_read=scalar(_cache_read_bytes(workload, chosen)),
+        cache_held=scalar(kv_bytes(workload, chosen, workload.longest_tokens)),
+    )
+
+
+def serving_points(workload: Workload, chosen: Layouts, decode_batch: float) -> list[OperatorPoint]:
+    """The operators of one prompt read alone, and of one decode step."""
+    prompt = Sequences.prefill(1.0, workload.prompt_tokens, workload.input_tokens - workload.prompt_tokens)
+    return [
+        point
+        for batch in (prompt, workload.decodes(max(decode_batch, 1)))
+        for point in operator_points(workload.model, workload.device, step_work(workload, chosen, batch))
     ]

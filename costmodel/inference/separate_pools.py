@@ -6,15 +6,14 @@ import numpy as np
 from typing_extensions import TypedDict
 
 from costmodel.core.units import MILLI, scalar
-from costmodel.inference.capacity import Capacity, Target
 from costmodel.inference.job import ServingJob
-from costmodel.inference.lane import Lane
 from costmodel.inference.layouts import ServingLayoutFields
 from costmodel.inference.memory import kv_bytes
-from costmodel.inference.sizing import Option, cheapest, peak_requests_per_s
+from costmodel.inference.search import Instance, cheapest
+from costmodel.inference.workload import Workload
 
-SLOT_WAIT_SHARE = 0.1
-"""Of the TTFT target, the part left for a wait at the decode pool."""
+DECODE_WAIT_FRACTION = 0.1
+"""The part of the TTFT target that is left for a wait at the decode pool."""
 
 
 class ServingPool(TypedDict):
@@ -34,42 +33,50 @@ class SeparatePools(TypedDict):
     kv_transfer_ms: float
 
 
-def _decode_only(lane: Lane) -> Lane:
+def _transfer_s(workload: Workload, instance: Instance) -> float:
+    """Each GPU sends its own part of a prompt's KV cache, over the network."""
+    cache_bytes = kv_bytes(workload, instance.layout, float(workload.input_tokens))
+    return scalar(cache_bytes / (workload.fabric.network_bytes_per_s * workload.constants["network_efficiency"]))
+
+
+def _prefill_only(workload: Workload, instance: Instance) -> Instance:
+    """A request leaves with its first token, once its cache has been sent."""
+    engine, target = instance.engine, instance.target
+    return Instance(
+        instance.layout,
+        replace(engine, output_tokens=1, frontend_s=engine.frontend_s + _transfer_s(workload, instance)),
+        replace(target, ttft_s=(1 - DECODE_WAIT_FRACTION) * target.ttft_s, tpot_s=np.inf),
+    )
+
+
+def _decode_only(instance: Instance) -> Instance:
     """A request arrives with its cache, so its prompt is one token that costs nothing."""
-    free_s = np.repeat(lane.decode_steps_s[:, np.newaxis], len(lane.tokens), axis=1)
-    return replace(lane, prompt_tokens=1.0, frontend_s=0.0, mixed_steps_s=free_s)
+    engine, target = instance.engine, instance.target
+    free_s = np.repeat(engine.decode_steps_s[:, np.newaxis], len(engine.tokens), axis=1)
+    return Instance(
+        instance.layout,
+        replace(engine, prompt_tokens=1.0, frontend_s=0.0, mixed_steps_s=free_s),
+        replace(target, ttft_s=DECODE_WAIT_FRACTION * target.ttft_s + 2 * float(engine.decode_s(engine.max_batch))),
+    )
 
 
-def _transfer_s(job: ServingJob, option: Option) -> float:
-    """Each GPU sends its own part of the cache, over the network."""
-    cache_bytes = kv_bytes(job, option.layout, float(job.spec.input_tokens))
-    return scalar(cache_bytes / (job.fabric.network_bytes_per_s * job.constants["network_efficiency"]))
-
-
-def separate_pools(job: ServingJob, options: list[Option], target: Target) -> SeparatePools | None:
+def separate_pools(job: ServingJob, instances: list[Instance]) -> SeparatePools | None:
     """None where either pool cannot meet its part of the target, or there is nothing to decode."""
-    if job.spec.output_tokens == 1:
+    service, workload = job.service, job.workload
+    if workload.output_tokens == 1:
         return None
-    rate = peak_requests_per_s(job)
-    prefill_target = replace(target, ttft_s=(1 - SLOT_WAIT_SHARE) * target.ttft_s, tpot_s=np.inf)
-    prefills, decodes = [], []
-    for option in options:
-        lane, lanes = option.capacity.lane, option.capacity.lanes_per_unit
-        prefill = replace(lane, output_tokens=1, frontend_s=lane.frontend_s + _transfer_s(job, option))
-        prefills.append(replace(option, capacity=Capacity(prefill, lanes, prefill_target)))
-        decode_target = replace(target, ttft_s=SLOT_WAIT_SHARE * target.ttft_s + 2 * float(lane.decode_s(lane.slots)))
-        decodes.append(replace(option, capacity=Capacity(_decode_only(lane), lanes, decode_target)))
-    found = cheapest(job, prefills, rate, 1) + cheapest(job, decodes, rate, 1)
+    found = cheapest(service, [_prefill_only(workload, each) for each in instances], 1)
+    found += cheapest(service, [_decode_only(each) for each in instances], 1)
     if len(found) < 2:
         return None
-    first, rest = (option.serving(job, rate, sum(units)) for option, units in found)
-    gpus = int(first.gpus[0] + rest.gpus[0])
+    prefill, decode = (each.serving(workload, service.peak_requests_per_s, sum(counts)) for each, counts in found)
+    gpus = int(prefill.gpus[0] + decode.gpus[0])
     return {
         "gpus": gpus,
         "usd_per_hour": job.hardware.cost_usd(gpus),
-        "prefill": {"gpus": int(first.gpus[0]), "layout": first.row(0)},
-        "decode": {"gpus": int(rest.gpus[0]), "layout": rest.row(0)},
-        "ttft_percentile_ms": float(first.ttft_tail_s[0] / MILLI),
-        "tpot_percentile_ms": float(rest.tpot_tail_s[0] / MILLI),
-        "kv_transfer_ms": _transfer_s(job, found[0][0]) / MILLI,
+        "prefill": {"gpus": int(prefill.gpus[0]), "layout": prefill.row(0)},
+        "decode": {"gpus": int(decode.gpus[0]), "layout": decode.row(0)},
+        "ttft_percentile_ms": float(prefill.ttft_tail_s[0] / MILLI),
+        "tpot_percentile_ms": float(decode.tpot_tail_s[0] / MILLI),
+        "kv_transfer_ms": _transfer_s(workload, found[0][0]) / MILLI,
     }

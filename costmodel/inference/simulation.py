@@ -10,10 +10,10 @@ import numpy as np
 from costmodel.core.table import Column
 from costmodel.core.units import scalar
 from costmodel.inference.engine import MAX_SEQUENCES, STEP_TOKENS
-from costmodel.inference.job import ServingJob
 from costmodel.inference.layouts import Layouts
 from costmodel.inference.memory import kv_bytes, serving_memory
 from costmodel.inference.step import Step, least_prompt_step_s, step_over
+from costmodel.inference.workload import Workload
 from costmodel.models.work import Sequences
 
 CONTEXT_POINTS = 200
@@ -42,27 +42,27 @@ class Requests:
 class StepCosts:
     """`step_over` taken apart into what depends on the tokens, the sequences and their lengths, as plain lists."""
 
-    def __init__(self, job: ServingJob, layout: Layouts, longest_tokens: float) -> None:
+    def __init__(self, workload: Workload, layout: Layouts, longest_tokens: float) -> None:
         def step(*batch: Sequences) -> Step:
-            return step_over(job, layout, *batch)
+            return step_over(workload, layout, *batch)
 
         def linear_s(priced: Step) -> Column:
             return np.asarray(priced.time_s - priced.parts_s["attention"] - priced.parts_s["host"])
 
         tokens = np.maximum(np.arange(STEP_TOKENS + MAX_SEQUENCES + 1.0), 1)
-        by_tokens_s = linear_s(step(Sequences(1.0, tokens)))
+        by_tokens_s = linear_s(step(Sequences.prefill(1.0, tokens)))
         self.by_tokens_s: list[float] = by_tokens_s.tolist()
-        self.by_sequences_s: list[float] = (linear_s(step(Sequences(tokens, 1.0))) - by_tokens_s).tolist()
-        self.host_s: list[float] = np.asarray(job.engine.host_s(tokens)).tolist()
-        self.least_prompt_step_s = scalar(least_prompt_step_s(job))
+        self.by_sequences_s: list[float] = (linear_s(step(Sequences.decode(tokens, 0.0))) - by_tokens_s).tolist()
+        self.host_s: list[float] = np.asarray(workload.engine.host_s(tokens)).tolist()
+        self.least_prompt_step_s = scalar(least_prompt_step_s(workload))
 
         contexts = np.concatenate([[0], np.geomspace(1, longest_tokens + 1, CONTEXT_POINTS)])
         many = float(MAX_SEQUENCES)
         self.contexts: list[float] = contexts.tolist()
-        self.attention_launch_s = scalar(step(Sequences(1e-9, 1.0)).parts_s["attention"])
+        self.attention_launch_s = scalar(step(Sequences.prefill(1e-9, 1.0)).parts_s["attention"])
         self.decode_attention_s, self.prompt_attention_s = (
             ((np.asarray(step(group).parts_s["attention"]) - self.attention_launch_s) / many).tolist()
-            for group in (Sequences(many, 1.0, contexts), Sequences(many, np.maximum(contexts, 1e-9)))
+            for group in (Sequences.decode(many, contexts), Sequences.prefill(many, np.maximum(contexts, 1e-9)))
         )
 
     def _at(self, table: list[float], context: float) -> float:
@@ -85,20 +85,20 @@ class StepCosts:
 class Simulator:
     """Requests go to the engines in turn. Each admits them in order, reserving all the cache that they will need."""
 
-    def __init__(self, job: ServingJob, layout: Layouts, requests: Requests) -> None:
-        self.job, self.layout, self.requests = job, layout, requests
-        self.costs = StepCosts(job, layout, requests.longest_tokens)
-        self.pool_bytes = scalar(serving_memory(job, layout).pool_bytes / layout.pp)
+    def __init__(self, workload: Workload, layout: Layouts, requests: Requests) -> None:
+        self.workload, self.layout, self.requests = workload, layout, requests
+        self.costs = StepCosts(workload, layout, requests.longest_tokens)
+        self.pool_bytes = scalar(serving_memory(workload, layout).pool_bytes / layout.pp)
 
     def run(self, replicas: int) -> tuple[Column, Column]:
         """Each request's TTFT and TPOT in seconds. The TPOT of a one-token answer is 0."""
-        requests, lanes = self.requests, replicas * int(self.layout.pp[0])
+        requests, engines = self.requests, replicas * int(self.layout.pp[0])
         first_s, last_s = np.empty(len(requests)), np.empty(len(requests))
-        cache_bytes = np.asarray(kv_bytes(self.job, self.layout, requests.input_tokens + requests.output_tokens))
-        for lane in range(min(lanes, len(requests))):
-            engine = _Engine(self, requests[lane::lanes], cache_bytes[lane::lanes].tolist())
-            first_s[lane::lanes], last_s[lane::lanes] = engine.run()
-        ttft_s = first_s - requests.arrival_s + self.job.engine.frontend_s
+        cache_bytes = np.asarray(kv_bytes(self.workload, self.layout, requests.input_tokens + requests.output_tokens))
+        for first in range(min(engines, len(requests))):
+            engine = _Engine(self, requests[first::engines], cache_bytes[first::engines].tolist())
+            first_s[first::engines], last_s[first::engines] = engine.run()
+        ttft_s = first_s - requests.arrival_s + self.workload.engine.frontend_s
         return ttft_s, (last_s - first_s) / np.maximum(requests.output_tokens - 1, 1)
 
 
@@ -108,7 +108,7 @@ class _Engine:
         self.arrival_s: list[float] = [*requests.arrival_s.tolist(), np.inf]
         self.inputs: list[int] = requests.input_tokens.astype(int).tolist()
         self.outputs: list[int] = requests.output_tokens.astype(int).tolist()
-        hits = np.floor(requests.input_tokens * simulator.job.spec.prefix_cache_hit_rate)
+        hits = np.floor(requests.input_tokens * simulator.workload.prefix_cache_hit_rate)
         self.read: list[int] = np.minimum(hits, requests.input_tokens - 1).astype(int).tolist()
         self.first_s, self.last_s = [0.0] * len(requests), [0.0] * len(requests)
         self.now_s, self.steps, self.admitted, self.context_tokens = 0.0, 0, 0, 0

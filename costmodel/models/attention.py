@@ -5,11 +5,12 @@ from typing import Literal
 
 import numpy as np
 
-from costmodel.core.formats import BYTES_PER_VALUE, Precisions, is_narrow
+from costmodel.core.formats import BYTES_PER_VALUE, Precisions, is_low_precision
 from costmodel.core.units import Array
+from costmodel.hardware.device import Scores
 from costmodel.hardware.operators import Attention, Elementwise, Operator
-from costmodel.models.layers import Layer, Linear, Saved
-from costmodel.models.work import Sequences, Split, Work, within
+from costmodel.models.layers import Layer, Linear, SavedActivations
+from costmodel.models.work import Phase, Sequences, Split, Work, within
 
 QkNorm = Literal["none", "per_head", "whole"]
 
@@ -22,7 +23,7 @@ class AttentionLayer(Layer):
     chunked: bool = False
     """Whether the window is a fixed chunk of the sequence, and does not slide."""
 
-    reduces = True
+    all_reduces = True
 
     def head_width(self, sequences: Sequences) -> Array:
         """The query's width plus the value's."""
@@ -39,17 +40,17 @@ class AttentionLayer(Layer):
         return within(tokens, self.window) * self.kv_values_per_token(split)
 
     def read_values_per_token(self, split: Split) -> Array:
-        """What attending to one token reads."""
+        """The cached values that are read to attend to one token."""
         return self.kv_values_per_token(split)
 
     def decode_cache_bytes(self, tokens: Array, split: Split, precisions: Precisions) -> Array:
-        keys = self.keys(Sequences(1.0, 1.0, tokens)) - 1
+        keys = self.keys(Sequences.decode(1.0, tokens)) - 1
         return keys * self.read_values_per_token(split) * BYTES_PER_VALUE[precisions.kv]
 
-    def pairs(self, sequences: Sequences, *, causal: bool) -> Array:
-        if self.chunked and causal:
+    def pairs(self, sequences: Sequences, scores: Scores) -> Array:
+        if self.chunked and scores == "causal":
             return sequences.chunked_pairs(self.window)
-        return sequences.pairs(self.window, causal=causal)
+        return sequences.pairs(self.window, scores)
 
     def keys(self, sequences: Sequences) -> Array:
         return sequences.keys(self.window)
@@ -60,11 +61,11 @@ class AttentionLayer(Layer):
 
     def _core(self, sequences: Sequences, work: Work) -> Attention:
         heads, width = self.heads / work.split.tp, self.head_width(sequences)
-        scores = heads * self.pairs(sequences, causal=work.causal)
-        query_and_output_bytes = sequences.count * sequences.new_tokens * heads * width * work.value_bytes
+        scores = heads * self.pairs(sequences, work.scores)
+        query_and_output_bytes = sequences.tokens * heads * width * work.value_bytes
         kv_values = self.keys(sequences) * self.read_values_per_token(work.split)
         moved_bytes = query_and_output_bytes + kv_values * BYTES_PER_VALUE[work.precisions.kv]
-        return Attention("attention", 2 * scores * width, moved_bytes, scores, work.precisions.plain)
+        return Attention("attention", 2 * scores * width, moved_bytes, scores, work.precisions.unquantized)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -109,11 +110,11 @@ class GroupedAttention(AttentionLayer):
         normed_heads = {"none": 0, "per_head": 1 + (self.kv_projections > 0), "whole": self.heads + self.kv_heads}
         return normed_heads[self.qk_norm] * self.head_dim + self.sinks * self.heads / split.tp
 
-    def saved(self, split: Split) -> Saved:
+    def saved(self, split: Split) -> SavedActivations:
         query = self._query_width(split)
         before_qk_norm = (self.qk_norm != "none") * self.rotated_values(split)
-        return Saved(
-            plain=2 * (1 + self.output_gate) * query + self.kv_values_per_token(split) + before_qk_norm,
+        return SavedActivations(
+            other=2 * (1 + self.output_gate) * query + self.kv_values_per_token(split) + before_qk_norm,
             linear_inputs=self.hidden * split.residual_share,
             score_rows=self.heads / split.tp,
         )
@@ -134,9 +135,8 @@ class LatentAttention(AttentionLayer):
     bias: bool = False
 
     def head_width(self, sequences: Sequences) -> Array:
-        """Decoding attends to the latent itself, which trades more FLOPs for far fewer bytes."""
-        decoding = (sequences.new_tokens == 1) & (sequences.cached_tokens > 0)
-        return np.where(decoding, self.latent_width, self._query_dim + self.value_dim)
+        """Decoding absorbs the up-projections and attends to the latent itself: more FLOPs, far fewer bytes."""
+        return self.latent_width if sequences.phase is Phase.DECODE else self._query_dim + self.value_dim
 
     def kv_values_per_token(self, split: Split) -> Array:
         """Every head reads the whole latent, so tensor parallelism copies it."""
@@ -159,10 +159,10 @@ class LatentAttention(AttentionLayer):
         """Each latent has a norm."""
         return (self.query_rank or 0) + self.kv_rank
 
-    def saved(self, split: Split) -> Saved:
+    def saved(self, split: Split) -> SavedActivations:
         heads, latents = self.heads / split.tp, (self.query_rank or 0) + self.kv_rank
-        return Saved(
-            plain=2 * heads * (self._query_dim + self.value_dim) + latents * split.residual_share,
+        return SavedActivations(
+            other=2 * heads * (self._query_dim + self.value_dim) + latents * split.residual_share,
             linear_inputs=(self.hidden + latents) * split.residual_share,
             score_rows=heads,
         )
@@ -179,7 +179,10 @@ class LatentAttention(AttentionLayer):
 
 @dataclass(frozen=True, kw_only=True)
 class Indexer(Layer):
-    """Its heads' scores are summed before the choice, so tensor parallelism copies it whole."""
+    """The indexer of DeepSeek's sparse attention, which scores every token so that only the best are attended to.
+
+    Its heads' scores are summed before the choice, so tensor parallelism copies it whole.
+    """
 
     hidden: int
     query_rank: int
@@ -202,27 +205,29 @@ class Indexer(Layer):
     def other_operators(self, work: Work) -> list[Operator]:
         return [self._scoring(sequences, work) for sequences in work.batch]
 
-    def saved(self, split: Split) -> Saved:
-        return Saved(plain=(self.heads + 1) * self.head_dim * split.residual_share)
+    def saved(self, split: Split) -> SavedActivations:
+        return SavedActivations(other=(self.heads + 1) * self.head_dim * split.residual_share)
 
     def _scoring(self, sequences: Sequences, work: Work) -> Attention:
-        pairs, precisions = sequences.pairs(None, causal=work.causal), work.precisions
-        query_bytes = sequences.count * sequences.new_tokens * self.heads * self.head_dim * work.value_bytes
+        pairs, precisions = sequences.pairs(None, work.scores), work.precisions
+        query_bytes = sequences.tokens * self.heads * self.head_dim * work.value_bytes
         key_bytes = sequences.keys(None) * self.head_dim * BYTES_PER_VALUE[precisions.kv]
-        maths = "fp8" if is_narrow(precisions.maths) else precisions.plain
-        return Attention("indexer", 2 * pairs * self.heads * (self.head_dim + 1), query_bytes + key_bytes, pairs, maths)
+        compute = "fp8" if is_low_precision(precisions.compute) else precisions.unquantized
+        return Attention(
+            "indexer", 2 * pairs * self.heads * (self.head_dim + 1), query_bytes + key_bytes, pairs, compute
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
 class SparseAttention(LatentAttention):
-    """Any token may be chosen, so the whole cache is kept."""
+    """Latent attention over the indexer's `top_k` tokens. Any token may be chosen, so the whole cache is kept."""
 
     top_k: int
 
     unmeasured = "sparse attention"
 
-    def pairs(self, sequences: Sequences, *, causal: bool) -> Array:
-        return sequences.pairs(self.top_k, causal=causal)
+    def pairs(self, sequences: Sequences, scores: Scores) -> Array:
+        return sequences.pairs(self.top_k, scores)
 
     def keys(self, sequences: Sequences) -> Array:
         chosen = np.minimum(sequences.cached_tokens, sequences.new_tokens * self.top_k)
@@ -230,6 +235,6 @@ class SparseAttention(LatentAttention):
 
     def _core(self, sequences: Sequences, work: Work) -> Attention:
         """A sparse kernel must attend to the latent itself. For a short prompt a dense one with a mask is quicker."""
-        masked = sequences.pairs(None, causal=work.causal) / self.pairs(sequences, causal=work.causal)
+        masked = sequences.pairs(None, work.scores) / self.pairs(sequences, work.scores)
         redundancy = np.minimum(masked, self.latent_width / self.head_width(sequences))
         return replace(super()._core(sequences, work), redundancy=redundancy)

@@ -6,8 +6,8 @@ import numpy as np
 
 from costmodel.core.units import Array
 from costmodel.hardware.operators import Elementwise, Operator
-from costmodel.models.layers import Layer, Linear, Mlp, Saved
-from costmodel.models.work import WHOLE, Split, Work
+from costmodel.models.layers import Layer, Linear, Mlp, SavedActivations
+from costmodel.models.work import UNSPLIT, Split, Work
 
 
 @dataclass(frozen=True)
@@ -20,17 +20,17 @@ class Experts(Layer):
     router_bias: bool = False
     router_scales: bool = False
     """A learned scale on each of the router's inputs, and on each expert's output."""
-    narrowing: Linear | None = None
-    """Where the experts are narrower than the model, the projection down to them. Its mirror leads back."""
+    latent_projection: Linear | None = None
+    """Where the experts are narrower than the model, the projection down to them. A second one leads back up."""
 
-    reduces = True
+    all_reduces = True
 
     @property
     def hidden(self) -> Array:
-        return self.narrowing.inputs if self.narrowing else self.expert.hidden
+        return self.latent_projection.inputs if self.latent_projection else self.expert.hidden
 
     @property
-    def sent_share(self) -> Array:
+    def dispatch_width_ratio(self) -> Array:
         """The width of a token on its way to an expert, over the model's."""
         return self.expert.hidden / self.hidden
 
@@ -38,13 +38,16 @@ class Experts(Layer):
         """With balanced routing, the rows that one GPU's experts receive for each token that the GPU holds."""
         return self.per_token * split.expert_tp / split.tp
 
-    def touched(self, work: Work) -> Array:
+    def activated(self, work: Work) -> Array:
         """How many of one GPU's experts get a token, and so have their weights read."""
         routed_tokens = work.tokens * self.rows_per_token(work.split) * work.split.ep / self.per_token
-        return self.count / work.split.ep * self.touched_share(routed_tokens, work.routing_spread)
+        return self.count / work.split.ep * self.activated_fraction(routed_tokens, work.routing_spread)
 
-    def touched_share(self, tokens: Array, routing_spread: Array) -> Array:
-        """Of all the experts. Tokens that favour the same ones count as fewer that pick at random."""
+    def activated_fraction(self, tokens: Array, routing_spread: Array) -> Array:
+        """The fraction of experts that get a token: 1 - (1 - k/E)^tokens, for top-k routing over E experts.
+
+        Tokens that favour the same experts count as fewer tokens that pick at random.
+        """
         independent_tokens: Array = np.minimum(tokens, 1 + routing_spread * (tokens - 1))
         return 1 - (1 - self.per_token / self.count) ** independent_tokens
 
@@ -55,30 +58,30 @@ class Experts(Layer):
         return self.router_scales * (self.hidden + self.count)
 
     def active_params(self) -> Array:
-        return self.params() - self.routed_params(WHOLE) / self.count * (self.count - self.per_token)
+        return self.params() - self.routed_params(UNSPLIT) / self.count * (self.count - self.per_token)
 
     def operators(self, work: Work) -> list[Operator]:
-        split, touched = work.split, self.touched(work)
+        split, activated = work.split, self.activated(work)
         rows = work.tokens * self.rows_per_token(split)
         activation_values = rows * (2 + self.expert.gated) * self.expert.width / split.expert_tp
         return [
             *(linear.matmul(work.tokens, work.precisions) for linear in self._for_every_token(split)),
-            *(linear.matmul(rows / touched, work.precisions, groups=touched) for linear in self._routed(split)),
+            *(linear.matmul(rows / activated, work.precisions, groups=activated) for linear in self._routed(split)),
             *(self.shared.other_operators(work) if self.shared else []),
             Elementwise("expert activation", activation_values * work.value_bytes),
             # Rows are sorted by expert on the way in, and put back on the way out.
             Elementwise("expert routing", 4 * rows * self.expert.hidden * work.value_bytes),
         ]
 
-    def saved(self, split: Split) -> Saved:
+    def saved(self, split: Split) -> SavedActivations:
         routed, rows = self.expert.saved(Split(tp=split.expert_tp)), self.rows_per_token(split)
-        every = self.shared.saved(split) if self.shared else Saved(plain=self.hidden * split.residual_share)
-        return Saved(every.plain + rows * routed.plain, every.linear_inputs + rows * routed.linear_inputs)
+        every = self.shared.saved(split) if self.shared else SavedActivations(other=self.hidden * split.residual_share)
+        return SavedActivations(every.other + rows * routed.other, every.linear_inputs + rows * routed.linear_inputs)
 
     def _for_every_token(self, split: Split) -> list[Linear]:
         gates = self.count + self.shared_gate
         router = Linear("router", self.hidden, gates, self.router_bias, quantized=False)
-        down = self.narrowing
+        down = self.latent_projection
         there_and_back = [down, replace(down, inputs=down.outputs, outputs=down.inputs)] if down else []
         return [router, *there_and_back, *(self.shared.linears(split) if self.shared else [])]
 

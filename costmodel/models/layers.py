@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from costmodel.core.formats import BYTES_PER_VALUE, Precisions
 from costmodel.core.units import Array
 from costmodel.hardware.operators import Elementwise, Matmul, Operator
-from costmodel.models.work import WHOLE, Split, Work
+from costmodel.models.work import UNSPLIT, Split, Work
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Linear:
 
     def formats(self, precisions: Precisions) -> Precisions:
         quantized = self.quantized and (self.routed or not precisions.only_experts)
-        return precisions if quantized else Precisions(precisions.plain, precisions.plain)
+        return precisions if quantized else Precisions(precisions.unquantized, precisions.unquantized)
 
     def matmul(self, rows: Array, precisions: Precisions, groups: Array = 1.0) -> Matmul:
         formats = self.formats(precisions)
@@ -39,19 +39,19 @@ class Linear:
             m=rows,
             n=self.outputs,
             k=self.inputs,
-            precision=formats.maths,
-            input_size=BYTES_PER_VALUE[formats.maths],
+            precision=formats.compute,
+            input_size=BYTES_PER_VALUE[formats.compute],
             weight_size=BYTES_PER_VALUE[formats.weights],
-            output_size=BYTES_PER_VALUE[precisions.plain],
+            output_size=BYTES_PER_VALUE[precisions.unquantized],
             groups=groups,
         )
 
 
 @dataclass(frozen=True)
-class Saved:
-    """Values that one token leaves on one GPU for the backward pass."""
+class SavedActivations:
+    """The activations that one token leaves on one GPU for the backward pass, as counts of values."""
 
-    plain: Array = 0.0
+    other: Array = 0.0
     linear_inputs: Array = 0.0
     """Kept in the linear layers' format, which may be narrower."""
     score_rows: Array = 0.0
@@ -61,7 +61,7 @@ class Saved:
 class Layer:
     """A layer gives its matrices and its other operators for a split; the counts follow from those."""
 
-    reduces = False
+    all_reduces = False
     """Whether tensor parallelism must sum this layer's output across GPUs."""
     unmeasured = ""
     """The name of this kind of layer, where no measurement behind the model covers it."""
@@ -79,8 +79,8 @@ class Layer:
     def other_operators(self, work: Work) -> list[Operator]:
         return []
 
-    def saved(self, split: Split) -> Saved:
-        return Saved()
+    def saved(self, split: Split) -> SavedActivations:
+        return SavedActivations()
 
     def kv_values_per_token(self, split: Split) -> Array:
         return 0.0
@@ -106,14 +106,14 @@ class Layer:
         return values * BYTES_PER_VALUE[precisions.kv] + self.state_bytes(split, precisions)
 
     def decode_cache_bytes(self, tokens: Array, split: Split, precisions: Precisions) -> Array:
-        """The traffic to and from the cache that one more token needs."""
+        """The bytes of cache that are read and written to decode one token."""
         return self.cache_bytes(tokens, split, precisions)
 
     def routed_params(self, split: Split) -> Array:
         """The part of `params` that lies in routed experts."""
         return sum(linear.params for linear in self.linears(split) if linear.routed)
 
-    def params(self, split: Split = WHOLE) -> Array:
+    def params(self, split: Split = UNSPLIT) -> Array:
         return sum(linear.params for linear in self.linears(split)) + self.other_params(split)
 
     def active_params(self) -> Array:
@@ -126,17 +126,17 @@ class Layer:
 
 @dataclass(frozen=True)
 class Embedding(Layer):
-    """A lookup, so it has parameters but no FLOPs."""
+    """The token embedding. It is a lookup, so it has parameters but no FLOPs."""
 
     hidden: int
     vocab: int
     positions: int = 0
-    narrowed_to: int | None = None
+    table_width: int | None = None
     """The width of the table of tokens, where a projection follows it."""
 
     @property
     def table_params(self) -> int:
-        return self.vocab * (self.narrowed_to or self.hidden)
+        return self.vocab * (self.table_width or self.hidden)
 
     def other_params(self, split: Split) -> Array:
         return self.table_params / split.tp + self.positions * self.hidden
@@ -147,7 +147,7 @@ class Embedding(Layer):
 
 @dataclass(frozen=True)
 class Norm(Layer):
-    """A read and a write, and as much again for the residual addition before it."""
+    """LayerNorm or RMSNorm: a read and a write, and as much again for the residual addition before it."""
 
     hidden: int
     bias: bool = False
@@ -161,8 +161,8 @@ class Norm(Layer):
         values = work.tokens * work.split.residual_share * self.hidden
         return [Elementwise("norm", 2 * (1 + self.adds_residual) * values * work.value_bytes)]
 
-    def saved(self, split: Split) -> Saved:
-        return Saved(plain=self.hidden * split.residual_share)
+    def saved(self, split: Split) -> SavedActivations:
+        return SavedActivations(other=self.hidden * split.residual_share)
 
 
 @dataclass(frozen=True)
@@ -175,8 +175,8 @@ class Projection(Layer):
     def linears(self, split: Split) -> list[Linear]:
         return [Linear("projection", self.inputs, self.outputs, quantized=False)]
 
-    def saved(self, split: Split) -> Saved:
-        return Saved(plain=self.inputs)
+    def saved(self, split: Split) -> SavedActivations:
+        return SavedActivations(other=self.inputs)
 
 
 @dataclass(frozen=True)
@@ -186,7 +186,7 @@ class Mlp(Layer):
     gated: bool = True
     bias: bool = False
 
-    reduces = True
+    all_reduces = True
 
     def linears(self, split: Split) -> list[Linear]:
         width = self.width / split.tp
@@ -199,14 +199,16 @@ class Mlp(Layer):
         values = work.tokens * (2 + self.gated) * self.width / work.split.tp
         return [Elementwise("activation", values * work.value_bytes)]
 
-    def saved(self, split: Split) -> Saved:
+    def saved(self, split: Split) -> SavedActivations:
         width = self.width / split.tp
-        return Saved(plain=(1 + self.gated) * width, linear_inputs=self.hidden * split.residual_share + width)
+        return SavedActivations(
+            other=(1 + self.gated) * width, linear_inputs=self.hidden * split.residual_share + width
+        )
 
 
 @dataclass(frozen=True)
 class Head(Layer):
-    """The logits. A head tied to the embedding adds no parameters to the model, but is still a matmul."""
+    """The LM head. A head tied to the embedding adds no parameters to the model, but is still a matmul."""
 
     hidden: int
     vocab: int
@@ -216,10 +218,10 @@ class Head(Layer):
         return [Linear("head", self.hidden, self.vocab / split.tp, self.bias, quantized=False)]
 
     def operators(self, work: Work) -> list[Operator]:
-        rows = work.tokens if work.sampled_tokens is None else work.sampled_tokens
+        rows = work.logit_tokens
         (linear,) = self.linears(work.split)
         softmax_bytes = rows * linear.outputs * (work.value_bytes + BYTES_PER_VALUE["fp32"])
         return [linear.matmul(rows, work.precisions), Elementwise("softmax", softmax_bytes)]
 
-    def saved(self, split: Split) -> Saved:
-        return Saved(plain=self.hidden * split.residual_share)
+    def saved(self, split: Split) -> SavedActivations:
+        return SavedActivations(other=self.hidden * split.residual_share)

@@ -16,15 +16,15 @@ from costmodel.models.attention import AttentionLayer
 from costmodel.models.experts import Experts
 from costmodel.models.layers import Embedding, Head, Layer
 from costmodel.models.recurrent import Recurrent
-from costmodel.models.work import WHOLE, Sequences, Split, Work
+from costmodel.models.work import UNSPLIT, Sequences, Split, Work
 
 Block: TypeAlias = tuple[Layer, ...]
 """What configs call a layer: most often attention and an MLP with their norms. A pipeline is cut between blocks."""
 
 
-def launch_weight(block: Block) -> float:
+def relative_launch_cost(block: Block) -> float:
     """The host's work to launch these layers, where attention and an MLP together are 1."""
-    return sum(layer.reduces for layer in block) / 2
+    return sum(layer.all_reduces for layer in block) / 2
 
 
 @dataclass(frozen=True)
@@ -40,9 +40,11 @@ class ForwardFlops:
 
 @dataclass(frozen=True)
 class Model:
-    inlet: tuple[Embedding, *tuple[Layer, ...]]
+    """`embedding` and `lm_head` are the layers before and after the blocks, their norms included."""
+
+    embedding: tuple[Embedding, *tuple[Layer, ...]]
     blocks: tuple[Block, ...]
-    outlet: tuple[*tuple[Layer, ...], Head]
+    lm_head: tuple[*tuple[Layer, ...], Head]
     tied: bool
     max_positions: int | None = None
     quantization: Precisions | None = None
@@ -51,20 +53,25 @@ class Model:
 
     @property
     def hidden(self) -> int:
-        return self.inlet[0].hidden
+        return self.embedding[0].hidden
 
     @property
     def vocab(self) -> int:
-        return self.inlet[0].vocab
+        return self.embedding[0].vocab
 
     @cached_property
-    def block_kinds(self) -> Counter[Block]:
+    def distinct_blocks(self) -> Counter[Block]:
         """Each distinct block and how often it occurs, so that it is priced once."""
         return Counter(self.blocks)
 
     @cached_property
     def block_layers(self) -> Counter[Layer]:
         return Counter(layer for block in self.blocks for layer in block)
+
+    @cached_property
+    def layers(self) -> tuple[tuple[Layer, int], ...]:
+        """Each distinct layer of the blocks with its count, then those of the embedding and the head."""
+        return (*self.block_layers.items(), *((layer, 1) for layer in (*self.embedding, *self.lm_head)))
 
     @cached_property
     def heads(self) -> int:
@@ -85,50 +92,57 @@ class Model:
     def experts(self) -> Experts | None:
         return next((layer for layer in self.block_layers if isinstance(layer, Experts)), None)
 
-    def over_blocks(self, of: Callable[[Layer], Array]) -> Array:
+    def sum_over_blocks(self, of: Callable[[Layer], Array]) -> Array:
         return sum(count * of(layer) for layer, count in self.block_layers.items())
 
-    def over_layers(self, of: Callable[[Layer], Array]) -> Array:
-        return self.over_blocks(of) + sum(of(layer) for layer in (*self.inlet, *self.outlet))
+    def sum_over_layers(self, of: Callable[[Layer], Array]) -> Array:
+        return self.sum_over_blocks(of) + sum(of(layer) for layer in (*self.embedding, *self.lm_head))
 
     @property
     def params_embedding(self) -> int:
-        return self.inlet[0].table_params
+        return self.embedding[0].table_params
 
     @cached_property
     def params_total(self) -> int:
-        return round(float(self.over_layers(lambda layer: layer.params()))) - self.tied * self.params_embedding
+        return round(float(self.sum_over_layers(lambda layer: layer.params()))) - self.tied * self.params_embedding
 
     @cached_property
     def params_active(self) -> int:
         """What one token passes through, the embedding and the head included."""
-        return round(float(self.over_layers(lambda layer: layer.active_params()))) - self.tied * self.params_embedding
+        return (
+            round(float(self.sum_over_layers(lambda layer: layer.active_params()))) - self.tied * self.params_embedding
+        )
 
-    def kv_values_per_token(self, split: Split = WHOLE) -> Array:
+    def kv_values_per_token(self, split: Split = UNSPLIT) -> Array:
         """Before any window caps the cache."""
-        return self.over_blocks(lambda layer: layer.kv_values_per_token(split))
+        return self.sum_over_blocks(lambda layer: layer.kv_values_per_token(split))
 
-    def kv_values(self, tokens: Array, split: Split = WHOLE) -> Array:
-        return self.over_blocks(lambda layer: layer.kv_values(tokens, split))
+    def kv_values(self, tokens: Array, split: Split = UNSPLIT) -> Array:
+        return self.sum_over_blocks(lambda layer: layer.kv_values(tokens, split))
 
     @cached_property
     def index_values_per_token(self) -> int:
-        return int(self.over_blocks(lambda layer: layer.index_values_per_token()))
+        return int(self.sum_over_blocks(lambda layer: layer.index_values_per_token()))
 
-    def state_bytes(self, precisions: Precisions, split: Split = WHOLE) -> Array:
-        return self.over_blocks(lambda layer: layer.state_bytes(split, precisions))
+    def state_bytes(self, precisions: Precisions, split: Split = UNSPLIT) -> Array:
+        return self.sum_over_blocks(lambda layer: layer.state_bytes(split, precisions))
 
     def forward_flops(self, seq_len: int, *, causal: bool) -> ForwardFlops:
-        """For one sequence, with logits for every token."""
-        work = Work((Sequences(1.0, float(seq_len)),), causal=causal)
+        """For one sequence, with logits for every token. Without `causal`, the full attention square is counted."""
+        work = Work((Sequences.training(1.0, float(seq_len)),), scores="causal" if causal else "full_square")
         layers = attention = 0.0
-        for layer, count in (self.block_layers + Counter((*self.inlet, *self.outlet[:-1]))).items():
+        for layer, count in (self.block_layers + Counter((*self.embedding, *self.lm_head[:-1]))).items():
             for op in layer.operators(work):
                 if isinstance(op, Attention):
                     attention += count * float(op.flops)
                 else:
                     layers += count * float(op.flops)
-        return ForwardFlops(layers, attention, sum(float(op.flops) for op in self.outlet[-1].operators(work)))
+        return ForwardFlops(layers, attention, sum(float(op.flops) for op in self.lm_head[-1].operators(work)))
+
+    def attention_share(self, seq_len: int, *, causal: bool) -> float:
+        """Attention's share of one sequence's forward FLOPs."""
+        flops = self.forward_flops(seq_len, causal=causal)
+        return flops.attention / flops.total
 
     def attention_ratio(self, seq_len: int) -> float:
         """Full-square attention FLOPs over the layers' matmul FLOPs."""

@@ -7,7 +7,7 @@ import numpy as np
 from costmodel.core.formats import BYTES_PER_VALUE, Precisions
 from costmodel.core.units import Array
 from costmodel.hardware.operators import Elementwise, Operator, Scan
-from costmodel.models.layers import Layer, Linear, Saved
+from costmodel.models.layers import Layer, Linear, SavedActivations
 from costmodel.models.work import Sequences, Split, Work
 
 STATE_BYTES = BYTES_PER_VALUE["fp32"]
@@ -32,7 +32,7 @@ class Recurrent(Layer):
     chunk: int = 64
     """Kernels scan a long sequence in chunks of this many tokens, and pass the state between them through memory."""
 
-    reduces = True
+    all_reduces = True
     state_products = 2
     """Products with the whole state for each token: a write and a read."""
     rates_per_head = 1
@@ -70,7 +70,7 @@ class Recurrent(Layer):
         return self.width(split) * self.key_dim + self.conv_channels(split) * self.conv_kernel
 
     def state_bytes(self, split: Split, precisions: Precisions) -> Array:
-        conv_bytes = self.conv_channels(split) * self.conv_kernel * BYTES_PER_VALUE[precisions.plain]
+        conv_bytes = self.conv_channels(split) * self.conv_kernel * BYTES_PER_VALUE[precisions.unquantized]
         return self.width(split) * self.key_dim * STATE_BYTES + conv_bytes
 
     def decode_cache_bytes(self, tokens: Array, split: Split, precisions: Precisions) -> Array:
@@ -85,20 +85,20 @@ class Recurrent(Layer):
             Elementwise("gate", 3 * token_bytes * self.width(work.split)),
         ]
 
-    def saved(self, split: Split) -> Saved:
+    def saved(self, split: Split) -> SavedActivations:
         """The states inside the scan are rebuilt in the backward pass."""
-        return Saved(
-            plain=self.scanned_values(split) + self.conv_channels(split) + self.width(split),
+        return SavedActivations(
+            other=self.scanned_values(split) + self.conv_channels(split) + self.width(split),
             linear_inputs=self.hidden * split.residual_share + self.width(split),
         )
 
     def _scan(self, sequences: Sequences, work: Work) -> Scan:
-        split, tokens = work.split, sequences.count * sequences.new_tokens
+        split, tokens = work.split, sequences.tokens
         products = self.state_products * self.width(split) * self.key_dim + self.conv_channels(split) * self.conv_kernel
         chunks = sequences.count * np.maximum(sequences.new_tokens / self.chunk, 1)
         state_bytes = chunks * 2 * self.state_bytes(split, work.precisions)
         moved_bytes = state_bytes + tokens * self.scanned_values(split) * work.value_bytes
-        return Scan("scan", 2 * tokens * products, moved_bytes, work.precisions.plain)
+        return Scan("scan", 2 * tokens * products, moved_bytes, work.precisions.unquantized)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -90,9 +90,9 @@ def _build(shape: Shape, width: float) -> Model:
         f"{width:,.0f}, and a {'tied' if shape.tied else 'separate'} head over {shape.vocab:,} tokens."
     )
     return Model(
-        inlet=(Embedding(shape.hidden, shape.vocab),),
+        embedding=(Embedding(shape.hidden, shape.vocab),),
         blocks=(block,) * shape.layers,
-        outlet=(norm, Head(shape.hidden, shape.vocab)),
+        lm_head=(norm, Head(shape.hidden, shape.vocab)),
         tied=shape.tied,
         assumptions=(description,),
     )

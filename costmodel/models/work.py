@@ -1,12 +1,15 @@
 """What one GPU puts through a layer in one pass. Training, prefill and decode differ only in these values."""
 
 from dataclasses import dataclass
+from enum import Enum
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
 from costmodel.core.formats import BYTES_PER_VALUE, Precisions
 from costmodel.core.units import Array
+from costmodel.hardware.device import Scores
 
 
 @dataclass(frozen=True)
@@ -25,26 +28,50 @@ class Split:
         return np.where(self.sequence_parallel, 1 / self.tp, 1.0)
 
 
-WHOLE = Split()
+UNSPLIT = Split()
+
+
+class Phase(Enum):
+    TRAINING = "training"
+    PREFILL = "prefill"
+    DECODE = "decode"
 
 
 @dataclass(frozen=True)
 class Sequences:
-    """`count` sequences, each adding `new_tokens` to the `cached_tokens` that it already has."""
+    """`count` sequences in one phase, each adding `new_tokens` to the `cached_tokens` that it already has."""
 
+    phase: Phase
     count: Array
     new_tokens: Array
     cached_tokens: Array = 0.0
 
-    def pairs(self, window: int | None, *, causal: bool) -> Array:
+    @classmethod
+    def training(cls, count: Array, seq_len: Array) -> Self:
+        return cls(Phase.TRAINING, count, seq_len)
+
+    @classmethod
+    def prefill(cls, count: Array, new_tokens: Array, cached_tokens: Array = 0.0) -> Self:
+        return cls(Phase.PREFILL, count, new_tokens, cached_tokens)
+
+    @classmethod
+    def decode(cls, count: Array, cached_tokens: Array) -> Self:
+        """A decode step adds one token to each sequence."""
+        return cls(Phase.DECODE, count, 1.0, cached_tokens)
+
+    @property
+    def tokens(self) -> Array:
+        return self.count * self.new_tokens
+
+    def pairs(self, window: int | None, scores: Scores) -> Array:
         """Query-key pairs for one head. A causal mask halves the square, and a window cuts it to a band."""
         length = self.cached_tokens + self.new_tokens
-        if not causal:
-            return self.count * self.new_tokens * length
+        if scores == "full_square":
+            return self.tokens * length
         return self.count * (_causal_pairs(length, window) - _causal_pairs(self.cached_tokens, window))
 
     def chunked_pairs(self, chunk: int | None) -> Array:
-        """Where tokens see only their own chunk, each chunk is a causal triangle."""
+        """Query-key pairs where tokens see only their own chunk, so that each chunk is a causal triangle."""
         before, after = self.cached_tokens, self.cached_tokens + self.new_tokens
         return self.count * (after * within(after, chunk) - before * within(before, chunk)) / 2
 
@@ -64,21 +91,27 @@ def _causal_pairs(length: Array, window: int | None) -> Array:
 
 @dataclass(frozen=True)
 class Work:
+    """One forward pass on one GPU. A serving batch may mix prefill and decode."""
+
     batch: tuple[Sequences, ...]
-    split: Split = WHOLE
+    split: Split = UNSPLIT
     precisions: Precisions = Precisions()  # noqa: RUF009 (frozen)
-    causal: bool = True
-    """False counts the full attention square, which is what kernels without flash attention compute."""
-    sampled_tokens: Array | None = None
-    """How many tokens need logits. In training all do."""
+    scores: Scores = "causal"
     routing_spread: Array = 1.0
     """1 where tokens pick experts at random, and less where they favour the same ones."""
 
     @cached_property
     def tokens(self) -> Array:
-        return sum(sequences.count * sequences.new_tokens for sequences in self.batch)
+        return sum(sequences.tokens for sequences in self.batch)
+
+    @property
+    def logit_tokens(self) -> Array:
+        """Training needs logits for every token, and serving only for the last of each sequence."""
+        if all(sequences.phase is Phase.TRAINING for sequences in self.batch):
+            return self.tokens
+        return np.maximum(sum(sequences.count for sequences in self.batch), 1)
 
     @property
     def value_bytes(self) -> float:
         """The size of one value of the residual stream."""
-        return BYTES_PER_VALUE[self.precisions.plain]
+        return BYTES_PER_VALUE[self.precisions.unquantized]

@@ -1,1 +1,1 @@
-"""Training: a job, its layouts, their time and memory, the search among them, and the plan."""
+"""Training. `job` turns a spec into a workload, `step` prices it, `search` and `sizing` choose, and `plan` reports."""

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from costmodel.hardware.operators import Attention
 from costmodel.models.work import Sequences, Work
-from costmodel.training.job import TrainingJob
-from costmodel.training.passes import training_operators
+from costmodel.training.layer_costs import training_operators
+from costmodel.training.workload import Workload
 
 ATTENTION_PASSES = 3  # forward, and twice that backward; rebuilding the scores is not needed work
 
@@ -22,19 +22,19 @@ class RunFlops:
         return self.matmuls + self.causal_attention
 
 
-def run_flops(job: TrainingJob) -> RunFlops:
-    model, sequences = job.model, job.spec.tokens / job.seq_len
-    work = Work((Sequences(1.0, float(job.seq_len)),))
-    matmuls = model.over_layers(
+def run_flops(workload: Workload, tokens: int) -> RunFlops:
+    model, sequences = workload.model, tokens / workload.seq_len
+    work = Work((Sequences.training(1.0, float(workload.seq_len)),))
+    matmuls = model.sum_over_layers(
         lambda layer: sum(
             op.flops + sum(gradient.flops for gradient in gradients)
-            for op, gradients in training_operators(job, layer, work)
+            for op, gradients in training_operators(workload, layer, work)
             if not isinstance(op, Attention)
         )
     )
-    causal, full = (model.forward_flops(job.seq_len, causal=causal).attention for causal in (True, False))
+    causal, full = (model.forward_flops(workload.seq_len, causal=causal).attention for causal in (True, False))
     return RunFlops(
-        six_nd=6.0 * model.params_active * job.spec.tokens,
+        six_nd=6.0 * model.params_active * tokens,
         matmuls=float(matmuls) * sequences,
         causal_attention=ATTENTION_PASSES * causal * sequences,
         full_square_attention=ATTENTION_PASSES * full * sequences,

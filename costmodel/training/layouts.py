@@ -1,7 +1,7 @@
 """How a training run is divided between GPUs."""
 
 from dataclasses import dataclass
-from typing import get_args
+from typing import Any, get_args
 
 import numpy as np
 from typing_extensions import TypedDict
@@ -32,7 +32,7 @@ class TrainingLayoutFields(TypedDict):
 
 @dataclass(frozen=True)
 class Layouts(Table):
-    """Ranks are placed with tensor parallelism innermost, then context, data and pipeline."""
+    """One row for each way to run. Ranks are ordered by tensor, context, data and then pipeline parallelism."""
 
     tp: Column
     pp: Column
@@ -63,6 +63,13 @@ class Layouts(Table):
 
     def split(self, model: Model) -> Split:
         return Split(self.tp, self.ep, self.expert_tp(model), self.sequence_parallel)
+
+    @classmethod
+    def of(cls, layout: TrainingLayoutFields, dp: int) -> "Layouts":
+        """The one row that a result's `layout` and `data_parallel` describe."""
+        derived = {"zero_group": layout["zero_group"] or dp, "recompute": RECOMPUTE.index(layout["recompute"])}
+        columns: dict[str, Any] = {**layout, **derived, "dp": dp}
+        return cls.one(**columns)
 
     def row(self, index: int) -> TrainingLayoutFields:
         return {

@@ -1,44 +1,46 @@
-"""Puts a training result together."""
+"""Puts a training result together: its figures, their ranges, and the assumptions behind them."""
 
 import numpy as np
 
-from costmodel.core.results import Range, RangeFactors, ranges_around
+from costmodel.core.results import Range, RangeFactors, range_factors, ranges_around
 from costmodel.core.units import DAY_S, GIB, MEGA, scalar
 from costmodel.training import sizing
-from costmodel.training.assumptions import training_assumptions
 from costmodel.training.flops import RunFlops, run_flops
 from costmodel.training.job import TrainingJob
 from costmodel.training.launch import launch
 from costmodel.training.memory import USABLE_SHARE
-from costmodel.training.reliability import interruptions, spare_nodes
+from costmodel.training.reliability import Interruptions, interruptions, spare_nodes
 from costmodel.training.result import TrainingOption, TrainingResult
-from costmodel.training.search import Priced
+from costmodel.training.search import NO_LAYOUTS, PricedLayouts
+from costmodel.training.spec import TrainingLayout
+from costmodel.training.stack import NEWEST_YEAR, OLDEST_YEAR
 from costmodel.training.step import Step, training_step
-from costmodel.training.uncertainty import exposure, memory_spread, throughput_spread
+from costmodel.training.workload import TrainingRun, Workload
 
 NOTABLE_SHARE = 0.15
 """An overhead that takes this much of the run is its bottleneck. Otherwise compute is."""
 
 
-def plan_training(asked: TrainingJob) -> TrainingResult:
-    sized = sizing.size(asked)
-    job, spec = sized.job, asked.spec
-    chosen, option = sized.options[:1], _options(job, sized.options)[0]
+def plan_training(job: TrainingJob) -> TrainingResult:
+    spec, sized = job.spec, sizing.size(job)
+    run, workload, chosen = sized.run, sized.run.workload, sized.options[:1]
+    option = training_options(job, workload, chosen)[0]
     gpus, step_s, days = option["gpus"], option["step_time_s"], option["days"]
-    step, flops = training_step(job, chosen), run_flops(job)
-    peak = job.device.peak_flops_per_s(spec.precision)
-    peak_flops = peak * gpus * job.steps * step_s
-    stops = interruptions(job, float(gpus), job.steps * step_s)
-    breakdown = _days_breakdown(job, step, flops, peak * gpus, days)
+    step, flops = training_step(workload, chosen), run_flops(workload, run.tokens)
+    peak = workload.device.peak_flops_per_s(spec.precision)
+    peak_flops = peak * gpus * run.steps * step_s
+    stops = interruptions(run, float(gpus), run.steps * step_s)
+    breakdown = _days_breakdown(run, step, flops, peak * gpus, days)
     fullest = max(step.memories, key=lambda memory: scalar(memory.total_bytes))
 
-    fits = bool(chosen.memory_bytes[0] <= job.device.memory_bytes)
-    remedy = chosen[:0] if fits else sizing.what_would_fit(job, gpus)
-    reason = sizing.missed_target(job, chosen) if fits else sizing.out_of_memory(job, chosen, remedy)
-    step_exposure = scalar(exposure(step))
-    speed, features = throughput_spread(job, gpus, step_exposure), job.features(gpus, step_exposure)
+    fits = bool(chosen.memory_bytes[0] <= workload.device.memory_bytes)
+    remedy = NO_LAYOUTS if fits else sizing.what_would_fit(run, gpus)
+    reason = sizing.missed_target(job, sized) if fits else sizing.out_of_memory(sized, remedy)
+
+    width_scale = scalar(step.width_scale)
+    speed, features = _throughput_range(job, workload, gpus, width_scale), job.features(workload, gpus, width_scale)
     mfu, watts = flops.total / peak_flops, job.hardware.sheet.tdp_w
-    spare_gpus = spare_nodes(job, gpus) * job.hardware.gpus_per_node
+    spare_gpus = spare_nodes(run, gpus) * job.hardware.gpus_per_node
     napkin_gpus = spec.gpus or gpus
     napkin_days = flops.six_nd / (napkin_gpus * peak * spec.assumed_mfu) / DAY_S
     return {
@@ -49,13 +51,13 @@ def plan_training(asked: TrainingJob) -> TrainingResult:
         "calibration": job.calibration.facts(features),
         "tokens": spec.tokens,
         "seq_len": job.seq_len,
-        "global_batch": job.global_batch,
+        "global_batch": workload.global_batch,
         "precision": spec.precision,
         "method": spec.method,
         "fits": fits,
         "meets_target": reason is None if spec.deadline_days or spec.budget_usd else None,
         "reason": reason,
-        "would_fit": next(iter(_options(job, remedy)), None),
+        "would_fit": next(iter(training_options(job, workload, remedy)), None),
         "mfu": mfu,
         "mfu_full_square": (flops.matmuls + flops.full_square_attention) / peak_flops,
         "goodput": float(stops.goodput),
@@ -77,18 +79,18 @@ def plan_training(asked: TrainingJob) -> TrainingResult:
             "days": napkin_days,
             "gpu_hours": float(sizing.gpu_hours(napkin_gpus, napkin_days)),
         },
-        "alternatives": _options(job, sized.options[1:]),
-        "frontier": _options(asked, sizing.frontier(sized.stairs)) if sized.stairs else [],
-        "gpus_at_slow_end": _gpus_at_slow_end(asked, sized.stairs),
-        "launch": launch(job, chosen, max(scalar(memory.redone_share) for memory in step.memories)),
+        "alternatives": training_options(job, workload, sized.options[1:]),
+        "frontier": training_options(job, job.run.workload, sizing.frontier(sized.curve)),
+        "gpus_at_slow_end": _gpus_at_slow_end(job, sized.curve),
+        "launch": launch(workload, chosen, max(scalar(memory.recompute_fraction) for memory in step.memories)),
         "hardware_ranking": [],
         "ranges": _ranges(job, option, mfu, speed),
-        "assumptions": job.calibration.assumptions(features) + training_assumptions(job, stops),
-        "warnings": sized.warnings + _warnings(job, chosen) + speed.warnings + job.calibration.warnings,
+        "assumptions": job.calibration.assumptions(features) + _assumptions(job, workload, stops),
+        "warnings": sized.warnings + _warnings(run, chosen) + speed.warnings + job.calibration.warnings,
     }
 
 
-def _options(job: TrainingJob, priced: Priced) -> list[TrainingOption]:
+def training_options(job: TrainingJob, workload: Workload, priced: PricedLayouts) -> list[TrainingOption]:
     hours = np.asarray(sizing.gpu_hours(priced.gpus, priced.days))
     return [
         {
@@ -97,7 +99,7 @@ def _options(job: TrainingJob, priced: Priced) -> list[TrainingOption]:
             "data_parallel": int(priced.dp[row]),
             "memory_gib": float(priced.memory_bytes[row] / GIB),
             "step_time_s": float(priced.step_s[row]),
-            "tokens_per_s_per_gpu": float(job.tokens_per_step / priced.step_s[row] / priced.gpus[row]),
+            "tokens_per_s_per_gpu": float(workload.tokens_per_step / priced.step_s[row] / priced.gpus[row]),
             "days": float(priced.days[row]),
             "gpu_hours": float(hours[row]),
             "cost_usd": job.hardware.cost_usd(float(hours[row])),
@@ -106,9 +108,15 @@ def _options(job: TrainingJob, priced: Priced) -> list[TrainingOption]:
     ]
 
 
-def _days_breakdown(job: TrainingJob, step: Step, flops: RunFlops, flops_per_s: float, days: float) -> dict[str, float]:
+def options_around(job: TrainingJob, plan: TrainingResult) -> list[TrainingOption]:
+    """The plan's run, at the same global batch, on fewer and more GPUs."""
+    run = job.run_with(plan["global_batch"])
+    return training_options(job, run.workload, sizing.sizes_around(run, plan["gpus"]))
+
+
+def _days_breakdown(run: TrainingRun, step: Step, flops: RunFlops, flops_per_s: float, days: float) -> dict[str, float]:
     """From 6ND at peak to the planned days. `exact_count` takes off what 6ND counts but is never multiplied."""
-    steps = {name: scalar(part_s) * job.steps / DAY_S for name, part_s in step.time_parts_s.items()}
+    steps = {name: scalar(part_s) * run.steps / DAY_S for name, part_s in step.time_parts_s.items()}
     needed = {
         "6nd_at_peak": flops.six_nd,
         "exact_count": flops.matmuls - flops.six_nd,
@@ -135,29 +143,96 @@ def _ranges(job: TrainingJob, option: TrainingOption, mfu: float, speed: RangeFa
         ranges_around(speed, tokens_per_s_per_gpu=option["tokens_per_s_per_gpu"], mfu=mfu)
         | ranges_around(speed.inverse, step_time_s=option["step_time_s"], days=option["days"])
         | ranges_around(speed.inverse, gpu_hours=option["gpu_hours"], cost_usd=option["cost_usd"])
-        | ranges_around(memory_spread(job), memory_gib=option["memory_gib"])
+        | ranges_around(_memory_range(job), memory_gib=option["memory_gib"])
     )
 
 
-def _gpus_at_slow_end(job: TrainingJob, stairs: Priced | None) -> int | None:
+def _throughput_range(job: TrainingJob, workload: Workload, gpus: int, width_scale: float) -> RangeFactors:
+    year = workload.stack.year
+    beyond = {
+        "LoRA or QLoRA": workload.recipe.lora_rank > 0,
+        "training in 32 bits": workload.recipe.precision in ("fp32", "tf32"),
+        f"software of {year}": not OLDEST_YEAR <= year <= NEWEST_YEAR,
+        "training over PCIe": workload.fabric.topology == "pcie" and gpus > 1,
+    }
+    unmeasured = tuple(what for what, applies in beyond.items() if applies) + job.model.unmeasured
+    family = job.hardware.sheet.family
+    usual = range_factors("training", family=family, gpus=gpus, width_scale=width_scale, unmeasured=unmeasured)
+    return job.calibration.range_factors(usual, "tokens_per_s_per_gpu", job.features(workload, gpus, width_scale))
+
+
+def _memory_range(job: TrainingJob) -> RangeFactors:
+    unmeasured = (*(() if job.spec.method == "full" else ("LoRA or QLoRA",)), *job.model.unmeasured)
+    return range_factors("training_memory", family=job.hardware.sheet.family, unmeasured=unmeasured)
+
+
+def _gpus_at_slow_end(job: TrainingJob, curve: PricedLayouts) -> int | None:
     """The fewest GPUs that make the deadline even at the slow end of their own range."""
-    if not stairs or job.spec.deadline_days is None:
+    deadline_days, workload = job.spec.deadline_days, job.run.workload
+    if deadline_days is None or not len(in_time := curve[curve.days <= deadline_days]):
         return None
-    stairs = stairs[stairs.days <= job.spec.deadline_days]
-    if not len(stairs):
-        return None
-    for gpus, days, width in zip(
-        stairs.gpus, stairs.days, np.asarray(exposure(training_step(job, stairs))), strict=True
-    ):
-        if days / throughput_spread(job, int(gpus), float(width)).low <= job.spec.deadline_days:
+    width_scales = np.asarray(training_step(workload, in_time).width_scale)
+    for gpus, days, width_scale in zip(in_time.gpus, in_time.days, width_scales, strict=True):
+        if days / _throughput_range(job, workload, int(gpus), float(width_scale)).low <= deadline_days:
             return int(gpus)
     return None
 
 
-def _warnings(job: TrainingJob, chosen: Priced) -> list[str]:
-    warnings = job.model.context_warnings(job.seq_len) + job.device.format_warnings(job.spec.precision)
-    if USABLE_SHARE < chosen.memory_bytes[0] / job.device.memory_bytes <= 1:
+def _warnings(run: TrainingRun, chosen: PricedLayouts) -> list[str]:
+    workload, device = run.workload, run.workload.device
+    warnings = workload.model.context_warnings(workload.seq_len) + device.format_warnings(workload.recipe.precision)
+    if USABLE_SHARE < chosen.memory_bytes[0] / device.memory_bytes <= 1:
         warnings.append(f"Less than {1 - USABLE_SHARE:.0%} of memory is free, so this may still run out.")
-    if job.steps < 1:
+    if run.steps < 1:
         warnings.append("The run is shorter than one step. Give more tokens, or a smaller global_batch.")
     return warnings
+
+
+def _assumptions(job: TrainingJob, workload: Workload, stops: Interruptions) -> list[str]:
+    """Every default that the plan filled in, in words."""
+    spec, software, given = job.spec, workload.stack, job.spec.reliability
+    stack = "a typical well-tuned stack" if software.name == "other" else software.name
+    searched = [name for name in TrainingLayout.model_fields if name not in spec.layout.model_fields_set]
+    searched = [name for name in searched if name != "zero_group" or spec.layout.zero_stage in (None, 3)]
+    sentences = [
+        (spec.seq_len is None, f"Sequences are {job.seq_len:,} tokens long."),
+        (
+            spec.global_batch is None,
+            f"A step takes {workload.global_batch:,} sequences, or {workload.tokens_per_step:,.0f} tokens.",
+        ),
+        ("precision" not in spec.model_fields_set, "The maths is in bf16."),
+        (not workload.recipe.lora_rank, "Every weight is trained, with Adam and fp32 master weights."),
+        (
+            workload.recipe.lora_rank,
+            f"Adapters of rank {workload.recipe.lora_rank} are trained on every linear layer but the head.",
+        ),
+        (
+            len(spec.stack.model_fields_set) < 3,
+            f"The software is {stack} of {software.year}, {'with' if software.flash_attention else 'without'} "
+            "flash attention.",
+        ),
+        (
+            True,
+            "The plan is steady training in a tuned layout. It leaves out evaluation, ramp-up and trials, and "
+            "published whole runs have typically taken half as long again.",
+        ),
+        (job.model.experts, "Tokens spread evenly over the experts. Real routing runs 8 to 20% slower."),
+        (
+            searched,
+            f"The search chose {', '.join(searched)}, keeping {1 - USABLE_SHARE:.0%} of memory free where it could.",
+        ),
+        (
+            not {"failures_per_gpu_day", "restart_s"} <= given.model_fields_set,
+            f"The run stops {given.failures_per_gpu_day:g} times a GPU-day, and a restart takes {given.restart_s:g} s.",
+        ),
+        (
+            not {"checkpoint_s", "checkpoint_interval_s"} <= given.model_fields_set,
+            f"A checkpoint takes {stops.checkpoint_s:,.0f} s, every {stops.interval_s / 60:,.0f} minutes.",
+        ),
+        (
+            given.spare_nodes is None,
+            f"Spares cover nodes that are away {given.repair_days:g} days for repair. Their cost is shown apart.",
+        ),
+        ("assumed_mfu" not in spec.model_fields_set, f"The napkin estimate takes {spec.assumed_mfu:.0%} MFU."),
+    ]
+    return job.assumptions(sentences)

@@ -2,18 +2,27 @@
 
 from dataclasses import dataclass
 from functools import cached_property, reduce
+from typing import NamedTuple
 
 import numpy as np
 
-from costmodel.core.units import MILLI, Array
-from costmodel.hardware.network import Group, collective_s, exposed_s
+from costmodel.core.formats import BYTES_PER_VALUE
+from costmodel.core.units import MICRO, MILLI, Array
+from costmodel.hardware.network import Group, collective_s, exposed_s, sent_bytes
 from costmodel.hardware.operators import Elementwise, operator_s
-from costmodel.training.data_parallel import Traffic, data_traffic
-from costmodel.training.job import TrainingJob
 from costmodel.training.layouts import SELECTIVE, Layouts
-from costmodel.training.memory import StageMemory, micro_batches, owned_params, residual_bytes, stage_memory
-from costmodel.training.stages import Pipeline, Stage, pipeline
+from costmodel.training.memory import (
+    StageMemory,
+    micro_batches,
+    owned_params,
+    residual_bytes,
+    sharing_ranks,
+    stage_memory,
+)
+from costmodel.training.pipeline import Pipeline, Stage, pipeline
+from costmodel.training.workload import Workload
 
+WIDTH_OF_TRAFFIC = 3.0
 ADAM_TRAFFIC_BYTES = 30  # reads the gradient, the master weight and two moments; writes those three and the weight
 
 
@@ -33,90 +42,169 @@ class Step:
     def memory_bytes(self) -> Array:
         return _largest([memory.total_bytes for memory in self.memories])
 
+    @property
+    def width_scale(self) -> Array:
+        """For its 80% range. Kernels are predicted better than traffic, so the range grows with traffic's share."""
+        traffic_s = sum(part_s for name, part_s in self.time_parts_s.items() if name.endswith("_traffic"))
+        return 1 + WIDTH_OF_TRAFFIC * traffic_s / self.time_s
+
+
+class DataTraffic(NamedTuple):
+    """The data-parallel traffic of one GPU, before any overlap."""
+
+    each_micro_batch_s: Array
+    each_step_s: Array
+    each_micro_batch_bytes: Array
+    each_step_bytes: Array
+
 
 def _largest(values: list[Array]) -> Array:
     return reduce(np.maximum, values)
 
 
-def _micro_batch_parts_s(job: TrainingJob, layouts: Layouts, stage: Stage, redone_share: Array) -> dict[str, Array]:
-    blocks, ends = stage.blocks, stage.ends
+def _micro_batch_parts_s(
+    workload: Workload, layouts: Layouts, stage: Stage, recompute_fraction: Array
+) -> dict[str, Array]:
+    blocks, ends = stage.blocks, stage.embedding_and_head
     # Blocking sends between nodes put a stage's GPUs out of step, so that they too wait on the network in every layer.
-    blocked = (job.software.runtime == "eager") & (layouts.pp > 1) & (layouts.gpus > job.fabric.domain_gpus)
+    blocked = (workload.stack.runtime == "eager") & (layouts.pp > 1) & (layouts.gpus > workload.fabric.domain_gpus)
     forward_traffic_s = (blocks.tensor_s + blocks.context_s + blocks.expert_s) / 2
     return {
         "compute": blocks.forward_s + blocks.backward_s + ends.forward_s + ends.backward_s,
         "host": blocks.host_s,
-        "recompute": redone_share * (blocks.forward_s + forward_traffic_s)
-        + (1 - redone_share) * (layouts.recompute == SELECTIVE) * blocks.selective_s,
-        "tensor_traffic": blocks.tensor_s * np.where(blocked, job.constants["cross_domain_tensor_slowdown"], 1),
+        "recompute": recompute_fraction * (blocks.forward_s + forward_traffic_s)
+        + (1 - recompute_fraction) * np.where(layouts.recompute == SELECTIVE, blocks.selective_s, 0),
+        "tensor_traffic": blocks.tensor_s * np.where(blocked, workload.constants["cross_domain_tensor_slowdown"], 1),
         "context_traffic": blocks.context_s,
         "expert_traffic": blocks.expert_s,
     }
 
 
-def _paced_s(job: TrainingJob, layouts: Layouts, stages_s: list[Array], whole_s: Array) -> Array:
-    """The slowest stage sets the pace, and the others add the time to fill and drain the pipeline."""
-    slowest_s = _largest(stages_s)
-    return micro_batches(job, layouts) * slowest_s + np.maximum(whole_s - slowest_s, 0) / layouts.vpp
+def bubble_s(layouts: Layouts, micro_batch_count: Array, mean_stage_s: Array, slowest_stage_s: Array) -> Array:
+    """The time in a step for which the average GPU of a pipeline is idle.
+
+    With even stages it is (pp - 1) / (vpp × m) of the busy time, for m micro-batches (Narayanan et al. 2021,
+    arXiv:2104.04473). With uneven ones, the slowest stage sets the pace and the others wait for it.
+    """
+    pp, vpp, m = layouts.pp, layouts.vpp, micro_batch_count
+    fill_and_drain_s = (pp - 1) / (vpp * m) * m * mean_stage_s
+    uneven_stages_s = (m - 1 / vpp) * (slowest_stage_s - mean_stage_s)
+    return np.where(pp > 1, fill_and_drain_s + uneven_stages_s, 0)
 
 
-def floor_s(job: TrainingJob, layouts: Layouts) -> Array:
-    """No step is shorter than its pipeline's own work. Cheap, and true for any ZeRO stage or fewer chunks."""
-    stages = pipeline(job, layouts)
-    stages_s = [stage.blocks.total_s + stage.ends.total_s for stage in stages.stages]
-    return _paced_s(job, layouts, stages_s, stages.whole.blocks.total_s + stages.whole.ends.total_s)
+def lower_bound_s(workload: Workload, layouts: Layouts) -> Array:
+    """The pipeline's own work and bubble. It is cheap to price, and holds for any ZeRO stage or fewer chunks."""
+    stages, count = pipeline(workload, layouts), micro_batches(workload, layouts)
+    mean_s, slowest_s = stages.total.total_s / layouts.pp, _largest([stage.total_s for stage in stages.stages])
+    return count * mean_s + bubble_s(layouts, count, mean_s, slowest_s)
 
 
-def training_step(job: TrainingJob, layouts: Layouts) -> Step:
-    stages, pp, count = pipeline(job, layouts), layouts.pp, micro_batches(job, layouts)
-    memories = [stage_memory(job, layouts, stage, stages.largest_block) for stage in stages.stages]
-    redone_share = _largest([memory.redone_share for memory in memories])
+def training_step(workload: Workload, layouts: Layouts) -> Step:
+    """Prices the workload under every one of the layouts at once."""
+    stack, constants = workload.stack, workload.constants
+    stages, count = pipeline(workload, layouts), micro_batches(workload, layouts)
+    memories = [stage_memory(workload, layouts, stage, stages.largest_block) for stage in stages.stages]
+    recompute_fraction = _largest([memory.recompute_fraction for memory in memories])
 
-    stages_s = [sum(_micro_batch_parts_s(job, layouts, stage, redone_share).values()) for stage in stages.stages]
-    whole = _micro_batch_parts_s(job, layouts, stages.whole, redone_share)
-    parts: dict[str, Array] = {name: count * part_s / pp for name, part_s in whole.items()}
-    paced_s = _paced_s(job, layouts, stages_s, sum(whole.values()))
-    parts["bubble"] = np.where(pp > 1, np.maximum(paced_s - sum(parts.values()), 0), 0)
+    def micro_batch_parts_s(stage: Stage) -> dict[str, Array]:
+        return _micro_batch_parts_s(workload, layouts, stage, recompute_fraction)
+
+    mean_parts_s = {name: part_s / layouts.pp for name, part_s in micro_batch_parts_s(stages.total).items()}
+    mean_s = sum(mean_parts_s.values())
+    slowest_s = _largest([sum(micro_batch_parts_s(stage).values()) for stage in stages.stages])
+    idle_s = bubble_s(layouts, count, mean_s, slowest_s)
+    parts: dict[str, Array] = {name: count * part_s for name, part_s in mean_parts_s.items()}
+    parts["bubble"] = np.maximum(idle_s, 0)
+    parts["pipeline_traffic"] = _pipeline_traffic_s(workload, layouts, slowest_s)
 
     # The first stage holds the embedding and is the last to finish its backward pass, so its gradients go last.
-    first, slowest_s = stages.stages[0], _largest(stages_s)
-    data = data_traffic(job, layouts, first)
-    parts["pipeline_traffic"] = _pipeline_traffic_s(job, layouts, slowest_s)
-    sharded = job.software.hidden_share("sharded")
-    parts["data_traffic"] = count * exposed_s(data.each_micro_batch_s, slowest_s, sharded) + exposed_s(
-        data.each_step_s, slowest_s, np.where(layouts.zero_stage == 3, sharded, job.software.hidden_share("data"))
-    )
-    update = Elementwise("optimizer", owned_params(job, layouts, first, 1) * ADAM_TRAFFIC_BYTES)
-    parts["optimizer"] = operator_s(update, job.device) + job.constants["step_overhead_ms"] * MILLI
+    first = stages.stages[0]
+    data, zero_overlap = _data_traffic(workload, layouts, first), stack.overlap_fraction("zero")
+    step_overlap = np.where(layouts.zero_stage == 3, zero_overlap, stack.overlap_fraction("data"))
+    each_micro_batch_s = exposed_s(data.each_micro_batch_s, slowest_s, zero_overlap)
+    parts["data_traffic"] = count * each_micro_batch_s + exposed_s(data.each_step_s, slowest_s, step_overlap)
+    update = Elementwise("optimizer", owned_params(workload, layouts, first, 1) * ADAM_TRAFFIC_BYTES)
+    parts["optimizer"] = operator_s(update, workload.device) + constants["step_overhead_ms"] * MILLI
     # Every step waits for the slowest GPU, and the more there are, the slower that one is.
-    parts["stragglers"] = paced_s * job.constants["straggler_share_per_doubling"] * np.log2(layouts.gpus)
-    return Step(parts, _traffic_bytes(job, layouts, stages, data, redone_share), memories)
+    parts["stragglers"] = (count * mean_s + idle_s) * constants["straggler_share_per_doubling"] * np.log2(layouts.gpus)
+    return Step(parts, _traffic_bytes(workload, layouts, stages, data, recompute_fraction), memories)
 
 
-def _boundary_bytes(job: TrainingJob, layouts: Layouts) -> Array:
+def _data_traffic(workload: Workload, layouts: Layouts, stage: Stage) -> DataTraffic:
+    """Counted in passes round a ring: a reduce-scatter or an all-gather is one, and an all-reduce two.
+
+    ZeRO stage   Each micro-batch            Each step
+    0                                        gradients twice
+    1                                        gradients (twice if all-reduced), weights
+    2            gradients                   weights
+    3            gradients, weights twice    each shard's gradients twice, between hybrid-sharded copies
+    """
+    zero, value_bytes = layouts.zero_stage, BYTES_PER_VALUE[workload.precisions.unquantized]
+    defaults, blocks, ends = workload.stack.defaults, stage.blocks, stage.embedding_and_head
+    all_reduces = defaults.all_reduces_in_fp32 & (zero <= 1)
+    gradient_bytes = np.where(all_reduces, BYTES_PER_VALUE["fp32"], value_bytes)
+    messages = np.maximum(stage.block_count, 1)  # one for each block
+    sharing = sharing_ranks(workload, layouts, layouts.zero_group)
+    copies = sharing_ranks(workload, layouts, layouts.dp)
+    # Dense weights and routed experts are replicated over different groups of GPUs.
+    param_groups = [(blocks.dense_params + ends.dense_params, blocks.frozen_bytes + ends.frozen_bytes)]
+    if workload.model.experts and not workload.recipe.lora_rank:
+        param_groups.append((blocks.routed_params, 0.0))
+
+    def ring_pass(total_bytes: Array, group: Group) -> np.ndarray:
+        """Its seconds and the bytes sent, stacked so that they are added up together."""
+        time_s = messages * collective_s("all_gather", total_bytes / messages, group, workload.fabric)
+        sent = sent_bytes("all_gather", total_bytes, group.ranks)
+        return np.stack(np.broadcast_arrays(np.where(total_bytes > 0, time_s, 0), sent))
+
+    each_micro_batch = each_step = np.zeros(1)
+    for (params, frozen_bytes), ranks, all_ranks in zip(param_groups, sharing, copies, strict=False):
+        stride = layouts.stage_gpus / all_ranks
+        gradients = ring_pass(params * gradient_bytes, Group(ranks, stride))
+        weights = ring_pass(params * value_bytes + np.where(zero == 3, frozen_bytes, 0), Group(ranks, stride))
+        between_copies = ring_pass(params * gradient_bytes / ranks, Group(all_ranks / ranks, stride * ranks))
+        each_micro_batch = each_micro_batch + np.where(zero >= 2, gradients, 0) + np.where(zero == 3, 2 * weights, 0)
+        each_step = each_step + np.select(
+            [zero == 0, zero == 1, zero == 2],
+            [2 * gradients, np.where(all_reduces, 2, 1) * gradients + weights, weights],
+            2 * between_copies,
+        )
+    each_step_s = each_step[0]
+    if not defaults.buckets_gathers:
+        gathers = np.where(zero == 1, messages * (sharing[0] - 1), 0)
+        each_step_s = each_step_s + gathers * workload.constants["unbucketed_us_per_rank"] * MICRO
+    return DataTraffic(
+        each_micro_batch_s=each_micro_batch[0] / workload.stack.zero_bandwidth_fraction,
+        each_step_s=each_step_s,
+        each_micro_batch_bytes=each_micro_batch[1],
+        each_step_bytes=each_step[1],
+    )
+
+
+def _boundary_bytes(workload: Workload, layouts: Layouts) -> Array:
     """Each tensor-parallel rank sends its own slice of a micro-batch to the next stage."""
     slices: Array = np.where(layouts.sequence_parallel, 1, layouts.tp)
-    return np.where(layouts.pp > 1, residual_bytes(job, layouts) / slices, 0)
+    return np.where(layouts.pp > 1, residual_bytes(workload, layouts) / slices, 0)
 
 
-def _pipeline_traffic_s(job: TrainingJob, layouts: Layouts, stage_s: Array) -> Array:
+def _pipeline_traffic_s(workload: Workload, layouts: Layouts, stage_s: Array) -> Array:
     """Each chunk passes activations on and gradients back. While the pipeline fills, nothing hides that."""
-    spans_domains = layouts.gpus > job.fabric.domain_gpus
-    neighbours = Group(np.minimum(layouts.pp, 2), np.where(spans_domains, job.fabric.domain_gpus, 1))
-    hop_s = collective_s("send_recv", _boundary_bytes(job, layouts), neighbours, job.fabric)
-    steady_s = exposed_s(2 * layouts.vpp * hop_s, stage_s, job.software.hidden_share("pipeline"))
-    return micro_batches(job, layouts) * steady_s + 2 * (layouts.pp - 1) * hop_s
+    spans_domains = layouts.gpus > workload.fabric.domain_gpus
+    neighbours = Group(np.minimum(layouts.pp, 2), np.where(spans_domains, workload.fabric.domain_gpus, 1))
+    hop_s = collective_s("send_recv", _boundary_bytes(workload, layouts), neighbours, workload.fabric)
+    steady_s = exposed_s(2 * layouts.vpp * hop_s, stage_s, workload.stack.overlap_fraction("pipeline"))
+    return micro_batches(workload, layouts) * steady_s + 2 * (layouts.pp - 1) * hop_s
 
 
 def _traffic_bytes(
-    job: TrainingJob, layouts: Layouts, stages: Pipeline, data: Traffic, redone_share: Array
+    workload: Workload, layouts: Layouts, stages: Pipeline, data: DataTraffic, recompute_fraction: Array
 ) -> dict[str, Array]:
-    count, blocks = micro_batches(job, layouts), stages.whole.blocks
-    passes = count * (1 + redone_share / 2) / layouts.pp
+    count, blocks = micro_batches(workload, layouts), stages.total.blocks
+    passes = count * (1 + recompute_fraction / 2) / layouts.pp
     return {
         "tensor": passes * blocks.tensor_bytes,
         "context": passes * blocks.context_bytes,
         "expert": passes * blocks.expert_bytes,
-        "pipeline": count * 2 * (layouts.vpp - 1 / layouts.pp) * _boundary_bytes(job, layouts),
+        "pipeline": count * 2 * (layouts.vpp - 1 / layouts.pp) * _boundary_bytes(workload, layouts),
         "data": count * data.each_micro_batch_bytes + data.each_step_bytes,
     }

@@ -12,8 +12,7 @@ from typing_extensions import TypedDict
 
 from costmodel.catalog import Catalog
 from costmodel.core.errors import SpecError, listed, quoted
-from costmodel.dispatch import prepare
-from costmodel.spec import SCHEMA_VERSION
+from costmodel.kinds import SCHEMA_VERSION, prepare
 from hardware_catalog.models import Cluster
 from hardware_catalog.services import lock_catalog
 from planner.accounts.access import require_writer

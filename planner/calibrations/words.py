@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+from planner.presentation.kinds import words_for
+
 FIGURES = {
     "step_time_s": "step time, s",
     "tokens_per_s_per_gpu": "training tokens/s a GPU",
@@ -22,17 +24,9 @@ UNITS = {
 
 
 def describe_job(spec: Mapping[str, Any]) -> str:
-    gpus = f"{spec['gpus']:,} GPU{'s' * (spec['gpus'] != 1)}"
-    if spec["kind"] == "collective":
-        return f"{spec['collective']} of {spec['message_bytes']:,} bytes on {gpus}"
-    model = spec["model"] if isinstance(spec["model"], str) else "a custom model"
-    sizes = "".join(
-        f", {name} {size}" for name in ("tp", "pp", "cp", "ep") if (size := spec["layout"].get(name, 1)) > 1
-    )
-    if spec["kind"] == "training":
-        return f"{model} on {gpus}{sizes}, batch {spec['global_batch']:,} × {spec['seq_len']:,}"
-    lengths = f"{spec['input_tokens']:,} in, {spec['output_tokens']:,} out"
-    return f"{model} on {gpus}{sizes}, {spec['load']['concurrency']:,} users, {lengths}"
+    describe = words_for(spec["kind"]).describe_run
+    assert describe is not None
+    return describe(spec)
 
 
 def describe_figures(figures: Mapping[str, float]) -> str:

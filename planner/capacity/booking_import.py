@@ -23,6 +23,7 @@ from planner.capacity.models import Booking, Event, Pool, Request, Status
 from planner.capacity.terms import Terms, moment
 from planner.capacity.usage.jobs import seconds
 from planner.capacity.workload.findings import UNCHECKED
+from planner.capacity.workload.kinds import USUAL_RUN, USUAL_SERVICE
 from planner.core.errors import Conflict
 from planner.core.moments import written
 from planner.core.names import folded
@@ -147,7 +148,7 @@ def _book(user: User, rows: list[_Row]) -> None:
             pool=row.pool,
             author=user,
             status=Status.APPROVED,
-            kind="training" if row.asked.end else "inference",
+            kind=USUAL_RUN if row.asked.end else USUAL_SERVICE,
             purpose=row.purpose,
             workload=UNCHECKED,
             **vars(row.asked),

@@ -11,6 +11,8 @@ from costmodel.core.errors import SpecError, listed
 from costmodel.core.quantities import Number, Whole
 from costmodel.core.units import HOUR_S
 from costmodel.hardware.datasheet import Devices
+from costmodel.kinds import KINDS
+from costmodel.kinds.base import ServiceDemand
 from planner.accounts.access import team_to_act_for, teams_to_act_for
 from planner.accounts.models import Team, User
 from planner.capacity.access import named_pools
@@ -18,9 +20,10 @@ from planner.capacity.calendar import free
 from planner.capacity.models import Pool, Request
 from planner.capacity.terms import Terms, moment, require_order, whole_nodes
 from planner.capacity.workload import check_workload
+from planner.capacity.workload.kinds import REQUESTABLE, RUNS_IN_WORDS, USUAL_RUN
 from planner.capacity.workload.on_pool import OnPool, plan_result
-from planner.capacity.workload.serving import gpus_to_serve
-from planner.capacity.workload.training import Runs, booking_s
+from planner.capacity.workload.runs import Runs, booking_s
+from planner.capacity.workload.services import gpus_to_serve
 from planner.catalog.tables import current_catalog
 from planner.core.moments import Moment, next_hour, now
 from planner.scenarios.access import readable_plans
@@ -49,18 +52,18 @@ class RequestFields(Document):
     """How many times the plan is run, as for ablations."""
     contingency: Contingency = 0
     """Beyond the plan's time or, in serving, its GPUs. A fraction."""
-    kind: Annotated[Literal["training", "inference"], CaseFolded] | None = None
+    kind: Annotated[Literal[tuple(REQUESTABLE)], CaseFolded] | None = None  # type: ignore[valid-type]
     """By default the plan's, or else training."""
 
 
 def fill_in(*, user: User, request: Request, fields: RequestFields, any_hardware: bool = False) -> Request:
     """Sets and checks all that a team can write, and saves nothing."""
     plan = request.plan = _plan(fields.plan)
-    request.kind = plan.kind if plan else fields.kind or "training"
+    request.kind = plan.kind if plan else fields.kind or USUAL_RUN
     if fields.kind not in (None, request.kind):
         raise SpecError.at("kind", f"Plan {fields.plan} is for {request.kind}. Leave kind out.")
-    if request.kind != "training" and fields.runs != 1:
-        raise SpecError.at("runs", "Only training has runs. Leave this out.")
+    if not KINDS[request.kind].is_run and fields.runs != 1:
+        raise SpecError.at("runs", f"Only {RUNS_IN_WORDS} has runs. Leave this out.")
     request.team, request.pool = _team(user, fields.team, plan), _pool(fields.pool, plan)
     if plan and not any_hardware:
         _require_same_accelerator(plan, request.pool)
@@ -132,15 +135,14 @@ def _planned_gpus(job: OnPool | None, fields: RequestFields) -> int:
     if job is None:
         raise SpecError.at("gpus", "Give the number of GPUs, or a plan to take it from.")
     gpus: int = job.planned["gpus"]
-    if job.plan.kind == "inference":
-        sized = job.serving_sized()
+    if isinstance(job.demand, ServiceDemand):
         duration_s = (fields.end - (fields.start or now())).total_seconds() if fields.end else math.inf
-        gpus = math.ceil(round((gpus_to_serve(sized, duration_s) if sized else gpus) * (1 + fields.contingency), 6))
+        gpus = math.ceil(round(gpus_to_serve(job, job.demand, duration_s) * (1 + fields.contingency), 6))
     return whole_nodes(gpus, job.pool.gpus_per_node)
 
 
 def _planned_s(job: OnPool | None, gpus: int, request: Request) -> float:
-    if request.kind == "inference":
+    if KINDS[request.kind].is_service:
         return math.inf
     if job is None:
         raise SpecError.at(

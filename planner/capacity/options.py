@@ -1,4 +1,4 @@
-"""When a training job could run: on every pool and number of GPUs, against the calendar."""
+"""When a run could take place: on every pool and number of GPUs, against the calendar."""
 
 import json
 import math
@@ -13,18 +13,20 @@ from typing_extensions import TypedDict
 
 from costmodel.core.documents import Document
 from costmodel.core.errors import SpecError
+from costmodel.core.pareto import pareto_front
 from costmodel.core.results import Range
 from costmodel.core.units import DAY_S, HOUR_S
-from costmodel.training.sizes import days_by_gpus
-from costmodel.training.spec import TrainingSpec
+from costmodel.kinds import KINDS
+from costmodel.kinds.base import RunDemand
 from planner.capacity.access import named_pools
 from planner.capacity.calendar import free
 from planner.capacity.drafts import Contingency, RunCount, is_for_other_hardware
 from planner.capacity.hardware import cost_usd, pool_nodes, usd_per_gpu_hour
 from planner.capacity.levels import Level
 from planner.capacity.terms import Terms
+from planner.capacity.workload.kinds import RUNS_IN_WORDS
 from planner.capacity.workload.on_pool import OnPool, plan_result
-from planner.capacity.workload.training import Runs, booking_s
+from planner.capacity.workload.runs import Runs, booking_s
 from planner.catalog.tables import current_catalog
 from planner.core.moments import DAY, LATEST, Moment, next_hour, now
 from planner.scenarios.models import Scenario
@@ -96,8 +98,8 @@ class _Slot:
 def options_for_scenario(scenario: Scenario, wishes: Wishes) -> CapacityOptions:
     """Every size is timed by one search for each kind of node. Those listed are then planned in full."""
     plan = scenario.plan
-    if plan is None or plan.kind != "training":
-        raise SpecError.at("", "Only a training job finishes sooner on more GPUs. File this one from its plan.")
+    if plan is None or not isinstance(demand := KINDS[plan.kind].demand, RunDemand):
+        raise SpecError.at("", f"Only a {RUNS_IN_WORDS} job finishes sooner on more GPUs. File this one from its plan.")
     plan_result(plan)
     catalog, since = current_catalog(), _since(wishes)
     calendars = [(OnPool(plan, pool, catalog), free(pool, since)) for pool in named_pools([])]
@@ -109,8 +111,8 @@ def options_for_scenario(scenario: Scenario, wishes: Wishes) -> CapacityOptions:
         nodes = json.dumps(pool_nodes(job.pool))
         try:
             if nodes not in timings:
-                timings[nodes] = _days_by_gpus(job, most_gpus)
-            slots += _unbeaten(_slots(job, level, timings[nodes], wishes))
+                timings[nodes] = _days_by_gpus(job, demand, most_gpus)
+            slots += _unbeaten(_slots(job, demand, level, timings[nodes], wishes))
         except SpecError as error:
             unavailable[job.pool.slug] = error.errors[0]["message"]
     slots = [slot for slot in slots if slot.duration_s <= LONGEST_RUN_S] or _best(slots, lambda slot: slot.by_end)
@@ -129,26 +131,25 @@ def _since(wishes: Wishes) -> datetime:
     return next_hour(max(now(), wishes.start or now()))
 
 
-def _days_by_gpus(job: OnPool, most_gpus: int) -> dict[int, float]:
+def _days_by_gpus(job: OnPool, demand: RunDemand, most_gpus: int) -> dict[int, float]:
     """Whole nodes with the layout left open, the plan's own number, and parts of a node if one node holds the job."""
     node = job.pool.gpus_per_node
-    spec = {name: value for name, value in job.spec.items() if name != "layout"} | {"gpus": node}
-    days = days_by_gpus(TrainingSpec.parse(spec), job.catalog, max(most_gpus, node))
+    days = demand.days_by_gpus(job.spec, job.catalog, max(most_gpus, node))
     parts = [2**power for power in range((node - 1).bit_length())] if node in days else []
     for gpus in {*parts, job.planned["gpus"]}:
         with suppress(SpecError):
-            if gpus <= most_gpus and (result := job.training(gpus))["fits"]:
+            if gpus <= most_gpus and (result := job.on(gpus))["fits"]:
                 days[gpus] = result["days"]
     return dict(sorted(days.items()))
 
 
-def _slots(job: OnPool, level: Level, days: dict[int, float], wishes: Wishes) -> list[_Slot]:
+def _slots(job: OnPool, demand: RunDemand, level: Level, days: dict[int, float], wishes: Wishes) -> list[_Slot]:
     node, free_gpus = job.pool.gpus_per_node, level.values_since(_since(wishes).timestamp())
     if not days or min(days) > free_gpus.max():
         needs = f"needs {min(days):,} GPUs to fit in memory, and" if days else "does not fit in memory, as"
         raise SpecError.at("", f"The job {needs} at most {max(free_gpus.max(), 0):,.0f} are ever free.")
     days = {gpus: each for gpus, each in days.items() if gpus <= node or gpus % node == 0}
-    if "global_batch" not in job.spec:  # Any number of nodes can then be used, such as all that are free.
+    if demand.uses_any_size(job.spec):  # such as all the nodes that are free
         between = [gpus for gpus in (free_gpus // node * node).astype(int).tolist() if gpus > min(days)]
         gpu_days = np.interp(between, list(days), [gpus * each for gpus, each in days.items()])
         days = {gpus: total / gpus for gpus, total in zip(between, gpu_days.tolist(), strict=True)} | days
@@ -165,11 +166,8 @@ def _slots(job: OnPool, level: Level, days: dict[int, float], wishes: Wishes) ->
 
 def _unbeaten(slots: list[_Slot]) -> list[_Slot]:
     """Of one pool's slots, those that take fewer GPU-hours than all that end sooner."""
-    kept: list[_Slot] = []
-    for slot in sorted(slots, key=lambda slot: slot.by_end):
-        if not kept or slot.gpus * slot.duration_s < kept[-1].gpus * kept[-1].duration_s:
-            kept.append(slot)
-    return kept
+    ends_s, gpu_s = zip(*((slot.start_s + slot.duration_s, slot.gpus * slot.duration_s) for slot in slots), strict=True)
+    return [slots[row] for row in pareto_front(ends_s, gpu_s)]
 
 
 def _best(slots: Iterable[_Slot], rank: Callable[[_Slot], tuple[float, float]]) -> list[_Slot]:

@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -12,7 +12,8 @@ import typer
 from costmodel import SpecError
 from planner.cli.terminal import print_summary, say
 from planner.files.documents import MAX_SPEC_BYTES, read_spec
-from planner.presentation import summarise
+from planner.presentation.kinds import summarise
+from planner.presentation.summary import Summary
 
 
 @contextmanager
@@ -37,8 +38,8 @@ def read_spec_file(file: str) -> Any:
         return read_spec(stream.read(MAX_SPEC_BYTES + 1))
 
 
-def print_result(result: Mapping[str, Any], *, as_json: bool) -> None:
+def print_result(result: Mapping[str, Any], *, as_json: bool, in_words: Callable[[Any], Summary] = summarise) -> None:
     if as_json:
         typer.echo(json.dumps(result, indent=2, allow_nan=False))
     else:
-        print_summary(summarise(result))
+        print_summary(in_words(result))

@@ -5,9 +5,10 @@ from typing import Annotated
 import typer
 
 from costmodel.catalog.builtin import builtin_catalog
-from costmodel.dispatch import prepare_replay
+from costmodel.kinds import prepare_replay
 from planner.cli.arguments import AsJson, SpecFile
 from planner.cli.files import opened, print_result, read_spec_file, refusing_bad_input
+from planner.presentation.replay import summarise_replay
 
 
 def replay(
@@ -22,4 +23,4 @@ def replay(
         spec = read_spec_file(file)
         with opened(trace) as stream:
             requests = read_trace(stream)
-        print_result(prepare_replay(spec, requests, builtin_catalog())(), as_json=as_json)
+        print_result(prepare_replay(spec, requests, builtin_catalog())(), as_json=as_json, in_words=summarise_replay)

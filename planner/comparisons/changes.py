@@ -3,14 +3,9 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, TypeAlias
 
-from planner.scenarios.tradeoffs import settled
-
-Headline: TypeAlias = Mapping[str, Any]
-
-BETWEEN_STEPS = "between_steps"
-_SPEEDS = ("step_time_s", "tokens_per_s_per_gpu", "ttft_ms", "tpot_ms", "time_us")
+from costmodel.kinds import KINDS
+from costmodel.kinds.base import Figures, rounded
 
 
 @dataclass(frozen=True)
@@ -20,7 +15,7 @@ class Change:
     """Whether real runs could well come out the other way round. False where there is no difference."""
 
 
-def change(name: str, result: Headline, baseline: Headline) -> Change | None:
+def change(name: str, result: Figures, baseline: Figures) -> Change | None:
     """None where either lacks the figure.
 
     The margin is the half of each 80% range that faces the other, added in quadrature as ratios. That treats the two
@@ -29,7 +24,7 @@ def change(name: str, result: Headline, baseline: Headline) -> Change | None:
     value, base = result.get(name), baseline.get(name)
     if value is None or not base:
         return None
-    ratio = 1.0 if settled(value) == settled(base) else value / base
+    ratio = 1.0 if rounded(value) == rounded(base) else value / base
     if ratio == 1 or ratio <= 0 or _run_alike(result, baseline):
         return Change(ratio, within_uncertainty=False)
     lower, higher = (result, baseline) if ratio < 1 else (baseline, result)
@@ -37,20 +32,18 @@ def change(name: str, result: Headline, baseline: Headline) -> Change | None:
     return Change(ratio, within_uncertainty=abs(math.log(ratio)) < margin)
 
 
-def time_parts(result: Headline) -> dict[str, float]:
-    """Parts that sum to a training run's days, or to the milliseconds of a served token."""
-    if result.get("tpot_ms") is None:
-        return dict(result.get("days_breakdown", {}))
-    step = result["decode_step_breakdown_ms"]
-    return {**step, BETWEEN_STEPS: result["tpot_ms"] - sum(step.values())}
+def time_parts(result: Figures) -> dict[str, float]:
+    """Parts that sum to the time that the result's kind trades for cost. Empty where it trades none."""
+    tradeoff = KINDS[result["kind"]].tradeoff
+    return tradeoff.time_parts(result) if tradeoff else {}
 
 
-def time_changes(result: Headline, baseline: Headline) -> dict[str, float]:
+def time_changes(result: Figures, baseline: Figures) -> dict[str, float]:
     """What each part adds to the baseline's time."""
     ours, theirs = time_parts(result), time_parts(baseline)
     if not (ours and theirs):
         return {}
-    return {part: settled(ours.get(part, 0)) - settled(theirs.get(part, 0)) for part in theirs | ours}
+    return {part: rounded(ours.get(part, 0)) - rounded(theirs.get(part, 0)) for part in theirs | ours}
 
 
 def main_cause(changes: Mapping[str, float]) -> str | None:
@@ -59,11 +52,11 @@ def main_cause(changes: Mapping[str, float]) -> str | None:
     return max(changes, key=lambda part: changes[part] * total) if total else None
 
 
-def _reach(result: Headline, name: str, end: str) -> float:
+def _reach(result: Figures, name: str, end: str) -> float:
     limit = result["ranges"].get(name, {}).get(end)
     return abs(math.log(limit / result[name])) if limit else 0.0
 
 
-def _run_alike(result: Headline, baseline: Headline) -> bool:
+def _run_alike(result: Figures, baseline: Figures) -> bool:
     """Two plans with the very same speed share its error, so a difference of price or tokens between them is sure."""
-    return all(result.get(name) == baseline.get(name) for name in _SPEEDS)
+    return all(result.get(name) == baseline.get(name) for name in KINDS[result["kind"]].speeds)

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from costmodel.core.errors import SpecError
+from costmodel.kinds import KINDS
+from costmodel.kinds.base import Tradeoff
 from planner.comparisons.changes import Change, change, time_changes
 from planner.comparisons.inputs import Input, differing_inputs
 from planner.scenarios.access import readable_plans
 from planner.scenarios.models import Plan, Scenario
-from planner.scenarios.tradeoffs import TRADEOFFS
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,13 @@ class Defeat:
 class Group:
     plans: list[Plan]
     baseline: Plan
+
+    @property
+    def tradeoff(self) -> Tradeoff:
+        """Only for a group that has `positions`."""
+        tradeoff = KINDS[self.baseline.kind].tradeoff
+        assert tradeoff is not None
+        return tradeoff
 
     @cached_property
     def inputs(self) -> list[Input]:
@@ -50,7 +58,7 @@ class Group:
         return time_changes(plan.headline, self.baseline.headline) if self.is_comparable(plan) else {}
 
     def do_the_same_work(self, plan: Plan, other: Plan) -> bool:
-        return not any(TRADEOFFS[plan.kind].is_work(each.path) for each in self.changed_inputs(plan, other))
+        return not any(self.tradeoff.is_work(each.path) for each in self.changed_inputs(plan, other))
 
     def defeat(self, plan: Plan) -> Defeat | None:
         """Of the plans that beat it, the one that makes the strongest case: at the same work, surely, and cheapest."""
@@ -67,12 +75,11 @@ class Group:
     @cached_property
     def positions(self) -> dict[Plan, tuple[float, float]]:
         """The time and cost of each plan that is an option."""
-        tradeoff = TRADEOFFS.get(self.baseline.kind)
+        tradeoff = KINDS[self.baseline.kind].tradeoff
         return {plan: place for plan in self.plans if tradeoff and (place := tradeoff.position(plan.headline))}
 
     def _defeat(self, plan: Plan, winner: Plan) -> Defeat:
-        tradeoff = TRADEOFFS[plan.kind]
-        changes = [change(name, plan.headline, winner.headline) for name in (tradeoff.time, tradeoff.cost)]
+        changes = [change(name, plan.headline, winner.headline) for name in (self.tradeoff.time, self.tradeoff.cost)]
         return Defeat(
             by=winner,
             within_uncertainty=any(each and each.within_uncertainty for each in changes),

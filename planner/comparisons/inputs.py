@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from costmodel.kinds import KINDS
 from planner.scenarios.fields import SpecField, fields_of, given_keys
 from planner.scenarios.models import Plan
-from planner.scenarios.tradeoffs import TRADEOFFS
 
 PRICE = "hardware.usd_per_gpu_hour"
 # These describe an entry, and change no result.
@@ -32,7 +32,7 @@ def differing_inputs(plans: Sequence[Plan]) -> list[Input]:
         *_catalog_differences(plans),
         Input("cost_model_version", [plan.cost_model_version for plan in plans], in_spec=False),
     ]
-    if plans[0].kind in TRADEOFFS and all(plan.headline for plan in plans):
+    if KINDS[plans[0].kind].demand and all(plan.headline for plan in plans):
         # The rate that each plan came to says more than whether its spec named one.
         inputs = [each for each in inputs if each.path != PRICE]
         others.insert(0, Input(PRICE, [plan.headline["hardware"]["usd_per_gpu_hour"] for plan in plans], in_spec=False))

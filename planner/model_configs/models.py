@@ -5,7 +5,7 @@ from typing import Any
 from django.db import models
 
 from costmodel.catalog import Catalog, entries
-from costmodel.dispatch import AnyResult, prepare
+from costmodel.kinds import prepare
 from hardware_catalog.models import Entry
 from planner.accounts.models import User
 from planner.core.storage import ExactJSONField
@@ -24,15 +24,15 @@ class ModelConfig(Entry):
         verbose_name = "model"
 
     @property
-    def counts(self) -> AnyResult:
+    def counts(self) -> dict[str, Any]:
         return counts_of(self.hf_config)
 
 
-def counts_of(config: dict[str, Any]) -> AnyResult:
+def counts_of(config: dict[str, Any]) -> dict[str, Any]:
     """The result of `kind: model` for this config."""
     return _counts(json.dumps(config))
 
 
 @lru_cache(maxsize=256)
-def _counts(config_json: str) -> AnyResult:
-    return prepare({"kind": "model", "model": {"hf_config": json.loads(config_json)}}, Catalog()).run()
+def _counts(config_json: str) -> dict[str, Any]:
+    return dict(prepare({"kind": "model", "model": {"hf_config": json.loads(config_json)}}, Catalog()).run())

@@ -24,3 +24,10 @@ def _at(value: Any, path: tuple[str, ...]) -> object:
     for key in path:
         value = value.get(key) if isinstance(value, dict) else None
     return value
+
+
+def shortfall(figures: Mapping[str, Any]) -> str:
+    """Why a result is no option, if it is not."""
+    if figures.get("fits") is False:
+        return "Does not fit"
+    return "Misses its target" if figures.get("meets_target") is False else ""

@@ -25,4 +25,6 @@ def summarise_replay(replay: ReplayResult) -> Summary:
             Figure("An hour", usd(replay["usd_per_hour"])),
         ],
         sections=[Section("Latency", ["", "TTFT ms", "TPOT ms"], rows)],
+        warnings=replay["warnings"],
+        assumptions=replay["assumptions"],
     )

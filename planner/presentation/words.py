@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping
+from typing import Any
 
 from costmodel.catalog.job import RankedHardware
 from costmodel.core.results import Range
@@ -96,3 +97,14 @@ def ranking(ranked: list[RankedHardware], cost_heading: str) -> Section:
         for row in ranked
     ]
     return Section("Hardware, cheapest first", ["", "GPUs", cost_heading], rows)
+
+
+def on_gpus(spec: Mapping[str, Any]) -> str:
+    """A measured run's GPUs, and the parallel sizes above 1."""
+    layout = spec.get("layout", {})
+    sizes = "".join(f", {name} {size}" for name in ("tp", "pp", "cp", "ep") if (size := layout.get(name, 1)) > 1)
+    return f"on {spec['gpus']:,} GPU{'s' * (spec['gpus'] != 1)}{sizes}"
+
+
+def model_on_gpus(spec: Mapping[str, Any]) -> str:
+    return f"{spec['model'] if isinstance(spec['model'], str) else 'a custom model'} {on_gpus(spec)}"

@@ -6,10 +6,12 @@ import pandas as pd
 from django.conf import settings
 from django.db.models import QuerySet
 
+from costmodel.kinds import KINDS
 from planner.comparisons.changes import main_cause
 from planner.comparisons.comparison import Group, compare
 from planner.presentation.figures import figure
 from planner.presentation.inputs import describe_values
+from planner.presentation.kinds import words_for
 from planner.reports.limits import require_few_rows
 from planner.scenarios.models import Plan
 
@@ -17,16 +19,8 @@ IDENTITY = (
     *("scenario_id", "scenario", "team", "author", "plan_id", "kind", "status"),
     *("created_at", "finished_at", "cost_model_version"),
 )
-FIGURES = (
-    *("model", "params_total", "accelerator", "usd_per_gpu_hour", "price", "price_as_of"),
-    *("gpus", "fits", "meets_target", "memory_gib", "mfu", "bottleneck", "tp", "pp", "cp", "ep"),
-    *("tokens", "seq_len", "global_batch", "days", "gpu_hours", "cost_usd"),
-    *("days_low", "days_high", "cost_usd_low", "cost_usd_high"),
-    *("step_time_s", "tokens_per_s_per_gpu", "goodput", "flops_total"),
-    *("input_tokens", "output_tokens", "replicas", "ttft_ms", "tpot_ms"),
-    *("output_tokens_per_s", "requests_per_s", "usd_per_million_output_tokens"),
-)
-COMPARED = ("days", "gpu_hours", "cost_usd", "ttft_ms", "tpot_ms", "usd_per_million_output_tokens")
+FIGURES = tuple(dict.fromkeys(name for kind in KINDS for name in words_for(kind).reported))
+COMPARED = tuple(dict.fromkeys(name for kind in KINDS for name in words_for(kind).compared))
 FINDINGS = (
     *("baseline_plan_id", "changed_inputs"),
     *(f"{name}_ratio" for name in COMPARED),

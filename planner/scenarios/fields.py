@@ -12,7 +12,7 @@ from pydantic.fields import FieldInfo
 
 from costmodel.core import quantities
 from costmodel.core.documents import CaseFolded, Document
-from costmodel.spec import KINDS
+from costmodel.kinds import KINDS
 
 # Each kind of quantity is known by its validator. In a token length 8k is 8,192, and elsewhere it is 8,000.
 _SUFFIXES = (
@@ -86,7 +86,7 @@ class SpecField:
 
 @cache
 def fields_of(kind: str) -> dict[str, SpecField]:
-    return {path: field for path, field in _walk(KINDS[kind], "") if path != "kind"}
+    return {path: field for path, field in _walk(KINDS[kind].spec, "") if path != "kind"}
 
 
 def plain_number(number: Decimal) -> int | float:

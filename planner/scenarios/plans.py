@@ -1,12 +1,12 @@
 """From a spec to its result: at once and unsaved, or as a plan that a job computes."""
 
 from functools import partial
+from typing import Any
 
 import costmodel
 from costmodel.catalog import Catalog
 from costmodel.core.errors import SpecError
-from costmodel.dispatch import AnyResult, prepare
-from costmodel.spec import SCHEMA_VERSION, parse_spec
+from costmodel.kinds import SCHEMA_VERSION, parse_spec, prepare
 from planner.catalog.tables import current_catalog
 from planner.jobs.claims import Claim
 from planner.jobs.queue import enqueue
@@ -14,8 +14,8 @@ from planner.jobs.runner import Save
 from planner.scenarios.models import Plan, Scenario
 
 
-def estimate(*, spec: object) -> AnyResult:
-    return prepare(spec, current_catalog()).run()
+def estimate(*, spec: object) -> dict[str, Any]:
+    return dict(prepare(spec, current_catalog()).run())
 
 
 def queue_plan(*, scenario: Scenario) -> Plan:

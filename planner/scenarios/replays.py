@@ -8,8 +8,8 @@ from django.db import transaction
 import costmodel
 from costmodel.catalog import Catalog
 from costmodel.core.errors import SpecError
-from costmodel.dispatch import prepare_replay
 from costmodel.inference.simulation import Requests
+from costmodel.kinds import prepare_replay
 from planner.files.traces import read_trace
 from planner.jobs.claims import Claim
 from planner.jobs.queue import enqueue

@@ -7,7 +7,7 @@ from django.db.models import Q
 from pydantic import PlainValidator, StrictBool
 
 from costmodel.core.documents import Document, Reference
-from costmodel.spec import Spec
+from costmodel.kinds import ANY_SPEC
 from planner.accounts.access import require_writer, team_to_act_for, teams_to_act_for
 from planner.accounts.models import Team, User
 from planner.core.names import Title
@@ -23,7 +23,7 @@ MAX_NAME_LENGTH = 200
 class ScenarioFields(Document):
     name: Title
     # Validated when a plan is queued, so that an old spec does not stand in the way of a new name.
-    spec: Annotated[Any, PlainValidator(lambda spec: storable(spec), json_schema_input_type=Spec)]
+    spec: Annotated[Any, PlainValidator(lambda spec: storable(spec), json_schema_input_type=ANY_SPEC)]
     team: Reference | None = None
     """The slug of the team whose members may change it."""
     tags: Tags | None = None

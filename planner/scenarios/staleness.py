@@ -5,7 +5,8 @@ from typing import Any
 
 import costmodel
 from costmodel.core.errors import SpecError
-from costmodel.dispatch import Prepared, prepare
+from costmodel.kinds import prepare
+from costmodel.kinds.base import Prepared
 from planner.catalog.tables import current_catalog
 from planner.presentation.words import usd
 from planner.scenarios.models import Plan

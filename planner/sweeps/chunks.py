@@ -15,13 +15,13 @@ from django.db.models import F
 import costmodel
 from costmodel.catalog import Catalog
 from costmodel.core.errors import SpecError
-from costmodel.dispatch import prepare
+from costmodel.kinds import KINDS, prepare
 from planner.core.storage import storable
 from planner.jobs.claims import Claim
 from planner.jobs.queue import enqueue_ranked
 from planner.jobs.runner import Pause, Save
-from planner.scenarios.tradeoffs import TRADEOFFS
-from planner.sweeps.figures import kept_figures
+from planner.presentation.figures import figure
+from planner.presentation.kinds import words_for
 from planner.sweeps.grid import NOT_VARIED, values_at
 from planner.sweeps.models import Chunk, Point, Sweep
 from planner.sweeps.variation import varied
@@ -65,15 +65,15 @@ def _compute_point(sweep: Sweep, number: int, catalog: Catalog) -> Point:
     try:
         spec = varied(sweep.kind, sweep.spec, dict.fromkeys(NOT_VARIED) | values_at(sweep.vary, number), catalog)
         result = prepare(spec, catalog).run()
-        point.figures = storable(kept_figures(result))
+        point.figures = storable({name: figure(result, name) for name in words_for(sweep.kind).swept})
     except SpecError as error:
         point.error = str(error)
     except Exception as error:
         logger.exception("Point %s of sweep %s failed", number, sweep.pk)
         point.error = f"Ridgeline failed with {type(error).__name__}. The worker's log has the cause."
     else:
-        if sweep.kind in TRADEOFFS:
-            point.time, point.cost_usd = TRADEOFFS[sweep.kind].position(result) or (None, None)
+        if tradeoff := KINDS[sweep.kind].tradeoff:
+            point.time, point.cost_usd = tradeoff.position(result) or (None, None)
     return point
 
 

@@ -4,7 +4,7 @@ import json
 
 import pandas as pd
 
-from planner.sweeps.figures import KEPT
+from planner.presentation.kinds import words_for
 from planner.sweeps.frontier import on_frontier
 from planner.sweeps.grid import values_at
 from planner.sweeps.models import Sweep
@@ -12,7 +12,7 @@ from planner.sweeps.models import Sweep
 
 def points_table(*, sweep: Sweep, frontier: bool | None = None) -> pd.DataFrame:
     """A row for each point so far, or for those on or off the frontier. Inputs are the `spec.` columns."""
-    best, kept = on_frontier(sweep), KEPT[sweep.kind]
+    best, kept = on_frontier(sweep), words_for(sweep.kind).swept
     rows = [
         [
             point.number,

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from costmodel.catalog.builtin import builtin_catalog
-from costmodel.dispatch import prepare_replay
+from costmodel.kinds import prepare_replay
 from planner.files.traces import read_trace
 from planner.jobs.models import Job
 from planner.scenarios.models import Replay

@@ -2,11 +2,7 @@
 
 from costmodel import SpecError, estimate
 from costmodel.catalog.builtin import builtin_catalog
-from costmodel.catalog.resolve import resolve_hardware, resolve_model
-from costmodel.core.constants import builtin_constants
-from costmodel.inference.job import ServingJob
-from costmodel.spec import parse_spec
-from costmodel.training.job import TrainingJob
+from costmodel.kinds import prepare
 
 GIB = 2**30
 TRAINING = {
@@ -42,9 +38,7 @@ def size(**changes):
 
 
 def job_of(document):
-    spec, catalog = parse_spec(document), builtin_catalog()
-    kind = TrainingJob if spec.kind == "training" else ServingJob
-    return kind(resolve_model(spec.model, catalog), resolve_hardware(spec.hardware, catalog), builtin_constants(), spec)
+    return prepare(document, builtin_catalog()).job
 
 
 def datasheet(key, **changes):

@@ -13,8 +13,8 @@ from costmodel.catalog.builtin import builtin_catalog
 from costmodel.catalog.calibration import Calibration, Corrections
 from costmodel.catalog.corrections import cluster_figures
 from costmodel.core.constants import PARTS, builtin_constants
-from costmodel.dispatch import prepare, prepare_replay
 from costmodel.inference.simulation import Requests
+from costmodel.kinds import prepare, prepare_replay
 from tests.support.measured import CLUSTER, LAYOUT, collective, serving, training
 
 SPEED = "tokens_per_s_per_gpu"

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from costmodel import SpecError, estimate
 from costmodel.catalog.builtin import builtin_catalog
-from planner.presentation import summarise
+from planner.presentation.kinds import summarise
 from tests.costmodel.specs import datasheet
 
 seeded = settings(derandomize=True, deadline=None, max_examples=60, database=None)

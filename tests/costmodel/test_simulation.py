@@ -5,9 +5,9 @@ import pytest
 
 from costmodel import SpecError
 from costmodel.catalog.builtin import builtin_catalog
-from costmodel.dispatch import prepare_replay
 from costmodel.inference.layouts import candidates
 from costmodel.inference.simulation import Requests, Simulator
+from costmodel.kinds import prepare_replay
 from tests.costmodel.specs import SERVING, SIZING, job_of, serve
 
 
@@ -22,7 +22,7 @@ def at_random(rate, count, *lengths):
 
 def simulated_ms(spec, trace):
     job = job_of(SERVING | spec)
-    ttft_s, tpot_s = Simulator(job, candidates(job, spec["gpus"]), trace).run(1)
+    ttft_s, tpot_s = Simulator(job.workload, candidates(job.workload, job.spec.layout, spec["gpus"]), trace).run(1)
     return 1000 * ttft_s, 1000 * tpot_s
 
 

@@ -5,8 +5,7 @@ import pytest
 from costmodel import SpecError, estimate
 from costmodel.catalog import Catalog
 from costmodel.catalog.builtin import builtin_catalog
-from costmodel.dispatch import prepare
-from costmodel.spec import parse_spec
+from costmodel.kinds import parse_spec, prepare
 from tests.costmodel.specs import PLAIN, SERVING, SIZING, TRAINING, datasheet, refusal, serve
 
 

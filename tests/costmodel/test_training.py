@@ -48,15 +48,15 @@ def test_days_hours_cost_and_energy_follow_from_the_step():
 def test_expert_parallelism_leaves_each_gpu_one_of_mixtrals_eight_experts():
     model = job_of(TRAINING | {"model": "mixtral-8x7b"}).model
     split = Layouts.one(ep=8, dp=8).split(model)
-    assert model.over_blocks(lambda layer: layer.routed_params(split)) == pytest.approx([5.64e9], rel=1e-3)
+    assert model.sum_over_blocks(lambda layer: layer.routed_params(split)) == pytest.approx([5.64e9], rel=1e-3)
 
 
 def test_data_parallel_peers_of_a_full_node_of_tp_are_all_across_the_network():
     job = job_of(TRAINING)
     network_s = 7 / 8 * 1e9 / (50e9 * job.constants["network_efficiency"])
     link_s = 7 / 8 * 1e9 / (450e9 * job.constants["link_efficiency"])
-    assert transfer_s("all_gather", 1e9, Group(8, stride=8), job.fabric) == pytest.approx(network_s)
-    assert transfer_s("all_gather", 1e9, Group(8), job.fabric) == pytest.approx(link_s)
+    assert transfer_s("all_gather", 1e9, Group(8, stride=8), job.run.workload.fabric) == pytest.approx(network_s)
+    assert transfer_s("all_gather", 1e9, Group(8), job.run.workload.fabric) == pytest.approx(link_s)
 
 
 def test_traffic_is_what_the_rings_must_send():

@@ -7,8 +7,8 @@ import pytest
 from costmodel import SpecError, estimate
 from costmodel.training import space
 from costmodel.training.layouts import Layouts
-from costmodel.training.search import priced, staircase, with_margin
-from costmodel.training.step import floor_s
+from costmodel.training.search import price_layouts, scaling_curve, with_margin
+from costmodel.training.step import lower_bound_s
 from tests.costmodel.specs import PLAIN, TRAINING, datasheet, job_of, train
 
 SHAPE = {"layers": 12, "hidden": 4096, "heads": 8, "vocab": 32000}
@@ -27,7 +27,7 @@ def megatron_args(result):
 
 
 def test_the_search_finds_the_best_of_every_layout_that_could_be_written_down():
-    job, rows = job_of(JOBS[0] | {"gpus": 16}), []
+    run, rows = job_of(JOBS[0] | {"gpus": 16}).run, []
     choices = ((1, 2, 4, 8), (1, 2, 4, 8), (1, 2, 3, 6), (1, 2), (1, 2, 3, 4, 6, 8, 12), range(4), (0, 1), range(3))
     for tp, pp, vpp, cp, micro_batch, zero_stage, parallel, recompute in itertools.product(*choices):
         dp = 16 / (tp * pp * cp)
@@ -35,30 +35,30 @@ def test_the_search_finds_the_best_of_every_layout_that_could_be_written_down():
         if runs and (vpp == 1 or (pp > 1 and 12 % (pp * vpp) == 0 and 48 % (dp * micro_batch * pp) == 0)):
             sizes = {"tp": tp, "pp": pp, "vpp": vpp, "cp": cp, "dp": dp, "micro_batch": micro_batch, "zero_group": dp}
             rows.append(Layouts.one(**sizes, zero_stage=zero_stage, sequence_parallel=parallel, recompute=recompute))
-    fastest_s = with_margin(job, priced(job, Layouts.stacked(rows))).step_s.min()
+    fastest_s = with_margin(run, price_layouts(run, Layouts.stacked(rows))).step_s.min()
     assert estimate(JOBS[0] | {"gpus": 16})["step_time_s"] <= 1.01 * fastest_s
 
 
 @pytest.mark.parametrize("spec", JOBS)
 def test_pruning_never_drops_a_best_layout(spec):
-    job, expected = job_of(spec), {}
+    run, expected = job_of(spec).run, {}
     for gpus in range(8, 1025, 8):
         try:
-            days = with_margin(job, priced(job, space.on_gpus(job, gpus))).days
+            days = with_margin(run, price_layouts(run, space.on_gpus(run.workload, run.pinned, gpus))).days
         except SpecError:
             continue
         if len(days) and days.min() < min(expected.values(), default=np.inf):
             expected[gpus] = days.min()
-    stairs = staircase(job, most_gpus=1024)
+    curve = scaling_curve(run, most_gpus=1024)
     assert len(expected) > 5
-    assert dict(zip(stairs.gpus, stairs.days, strict=True)) == pytest.approx(expected)
+    assert dict(zip(curve.gpus, curve.days, strict=True)) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("spec", JOBS)
-def test_no_layout_is_faster_than_its_floor(spec):
-    job = job_of(spec)
-    layouts = space.on_gpus(job, 48)
-    assert (floor_s(job, layouts) <= priced(job, layouts).step_s).all()
+def test_no_layout_is_faster_than_its_lower_bound(spec):
+    run = job_of(spec).run
+    layouts = space.on_gpus(run.workload, run.pinned, 48)
+    assert (lower_bound_s(run.workload, layouts) <= price_layouts(run, layouts).step_s).all()
 
 
 def test_the_chosen_layout_keeps_a_margin_and_gives_the_same_plan_when_handed_back():

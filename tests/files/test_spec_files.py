@@ -2,7 +2,7 @@ import pytest
 import yaml
 
 from costmodel import SpecError
-from costmodel.spec import parse_spec
+from costmodel.kinds import parse_spec
 from planner.files.documents import read_document, read_spec, write_yaml
 
 SPEC = "kind: training\nmodel: gpt2\nhardware: t4\ntokens: 8.2B\ngpus: 8\nassumed_mfu: 0.425\nbudget_usd: 1234.5\n"

@@ -8,7 +8,12 @@ from tests.support.specs import SERVING, TRAINING
 
 
 def result(days, *, low=1.0, high=1.0):
-    return {"days": days, "step_time_s": days, "ranges": {"days": {"low": days * low, "high": days * high}}}
+    return {
+        "kind": "training",
+        "days": days,
+        "step_time_s": days,
+        "ranges": {"days": {"low": days * low, "high": days * high}},
+    }
 
 
 @pytest.mark.parametrize(("days", "within"), [(164, True), (166, False)])

@@ -8,7 +8,7 @@ import costmodel
 from hardware_catalog.models import Accelerator, Price
 from planner.jobs.claims import claim_job
 from planner.jobs.models import Job
-from planner.presentation import summarise
+from planner.presentation.kinds import summarise
 from planner.scenarios.models import Plan
 from tests.support.client import run_jobs
 from tests.support.pages import broken_links, charts_in, rows_in

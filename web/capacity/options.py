@@ -1,4 +1,4 @@
-"""When can I have it? The soonest and the cheapest ways to run a training scenario, each ready to file."""
+"""When can I have it? The soonest and the cheapest ways to run a scenario, each ready to file."""
 
 import json
 from typing import Any
@@ -9,6 +9,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
 from costmodel.core.errors import SpecError
+from costmodel.kinds import KINDS
 from planner.accounts.access import can_write, require_writer, teams_to_act_for
 from planner.accounts.models import User
 from planner.capacity.access import named_pools
@@ -53,7 +54,7 @@ def options(request: HttpRequest, user: User) -> HttpResponse:
         return render(request, "web/capacity/not_yet.html")
     if scenario_id is None:
         rows = newest_in_use().values_list("id", "name", "kind")
-        return render(request, "web/capacity/choose.html", {"scenarios": [row for row in rows if row[2] == "training"]})
+        return render(request, "web/capacity/choose.html", {"scenarios": [row for row in rows if KINDS[row[2]].is_run]})
     scenario, teams = access_scenario(user, scenario_id), fields.by_slug(teams_to_act_for(user))
     initial = {"team": usual_team(user, scenario.team), "purpose": scenario.name}
     form = ChoiceForm(posted(request), initial=initial)

@@ -1,26 +1,40 @@
 """The form that files, edits and amends a request."""
 
 from collections import defaultdict
+from collections.abc import Collection
 from typing import Any
 
 from django import forms
 
+from costmodel.kinds import KINDS
 from planner.accounts.access import teams_to_act_for
 from planner.accounts.models import Team, User
 from planner.capacity.access import named_pools
 from planner.capacity.drafts import is_for_other_hardware
 from planner.capacity.models import Pool, Request
 from planner.capacity.terms import HasTerms, Terms
+from planner.capacity.workload.kinds import REQUESTABLE
 from planner.scenarios.models import Plan
 from planner.scenarios.search import newest_in_use
 from web.capacity import fields
 
-KINDS = {"training": "Training", "inference": "Serving"}
+
+class PlanSelect(forms.Select):
+    """Marks the plans that can be run several times, for which the page's style shows the `runs` field."""
+
+    runs: Collection[int] = ()
+
+    def create_option(self, name: str, value: Any, *args: Any, **kwargs: Any) -> dict[str, Any]:
+        option = super().create_option(name, value, *args, **kwargs)
+        option["attrs"]["data-runs"] = value in self.runs
+        return option
 
 
 class RequestForm(fields.Form):
-    plan = forms.ChoiceField(required=False)
-    kind = forms.ChoiceField(label="For", choices=KINDS.items(), required=False, help_text="Serving may have no end.")
+    plan = forms.ChoiceField(required=False, widget=PlanSelect)
+    kind = forms.ChoiceField(
+        label="For", choices=REQUESTABLE.items(), required=False, help_text="Serving may have no end."
+    )
     team = forms.ChoiceField()
     pool = forms.ChoiceField()
     purpose = fields.prose("Purpose", "What the reviewer should know.")
@@ -37,9 +51,10 @@ class RequestForm(fields.Form):
         super().__init__(data, initial=initial)
         plans = _plans_on_offer(base.plan)
         self._kinds = {str(plan_id): kind for plan_id, kind, _ in plans}
+        self.fields["plan"].widget.runs = {plan_id for plan_id, kind, _ in plans if KINDS[kind].is_run}
         grouped = defaultdict(list)
         for plan_id, kind, name in plans:
-            grouped[KINDS[kind]].append((plan_id, name))
+            grouped[REQUESTABLE[kind]].append((plan_id, name))
         self.offer("plan", [("", "No plan: the request stays unchecked"), *grouped.items()])
         self.offer("team", fields.by_slug([base.amends.team] if base.amends else teams_to_act_for(user)))
         pools = [base.amends.pool] if base.amends else named_pools([])
@@ -51,7 +66,7 @@ class RequestForm(fields.Form):
         given |= self.given("gpus", "start", "end") | {"replan": True}
         if given["plan"]:
             given["kind"] = self._kinds[given["plan"]]
-        if not given["plan"] or given["kind"] != "training":
+        if not given["plan"] or not KINDS[given["kind"]].is_run:
             given["runs"] = None
         if not given["plan"]:
             given["contingency"] = None
@@ -79,7 +94,7 @@ def usual_team(user: User, owner: Team | None) -> str | None:
 
 def _plans_on_offer(chosen: Plan | None) -> list[tuple[int, str, str]]:
     rows = newest_in_use().values_list("plan", "kind", "name")
-    newest = [(plan_id, kind, name) for plan_id, kind, name in rows if kind in KINDS]
-    if chosen and chosen.kind in KINDS and all(plan_id != chosen.pk for plan_id, _, _ in newest):
+    newest = [(plan_id, kind, name) for plan_id, kind, name in rows if kind in REQUESTABLE]
+    if chosen and chosen.kind in REQUESTABLE and all(plan_id != chosen.pk for plan_id, _, _ in newest):
         return [(chosen.pk, chosen.kind, f"{chosen.scenario.name} (plan {chosen.pk})"), *newest]
     return newest

@@ -2,7 +2,6 @@
 
 import altair as alt
 
-from costmodel.curves.attention import CONTEXTS, attention_shares
 from costmodel.models.model import Model
 from planner.presentation.summary import Row, Section
 from planner.presentation.words import percent, whole
@@ -10,17 +9,20 @@ from web.charts.chart import Chart, rows
 from web.charts.marks import DASHED, MAX_TICKS, chosen, tooltip
 from web.charts.theme import SERIES
 
+CONTEXTS = [2**power for power in range(9, 21)]
 COUNTS = ["Causal", "Full square"]
 _AS_CONTEXT = "datum.value < 1024 ? datum.value : datum.value < 1048576 ? datum.value / 1024 + 'k' : '1M'"
 
 
 def attention_chart(model: Model, tokens: int, label: str = "This plan") -> Chart:
-    shares = attention_shares(model, tokens)
-    own = next(share for share in shares if share.tokens == tokens)
+    """From 512 tokens to a million, and at the job's own context."""
+    contexts = sorted({*CONTEXTS, tokens})
+    shares = {each: [model.attention_share(each, causal=causal) for causal in (True, False)] for each in contexts}
+    own = shares[tokens][0]
     points = [
-        {"tokens": share.tokens, "share": part, "Count": name, "Tokens": whole(share.tokens), "Share": percent(part)}
-        for share in shares
-        for name, part in zip(COUNTS, (share.causal, share.full_square), strict=True)
+        {"tokens": context, "share": part, "Count": name, "Tokens": whole(context), "Share": percent(part)}
+        for context in contexts
+        for name, part in zip(COUNTS, shares[context], strict=True)
     ]
     legend = alt.Legend(title=None, symbolType="stroke")
     lines = (
@@ -41,12 +43,12 @@ def attention_chart(model: Model, tokens: int, label: str = "This plan") -> Char
         )
     )
     title = "Attention against context"
-    table = [Row([whole(s.tokens), percent(s.causal), percent(s.full_square)], marked=s is own) for s in shares]
+    table = [Row([whole(each), *map(percent, shares[each])], marked=each == tokens) for each in contexts]
     return Chart(
         title,
-        f"At {whole(tokens)} tokens, causal attention is {percent(own.causal)} of a forward pass's FLOPs. "
+        f"At {whole(tokens)} tokens, causal attention is {percent(own)} of a forward pass's FLOPs. "
         "Kernels that compute the full square do more.",
-        alt.layer(lines, *chosen({"tokens": tokens, "share": own.causal}, "tokens", "share", label)),
+        alt.layer(lines, *chosen({"tokens": tokens, "share": own}, "tokens", "share", label)),
         Section(title, ["Tokens", *COUNTS], table),
         height=300,
     )

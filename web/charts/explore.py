@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 
 import altair as alt
 
-from costmodel.explore.chain import ChainResult
-from costmodel.explore.precision import PrecisionResult
+from costmodel.kinds.chain import ChainResult
+from costmodel.kinds.precision import PrecisionResult
 from planner.presentation.words import count, usd
 from web.charts.chart import Chart, rows
 from web.charts.marks import CHOSEN, bar_scale, labelled, short_axis

@@ -8,10 +8,8 @@ from costmodel.catalog import Catalog
 from costmodel.catalog.resolve import resolve_hardware
 from costmodel.core.constants import builtin_constants
 from costmodel.core.units import MICRO, TERA
-from costmodel.curves.waves import staircase
-from costmodel.explore.matmul import MatmulResult, matmul_of
 from costmodel.hardware.device import Device, Kernels, Roof
-from costmodel.spec.explore import MatmulSpec
+from costmodel.kinds.matmul import MatmulResult, MatmulSpec, matmul_of, wave_staircase
 from planner.presentation.summary import Row, Section
 from planner.presentation.words import number, whole
 from web.charts.chart import Chart, rows
@@ -44,7 +42,7 @@ def _staircase(spec: MatmulSpec, result: MatmulResult, device: Device) -> Chart:
     tile = (result["tile"][0], result["tile"][1])
     points = [
         {"m": s.m, "us": s.time_s / MICRO, "Rows": whole(s.m), "Waves": whole(s.waves), "µs": number(s.time_s / MICRO)}
-        for s in staircase(matmul_of(spec), tile, device)
+        for s in wave_staircase(matmul_of(spec), tile, device)
     ]
     own, columns = next(point for point in points if point["m"] == spec.m), ["Rows", "Waves", "µs"]
     x = alt.X("m:Q", axis=alt.Axis(title="Rows, m", format=",~f"), scale=alt.Scale(zero=False, nice=False, padding=12))

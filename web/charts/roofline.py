@@ -6,8 +6,9 @@ from typing import Any
 import altair as alt
 
 from costmodel.core.units import TERA
-from costmodel.curves.roofline import OperatorPoint
 from costmodel.hardware.device import Roof
+from costmodel.models.roofline import OperatorPoint
+from costmodel.models.work import Phase
 from planner.presentation.summary import Row, Section
 from planner.presentation.words import number, percent
 from web.charts.chart import Chart, rows
@@ -16,6 +17,7 @@ from web.charts.theme import INK, MUTED, SERIES
 
 SHAPES = ("circle", "square", "triangle-up", "diamond", "triangle-down", "cross")
 COLUMNS = ("FLOPs a byte", "TFLOP/s", "Share of time")
+PASSES = {Phase.TRAINING: "forward", Phase.PREFILL: "prefill", Phase.DECODE: "decode"}
 
 
 def roof_lines(roof: Roof, intensities: Sequence[float], rates: Sequence[float]) -> list[alt.Chart]:
@@ -59,9 +61,9 @@ def operators_chart(roof: Roof, points: Sequence[OperatorPoint], subject: str) -
     layers = roof_lines(roof, [point.intensity for point in drawn], [point.flops_per_s for point in drawn])
     for phase in dict.fromkeys(point.phase for point in drawn):
         marks = alt.Chart(rows(_row(point) for point in drawn if point.phase == phase))
-        layers.append(marks.mark_point(size=85, filled=phase != "decode", opacity=0.9).encode(**encoding))
+        layers.append(marks.mark_point(size=85, filled=phase is not Phase.DECODE, opacity=0.9).encode(**encoding))
     title = "Operators on the roofline"
-    table = [Row([f"{_label(point.name)}, {point.phase}", *_figures(point)]) for point in points]
+    table = [Row([f"{_label(point.name)}, {PASSES[point.phase]}", *_figures(point)]) for point in points]
     description = f"{subject} Left of the ridge point, an operator waits for memory."
     return Chart(title, description, alt.layer(*layers), Section(title, ["", *COLUMNS], table), height=300)
 
@@ -76,5 +78,10 @@ def _figures(point: OperatorPoint) -> list[str]:
 
 
 def _row(point: OperatorPoint) -> dict[str, object]:
-    place = {"x": point.intensity, "y": point.flops_per_s / TERA, "Operator": _label(point.name), "Pass": point.phase}
+    place = {
+        "x": point.intensity,
+        "y": point.flops_per_s / TERA,
+        "Operator": _label(point.name),
+        "Pass": PASSES[point.phase],
+    }
     return place | dict(zip(COLUMNS, _figures(point), strict=True))

@@ -7,7 +7,7 @@ import altair as alt
 
 from costmodel.inference.layouts import describe
 from costmodel.inference.result import InferenceResult, ServingOption
-from planner.presentation import inference
+from planner.presentation.kinds import inference
 from planner.presentation.summary import Row, Section
 from planner.presentation.words import number, usd, whole
 from web.charts.chart import Chart, rows
@@ -101,7 +101,7 @@ def frontier_chart(plan: InferenceResult) -> Chart:
     return _latency_against_cost(plan, points, description, inference.frontier_section(plan))
 
 
-def loads_chart(plan: InferenceResult, loads: Mapping[int, InferenceResult]) -> Chart:
+def loads_chart(plan: InferenceResult, loads: Mapping[int, ServingOption]) -> Chart:
     """For given GPUs: fewer and more users on the same layout."""
     points = [_point(result) | {"Option": f"{whole(users)} at once"} for users, result in loads.items()]
     lines = [Row([point[column] for column in ("Option", *OPTION_COLUMNS)]) for point in points]

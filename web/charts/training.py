@@ -1,10 +1,11 @@
 """The charts of a training plan."""
 
+from typing import Any
+
 import altair as alt
 
-from costmodel.curves.scaling import Size
-from costmodel.training.result import TrainingResult
-from planner.presentation import training
+from costmodel.training.result import TrainingOption, TrainingResult
+from planner.presentation.kinds import training
 from planner.presentation.summary import Row, Section
 from planner.presentation.words import count, days, number, percent, usd, whole
 from web.charts.chart import Chart, rows
@@ -46,23 +47,22 @@ def memory_chart(plan: TrainingResult) -> Chart:
     return Chart(table.title, description, drawing, table)
 
 
-def scaling_charts(plan: TrainingResult, sizes: list[Size], deadline_days: float | None) -> list[Chart]:
+def scaling_charts(plan: TrainingResult, sizes: list[TrainingOption], deadline_days: float | None) -> list[Chart]:
     """Days, and cost, against GPUs. Without a price, GPU-hours stand for the cost."""
-    own = Size(plan["gpus"], plan["days"], plan["gpu_hours"], plan["cost_usd"])
-    sizes = sorted([own, *(size for size in sizes if size.gpus != own.gpus)], key=lambda size: size.gpus)
-    table = Section("Days and cost against GPUs", list(COLUMNS), [Row(_words(s), marked=s is own) for s in sizes])
-    points = [vars(size) | dict(zip(COLUMNS, _words(size), strict=True)) for size in sizes]
+    sizes = sorted([plan, *(size for size in sizes if size["gpus"] != plan["gpus"])], key=lambda size: size["gpus"])
+    table = Section("Days and cost against GPUs", list(COLUMNS), [Row(_words(s), marked=s is plan) for s in sizes])
+    points = [_place(size) | dict(zip(COLUMNS, _words(size), strict=True)) for size in sizes]
     curve = (
         alt.Chart(rows(points))
         .mark_line(point=alt.OverlayMarkDef(size=30))
-        .encode(x=log_x("gpus", "GPUs", [size.gpus for size in sizes]), tooltip=tooltip(*COLUMNS))
+        .encode(x=log_x("gpus", "GPUs", [size["gpus"] for size in sizes]), tooltip=tooltip(*COLUMNS))
     )
-    time = [curve.encode(y=alt.Y("days:Q", axis=short_axis("Days"))), *chosen(vars(own), "gpus", "days")]
-    if deadline_days and deadline_days <= 1.5 * sizes[0].days:
+    time = [curve.encode(y=alt.Y("days:Q", axis=short_axis("Days"))), *chosen(_place(plan), "gpus", "days")]
+    if deadline_days and deadline_days <= 1.5 * sizes[0]["days"]:
         time += level("days", deadline_days, "Deadline")
-    field, noun = ("gpu_hours", "GPU-hours") if own.cost_usd is None else ("cost_usd", "Cost")
-    axis = short_axis(noun, in_usd=own.cost_usd is not None)
-    cost = alt.layer(curve.encode(y=alt.Y(f"{field}:Q", axis=axis)), *chosen(vars(own), "gpus", field))
+    field, noun = ("gpu_hours", "GPU-hours") if plan["cost_usd"] is None else ("cost_usd", "Cost")
+    axis = short_axis(noun, in_usd=plan["cost_usd"] is not None)
+    cost = alt.layer(curve.encode(y=alt.Y(f"{field}:Q", axis=axis)), *chosen(_place(plan), "gpus", field))
     fewest, most = points[0], points[-1]
     ends = f"on {fewest['GPUs']} GPUs to"
     return [
@@ -81,5 +81,9 @@ def scaling_charts(plan: TrainingResult, sizes: list[Size], deadline_days: float
     ]
 
 
-def _words(size: Size) -> list[str]:
-    return [whole(size.gpus), days(size.days), count(size.gpu_hours), usd(size.cost_usd)]
+def _place(size: TrainingOption) -> dict[str, Any]:
+    return {"gpus": size["gpus"], "days": size["days"], "gpu_hours": size["gpu_hours"], "cost_usd": size["cost_usd"]}
+
+
+def _words(size: TrainingOption) -> list[str]:
+    return [whole(size["gpus"]), days(size["days"]), count(size["gpu_hours"]), usd(size["cost_usd"])]

@@ -5,8 +5,7 @@ from typing import Any
 import altair as alt
 
 from planner.comparisons.comparison import Group
-from planner.presentation.columns import TRADEOFF_AXES, column
-from planner.scenarios.tradeoffs import TRADEOFFS
+from planner.presentation.kinds import tradeoff_words
 from web.charts import MUTED, SERIES, Chart, rows
 from web.compare.axes import spanning
 from web.compare.verdicts import Labels
@@ -17,23 +16,24 @@ _STANDINGS = ["Unbeaten", "Slower and dearer"]
 def time_against_cost(group: Group, labels: Labels) -> Chart | None:
     if len(group.positions) < 2:
         return None
-    kind = group.baseline.kind
-    names = {"time": TRADEOFFS[kind].time, "cost": TRADEOFFS[kind].cost}
+    traded = tradeoff_words(group.baseline.kind)
+    columns = {"time": traded.time, "cost": traded.cost}
     points: list[dict[str, Any]] = []
     for plan in group.positions:
         result = plan.headline
         point: dict[str, Any] = {"letter": labels.letter(plan), "Scenario": labels.name(plan)}
         point["standing"] = _STANDINGS[group.defeat(plan) is not None]
-        for axis, name in names.items():
+        for axis, column in columns.items():
+            name = column.name
             ends = result["ranges"].get(name, {})
-            point |= {axis: result[name], axis.capitalize(): column(kind, name).write(result[name])}
+            point |= {axis: result[name], axis.capitalize(): column.write(result[name])}
             point |= {f"{axis}_{end}": ends.get(end, result[name]) for end in ("low", "high")}
         points.append(point)
 
-    time_title, cost_title = TRADEOFF_AXES[kind]
+    time_title, cost_title = traded.time_axis, traded.cost_axis
     across, up = (
         spanning([point[f"{axis}_{end}"] for point in points for end in ("low", "high")], money=axis == "cost")
-        for axis in names
+        for axis in columns
     )
     base = alt.Chart(rows(points)).encode(
         x=alt.X("time:Q", title=time_title, **across), y=alt.Y("cost:Q", title=cost_title, **up)

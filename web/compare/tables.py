@@ -7,14 +7,16 @@ from planner.comparisons.changes import time_parts
 from planner.comparisons.comparison import Group
 from planner.comparisons.inputs import Input
 from planner.presentation import words
-from planner.presentation.columns import COLUMNS, Column, kind_label, shortfall
+from planner.presentation.figures import shortfall
 from planner.presentation.inputs import describe_value
+from planner.presentation.kinds import tradeoff_words, words_for
+from planner.presentation.kinds.base import Column
 from planner.presentation.summary import Figure, Row, Section
 from planner.scenarios.models import Plan
 from web.charts import Chart
 from web.compare.chart import time_against_cost
 from web.compare.selection import Selection
-from web.compare.verdicts import DOUBT, Labels, answer, brief_change, part_label, verdict
+from web.compare.verdicts import DOUBT, Labels, answer, brief_change, verdict
 
 TIME_DIGITS = 4
 """Of the whole time. Its parts are written to the same place, so that they line up and add up."""
@@ -63,16 +65,16 @@ def lay_out(group: Group, labels: Labels, selection: Selection) -> GroupPage:
             name=labels.name(plan),
             badges=_badges(group, plan),
             verdict=verdict(group, plan, labels),
-            cells=[_cell(group, plan, column) for column in COLUMNS[kind]],
+            cells=[_cell(group, plan, column) for column in words_for(kind).columns],
             baseline_url="" if plan == group.baseline else selection.against(plan).url(),
             removal_url=selection.without(plan).url() if len(selection.ids) > 2 else "",
         )
         for plan in group.plans
     ]
     return GroupPage(
-        title=kind_label(kind),
+        title=words_for(kind).label,
         answer=answer(group, labels),
-        columns=COLUMNS[kind],
+        columns=words_for(kind).columns,
         rows=rows,
         inputs=[_input(group, each) for each in group.inputs],
         time=_time(group, labels),
@@ -109,10 +111,11 @@ def _input(group: Group, each: Input) -> InputRow:
 def _time(group: Group, labels: Labels) -> Section:
     """The baseline's parts, and what each of the others adds to them."""
     baseline = group.baseline
-    title = f"Where the time differs, in {'days' if baseline.kind == 'training' else 'ms a token'}"
     changes = {plan: found for plan in group.plans if plan != baseline and (found := group.time_changes(plan))}
     if not changes:
-        return Section(title, [], [])
+        return Section("", [], [])
+    traded = tradeoff_words(baseline.kind)
+    title = f"Where the time differs, in {traded.parts_unit}"
     parts, letter = time_parts(baseline.headline), labels.letter(baseline)
     decimals = max(0, TIME_DIGITS - 1 - math.floor(math.log10(sum(parts.values()))))
 
@@ -121,7 +124,7 @@ def _time(group: Group, labels: Labels) -> Section:
         return Row([label, *cells], marked=marked)
 
     rows = [
-        row(part_label(baseline.kind, part), parts.get(part, 0), [found.get(part, 0) for found in changes.values()])
+        row(traded.part_label(part), parts.get(part, 0), [found.get(part, 0) for found in changes.values()])
         for part in dict.fromkeys(part for found in changes.values() for part in found)
         if any(round(amounts.get(part, 0), decimals) for amounts in (parts, *changes.values()))
     ]

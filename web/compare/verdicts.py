@@ -3,16 +3,12 @@
 from dataclasses import dataclass
 from string import ascii_uppercase
 
-from planner.comparisons.changes import BETWEEN_STEPS, Change, change, main_cause
+from planner.comparisons.changes import Change, change, main_cause
 from planner.comparisons.comparison import Defeat, Group
 from planner.presentation import words
-from planner.presentation.columns import column, describe_position
-from planner.presentation.inference import STEP
-from planner.presentation.training import PARTS
+from planner.presentation.kinds import tradeoff_words
 from planner.scenarios.models import Plan
-from planner.scenarios.tradeoffs import TRADEOFFS
 
-_PARTS = {"training": PARTS, "inference": STEP | {BETWEEN_STEPS: "Prompts and waiting between steps"}}
 DOUBT = "≈"
 DOUBLE = 2
 
@@ -32,11 +28,6 @@ class Labels:
         return f"{plan.scenario.name}, plan {plan.pk} of {plan.created_at.day} {plan.created_at:%b %Y}"
 
 
-def part_label(kind: str, part: str) -> str:
-    """A plan from another release may have a part that this one does not know."""
-    return _PARTS[kind].get(part, part.replace("_", " ").capitalize())
-
-
 def brief_change(found: Change | None) -> str:
     if found is None:
         return ""
@@ -52,11 +43,11 @@ def answer(group: Group, labels: Labels) -> str:
     options = group.positions
     if len(options) < 2:
         return ""
-    tradeoff, kind = TRADEOFFS[group.baseline.kind], group.baseline.kind
+    tradeoff, traded = group.tradeoff, tradeoff_words(group.baseline.kind)
     fastest, cheapest = min(options, key=options.__getitem__), min(options, key=lambda plan: options[plan][::-1])
     if len(set(options.values())) == 1:
         return "Time and cost come out the same."
-    time, cost = describe_position(kind, options[fastest][0], options[cheapest][1])
+    time, cost = traded.write_time(options[fastest][0]), traded.write_cost(options[cheapest][1])
     if fastest == cheapest:
         lead = f"{labels.letter(fastest)} is both the fastest, at {time}, and the cheapest, at {cost}."
     else:
@@ -89,11 +80,11 @@ def _cause(group: Group, plan: Plan, labels: Labels) -> str:
     part = main_cause(changes)
     if part is None:
         return ""
-    write, total = column(plan.kind, TRADEOFFS[plan.kind].time).write, sum(changes.values())
+    traded, total = tradeoff_words(plan.kind), sum(changes.values())
     return (
-        f"{write(abs(total))}{' a token' if plan.kind == 'inference' else ''} {'faster' if total < 0 else 'slower'} "
-        f"than {labels.letter(group.baseline)}. The largest part is “{part_label(plan.kind, part)}”, "
-        f"at {write(abs(changes[part]))}."
+        f"{traded.write_time(abs(total))} {'faster' if total < 0 else 'slower'} "
+        f"than {labels.letter(group.baseline)}. The largest part is “{traded.part_label(part)}”, "
+        f"at {traded.time.write(abs(changes[part]))}."
     )
 
 

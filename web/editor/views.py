@@ -12,24 +12,26 @@ from django.urls import reverse
 from django.views.decorators.http import require_POST
 
 from costmodel.core.errors import SpecError
+from costmodel.kinds import KINDS
 from planner.accounts.access import can_write
 from planner.accounts.models import User
 from planner.core.editing import version_of
-from planner.presentation import summarise
+from planner.presentation.kinds import summarise
 from planner.scenarios.access import access_plan, access_scenario, require_editor
 from planner.scenarios.models import Scenario
 from planner.scenarios.plans import estimate
 from planner.scenarios.services import create_scenario, inherited_team, suffixed, update_scenario
-from web.editor.drafts import kind_of, longhand, shorthand
-from web.editor.forms import ScenarioForm, YamlForm
-from web.editor.job_form import JobForm, NotFetched
-from web.editor.kinds import ServingForm, TrainingForm
+from web.kinds import page_for
 from web.pages import page
+from web.spec_forms.drafts import kind_of, longhand, shorthand
+from web.spec_forms.job import JobForm, NotFetched
+from web.spec_forms.scenario import ScenarioForm, YamlForm
 
-JOB_FORMS: dict[str, type[JobForm]] = {"training": TrainingForm, "serving": ServingForm}
+JOB_FORMS: dict[str, type[JobForm]] = {form.title.lower(): form for kind in KINDS if (form := page_for(kind).form)}
+"""By the name of the tab, which is in the page's address."""
 FORMS: dict[str, type[ScenarioForm]] = {**JOB_FORMS, "yaml": YamlForm}
 SHARED_KEYS = ("model", "hardware")
-"""What a training and a serving spec have in common."""
+"""What the specs of all these forms have in common."""
 
 
 @page
@@ -38,7 +40,7 @@ def new_scenario(request: HttpRequest, user: User, tab: str) -> HttpResponse:
     if request.method == "POST":
         return _posted(request, user, tab, None)
     chosen = {key: request.GET[key] for key in SHARED_KEYS if request.GET.get(key)}
-    spec = JOB_FORMS.get(tab, TrainingForm).starter | chosen
+    spec = (JOB_FORMS.get(tab) or next(iter(JOB_FORMS.values()))).starter | chosen
     return _editor(request, user, _opened(user, tab, spec), None)
 
 
@@ -119,7 +121,8 @@ def _moved(user: User, form: ScenarioForm, tab: str) -> ScenarioForm:
 
 def _as_kind(spec: Any, form: type[JobForm]) -> Mapping[str, Any]:
     if _tab_for(kind_of(spec)) not in JOB_FORMS:
-        raise SpecError.at("kind", "The forms show only training and inference. Carry on in YAML, or change this.")
+        shown = " and ".join(each.kind for each in JOB_FORMS.values())
+        raise SpecError.at("kind", f"The forms show only {shown}. Carry on in YAML, or change this.")
     if kind_of(spec) == form.kind:
         return dict(spec)
     return form.starter | {key: value for key, value in shorthand(longhand(spec)).items() if key in SHARED_KEYS}

@@ -14,7 +14,7 @@ from hardware_catalog.models import Accelerator, Cluster
 from planner.accounts.models import User
 from planner.catalog.tables import access_entry, current_catalog
 from planner.model_configs.models import ModelConfig
-from planner.presentation import summarise
+from planner.presentation.kinds import summarise
 from planner.presentation.summary import Row, Section
 from planner.presentation.words import number
 from web.charts.attention import attention_chart

@@ -9,11 +9,11 @@ from django.http import QueryDict
 from costmodel.core.errors import SpecError
 from costmodel.core.formats import Format
 from costmodel.hardware.operators import LIBRARY_TILES
-from costmodel.spec.explore import FloatFormat
+from costmodel.kinds.precision import FloatFormat
 from hardware_catalog.models import Accelerator
 from planner.scenarios.plans import estimate
 from web.form_errors import show_errors
-from web.spec_fields import choice, code, options_of, text
+from web.spec_forms.fields import choice, code, options_of, text
 from web.typed_lists import split_list
 
 

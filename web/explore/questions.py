@@ -5,12 +5,12 @@ from typing import Any, get_args
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
-from costmodel.explore.precision import estimate_precision
-from costmodel.spec.explore import FloatFormat, MatmulSpec, PrecisionSpec
+from costmodel.kinds.matmul import MatmulSpec
+from costmodel.kinds.precision import FloatFormat, PrecisionSpec, estimate_precision
 from planner.accounts.models import User
 from planner.catalog.tables import current_catalog
-from planner.presentation import summarise
-from planner.presentation.explore import formats_section
+from planner.presentation.kinds import summarise
+from planner.presentation.kinds.precision import formats_section
 from web.charts.explore import chain_chart, formats_chart
 from web.charts.matmul import matmul_charts
 from web.explore.forms import ChainForm, MatmulForm, PrecisionForm, Question
@@ -38,9 +38,10 @@ def precision(request: HttpRequest, user: User) -> HttpResponse:
     result = form.answer()
     if result is None:
         return _answered(request, "precision", form, None)
-    spec = PrecisionSpec.parse(form.spec())
-    every = [estimate_precision(spec.model_copy(update={"precision": name})) for name in get_args(FloatFormat)]
-    more = {"charts": [formats_chart(every, result)], "sections": [formats_section(every, spec.precision)]}
+    every = [
+        estimate_precision(PrecisionSpec.parse(form.spec() | {"precision": name})) for name in get_args(FloatFormat)
+    ]
+    more = {"charts": [formats_chart(every, result)], "sections": [formats_section(every, result["precision"])]}
     return _answered(request, "precision", form, result, **more)
 
 

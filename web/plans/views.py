@@ -16,10 +16,10 @@ from planner.jobs.queue import cancel
 from planner.scenarios.access import access_plan, access_scenario, can_change, listed_plans
 from planner.scenarios.plans import queue_plan
 from planner.scenarios.staleness import changes_since
-from web.editor.drafts import as_yaml
 from web.glance import glance_at
 from web.pages import page
 from web.plans.reading import neighbour_charts, read_plan
+from web.spec_forms.drafts import as_yaml
 
 LISTED_PLANS = 20
 

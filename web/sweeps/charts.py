@@ -5,8 +5,8 @@ from typing import Any, TypeVar
 
 import altair as alt
 
-from planner.presentation.columns import COLUMNS, TRADEOFF_AXES, describe_position
 from planner.presentation.inputs import describe_value, describe_values
+from planner.presentation.kinds import tradeoff_words, words_for
 from planner.sweeps.grid import values_at
 from planner.sweeps.models import Sweep
 from web.charts import INK, SERIES, Chart, rows
@@ -29,18 +29,18 @@ def _frontier_chart(sweep: Sweep, frontiers: list[list[int]]) -> Chart | None:
     options = list(sweep.points.exclude(time=None).values_list("number", "time", "cost_usd"))
     if len(options) < 2:
         return None
-    series = _series_field(sweep)
+    series, traded = _series_field(sweep), tradeoff_words(sweep.kind)
     layers = [_thinned([each for each in options if (each[0] in workloads) is wanted]) for wanted in (False, True)]
     others, best = (
         [
             _mark(sweep, number, series)
-            | dict(zip(("Time", "Cost"), describe_position(sweep.kind, time, cost), strict=True))
+            | {"Time": traded.write_time(time), "Cost": traded.write_cost(cost)}
             | {"time": time, "cost": cost, "workload": workloads.get(number)}
             for number, time, cost in layer
         ]
         for layer in layers
     )
-    time_title, cost_title = TRADEOFF_AXES[sweep.kind]
+    time_title, cost_title = traded.time_axis, traded.cost_axis
     place = {
         "x": alt.X("time:Q", title=time_title, **spanning([time or 0 for _, time, _ in options])),
         "y": alt.Y("cost:Q", title=cost_title, **spanning([cost or 0 for _, _, cost in options], money=True)),
@@ -68,7 +68,7 @@ def _figure_chart(sweep: Sweep) -> Chart | None:
     if not numeric:
         return None
     across = max(numeric, key=lambda path: len(sweep.vary[path]))
-    figure = next(each for each in COLUMNS[sweep.kind] if each.name != "gpus")
+    figure = next(each for each in words_for(sweep.kind).columns if each.name != "gpus")
     series = _series_field(sweep, besides=across)
     numbers = _thinned(list(sweep.points.filter(error="").values_list("number", flat=True)))
     marks: list[dict[str, Any]] = [
@@ -90,7 +90,7 @@ def _figure_chart(sweep: Sweep) -> Chart | None:
         )
     )
     description = f"{len(marks):,} of the sweep’s points."
-    if sweep.kind in TRADEOFF_AXES:
+    if words_for(sweep.kind).tradeoff:
         description += " There is no frontier, since none has a price and meets its target."
     return Chart(f"{figure.label} against {across}", description, drawing, height=320)
 

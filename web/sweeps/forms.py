@@ -13,6 +13,7 @@ from planner.scenarios.models import Scenario
 from planner.sweeps.grid import CONFIG_PREFIX, MAX_FIELDS, read_grid, size, variable_fields
 from planner.sweeps.services import SweepFields
 from web.form_errors import show_errors
+from web.kinds import page_for
 from web.sweeps.typed_values import read_typed
 
 USUAL_ROWS = 3
@@ -128,11 +129,6 @@ def _config_paths(scenario: Scenario) -> list[str]:
 
 
 def _suggestion(scenario: Scenario) -> dict[str, str]:
-    """The sweep that most people want first: more or fewer GPUs for training, and more or less load for serving."""
-    result = scenario.plan.headline if scenario.plan else {}
-    if scenario.kind == "training" and result:
-        gpus = result["gpus"]
-        return {"field_0": "gpus", "values_0": f"{gpus // 4 if gpus % 4 == 0 else gpus} to {gpus * 4} x2"}
-    if scenario.kind == "inference" and result.get("percentile") is None:
-        return {"field_0": "load.concurrency", "values_0": "1 to 256 x2"}
-    return {}
+    """The sweep that most people want first."""
+    first = page_for(scenario.kind).first_sweep(scenario.plan.headline if scenario.plan else {})
+    return {"field_0": first[0], "values_0": first[1]} if first else {}

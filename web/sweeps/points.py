@@ -7,9 +7,10 @@ from django.core.paginator import Paginator
 from django.db.models import F
 from django.http import QueryDict
 
-from planner.presentation.columns import COLUMNS, describe_position, shortfall
+from costmodel.kinds import KINDS
+from planner.presentation.figures import shortfall
 from planner.presentation.inputs import describe_value, describe_values
-from planner.scenarios.tradeoffs import TRADEOFFS
+from planner.presentation.kinds import tradeoff_words, words_for
 from planner.sweeps.grid import values_at
 from planner.sweeps.models import Point, Sweep
 
@@ -51,12 +52,12 @@ def points_page(sweep: Sweep, frontiers: list[list[int]], query: QueryDict) -> d
     if show != "all":
         points = points.filter(number__in=best) if show == "frontier" else points.exclude(error="")
 
-    tradeoff = TRADEOFFS.get(sweep.kind)
+    tradeoff = KINDS[sweep.kind].tradeoff
     sortable = {tradeoff.time: "time", tradeoff.cost: "cost_usd"} if tradeoff and best else {}
     sort = next((key for key in sortable.values() if key == query.get("sort")), "number")
     shown = Paginator(points.order_by(F(sort).asc(nulls_last=True), "number"), PAGE_SIZE).get_page(query.get("page"))
     # A figure that is also varied, such as gpus, would only repeat its input.
-    columns = [each for each in COLUMNS[sweep.kind] if None in sweep.vary.get(each.name, [None])]
+    columns = [each for each in words_for(sweep.kind).columns if None in sweep.vary.get(each.name, [None])]
     return {
         "views": views,
         "show": show,
@@ -84,7 +85,8 @@ def points_page(sweep: Sweep, frontiers: list[list[int]], query: QueryDict) -> d
 
 
 def _named(sweep: Sweep, point: Point, title: str) -> tuple[str, str]:
-    time, cost = describe_position(sweep.kind, point.time, point.cost_usd)
+    traded = tradeoff_words(sweep.kind)
+    time, cost = traded.write_time(point.time), traded.write_cost(point.cost_usd)
     so_far = "" if sweep.status == "done" else " so far"
     inputs = describe_values(values_at(sweep.vary, point.number))
     return f"{title}{so_far} is point {point.number}, at {time} and {cost}.", inputs

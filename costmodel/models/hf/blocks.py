@@ -109,5 +109,5 @@ def _experts(config: ConfigReader, family: Family) -> Experts:
         shared_gate=family.shared_gate,
         router_bias=family.expert_bias,
         router_scales=family.router_scales,
-        narrowing=Linear("expert latent", hidden, latent, bias) if latent else None,
+        latent_projection=Linear("expert latent", hidden, latent, bias) if latent else None,
     )

@@ -40,19 +40,19 @@ def _decoder(document: Mapping[str, Any]) -> Model:
     hidden, vocab, norm = config.number("hidden_size"), config.number("vocab_size"), norm_of(config, family)
     embedding = Embedding(hidden, vocab, config.number("max_position_embeddings") if family.learned_positions else 0)
     model = Model(
-        inlet=(embedding, norm) if family.embedding_norm else (embedding,),
+        embedding=(embedding, norm) if family.embedding_norm else (embedding,),
         blocks=blocks_of(config, family),
-        outlet=(norm, Head(hidden, vocab, family.head_bias)),
+        lm_head=(norm, Head(hidden, vocab, family.head_bias)),
         tied=config.flag("tie_word_embeddings"),
         max_positions=config.optional("max_position_embeddings"),
         quantization=published_precisions(document.get("quantization_config")),
     )
-    model = family.finish(config, model)
+    model = family.adjust(config, model)
     filled = ", ".join(f"{key} {value:,}" for key, value in config.defaulted.items())
     notes = [f"Keys that the config leaves out take the family's defaults: {filled}."] if filled else []
     notes += [
         f"The config's {key} is ignored, as transformers ignores it: the counts are for {str(usual).lower()}."
-        for key, usual in family.usual.items()
+        for key, usual in family.ignored_keys.items()
         if document.get(key) not in (None, usual)
     ]
     if document.get("quantization_config") and model.quantization is None:

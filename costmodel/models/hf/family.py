@@ -1,4 +1,4 @@
-"""What a family can say about itself, and the phrases that several share."""
+"""How a model family is described, and the rules for layer patterns that several families share."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -10,7 +10,7 @@ from costmodel.models.model import Model
 from costmodel.models.recurrent import Recurrent
 
 BlockKind = Literal["full", "window", "chunk", "recurrent", "mlp", "experts"]
-"""What mixes a block's tokens. A block of the last two kinds has nothing that does."""
+"""A block's type of attention or recurrence. An "mlp" or "experts" block has neither."""
 Trait: TypeAlias = bool | str
 """True, false, or the name of the config key that decides."""
 LayerRule: TypeAlias = Callable[[ConfigReader, int], bool]
@@ -56,10 +56,13 @@ def windowed(rule: LayerRule) -> BlockKindRule:
 
 @dataclass(frozen=True)
 class Family:
+    """How one `model_type` differs from Llama."""
+
     defaults: Mapping[str, Any]
+    """What transformers takes for a key that a config leaves out."""
     names: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """The family's spellings of Llama's keys. An empty name hides a key that the family ignores."""
-    usual: Mapping[str, Any] = field(default_factory=dict)
+    ignored_keys: Mapping[str, Any] = field(default_factory=dict)
     """Keys that transformers ignores, with the values that it acts on."""
     not_a_decoder: Mapping[str, Any] = field(default_factory=dict)
     """Settings that make the model an encoder, or half of an encoder-decoder."""
@@ -97,8 +100,8 @@ class Family:
     learned_positions: bool = False
     embedding_norm: bool = False
     head_bias: bool = False
-    finish: Callable[[ConfigReader, Model], Model] = lambda config, model: model
-    """For what no other family does."""
+    adjust: Callable[[ConfigReader, Model], Model] = lambda config, model: model
+    """Adjusts the built model, for a quirk that only this family has."""
 
 
 def sizes(layers: int, hidden: int, heads: int, mlp: int | None, vocab: int, context: int | None, **more: Any) -> Any:

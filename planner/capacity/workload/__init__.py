@@ -1,12 +1,13 @@
 """Whether a request's GPUs and time are what its plan needs, on the pool's own hardware."""
 
 from costmodel.core.errors import SpecError
+from costmodel.kinds.base import RunDemand, ServiceDemand
 from planner.capacity.models import Request
 from planner.capacity.terms import Terms
 from planner.capacity.workload.findings import UNCHECKED, Workload, does_not_fit
 from planner.capacity.workload.on_pool import OnPool
-from planner.capacity.workload.serving import check_serving
-from planner.capacity.workload.training import Runs, check_training
+from planner.capacity.workload.runs import Runs, check_runs
+from planner.capacity.workload.services import check_service
 from planner.catalog.tables import current_catalog
 
 
@@ -17,8 +18,10 @@ def check_workload(request: Request, terms: Terms | None = None) -> Workload:
     terms = (terms or Terms.of(request)).in_whole_nodes(request.pool)
     job = OnPool(request.plan, request.pool, current_catalog())
     try:
-        if request.kind == "training":
-            return check_training(Runs.on(job, terms.gpus, request.runs), terms, request.contingency)
-        return check_serving(job, terms, request.contingency)
+        match job.demand:
+            case RunDemand():
+                return check_runs(Runs.on(job, terms.gpus, request.runs), terms, request.contingency)
+            case ServiceDemand() as demand:
+                return check_service(job, demand, terms, request.contingency)
     except SpecError as error:
         return does_not_fit(terms, error.errors[0]["message"])

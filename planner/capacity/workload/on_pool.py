@@ -3,27 +3,25 @@
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, cast
+from typing import Any
 
 from costmodel.catalog import Catalog
 from costmodel.core.documents import folded_keys
 from costmodel.core.errors import SpecError
-from costmodel.dispatch import prepare
-from costmodel.inference.result import InferenceResult
-from costmodel.training.result import TrainingResult
+from costmodel.kinds import KINDS, prepare
+from costmodel.kinds.base import Figures, RunDemand, ServiceDemand
 from planner.capacity.hardware import pool_nodes
 from planner.capacity.models import Pool
+from planner.capacity.workload.kinds import REQUESTABLE
 from planner.jobs.models import Status
 from planner.scenarios.models import Plan
-
-_TARGETS = ("deadline_days", "budget_usd", "compare_hardware")
-_SIZING_ONLY = ("headroom", "traffic")
 
 
 def plan_result(plan: Plan) -> dict[str, Any]:
     """A plan that still waits for a worker is worked out here, from the same frozen inputs."""
-    if plan.kind not in ("training", "inference"):
-        raise SpecError.at("plan", f"Plan {plan.pk} is of the kind {plan.kind}. Name a training or a serving plan.")
+    if plan.kind not in REQUESTABLE:
+        wanted = " or ".join(f"a {label.lower()}" for label in REQUESTABLE.values())
+        raise SpecError.at("plan", f"Plan {plan.pk} is of the kind {plan.kind}. Name {wanted} plan.")
     if plan.job.status in (Status.FAILED, Status.CANCELLED):
         raise SpecError.at("plan", f"Plan {plan.pk} is {plan.job.status}, so it has no result. Run its scenario again.")
     if plan.result is None:
@@ -39,6 +37,12 @@ class OnPool:
     pool: Pool
     today: Catalog
 
+    @property
+    def demand(self) -> RunDemand | ServiceDemand:
+        demand = KINDS[self.plan.kind].demand
+        assert demand is not None
+        return demand
+
     @cached_property
     def planned(self) -> dict[str, Any]:
         return plan_result(self.plan)
@@ -51,28 +55,22 @@ class OnPool:
     def spec(self) -> dict[str, Any]:
         """Without the GPUs and the targets, for which a request has its own terms."""
         given = folded_keys(self.plan.spec)
-        kept = {name: value for name, value in given.items() if name not in ("gpus", *_TARGETS) and value is not None}
+        kept = {name: value for name, value in given.items() if name not in self.demand.targets and value is not None}
         return kept | {"hardware": pool_nodes(self.pool)}
 
-    def training(self, gpus: int) -> TrainingResult:
-        batch = {"global_batch": self.planned["global_batch"]} if gpus == self.planned["gpus"] else {}
-        return cast(TrainingResult, self._run(self.spec | batch | {"gpus": gpus}))
+    def on(self, gpus: int) -> Figures:
+        """The job's result on this many of the pool's GPUs."""
+        return self._run(self.demand.on_gpus(self.spec, self.planned, gpus))
 
-    def serving(self, gpus: int) -> InferenceResult:
-        fixed = {name: value for name, value in self.spec.items() if name not in _SIZING_ONLY}
-        return cast(InferenceResult, self._run(fixed | {"gpus": gpus}))
+    def sized(self) -> Figures:
+        """The job's result on as many GPUs as it finds that it needs."""
+        return self._run(self.spec)
 
-    def serving_sized(self) -> InferenceResult | None:
-        """With the GPUs that its traffic needs, if it gives a rate of requests."""
-        if self.planned["percentile"] is None:
-            return None
-        return cast(InferenceResult, self._run(self.spec))
-
-    def _run(self, spec: dict[str, Any]) -> Any:
+    def _run(self, spec: dict[str, Any]) -> Figures:
         """The plan's own layout is kept wherever it can run and fits."""
         if "layout" in spec:
             with suppress(SpecError):
-                result: Any = prepare(spec, self.catalog).run()
+                result: Figures = prepare(spec, self.catalog).run()
                 if result["fits"]:
                     return result
-        return prepare({name: value for name, value in spec.items() if name != "layout"}, self.catalog).run()
+        return dict(prepare({name: value for name, value in spec.items() if name != "layout"}, self.catalog).run())

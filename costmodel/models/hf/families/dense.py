@@ -78,15 +78,15 @@ def _falcon_norms(config: ConfigReader) -> int:
 
 def _opt_ends(config: ConfigReader, model: Model) -> Model:
     """The table of tokens can be narrower than the model, and the last norm can be absent."""
-    embedding, hidden = model.inlet[0], model.hidden
+    embedding, hidden = model.embedding[0], model.hidden
     width = config.optional("word_embed_proj_dim") or hidden
     widen, narrow = ([Projection(width, hidden)], [Projection(hidden, width)]) if width != hidden else ([], [])
     has_norm = config.flag("do_layer_norm_before") and not config.flag("_remove_final_layer_norm")
-    before_head: list[Layer] = [*(model.outlet[:-1] if has_norm else ()), *narrow]
+    before_head: list[Layer] = [*(model.lm_head[:-1] if has_norm else ()), *narrow]
     return replace(
         model,
-        inlet=(replace(embedding, positions=embedding.positions + OPT_SPARE_POSITIONS, narrowed_to=width), *widen),
-        outlet=(*before_head, replace(model.outlet[-1], hidden=width)),
+        embedding=(replace(embedding, positions=embedding.positions + OPT_SPARE_POSITIONS, table_width=width), *widen),
+        lm_head=(*before_head, replace(model.lm_head[-1], hidden=width)),
     )
 
 
@@ -109,7 +109,7 @@ OLDER = {
               layer_norm_elementwise_affine=True),
         names=_MULTI_HEAD | {"intermediate_size": ("ffn_dim",)},
         **_biases("enable_bias"), learned_norms="layer_norm_elementwise_affine", learned_positions=True,
-        finish=_opt_ends,
+        adjust=_opt_ends,
     ),
     "bloom": Family(
         sizes(2, 64, 8, None, 250880, None, tie_word_embeddings=True), **_biases(True), embedding_norm=True,
@@ -125,7 +125,7 @@ OLDER = {
     ),
     "mpt": Family(
         sizes(24, 2048, 16, None, 50368, 2048, tie_word_embeddings=True), gated=False,
-        usual={"expansion_ratio": 4, "no_bias": True},
+        ignored_keys={"expansion_ratio": 4, "no_bias": True},
         names=_FOUR_TIMES | {
             "num_hidden_layers": ("n_layers", "num_hidden_layers"), "hidden_size": ("d_model", "hidden_size"),
             "num_attention_heads": ("n_heads", "num_attention_heads"), "max_position_embeddings": ("max_seq_len",),

@@ -77,12 +77,12 @@ def _with_inputs_for_each_layer(config: ConfigReader, model: Model) -> Model:
     gate = (Projection(hidden, width), Projection(width, hidden), Norm(hidden))
     return replace(
         model,
-        inlet=(*model.inlet, table, Projection(hidden, table.hidden), Norm(width)),
+        embedding=(*model.embedding, table, Projection(hidden, table.hidden), Norm(width)),
         blocks=tuple((*block, *gate) for block in model.blocks),
     )
 
 
-def _finish_gemma4(config: ConfigReader, model: Model) -> Model:
+def _adjust_gemma4(config: ConfigReader, model: Model) -> Model:
     blocks = tuple(
         tuple(_gemma4_layer(config, layer, index, is_full=kind == "full") for layer in block)
         for index, (block, kind) in enumerate(zip(model.blocks, _gemma4_kinds(config), strict=True))
@@ -107,7 +107,7 @@ GEMMA = {
         sizes(30, 2304, 8, 9216, 262144, 131072, **_HEADS, sliding_window=512, global_head_dim=512,
               vocab_size_per_layer_input=262144, hidden_size_per_layer_input=256, num_kv_shared_layers=0),
         names={"num_experts_per_tok": ("top_k_experts",)}, not_a_decoder={"use_bidirectional_attention": "all"},
-        **ATTENTION_BIAS, qk_norm="per_head", kinds=_gemma4_kinds, finish=_finish_gemma4,
+        **ATTENTION_BIAS, qk_norm="per_head", kinds=_gemma4_kinds, adjust=_adjust_gemma4,
         norms=lambda config: 7 if config.flag("enable_moe_block") else 4,
         has_experts=lambda config, index: config.flag("enable_moe_block") and config.number("num_experts") > 0,
         shared_width=lambda config: config.number("intermediate_size"), router_scales=True,

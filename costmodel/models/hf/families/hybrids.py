@@ -121,7 +121,7 @@ HYBRIDS = {
             "conv_kernel": ("conv_kernel", "mamba_d_conv"), "use_conv_bias": ("use_conv_bias", "mamba_conv_bias"),
             "chunk_size": ("chunk_size", "mamba_chunk_size"), "tie_word_embeddings": ("",),
         },
-        usual={"tie_word_embeddings": False, "attention_bias": False},
+        ignored_keys={"tie_word_embeddings": False, "attention_bias": False},
         kinds=_nemotron_kinds, paired=False, recurrent=_mamba2, gated=False, mlp_bias="mlp_bias",
         shared_width=lambda config: config.number("moe_shared_expert_intermediate_size"),
         expert_latent="moe_latent_size",

@@ -1,0 +1,78 @@
+"""`kind: training`: a run that holds its GPUs until its tokens are done."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from costmodel.catalog import Catalog
+from costmodel.core.constants import Constants
+from costmodel.core.units import GIB, Array, scalar
+from costmodel.kinds.base import Figures, Kind, Predictor, Prepared, RunDemand, SpecKeys, Tradeoff
+from costmodel.kinds.ranking import prepare_with_ranking
+from costmodel.training.job import TrainingJob
+from costmodel.training.plan import plan_training
+from costmodel.training.result import TrainingResult
+from costmodel.training.search import best_layouts, scaling_curve
+from costmodel.training.sizing import check_training
+from costmodel.training.spec import TrainingSpec
+from costmodel.training.step import training_step
+
+WIDTH_SCALE = "width_scale"
+OVERFLOW = "overflow"
+"""Predicted memory over the device's, at least 1. A run that worked is a measurement that this was 1."""
+
+
+def _prepare(spec: TrainingSpec, catalog: Catalog, constants: Constants) -> Prepared:
+    job = TrainingJob.of(spec, catalog, constants)
+    return prepare_with_ranking(job, catalog, check=check_training, plan=plan_training, cost=TRADEOFF.cost)
+
+
+def _on_gpus(spec: SpecKeys, planned: Figures, gpus: int) -> SpecKeys:
+    """On the plan's own number of GPUs it keeps the plan's batch, which a search may have chosen."""
+    return spec | {"gpus": gpus} | ({"global_batch": planned["global_batch"]} if gpus == planned["gpus"] else {})
+
+
+def _days_by_gpus(spec: SpecKeys, catalog: Catalog, most_gpus: int) -> dict[int, float]:
+    unpinned = {name: value for name, value in spec.items() if name != "layout"}
+    job = TrainingJob.of(TrainingSpec.parse(unpinned | {"gpus": 1}), catalog)
+    job.run.workload.device.compute_format(job.spec.precision)
+    curve = scaling_curve(job.run, most_gpus)
+    return {int(gpus): float(days) for gpus, days in zip(curve.gpus, curve.days, strict=True)}
+
+
+def _predictor(spec: TrainingSpec, catalog: Catalog, constants: Constants) -> Predictor:
+    job, gpus = TrainingJob.of(spec, catalog, constants), spec.gpus or 1
+    workload, layout = job.run.workload, best_layouts(job.run, gpus)[:1]
+
+    def predict(trial: Constants) -> dict[str, Array]:
+        step = training_step(replace(workload, constants=trial), layout)
+        return {
+            "tokens_per_s_per_gpu": workload.tokens_per_step / step.time_s / gpus,
+            "memory_gib": step.memory_bytes / GIB,
+            WIDTH_SCALE: step.width_scale,
+            OVERFLOW: np.maximum(step.memory_bytes / workload.device.memory_bytes, 1),
+        }
+
+    return Predictor(predict, job.features(workload, gpus, scalar(predict(constants)[WIDTH_SCALE])))
+
+
+TRADEOFF = Tradeoff(
+    time="days",
+    cost="cost_usd",
+    work=("model", "tokens", "seq_len", "method"),
+    time_parts=lambda plan: dict(plan["days_breakdown"]),
+)
+KIND = Kind(
+    spec=TrainingSpec,
+    result=TrainingResult,
+    prepare=_prepare,
+    speeds=("step_time_s", "tokens_per_s_per_gpu"),
+    tradeoff=TRADEOFF,
+    demand=RunDemand(
+        targets=("gpus", "deadline_days", "budget_usd", "compare_hardware"),
+        on_gpus=_on_gpus,
+        days_by_gpus=_days_by_gpus,
+        uses_any_size=lambda spec: "global_batch" not in spec,
+    ),
+    predictor=_predictor,
+)

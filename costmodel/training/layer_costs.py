@@ -1,0 +1,239 @@
+"""What one micro-batch costs one GPU in some layers, forward and back: time, traffic, parameters and activations."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from costmodel.core.formats import BYTES_PER_VALUE, Precisions
+from costmodel.core.units import Array
+from costmodel.hardware.network import Group, collective_s, exposed_s, sent_bytes
+from costmodel.hardware.operators import Attention, Elementwise, Matmul, Operator, Scan, operator_s
+from costmodel.models.attention import AttentionLayer
+from costmodel.models.experts import Experts
+from costmodel.models.layers import Layer, Linear
+from costmodel.models.model import relative_launch_cost
+from costmodel.models.recurrent import Recurrent
+from costmodel.models.roofline import OperatorPoint, operator_points
+from costmodel.models.work import Sequences, Split, Work
+from costmodel.training.layouts import Layouts
+from costmodel.training.workload import Workload
+
+NF4_BYTES = 4.127 / 8  # QLoRA's 4-bit weights with their doubly quantized scales
+HOST_SHARPNESS = 3  # the p of a p-norm, as for a kernel's maths and memory
+SCORE_BYTES = 5  # without flash attention: the softmax's output, the dropout mask and the dropout's output
+
+
+class Cost(NamedTuple):
+    """One micro-batch on one GPU. Every field adds up over layers. Traffic times are the exposed part only."""
+
+    forward_s: Array = 0.0
+    backward_s: Array = 0.0
+    host_s: Array = 0.0
+    """Waiting for the host to launch kernels."""
+    selective_s: Array = 0.0
+    """What selective recomputation repeats, before any whole blocks."""
+    tensor_s: Array = 0.0
+    context_s: Array = 0.0
+    expert_s: Array = 0.0
+    tensor_bytes: Array = 0.0
+    context_bytes: Array = 0.0
+    expert_bytes: Array = 0.0
+    dense_params: Array = 0.0
+    """Trained parameters outside the routed experts."""
+    routed_params: Array = 0.0
+    frozen_bytes: Array = 0.0
+    saved_bytes: Array = 0.0
+    """Activations kept for the backward pass."""
+    selective_bytes: Array = 0.0
+    """The part of `saved_bytes` that selective recomputation frees."""
+
+    @property
+    def total_s(self) -> Array:
+        return self.forward_s + self.backward_s + self.host_s + self.tensor_s + self.context_s + self.expert_s
+
+
+def weighted_sum(costs: Iterable[tuple[Array, Cost]]) -> Cost:
+    weights, terms = zip(*costs, strict=True)
+    return Cost(
+        *(sum(w * value for w, value in zip(weights, field, strict=True)) for field in zip(*terms, strict=True))
+    )
+
+
+def micro_batch_work(workload: Workload, layouts: Layouts) -> Work:
+    """Context parallelism gives each rank an equal share of every sequence's tokens and of its attention."""
+    sequences = Sequences.training(layouts.micro_batch / layouts.cp, float(workload.seq_len))
+    return Work((sequences,), layouts.split(workload.model), workload.precisions, workload.device.kernels.scores)
+
+
+def forward_points(workload: Workload, chosen: Layouts) -> list[OperatorPoint]:
+    """The operators of one micro-batch's forward pass, for the roofline."""
+    return operator_points(workload.model, workload.device, micro_batch_work(workload, chosen))
+
+
+def training_operators(workload: Workload, layer: Layer, work: Work) -> Iterator[tuple[Operator, list[Operator]]]:
+    """Each forward operator with those of its backward pass. Frozen weights need no gradient of their own."""
+    adapted = (
+        {linear.name for linear in layer.linears(work.split) if linear.quantized} if workload.recipe.lora_rank else ()
+    )
+    for op in layer.operators(work):
+        if isinstance(op, Attention):
+            yield op, [op.gradient(flash=workload.stack.flash_attention)]
+        elif isinstance(op, Elementwise | Scan):
+            yield op, [op.gradient()]
+        elif not workload.recipe.lora_rank:
+            yield op, [op.input_gradient(), op.weight_gradient(), *_accumulation(workload, op)]
+        else:
+            yield op, [op.input_gradient()]
+            if op.name in adapted:
+                yield from _adapter_operators(workload, op)
+
+
+def _accumulation(workload: Workload, op: Matmul) -> list[Operator]:
+    """Plain PyTorch adds a weight's gradient to its buffer in a kernel of its own."""
+    if workload.stack.runtime != "eager":
+        return []
+    return [
+        Elementwise("accumulate", op.groups * op.n * op.k * (op.output_size + workload.stack.defaults.gradient_bytes))
+    ]
+
+
+def _adapter_operators(workload: Workload, frozen: Matmul) -> Iterator[tuple[Operator, list[Operator]]]:
+    unquantized = Precisions(workload.precisions.unquantized, workload.precisions.unquantized)
+    for linear in (
+        Linear("adapter", frozen.k, workload.recipe.lora_rank),
+        Linear("adapter", workload.recipe.lora_rank, frozen.n),
+    ):
+        op = linear.matmul(frozen.m, unquantized, frozen.groups)
+        yield op, [op.input_gradient(), op.weight_gradient()]
+    merge = Elementwise("adapter", frozen.groups * frozen.m * frozen.n * frozen.output_size)
+    yield merge, [merge]
+    if workload.recipe.method == "qlora":
+        unpack = Elementwise("dequantize", frozen.groups * frozen.n * frozen.k * (NF4_BYTES + frozen.output_size))
+        yield unpack, [unpack]
+
+
+def layers_cost(workload: Workload, layers: tuple[Layer, ...], layouts: Layouts) -> Cost:
+    work = micro_batch_work(workload, layouts)
+    cost = weighted_sum((1.0, _layer_cost(workload, layer, work, layouts)) for layer in layers)
+    if not any(layer.all_reduces for layer in layers):
+        return cost
+    # The host launches kernels while the GPU runs earlier ones, so a block takes about the longer of the two.
+    host_s = workload.stack.host_s(experts=any(isinstance(layer, Experts) for layer in layers))
+    host_s = host_s + (relative_launch_cost(layers) - 1) * workload.stack.host_s(experts=False)
+    return cost._replace(
+        host_s=(cost.total_s**HOST_SHARPNESS + host_s**HOST_SHARPNESS) ** (1 / HOST_SHARPNESS) - cost.total_s
+    )
+
+
+def _layer_cost(workload: Workload, layer: Layer, work: Work, layouts: Layouts) -> Cost:
+    stack = workload.stack
+    forward_s: dict[type[Operator], Array] = dict.fromkeys((Matmul, Attention, Scan, Elementwise), 0.0)
+    backward_s: Array = 0.0
+    for op, gradients in training_operators(workload, layer, work):
+        forward_s[type(op)] = forward_s[type(op)] + operator_s(op, workload.device)
+        backward_s = backward_s + sum(operator_s(gradient, workload.device) for gradient in gradients)
+
+    saved = layer.saved(work.split)
+    if stack.runtime == "eager":  # keeps a matmul's input in 16 bits, and often as it was gathered
+        gathered = layer.saved(replace(work.split, sequence_parallel=False)).linear_inputs - saved.linear_inputs
+        input_bytes = (saved.linear_inputs + workload.constants["gathered_input_share"] * gathered) * work.value_bytes
+    else:
+        input_bytes = saved.linear_inputs * BYTES_PER_VALUE[workload.precisions.activations]
+    score_bytes = 0.0 if stack.flash_attention else saved.score_rows * workload.seq_len * SCORE_BYTES
+    # Selective recomputation began as attention alone. Later it came to mean the norms and activations.
+    recomputes_attention = not (stack.recomputes_to_fit and stack.flash_attention)
+    cost = Cost(
+        forward_s=sum(forward_s.values()),
+        backward_s=backward_s,
+        selective_s=recomputes_attention * forward_s[Attention] + stack.recomputes_to_fit * forward_s[Elementwise],
+        saved_bytes=work.tokens * (saved.other * work.value_bytes + input_bytes + score_bytes),
+        selective_bytes=work.tokens * (stack.recomputes_to_fit * input_bytes + score_bytes),
+    )
+    traffic = _layer_traffic(workload, layer, work, layouts, cost.forward_s + backward_s, 3 * forward_s[Attention])
+    return _with_params(cost, workload, layer, work.split)._replace(**traffic)
+
+
+def adapter_params(workload: Workload, layer: Layer, split: Split) -> Array:
+    """Every linear layer but the routers and the head gets a pair of low-rank matrices."""
+    adapted = (linear for linear in layer.linears(split) if linear.quantized)
+    return sum(linear.copies * workload.recipe.lora_rank * (linear.inputs + linear.outputs) for linear in adapted)
+
+
+def _with_params(cost: Cost, workload: Workload, layer: Layer, split: Split) -> Cost:
+    params, routed = layer.params(split), layer.routed_params(split)
+    if not workload.recipe.lora_rank:
+        return cost._replace(dense_params=params - routed, routed_params=routed)
+    nf4_weights = sum(linear.weights for linear in layer.linears(split) if linear.quantized) * (
+        workload.recipe.method == "qlora"
+    )
+    frozen_bytes = nf4_weights * NF4_BYTES + (params - nf4_weights) * BYTES_PER_VALUE[workload.precisions.unquantized]
+    return cost._replace(dense_params=adapter_params(workload, layer, split), frozen_bytes=frozen_bytes)
+
+
+def _layer_traffic(
+    workload: Workload, layer: Layer, work: Work, layouts: Layouts, compute_s: Array, attention_s: Array
+) -> dict[str, Array]:
+    """A layer's tensor-, context- and expert-parallel traffic: exposed seconds and bytes sent, as fields of `Cost`."""
+    residual_bytes = work.tokens * workload.model.hidden * work.value_bytes
+    parts: dict[str, Array] = {}
+    if layer.all_reduces:
+        parts |= _tensor_traffic(workload, layer, work, residual_bytes, compute_s)
+    if isinstance(layer, AttentionLayer):
+        # Keys and values go round the ring forward, and again with their gradients on the way back.
+        kv_bytes = work.tokens * layouts.cp * layer.kv_values_per_token(work.split) * work.value_bytes
+        ring = Group(layouts.cp, layouts.tp)
+        ring_s = 3 * collective_s("all_gather", kv_bytes, ring, workload.fabric)
+        parts["context_s"] = exposed_s(ring_s, attention_s, workload.stack.overlap_fraction("context"))
+        parts["context_bytes"] = 3 * sent_bytes("all_gather", kv_bytes, ring.ranks)
+    if isinstance(layer, Recurrent):
+        parts |= _scan_context_traffic(workload, layer, work, Group(layouts.cp, layouts.tp))
+    if isinstance(layer, Experts):
+        parts |= _expert_traffic(workload, layer, work, residual_bytes * layer.dispatch_width_ratio, compute_s)
+    return parts
+
+
+def _scan_context_traffic(workload: Workload, layer: Recurrent, work: Work, group: Group) -> dict[str, Array]:
+    """A scan needs the whole sequence, so the ranks trade tokens for heads before it and back after it, each way."""
+    traded_bytes = work.tokens * layer.scanned_values(work.split) * work.value_bytes
+    return {
+        "context_s": 4 * collective_s("all_to_all", traded_bytes / 2, group, workload.fabric),
+        "context_bytes": 2 * sent_bytes("all_to_all", traded_bytes, group.ranks),
+    }
+
+
+def _tensor_traffic(
+    workload: Workload, layer: Layer, work: Work, residual_bytes: Array, compute_s: Array
+) -> dict[str, Array]:
+    """One all-reduce each way. Sequence parallelism does each as two halves, which can overlap the matmuls."""
+    split = work.split
+    group = Group(split.expert_tp if isinstance(layer, Experts) and not layer.shared else split.tp)
+    slowdown = np.where(
+        group.ranks > workload.fabric.domain_gpus, workload.constants["cross_domain_tensor_slowdown"], 1
+    )
+    halves_s = 4 * slowdown * collective_s("all_gather", residual_bytes, group, workload.fabric)
+    whole_s = 2 * slowdown * collective_s("all_reduce", residual_bytes, group, workload.fabric)
+    overlapped_s = exposed_s(halves_s, compute_s, workload.stack.overlap_fraction("tensor"))
+    return {
+        "tensor_s": np.where(split.sequence_parallel, overlapped_s, whole_s),
+        "tensor_bytes": 2 * sent_bytes("all_reduce", residual_bytes, group.ranks),
+    }
+
+
+def _expert_traffic(
+    workload: Workload, layer: Experts, work: Work, residual_bytes: Array, compute_s: Array
+) -> dict[str, Array]:
+    """Tokens go to their experts and come back, and so do their gradients."""
+    group = Group(work.split.ep, work.split.expert_tp)
+    domains = group.ranks / group.ranks_per_domain(workload.fabric)
+    # Recent dispatchers send a token once to each domain, or within a single one to each GPU, for all experts there.
+    destinations = np.where(domains > 1, domains, group.ranks)
+    fewest_copies = destinations * (1 - (1 - 1 / destinations) ** layer.per_token)
+    copies = layer.per_token + workload.stack.maturity * (fewest_copies - layer.per_token)
+    routed_bytes = residual_bytes / work.split.tp * copies
+    exchange_s = 4 * collective_s("all_to_all", routed_bytes, group, workload.fabric)
+    return {
+        "expert_s": exposed_s(exchange_s, compute_s, workload.stack.overlap_fraction("expert")),
+        "expert_bytes": 4 * sent_bytes("all_to_all", routed_bytes, group.ranks),
+    }

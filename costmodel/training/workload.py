@@ -1,0 +1,71 @@
+"""What a training step is priced from, and a run of such steps. Neither knows the spec that it came from."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from costmodel.core.constants import Constants
+from costmodel.core.formats import Format, Precisions, output_format
+from costmodel.hardware.device import Device
+from costmodel.hardware.network import Fabric, Nodes
+from costmodel.models.model import Model
+from costmodel.training.spec import Method, Reliability, TrainingLayout, TrainingStack
+from costmodel.training.stack import Stack
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How the model is trained. It decides the memory and the time, and writes the launch settings."""
+
+    stack: TrainingStack
+    precision: Format = "bf16"
+    method: Method = "full"
+    lora_rank: int = 0
+    """Zero in full training."""
+
+
+@dataclass(frozen=True)
+class Workload:
+    """One optimizer step over `global_batch` sequences of `seq_len` tokens, before it is given a layout."""
+
+    model: Model
+    nodes: Nodes
+    constants: Constants
+    recipe: Recipe
+    seq_len: int
+    global_batch: int
+
+    @property
+    def tokens_per_step(self) -> float:
+        return float(self.global_batch) * self.seq_len
+
+    @cached_property
+    def stack(self) -> Stack:
+        return Stack.of(self.recipe.stack, self.constants)
+
+    @cached_property
+    def device(self) -> Device:
+        return Device(self.nodes.sheet, self.constants, self.stack.kernels(self.nodes.sheet, self.recipe.precision))
+
+    @cached_property
+    def fabric(self) -> Fabric:
+        return self.nodes.fabric(self.constants)
+
+    @cached_property
+    def precisions(self) -> Precisions:
+        precision = self.recipe.precision
+        return Precisions(precision, precision, output_format(precision))
+
+
+@dataclass(frozen=True)
+class TrainingRun:
+    """What the search minimises the days of: a workload repeated over `tokens`, with failures."""
+
+    workload: Workload
+    tokens: int
+    reliability: Reliability
+    pinned: TrainingLayout
+    """The layout fields that the search may not change."""
+
+    @property
+    def steps(self) -> float:
+        return self.tokens / self.workload.tokens_per_step

@@ -1,0 +1,53 @@
+"""A request for a service: its GPUs against those that its traffic and SLO need."""
+
+import math
+
+from costmodel.kinds.base import ServiceDemand
+from planner.capacity.terms import Terms, gpus_in_words, whole_nodes
+from planner.capacity.workload.findings import UNCHECKED, Verdict, Workload, does_not_fit, too_much
+from planner.capacity.workload.on_pool import OnPool
+from planner.presentation import words
+
+
+def gpus_to_serve(job: OnPool, demand: ServiceDemand, duration_s: float) -> int:
+    """Those that its traffic needs in that time or, if its plan gives no traffic, the plan's own."""
+    return demand.peak_gpus(job.sized(), duration_s) if demand.has_traffic(job.planned) else int(job.planned["gpus"])
+
+
+def check_service(job: OnPool, demand: ServiceDemand, terms: Terms, contingency: float) -> Workload:
+    sized = job.sized() if demand.has_traffic(job.planned) else None
+    # Fewer GPUs than a replica of the best layout may still hold the model in another.
+    holds_a_replica = sized and sized["fits"] and terms.gpus >= sized["gpus"] / sized["replicas"]
+    served = sized if sized and holds_a_replica else job.on(terms.gpus)
+    if not served["fits"]:
+        return does_not_fit(terms, served["reason"])
+    if sized is None:
+        summary = f"The model fits and serves {words.number(served['requests_per_s'])} requests a second."
+        unknown = "Its plan gives no rate of requests, so the number of GPUs is unchecked."
+        return {**UNCHECKED, "summary": f"{summary} {unknown}", "fits": True, "meets_slo": served["meets_target"]}
+    needed = demand.peak_gpus(sized, terms.duration_s)
+    spread, growth = sized["ranges"].get("gpus", {"low": sized["gpus"], "high": sized["gpus"]}), needed / sized["gpus"]
+    needs = f"{gpus_in_words(terms.gpus)} asked for, and {needed:,} needed"
+    verdict: Verdict
+    if sized["meets_target"] is False:
+        verdict, summary = "too_little", str(sized["reason"])
+    elif terms.gpus < (sized["gpus_breakdown"] or {"load": needed})["load"]:
+        verdict, summary = "too_little", f"Too few for its traffic and SLO: {needs}."
+    elif terms.gpus < needed:
+        verdict, summary = "tight", f"Serves today's mean traffic, without the headroom that it plans: {needs}."
+    elif terms.gpus > whole_nodes(math.ceil(spread["high"] * growth * (1 + contingency)), job.pool.gpus_per_node):
+        verdict, summary = too_much(terms.gpus / needed, "its traffic")
+    else:
+        verdict, summary = "matches", f"Matches its traffic and SLO: {needs}."
+    return {
+        **UNCHECKED,
+        "verdict": verdict,
+        "summary": summary,
+        "fits": True,
+        "asked_over_needed": terms.gpus / needed,
+        "planned_gpu_hours": Terms(needed, terms.start, terms.end).gpu_hours,
+        "needed_gpus": needed,
+        "needed_gpus_range": {"low": spread["low"] * growth, "high": spread["high"] * growth},
+        "meets_slo": verdict != "too_little",
+        "warnings": sized["warnings"],
+    }

@@ -1,0 +1,26 @@
+"""The words for each kind of spec. Each is the `WORDS` of the module here that has the kind's name."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from importlib import import_module
+from typing import Any
+
+from planner.presentation.kinds.base import KindWords, TradeoffWords
+from planner.presentation.summary import Summary
+
+
+def words_for(kind: str) -> KindWords:
+    words: KindWords = import_module(f"{__name__}.{kind}").WORDS
+    return words
+
+
+def tradeoff_words(kind: str) -> TradeoffWords:
+    """For a kind that has a `Tradeoff`."""
+    words = words_for(kind).tradeoff
+    assert words is not None
+    return words
+
+
+def summarise(result: Mapping[str, Any]) -> Summary:
+    summary = words_for(result["kind"]).summarise(result)
+    return replace(summary, warnings=result["warnings"], assumptions=result["assumptions"])

@@ -1,0 +1,75 @@
+"""How the results of one kind are put into words."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from planner.presentation.summary import Summary
+from planner.presentation.words import ABSENT, in_unit, whole
+
+
+@dataclass(frozen=True)
+class Column:
+    """A figure of a result, with its heading and the way to write it."""
+
+    name: str
+    label: str
+    writer: Callable[[Any], str]
+
+    def write(self, value: object) -> str:
+        return ABSENT if value is None else self.writer(value)
+
+
+GPUS = Column("gpus", "GPUs", whole)
+MICROSECONDS = Column("time_us", "Time", in_unit("µs"))
+VERDICT = ("fits", "meets_target", "reason", "bottleneck")
+JOB_FIGURES = (
+    *("model", "params_total", "accelerator", "usd_per_gpu_hour", "price", "price_as_of"),
+    *("gpus", "fits", "meets_target", "memory_gib", "mfu", "bottleneck", "tp", "pp", "cp", "ep"),
+)
+"""What the plans report gives of any job that needs GPUs."""
+
+
+@dataclass(frozen=True)
+class TradeoffWords:
+    """For the time and the cost of a kind's `Tradeoff`."""
+
+    time: Column
+    cost: Column
+    time_axis: str
+    cost_axis: str
+    parts: Mapping[str, str]
+    """The label of each part of the time."""
+    parts_unit: str
+    time_per: str = ""
+    cost_per: str = ""
+    """What the time and the cost are for, as in "a token", unless it is the whole job."""
+
+    def write_time(self, time: float | None) -> str:
+        return f"{self.time.write(time)} {self.time_per}".strip()
+
+    def write_cost(self, cost_usd: float | None) -> str:
+        return f"{self.cost.write(cost_usd)} {self.cost_per}".strip()
+
+    def part_label(self, part: str) -> str:
+        """A plan from another release may have a part that this one does not know."""
+        return self.parts.get(part, part.replace("_", " ").capitalize())
+
+
+@dataclass(frozen=True)
+class KindWords:
+    """Figures are named as `figures.figure` reads them. Released names and their order are part of the API."""
+
+    label: str
+    summarise: Callable[[Any], Summary]
+    columns: tuple[Column, ...]
+    """The few figures by which its results are set side by side."""
+    swept: tuple[str, ...]
+    """The figures that a sweep keeps of each point. Saving the point as a scenario gives the rest."""
+    reported: tuple[str, ...] = ()
+    """Its columns in the plans report."""
+    compared: tuple[str, ...] = ()
+    """The figures for which the comparison report gives a ratio."""
+    tradeoff: TradeoffWords | None = None
+    describe_run: Callable[[Mapping[str, Any]], str] | None = None
+    """A measured run's spec in a few words, for the kinds that a cluster can be calibrated on."""

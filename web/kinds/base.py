@@ -1,0 +1,54 @@
+"""What the site shows for one kind of spec, beyond its words."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from costmodel.catalog import Catalog
+from costmodel.kinds import prepare
+from costmodel.kinds.base import Figures
+from planner.presentation.formulas import Formula
+from web.charts import Chart
+from web.spec_forms.job import JobForm
+
+
+@dataclass(frozen=True)
+class PlanInputs:
+    """A plan's spec and the catalog entries that it froze."""
+
+    spec: Any
+    catalog: Catalog
+
+    @cached_property
+    def job(self) -> Any:
+        return prepare(self.spec, self.catalog).job
+
+
+@dataclass(frozen=True)
+class Neighbours:
+    """Charts of the same job with one thing varied. They take a search, so the page fetches them afterwards."""
+
+    varied: str
+    charts: Callable[[], list[Chart]]
+    is_wide: bool = False
+
+
+@dataclass(frozen=True)
+class Exhibits:
+    """What a plan's page shows beside its summary, in order."""
+
+    charts: list[Chart] = field(default_factory=list)
+    neighbours: Neighbours | None = None
+    model_charts: list[Chart] = field(default_factory=list)
+    formulas: list[Formula] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class KindPage:
+    exhibits: Callable[[Any, PlanInputs | None], Exhibits] = lambda _result, _inputs: Exhibits()
+    """From the result. A plan that another version of the cost model made has no inputs, so that figures never mix."""
+    form: type[JobForm] | None = None
+    """Its tab in the editor. Without one, it is written as YAML."""
+    first_sweep: Callable[[Figures], tuple[str, str] | None] = lambda _headline: None
+    """The field and the values that a new sweep's form suggests. The headline is empty until the plan is done."""

@@ -1,0 +1,88 @@
+"""A training plan's page, and the form that writes its spec."""
+
+from typing import ClassVar, get_args
+
+from costmodel.hardware.device import Roof
+from costmodel.kinds.base import Figures
+from costmodel.training.job import TrainingJob
+from costmodel.training.layer_costs import forward_points
+from costmodel.training.layouts import Layouts
+from costmodel.training.plan import options_around
+from costmodel.training.result import TrainingResult
+from costmodel.training.spec import Method, Recompute, TrainingStackName
+from planner.presentation.kinds.training import training_formulas
+from web.charts.attention import attention_chart
+from web.charts.roofline import operators_chart
+from web.charts.training import days_chart, memory_chart, scaling_charts
+from web.kinds.base import Exhibits, KindPage, Neighbours, PlanInputs
+from web.spec_forms.fields import choice, text
+from web.spec_forms.job import PRICE_AND_NODES, SOFTWARE_AND_LAYOUT, WELL_TUNED, JobForm
+
+
+class TrainingForm(JobForm):
+    title, kind, verb = "Training", "training", "Train"
+    starter: ClassVar = {
+        "kind": kind,
+        "model": "llama-3.1-70b",
+        "hardware": "h100-sxm",
+        "tokens": "15T",
+        "deadline_days": 30,
+    }
+    asked: ClassVar = {
+        "The run": ("hardware__accelerator", "tokens", "deadline_days", "gpus"),
+    }
+    folded: ClassVar = {
+        "Batch, precision and method": ("seq_len", "global_batch", "precision", "method", "lora_rank"),
+        "Budget, price and nodes": ("budget_usd", "assumed_mfu", *PRICE_AND_NODES),
+        "Software and layout": (
+            *SOFTWARE_AND_LAYOUT,
+            *("layout__cp", "layout__vpp", "layout__micro_batch", "layout__zero_stage", "layout__recompute"),
+        ),
+    }
+
+    tokens = text("Tokens", "Like 15T, 300B or 1.4e12.")
+    deadline_days = text("Deadline in days", "Alone, it finds the GPUs that you need.", blank="None")
+    gpus = text("GPUs", "Or say how many you have.", blank="Found for you")
+    seq_len = text("Sequence length", "8k is 8,192 tokens.", blank="Chosen for you")
+    global_batch = text("Global batch", "Sequences in one step.", blank="Chosen for you")
+    precision = choice("Precision", ("bf16", "fp16", "fp8", "fp4", "tf32", "fp32"), blank="The default, bf16")
+    method = choice("Method", get_args(Method), blank="The default, full")
+    lora_rank = text("Adapter rank", "For lora and qlora.")
+    budget_usd = text("Budget in dollars", "Alone, it finds the fastest run that it pays for.", blank="None")
+    assumed_mfu = text("MFU on the napkin", "As a fraction. It changes only the napkin estimate.")
+    stack__name = choice("Training stack", get_args(TrainingStackName), blank=WELL_TUNED)
+    layout__cp = text("Context parallel, cp", blank="Searched")
+    layout__vpp = text("Chunks on a stage, vpp", blank="Searched")
+    layout__micro_batch = text("Micro-batch", blank="Searched")
+    layout__zero_stage = choice("ZeRO stage", range(4), blank="Searched")
+    layout__recompute = choice("Recomputation", get_args(Recompute), blank="Searched")
+
+
+def _exhibits(plan: TrainingResult, inputs: PlanInputs | None) -> Exhibits:
+    if not plan["fits"]:
+        return Exhibits([memory_chart(plan)])
+    charts = [days_chart(plan), memory_chart(plan)]
+    if inputs is None:
+        return Exhibits(charts, formulas=training_formulas(plan, None))
+    job: TrainingJob = inputs.job
+    workload = job.run_with(plan["global_batch"]).workload
+    roof = Roof.of(workload.device, job.spec.precision)
+    points = forward_points(workload, Layouts.of(plan["layout"], plan["data_parallel"]))
+    sizes = Neighbours(
+        "numbers of GPUs", lambda: scaling_charts(plan, options_around(job, plan), job.spec.deadline_days), is_wide=True
+    )
+    model_charts = [
+        operators_chart(roof, points, "The forward pass of one micro-batch, on one GPU."),
+        attention_chart(job.model, plan["seq_len"]),
+    ]
+    return Exhibits(charts, sizes, model_charts, training_formulas(plan, roof))
+
+
+def _first_sweep(headline: Figures) -> tuple[str, str] | None:
+    if not headline:
+        return None
+    gpus = headline["gpus"]
+    return "gpus", f"{gpus // 4 if gpus % 4 == 0 else gpus} to {gpus * 4} x2"
+
+
+PAGE = KindPage(_exhibits, TrainingForm, _first_sweep)

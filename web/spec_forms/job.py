@@ -1,0 +1,193 @@
+"""A form over part of a spec. It carries the whole spec, and changes only what was changed in it."""
+
+import json
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar
+
+from django import forms
+
+from costmodel.core.errors import SpecError
+from planner.accounts.models import User
+from planner.core.storage import storable
+from planner.files.documents import read_json
+from planner.model_configs.config_files import read_config
+from planner.model_configs.hub import fetch_config, plain_repo_id
+from planner.model_configs.models import ModelConfig
+from planner.scenarios.services import suffixed
+from web.form_errors import show_errors
+from web.spec_forms.drafts import Draft, longhand, paths, put, shorthand, shown, value_at
+from web.spec_forms.fields import as_written, choice, code, hardware_options, labels_of, options_of, text
+from web.spec_forms.scenario import ScenarioForm
+
+AS_WRITTEN = "As written in the YAML"
+MODEL_SOURCES = {"catalog": "Catalog", "hub": "Hugging Face", "config": "config.json", "params": "Size only"}
+CATALOG_KEYS = ("hardware__accelerator", "hardware__price")
+"""These stay text even where they are all digits."""
+PRICE_AND_NODES = (
+    "hardware__usd_per_gpu_hour",
+    "hardware__price",
+    "hardware__gpus_per_node",
+    "hardware__node_network_gbit_per_gpu",
+)
+SOFTWARE_AND_LAYOUT = ("stack__name", "stack__year", "layout__tp", "layout__pp", "layout__ep")
+WELL_TUNED = "A typical well-tuned one"
+
+
+@dataclass(frozen=True)
+class Group:
+    heading: str
+    fields: list[forms.BoundField]
+
+    @property
+    def summary(self) -> str:
+        return " · ".join(f"{field.label}: {field.value()}" for field in self.fields if field.value())
+
+    @property
+    def has_errors(self) -> bool:
+        return any(field.errors for field in self.fields)
+
+
+class JobForm(ScenarioForm):
+    """A field is named for its place in the spec, with `__` for a dot. The model comes from one of several fields."""
+
+    template = "web/editor/job.html"
+    kind: ClassVar[str]
+    verb: ClassVar[str]
+    starter: ClassVar[Draft]
+    asked: ClassVar[dict[str, tuple[str, ...]]]
+    folded: ClassVar[dict[str, tuple[str, ...]]]
+
+    original = forms.CharField(required=False, widget=forms.HiddenInput)
+    source = forms.CharField(label="Model from", required=False, widget=forms.RadioSelect)
+    model_catalog = choice("Model")
+    model_hub = text("Hugging Face model", "Its id or its page's address.", blank="Qwen/Qwen3-8B")
+    model_config = code("Contents of config.json", rows=9)
+    model_params = text("Parameters", "A typical dense shape is assumed, and the plan shows it.", blank="70B")
+    hardware__accelerator = choice("Hardware")
+    hardware__usd_per_gpu_hour = text("Dollars a GPU-hour", blank="From the catalog")
+    hardware__price = text("Or a price's key", "As the hardware catalog lists them.")
+    hardware__gpus_per_node = text("GPUs in a node", blank="The usual")
+    hardware__node_network_gbit_per_gpu = text("Network for each GPU, in Gbit/s", blank="The usual")
+    stack__year = text("Year of the software", blank="The newest")
+    layout__tp = text("Tensor parallel, tp", blank="Searched")
+    layout__pp = text("Pipeline stages, pp", blank="Searched")
+    layout__ep = text("Expert parallel, ep", blank="Searched")
+
+    def __init__(self, user: User, data: Mapping[str, Any] | None = None, initial: dict[str, Any] | None = None):
+        super().__init__(user, data, initial)
+        self.fields["model_catalog"].widget.choices = options_of(ModelConfig)
+        self.fields["hardware__accelerator"].widget.choices = hardware_options()
+        written = {"written": "As in the YAML"} if self._as_opened["source"] == "written" else {}
+        self.fields["source"].widget.choices = list((MODEL_SOURCES | written).items())
+        # A list that lacked the spec's own value would send back another.
+        for name in ("model_catalog", *self.spec_fields()):
+            widget, value = self.fields[name].widget, self._as_opened.get(name, "")
+            if isinstance(widget, forms.Select) and value not in labels_of(list(widget.choices)):
+                widget.choices = [(value, value or "Choose one"), *widget.choices]
+
+    @classmethod
+    def spec_fields(cls) -> list[str]:
+        return [name for names in (cls.asked | cls.folded).values() for name in names]
+
+    @classmethod
+    def showing(cls, spec: Any) -> dict[str, Any]:
+        draft = longhand(spec)
+        values = {name: value_at(draft, _path(name)) for name in cls.spec_fields()}
+        texts = {name: AS_WRITTEN if isinstance(value, dict | list) else shown(value) for name, value in values.items()}
+        return texts | _showing_model(draft.get("model", "")) | {"original": json.dumps(spec)}
+
+    def spec(self, *, may_fetch: bool = True) -> Draft:
+        draft = longhand(self._original) | {"kind": self.kind}
+        if self._is_changed("source") or self._is_changed(self._model_field):
+            draft["model"] = self._model(may_fetch=may_fetch)
+        for name in filter(self._is_changed, self.spec_fields()):
+            typed = self.cleaned_data[name]
+            put(draft, _path(name), typed if name in CATALOG_KEYS else as_written(typed))
+        return self._original if draft == longhand(self._original) else shorthand(draft)
+
+    def show_spec_errors(self, refusal: SpecError) -> None:
+        model = dict.fromkeys(("model", "model.hf_config", "model.params"), self._model_field)
+        show_errors(self, refusal, fields=model | {"hardware": "hardware__accelerator"})
+
+    def made_up_name(self, spec: Any) -> str:
+        model = {
+            "model_catalog": self._label("model_catalog"),
+            "model_hub": self.cleaned_data["model_hub"].rstrip("/").rpartition("/")[2],
+            "model_params": f"a {self.cleaned_data['model_params']} model",
+        }.get(self._model_field, "a custom model")
+        hardware = self._label("hardware__accelerator")
+        return suffixed(f"{self.verb} {model}", "" if hardware == AS_WRITTEN else f" on {hardware}")
+
+    def asked_groups(self) -> list[Group]:
+        return [Group(heading, [self[name] for name in names]) for heading, names in self.asked.items()]
+
+    def folded_groups(self) -> list[Group]:
+        return [Group(heading, [self[name] for name in names]) for heading, names in self.folded.items()]
+
+    def only_in_yaml(self) -> list[str]:
+        """What the spec says that no field shows."""
+        covered = {"kind", *map(_path, self.spec_fields())}
+        return [p for p in paths(longhand(self._original)) if p not in covered and p.split(".")[0] != "model"]
+
+    @cached_property
+    def _original(self) -> Draft:
+        with suppress(SpecError):
+            spec = storable(read_json(self["original"].value() or ""))
+            if isinstance(spec, dict) and longhand(spec):
+                return spec
+        return {"kind": self.kind}
+
+    @cached_property
+    def _as_opened(self) -> dict[str, Any]:
+        return self.showing(self._original)
+
+    @property
+    def _model_field(self) -> str:
+        source = self["source"].value() or "catalog"
+        return f"model_{source}" if source in MODEL_SOURCES else "source"
+
+    def _is_changed(self, name: str) -> bool:
+        return bool(self.cleaned_data[name] != self._as_opened.get(name, ""))
+
+    def _label(self, name: str) -> str:
+        value: str = self.cleaned_data[name]
+        return labels_of(self.fields[name].widget.choices).get(value, value)
+
+    def _model(self, *, may_fetch: bool) -> object:
+        typed = self.cleaned_data[self._model_field]
+        try:
+            match self._model_field:
+                case "model_config":
+                    return {"hf_config": read_config(typed)}
+                case _ if not typed:
+                    raise SpecError.at("", "This is required.")
+                case "model_params":
+                    return {"params": as_written(typed)}
+                case "model_hub" if may_fetch:
+                    return {"hf_config": fetch_config(typed)}
+                case "model_hub":
+                    raise NotFetched(plain_repo_id(typed))
+        except SpecError as error:
+            raise error.under("model") from None
+        return typed
+
+
+class NotFetched(Exception):
+    """The model is on Hugging Face, which is not asked at every keystroke."""
+
+
+def _path(name: str) -> str:
+    return name.replace("__", ".")
+
+
+def _showing_model(model: object) -> dict[str, str]:
+    if isinstance(model, str):
+        return {"source": "catalog", "model_catalog": shown(model)}
+    if isinstance(model, dict) and list(model) == ["hf_config"]:
+        return {"source": "config", "model_config": json.dumps(model["hf_config"], indent=2, ensure_ascii=False)}
+    if isinstance(model, dict) and list(model) == ["params"]:
+        return {"source": "params", "model_params": shown(model["params"])}
+    return {"source": "written"}

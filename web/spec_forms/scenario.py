@@ -1,0 +1,77 @@
+"""What every way of writing a scenario shares, and the YAML one."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+from django import forms
+
+from costmodel.core.errors import SpecError
+from planner.accounts.access import teams_to_act_for
+from planner.accounts.models import User
+from planner.core.storage import storable
+from planner.files.documents import read_spec
+from planner.scenarios.services import ScenarioFields
+from web.form_errors import show_errors
+from web.spec_forms.drafts import as_yaml, kind_of
+from web.spec_forms.fields import choice, code, text
+
+
+class ScenarioForm(forms.Form):
+    title: ClassVar[str]
+    template: ClassVar[str]
+
+    name = text("Name", blank="Made up from the spec")
+    team = choice("Team", help_text="Its members can change the scenario.")
+    version = forms.CharField(required=False, widget=forms.HiddenInput)
+    """When the scenario being edited was last saved, so that one editor does not undo another's work unawares."""
+
+    def __init__(self, user: User, data: Mapping[str, Any] | None = None, initial: dict[str, Any] | None = None):
+        super().__init__(data, initial=initial)
+        self.fields["team"].widget.choices = [("", "No team"), *teams_to_act_for(user).values_list("slug", "name")]
+
+    @classmethod
+    def showing(cls, spec: Any) -> dict[str, Any]:
+        """The values of the fields that hold this spec."""
+        raise NotImplementedError
+
+    def spec(self, *, may_fetch: bool = True) -> Any:
+        """Raises `SpecError` where the fields cannot even be put together as one."""
+        raise NotImplementedError
+
+    def show_spec_errors(self, refusal: SpecError) -> None:
+        raise NotImplementedError
+
+    def made_up_name(self, spec: Any) -> str:
+        return f"Untitled {kind_of(spec)}"
+
+    def scenario_fields(self) -> ScenarioFields:
+        try:
+            spec = self.spec()
+        except SpecError as error:
+            raise error.under("spec") from None
+        name, team = self.cleaned_data["name"] or self.made_up_name(spec), self.cleaned_data["team"]
+        return ScenarioFields.parse({"name": name, "team": team or None, "spec": spec})
+
+    def show_scenario_errors(self, refusal: SpecError) -> None:
+        for error in refusal.errors:
+            parent, _, path = error["field"].partition(".")
+            if parent == "spec":
+                self.show_spec_errors(SpecError.at(path, error["message"]))
+            else:
+                show_errors(self, SpecError([error]))
+
+
+class YamlForm(ScenarioForm):
+    title, template = "YAML", "web/editor/yaml.html"
+
+    text = code("YAML or JSON", "The same document that ridgeline estimate and the API take, of any kind.", rows=16)
+
+    @classmethod
+    def showing(cls, spec: Any) -> dict[str, Any]:
+        return {"text": as_yaml(spec)}
+
+    def spec(self, *, may_fetch: bool = True) -> Any:
+        return storable(read_spec(self.cleaned_data["text"]))
+
+    def show_spec_errors(self, refusal: SpecError) -> None:
+        show_errors(self, refusal.under("text"))
