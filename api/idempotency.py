@@ -14,7 +14,7 @@ from rest_framework.request import Request
 
 from api.authentication import TokenAuthentication
 from api.middleware import View
-from api.models import Answer
+from api.models import IdempotencyRecord
 from api.problems import database_is_away, plain_problem
 from planner.accounts.models import User
 
@@ -30,9 +30,9 @@ def idempotent_posts(get_response: View) -> View:
         if not (0 < len(key) <= 255 and key.isascii() and key.isprintable()):
             return plain_problem(HTTPStatus.BAD_REQUEST, "Give an Idempotency-Key of 1 to 255 ASCII characters.")
         try:
-            user = _sender(request)
+            user = _authenticated_user(request)
             return (
-                _once(user, key, _fingerprint(request), lambda: get_response(request))
+                _respond_once(user, key, _fingerprint(request), lambda: get_response(request))
                 if user
                 else get_response(request)
             )
@@ -42,8 +42,8 @@ def idempotent_posts(get_response: View) -> View:
     return middleware
 
 
-def _sender(request: HttpRequest) -> User | None:
-    """The view refuses anyone else."""
+def _authenticated_user(request: HttpRequest) -> User | None:
+    """The user of the token or the session, or None for a request that the view will refuse."""
     try:
         by_token = TokenAuthentication().authenticate(Request(request))
     except AuthenticationFailed:
@@ -52,33 +52,35 @@ def _sender(request: HttpRequest) -> User | None:
 
 
 def _fingerprint(request: HttpRequest) -> str:
-    """A large upload is streamed, so its length stands for it."""
+    """A hash of the address and the body. A large upload is streamed, so its length stands in for its body."""
     length = int(request.headers.get("Content-Length") or 0)
     body = request.body if length <= settings.DATA_UPLOAD_MAX_MEMORY_SIZE else b"%d" % length
     return hashlib.sha256(request.get_full_path().encode() + b"\n" + body).hexdigest()
 
 
-def _once(user: User, key: str, fingerprint: str, respond: Callable[[], HttpResponse]) -> HttpResponse:
-    """The key and the work share a transaction, so a twin that arrives meanwhile waits and then finds the answer."""
-    Answer.objects.filter(created_at__lt=timezone.now() - KEPT_FOR).delete()
+def _respond_once(user: User, key: str, fingerprint: str, respond: Callable[[], HttpResponse]) -> HttpResponse:
+    """Stores the record in the view's transaction, so a concurrent retry waits for it and then replays it."""
+    IdempotencyRecord.objects.filter(created_at__lt=timezone.now() - KEPT_FOR).delete()
     with transaction.atomic():
-        answer, is_first = Answer.objects.get_or_create(user=user, key=key, defaults={"fingerprint": fingerprint})
-        if not is_first:
-            return _again(answer, fingerprint)
+        record, created = IdempotencyRecord.objects.get_or_create(
+            user=user, key=key, defaults={"fingerprint": fingerprint}
+        )
+        if not created:
+            return _replay(record, fingerprint)
         response = respond()
         if response.status_code >= HTTPStatus.BAD_REQUEST:
             transaction.set_rollback(True)
         elif "no-store" in response.get("Cache-Control", ""):  # It holds a secret.
-            answer.delete()
+            record.delete()
         else:
-            answer.status, answer.body = response.status_code, response.content
-            answer.headers = {name: response[name] for name in _KEPT_HEADERS if name in response}
-            answer.save()
+            record.status, record.body = response.status_code, response.content
+            record.headers = {name: response[name] for name in _KEPT_HEADERS if name in response}
+            record.save()
     return response
 
 
-def _again(answer: Answer, fingerprint: str) -> HttpResponse:
-    if answer.fingerprint != fingerprint:
+def _replay(record: IdempotencyRecord, fingerprint: str) -> HttpResponse:
+    if record.fingerprint != fingerprint:
         message = "This Idempotency-Key was used for another request. Give each request a key of its own."
         return plain_problem(HTTPStatus.UNPROCESSABLE_ENTITY, message)
-    return HttpResponse(answer.body, status=answer.status, headers=answer.headers | {"Idempotent-Replayed": "true"})
+    return HttpResponse(record.body, status=record.status, headers=record.headers | {"Idempotent-Replayed": "true"})

@@ -4,8 +4,8 @@ from planner.accounts.models import User
 from planner.core.storage import ExactJSONField
 
 
-class Answer(models.Model):
-    """What a POST with an Idempotency-Key was answered, to give again if it is retried."""
+class IdempotencyRecord(models.Model):
+    """The response to a POST with an Idempotency-Key, kept to be replayed if the POST is retried."""
 
     user = models.ForeignKey(User, models.CASCADE, related_name="+", db_index=False)
     key = models.CharField(max_length=255)
@@ -16,6 +16,7 @@ class Answer(models.Model):
     created_at = models.DateTimeField(auto_now_add=True, db_index=True)
 
     class Meta:
+        db_table = "api_answer"
         constraints = (models.UniqueConstraint(fields=["user", "key"], name="one_answer_a_key"),)
 
     def __str__(self) -> str:

@@ -6,7 +6,7 @@ import pytest
 from django.utils import timezone
 
 from api import throttling
-from api.models import Answer
+from api.models import IdempotencyRecord
 from planner.accounts.models import Token
 from planner.core.logs import JsonFormatter
 from tests.support.client import refusal
@@ -36,14 +36,14 @@ def test_a_refused_request_does_not_use_up_its_key(owner):
 
 def test_a_key_is_forgotten_after_a_day(owner):
     owner.post("scenarios/", BODY, **KEY)
-    Answer.objects.update(created_at=timezone.now() - timedelta(hours=25))
+    IdempotencyRecord.objects.update(created_at=timezone.now() - timedelta(hours=25))
     owner.post("scenarios/", BODY, **KEY)
     assert owner.read("scenarios/")["count"] == 2
 
 
 def test_an_answer_that_holds_a_secret_is_not_kept(owner):
     assert owner.post("calendar-feed/", **KEY).status_code == 201
-    assert not Answer.objects.exists()
+    assert not IdempotencyRecord.objects.exists()
 
 
 def test_past_the_rate_one_users_writes_wait_and_nothing_else_does(settings, monkeypatch, owner, teammate):

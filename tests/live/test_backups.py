@@ -1,7 +1,9 @@
 """Each committed backup stands for what users stored with a release, and must open whole for ever."""
 
+import base64
 import gzip
 import json
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
@@ -82,6 +84,20 @@ def test_a_backup_goes_from_sqlite_to_postgresql_unchanged_and_takes_new_rows(tm
     with moved.serving("--workers", "1") as server:
         added = moved.client(server.url).create("scenarios/", {"name": "New", "spec": CHAIN})
     assert added["id"] == len(on_sqlite["scenarios.scenario"]) + 1
+
+
+@pytest.mark.parametrize("database", ["sqlite", "postgresql"])
+def test_an_idempotency_key_stored_by_the_first_release_still_replays_its_response(database, tmp_path, request):
+    [record], recent = tables(BACKUPS[0])["api.answer"], tmp_path / "recent.jsonl"
+    stored_at, now = record["created_at"].encode(), datetime.now(UTC).isoformat().encode()
+    recent.write_bytes(gzip.decompress(BACKUPS[0].read_bytes()).replace(stored_at, now))  # A key lasts a day.
+    url = request.getfixturevalue("postgres").new_database() if database == "postgresql" else ""
+    installation, first = restored(tmp_path / "home", recent, DATABASE_URL=url), base64.b64decode(record["body"])
+    body = {"key": "ours", "hf_config": json.loads(first)["hf_config"]}
+    with installation.serving("--workers", "1") as server:
+        again = installation.client(server.url).send("POST", "models/", body, **{"Idempotency-Key": record["key"]})
+    assert (again.status_code, again.content, again.headers["Idempotent-Replayed"]) == (201, first, "true")
+    assert again.headers["Location"] == record["headers"]["Location"]
 
 
 def test_a_damaged_backup_restores_nothing_and_nothing_is_ever_overwritten(tmp_path):
