@@ -106,18 +106,30 @@ def pending_requests(pools: Collection[Pool]) -> QuerySet[Request]:
 
 
 def pending_by_holder(requests: QuerySet[Request]) -> dict[Holder, list[Interval]]:
-    """The GPUs that these would add. An amendment adds only what its booking lacks."""
+    """The GPUs that these requests would add to the bookings, by pool and team."""
     rows = list(requests.select_related("pool", "amends").defer("workload"))
     series = defaultdict(list)
     for booking in Booking.objects.filter(series__in=requests.values("amends__series")):
         series[booking.series].append(Terms.of(booking).interval)
     wanted: dict[Holder, list[Interval]] = defaultdict(list)
     for request in rows:
-        start_s, end_s, gpus = asked = Terms.of(request).in_whole_nodes(request.pool).interval
+        terms = Terms.of(request).in_whole_nodes(request.pool)
         held = series[request.amends.series] if request.amends else []
-        shared = [(max(start_s, since), min(end_s, until), -min(gpus, has)) for since, until, has in held]
-        wanted[Holder(request.pool_id, request.team_id)] += [asked, *(part for part in shared if part[0] < part[1])]
+        wanted[Holder(request.pool_id, request.team_id)] += _added_intervals(terms, held)
     return wanted
+
+
+def added_gpus(request: Request, terms: Terms) -> Level:
+    """The GPUs that granting the request on these terms would add to the bookings."""
+    series = Booking.objects.filter(series=request.amends.series) if request.amends else ()
+    return Level.of(_added_intervals(terms, [Terms.of(booking).interval for booking in series]))
+
+
+def _added_intervals(terms: Terms, held: list[Interval]) -> list[Interval]:
+    """An amendment adds only what its series of bookings, `held`, lacks: the terms, less each overlap with it."""
+    start_s, end_s, gpus = terms.interval
+    overlaps = [(max(start_s, since_s), min(end_s, until_s), -min(gpus, has)) for since_s, until_s, has in held]
+    return [terms.interval, *(overlap for overlap in overlaps if overlap[0] < overlap[1])]
 
 
 def free(pool: Pool, since: datetime, *, replacing: Booking | None = None) -> Level:

@@ -1,8 +1,5 @@
 """Utilization and budgets, by team."""
 
-from collections import defaultdict
-from collections.abc import Sequence
-from datetime import datetime
 from typing import Any
 
 import altair as alt
@@ -16,20 +13,16 @@ from costmodel.core.errors import SpecError
 from planner.accounts.access import named_teams
 from planner.accounts.models import User
 from planner.capacity.access import named_pools
-from planner.capacity.models import Pool, UsageSpan
-from planner.capacity.terms import moment
 from planner.core.moments import DAY
 from planner.presentation import words
 from planner.presentation.summary import Row, Section
-from planner.reports.fleet import teams_report
+from planner.reports.teams import HOUR_COLUMNS, team_budgets, team_hours
 from planner.reports.utilization import utilization_report
 from web.capacity import fields
 from web.capacity.timeline_chart import time_axis
 from web.capacity.windows import WindowForm, report_query
 from web.charts import INK, SERIES, Chart, rows
 from web.pages import page
-
-HOURS = ["booked_gpu_hours", "pending_gpu_hours", "used_gpu_hours"]
 
 
 class UtilizationForm(WindowForm):
@@ -46,49 +39,27 @@ def utilization(request: HttpRequest, user: User) -> HttpResponse:
     pool, team = form.cleaned_data.get("pool"), form.cleaned_data.get("team")
     pools, teams = named_pools([pool] if pool else []), named_teams([team]) if team else []
     context: dict[str, Any] = {"form": form, "start": start, "end": end, "has_pools": bool(pools)}
-    context["budgets"] = [_with_share(row) for row in teams_report(teams=teams or every_team).to_dict("records")]
+    context["budgets"] = team_budgets(teams=teams or every_team)
     context["query"] = report_query(start, end, by="team", pool=pool, team=team)
     if pools:
         step = "day" if end - start <= 200 * DAY else "week"
         names = {each.slug: each.name for each in every_team}
         try:
             fleet = utilization_report(pools=pools, teams=teams, start=start, end=end, step=step, by="fleet")
-            by_team = [row for row in _by_team(pools, start, end) if not team or row["team"] == team]
+            hours = team_hours(pools=pools, start=start, end=end)
         except SpecError as refusal:
             form.refuse(refusal)
         else:
             context["chart"] = _chart(fleet, step, time_axis((end - start).total_seconds()))
-            context["hours"] = [row | {"name": names.get(row["team"], "No team")} for row in by_team]
+            shown = [row for row in hours if not team or row["team"] == team]
+            context["hours"] = [row | {"name": names.get(row["team"], "No team")} for row in shown]
     return render(request, "web/capacity/teams.html", context, status=form.http_status)
-
-
-def _with_share(row: dict[Any, Any]) -> dict[Any, Any]:
-    budget, left = row["budget_gpu_hours"], row["left_gpu_hours"]
-    return row | {"share": row["booked_gpu_hours"] / budget if budget else None, "over": max(-(left or 0), 0)}
-
-
-def _hours(pools: Sequence[Pool], start: datetime, end: datetime) -> dict[Any, dict[Any, Any]]:
-    report = utilization_report(pools=pools, start=start, end=end, step="month", by="team")
-    return report.groupby("team", sort=False)[HOURS].sum().to_dict("index")
-
-
-def _by_team(pools: Sequence[Pool], start: datetime, end: datetime) -> list[dict[str, Any]]:
-    """Used hours are set against only those booked while usage is known, so that the future does not look idle."""
-    measured: dict[str, float] = defaultdict(float)
-    for span in UsageSpan.objects.filter(pool__in=pools).select_related("pool"):
-        since, until = max(start, moment(span.start_s or 0)), min(end, moment(span.end_s or 0))
-        for team, hours in _hours([span.pool], since, until).items() if since < until else ():
-            measured[team] += hours["booked_gpu_hours"]
-    return [
-        {"team": team, **hours, "share": hours["used_gpu_hours"] / measured[team] if measured[team] else None}
-        for team, hours in _hours(pools, start, end).items()
-    ]
 
 
 def _chart(report: pd.DataFrame, step: str, time: alt.X) -> Chart:
     report = report[report["capacity_gpu_hours"] > 0]
     days = [f"{start:%Y-%m-%d}" for start in report["time"]]
-    booked, waiting, used = ((report[name] / report["capacity_gpu_hours"]).tolist() for name in HOURS)
+    booked, waiting, used = ((report[name] / report["capacity_gpu_hours"]).tolist() for name in HOUR_COLUMNS)
     lines = {
         "Booked and waiting": [sum(pair) for pair in zip(booked, waiting, strict=True)],
         "Booked": booked,

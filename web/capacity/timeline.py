@@ -9,7 +9,14 @@ import numpy as np
 
 from costmodel.core.units import DAY_S, HOUR_S
 from planner.accounts.access import named_teams
-from planner.capacity.calendar import booked_by_holder, capacity, pending_by_holder, pending_requests, summed
+from planner.capacity.calendar import (
+    added_gpus,
+    booked_by_holder,
+    capacity,
+    pending_by_holder,
+    pending_requests,
+    summed,
+)
 from planner.capacity.levels import NOTHING, Floats, Level
 from planner.capacity.models import UNDECIDED, Booking, Pool, Request
 from planner.capacity.terms import Terms, overlapping
@@ -95,10 +102,7 @@ def request_timeline(asked: Request, terms: Terms) -> Chart:
     (timeline,) = timelines([asked.pool], start, end, but=asked.pk)
     if asked.status not in UNDECIDED:
         return timeline.chart(f"{asked.pool.name} around that time", "GPUs booked by each team, and the pool’s size.")
-    added = Level.of([terms.interval])
-    if asked.amends:
-        series = Booking.objects.filter(series=asked.amends.series)
-        added = (added - Level.of(Terms.of(booking).interval for booking in series)).at_least(0)
+    added = added_gpus(asked, terms)
     description = "This request on top of the bookings. Whatever rises above the pool’s size does not fit."
     return replace(timeline, asked={THIS: added} | timeline.asked).chart("On the calendar", description, height=290)
 

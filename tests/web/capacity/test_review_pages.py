@@ -121,6 +121,14 @@ def test_nothing_is_done_to_a_request_that_changed_after_it_was_shown(owner, rev
     assert again.status_code == 302
 
 
+@pytest.mark.parametrize(("gpus", "added"), [(8, [0, 8]), (24, [8, 24])])
+def test_an_amendments_chart_adds_only_what_its_booking_lacks(owner, admin, gpus, added):
+    request = act(admin, submitted(owner, gpus=16, start=day(1), end=day(11)), "approve")
+    amendment = act(owner, request, "amend", {"gpus": gpus, "end": day(21), "submit": True})
+    asked = {row.cells[0][:10]: row.cells[3] for row in page(admin, amendment).context["timeline"].table.rows}
+    assert [asked[day(1)[:10]], asked[day(11)[:10]], asked[day(21)[:10]]] == [*map(str, added), "0"]
+
+
 def test_an_amendment_of_a_running_booking_is_checked_whole_and_booked_from_now(owner, admin, scenario, clock):
     request = act(admin, submitted(owner, plan=scenario["plan"]["id"], gpus=8), "approve")
     clock("2030-03-06")
