@@ -1,4 +1,4 @@
-"""Who is calling, and whether their token may write."""
+"""Token authentication, and the permission that refuses writes with a read-only token."""
 
 import base64
 from typing import Any, cast
@@ -14,7 +14,7 @@ from planner.accounts.models import Token, User
 
 
 class TokenAuthentication(BaseAuthentication):
-    """A Bearer token, or the token as a Basic password, which is all that Excel can store."""
+    """Accepts a Bearer token, or the token as a Basic password, which is all that Excel can store."""
 
     def authenticate(self, request: Request) -> tuple[User, Token] | None:
         scheme, _, credentials = request.headers.get("Authorization", "").partition(" ")
@@ -47,7 +47,7 @@ class TokenMayWrite(BasePermission):
 
 
 def caller(request: Request) -> User:
-    """Every view that asks has already refused anonymous requests."""
+    """The request's authenticated user. Call it only in views that refuse anonymous requests."""
     return cast(User, request.user)
 
 

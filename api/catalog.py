@@ -1,4 +1,4 @@
-"""`accelerators/`, `clusters/`, `prices/` and `models/`."""
+"""The catalog's routes: `accelerators/`, `clusters/`, `prices/` and `models/`."""
 
 from typing import Any, ClassVar
 
@@ -18,13 +18,13 @@ from planner.model_configs.models import ModelConfig
 
 
 def _fields(table: type[Entry], *others: str) -> tuple[str, ...]:
-    """The figures first, and where they come from last."""
+    """A catalog serializer's field names: the entry's figures first, and their sources last."""
     figures = [name for name in table.document.model_fields if name not in Sourced.model_fields]
     return (*figures, *others, *Sourced.model_fields, "is_builtin", "updated_at")
 
 
 def _warnings() -> serializers.SerializerMethodField:
-    return serializers.SerializerMethodField(help_text="Figures that look like slips, such as a sparse peak.")
+    return serializers.SerializerMethodField(help_text="Figures that look like mistakes, such as a sparse peak.")
 
 
 class AcceleratorEntrySerializer(serializers.ModelSerializer[Accelerator]):
@@ -77,7 +77,7 @@ class ModelEntrySerializer(serializers.ModelSerializer[ModelConfig]):
         )
 
 
-class Entries(Writable):
+class CatalogViewSet(Writable):
     table: ClassVar[type[Entry]]
     lookup_field = "key"
     lookup_value_regex = KEY_PATTERN
@@ -98,14 +98,14 @@ class Entries(Writable):
         return change_entry(row=row, entry=fields)
 
 
-class Accelerators(Entries):
+class Accelerators(CatalogViewSet):
     """Datasheets. Peaks are dense and links are per direction. Admins write them."""
 
     table, document = Accelerator, Accelerator.document
     serializer_class = AcceleratorEntrySerializer
 
 
-class Clusters(Entries):
+class Clusters(CatalogViewSet):
     """Kinds of node. Admins write them."""
 
     table, document = Cluster, Cluster.document
@@ -116,7 +116,7 @@ class Clusters(Entries):
         return super().get_queryset().select_related("accelerator")
 
 
-class Prices(Entries):
+class Prices(CatalogViewSet):
     """Prices of a GPU-hour: on demand, spot, reserved or owned. Admins write them."""
 
     table, document = Price, Price.document
@@ -124,7 +124,7 @@ class Prices(Entries):
     filterset_class = ByAccelerator
 
 
-class Models(Entries):
+class Models(CatalogViewSet):
     """Hugging Face configs, with their counts. Members import them and edit their own."""
 
     table, document = ModelConfig, ModelConfig.document

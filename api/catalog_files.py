@@ -1,4 +1,4 @@
-"""`catalog/import/` and `catalog/export/`."""
+"""The routes that import and export the catalog as a file: `catalog/import/` and `catalog/export/`."""
 
 from django.http import HttpResponse
 from drf_spectacular.types import OpenApiTypes

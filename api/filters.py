@@ -18,7 +18,7 @@ from costmodel.spec import KINDS
 from planner.core.moments import parse_moment
 from planner.jobs.models import Status
 
-Asked = TypeVar("Asked", bound=Document)
+Query = TypeVar("Query", bound=Document)
 
 MAX_VALUES = 200
 ID = forms.IntegerField(min_value=1, max_value=2**63 - 1)
@@ -26,21 +26,21 @@ TEXT = forms.CharField(max_length=200)
 
 
 def refuse_unknown_parameters(request: Request, known: Collection[str]) -> None:
-    """Ignoring a mistyped filter would pass everyone's rows off as one team's."""
+    """Raises for a query parameter outside `known`, since ignoring a mistyped filter would return everyone's rows."""
     for name in request.query_params:
         if name not in known:
             fix = f"Use {', '.join(sorted(known))}." if known else "This route takes none."
             raise SpecError.at(quoted(name).strip("'"), f"Unknown parameter. {fix}")
 
 
-def query_as(request: Request, document: type[Asked], *others: str) -> Asked:
-    """The query as a document, where `others` are its further parameters. One that is left blank is not given."""
+def query_as(request: Request, document: type[Query], *others: str) -> Query:
+    """Parses the query string as `document`, skipping blank values. `others` are further parameters to allow."""
     refuse_unknown_parameters(request, [*document.model_fields, *others])
     return document.parse({name: request.query_params.get(name) or None for name in document.model_fields})
 
 
 class ManyField(forms.Field):
-    """Values that are repeated, comma-separated or both."""
+    """A form field for a list, whose values are repeated, comma-separated or both."""
 
     widget = forms.MultipleHiddenInput
 
@@ -82,21 +82,21 @@ class Filters(django_filters.FilterSet):  # type: ignore[misc]
 
 
 class Window(Filters):
-    """`from` and `to`, for a route that reads them itself."""
+    """Adds the `from` and `to` parameters, for a route that applies them itself."""
 
     to = Moment(help_text="Excluded. An ISO date or time, or epoch milliseconds.")
 
 
 class Choice(django_filters.ChoiceFilter):  # type: ignore[misc]
-    """Exactly one of a few words."""
+    """A filter that takes exactly one of a few words."""
 
     def __init__(self, values: Sequence[str], **options: Any) -> None:
         message = {"invalid_choice": f"Choose from {', '.join(values)}."}
         super().__init__(choices=[(value, value) for value in values], error_messages=message, **options)
 
 
-def valid(filters: Filters) -> dict[str, Any]:
-    """The values that were given."""
+def validated_data(filters: Filters) -> dict[str, Any]:
+    """The filter set's cleaned data. Raises a validation error if any value is invalid."""
     if not filters.is_valid():
         raise translate_validation(filters.errors)
     return dict(filters.form.cleaned_data)

@@ -7,12 +7,12 @@ from planner.jobs.models import Job
 
 
 def live(request: HttpRequest) -> JsonResponse:
-    """It asks nothing of the database, whose outage a restart would not mend."""
+    """The liveness probe. It does not query the database, whose outage a restart would not mend."""
     return JsonResponse({"status": "ok"})
 
 
 def ready(request: HttpRequest) -> JsonResponse:
-    """Redis is not asked, since jobs are accepted without it."""
+    """The readiness probe, which needs the database. It does not check Redis, since jobs are accepted without it."""
     try:
         Job.objects.exists()
     except Error:

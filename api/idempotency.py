@@ -15,7 +15,7 @@ from rest_framework.request import Request
 from api.authentication import TokenAuthentication
 from api.middleware import View
 from api.models import IdempotencyRecord
-from api.problems import database_is_away, plain_problem
+from api.problems import database_unavailable, plain_problem
 from planner.accounts.models import User
 
 KEPT_FOR = timedelta(hours=24)
@@ -37,7 +37,7 @@ def idempotent_posts(get_response: View) -> View:
                 else get_response(request)
             )
         except (OperationalError, InterfaceError) as error:
-            return database_is_away(error)
+            return database_unavailable(error)
 
     return middleware
 

@@ -1,4 +1,4 @@
-"""What everything that a background job computes has in common."""
+"""The serializer fields and the `cancel` action of every resource that a background job computes."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""What is refused before any view."""
+"""Middleware that refuses a request body with no Content-Length."""
 
 from collections.abc import Callable
 from http import HTTPStatus
@@ -11,7 +11,7 @@ View = Callable[[HttpRequest], HttpResponse]
 
 
 def require_content_length(get_response: View) -> View:
-    """Django reads a chunked body as empty, so a PATCH would succeed and change nothing."""
+    """Answers 411 to a chunked body. Django reads one as empty, so a PATCH would succeed and change nothing."""
 
     def middleware(request: HttpRequest) -> HttpResponse:
         if "Transfer-Encoding" in request.headers and not request.headers.get("Content-Length"):

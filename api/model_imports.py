@@ -1,4 +1,4 @@
-"""`model-imports/`."""
+"""The `model-imports/` route, which adds a model from Hugging Face or from a config file."""
 
 from typing import Any
 

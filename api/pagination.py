@@ -1,4 +1,4 @@
-"""Limit and offset. Past the end is an empty page, which a dashboard can draw, rather than a 404."""
+"""Limit and offset pagination. Past the end is an empty page, which a dashboard can draw, rather than a 404."""
 
 import re
 from typing import Any
@@ -22,7 +22,7 @@ class Pagination(LimitOffsetPagination):
         return super().get_offset(request)
 
     def get_paginated_response_schema(self, schema: dict[str, Any]) -> dict[str, Any]:
-        """DRF's says `nullable`, which OpenAPI 3.1 dropped."""
+        """A page's schema, without the `nullable` in DRF's own, which OpenAPI 3.1 dropped."""
         link = {"type": ["string", "null"], "format": "uri"}
         properties = {"count": {"type": "integer"}, "next": link, "previous": link, "results": schema}
         return {"type": "object", "required": list(properties), "properties": properties}

@@ -1,4 +1,4 @@
-"""`plans/` and `estimates/`."""
+"""The `plans/` routes, which read stored results, and `estimates/`, which computes one without saving it."""
 
 from django.db.models import QuerySet
 from drf_spectacular.utils import extend_schema

@@ -1,4 +1,7 @@
-"""Health checks come over plain HTTP to a container's own address, which the rest of the site would turn away."""
+"""Middleware that serves the health checks first.
+
+They come over plain HTTP to a container's own address, which the host check and the HTTPS redirect would refuse.
+"""
 
 from django.http import HttpRequest, HttpResponse
 from django.urls import resolve

@@ -1,4 +1,4 @@
-"""Every failure as an RFC 9457 problem document."""
+"""Turns every API error into an RFC 9457 problem document."""
 
 import logging
 from collections.abc import Mapping
@@ -47,7 +47,7 @@ def handle_exception(error: Exception, context: Mapping[str, Any]) -> JsonRespon
     if isinstance(error, Refusal):
         return plain_problem(error.status, str(error), **error.facts)
     if isinstance(error, OperationalError | InterfaceError):
-        return database_is_away(error)
+        return database_unavailable(error)
     if not isinstance(error, exceptions.APIException):
         return None
     if isinstance(error.detail, dict):
@@ -65,14 +65,14 @@ def handle_exception(error: Exception, context: Mapping[str, Any]) -> JsonRespon
     return response
 
 
-def database_is_away(error: Exception) -> JsonResponse:
+def database_unavailable(error: Exception) -> JsonResponse:
     logger.error("The database is not answering: %s", error)
     return plain_problem(HTTPStatus.SERVICE_UNAVAILABLE, DATABASE_IS_AWAY)
 
 
 @csrf_exempt
 def unknown_route(request: HttpRequest) -> JsonResponse:
-    """Django would redirect to add a missing slash, and clients drop a POST's body on the way."""
+    """A 404 for any other API path. Django would redirect to add a missing slash, which drops a POST's body."""
     fix = "See /api/v1/docs/." if request.path.endswith("/") else "Every route ends with a slash."
     return plain_problem(HTTPStatus.NOT_FOUND, f"There is no such route. {fix}")
 

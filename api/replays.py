@@ -1,4 +1,4 @@
-"""`replays/`."""
+"""The `replays/` routes: request traces replayed against serving plans."""
 
 from django.db.models import QuerySet
 from drf_spectacular.types import OpenApiTypes

@@ -1,4 +1,4 @@
-"""`reports/`: unpaged, flat rows."""
+"""The base view of the `reports/` routes, which give flat rows without paging, and the reports on plans."""
 
 from typing import Any, ClassVar
 
@@ -9,7 +9,7 @@ from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework.generics import GenericAPIView
 from rest_framework.request import Request
 
-from api.filters import ID, AnyOf, Filters, PlanFilters, refuse_unknown_parameters, valid
+from api.filters import ID, AnyOf, Filters, PlanFilters, refuse_unknown_parameters, validated_data
 from costmodel.core.errors import SpecError
 from planner.files.writing import FORMATS
 from planner.reports.plans import comparison_report, plans_report
@@ -45,7 +45,7 @@ class Report(GenericAPIView[Any]):
         if name not in FORMATS:
             raise SpecError.at("format", f"Choose from {', '.join(FORMATS)}.")
         filters = self.filterset_class(request.query_params, self.get_queryset())
-        valid(filters)
+        validated_data(filters)
         response = HttpResponse(FORMATS[name].write(self.table(filters)), content_type=FORMATS[name].media_type)
         response["Vary"] = "Accept"
         if name != "json":
@@ -79,7 +79,7 @@ class ComparisonReport(Report):
     filterset_class = ComparisonFilters
 
     def table(self, filters: Filters) -> pd.DataFrame:
-        asked = valid(filters)
+        asked = validated_data(filters)
         return comparison_report(
             scenario_ids=asked["scenarios"], plan_ids=asked["plans"], baseline_ids=asked["baseline"]
         )

@@ -1,4 +1,4 @@
-"""What every collection does alike: list, read, create, change and delete, with ETags."""
+"""The base viewsets of the API's collections: list, read, create, update and delete, with ETags."""
 
 from collections.abc import Collection, Mapping
 from typing import Any, ClassVar
@@ -24,7 +24,7 @@ KEY_PATTERN = "[A-Za-z0-9._-]+"
 ID_PATTERN = "[0-9]{1,18}"
 
 
-class Stale(APIException):
+class PreconditionFailed(APIException):
     status_code = status.HTTP_412_PRECONDITION_FAILED
     default_detail = "This has changed since you read it. Read it again, and send its new ETag as If-Match."
 
@@ -38,13 +38,14 @@ class Readable(ListModelMixin, GenericViewSet[Any]):
     filterset_class: type[Filters] = Filters
     schema = ResourceSchema()
     action_parameters: ClassVar[Mapping[str, Collection[str]]] = {}
-    """The query parameters of each action that has any, but for the list's filters."""
+    """By action, the query parameters that it accepts. The list's come from `filterset_class`."""
 
     def find(self, user: User, key: str, *, to_change: bool) -> Any:
-        """The planner's access function for this kind of object."""
+        """Looks up one object through the planner's access function, which checks the user's permissions."""
         raise NotImplementedError
 
     def found(self, *, to_change: bool = False) -> Any:
+        """The object that the URL names, like DRF's `get_object`."""
         return self.find(caller(self.request), self.kwargs[self.lookup_field], to_change=to_change)
 
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
@@ -56,15 +57,16 @@ class Readable(ListModelMixin, GenericViewSet[Any]):
         return self.show(self.found())
 
     def show(self, row: Any) -> Response:
+        """A response that holds the serialized object."""
         return Response(self.get_serializer(row).data)
 
 
 class Writable(Readable):
     document: ClassVar[type[Document]]
-    """What a request's body holds."""
+    """The pydantic model that validates a request's body."""
 
     def require_creator(self, user: User) -> None:
-        """Asked before the body is read, so that nobody corrects a body only to be turned away."""
+        """Raises unless the user may create one. It runs first, so nobody corrects a body only to be refused."""
         raise NotImplementedError
 
     def add(self, user: User, fields: Any) -> Any:
@@ -95,26 +97,26 @@ class Writable(Readable):
 
     @transaction.atomic
     def destroy(self, request: Request, **_: str) -> Response:
-        self.remove(self.locked())
+        self.remove(self.get_locked_object())
         return Response(status=status.HTTP_204_NO_CONTENT)
 
-    def locked(self) -> Any:
-        """The row to change, once If-Match has been checked under its lock."""
+    def get_locked_object(self) -> Any:
+        """Locks and returns the object that the URL names. Raises a 412 if If-Match names another version."""
         row = self.found(to_change=True)
         expected = self.request.headers.get("If-Match")
         # A proxy that compresses marks the ETag as weak, and it still names the same version.
         if expected is not None and not {"*", _etag(row), f"W/{_etag(row)}"} & set(parse_etags(expected)):
-            raise Stale
+            raise PreconditionFailed
         return row
 
     @transaction.atomic
     def _update(self, body: Mapping[str, Any], *, keep_others: bool) -> Response:
-        row = self.locked()
+        row = self.get_locked_object()
         current = self.get_serializer(row).data if keep_others else {}
         return self.show(self.change(caller(self.request), row, self._parse({**current, **body})))
 
     def _parse(self, body: Mapping[str, Any]) -> Document:
-        """Fields that only responses have are dropped, so that what was read can be sent back."""
+        """Validates a body. Read-only fields are dropped first, so that a response can be sent back as it is."""
         read_only = self.get_serializer().fields.keys() - self.document.model_fields.keys()  # type: ignore[attr-defined]
         return self.document.parse({key: value for key, value in body.items() if key not in read_only})
 

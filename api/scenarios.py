@@ -1,4 +1,4 @@
-"""`scenarios/`."""
+"""The `scenarios/` routes and their filters."""
 
 from typing import Any
 
@@ -33,7 +33,7 @@ from planner.scenarios.services import (
 
 
 class TrueOrFalse(django_filters.TypedChoiceFilter):  # type: ignore[misc]
-    """django-filter's own takes a mistyped value for no filter at all."""
+    """A strict boolean filter. django-filter's BooleanFilter treats a mistyped value as no filter at all."""
 
     def __init__(self, field_name: str, **options: Any) -> None:
         super().__init__(
@@ -101,7 +101,7 @@ class Scenarios(Writable):
     def rerun(self, request: Request, **_: str) -> Response:
         """Queue a new plan of the same spec, with today's catalog and cost model."""
         with transaction.atomic():
-            scenario = self.locked()
+            scenario = self.get_locked_object()
             queue_plan(scenario=scenario)
         return self.show(scenario)
 

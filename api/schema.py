@@ -45,13 +45,13 @@ def ref(name: str) -> dict[str, Any]:
 
 
 def described(shape: type) -> dict[str, Any]:
-    """A reference to a `Document` or a `TypedDict`, which this adds to the components."""
+    """Registers a `Document` or a `TypedDict` as an OpenAPI component, and returns a reference to it."""
     _described[shape.__name__] = shape
     return ref(shape.__name__)
 
 
 def query_parameters(document: type[Document]) -> list[OpenApiParameter]:
-    """For a route that reads its query as this document."""
+    """The OpenAPI parameters of a route that parses its query string as this document."""
     return [
         OpenApiParameter(name, schema.get("anyOf", [schema])[0], description=schema.get("description", ""))
         for name, schema in document.model_json_schema()["properties"].items()
@@ -92,7 +92,7 @@ class ResourceSchema(AutoSchema):
 
 
 def add_documents(result: dict[str, Any], **_: Any) -> dict[str, Any]:
-    """Validation mode is what accepts "15T" where a number is stored."""
+    """The hook that adds the registered components. Their validation mode is what accepts "15T" as a number."""
     mode: JsonSchemaMode = "validation"
     roots, shared = TypeAdapter.json_schemas(
         [(name, mode, TypeAdapter(annotation)) for name, annotation in sorted(_described.items())], ref_template=_REF
@@ -101,14 +101,14 @@ def add_documents(result: dict[str, Any], **_: Any) -> dict[str, Any]:
     for name in _patched:
         schemas[f"{name}Changes"] = schemas[name] | {"title": f"{name}Changes", "required": []}
     _drop_column_ranges(result["components"]["schemas"])
-    if twins := schemas.keys() & result["components"]["schemas"].keys():
-        raise ImproperlyConfigured(f"A serializer and a document are both named {', '.join(twins)}. Rename one.")
+    if duplicates := schemas.keys() & result["components"]["schemas"].keys():
+        raise ImproperlyConfigured(f"A serializer and a document are both named {', '.join(duplicates)}. Rename one.")
     result["components"]["schemas"] = dict(sorted((result["components"]["schemas"] | schemas).items()))
     return result
 
 
 def _drop_column_ranges(schemas: dict[str, Any]) -> None:
-    """DRF gives an integer its column's range, which differs between SQLite and PostgreSQL."""
+    """Removes the column's range that DRF gives an integer field, since it differs between SQLite and PostgreSQL."""
     for schema in schemas.values():
         for field in schema.get("properties", {}).values():
             if field.get("maximum") in (2**31 - 1, 2**63 - 1):
@@ -119,9 +119,9 @@ def _drop_column_ranges(schemas: dict[str, Any]) -> None:
 def add_problems(result: dict[str, Any], **_: Any) -> dict[str, Any]:
     result["components"]["schemas"]["Problem"] = _PROBLEM
     refusal = {"description": "The request was refused.", "content": {MEDIA_TYPE: {"schema": ref("Problem")}}}
-    away = refusal | {"description": "The database is not answering."}
+    unavailable = refusal | {"description": "The database is not answering."}
     too_long = {"description": "The web server refused the address.", "content": {"text/html": {"schema": _TEXT}}}
     for operations in result["paths"].values():
         for operation in operations.values():
-            operation["responses"] |= {"414": too_long, "4XX": refusal, "503": away}
+            operation["responses"] |= {"414": too_long, "4XX": refusal, "503": unavailable}
     return result

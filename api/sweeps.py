@@ -1,4 +1,4 @@
-"""`sweeps/`."""
+"""The `sweeps/` routes, and the report of a sweep's points."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""`teams/`."""
+"""The `teams/` routes and their serializer."""
 
 from django.db.models import QuerySet
 from rest_framework import serializers

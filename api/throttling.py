@@ -1,4 +1,4 @@
-"""A limit on each user's requests, which stops a script that has run away."""
+"""A rate limit on each user's requests, which stops a runaway script."""
 
 import time
 
@@ -13,7 +13,7 @@ _counts = LocMemCache("requests", {"TIMEOUT": 2 * WINDOW_S, "OPTIONS": {"MAX_ENT
 
 
 class PerMinute(BaseThrottle):
-    """Each web process counts for itself. DRF's own throttle would copy a list of every request at each one."""
+    """A fixed-window throttle, counted in each web process. DRF's own copies a list of all requests at each one."""
 
     def allow_request(self, request: Request, view: object) -> bool:
         reads = request.method in SAFE_METHODS

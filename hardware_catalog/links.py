@@ -1,4 +1,4 @@
-"""The rules on how catalog entries refer to each other."""
+"""Checks the references between catalog entries, such as a cluster's accelerator and price."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -16,14 +16,14 @@ class ClusterLinks(NamedTuple):
 
 @dataclass(frozen=True)
 class Links:
-    """Every key, with the keys that its entry names."""
+    """The catalog's keys, each with the keys that its entry refers to."""
 
     accelerators: set[str]
     prices: dict[str, str]
     clusters: dict[str, ClusterLinks]
 
     def include(self, entry: Document) -> None:
-        """So that entries saved together may refer to each other."""
+        """Adds an unsaved entry's key and references, so that entries saved together may refer to each other."""
         if isinstance(entry, Accelerator):
             self.accelerators.add(entry.key)
         elif isinstance(entry, Price):
@@ -63,6 +63,6 @@ def _require_known(key: str, known: Collection[str], field: str) -> None:
 
 
 def _require_unshared(key: str, others: Collection[str], noun: str) -> None:
-    """A spec's `hardware` names an accelerator or a cluster, so one key cannot be both."""
+    """Refuses a key that the other table has, since a spec's `hardware` may name an accelerator or a cluster."""
     if key in others:
         raise SpecError.at("key", f"The {noun} {key} has this key. Choose another.")

@@ -29,12 +29,12 @@ class Entry(models.Model):
 
     @classmethod
     def documents(cls) -> dict[str, Any]:
-        """Every row's `as_document`, by key, without making a model of each."""
+        """Every row's `as_document`, by key, without the cost of making a model instance for each."""
         rows = cls._default_manager.values(*cls.document.model_fields)
         return {row["key"]: cls.document.model_construct(**row) for row in rows}
 
     def as_document(self) -> Any:
-        """The cost model's form of this row. It was validated when written, and is not again."""
+        """This row as the cost model's pydantic entry. It was validated when written, so it is not validated again."""
         return self.document.model_construct(
             **{name: self.serializable_value(name) for name in self.document.model_fields}
         )
@@ -104,7 +104,7 @@ class Cluster(Entry):
 
 
 class Seeded(models.Model):
-    """Records that something built in was once added, so that deleting it lasts."""
+    """Records that a built-in or demo row was once added, so that it is not added again after being deleted."""
 
     table = models.CharField(max_length=100)
     key = models.CharField(max_length=100)

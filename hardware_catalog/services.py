@@ -1,4 +1,4 @@
-"""Writes to any catalog table, and seeding."""
+"""Adds, changes and seeds the entries of any catalog table."""
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -17,7 +17,7 @@ _LOCK_ID = int.from_bytes(b"catalog")
 
 
 def lock_catalog() -> None:
-    """One writer until the transaction ends, since the rules span tables. SQLite only ever has one."""
+    """Locks all catalog tables until the transaction ends, since the rules span them. SQLite has one writer anyway."""
     if connection.vendor == "postgresql":
         with connection.cursor() as cursor:
             cursor.execute("SELECT pg_advisory_xact_lock(%s)", [_LOCK_ID])

@@ -1,4 +1,4 @@
-"""`exports/` and `calendar-feed/`."""
+"""The `exports/` and `calendar-feed/` routes, which give the bookings in Slurm's, Kueue's and iCalendar's formats."""
 
 from typing import ClassVar
 
@@ -16,8 +16,8 @@ from rest_framework.views import APIView
 from typing_extensions import TypedDict
 
 from api.authentication import caller
-from api.capacity.filters import ByHolder
-from api.filters import ID, AnyOf, Moment, refuse_unknown_parameters, valid
+from api.capacity.filters import PoolAndTeamFilters
+from api.filters import ID, AnyOf, Moment, refuse_unknown_parameters, validated_data
 from api.schema import described
 from planner.accounts.access import named_teams
 from planner.accounts.credentials import create_feed_secret, is_feed_secret, revoke_feed
@@ -39,20 +39,20 @@ def _site_url(request: Request) -> str:
 
 
 class Export(GenericAPIView[Booking]):
-    filterset_class: ClassVar[type[ByHolder]] = ByHolder
+    filterset_class: ClassVar[type[PoolAndTeamFilters]] = PoolAndTeamFilters
     pagination_class = None
 
     def get_queryset(self) -> QuerySet[Booking]:
         return Booking.objects.all()
 
-    def filters(self) -> ByHolder:
+    def filters(self) -> PoolAndTeamFilters:
         refuse_unknown_parameters(self.request, self.filterset_class.base_filters)
         filters = self.filterset_class(self.request.query_params, self.get_queryset())
-        valid(filters)
+        validated_data(filters)
         return filters
 
 
-class SlurmFilters(ByHolder):
+class SlurmFilters(PoolAndTeamFilters):
     request = AnyOf("request", ID)
 
 
@@ -65,7 +65,7 @@ class Slurm(Export):
         return HttpResponse(slurm_script(self.filters().qs), content_type="text/plain; charset=utf-8")
 
 
-class KueueFilters(ByHolder):
+class KueueFilters(PoolAndTeamFilters):
     at = Moment(help_text="By default now.")
 
 
@@ -75,7 +75,7 @@ class Kueue(Export):
     @extend_schema(filters=True, responses={(200, "application/yaml"): OpenApiTypes.ANY})
     def get(self, request: Request) -> HttpResponse:
         """A ClusterQueue for each team, with its quota at one instant."""
-        given = valid(self.filters())
+        given = validated_data(self.filters())
         quotas = kueue_quotas(named_pools(given["pool"]), named_teams(given["team"]), given["at"] or now())
         return HttpResponse(quotas, content_type="application/yaml")
 

@@ -11,8 +11,8 @@ from planner.capacity.models import Priority, Status
 from planner.capacity.terms import overlapping
 
 
-class ByHolder(Filters):
-    """An unknown pool or team is refused, since no rows would pass for an idle one."""
+class PoolAndTeamFilters(Filters):
+    """Filters by pool and team. An unknown one is refused, since an empty result would make it look idle."""
 
     pool = AnyOf("pool__slug")
     team = AnyOf("team__slug")
@@ -29,11 +29,11 @@ class ByHolder(Filters):
         return queryset
 
 
-class BookingFilters(ByHolder, Window):
+class BookingFilters(PoolAndTeamFilters, Window):
     request = AnyOf("request", ID)
 
 
-class RequestFilters(ByHolder, Window):
+class RequestFilters(PoolAndTeamFilters, Window):
     status = AnyOf("status", one_of(Status.values))
     priority = AnyOf("priority", one_of(Priority.values))
     author = AnyOf("author__username")

@@ -1,4 +1,4 @@
-"""`pools/{slug}/usage/` and `bookings/import/`. The body is the file itself."""
+"""The routes that import usage and bookings, `pools/{slug}/usage/` and `bookings/import/`. The body is the file."""
 
 from datetime import tzinfo
 from typing import IO
@@ -11,7 +11,7 @@ from rest_framework.views import APIView
 from typing_extensions import TypedDict
 
 from api.authentication import caller
-from api.filters import Window, refuse_unknown_parameters, valid
+from api.filters import Window, refuse_unknown_parameters, validated_data
 from api.parsing import is_dry_run, uploaded
 from api.schema import DRY_RUN, described
 from costmodel.core.errors import SpecError
@@ -57,7 +57,7 @@ class Usage(APIView):
         user, pool = caller(request), access_pool(caller(request), slug)
         require_admin(user)
         refuse_unknown_parameters(request, ["from", "to"])
-        given = valid(Window(request.query_params, UsageRecord.objects.none()))
+        given = validated_data(Window(request.query_params, UsageRecord.objects.none()))
         if not (given["from"] and given["to"]):
             raise SpecError.at("to" if given["from"] else "from", "Give both from and to.")
         return Response({"removed_gpu_hours": clear_usage(user=user, pool=pool, start=given["from"], end=given["to"])})

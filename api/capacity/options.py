@@ -1,4 +1,4 @@
-"""`scenarios/{id}/options/`."""
+"""The `scenarios/{id}/options/` route: when, and in which pool, a scenario could run."""
 
 from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request

@@ -1,4 +1,4 @@
-"""`pools/`."""
+"""The `pools/` routes and their serializers."""
 
 from django.db.models import QuerySet
 from rest_framework import serializers

@@ -4,8 +4,8 @@ from typing import Any
 
 import pandas as pd
 
-from api.capacity.filters import BookingFilters, ByHolder, RequestFilters
-from api.filters import AnyOf, Choice, Filters, Window, valid
+from api.capacity.filters import BookingFilters, PoolAndTeamFilters, RequestFilters
+from api.filters import AnyOf, Choice, Filters, Window, validated_data
 from api.reports import Report
 from planner.accounts.access import named_teams
 from planner.capacity.access import listed_requests, named_pools
@@ -28,12 +28,12 @@ class RequestsReport(Report):
         return requests_report(requests=filters.qs)
 
 
-class OverBookings(Report):
+class CapacityReport(Report):
     def get_queryset(self) -> Any:
         return Booking.objects.all()
 
 
-class BookingsReport(OverBookings):
+class BookingsReport(CapacityReport):
     """A row a booking, with planned, booked and used GPU-hours side by side."""
 
     filename = "bookings"
@@ -43,19 +43,19 @@ class BookingsReport(OverBookings):
         return bookings_report(bookings=filters.qs)
 
 
-class UtilizationFilters(ByHolder, Window):
+class UtilizationFilters(PoolAndTeamFilters, Window):
     step = Choice(list(STEPS), help_text="By default day.")
     by = Choice(GROUPINGS, help_text="By default pool.")
 
 
-class UtilizationReport(OverBookings):
+class UtilizationReport(CapacityReport):
     """Capacity, booked, pending and used, with a row for each step of time and each pool or team."""
 
     filename = "utilization"
     filterset_class = UtilizationFilters
 
     def table(self, filters: Filters) -> pd.DataFrame:
-        given = valid(filters)
+        given = validated_data(filters)
         return utilization_report(
             pools=named_pools(given["pool"]),
             teams=named_teams(given["team"]) if given["team"] else (),
@@ -70,25 +70,25 @@ class PoolFilters(Filters):
     pool = AnyOf("pool__slug")
 
 
-class PoolsReport(OverBookings):
+class PoolsReport(CapacityReport):
     """A row a pool: how it stands now, and when demand first exceeds its supply."""
 
     filename = "pools"
     filterset_class = PoolFilters
 
     def table(self, filters: Filters) -> pd.DataFrame:
-        return pools_report(pools=named_pools(valid(filters)["pool"]))
+        return pools_report(pools=named_pools(validated_data(filters)["pool"]))
 
 
 class TeamFilters(Filters):
     team = AnyOf("team__slug")
 
 
-class TeamsReport(OverBookings):
+class TeamsReport(CapacityReport):
     """A row a team: its budget, and its hours in the period that holds today."""
 
     filename = "teams"
     filterset_class = TeamFilters
 
     def table(self, filters: Filters) -> pd.DataFrame:
-        return teams_report(teams=named_teams(valid(filters)["team"]))
+        return teams_report(teams=named_teams(validated_data(filters)["team"]))

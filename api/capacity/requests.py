@@ -1,4 +1,4 @@
-"""`requests/`."""
+"""The `requests/` routes: capacity requests, and the actions that move one from status to status."""
 
 from collections.abc import Callable
 from typing import Any
@@ -8,7 +8,7 @@ from django.db.models import QuerySet
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.decorators import action
-from rest_framework.request import Request as Call
+from rest_framework.request import Request as ApiRequest
 from rest_framework.response import Response
 
 from api.authentication import caller
@@ -62,13 +62,14 @@ class RequestSerializer(serializers.ModelSerializer[Request]):
         )
 
 
-def _step(body: type[Document], url_path: str | None = None) -> Callable[[Any], Any]:
+def _post_action(body: type[Document], url_path: str | None = None) -> Callable[[Any], Any]:
+    """Decorates a view method as a POST action on one request, with `body` as its documented request body."""
     documented = extend_schema(request={"application/json": described(body)})
     return lambda view: documented(action(detail=True, methods=["post"], url_path=url_path)(view))
 
 
 class Requests(Writable):
-    """What teams ask of pools, newest first. Room is tested only at approval."""
+    """Teams' requests for GPUs in a pool, newest first. Room is tested only at approval."""
 
     document = Filing
     serializer_class = RequestSerializer
@@ -97,59 +98,59 @@ class Requests(Writable):
 
     @extend_schema(parameters=query_parameters(Grant), responses={200: described(RequestCheck)})
     @action(detail=True)
-    def check(self, request: Call, **_: str) -> Response:
+    def check(self, request: ApiRequest, **_: str) -> Response:
         """The reviewer's check: of the terms asked for, or of smaller or later ones."""
         return Response(check_request(self.found(), query_as(request, Grant)))
 
-    @_step(Reason)
-    def submit(self, request: Call, **_: str) -> Response:
-        """For the team. The terms and the plan can then no longer be edited."""
+    @_post_action(Reason)
+    def submit(self, request: ApiRequest, **_: str) -> Response:
+        """Submit it for review, after which its terms and plan cannot be edited. For the team."""
         return self._move("submit")
 
-    @_step(Reason)
-    def withdraw(self, request: Call, **_: str) -> Response:
-        """For the team, before a decision."""
+    @_post_action(Reason)
+    def withdraw(self, request: ApiRequest, **_: str) -> Response:
+        """Withdraw it before a decision. For the team."""
         return self._move("withdraw")
 
-    @_step(Reason, "send-back")
-    def send_back(self, request: Call, **_: str) -> Response:
-        """For a reviewer. The team can edit it and submit it again."""
+    @_post_action(Reason, "send-back")
+    def send_back(self, request: ApiRequest, **_: str) -> Response:
+        """Send it back, so that the team can edit it and submit it again. For a reviewer."""
         return self._move("send_back")
 
-    @_step(Reason)
-    def reject(self, request: Call, **_: str) -> Response:
-        """For a reviewer."""
+    @_post_action(Reason)
+    def reject(self, request: ApiRequest, **_: str) -> Response:
+        """Reject a submitted request. For a reviewer."""
         return self._move("reject")
 
-    @_step(Approval)
+    @_post_action(Approval)
     @transaction.atomic
-    def approve(self, request: Call, **_: str) -> Response:
-        """For a reviewer. Without room it is a 409, with `shortfall_gpus`, `in_the_way` and `earliest_fit`."""
-        row = self.locked()
+    def approve(self, request: ApiRequest, **_: str) -> Response:
+        """Book it. For a reviewer. Without room it is a 409, with `shortfall_gpus`, `in_the_way` and `earliest_fit`."""
+        row = self.get_locked_object()
         return self.show(decisions.approve(user=caller(request), request=row, approval=Approval.parse(request.data)))
 
-    @_step(Reason)
-    def cancel(self, request: Call, **_: str) -> Response:
-        """For the team or a reviewer. The booking ends now, and its past hours stay."""
+    @_post_action(Reason)
+    def cancel(self, request: ApiRequest, **_: str) -> Response:
+        """End its booking now, keeping the past hours. For the team or a reviewer."""
         return self._cancel()
 
-    @_step(Reason)
-    def release(self, request: Call, **_: str) -> Response:
+    @_post_action(Reason)
+    def release(self, request: ApiRequest, **_: str) -> Response:
         """Another name for `cancel`."""
         return self._cancel()
 
-    @_step(Filing)
+    @_post_action(Filing)
     @transaction.atomic
-    def amend(self, request: Call, **_: str) -> Response:
-        """For the team. Answers with a new request, on the booking's terms but for those given."""
-        return self.show(amend_request(user=caller(request), request=self.locked(), changes=request.data))
+    def amend(self, request: ApiRequest, **_: str) -> Response:
+        """File an amendment: a new request, on the booking's terms but for those given. For the team."""
+        return self.show(amend_request(user=caller(request), request=self.get_locked_object(), changes=request.data))
 
     @transaction.atomic
     def _move(self, name: str) -> Response:
-        row, reason = self.locked(), Reason.parse(self.request.data).reason
+        row, reason = self.get_locked_object(), Reason.parse(self.request.data).reason
         return self.show(decisions.move(user=caller(self.request), request=row, action=name, reason=reason))
 
     @transaction.atomic
     def _cancel(self) -> Response:
-        row, reason = self.locked(), Reason.parse(self.request.data).reason
+        row, reason = self.get_locked_object(), Reason.parse(self.request.data).reason
         return self.show(decisions.cancel(user=caller(self.request), request=row, reason=reason))

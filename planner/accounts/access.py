@@ -1,4 +1,4 @@
-"""What each role may do, and the way to a team, a user and a token."""
+"""Permission checks for each role, and the access functions that look up a team, a user or a token."""
 
 from collections.abc import Collection
 
@@ -63,7 +63,7 @@ def readable_teams() -> QuerySet[Team]:
 
 
 def access_team(user: User, slug: str, *, to_change: bool = False) -> Team:
-    """With `to_change`, call it in a transaction: the row stays locked until that ends."""
+    """Looks up a team. `to_change` needs an admin and a transaction, and locks the row until that ends."""
     team = (Team.objects.select_for_update() if to_change else readable_teams()).filter(slug=slug.lower()).first()
     if team is None:
         raise NotFound(f"There is no team {quoted(slug)}.")
@@ -73,13 +73,16 @@ def access_team(user: User, slug: str, *, to_change: bool = False) -> Team:
 
 
 def readable_users(user: User) -> QuerySet[User]:
-    """They have email addresses, so only admins read them."""
+    """All users, for an admin. Anyone else is refused, since users have email addresses."""
     require_admin(user)
     return User.objects.prefetch_related("teams")
 
 
 def access_user(user: User, user_id: int, *, to_change: bool = False) -> User:
-    """With `to_change`, call it in a transaction. It locks the admins too, or two could each demote the other."""
+    """Looks up a user, for an admin.
+
+    `to_change` needs a transaction. It locks the admins' rows too, or two could each demote the other.
+    """
     users = readable_users(user)
     if to_change:
         list(User.objects.filter(Q(role=Role.ADMIN) | Q(pk=user_id)).order_by("pk").select_for_update(no_key=True))
@@ -90,7 +93,7 @@ def access_user(user: User, user_id: int, *, to_change: bool = False) -> User:
 
 
 def access_token(user: User, token_id: int) -> Token:
-    """One's own, or for an admin anyone's."""
+    """Looks up one of the user's own tokens or, for an admin, anyone's."""
     token = (Token.objects.all() if is_admin(user) else user.tokens.all()).filter(pk=token_id).first()
     if token is None:
         raise NotFound("There is no such token. It may have been revoked already.")

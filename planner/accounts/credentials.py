@@ -35,14 +35,14 @@ def valid_token(secret: str) -> Token | None:
 
 
 def revoke_token(*, prefix: str) -> None:
-    """`prefix` may be the whole token."""
+    """Deletes the token that starts with `prefix`, which may be the whole token."""
     deleted, _ = Token.objects.filter(prefix=prefix[:PREFIX_LENGTH]).delete()
     if not deleted:
         raise SpecError.at("prefix", "No token starts with this. See them with: ridgeline token list")
 
 
 def create_feed_secret(*, user: User) -> str:
-    """The user's earlier one stops working."""
+    """Makes the secret in the user's calendar feed address, replacing any earlier one."""
     secret = secrets.token_urlsafe(24)
     CalendarFeed.objects.update_or_create(user=user, defaults={"digest": _digest(secret)})
     return secret
@@ -81,5 +81,5 @@ def _require_active(user: User) -> None:
 
 
 def _digest(secret: str) -> str:
-    """The secrets are 192 random bits, so a fast unsalted hash is enough, and can be looked up by an index."""
+    """The stored form of a secret. Secrets are 192 random bits, so an unsalted hash is enough, and can be indexed."""
     return hashlib.sha256(secret.encode()).hexdigest()

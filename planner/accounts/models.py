@@ -6,7 +6,7 @@ from django.utils import timezone
 
 
 class Role(models.TextChoices):
-    """Everyone reads everything. A viewer does nothing else, and an admin may act for anyone."""
+    """What a user may do. Everyone reads everything, a viewer does nothing else, and an admin may act for anyone."""
 
     VIEWER = "viewer"
     MEMBER = "member"
@@ -15,7 +15,7 @@ class Role(models.TextChoices):
 
 
 class Period(models.TextChoices):
-    """Of the calendar, in UTC."""
+    """The calendar period, in UTC, that a team's budget covers."""
 
     MONTH = "month"
     QUARTER = "quarter"
@@ -27,7 +27,7 @@ class UserManager(BaseUserManager["User"]):
         return self.get(username=(username or "").lower())
 
     def create_superuser(self, username: str, password: str | None = None) -> "User":
-        """For `manage.py createsuperuser`."""
+        """Makes an admin, for `manage.py createsuperuser`."""
         user = self.model(username=username.lower(), role=Role.ADMIN)
         user.set_password(password)
         user.save()
@@ -106,7 +106,7 @@ class CalendarFeed(models.Model):
 
 
 class SignInLink(models.Model):
-    """Signs a browser in once, and is deleted by that."""
+    """A one-time link that signs a browser in. Using it deletes it."""
 
     user = models.ForeignKey(User, models.CASCADE, related_name="+")
     digest = models.CharField(max_length=64, unique=True)
@@ -117,7 +117,7 @@ class SignInLink(models.Model):
 
 
 class Identity(models.Model):
-    """Who a user is to a single sign-on provider. Of its claims, only this pair is unique and never changes."""
+    """A user's OpenID Connect identity: the issuer and subject, the only claims that are unique and never change."""
 
     user = models.ForeignKey(User, models.CASCADE, related_name="identities")
     issuer = models.CharField(max_length=500)

@@ -39,7 +39,7 @@ def configured_provider() -> Provider | None:
 
 
 def _issuer() -> str:
-    """What the provider says is believed because it comes over TLS."""
+    """The issuer's URL. It must be https or loopback, since only TLS vouches for the provider's responses."""
     issuer = text(ISSUER).removesuffix("/.well-known/openid-configuration").rstrip("/")
     address = urlsplit(issuer)
     is_private = address.scheme == "https" or (address.scheme == "http" and address.hostname in LOOPBACK)

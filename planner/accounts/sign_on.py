@@ -1,4 +1,4 @@
-"""Which user a single sign-on provider's claims stand for."""
+"""Maps a single sign-on provider's OpenID Connect claims to a user."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -13,7 +13,7 @@ from planner.core.errors import Conflict, Forbidden
 
 Claims = Mapping[str, Any]
 
-WAY_IN = "Ask an admin for a sign-in link, then connect single sign-on on your Account page."
+HOW_TO_CONNECT = "Ask an admin for a sign-in link, then connect single sign-on on your Account page."
 
 
 @transaction.atomic
@@ -35,7 +35,7 @@ def user_signing_on(*, provider: Provider, claims: Claims) -> User:
 def connect(*, user: User, provider: Provider, claims: Claims) -> None:
     identities = Identity.objects.filter(issuer=provider.issuer)
     if identities.filter(user=user).exclude(subject=claims["sub"]).exists():
-        raise Conflict(f"That account is already connected to another identity. {WAY_IN}")
+        raise Conflict(f"That account is already connected to another identity. {HOW_TO_CONNECT}")
     identity, _ = identities.get_or_create(issuer=provider.issuer, subject=claims["sub"], defaults={"user": user})
     if identity.user_id != user.pk:
         raise Conflict("That identity is connected to another account. Sign in with it, and disconnect it there.")
@@ -46,17 +46,22 @@ def disconnect(*, user: User) -> None:
 
 
 def _verified_email(claims: Claims) -> str:
-    """Some providers send the flag as text. Outside ASCII, two addresses can have the same lower case."""
+    """The claims' email address in lower case, if the provider has verified it.
+
+    Some providers send the flag as text. It must be ASCII, outside which two addresses can have the same lower case.
+    """
     email = claims.get("email")
     if str(claims.get("email_verified")).lower() != "true" or not isinstance(email, str) or not email.isascii():
-        raise Forbidden(f"The provider gave no verified email address, so your account cannot be found. {WAY_IN}")
+        raise Forbidden(
+            f"The provider gave no verified email address, so your account cannot be found. {HOW_TO_CONNECT}"
+        )
     return email.lower()
 
 
 def _user_by_email(provider: Provider, email: str) -> User:
     holders = list(User.objects.filter(email__iexact=email, email_is_trusted=True)) if email else []
     if len(holders) > 1:
-        raise Conflict(f"Several accounts have the address {email}. {WAY_IN}")
+        raise Conflict(f"Several accounts have the address {email}. {HOW_TO_CONNECT}")
     if holders:
         return holders[0]
     if email.rpartition("@")[2] not in provider.sign_up_domains:
@@ -64,4 +69,4 @@ def _user_by_email(provider: Provider, email: str) -> User:
     try:
         return new_user(username=email, role=provider.sign_up_role, email=email)
     except SpecError:
-        raise Conflict(f"No account can be made under the name {email}. {WAY_IN}") from None
+        raise Conflict(f"No account can be made under the name {email}. {HOW_TO_CONNECT}") from None

@@ -42,13 +42,13 @@ def update_team(*, team: Team, fields: TeamFields) -> Team:
     except IntegrityError:
         raise SpecError.at("slug", f"The team {fields.slug} exists. Choose another slug.") from None
     others = Team.objects.exclude(pk=team.pk)
-    if twin := next((other for other in others if other.scheduler_account == team.scheduler_account), None):
-        raise SpecError.at("account", f"The team {twin} has the account {twin.scheduler_account}. Give another.")
+    if clash := next((other for other in others if other.scheduler_account == team.scheduler_account), None):
+        raise SpecError.at("account", f"The team {clash} has the account {clash.scheduler_account}. Give another.")
     team.members.set(members.values())
     return team
 
 
 def teams_by_any_name() -> dict[str, Team]:
-    """For the names in imported files, in lower case. An account wins over a slug, and a slug over a name."""
+    """Teams by each lower-case name that an imported file may use. An account beats a slug, and a slug a name."""
     teams = list(Team.objects.all())
     return {folded(getattr(team, name)): team for name in ("name", "slug", "scheduler_account") for team in teams}

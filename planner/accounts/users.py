@@ -37,7 +37,7 @@ def create_user(*, user: User, username: str, role: str, email: str) -> User:
 
 @transaction.atomic
 def new_user(*, username: str, role: str, email: str) -> User:
-    """With no password. The caller vouches for the email address."""
+    """Creates a user with no password and a trusted email address, so the caller must vouch for that address."""
     _check(username=username, role=role, email=email)
     try:
         return User.objects.create(
@@ -52,7 +52,7 @@ def new_user(*, username: str, role: str, email: str) -> User:
 
 
 def update_user(*, account: User, role: str, email: str, trust_email: bool = False) -> User:
-    """`account` comes from `access_user(to_change=True)`. An address that the admin types is trusted."""
+    """Sets the role and email of an `account` from `access_user(to_change=True)`. A changed address is trusted."""
     _check(role=role, email=email)
     if role != Role.ADMIN:
         _require_another_admin(account)
@@ -63,7 +63,10 @@ def update_user(*, account: User, role: str, email: str, trust_email: bool = Fal
 
 
 def set_active(*, account: User, active: bool) -> User:
-    """`account` comes from `access_user(to_change=True)`. Their work stays, and none of their credentials works."""
+    """Activates or deactivates an `account` from `access_user(to_change=True)`.
+
+    A deactivated user's work stays, and none of their credentials works.
+    """
     if not active:
         _require_another_admin(account)
         SignInLink.objects.filter(user=account).delete()
@@ -73,7 +76,7 @@ def set_active(*, account: User, active: bool) -> User:
 
 
 def set_own_email(*, user: User, email: str) -> None:
-    """Anyone can type a colleague's address, so single sign-on does not trust this one."""
+    """Saves an address that the user typed. It could be a colleague's, so single sign-on does not trust it."""
     _check(email=email)
     if email != user.email:
         user.email, user.email_is_trusted = email, False
@@ -90,7 +93,10 @@ def set_password(*, user: User, password: str) -> None:
 
 
 def first_admin() -> User:
-    """The user that an installation is entered as: `admin`, whose role stands, or if that is deactivated the oldest."""
+    """The user that `serve` and the import commands act as.
+
+    It is `admin`, created if needed and keeping whatever role it has. If that is deactivated, it is the oldest admin.
+    """
     admin = User.objects.filter(username="admin").first() or ensure_user(username="admin", role=Role.ADMIN)
     if admin.is_active:
         return admin

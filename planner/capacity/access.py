@@ -1,4 +1,4 @@
-"""The only way to a pool or a request, for pages and API alike. Everyone signed in may read them all."""
+"""The access functions that pages and the API use to look up pools and requests. Any user may read them all."""
 
 from collections.abc import Collection
 
@@ -25,18 +25,18 @@ def readable_requests() -> QuerySet[Request]:
 
 
 def review_queue() -> QuerySet[Request]:
-    """The most pressing first, and then the oldest."""
+    """The submitted requests, by highest priority and then oldest first."""
     rank = Case(*(When(priority=name, then=rank) for rank, name in enumerate(Priority.values)))
     return listed_requests().filter(status=Status.SUBMITTED).order_by(rank.desc(), "id")
 
 
 def locked_pools() -> QuerySet[Pool]:
-    """All that changes a pool's calendar takes this lock first. It does not hold up an import of usage."""
+    """Pools under the row lock that every change to a pool's calendar takes first. It does not block usage imports."""
     return Pool.objects.select_for_update(no_key=True)
 
 
 def access_pool(user: User, slug: str, *, to_change: bool = False) -> Pool:
-    """With `to_change`, call it in a transaction: the row stays locked until that ends."""
+    """Looks up a pool. `to_change` needs an admin and a transaction, and locks the row until that ends."""
     pool = (locked_pools() if to_change else readable_pools()).filter(slug=slug.lower()).first()
     if pool is None:
         raise NotFound(f"There is no pool {quoted(slug)}.")
@@ -51,9 +51,9 @@ def named_pools(slugs: Collection[str]) -> list[Pool]:
 
 
 def access_request(user: User, request_id: int, *, to_change: bool = False) -> Request:
-    """With `to_change`, call it in a transaction: its pool and then it stay locked until that ends.
+    """Looks up a request. `to_change` needs a transaction, and locks its pool and then it until that ends.
 
-    That lets in its team and the reviewers. Each action then says which of them may take it.
+    `to_change` admits the request's team and the reviewers. Each action then checks which of them may take it.
     """
     requests = Request.objects.filter(pk=request_id)
     if to_change:

@@ -1,4 +1,4 @@
-"""A window cut at the calendar's hours, days, weeks, months, quarters or years, in UTC."""
+"""Splits a time window into calendar hours, days, weeks, months, quarters or years, in UTC."""
 
 from dataclasses import dataclass
 from datetime import datetime

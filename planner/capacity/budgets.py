@@ -13,7 +13,7 @@ from planner.capacity.terms import Terms, moment, overlapping
 from planner.core.moments import DAY
 
 OPEN_ENDED = 365 * DAY
-"""How far a request with no end is set against the budget."""
+"""How much of a request with no end is counted against the budget."""
 
 
 class BudgetPeriod(TypedDict):
@@ -27,7 +27,7 @@ class BudgetPeriod(TypedDict):
 
 
 def budget_periods(team: Team, terms: Terms, *, replacing: Booking | None = None) -> list[BudgetPeriod]:
-    """Each period that the terms touch. Empty if the team has no budget."""
+    """The team's budget in each period that the terms overlap. Empty if the team has no budget."""
     if team.budget_gpu_hours is None:
         return []
     bounds_s = Buckets.over(terms.start, terms.end or terms.start + OPEN_ENDED, team.budget_period).whole_s

@@ -21,6 +21,8 @@ MAX_NAMED = 50
 
 
 class Holder(NamedTuple):
+    """The pool and team that a booking or request belongs to."""
+
     pool_id: int
     team_id: int
 
@@ -51,8 +53,8 @@ class Room(TypedDict):
     """If there is a shortfall, the first window of that size and length that is free."""
 
 
-class _Seconds(Func):
-    """Since 1970. The database does this far quicker than Python makes datetimes."""
+class _EpochSeconds(Func):
+    """A datetime column as Unix seconds. The database computes these far quicker than Python makes datetimes."""
 
     template = "date_part('epoch', %(expressions)s)"
     output_field = FloatField()
@@ -62,6 +64,7 @@ class _Seconds(Func):
 
 
 def capacity(pool: Pool) -> Level:
+    """The pool's size over time, with its size changes."""
     changes = [Terms.of(change).interval for change in pool.size_changes.all()]
     return Level.of([(-math.inf, math.inf, pool.gpus), *changes])
 
@@ -72,14 +75,14 @@ def booked(bookings: QuerySet[Booking]) -> Level:
 
 def booked_by_holder(bookings: QuerySet[Booking]) -> dict[Holder, list[Interval]]:
     held = defaultdict(list)
-    rows = bookings.order_by().values_list("pool", "team", _Seconds("start"), _Seconds("end"), "gpus")
+    rows = bookings.order_by().values_list("pool", "team", _EpochSeconds("start"), _EpochSeconds("end"), "gpus")
     for pool_id, team_id, start_s, end_s, gpus in rows:
         held[Holder(pool_id, team_id)].append((start_s, end_s or math.inf, gpus))
     return held
 
 
 def summed(held: dict[Holder, list[Interval]], pool_ids: set[int] | None, team_ids: set[int] | None = None) -> Level:
-    """None stands for all."""
+    """The total GPUs over time of the given pools and teams. None selects all of them."""
     return Level.of(
         each
         for holder, intervals in held.items()
@@ -89,7 +92,7 @@ def summed(held: dict[Holder, list[Interval]], pool_ids: set[int] | None, team_i
 
 
 def shortfalls(bookings: Collection[Booking]) -> dict[int, int]:
-    """By booking id, the most that its pool lacks during the rest of it. Only a cut in a pool's size brings that."""
+    """By booking id, the most GPUs that its pool lacks in the rest of it, which happens only if the pool shrinks."""
     pools, at_s = list(readable_pools()), now().timestamp()
     held = booked_by_holder(Booking.objects.filter(overlapping(now()), pool__in={each.pool_id for each in bookings}))
     lack = {pool.pk: (summed(held, {pool.pk}) - capacity(pool)).at_least(0) for pool in pools}
@@ -133,12 +136,15 @@ def _added_intervals(terms: Terms, held: list[Interval]) -> list[Interval]:
 
 
 def free(pool: Pool, since: datetime, *, replacing: Booking | None = None) -> Level:
-    """Right only from `since` on."""
-    return capacity(pool) - booked(_others(pool, replacing).filter(overlapping(since)))
+    """The pool's unbooked GPUs over time. Only the part from `since` on is valid."""
+    return capacity(pool) - booked(_other_bookings(pool, replacing).filter(overlapping(since)))
 
 
 def room_for(pool: Pool, terms: Terms, *, replacing: Booking | None = None) -> Room:
-    """Tests the peak. Summing all that overlaps would refuse good requests, and comparing hours admit bad ones."""
+    """Whether the terms fit in the pool and, if not, what is in the way and when they would.
+
+    It tests the peak: summing all that overlaps would refuse good requests, and comparing hours would admit bad ones.
+    """
     level = free(pool, terms.start, replacing=replacing)
     start_s, end_s, gpus = terms.interval
     free_gpus = -int((-level).peak(start_s, end_s))
@@ -152,7 +158,7 @@ def room_for(pool: Pool, terms: Terms, *, replacing: Booking | None = None) -> R
     if not room["shortfall_gpus"]:
         return room
     room["short_from"] = moment(level.first_below(gpus, start_s) or start_s)
-    for booking in _others(pool, replacing).filter(overlapping(terms.start, terms.end)).select_related("team"):
+    for booking in _other_bookings(pool, replacing).filter(overlapping(terms.start, terms.end)).select_related("team"):
         since_s, until_s, _ = Terms.of(booking).interval
         short_s = level.first_below(gpus, max(since_s, start_s))
         if short_s is not None and short_s < min(until_s, end_s):
@@ -166,7 +172,7 @@ def room_for(pool: Pool, terms: Terms, *, replacing: Booking | None = None) -> R
 
 
 def require_room(pool: Pool, terms: Terms, *, replacing: Booking | None = None) -> None:
-    """Call it under the pool's lock."""
+    """Raises `Conflict` if the terms do not fit. Call it under the pool's lock."""
     room = room_for(pool, terms, replacing=replacing)
     if room["shortfall_gpus"]:
         raise Conflict(no_room_in_words(pool, terms, room), room)
@@ -189,6 +195,6 @@ def as_held(request_id: int, row: Booking | Request) -> HeldGpus:
     return {"request": request_id, "team": row.team.slug, "gpus": row.gpus, "start": row.start, "end": row.end}
 
 
-def _others(pool: Pool, replacing: Booking | None) -> QuerySet[Booking]:
-    """Approving an amendment takes its whole series out of the new window."""
+def _other_bookings(pool: Pool, replacing: Booking | None) -> QuerySet[Booking]:
+    """The pool's bookings, less the whole series of the one that an amendment would replace."""
     return pool.bookings.exclude(series=replacing.series) if replacing else pool.bookings.all()

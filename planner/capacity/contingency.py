@@ -1,4 +1,4 @@
-"""How much to ask for beyond a plan."""
+"""The contingency to request: the fraction beyond a plan's estimate that covers its range."""
 
 import math
 
@@ -7,7 +7,7 @@ from planner.capacity.workload.findings import Workload
 
 
 def covering_contingency(workload: Workload) -> float | None:
-    """What reaches the slow end of a run's range, or the high end of a service's GPUs."""
+    """The contingency that covers the slow end of a run's range, or the high end of a service's GPUs."""
     if workload["needed_gpus"] and workload["needed_gpus_range"]:
         return reaching(workload["needed_gpus"], workload["needed_gpus_range"])
     if workload["planned_gpu_hours"] and workload["planned_gpu_hours_range"]:

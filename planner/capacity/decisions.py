@@ -1,4 +1,4 @@
-"""Submitting, deciding and giving up. The request comes from `access_request(to_change=True)`."""
+"""Submitting, approving, rejecting and cancelling a request, which comes from `access_request(to_change=True)`."""
 
 from datetime import datetime
 
@@ -22,7 +22,7 @@ class Reason(Document):
 
 
 class Grant(Document):
-    """By default, what was asked for. A later start alone keeps the length."""
+    """The terms to grant, by default those asked for. A later start alone keeps the length."""
 
     gpus: Devices | None = None
     start: Moment | None = None
@@ -30,19 +30,19 @@ class Grant(Document):
 
 
 class Approval(Grant, Reason):
-    """By default, what was asked for. A later start alone keeps the length."""
+    """The terms to grant and the reason. By default they are as asked for. A later start alone keeps the length."""
 
 
 @transaction.atomic
 def move(*, user: User, request: Request, action: str, reason: str = "") -> Request:
-    """`submit`, `withdraw`, `send_back` or `reject`, which change nothing but the status."""
+    """Takes an action that changes only the request's status: `submit`, `withdraw`, `send_back` or `reject`."""
     require_action(user, request, action)
     record(user, request, action, reason=reason)
     return request
 
 
 def granted_terms(request: Request, grant: Grant) -> Terms:
-    """Smaller, shorter or later than what was asked for, and never more."""
+    """The terms that a reviewer's grant gives. They may be smaller, shorter or later than asked for, never more."""
     asked = Terms.of(request).in_whole_nodes(request.pool)
     gpus, start = grant.gpus or asked.gpus, grant.start or asked.start
     if gpus > asked.gpus:
@@ -57,7 +57,7 @@ def granted_terms(request: Request, grant: Grant) -> Terms:
 
 
 def terms_to_book(request: Request, terms: Terms) -> Terms:
-    """An amendment cannot change the hours that its booking has already had."""
+    """The part of the terms to book. Amending a booking that has begun cannot change its past, so starts from now."""
     if request.amends is None or not _has_begun(request.amends.series):
         return terms
     if terms.end is not None and terms.end <= now():
@@ -78,7 +78,7 @@ def approve(*, user: User, request: Request, approval: Approval) -> Request:
     terms = terms_to_book(request, granted_terms(request, approval))
     require_room(request.pool, terms, replacing=request.amends)
     if old := request.amends:
-        _cut(old.series, terms.start if _has_begun(old.series) else None)
+        _end_series(old.series, terms.start if _has_begun(old.series) else None)
         record(user, old.request, "replace", to=Status.AMENDED, note=f"Request {request} replaces it.")
     booking_for(request, terms).save()
     own = " An admin approved their own request." if is_own(user, request) else ""
@@ -88,11 +88,11 @@ def approve(*, user: User, request: Request, approval: Approval) -> Request:
 
 @transaction.atomic
 def cancel(*, user: User, request: Request, reason: str = "") -> Request:
-    """The booking ends now, and its past hours stay."""
+    """Cancels an approved request. Its booking ends now, and its past hours stay."""
     require_action(user, request, "cancel")
     booking = request.booking
     note = "Released early." if _has_begun(booking.series) else "Cancelled before it began."
-    _cut(booking.series, now())
+    _end_series(booking.series, now())
     booking.refresh_from_db(fields=["end"])
     record(user, request, "cancel", reason=reason, note=note)
     for amendment in booking.amendments.filter(status__in=UNDECIDED):
@@ -104,8 +104,8 @@ def _has_begun(series: int) -> bool:
     return Booking.objects.filter(overlapping(None), series=series, start__lte=now()).exists()
 
 
-def _cut(series: int, at: datetime | None) -> None:
-    """Gives up all of a series from this time on or, with none, all of it."""
+def _end_series(series: int, at: datetime | None) -> None:
+    """Ends a series of bookings at `at`. With None, each ends at its own start, and so holds nothing."""
     for booking in Booking.objects.filter(overlapping(at), series=series):
         booking.end = max(booking.start, at or booking.start)
         booking.save(update_fields=["end"])

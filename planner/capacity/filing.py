@@ -1,4 +1,4 @@
-"""What a team does before a decision. A request that exists comes from `access_request(to_change=True)`."""
+"""Filing, editing, deleting and amending a request. An existing one comes from `access_request(to_change=True)`."""
 
 from collections.abc import Mapping
 
@@ -21,7 +21,7 @@ from planner.scenarios.services import ScenarioFields, create_scenario
 
 
 class Filing(RequestFields):
-    """With a plan, all the rest can be left out."""
+    """A request to file. With a plan, all the other fields can be left out."""
 
     submit: StrictBool = False
     """Whether to submit it at once, rather than keep it as a draft."""
@@ -40,13 +40,13 @@ def edit_request(*, user: User, request: Request, fields: Filing) -> Request:
 
 
 def delete_request(*, user: User, request: Request) -> None:
-    """Only a draft, since no reviewer has seen it."""
+    """Deletes a request. Only a draft can be deleted, since no reviewer has seen it."""
     require_action(user, request, "delete")
     request.delete()
 
 
 def amend_request(*, user: User, request: Request, changes: Mapping[str, object]) -> Request:
-    """A new request for the same booking, on its terms but for the changes. The old terms hold until it is approved."""
+    """Files an amendment: a request on the booking's terms with `changes`. The old terms hold until it is approved."""
     require_action(user, request, "amend")
     booking = request.booking
     if other := booking.amendments.filter(status__in=UNDECIDED).first():
@@ -68,7 +68,7 @@ def _save(user: User, request: Request, fields: Filing, action: str) -> Request:
 
 
 def _plan_on_pool(user: User, request: Request, plan: Plan) -> Plan | None:
-    """A layout that was chosen for other GPUs is searched again."""
+    """Saves a copy of the plan's scenario on the request's pool, with its layout left to be searched again."""
     job = OnPool(plan, request.pool, current_catalog())
     spec = {name: value for name, value in job.spec.items() if name != "layout"}
     spec["hardware"] = pool_hardware(request.pool)

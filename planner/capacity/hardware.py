@@ -1,4 +1,4 @@
-"""A pool as the cost model sees it."""
+"""Converts a pool to the cost model's hardware, and finds its price."""
 
 from typing import Any
 
@@ -10,7 +10,7 @@ from planner.capacity.models import Pool
 
 
 def pool_nodes(pool: Pool) -> dict[str, Any]:
-    """A spec's `hardware`, but for the price."""
+    """The pool as a spec's `hardware`, without its price."""
     return {
         "accelerator": pool.cluster_id or pool.accelerator_id,
         "gpus_per_node": pool.gpus_per_node,
@@ -19,7 +19,7 @@ def pool_nodes(pool: Pool) -> dict[str, Any]:
 
 
 def pool_hardware(pool: Pool) -> dict[str, Any]:
-    """A spec's `hardware`."""
+    """The pool as a spec's `hardware`, with its price if it has one."""
     price = {"price": pool.price_id, "usd_per_gpu_hour": pool.usd_per_gpu_hour}
     return pool_nodes(pool) | {name: value for name, value in price.items() if value is not None}
 

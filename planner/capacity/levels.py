@@ -11,15 +11,17 @@ from costmodel.core.units import HOUR_S
 
 Floats = NDArray[np.float64]
 Interval = tuple[float, float, float]
-"""Start, end and GPUs. It holds its start and not its end."""
+"""A start, an end and a number of GPUs. The start is included and the end is not."""
 
 
 @dataclass(frozen=True)
 class Level:
+    """A step function from time to a number of GPUs."""
+
     edges_s: Floats
-    """Rising, from minus infinity."""
+    """The times at which it steps, ascending from minus infinity."""
     gpus: Floats
-    """From each edge until the next."""
+    """Its value from each edge until the next."""
 
     @classmethod
     def of(cls, intervals: Iterable[Interval] | Floats) -> "Level":
@@ -50,22 +52,23 @@ class Level:
         return float(self.peaks(np.array([start_s, end_s]))[0])
 
     def peaks(self, bounds_s: Floats) -> Floats:
-        """The most at any one time between each bound and the next."""
+        """The maximum GPUs between each bound and the next."""
         times_s = np.union1d(bounds_s[:-1], self.edges_s[(self.edges_s > bounds_s[0]) & (self.edges_s < bounds_s[-1])])
         return np.maximum.reduceat(self.at(times_s), np.searchsorted(times_s, bounds_s[:-1]))
 
     def gpu_hours(self, bounds_s: Floats) -> Floats:
-        """Between each finite bound and the next."""
+        """The integral, in GPU-hours, between each bound and the next. The bounds must be finite."""
         times_s = np.union1d(bounds_s, self.edges_s[(self.edges_s > bounds_s[0]) & (self.edges_s < bounds_s[-1])])
         pieces = self.at(times_s[:-1]) * np.diff(times_s)
         return np.asarray(np.add.reduceat(pieces, np.searchsorted(times_s, bounds_s[:-1])) / HOUR_S)
 
     def first_below(self, gpus: float, since_s: float) -> float | None:
+        """The first time from `since_s` on at which there are fewer than `gpus`, or None."""
         starts_s, levels = self._since(since_s)
         return next(map(float, starts_s[levels < gpus]), None)
 
     def earliest_window(self, gpus: float, duration_s: float, since_s: float, grid_s: float = 1) -> float | None:
-        """The first multiple of `grid_s` from which there are this many for this long, which may be for ever."""
+        """The first multiple of `grid_s` from which there are `gpus` for `duration_s`, which may be infinite."""
         starts_s, levels = self._since(since_s)
         enough = np.concatenate([[False], levels >= gpus, [False]])
         turns_s = np.append(starts_s, math.inf)[np.flatnonzero(np.diff(enough))]

@@ -1,4 +1,4 @@
-"""Which action leads from which status to which, who may take it, and the event that records it."""
+"""A request's state machine: its transitions, who may take each, and the event that records one."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,27 +11,29 @@ from planner.capacity.models import EDITABLE, UNDECIDED, Event, Request, Status
 from planner.core.errors import Conflict, Forbidden, Refusal
 
 
-def _a_reviewer(user: User, request: Request) -> None:
+def _require_reviewer(user: User, request: Request) -> None:
     require_reviewer(user)
 
 
-def _a_second_person(user: User, request: Request) -> None:
+def _require_independent_reviewer(user: User, request: Request) -> None:
     require_reviewer(user)
     if not is_admin(user) and is_own(user, request):
         raise Forbidden("You filed or submitted this request, so another reviewer must approve it.")
 
 
-def _either(user: User, request: Request) -> None:
+def _require_requester_or_reviewer(user: User, request: Request) -> None:
     if not can_review(user):
         require_requester(user, request)
 
 
 @dataclass(frozen=True)
 class Action:
+    """A transition: the check on who takes it, the statuses it starts from, its target and its past participle."""
+
     require_actor: Callable[[User, Request], None]
     sources: tuple[Status, ...]
     target: Status | None
-    """None where the status stays."""
+    """The status that it leads to, or None if the status stays."""
     done: str
 
 
@@ -40,11 +42,11 @@ ACTIONS = {
     "delete": Action(require_requester, (Status.DRAFT,), None, "deleted"),
     "submit": Action(require_requester, EDITABLE, Status.SUBMITTED, "submitted"),
     "withdraw": Action(require_requester, UNDECIDED, Status.WITHDRAWN, "withdrawn"),
-    "send_back": Action(_a_reviewer, (Status.SUBMITTED,), Status.CHANGES_REQUESTED, "sent back"),
-    "reject": Action(_a_reviewer, (Status.SUBMITTED,), Status.REJECTED, "rejected"),
-    "approve": Action(_a_second_person, (Status.SUBMITTED,), Status.APPROVED, "approved"),
+    "send_back": Action(_require_reviewer, (Status.SUBMITTED,), Status.CHANGES_REQUESTED, "sent back"),
+    "reject": Action(_require_reviewer, (Status.SUBMITTED,), Status.REJECTED, "rejected"),
+    "approve": Action(_require_independent_reviewer, (Status.SUBMITTED,), Status.APPROVED, "approved"),
     "amend": Action(require_requester, (Status.APPROVED,), None, "amended"),
-    "cancel": Action(_either, (Status.APPROVED,), Status.CANCELLED, "cancelled"),
+    "cancel": Action(_require_requester_or_reviewer, (Status.APPROVED,), Status.CANCELLED, "cancelled"),
 }
 
 

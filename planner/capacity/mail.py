@@ -1,4 +1,4 @@
-"""Tells the people concerned. It is a job of its own, so a slow or broken mail server never holds up a decision."""
+"""Emails a request's changes of status. Sending is a background job, so a slow mail server never delays a decision."""
 
 import logging
 
@@ -17,12 +17,12 @@ from planner.jobs.runner import Save
 
 logger = logging.getLogger(__name__)
 
-_UNSEEN = ("", Status.DRAFT)
+_NEVER_SUBMITTED = ("", Status.DRAFT)
 
 
 def queue_news(*, before: str, after: str) -> Job | None:
-    """Nobody hears of edits, or of a draft that was never submitted."""
-    is_news = before != after and (before not in _UNSEEN or after == Status.SUBMITTED)
+    """Queues the email for a change of status. There is none for an edit, or for a draft that was never submitted."""
+    is_news = before != after and (before not in _NEVER_SUBMITTED or after == Status.SUBMITTED)
     return enqueue(kind="mail") if settings.EMAIL_URL and is_news else None
 
 
@@ -40,15 +40,15 @@ def send_news(claim: Claim) -> Save:
     ]
     subject = f"Request {request} for {request.team} in {request.pool}: {status}"
     try:
-        EmailMessage(subject, "\n\n".join(filter(None, lines)), to=_addresses(event)).send()
+        EmailMessage(subject, "\n\n".join(filter(None, lines)), to=_recipients(event)).send()
     except OSError as error:
         logger.warning("The mail about request %s was not sent: %s", request, error)
         raise SpecError.at("EMAIL_URL", f"The mail was not sent. {error}") from None
     return lambda: None
 
 
-def _addresses(event: Event) -> list[str]:
-    """The team hears of all but its own doing, and the reviewers of what enters or leaves their queue."""
+def _recipients(event: Event) -> list[str]:
+    """An event's recipients: the team and author, and the reviewers if it concerns their queue, but not the actor."""
     concerned = Q(teams=event.request.team_id) | Q(pk=event.request.author_id)
     if event.to_status in (Status.SUBMITTED, Status.WITHDRAWN, Status.CANCELLED):
         reviewers = User.objects.filter(role=Role.REVIEWER, is_active=True).exists()

@@ -67,7 +67,7 @@ UNDECIDED = (*EDITABLE, Status.SUBMITTED)
 
 
 class Priority(models.TextChoices):
-    """From the least to the most pressing. It orders the reviewer's queue, and never takes GPUs from a booking."""
+    """A request's urgency, lowest first. It orders the review queue, and never takes GPUs from a booking."""
 
     LOW = "low"
     NORMAL = "normal"
@@ -76,7 +76,7 @@ class Priority(models.TextChoices):
 
 
 class Request(models.Model):
-    """What a team asks of a pool. What it is granted is its booking."""
+    """A team's request for GPUs in a pool. Approving it creates a `Booking`."""
 
     team = models.ForeignKey(Team, models.PROTECT, related_name="requests")
     pool = models.ForeignKey(Pool, models.PROTECT, related_name="requests")
@@ -108,7 +108,7 @@ class Request(models.Model):
 
 
 class Event(models.Model):
-    """One step in a request's life. Events are only ever added."""
+    """An entry in a request's audit log. Events are only ever added."""
 
     request = models.ForeignKey(Request, models.CASCADE, related_name="events")
     actor = models.ForeignKey(User, models.PROTECT, related_name="+")

@@ -64,7 +64,10 @@ def create_pool(*, user: User, fields: PoolFields) -> Pool:
 
 @transaction.atomic
 def update_pool(*, pool: Pool, fields: PoolFields) -> Pool:
-    """A cut below what is booked is recorded, since the hardware is gone either way. Reports flag the bookings."""
+    """Saves a pool and its size changes.
+
+    A size below what is booked is accepted, since the hardware is gone either way. Reports flag the bookings.
+    """
     nodes_before = pool_nodes(pool) if pool.pk else None
     _set_hardware(pool, fields)
     pool.slug, pool.name, pool.gpus, pool.partitions = fields.slug, fields.name, fields.gpus, fields.partitions

@@ -25,6 +25,8 @@ class HasTerms(Protocol):
 
 @dataclass(frozen=True)
 class Terms:
+    """A number of GPUs from a start until an end, where None means no end."""
+
     gpus: int
     start: datetime
     end: datetime | None
@@ -35,7 +37,7 @@ class Terms:
 
     @classmethod
     def lasting(cls, gpus: int, start_s: float, duration_s: float) -> "Terms":
-        """The duration may be infinite."""
+        """Terms from a start in Unix seconds and a duration, which may be infinite."""
         if LATEST.timestamp() <= start_s + duration_s < math.inf:
             raise SpecError.at("end", f"This would end too late. {OUT_OF_RANGE}")
         return cls(gpus, moment(start_s), moment(start_s + duration_s) if duration_s < math.inf else None)
@@ -65,7 +67,7 @@ class Terms:
 
 
 def whole_nodes(gpus: int, gpus_per_node: int) -> int:
-    """Small jobs share a node. One that spans nodes takes all of each."""
+    """Rounds a job that spans nodes up to whole nodes. A smaller job shares one, and is not rounded."""
     return gpus if gpus <= gpus_per_node else -(-gpus // gpus_per_node) * gpus_per_node
 
 
@@ -87,10 +89,11 @@ def require_order(start: datetime, end: datetime | None) -> None:
 
 
 def holding(at: datetime) -> Q:
+    """A filter for the rows whose window contains this instant."""
     return overlapping(at) & Q(start__lte=at)
 
 
 def overlapping(start: datetime | None, end: datetime | None = None) -> Q:
-    """Rows that share some time with the window, which may be open on either side."""
+    """A filter for the rows that overlap the window, which may be open on either side."""
     lasts = Q(end=None) | Q(end__gt=F("start"))
     return lasts & (Q(end=None) | Q(end__gt=start) if start else Q()) & (Q(start__lt=end) if end else Q())

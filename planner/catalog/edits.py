@@ -15,7 +15,7 @@ from planner.catalog.tables import create_entry, current_catalog
 
 
 @transaction.atomic
-def save_unless_doubtful(
+def save_if_warnings_accepted(
     *, user: User, table: type[Entry], row: Entry | None, entry: Document, accepted: Collection[str]
 ) -> list[str]:
     """Adds the entry, or changes `row`, which comes from `access_entry(to_change=True)`.

@@ -74,7 +74,7 @@ def import_model(*, user: User, asked: ModelImport, file_name: str = "", dry_run
 
 
 def candidate_for(asked: ModelImport, file_name: str = "") -> Candidate:
-    """This can wait on the network, so call it outside any transaction."""
+    """Fetches and validates a model's config. It can wait on the network, so call it outside any transaction."""
     if asked.hf_id is None:
         config, title = storable(asked.hf_config, ("hf_config",)), _title_of(file_name)
         source = f"The file {file_name}" if file_name else "An uploaded config.json"
@@ -110,7 +110,7 @@ def _title_of(file_name: str) -> str:
 
 @transaction.atomic
 def import_models(*, user: User, candidates: Sequence[Candidate], dry_run: bool = False) -> list[ImportedModel]:
-    """A dry run makes the same writes and takes them back, so it is refused exactly where the import would be."""
+    """Saves all the models or none. A dry run makes the same writes and rolls them back, so it is refused alike."""
     require_contributor(user, ModelConfig)
     keys = [candidate.entry.key for candidate in candidates]
     if repeated := next((key for key in keys if keys.count(key) > 1), None):
@@ -148,7 +148,7 @@ def _write(user: User, candidate: Candidate, *, dry_run: bool) -> ImportedModel:
 
 
 def _shape(config: dict[str, Any]) -> Model:
-    """All of a config that a plan depends on."""
+    """The architecture that a config describes, without the keys that no plan depends on."""
     return replace(model_from_config(config), assumptions=())
 
 

@@ -36,7 +36,7 @@ def seed_catalog() -> None:
 
 
 def require_contributor(user: User, table: type[Entry]) -> None:
-    """Members add models. Hardware and prices are the admins'."""
+    """Raises unless the user may add to this table: members add models, and only admins add hardware and prices."""
     if table is ModelConfig:
         require_writer(user)
     else:
@@ -52,7 +52,7 @@ def create_entry(*, user: User, table: type[Row], entry: Document) -> Row:
 
 
 def access_entry(user: User, table: type[Row], key: str, *, to_change: bool = False) -> Row:
-    """With `to_change`, call it in a transaction: the catalog stays locked until that ends."""
+    """Looks up an entry. `to_change` checks the right to edit it, and locks the catalog until the transaction ends."""
     if to_change:
         lock_catalog()
     row = table._default_manager.filter(key=key.lower()).first()

@@ -86,7 +86,7 @@ def password(username: Username, role: RoleName = None, email: Email = None) -> 
 
 
 def sign_in_url(user: "User", port: int) -> str:
-    """Written out, since reversing the route would import every view."""
+    """Makes a one-time sign-in link. Its path is written out, since `reverse` would import every view."""
     from planner.accounts.credentials import create_sign_in_secret
 
     return f"{site_url(port)}/sign-in/{create_sign_in_secret(user=user)}/"

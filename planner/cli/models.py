@@ -80,7 +80,7 @@ def _candidate(source: str, key: str | None, name: str | None) -> "Candidate":
 
 
 def _is_local(source: str) -> bool:
-    """A path that does not exist is still not sent to Hugging Face as an id, where it looks like a path."""
+    """Whether a source is a file rather than a Hugging Face id. What looks like a path counts, even if missing."""
     looks_like_path = source.lower().endswith(".json") or source.startswith((".", "/", "~"))
     return "://" not in source and (source == "-" or looks_like_path or os.path.exists(source))  # noqa: PTH110
 

@@ -68,7 +68,7 @@ def sweeper(heartbeat: Annotated[Path | None, typer.Option(help="A file to touch
 
 
 def _listen(port: int) -> socket.socket:
-    """Bound before the site starts, so that a busy port is a plain error and an early visitor just waits."""
+    """Binds the port before the site starts, so that a busy port is a plain error and an early visitor just waits."""
     try:
         return socket.create_server(("127.0.0.1", port))
     except OSError as error:

@@ -13,12 +13,12 @@ from planner.core.errors import Refusal
 
 DEFAULT_PORT = 8000
 GC_THRESHOLD = 50_000
-"""With Python's 700, collecting takes a quarter of the time to start."""
+"""With Python's default of 700, garbage collection takes a quarter of the start-up time."""
 
 
 @contextmanager
 def django_started(*, migrate: bool = False, check: bool = False) -> Iterator[None]:
-    """`migrate` brings the database up to date, and `check` refuses one that is not.
+    """Sets Django up for a command. `migrate` brings the database up to date, and `check` refuses one that is not.
 
     Whatever the user can fix ends the command with one line and a non-zero status.
     """

@@ -13,7 +13,7 @@ BAR_CELLS = 20
 
 
 def printable(text: str) -> str:
-    """Users' text stays text: it cannot start a new line or an escape sequence."""
+    """Replaces unprintable characters with spaces, so that users' text cannot start a line or an escape sequence."""
     return "".join(char if char.isprintable() else " " for char in text)
 
 

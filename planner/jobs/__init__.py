@@ -1,1 +1,1 @@
-"""Work done in the background. The row is the truth, and a broker only says "look now"."""
+"""Background jobs. The queue is a database table, and a broker's message only tells a worker to check it."""

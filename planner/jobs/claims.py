@@ -1,4 +1,4 @@
-"""A worker's hold on a job."""
+"""How a worker claims a job, renews its lease and records the outcome."""
 
 import logging
 import threading
@@ -53,7 +53,7 @@ class Claim:
 
 
 def claim_job(job_id: int) -> Claim | None:
-    """None means that someone else has it or had it, as with a duplicate message."""
+    """Claims a queued job with one conditional UPDATE. None if another worker got it, as with a duplicate message."""
     queued = Job.objects.filter(pk=job_id, status=Status.QUEUED)
     job = queued.first()
     if job is None:

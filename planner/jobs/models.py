@@ -14,7 +14,7 @@ UNFINISHED = (Status.QUEUED, Status.RUNNING)
 
 
 class Job(models.Model):
-    """One piece of background work. What it works on points here, and `kind` picks one of `JOB_HANDLERS`.
+    """One piece of background work. Its subject has a foreign key to it, and `kind` picks one of `JOB_HANDLERS`.
 
     Its times come from the database's clock, so workers' clocks need not agree.
     """

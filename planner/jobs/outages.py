@@ -15,7 +15,7 @@ RETRY_S = 1.0
 
 @contextmanager
 def surviving_outage() -> Iterator[None]:
-    """For one turn of a loop: the next turn gets a new connection."""
+    """Wraps one iteration of a loop. If the database is down, it logs, waits, and lets the next one reconnect."""
     try:
         yield
     except (OperationalError, InterfaceError) as error:

@@ -1,4 +1,4 @@
-"""Putting jobs in the queue, and taking them out unfinished."""
+"""Queues, publishes and cancels jobs."""
 
 import logging
 from collections.abc import Iterable
@@ -17,16 +17,16 @@ from planner.jobs.models import UNFINISHED, Job, Status
 logger = logging.getLogger(__name__)
 
 # With Celery's defaults, publishing to a frozen Redis hangs for over 45 s.
-_IMPATIENT = {"socket_timeout": 1, "socket_connect_timeout": 1, "max_retries": 0}
+_SHORT_TIMEOUTS = {"socket_timeout": 1, "socket_connect_timeout": 1, "max_retries": 0}
 
 
 def enqueue(*, kind: str) -> Job:
-    """Call it in the transaction that saves what the job works on."""
+    """Queues one job. Call it in the transaction that saves what the job works on."""
     return enqueue_ranked(kind=kind, ranks=[0])[0]
 
 
 def enqueue_ranked(*, kind: str, ranks: Iterable[int]) -> list[Job]:
-    """A job at each rank. Work that someone is waiting for has rank 0, so any higher rank gives way to it."""
+    """Queues a job at each rank. Lower ranks run first, and work that someone is waiting for has rank 0."""
     jobs = Job.objects.bulk_create(Job(kind=kind, rank=rank) for rank in ranks)
     publish_on_commit([job.pk for job in jobs])
     return jobs
@@ -43,11 +43,11 @@ def publish_on_commit(job_ids: list[int]) -> None:
 
 
 def publish(job_ids: list[int]) -> None:
-    """Tells Celery's workers to look, once for each job. A failure loses nothing: the sweeper tries again."""
+    """Sends Celery one message for each job. A failure loses nothing, since the sweeper tries again."""
     if not (settings.REDIS_URL and job_ids):
         return
     try:
-        with app.connection_for_write(settings.REDIS_URL, transport_options=_IMPATIENT) as broker:
+        with app.connection_for_write(settings.REDIS_URL, transport_options=_SHORT_TIMEOUTS) as broker:
             for _ in job_ids:
                 app.send_task(RUN_NEXT_JOB, connection=broker, ignore_result=True)
     except (OperationalError, RedisError, OSError) as error:
@@ -58,7 +58,7 @@ def publish(job_ids: list[int]) -> None:
 
 
 def cancel(*, job: Job) -> None:
-    """A worker that is already on it finds its claim gone, and its result is dropped."""
+    """Cancels an unfinished job. A worker that is already on it loses its claim, and its result is dropped."""
     changed = cancel_unfinished(jobs=Job.objects.filter(pk=job.pk))
     job.refresh_from_db()
     if not changed:
@@ -66,5 +66,5 @@ def cancel(*, job: Job) -> None:
 
 
 def cancel_unfinished(*, jobs: QuerySet[Job]) -> int:
-    """Says how many there were."""
+    """Cancels those of the jobs that are queued or running, and returns their number."""
     return jobs.filter(status__in=UNFINISHED).update(status=Status.CANCELLED, finished_at=Now())

@@ -14,7 +14,7 @@ REPUBLISHED_HEAD = 200
 
 
 def sweep() -> None:
-    """Safe to run in several processes at once."""
+    """Requeues or fails jobs whose lease expired, and resends lost messages. Several processes may run it at once."""
     expired = Job.objects.filter(status=Status.RUNNING, lease_expires_at__lt=Now())
     expired = expired.alias(lost=F("attempt") - F("saved_attempt"))
     attempts = settings.JOB_MAX_ATTEMPTS

@@ -1,4 +1,4 @@
-"""Celery's one task. A message names no job, so the table's order holds whatever the broker's is."""
+"""Celery's only task. A message names no job, so jobs run in the table's order whatever the broker's is."""
 
 from planner.celery import RUN_NEXT_JOB, app
 from planner.jobs.outages import surviving_outage
@@ -6,7 +6,10 @@ from planner.jobs.runner import run_next_job
 
 
 def look_at_queue() -> None:
-    """An outage spends the message, which the sweeper repeats. The pause that follows spares the other messages."""
+    """Runs the next queued job.
+
+    A database outage uses up this message, which the sweeper resends. The wait that follows saves the other messages.
+    """
     with surviving_outage():
         run_next_job()
 

@@ -10,7 +10,7 @@ _LONGEST_ALARM_S = 10**8
 
 
 class OutOfTime(BaseException):
-    """Not an `Exception`, so that a handler which survives its own errors does not swallow it."""
+    """Raised in a job at its time limit. It is not an `Exception`, so that `except Exception` cannot swallow it."""
 
 
 def _interrupt(*_: object) -> NoReturn:
@@ -19,7 +19,7 @@ def _interrupt(*_: object) -> NoReturn:
 
 @contextmanager
 def time_limit(limit_s: float) -> Iterator[None]:
-    """Only the main thread gets signals, and that is where both kinds of worker run their jobs."""
+    """Raises `OutOfTime` after `limit_s`, by SIGALRM. That needs the main thread, where all workers run jobs."""
     if threading.current_thread() is not threading.main_thread():
         yield
         return

@@ -23,7 +23,7 @@ _INSTEAD = "download its config.json and give that instead"
 
 
 def plain_repo_id(typed: str) -> str:
-    """`Qwen/Qwen3-8B`, from that or from the address of the model's page."""
+    """Extracts a repository id, like `Qwen/Qwen3-8B`, from that id or from the address of the model's page."""
     page = _PAGE_ADDRESS.match(typed.strip())
     repo_id = page[1] if page else typed.strip()
     try:
@@ -51,7 +51,7 @@ def fetch_config(repo_id: str) -> dict[str, Any]:
 
 
 def _download(repo_id: str) -> bytes:
-    """Stops as soon as the body is too large to be a config."""
+    """Downloads a repository's config.json, and stops as soon as the body is too large to be one."""
     url = hf_hub_url(repo_id, "config.json", endpoint=os.environ.get("HF_ENDPOINT", "").rstrip("/") or None)
     token, deadline, body = get_token(), time.monotonic() + TIMEOUT_S, b""
     headers = {"Authorization": f"Bearer {token}"} if token else {}

@@ -12,17 +12,17 @@ from django.db.migrations.loader import MigrationLoader
 from planner.catalog.tables import seed_catalog
 from planner.core.errors import Conflict
 
-# Sign-ins and their throttle, uploads that wait for confirmation, and libraries' tables that hold nothing of ours.
+# The apps that a backup leaves out: sessions, the sign-in throttle, unconfirmed uploads and libraries' unused tables.
 DISPOSABLE_APPS = ("account", "auth", "axes", "contenttypes", "sessions", "socialaccount", "uploads")
 
 
 def applied_migrations(loader: MigrationLoader) -> set[tuple[str, str]]:
-    """Ridgeline's own, by app and name."""
+    """The applied migrations, by app and name, but for those of `DISPOSABLE_APPS`."""
     return {(app, name) for app, name in loader.applied_migrations or () if app not in DISPOSABLE_APPS}
 
 
 def migrate_and_seed() -> None:
-    """The lock lets `serve` and `token create` start together on a new home."""
+    """Migrates and seeds the catalog, under a file lock so that two commands can start together on a new home."""
     with (settings.HOME / "migrate.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         refuse_later_release(MigrationLoader(connection))
@@ -31,7 +31,10 @@ def migrate_and_seed() -> None:
 
 
 def require_migrated() -> None:
-    """A database that is away passes, since every part waits for it. No connection is left open for a fork to share."""
+    """Raises unless the database is at this release's migrations.
+
+    An unreachable database passes, since every process waits for it. No connection is left open for a fork to share.
+    """
     with suppress(OperationalError), closing(connection):
         executor = MigrationExecutor(connection)
         refuse_later_release(executor.loader)

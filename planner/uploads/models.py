@@ -4,7 +4,7 @@ from planner.accounts.models import User
 
 
 class Upload(models.Model):
-    """In the database, since the next request may reach another host."""
+    """A file that awaits confirmation. It is kept in the database, since the next request may reach another host."""
 
     user = models.ForeignKey(User, models.CASCADE, related_name="+")
     name = models.CharField(max_length=200)

@@ -76,8 +76,9 @@ def test_an_addition_passes_and_a_loss_is_named(change, loss):
 @pytest.mark.parametrize(("release", "section"), SECTIONS)
 def test_taking_one_thing_from_todays_surface_is_noticed(today, release, section):
     first = next(iter(RELEASES[release][section]))
-    less = today[section].copy()
-    less.remove(first) if isinstance(less, list) else less.pop(first)
+    less = [name for name in today[section] if name != first]
+    if isinstance(today[section], dict):
+        less = {name: today[section][name] for name in less}
     assert f"{first} is gone" in losses(RELEASES[release], today | {section: less}, section)
 
 

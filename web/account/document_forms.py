@@ -15,7 +15,7 @@ LONG_TEXT = 1000
 
 
 class ConfigField(forms.CharField):
-    """A `config.json`, as text."""
+    """A form field for a `config.json`, edited as text."""
 
     def prepare_value(self, value: Any) -> Any:
         return json.dumps(value, indent=2) if isinstance(value, dict) else value
@@ -28,7 +28,7 @@ class ConfigField(forms.CharField):
 
 
 def fields_of(document: type[Document], labels: Mapping[str, str]) -> dict[str, forms.Field]:
-    """In the document's order. A key with no label goes by its name."""
+    """A form field for each of the document's keys, in its order. A key with no label goes by its name."""
     schema = document.model_json_schema(mode="serialization")
     fields = {}
     for name, described in schema["properties"].items():
@@ -59,5 +59,5 @@ def initial_of(entry: Document) -> dict[str, Any]:
 
 
 def typed(form: forms.BaseForm, document: type[Document]) -> dict[str, Any]:
-    """A blank field is a key left out."""
+    """The form's values for the document's keys, leaving out the blank ones."""
     return {name: value for name in document.model_fields if (value := form.cleaned_data.get(name, "")) != ""}

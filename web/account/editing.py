@@ -1,4 +1,4 @@
-"""What these forms share: refusals shown in the form, and the version that an edit began from."""
+"""Helpers for edit forms: service errors shown as form errors, and optimistic locking by a hidden version field."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -27,7 +27,7 @@ def require_unchanged(request: HttpRequest, locked: Edited) -> None:
 
 @contextmanager
 def refusals_in(form: forms.BaseForm, fields: Mapping[str, str] | None = None) -> Iterator[None]:
-    """So that what was typed is not lost."""
+    """Turns a `SpecError` or `Conflict` into the form's errors, so that the page keeps what was typed."""
     try:
         yield
     except SpecError as error:

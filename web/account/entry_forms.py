@@ -1,4 +1,4 @@
-"""How each table's entries are listed and edited."""
+"""The form of each catalog table's entries, and the columns of its list."""
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
@@ -29,15 +29,15 @@ HINTS = {
 
 
 @dataclass(frozen=True)
-class Look:
+class TableLayout:
     groups: Mapping[str, Mapping[str, str]]
     """The form's headings, each with its fields and their labels."""
     columns: Mapping[str, Callable[[Any], str]]
-    """The list's headings, each with the way to its cell."""
+    """The list's headings, each with the function that makes its cell from a row."""
 
 
-LOOKS = {
-    "accelerators": Look(
+TABLE_LAYOUTS = {
+    "accelerators": TableLayout(
         {
             "The device": {"key": "Key", "name": "Name", "vendor": "Vendor", "year": "Year", "family": "Family"},
             "Memory": {
@@ -70,7 +70,7 @@ LOOKS = {
             "16-bit TFLOP/s": lambda row: words.whole(row.bf16_tflops or row.fp16_tflops),
         },
     ),
-    "clusters": Look(
+    "clusters": TableLayout(
         {
             "The cluster": {"key": "Key", "name": "Name", "accelerator": "Accelerator", "price": "Price"},
             "Its nodes": {"gpus_per_node": "GPUs a node", "node_network_gbit_per_gpu": "Network, Gbit/s a GPU"},
@@ -81,7 +81,7 @@ LOOKS = {
             "Gbit/s a GPU": lambda row: words.number(row.node_network_gbit_per_gpu),
         },
     ),
-    "prices": Look(
+    "prices": TableLayout(
         {
             "The price": {
                 "key": "Key",
@@ -107,7 +107,7 @@ LOOKS = {
             "A GPU-hour": lambda row: words.usd(row.as_document().effective_usd_per_gpu_hour),
         },
     ),
-    "models": Look(
+    "models": TableLayout(
         {"The model": {"key": "Key", "name": "Name", "hf_config": "config.json"}},
         {
             "Parameters": lambda row: words.count(row.counts["params_total"]),
@@ -121,10 +121,12 @@ class EntryForm(VersionedForm):
     def __init__(self, table: str, data: QueryDict | None, row: Entry | None) -> None:
         super().__init__(data, initial=initial_of(row.as_document()) | {"version": version_of(row)} if row else {})
         self.kind = TABLES[table].document
-        labels = {name: label for group in (*LOOKS[table].groups.values(), SOURCE) for name, label in group.items()}
+        labels = {
+            name: label for group in (*TABLE_LAYOUTS[table].groups.values(), SOURCE) for name, label in group.items()
+        }
         self.fields |= fields_of(self.kind, labels)
         others = [name for name in self.kind.model_fields if name not in labels]
-        self.layout = {**LOOKS[table].groups, "Other figures": others, "Where it comes from": SOURCE}
+        self.layout = {**TABLE_LAYOUTS[table].groups, "Other figures": others, "Where it comes from": SOURCE}
         for name in self.fields.keys() & HINTS.keys():
             self.fields[name].help_text = HINTS[name]
         self.fields["key"].disabled = row is not None

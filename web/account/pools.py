@@ -1,4 +1,4 @@
-"""The admins' way to the pools, whose own pages are under Capacity."""
+"""The admins' list of pools, which links to their pages under Capacity."""
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render

@@ -1,4 +1,4 @@
-"""What users keep for themselves: email, calendar feed and tokens."""
+"""A user's own settings pages: email, calendar feed, tokens and password."""
 
 from datetime import timedelta
 from typing import Any
@@ -86,7 +86,7 @@ def _profile_page(request: HttpRequest, user: User, form: EmailForm, **context: 
 @never_cache
 @page
 def tokens(request: HttpRequest, user: User) -> HttpResponse:
-    """The secret is in this answer alone: a redirect would need it to be stored."""
+    """Lists and creates tokens. A new secret is shown in this response, since a redirect would need it stored."""
     form, secret = TokenForm(posted(request)), None
     if form.is_valid():
         asked = form.cleaned_data

@@ -1,4 +1,4 @@
-"""Signing in by a link, and being turned away."""
+"""Signing in by a one-time link, and the pages for a refused or locked-out sign-in."""
 
 from http import HTTPStatus
 
@@ -22,20 +22,20 @@ MAY_RESET_UNTIL = "may_reset_password_until"
 def sign_in_by_link(request: HttpRequest, secret: str) -> HttpResponse:
     if _redeem(request, secret) or request.user.is_authenticated:
         return redirect("scenarios")
-    return _spent_link()
+    return _expired_link_page()
 
 
 @never_cache
 def welcome(request: HttpRequest, secret: str) -> HttpResponse:
-    """A link to send to someone. It waits for a click, since chat and mail programs open links to preview them."""
+    """The page of a link sent to someone. It signs in only on a POST, since chat and mail programs preview links."""
     if request.method == "POST":
-        return redirect("password") if _redeem(request, secret) else _spent_link()
+        return redirect("password") if _redeem(request, secret) else _expired_link_page()
     link = valid_sign_in_link(secret)
-    return render(request, "web/account/welcome.html", {"account": link.user}) if link else _spent_link()
+    return render(request, "web/account/welcome.html", {"account": link.user}) if link else _expired_link_page()
 
 
 def _redeem(request: HttpRequest, secret: str) -> bool:
-    """A link is how someone who forgot their password gets in, so for a while the old one is not asked for."""
+    """Signs in by a link. That is also how a forgotten password is reset, so for a while the old one is not needed."""
     user = redeem_sign_in_secret(secret=secret)
     if user is None:
         return False
@@ -44,7 +44,7 @@ def _redeem(request: HttpRequest, secret: str) -> bool:
     return True
 
 
-def _spent_link() -> HttpResponse:
+def _expired_link_page() -> HttpResponse:
     message = "This link has been used or has expired. Ask an admin for another, or run: ridgeline user link USER"
     return error_page(HTTPStatus.FORBIDDEN, message)
 
@@ -55,7 +55,7 @@ def sign_in_again(request: HttpRequest, status: HTTPStatus, refusal: str) -> Htt
 
 
 def locked_out(request: HttpRequest, response: HttpResponse, credentials: object) -> HttpResponse:
-    """What the throttle shows. It is the same whether or not the user exists, and whether the password was right."""
+    """The lockout page of django-axes. It hides whether the user exists, and whether the password was right."""
     wait_s = round(settings.AXES_COOLOFF_TIME.total_seconds())
     refusal = f"Too many wrong passwords for this name. Wait {wait_s // 60} minutes, or ask an admin for a link."
     refused = sign_in_again(request, HTTPStatus.TOO_MANY_REQUESTS, refusal)

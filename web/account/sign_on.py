@@ -40,7 +40,7 @@ PROVIDER_FAULTS = (RequestException, KeyError)
 @never_cache
 @require_POST
 def start(request: HttpRequest) -> HttpResponse:
-    """Someone who is signed in connects their account, where anyone else signs in."""
+    """Sends the browser to the provider, to sign in or to connect the account that is already signed in."""
     _require_provider()
     process = AuthProcess.CONNECT if "connect" in request.POST and request.user.is_authenticated else AuthProcess.LOGIN
     asked = request.POST.get("next", "")
@@ -49,7 +49,7 @@ def start(request: HttpRequest) -> HttpResponse:
         address = get_adapter().get_provider(request, PROVIDER_ID).redirect(request, process, next_url).url
     except PROVIDER_FAULTS as fault:
         return _failed(request, fault)
-    # The site's policy lets no form lead to another host, even through a redirect.
+    # The Content-Security-Policy lets no form lead to another host, even through a redirect.
     response = render(request, "web/account/leaving.html", {"address": address, "provider": settings.SIGN_ON})
     response["Refresh"] = f"0; url={address}"
     return response
@@ -84,11 +84,11 @@ class Adapter(DefaultSocialAccountAdapter):  # type: ignore[misc]
         return [SocialApp(provider="openid_connect", provider_id=PROVIDER_ID, settings=options, **client)]
 
     def pre_social_login(self, request: HttpRequest, sociallogin: SocialLogin) -> NoReturn:
-        """allauth has checked the state, and the ID token's issuer, audience and expiry."""
+        """Takes the sign-in over, once allauth has checked the state and the ID token's issuer, audience and expiry."""
         try:
-            raise ImmediateHttpResponse(_arrive(request, sociallogin))
+            raise ImmediateHttpResponse(_complete_sign_on(request, sociallogin))
         except Refusal as refusal:
-            raise ImmediateHttpResponse(_turned_away(request, refusal.status, str(refusal))) from None
+            raise ImmediateHttpResponse(_refusal_page(request, refusal.status, str(refusal))) from None
 
     def on_authentication_error(
         self, request: HttpRequest, provider: object, error: str, exception: Exception | None, extra_context: object
@@ -96,10 +96,10 @@ class Adapter(DefaultSocialAccountAdapter):  # type: ignore[misc]
         if exception:
             raise ImmediateHttpResponse(_failed(request, exception))
         cause = "was cancelled or refused" if error == AuthError.CANCELLED else "did not finish, or began elsewhere"
-        raise ImmediateHttpResponse(_turned_away(request, HTTPStatus.FORBIDDEN, f"Single sign-on {cause}. Try again."))
+        raise ImmediateHttpResponse(_refusal_page(request, HTTPStatus.FORBIDDEN, f"Single sign-on {cause}. Try again."))
 
 
-def _arrive(request: HttpRequest, sociallogin: SocialLogin) -> HttpResponse:
+def _complete_sign_on(request: HttpRequest, sociallogin: SocialLogin) -> HttpResponse:
     provider, claims = settings.SIGN_ON, _claims(sociallogin.account.extra_data)
     assert provider is not None
     if sociallogin.state["process"] == AuthProcess.CONNECT and request.user.is_authenticated:
@@ -111,7 +111,7 @@ def _arrive(request: HttpRequest, sociallogin: SocialLogin) -> HttpResponse:
 
 
 def _claims(answers: dict[str, Claims]) -> Claims:
-    """An address and its being verified must come from the same answer, about the same subject."""
+    """The ID token's claims, or else the user info's: `email` and `email_verified` must come from the same one."""
     token, profile = answers["id_token"], answers["userinfo"]
     if token["sub"] != profile["sub"]:
         raise OAuth2Error("The ID token and the user info are about different subjects.")
@@ -126,10 +126,10 @@ def _require_provider() -> None:
 def _failed(request: HttpRequest, fault: Exception) -> HttpResponse:
     logger.error("Single sign-on failed: %r, from %r", fault, fault.__cause__)
     message = "The single sign-on provider could not be reached, or its answer was not valid. The log has the cause."
-    return _turned_away(request, HTTPStatus.BAD_GATEWAY, message)
+    return _refusal_page(request, HTTPStatus.BAD_GATEWAY, message)
 
 
-def _turned_away(request: HttpRequest, status: HTTPStatus, message: str) -> HttpResponse:
+def _refusal_page(request: HttpRequest, status: HTTPStatus, message: str) -> HttpResponse:
     if request.user.is_authenticated:
         return error_page(status, message, request)
     return sign_in_again(request, status, message)

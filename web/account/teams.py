@@ -1,4 +1,4 @@
-"""Teams: everyone reads them, and admins write them."""
+"""The pages of teams, which everyone reads and admins edit."""
 
 from typing import Any
 

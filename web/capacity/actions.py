@@ -36,7 +36,7 @@ class ActionForm(GrantForm):
 
 @transaction.atomic
 def take_action(user: User, request_id: int, form: ActionForm) -> None:
-    """Only on the version that the page showed."""
+    """Takes the action that the form names, unless the request has changed since the page showed it."""
     asked, action = access_request(user, request_id, to_change=True), form.cleaned_data["action"]
     require_version(asked, form.cleaned_data["version"])
     reason = decisions.Reason.parse(form.given("reason")).reason

@@ -1,4 +1,4 @@
-"""What the capacity forms share. They hand on what was typed, and the planner's documents check it."""
+"""The base form and fields of the capacity pages. They pass on what was typed, and the planner validates it."""
 
 import re
 from collections.abc import Iterable
@@ -22,15 +22,17 @@ class Form(forms.Form):
     refused_with = HTTPStatus.BAD_REQUEST
 
     def offer(self, name: str, choices: Iterable[Any]) -> None:
+        """Sets the choices of a `ChoiceField`."""
         field = self.fields[name]
         assert isinstance(field, forms.ChoiceField)
         field.choices = list(choices)
 
     def given(self, *names: str) -> dict[str, Any]:
-        """An empty field is one that was left out."""
+        """The cleaned values of these fields, with None for an empty one."""
         return {name: None if self.cleaned_data[name] == "" else self.cleaned_data[name] for name in names}
 
     def refuse(self, refusal: SpecError | Refusal, fields: dict[str, str] | None = None) -> None:
+        """Shows a service's error as the form's errors. `fields` maps the error's field names to the form's."""
         if isinstance(refusal, SpecError):
             show_errors(self, refusal, fields=fields)
         else:
@@ -52,7 +54,7 @@ class MomentInput(forms.TextInput):
 
 
 class PercentField(forms.FloatField):
-    """Typed as a percentage, and cleaned to a fraction."""
+    """A field that is typed as a percentage, and cleaned to a fraction."""
 
     def clean(self, value: Any) -> float:
         return round((super().clean(value) or 0) / 100, 12)

@@ -28,8 +28,8 @@ from web.capacity.request_form import RequestForm, from_plan, from_request
 from web.pages import page, posted
 
 Save = Callable[[dict[str, Any], str], Request]
-"""From the form's fields and the version that it showed."""
-_IN_A_LINK = ("pool", "gpus", "start", "end", "runs", "contingency")
+"""Saves a request, given the form's values and the version that the form showed."""
+_PREFILLED_FROM_QUERY = ("pool", "gpus", "start", "end", "runs", "contingency")
 
 
 @page
@@ -40,7 +40,9 @@ def new_request(request: HttpRequest, user: User) -> HttpResponse:
     if not (pools and teams_to_act_for(user).exists()):
         return render(request, "web/capacity/not_yet.html", {"has_pools": bool(pools)})
     try:
-        initial = from_plan(user, plan, pools) | {name: request.GET[name] for name in _IN_A_LINK if name in request.GET}
+        initial = from_plan(user, plan, pools) | {
+            name: request.GET[name] for name in _PREFILLED_FROM_QUERY if name in request.GET
+        }
     except SpecError as refusal:
         raise Conflict(refusal.errors[0]["message"]) from None
 
@@ -57,7 +59,7 @@ def edit(request: HttpRequest, user: User, request_id: str) -> HttpResponse:
 
     @transaction.atomic
     def save(given: dict[str, Any], version: str) -> Request:
-        return edit_request(user=user, request=_as_shown(user, asked, version), fields=Filing.parse(given))
+        return edit_request(user=user, request=_lock_unchanged(user, asked, version), fields=Filing.parse(given))
 
     initial = from_request(asked, asked) | {"version": version_of(asked)}
     return _form_page(request, user, f"Edit request {asked}", asked, initial, save)
@@ -70,7 +72,7 @@ def amend(request: HttpRequest, user: User, request_id: str) -> HttpResponse:
 
     @transaction.atomic
     def save(given: dict[str, Any], version: str) -> Request:
-        return amend_request(user=user, request=_as_shown(user, asked, version), changes=given)
+        return amend_request(user=user, request=_lock_unchanged(user, asked, version), changes=given)
 
     initial = from_request(asked, asked.booking) | {"version": version_of(asked)}
     amendment = Request(author=user, plan=asked.plan, amends=asked.booking)
@@ -83,7 +85,8 @@ def filed(request: HttpRequest, asked: Request) -> HttpResponse:
     return redirect("request", asked.pk)
 
 
-def _as_shown(user: User, asked: Request, version: str) -> Request:
+def _lock_unchanged(user: User, asked: Request, version: str) -> Request:
+    """Locks the request, and raises if it is no longer at the version that the form showed."""
     locked = access_request(user, asked.pk, to_change=True)
     require_version(locked, version)
     return locked
@@ -92,8 +95,8 @@ def _as_shown(user: User, asked: Request, version: str) -> Request:
 def _form_page(
     request: HttpRequest, user: User, title: str, base: Request, initial: dict[str, Any], save: Save
 ) -> HttpResponse:
-    """Only the buttons named `save` save. Any other post is for the preview."""
-    form = RequestForm(user, _with_cover(posted(request)), initial, base)
+    """Renders the request form with its preview. A POST saves only if it comes from a button named `save`."""
+    form = RequestForm(user, _with_suggested_contingency(posted(request)), initial, base)
     if "HX-Request" in request.headers:
         return render(request, "web/capacity/preview.html", _preview(user, base, form))
     if "save" in request.POST and form.is_valid():
@@ -107,8 +110,8 @@ def _form_page(
     return render(request, "web/capacity/form.html", context, status=form.http_status)
 
 
-def _with_cover(data: Any) -> Any:
-    """Takes up the contingency that the preview offered, and empties the term that follows from it."""
+def _with_suggested_contingency(data: Any) -> Any:
+    """Applies the preview's suggested contingency to the posted data, and clears the field that is derived from it."""
     if data is None or "cover" not in data:
         return data
     percent, _, follows = data["cover"].partition(" ")

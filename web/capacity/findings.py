@@ -10,7 +10,7 @@ from planner.presentation.summary import Figure
 
 @dataclass(frozen=True)
 class AgainstPlan:
-    """Two bars on one scale. The plan's has its range, and the contingency beyond it."""
+    """The two bars that compare what a request asks for with what its plan needs, with its range and contingency."""
 
     unit: str
     asked: float
@@ -21,7 +21,7 @@ class AgainstPlan:
 
     @property
     def places(self) -> dict[str, str]:
-        """As percentages of the scale."""
+        """Each figure's position on the bars' shared scale, as a CSS percentage."""
         figures = {"asked": self.asked, "needed": self.needed, "low": self.low, "high": self.high}
         figures["with_contingency"] = self.with_contingency
         return {name: f"{0.99 * figure / max(figures.values()):.2%}" for name, figure in figures.items()}
@@ -62,7 +62,7 @@ def _cost(check: RequestCheck) -> Figure:
 
 
 def _budget(asked: Request, check: RequestCheck) -> Figure:
-    """In the tightest of the periods that the request touches."""
+    """The budget left after the request, in the tightest of the periods that it overlaps."""
     if not check["budget"]:
         return Figure("Budget left", words.ABSENT, "the team has no budget")
     period = min(check["budget"], key=lambda period: period["left_gpu_hours"])

@@ -1,4 +1,4 @@
-"""All requests, and those that wait for a reviewer."""
+"""The list of all requests, and the review queue."""
 
 from django import forms
 from django.core.paginator import Paginator
@@ -60,7 +60,7 @@ def queue(request: HttpRequest, user: User) -> HttpResponse:
 
 
 def with_shortfalls(waiting: list[Request]) -> list[tuple[Request, int | None]]:
-    """Each with the GPUs that its pool lacks for the rest of its window, or None if that is over."""
+    """Pairs each request with the GPUs that its pool lacks for the rest of its window, or None if that is over."""
     return [(asked, _shortfall(asked)) for asked in waiting]
 
 

@@ -48,7 +48,7 @@ def pool_chart(request: HttpRequest, user: User, slug: str) -> HttpResponse:
 
 
 def _charts(pools: list[Pool]) -> list[Chart]:
-    """Without their tables, which each pool's own page has."""
+    """Each pool's timeline chart, without the table that the pool's own page has."""
     return [
         replace(timeline.chart(pool.name, "GPUs booked and asked for, and the pool’s size.", height=210), table=None)
         for pool, timeline in zip(pools, timelines(pools, *usual_window(None, None, "day")), strict=True)

@@ -42,7 +42,7 @@ class PoolForm(fields.Form):
     version = forms.CharField(required=False, widget=forms.HiddenInput)
 
     def __init__(self, data: Any, pool: Pool | None) -> None:
-        super().__init__(data, initial=_as_typed(pool) if pool else {})
+        super().__init__(data, initial=_initial(pool) if pool else {})
         catalog = current_catalog()
         tables: dict[str, Mapping[str, Any]] = {"Accelerators": catalog.accelerators, "Clusters": catalog.clusters}
         hardware = [(label, [(key, row.name or key) for key, row in table.items()]) for label, table in tables.items()]
@@ -70,7 +70,7 @@ class PoolForm(fields.Form):
         return PoolFields.parse(given | {"size_changes": changes})
 
     def paths(self) -> dict[str, str]:
-        """From a size change's place in the document to its fields."""
+        """Maps error paths, like `size_changes.0.gpus`, to the names of the form's fields."""
         rows = enumerate(self._filled_rows())
         return {
             f"size_changes.{row}.{part}": name for row, names in rows for part, name in zip(PARTS, names, strict=True)
@@ -81,7 +81,7 @@ class PoolForm(fields.Form):
         return [names for names in rows if any(self.cleaned_data[name] for name in names)]
 
 
-def _as_typed(pool: Pool) -> dict[str, Any]:
+def _initial(pool: Pool) -> dict[str, Any]:
     own = {"name": pool.name, "slug": pool.slug, "gpus": pool.gpus, "partitions": ", ".join(pool.partitions)}
     changes = {
         f"change_{part}_{place}": getattr(change, part)

@@ -49,7 +49,7 @@ def pool_detail(request: HttpRequest, user: User, slug: str) -> HttpResponse:
 
 
 def _used(pool: Pool, start: datetime, end: datetime) -> Level | None:
-    """Over the whole days that the imported usage covers."""
+    """The pool's mean GPUs in use each day, over the whole days that the imported usage covers."""
     span = UsageSpan.objects.filter(pool=pool).first()
     if span is None or span.start_s is None or span.end_s is None:
         return None
@@ -71,5 +71,5 @@ def _booking_rows(bookings: list[Booking], start: datetime, end: datetime) -> li
 
 
 def _place(at: datetime, start: datetime, end: datetime) -> float:
-    """As a percentage of the window."""
+    """A time's position in the window, as a percentage."""
     return round(100 * min(max((at - start) / (end - start), 0), 1), 2)

@@ -22,7 +22,7 @@ from planner.core.moments import next_hour, now
 from planner.reports.requests import bookings_report
 from web.capacity.actions import ActionForm, GrantForm, take_action
 from web.capacity.findings import against_plan, check_figures
-from web.capacity.timeline import AROUND_A_REQUEST, request_timeline
+from web.capacity.timeline import REQUEST_MARGIN, request_timeline
 from web.pages import page
 
 
@@ -49,36 +49,36 @@ def request_detail(request: HttpRequest, user: User, request_id: str) -> HttpRes
         "events": list(asked.events.all()),
         "next_in_queue": review_queue().exclude(pk=asked.pk).first(),
         **_booking(asked),
-        **_checked(user, asked, GrantForm(form.data if form.is_bound else {})),
+        **_check_context(user, asked, GrantForm(form.data if form.is_bound else {})),
     }
     return render(request, "web/capacity/request.html", context, status=form.http_status)
 
 
 @page
 def recheck(request: HttpRequest, user: User, request_id: str) -> HttpResponse:
-    """The check alone, for the terms that a reviewer is typing."""
+    """Renders only the check, for the terms that a reviewer is typing."""
     asked = access_request(user, int(request_id))
     require_version(asked, request.GET.get("version", ""))
-    return render(request, "web/capacity/recheck.html", _checked(user, asked, GrantForm(request.GET)))
+    return render(request, "web/capacity/recheck.html", _check_context(user, asked, GrantForm(request.GET)))
 
 
 def _booking(asked: Request) -> dict[str, Any]:
     if not hasattr(asked, "booking"):
         return {}
     (booking,) = bookings_report(bookings=Booking.objects.filter(request=asked)).to_dict("records")
-    window_start = asked.booking.start - AROUND_A_REQUEST
+    window_start = asked.booking.start - REQUEST_MARGIN
     return {"booking": booking, "amendments": asked.booking.amendments.all(), "window_start": window_start}
 
 
-def _checked(user: User, asked: Request, form: GrantForm) -> dict[str, Any]:
-    """Terms that cannot be granted are named, and the check is then of those asked for."""
+def _check_context(user: User, asked: Request, form: GrantForm) -> dict[str, Any]:
+    """The template context of a request's check: of the typed terms if they can be granted, else of its own."""
     check = None
     if asked.status == Status.SUBMITTED and form.is_valid():
         try:
             check = check_request(asked, form.grant())
         except SpecError as refusal:
             form.refuse(refusal)
-    check, is_open = check or _as_it_stands(asked), asked.status in UNDECIDED
+    check, is_open = check or _current_check(asked), asked.status in UNDECIDED
     terms, wanted = Terms(check["gpus"], check["start"], check["end"]), Terms.of(asked).in_whole_nodes(asked.pool)
     return {
         "asked": asked,
@@ -99,12 +99,12 @@ def _checked(user: User, asked: Request, form: GrantForm) -> dict[str, Any]:
 
 
 def _postponed(terms: Terms) -> Terms | None:
-    """The same length from the next hour, if the start has passed."""
+    """The same terms moved to the next hour, or None if their start has not passed."""
     return Terms.lasting(terms.gpus, next_hour(now()).timestamp(), terms.duration_s) if terms.start < now() else None
 
 
-def _as_it_stands(asked: Request) -> RequestCheck:
-    """On the terms granted, if any. An amendment's booking holds only the rest of a run, so it is checked as asked."""
+def _current_check(asked: Request) -> RequestCheck:
+    """Checks the granted terms, if any. An amendment books only the rest of a run, so it is checked as asked for."""
     if hasattr(asked, "booking") and not asked.amends:
         booking = asked.booking
         with suppress(SpecError):  # The pool's nodes may have changed since.

@@ -28,7 +28,7 @@ from web.charts import Chart
 
 MAX_STEPS = 400
 """Beyond this many changes, the chart shows averages over equal steps."""
-AROUND_A_REQUEST, OF_AN_ENDLESS_ONE = 14 * DAY, 90 * DAY
+REQUEST_MARGIN, OPEN_ENDED_SPAN = 14 * DAY, 90 * DAY
 
 
 @dataclass(frozen=True)
@@ -60,11 +60,11 @@ class Timeline:
         return Chart(title, description, draw_timeline(steps, used), Section(title, columns, rows), height)
 
 
-def timelines(pools: Sequence[Pool], start: datetime, end: datetime, *, but: int = 0) -> list[Timeline]:
-    """`but` is the id of a request that is not to count as waiting."""
+def timelines(pools: Sequence[Pool], start: datetime, end: datetime, *, exclude_id: int = 0) -> list[Timeline]:
+    """A timeline for each pool. The request whose id is `exclude_id` does not count as waiting."""
     window = overlapping(start, end)
     booked = booked_by_holder(Booking.objects.filter(window, pool__in=pools))
-    pending = pending_by_holder(pending_requests(pools).filter(window).exclude(pk=but))
+    pending = pending_by_holder(pending_requests(pools).filter(window).exclude(pk=exclude_id))
     hours = Counter[int]()
     for holder, intervals in booked.items():
         hours[holder.team_id] += int(Level.of(intervals).gpu_hours(np.array([start.timestamp(), end.timestamp()]))[0])
@@ -82,7 +82,10 @@ def timelines(pools: Sequence[Pool], start: datetime, end: datetime, *, but: int
 
 
 def _team_bands(hours: Counter[int]) -> dict[Band, set[int]]:
-    """Where there are colours enough, a team has the same one on every page. Otherwise the largest get them."""
+    """The chart's bands with their teams' ids. A team keeps its colour on every page, unless there are too few colours.
+
+    Then the teams with the most hours get them, and the rest share a band.
+    """
     teams = named_teams([])
     if len(teams) > len(TEAM_COLOURS):
         largest = {team_id for team_id, _ in hours.most_common(len(TEAM_COLOURS))}
@@ -96,10 +99,10 @@ def _team_bands(hours: Counter[int]) -> dict[Band, set[int]]:
 
 
 def request_timeline(asked: Request, terms: Terms) -> Chart:
-    """An undecided request lies on top of the bookings, where it shows whether it stays under the pool's size."""
-    start = midnight(terms.start - AROUND_A_REQUEST)
-    end = midnight((terms.end or max(terms.start, now()) + OF_AN_ENDLESS_ONE) + 2 * AROUND_A_REQUEST)
-    (timeline,) = timelines([asked.pool], start, end, but=asked.pk)
+    """The chart of a request's pool. An undecided request is stacked on the bookings, to show whether it fits."""
+    start = midnight(terms.start - REQUEST_MARGIN)
+    end = midnight((terms.end or max(terms.start, now()) + OPEN_ENDED_SPAN) + 2 * REQUEST_MARGIN)
+    (timeline,) = timelines([asked.pool], start, end, exclude_id=asked.pk)
     if asked.status not in UNDECIDED:
         return timeline.chart(f"{asked.pool.name} around that time", "GPUs booked by each team, and the pool’s size.")
     added = added_gpus(asked, terms)

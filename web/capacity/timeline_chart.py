@@ -17,7 +17,7 @@ class Band(NamedTuple):
     label: str
     colour: str
     is_booked: bool = True
-    """What is only asked for is pale, inside a dashed outline."""
+    """False for GPUs that are only requested, which are drawn pale inside a dashed outline."""
 
 
 TEAM_COLOURS, OTHER_TEAMS = SERIES[:6], Band("Other teams", SERIES[7])
@@ -26,12 +26,12 @@ THIS = Band("This request", "var(--this-request)", is_booked=False)
 
 STEPS: Final = "step-after"
 HEADROOM = 1.12
-"""Above the highest line, for the labels."""
+"""The top of the y axis over the highest line, which leaves room for the labels."""
 
 
 @dataclass(frozen=True)
 class Steps:
-    """GPUs from each bound until the next."""
+    """A timeline sampled for drawing: each series holds the GPUs from one bound until the next."""
 
     bounds_s: Floats
     bands: dict[Band, Floats]
@@ -100,7 +100,7 @@ def _stacked(steps: Steps) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
 
 
 def _outline(bounds_s: Floats, name: str, floor: Floats, top: Floats) -> list[dict[str, Any]]:
-    """Up the side, along the top and down again, for each stretch in which the band has any GPUs."""
+    """The points of a band's outline: up, along the top and down again, for each stretch in which it has GPUs."""
     turns = np.flatnonzero(np.diff(np.concatenate([[False], top > floor, [False]])))
     points = []
     for first, last in zip(turns[::2], turns[1::2], strict=True):
@@ -114,7 +114,7 @@ def _outline(bounds_s: Floats, name: str, floor: Floats, top: Floats) -> list[di
 
 
 def _points(bounds_s: Floats, **series: Floats) -> list[dict[str, Any]]:
-    """The last step is repeated at its end, so that it is drawn."""
+    """The chart's points for these step series. The last step is repeated at its end, so that it is drawn."""
     return [
         {"time": 1000 * time_s} | {key: gpus[min(step, len(gpus) - 1)] for key, gpus in series.items()}
         for step, time_s in enumerate(bounds_s)

@@ -1,4 +1,4 @@
-"""Usage and existing bookings from files. The file stays chosen while its dry run is read, and is then sent again."""
+"""The pages that import usage and bookings. The browser sends the file twice: for the dry run, and to confirm."""
 
 from collections.abc import Callable, Mapping
 from typing import IO, Any

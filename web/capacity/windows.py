@@ -1,4 +1,4 @@
-"""The stretch of time that a page shows."""
+"""The form that picks the dates that a capacity page shows."""
 
 from datetime import UTC, datetime, time
 from urllib.parse import urlencode
@@ -14,7 +14,7 @@ LONGEST = 5 * 366 * DAY
 
 
 def report_query(start: datetime, end: datetime, **filters: str | None) -> str:
-    """What narrows a download to what the page shows."""
+    """The query parameters that narrow a report's download to what the page shows."""
     given = {name: value for name, value in filters.items() if value}
     return "&" + urlencode({"from": start.date(), "to": end.date(), **given})
 
@@ -24,7 +24,7 @@ class WindowForm(fields.Form):
     end = forms.DateField(label="To", required=False, widget=forms.DateInput({"type": "date"}))
 
     def window(self) -> tuple[datetime, datetime]:
-        """The fields are filled in with it. A window that makes no sense is marked, and gives way to the usual one."""
+        """The chosen start and end, which also fill the fields. An invalid choice gets an error and the default."""
         if self.is_valid():
             try:
                 start, end = usual_window(self._midnight("start"), self._midnight("end"), "day")

@@ -1,1 +1,1 @@
-"""Small questions answered at once, and the catalogs."""
+"""The Explore pages: calculators that answer at once, and the hardware and model catalogs."""

@@ -1,4 +1,4 @@
-"""The questions. Each is a spec in the query string, so that its address can be shared."""
+"""The Explore pages' forms. Each reads a spec from the query string, so that its address can be shared."""
 
 import re
 from typing import Any, ClassVar, get_args
@@ -17,10 +17,10 @@ from web.spec_fields import choice, code, options_of, text
 from web.typed_lists import split_list
 
 
-class Question(forms.Form):
+class SpecForm(forms.Form):
     kind: ClassVar[str]
     example: ClassVar[dict[str, str]] = {}
-    """What stands for the fields that the address leaves out."""
+    """The default values of the fields that the query string leaves out."""
     lists: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self, query: QueryDict) -> None:
@@ -32,7 +32,7 @@ class Question(forms.Form):
         return {"kind": self.kind, **given, **lists}
 
     def answer(self, **fixed: object) -> Any:
-        """The result, or else None, with the errors beside their fields."""
+        """Estimates the form's spec. If it is invalid, this adds the errors to their fields and returns None."""
         try:
             return estimate(spec=self.spec() | fixed) if self.is_valid() else None
         except SpecError as refusal:
@@ -47,7 +47,7 @@ def _items(name: str, typed: str) -> list[str]:
     return split_list(re.sub("[×x]", " ", typed.strip().strip("[]()")), field=name)
 
 
-class MatmulForm(Question):
+class MatmulForm(SpecForm):
     kind, lists = "matmul", ("tile",)
     example: ClassVar = {"hardware": "h100-sxm", "m": "4096", "n": "4096", "k": "4096", "precision": "bf16"}
 
@@ -67,14 +67,14 @@ class MatmulForm(Question):
         self.fields["hardware"].widget.choices = options_of(Accelerator)
 
 
-class ChainForm(Question):
+class ChainForm(SpecForm):
     kind, lists = "chain", ("dims",)
     example: ClassVar = {"dims": "8192 4096 16 4096"}
 
     dims = text("Edges of the matrices", "10 100 5 is A, of 10×100, times B, of 100×5. Give three or more.")
 
 
-class PrecisionForm(Question):
+class PrecisionForm(SpecForm):
     kind, lists = "precision", ("values",)
     example: ClassVar = {"values": "3.14159 0.1 257 0.001 -42.42", "precision": "bf16"}
 
@@ -82,7 +82,7 @@ class PrecisionForm(Question):
     precision = choice("Format", get_args(FloatFormat), "fp8 is e4m3, and fp4 is e2m1.")
 
 
-class ModelForm(Question):
+class ModelForm(SpecForm):
     kind = "model"
 
     seq_len = text("Sequence length", "8k is 8,192 tokens.", blank="The default")

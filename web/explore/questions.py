@@ -13,7 +13,7 @@ from planner.presentation import summarise
 from planner.presentation.explore import formats_section
 from web.charts.explore import chain_chart, formats_chart
 from web.charts.matmul import matmul_charts
-from web.explore.forms import ChainForm, MatmulForm, PrecisionForm, Question
+from web.explore.forms import ChainForm, MatmulForm, PrecisionForm, SpecForm
 from web.pages import page
 
 
@@ -22,14 +22,14 @@ def matmul(request: HttpRequest, user: User) -> HttpResponse:
     form = MatmulForm(request.GET)
     result = form.answer()
     charts = matmul_charts(MatmulSpec.parse(form.spec()), result, current_catalog()) if result else []
-    return _answered(request, "matmul", form, result, charts=charts)
+    return _result_page(request, "matmul", form, result, charts=charts)
 
 
 @page
 def chain(request: HttpRequest, user: User) -> HttpResponse:
     form = ChainForm(request.GET)
     result = form.answer()
-    return _answered(request, "chain", form, result, charts=[chain_chart(result)] if result else [])
+    return _result_page(request, "chain", form, result, charts=[chain_chart(result)] if result else [])
 
 
 @page
@@ -37,13 +37,13 @@ def precision(request: HttpRequest, user: User) -> HttpResponse:
     form = PrecisionForm(request.GET)
     result = form.answer()
     if result is None:
-        return _answered(request, "precision", form, None)
+        return _result_page(request, "precision", form, None)
     spec = PrecisionSpec.parse(form.spec())
     every = [estimate_precision(spec.model_copy(update={"precision": name})) for name in get_args(FloatFormat)]
     more = {"charts": [formats_chart(every, result)], "sections": [formats_section(every, spec.precision)]}
-    return _answered(request, "precision", form, result, **more)
+    return _result_page(request, "precision", form, result, **more)
 
 
-def _answered(request: HttpRequest, name: str, form: Question, result: Any, **more: object) -> HttpResponse:
+def _result_page(request: HttpRequest, name: str, form: SpecForm, result: Any, **more: object) -> HttpResponse:
     context = {"form": form, "summary": result and summarise(result), **more}
     return render(request, f"web/explore/{name}.html", context)

@@ -1,4 +1,4 @@
-"""Tables that sort by the column that the address names."""
+"""Sorts a table by the column that the `sort` query parameter names."""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ Columns = Mapping[str, tuple[str, str, Callable[[Item], Any]]]
 
 
 def sorted_by(items: Iterable[Item], columns: Columns[Item], sort: str) -> tuple[list[Item], list[Heading]]:
-    """`-name` descends. By default it is the first column, and rows that lack the value always come last."""
+    """Sorts by the named column, or else the first, and makes the headings. `-name` descends. Blanks come last."""
     name, descends = sort.removeprefix("-"), sort.startswith("-")
     if name not in columns:
         name, descends = next(iter(columns)), False

@@ -1,4 +1,4 @@
-"""Django writes a form's files to disk before any view can refuse them, so their stated size is checked first."""
+"""Middleware that refuses oversized uploads by their Content-Length, since Django spools files before any view runs."""
 
 from http import HTTPStatus
 

@@ -1,4 +1,4 @@
-"""Preview, then confirm: the way that every import goes.
+"""The two steps that the import pages share: preview, then confirm.
 
 The first submission holds the files and shows a dry run. Confirming repeats the dry run, and imports only if that still
 says what the user read.
@@ -33,7 +33,7 @@ class FileChooser(forms.FileInput):
 
 
 class ImportForm(forms.Form):
-    """The files are read from the request, so this field only draws the control and holds its errors."""
+    """The base form of an import. Files come from the request, so `file` only draws the control and its errors."""
 
     file = forms.Field(required=False, widget=FileChooser())
 

@@ -24,7 +24,7 @@ def ical_feed(bookings: QuerySet[Booking], site_url: str) -> bytes:
 
 
 def _event(series: list[Booking], site_url: str) -> Event:
-    """One that was cancelled stays in the feed, since calendars keep an event that only vanishes."""
+    """One event for a series of bookings. A cancelled one is marked so, since calendars keep events that vanish."""
     newest, held = series[-1], [booking for booking in series if booking.end != booking.start]
     request, cancelled = newest.request, newest.request.status == Status.CANCELLED
     start, end = (held[0].start, held[-1].end) if held else (newest.start, newest.granted_end)

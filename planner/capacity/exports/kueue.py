@@ -20,7 +20,7 @@ _RESOURCES = {"cdna": "amd.com/gpu", "gaudi": "habana.ai/gaudi", "tpu": "google.
 
 
 def kueue_quotas(pools: Sequence[Pool], teams: Sequence[Team], at: datetime) -> str:
-    """A team whose bookings have ended gets a quota of 0, since applying the file deletes nothing."""
+    """The teams' ClusterQueues as YAML. One whose bookings have ended gets a quota of 0, as applying deletes none."""
     bookings = Booking.objects.filter(pool__in=pools, team__in=teams).order_by()
     held = bookings.filter(holding(at)).values_list("team", "pool")
     gpus = {(team_id, pool_id): total for team_id, pool_id, total in held.annotate(Sum("gpus"))}
@@ -35,7 +35,7 @@ def kueue_quotas(pools: Sequence[Pool], teams: Sequence[Team], at: datetime) -> 
 
 
 def _names(ours: list[str]) -> list[str]:
-    """As Kubernetes allows them."""
+    """Turns names into valid Kubernetes names, and refuses any that would be empty or collide."""
     names = [re.sub("[^a-z0-9]+", "-", name.lower())[:63].strip("-") for name in ours]
     for name, each in zip(names, ours, strict=True):
         if not name or names.count(name) > 1:
@@ -49,7 +49,7 @@ def _resource(pool: Pool) -> str:
 
 
 def _queue(name: str, quotas: dict[str, tuple[Pool, int]]) -> dict[str, Any]:
-    """A resource can be in only one group, and each of a group's flavors must list all its resources."""
+    """One team's ClusterQueue. Kueue allows a resource in only one group, each of whose flavors must list them all."""
     devices = sorted({_resource(pool) for pool, _ in quotas.values()})
     flavors = [
         {

@@ -10,7 +10,7 @@ from planner.core.moments import now
 
 
 def slurm_script(bookings: QuerySet[Booking]) -> str:
-    """Reservations that were given up go first, so that their nodes are free for the rest."""
+    """The commands, a line each. Deletions come first, so that their nodes are free for the other reservations."""
     at = now()
     open_grants = bookings.filter(Q(granted_end=None) | Q(granted_end__gt=at)).select_related("pool", "team")
     deletes, updates, creates = [], [], []
@@ -27,7 +27,10 @@ def slurm_script(bookings: QuerySet[Booking]) -> str:
 
 
 def _reservation(booking: Booking, at: datetime) -> list[str]:
-    """With no size, Slurm would reserve the whole partition. It refuses a start that is long past."""
+    """The arguments of `scontrol create reservation`.
+
+    With no size, Slurm would reserve the whole partition. It also refuses a start that is long past.
+    """
     pool = booking.pool
     nodes, part = divmod(booking.gpus, pool.gpus_per_node)
     return [

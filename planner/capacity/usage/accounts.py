@@ -1,4 +1,4 @@
-"""Whose usage is whose. Records keep the scheduler's name, so a team that is made later still gets its hours."""
+"""Maps scheduler accounts to teams. Records keep the account's name, so a team made later still gets its hours."""
 
 from collections.abc import Collection
 

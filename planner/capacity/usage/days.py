@@ -1,4 +1,4 @@
-"""Usage summed by account and day: kept in step with the records, and read as levels."""
+"""Usage summed by account and day: the updates that keep `UsageDay` in step with the records, and its queries."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -24,7 +24,7 @@ class DayChanges:
         self._hourly: dict[str, dict[int, Floats]] = defaultdict(dict)
 
     def add(self, jobs: pd.DataFrame, sign: int = 1) -> None:
-        """A job's GPU time is spread evenly from its start to its end."""
+        """Adds these jobs or, with a `sign` of -1, subtracts them. A job's GPU time is spread evenly over its run."""
         for account, own in jobs.groupby("account"):
             start_s, end_s, gpu_seconds = own[["start_s", "end_s", "gpu_seconds"]].to_numpy(float).T
             end_s = np.maximum(end_s, start_s + 1)
@@ -74,7 +74,10 @@ def hourly_gpus(days: Iterable[tuple[int, bytes | memoryview]]) -> Floats:
 
 
 def used_gpu_hours(days: QuerySet[UsageDay], bounds_s: Floats, by: str) -> dict[object, Floats]:
-    """Between each bound and the next, for each `pool` or `account`. Hours are read only where a bound splits a day."""
+    """The GPU-hours used between each bound and the next, by `pool` or by `account`.
+
+    The hourly figures are read only for the days that a bound splits.
+    """
     days = days_within(days, bounds_s[0], bounds_s[-1])
     split_s = np.unique(bounds_s[bounds_s % DAY_S > 0] // DAY_S * DAY_S).astype(int).tolist()
     whole, split = defaultdict(list), defaultdict(list)

@@ -1,4 +1,4 @@
-"""Takes a scheduler's export into a pool, all or nothing."""
+"""Imports a scheduler's export into a pool's usage, in one transaction."""
 
 import re
 from collections import Counter, defaultdict
@@ -17,10 +17,10 @@ from planner.accounts.models import User
 from planner.accounts.teams import teams_by_any_name
 from planner.capacity.models import Pool
 from planner.capacity.usage.accounts import UNASSIGNED
+from planner.capacity.usage.key_counter import KeyCounter
 from planner.capacity.usage.plain import PlainReader
-from planner.capacity.usage.records import ledger_of
+from planner.capacity.usage.records import usage_writer
 from planner.capacity.usage.sacct import SacctReader
-from planner.capacity.usage.seen import Seen
 from planner.files.tables import read_table
 from planner.presentation import words
 
@@ -54,46 +54,46 @@ class UsageImport(TypedDict):
 def import_usage(
     *, user: User, pool: Pool, source: bytes | IO[bytes], zone: tzinfo = UTC, dry_run: bool = False
 ) -> UsageImport:
-    """A `sacct` export is known by its AllocTRES column."""
+    """Imports a `sacct` export, which is recognised by its AllocTRES column, or a plain table of jobs."""
     require_admin(user)
     chunks = read_table(
         source, COLUMNS, required=["start"], free_text=["job"], field="", most_bytes=MAX_BYTES, most_rows=MAX_ROWS
     )
     first = next(chunks, None)  # The whole upload has arrived before the transaction begins.
     sacct, plain = SacctReader(zone, pool.partitions), PlainReader(zone)
-    tally = _Tally()
-    with ledger_of(pool, dry_run=dry_run) as ledger:
+    totals = _Totals()
+    with usage_writer(pool, dry_run=dry_run) as writer:
         for rows in chain([first] if first else [], chunks):
             jobs = sacct.jobs(rows) if "tres" in rows else plain.jobs(rows)
             if jobs.empty:
                 continue
-            jobs = ledger.upsert(jobs.sort_values(["end_s"], kind="stable").drop_duplicates("key", keep="last"))
-            tally.add(jobs)
+            jobs = writer.upsert(jobs.sort_values(["end_s"], kind="stable").drop_duplicates("key", keep="last"))
+            totals.add(jobs)
     teams = teams_by_any_name()
     by_team: dict[str, float] = defaultdict(float)
-    for account, hours in sorted(tally.gpu_hours_by_account.items()):
+    for account, hours in sorted(totals.gpu_hours_by_account.items()):
         by_team[teams[account].slug if account in teams else UNASSIGNED] += hours
     return {
         "dry_run": dry_run,
         "gpu_hours": round(sum(by_team.values()), 6),
-        "added_gpu_hours": round(tally.added_gpu_hours, 6),
-        "jobs": tally.jobs["all"],
-        "new_jobs": tally.jobs["new"],
-        "changed_jobs": tally.jobs["changed"],
+        "added_gpu_hours": round(totals.added_gpu_hours, 6),
+        "jobs": totals.jobs["all"],
+        "new_jobs": totals.jobs["new"],
+        "changed_jobs": totals.jobs["changed"],
         "gpu_hours_by_team": {team: round(hours, 6) for team, hours in by_team.items()},
-        "warnings": _warnings(pool, sacct, tally.gpu_hours_by_account.keys(), teams.keys()),
+        "warnings": _warnings(pool, sacct, totals.gpu_hours_by_account.keys(), teams.keys()),
     }
 
 
-class _Tally:
-    """A job that a file holds twice, as when exports are joined, counts once."""
+class _Totals:
+    """An import's running totals. A job that the file holds twice, as when exports are joined, counts once."""
 
     def __init__(self) -> None:
         self.gpu_hours_by_account: dict[str, float] = defaultdict(float)
-        self.added_gpu_hours, self.jobs, self._seen = 0.0, Counter[str](), Seen()
+        self.added_gpu_hours, self.jobs, self._keys = 0.0, Counter[str](), KeyCounter()
 
     def add(self, jobs: pd.DataFrame) -> None:
-        is_first = self._seen.times_before(jobs["key"]) == 0
+        is_first = self._keys.times_before(jobs["key"]) == 0
         taken = jobs["gpu_seconds"].where(is_first, jobs["added_gpu_seconds"])
         for account, gpu_seconds in taken.groupby(jobs["account"]).sum().items():
             self.gpu_hours_by_account[str(account)] += gpu_seconds / HOUR_S

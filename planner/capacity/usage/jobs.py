@@ -1,4 +1,4 @@
-"""The form that every usage export is read into, and the rules for its times."""
+"""The data frame of jobs that every usage export is read into, and its validation."""
 
 from datetime import tzinfo
 from typing import Literal
@@ -19,7 +19,7 @@ STORED = ["key", "account", "start_s", "end_s", "gpu_seconds"]
 def seconds(
     rows: Rows, name: str, zone: tzinfo, repeated: Literal["refuse", "earlier", "later"] = "refuse"
 ) -> "pd.Series[float]":
-    """Since 1970, and NaN where there is no time."""
+    """A column of times as Unix seconds, with NaN where a cell has none."""
     times = rows.times(name, zone, NO_TIME, repeated)
     rows.refuse((times < EARLIEST) | (times >= LATEST), name, OUT_OF_RANGE)
     return (times - pd.Timestamp(0, tz="UTC")).dt.total_seconds() // 1
@@ -43,7 +43,7 @@ def checked_jobs(
     busy_s: "pd.Series[float]",
     running: "pd.Series[bool] | bool" = False,
 ) -> pd.DataFrame:
-    """The `STORED` columns, and whether each job was still `running`."""
+    """Validates jobs, and returns those that used GPUs, with the `STORED` columns and whether each is `running`."""
     account = accounts(rows)
     rows.refuse(account.str.len() > 200, "account", "Give at most 200 characters.")
     rows.refuse(key.str.len() > 500, "job", "This id is too long.")

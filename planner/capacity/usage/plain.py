@@ -1,4 +1,4 @@
-"""A table of team, start, end and GPUs, from any scheduler."""
+"""Reads usage from a plain table of team, start, end and GPUs, from any scheduler."""
 
 from dataclasses import dataclass, field
 from datetime import tzinfo
@@ -7,18 +7,18 @@ import pandas as pd
 
 from costmodel.core.errors import SpecError
 from planner.capacity.usage.jobs import accounts, as_text, checked_jobs, seconds
+from planner.capacity.usage.key_counter import KeyCounter
 from planner.capacity.usage.sacct import COMMAND
-from planner.capacity.usage.seen import Seen
 from planner.files.tables import Rows
 
 
 @dataclass
 class PlainReader:
     zone: tzinfo
-    _seen: Seen = field(default_factory=Seen)
+    _keys: KeyCounter = field(default_factory=KeyCounter)
 
     def jobs(self, rows: Rows) -> pd.DataFrame:
-        """Rows that are alike in one file are separate jobs, as the pods of one run are."""
+        """The jobs in a chunk of rows. Identical rows in one file are separate jobs, as the pods of one run are."""
         if not all(name in rows for name in ("account", "end", "gpus")):
             message = f"Give the columns team, start, end and gpus, or an export from: {COMMAND}"
             raise SpecError.at(rows.field, message)
@@ -29,5 +29,5 @@ class PlainReader:
         key = accounts(rows) + "|" + rows.text("job") + "|" + as_text(start_s)
         key += "|" + gpus.fillna(0).astype(str)
         key = key.where(rows.text("job") != "", key + "|" + as_text(end_s))
-        key += "#" + self._seen.times_before(key).astype(str)
+        key += "#" + self._keys.times_before(key).astype(str)
         return checked_jobs(rows, key=key, start_s=start_s, end_s=end_s, gpus=gpus, busy_s=end_s - start_s)

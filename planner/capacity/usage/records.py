@@ -23,15 +23,15 @@ _UPSERT = f"""
 """
 
 
-class Ledger:
-    """Changes a pool's records and its days together."""
+class UsageWriter:
+    """Writes a pool's usage records and their daily sums together."""
 
     def __init__(self, pool: Pool) -> None:
         self.pool, self.days = pool, DayChanges(pool)
         self.records = UsageRecord.objects.filter(pool=pool)
 
     def upsert(self, jobs: pd.DataFrame) -> pd.DataFrame:
-        """Gives the jobs with `is_new`, `is_changed` and `added_gpu_seconds`. Their keys must differ."""
+        """Saves jobs with distinct keys, and returns them with `is_new`, `is_changed` and `added_gpu_seconds`."""
         jobs = jobs.set_index("key", drop=False)
         keys = jobs["key"].tolist()
         batches = [self.records.filter(key__in=keys[i : i + _BATCH]) for i in range(0, len(keys), _BATCH)]
@@ -47,7 +47,7 @@ class Ledger:
         return jobs.assign(is_new=is_new, is_changed=written & ~is_new, added_gpu_seconds=added)
 
     def remove(self, records: QuerySet[UsageRecord]) -> float:
-        """Gives the GPU-seconds that went."""
+        """Deletes these records, and returns their GPU-seconds."""
         gpu_seconds, last_id = 0.0, 0
         while ids := list(records.filter(pk__gt=last_id).order_by("pk").values_list("pk", flat=True)[:_BATCH]):
             jobs, last_id = _frame(UsageRecord.objects.filter(pk__in=ids)), ids[-1]
@@ -58,24 +58,24 @@ class Ledger:
 
 
 @contextmanager
-def ledger_of(pool: Pool, *, dry_run: bool = False) -> Iterator[Ledger]:
-    """One transaction, and one at a time for each pool."""
+def usage_writer(pool: Pool, *, dry_run: bool = False) -> Iterator[UsageWriter]:
+    """Yields a writer of the pool's usage, in a transaction that locks out the pool's other imports."""
     with transaction.atomic():
         span, _ = UsageSpan.objects.select_for_update().get_or_create(pool=pool)
-        ledger = Ledger(pool)
-        yield ledger
-        ledger.days.save()
-        span.start_s, span.end_s = ledger.records.aggregate(Min("start_s"), Max("end_s")).values()
+        writer = UsageWriter(pool)
+        yield writer
+        writer.days.save()
+        span.start_s, span.end_s = writer.records.aggregate(Min("start_s"), Max("end_s")).values()
         span.save()
         transaction.set_rollback(dry_run)
 
 
 def clear_usage(*, user: User, pool: Pool, start: datetime, end: datetime) -> float:
-    """Takes out the jobs that began in the window, as after an import with the wrong time zone. Gives their hours."""
+    """Deletes the jobs that began in the window, as after an import in the wrong time zone. Returns their GPU-hours."""
     require_admin(user)
-    with ledger_of(pool) as ledger:
-        began = ledger.records.filter(start_s__gte=start.timestamp(), start_s__lt=end.timestamp())
-        return ledger.remove(began) / HOUR_S
+    with usage_writer(pool) as writer:
+        began = writer.records.filter(start_s__gte=start.timestamp(), start_s__lt=end.timestamp())
+        return writer.remove(began) / HOUR_S
 
 
 def _frame(records: QuerySet[UsageRecord]) -> pd.DataFrame:

@@ -1,4 +1,4 @@
-"""Slurm's accounting, as `sacct -a -X -D -P` prints it."""
+"""Reads usage from Slurm's accounting, as `sacct -a -X -D -P` prints it."""
 
 import re
 from collections import defaultdict
@@ -23,7 +23,10 @@ _ELAPSED = re.compile(r"(?:(?:(\d{1,5})-)?(\d{1,6}):)?([0-5]?\d):([0-5]\d(?:\.\d
 
 
 def gpus_by_type(tres: str) -> dict[str, int]:
-    """With the total under "". `gres/gpu` is the total and `gres/gpu:TYPE` its parts, and either may be absent."""
+    """The GPUs of each type in an AllocTRES cell, with the total under "".
+
+    In the cell, `gres/gpu` is the total and `gres/gpu:TYPE` its parts, and either may be absent.
+    """
     parts = [part.strip() for part in tres.lower().split(",") if part.strip()]
     if any("=" not in part or part.endswith("+") for part in parts):
         raise ValueError("This is not a whole list like cpu=8,gres/gpu=1. Export it with -P, which cuts nothing short.")
@@ -45,7 +48,7 @@ def elapsed_s(text: str) -> float:
 class SacctReader:
     zone: tzinfo
     partitions: list[str]
-    """If there are any, only their jobs are taken."""
+    """The Slurm partitions whose jobs are taken. Empty takes all."""
     gpu_hours_by_type: dict[str, float] = field(default_factory=lambda: defaultdict(float))
     other_partitions: set[str] = field(default_factory=set)
 
@@ -95,7 +98,7 @@ class SacctReader:
             start_s, end_s = seconds(rows, "start", self.zone), seconds(rows, "end", self.zone)
             rows.refuse(end_s.isna(), "end", "This job is still running. Add the column Elapsed to the export.")
             return start_s, end_s, end_s - start_s
-        # Elapsed gives the hours, so the hour that passes twice as clocks go back only blurs where they fall.
+        # A time that is ambiguous as clocks go back is accepted: Elapsed gives the hours, so they can only shift.
         start_s, end_s = seconds(rows, "start", self.zone, "earlier"), seconds(rows, "end", self.zone, "later")
         busy_s = rows.text("elapsed").map(_parsed(rows, "elapsed", elapsed_s)).astype(float)
         rows.refuse(end_s < start_s, "end", "This is before the start.")
@@ -105,13 +108,16 @@ class SacctReader:
 
 
 def _is_step(rows: Rows) -> "pd.Series[bool]":
-    """A step's GPUs are its job's. A spreadsheet turns the step 41001.0 into 41001, but it still has no partition."""
+    """Marks the rows that are job steps, whose GPUs their job already counts.
+
+    A spreadsheet turns the step 41001.0 into 41001, but it still has no partition.
+    """
     job, has_partition = rows.text("job"), rows.text("partition") != ""
     return job.str.contains(".", regex=False) | (~has_partition & job.isin(job[has_partition]))
 
 
 def _parsed(rows: Rows, name: str, parse: Callable[[str], Value]) -> dict[str, Value]:
-    """Each different cell is read once."""
+    """Parses each distinct cell of a column once, and returns the values by their text."""
     values = {}
     for line, text in rows.text(name).drop_duplicates().items():
         try:

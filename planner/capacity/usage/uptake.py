@@ -20,7 +20,7 @@ IDLE_BELOW = 0.5
 
 @dataclass(frozen=True)
 class Uptake:
-    """Over the hours for which the pool's usage has been imported."""
+    """A booking's booked and used GPU-hours, over the time for which its pool's usage has been imported."""
 
     measured_s: float = 0
     measured_gpu_hours: float = 0
@@ -39,7 +39,7 @@ class Uptake:
 
 
 def uptake_of(bookings: Sequence[Booking]) -> dict[int, Uptake]:
-    """By booking id, for those that have measured hours.
+    """How much of each booking was used, by booking id. Those with no measured hours are left out.
 
     In each hour, what a team ran in a pool is shared between its bookings there by their size, up to that size.
     """
@@ -75,7 +75,7 @@ def uptake_of(bookings: Sequence[Booking]) -> dict[int, Uptake]:
 
 
 def _used_share(booked: Level, used: Level) -> Level:
-    """`used` steps by the hour, and ends at nothing."""
+    """Used over booked GPU-hours in each hour, capped at 1. `used` must step by the hour and end at zero."""
     hours_s = used.edges_s[1:]
     if not len(hours_s):
         return used

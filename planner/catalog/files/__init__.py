@@ -1,1 +1,1 @@
-"""Accelerators, prices and clusters as files. `services` is the way in."""
+"""Imports and exports accelerators, prices and clusters as files. The entry points are in `services`."""

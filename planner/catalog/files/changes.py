@@ -32,7 +32,7 @@ class EntryChange(TypedDict):
 
 
 def checked(drafts: Sequence[Draft], current: Catalog, links: Links) -> Catalog:
-    """The file's entries. Raises `SpecError` with each bad one's place."""
+    """Validates a file's drafts, and returns them as a catalog. Raises `SpecError` with each bad one's place."""
     errors: list[FieldError] = []
     entries: dict[tuple[str, str], tuple[Draft, HardwareEntry]] = {}
     for draft in drafts:
@@ -107,7 +107,7 @@ def _stale_date(price: Price, before: Price | None) -> list[str]:
 
 
 def moved_list_prices(current: Catalog, after: Catalog) -> list[str]:
-    """On-demand prices also reach the plans that name none, through their median."""
+    """A warning for each accelerator whose median on-demand price changes, since plans that name no price pay it."""
     warnings = []
     for key in sorted({price.accelerator for price in current.prices.values()}):
         old, new = (list_rate(key, catalog).usd_per_gpu_hour for catalog in (current, after))

@@ -20,7 +20,7 @@ Table = Literal["accelerators", "prices", "clusters"]
 HardwareEntry = Accelerator | Price | Cluster
 DOCUMENTS: dict[str, type[HardwareEntry]] = {"accelerators": Accelerator, "prices": Price, "clusters": Cluster}
 NOT_READ = ("is_builtin", "updated_at", "warnings", "effective_usd_per_gpu_hour")
-"""What the API adds to an entry, so that its answers can be imported."""
+"""The read-only fields that the API adds to an entry. An import skips them, so API responses can be imported."""
 
 
 class ImportOptions(Document):
@@ -43,7 +43,7 @@ class Draft:
     place: Callable[[str], str]
     """Where in the file a field is, for messages."""
     is_whole: bool = True
-    """A table may leave out columns, and those fields stay as they are."""
+    """False for a row of a table, which may leave out columns. Those fields then keep their stored values."""
 
     @property
     def key(self) -> str:
@@ -62,7 +62,7 @@ def require_few_enough(entries: int) -> None:
 
 
 def columns(table: str) -> list[str]:
-    """The key, then the figures, then where they come from."""
+    """A table's field names in the order of an export: the key, the figures, and then their sources."""
     names = DOCUMENTS[table].model_fields
     return sorted(names, key=lambda name: (name != "key", name in Sourced.model_fields))
 
@@ -78,7 +78,7 @@ def table_with(names: Iterable[str]) -> str:
 
 
 def fields_of_type(table: str, *kinds: str) -> list[str]:
-    """By their types in the JSON schema of a saved entry, where a date is "date" and not "string"."""
+    """A table's fields that have one of these JSON Schema types, where a date is "date" and not "string"."""
     described: Mapping[str, Any] = DOCUMENTS[table].model_json_schema(mode="serialization")["properties"]
     shapes = {name: schema.get("anyOf", [schema])[0] for name, schema in described.items()}
     return [name for name, shape in shapes.items() if shape.get("format", shape["type"]) in kinds]

@@ -63,7 +63,7 @@ class Export:
 
 
 def export_catalog(*, options: ExportOptions) -> Export:
-    """Anyone who can read the catalog can export it."""
+    """Writes the catalog as a file. It takes no user, since anyone who can read the catalog can export it."""
     wanted = {} if options.builtin else {"is_builtin": False}
     tables = {
         table: [row.as_document() for row in TABLES[table]._default_manager.filter(**wanted)]
@@ -91,9 +91,9 @@ def import_as_operator(*, data: bytes, options: ImportOptions, dry_run: bool) ->
         for table in () if dry_run else DOCUMENTS:
             put_entries(table=TABLES[table], entries=[entry for name, entry in entries if name == table])
     after = current | incoming
-    # A cloud's own prices are not entry_warnings, however dear.
-    questioned = () if is_price_list else (entry for _, entry in entries)
-    doubts = [f"{entry.key}: {slip}" for entry in questioned for slip in entry_warnings(entry, current, after)]
+    # A cloud's own price list gets no warnings about its entries, however dear they are.
+    to_check = () if is_price_list else (entry for _, entry in entries)
+    warnings = [f"{entry.key}: {warning}" for entry in to_check for warning in entry_warnings(entry, current, after)]
     added = sum(each["action"] == "add" for each in changed)
     return {
         "dry_run": dry_run,
@@ -101,7 +101,7 @@ def import_as_operator(*, data: bytes, options: ImportOptions, dry_run: bool) ->
         "changed": len(changed) - added,
         "unchanged": sum(len(getattr(incoming, table)) for table in DOCUMENTS) - len(changed),
         "changes": changed,
-        "warnings": [*doubts, *contents.warnings, *moved_list_prices(current, after)],
+        "warnings": [*warnings, *contents.warnings, *moved_list_prices(current, after)],
     }
 
 
@@ -111,7 +111,7 @@ def _hardware() -> Catalog:
 
 
 def _read(data: bytes, options: ImportOptions) -> tuple[Contents, bool]:
-    """By what the file holds, whatever its name. Also tells whether it is SkyPilot's."""
+    """Reads a file in the format that its contents show, and also tells whether it is a SkyPilot price list."""
     if len(data) > MAX_CATALOG_BYTES:
         raise SpecError.at(FIELD, f"A catalog file can be at most {MAX_CATALOG_BYTES:,} bytes.")
     if not is_document(data) and is_skypilot(data):

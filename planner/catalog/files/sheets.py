@@ -31,7 +31,7 @@ from planner.files.writing import unescaped
 MAX_SHEETS = 20
 NO_VALUE = ("-", "n/a", "na", "none", "null")
 TOTALS = ("total", "totals", "sum", "average")
-TRUTHS = {
+BOOLEANS = {
     **dict.fromkeys(("true", "yes", "y", "1", "wahr", "vrai", "verdadero"), True),
     **dict.fromkeys(("false", "no", "n", "0", "falsch", "faux", "falso"), False),
 }
@@ -42,7 +42,7 @@ _ANY_TABLE = Wanted({name: [] for table in DOCUMENTS for name in columns(table)}
 
 
 def read_sheets(data: bytes, table: str | None) -> Contents | None:
-    """None if there is no header with a key column."""
+    """The entries in a CSV file or a workbook, or None if it has no header with a key column."""
     headers = {
         sheet: header_of(data, _ANY_TABLE, field=FIELD, most_bytes=MAX_CATALOG_BYTES, sheet=sheet)
         for sheet in _sheets(data)
@@ -81,7 +81,7 @@ def _on(sheet: str | None) -> str:
 
 
 def _unread_columns(header: Header, table: str) -> list[str]:
-    """People keep columns of their own, but a mistyped one would lose its figures."""
+    """A warning for each unknown column. One that is nearly a field's name is refused as a typing error."""
     names = {bare_title(name): name for name in columns(table)}
     known = {*names, *map(bare_title, NOT_READ)}
     others = [title.strip() for title in header.cells if bare_title(title) and bare_title(title) not in known]
@@ -96,7 +96,7 @@ def _drafts(data: bytes, sheet: str | None, table: str) -> Iterator[Draft]:
     readers = {
         **dict.fromkeys(texts, _texts if sheet else _csv_texts),
         **dict.fromkeys(fields_of_type(table, "number", "integer"), _numbers),
-        **dict.fromkeys(fields_of_type(table, "boolean"), _truths),
+        **dict.fromkeys(fields_of_type(table, "boolean"), _booleans),
         **dict.fromkeys(fields_of_type(table, "date"), _dates),
     }
     for rows in read_table(
@@ -132,10 +132,10 @@ def _numbers(rows: Rows, name: str) -> list[Any]:
     return rows.numbers(name, NO_VALUE).tolist()
 
 
-def _truths(rows: Rows, name: str) -> list[Any]:
+def _booleans(rows: Rows, name: str) -> list[Any]:
     words = rows.text(name).str.lower()
-    rows.refuse(~words.isin(["", *TRUTHS]), name, "Give true or false.")
-    return [TRUTHS.get(word) for word in words]
+    rows.refuse(~words.isin(["", *BOOLEANS]), name, "Give true or false.")
+    return [BOOLEANS.get(word) for word in words]
 
 
 def _dates(rows: Rows, name: str) -> list[Any]:

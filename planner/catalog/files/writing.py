@@ -15,7 +15,7 @@ Tables = Mapping[str, Sequence[HardwareEntry]]
 
 
 def plain(value: object) -> Any:
-    """80, not 80.0."""
+    """Turns a whole float into an int, so that it is written as 80 and not 80.0."""
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 

@@ -1,1 +1,1 @@
-"""All that an installation holds, as one file that SQLite and PostgreSQL both read."""
+"""Backups: all that an installation holds, as one file that restores into SQLite or PostgreSQL."""

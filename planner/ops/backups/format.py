@@ -24,7 +24,7 @@ def stored_tables(apps: Apps) -> dict[str, type[models.Model]]:
 
 
 def as_json(value: object) -> str:
-    """For what JSON lacks. Django's own encoder would cut times to the millisecond."""
+    """Encodes the dates and bytes that JSON lacks. Django's own encoder would cut times to the millisecond."""
     if isinstance(value, date):
         return value.isoformat()
     if isinstance(value, bytes | memoryview):

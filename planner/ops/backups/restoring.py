@@ -22,12 +22,12 @@ _DAMAGED = "This backup is damaged or cut short, so nothing was restored."
 
 
 def restore_backup(path: Path) -> int:
-    """Gives the number of rows. It is all or nothing."""
+    """Restores all of a backup or none of it, migrates, and returns the number of rows."""
     lines = _read(path)
     header = next(lines, None)
     if not isinstance(header, dict) or header.get("format") != MARK:
         raise SpecError.at("", f"{path} is not a backup. Make one with: ridgeline backup FILE")
-    apps = _tables_as_they_were(header)
+    apps = _migrate_to_backup_state(header)
     try:
         with transaction.atomic():
             rows = _load(lines, stored_tables(apps))
@@ -47,7 +47,8 @@ def _read(path: Path) -> Iterator[Any]:
         raise SpecError.at("", f"Cannot read {path}: {error.strerror}.") from None
 
 
-def _tables_as_they_were(header: dict[str, Any]) -> Apps:
+def _migrate_to_backup_state(header: dict[str, Any]) -> Apps:
+    """Migrates an unused database to the backup's migrations, and returns the historical models of that state."""
     executor = MigrationExecutor(connection)
     wanted, applied = sorted((app, name) for app, name in header["migrations"]), applied_migrations(executor.loader)
     if header["version"] > VERSION or not set(wanted) <= executor.loader.graph.nodes.keys():
@@ -55,12 +56,12 @@ def _tables_as_they_were(header: dict[str, Any]) -> Apps:
     has_users = User._meta.db_table in connection.introspection.table_names() and User.objects.exists()
     if has_users or not applied <= set(wanted):
         raise SpecError.at("", "This database is in use. Restore into a new RIDGELINE_HOME or an empty DATABASE_URL.")
-    executor.migrate(list(dict(wanted).items()))  # Each app's last.
+    executor.migrate(list(dict(wanted).items()))  # To each app's last migration in the backup.
     return executor.loader.project_state(wanted).apps
 
 
 def _load(lines: Iterator[Any], tables: dict[str, type[models.Model]]) -> int:
-    """Foreign keys are checked at the commit, so the tables can come in any order."""
+    """Inserts the rows and returns their number. Foreign keys are checked at commit, so tables come in any order."""
     with connection.cursor() as cursor:
         for table in tables.values():  # At most the built-in catalog is there.
             cursor.execute(f"DELETE FROM {connection.ops.quote_name(table._meta.db_table)}")

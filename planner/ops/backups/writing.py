@@ -19,7 +19,7 @@ from planner.ops.database import applied_migrations, refuse_later_release
 
 
 def write_backup(path: Path) -> int:
-    """Gives the number of rows. The file appears whole or not at all, and only its owner can read it."""
+    """Writes a backup and returns its number of rows. The file appears whole or not at all, for its owner only."""
     rows = 0
     try:
         with NamedTemporaryFile(dir=path.parent, prefix=f".{path.name}.") as partial, _snapshot():
@@ -38,7 +38,7 @@ def write_backup(path: Path) -> int:
 
 
 def _lines() -> Iterator[object]:
-    """The database is read as it stands, so that a new release can back up before it migrates."""
+    """Yields a backup's lines through historical models, so that a new release can back up before it migrates."""
     loader = MigrationLoader(connection)
     applied = sorted(applied_migrations(loader))
     if not applied:
@@ -54,7 +54,7 @@ def _lines() -> Iterator[object]:
 
 @contextmanager
 def _snapshot() -> Iterator[None]:
-    """Every table as of one instant, holding up no writer."""
+    """A read transaction that sees every table as of one instant, and blocks no writer."""
     connection.ensure_connection()
     if connection.vendor == "sqlite":
         connection.transaction_mode = "DEFERRED"  # type: ignore[attr-defined]

@@ -21,18 +21,18 @@ from planner.core.moments import DAY, midnight, now
 from planner.jobs.models import Job
 from planner.ops.demo import story
 from planner.ops.demo.marks import is_first_time, mark
-from planner.ops.demo.scenarios import plan_at_once
+from planner.ops.demo.scenarios import compute_plans_now
 from planner.scenarios.models import Scenario
 from planner.scenarios.services import ScenarioFields, create_scenario
 
 JOB_PREFIX = "ridgeline-demo-"
-"""Of the ids in the demo's usage, which tells it from a user's in the same pool."""
+"""Starts the id of each job in the demo's usage, to tell it from a user's jobs in the same pool."""
 NOTICE = 4 * DAY
 """How long before its start a past request was filed."""
 
 
 def seed_fleet() -> None:
-    """The first time only, and never beside real pools, whose reports it would distort."""
+    """Adds the demo's teams, pools and requests, once. Never beside real pools, whose reports it would distort."""
     with transaction.atomic():
         if not is_first_time("capacity.pool", "examples") or _is_in_use():
             return
@@ -42,13 +42,13 @@ def seed_fleet() -> None:
             mark(create_team(user=admin, fields=TeamFields(slug=slug, **fields)))
         pools = [_pool(admin, slug, today) for slug in story.POOLS]
         scenarios = {name: _scenario(users, name) for name in story.SCENARIOS}
-        filed = [(ask, _request(users, ask, scenarios, today)) for ask in story.ASKS]
+        filed = [(demo, _request(users, demo, scenarios, today)) for demo in story.REQUESTS]
         # Real reviewers get no mail about made-up requests.
         Job.objects.filter(event__request__in=[request for _, request in filed]).delete()
         for pool in pools:
-            booked = [(ask, each.booking) for ask, each in filed if each.pool == pool and ask.outcome == "approve"]
+            booked = [(demo, each.booking) for demo, each in filed if each.pool == pool and demo.outcome == "approve"]
             import_usage(user=admin, pool=pool, source=_usage(booked, today))
-    plan_at_once(list(scenarios.values()))
+    compute_plans_now(list(scenarios.values()))
 
 
 def _is_in_use() -> bool:
@@ -89,22 +89,24 @@ def _scenario(users: dict[str, User], name: str) -> Scenario:
     return scenario
 
 
-def _request(users: dict[str, User], ask: story.Ask, scenarios: dict[str, Scenario], today: datetime) -> Request:
+def _request(
+    users: dict[str, User], demo: story.DemoRequest, scenarios: dict[str, Scenario], today: datetime
+) -> Request:
     fields: dict[str, object] = {
-        "team": ask.team,
-        "pool": ask.pool,
-        "purpose": ask.purpose,
-        "submit": ask.outcome != "draft",
+        "team": demo.team,
+        "pool": demo.pool,
+        "purpose": demo.purpose,
+        "submit": demo.outcome != "draft",
     }
-    fields |= {"start": _day(today, ask.start_day), "end": _day(today, ask.end_day)}
-    if ask.scenario:
-        fields |= {"plan": scenarios[ask.scenario].plan_id, "contingency": story.USUAL_CONTINGENCY}
-    request = file_request(user=_member(users, ask.team), fields=Filing.parse(fields | ask.others))
+    fields |= {"start": _day(today, demo.start_day), "end": _day(today, demo.end_day)}
+    if demo.scenario:
+        fields |= {"plan": scenarios[demo.scenario].plan_id, "contingency": story.USUAL_CONTINGENCY}
+    request = file_request(user=_member(users, demo.team), fields=Filing.parse(fields | demo.others))
     reviewer = users[story.REVIEWER]
-    if ask.outcome == "approve":
+    if demo.outcome == "approve":
         decisions.approve(user=reviewer, request=request, approval=decisions.Approval())
-    elif ask.outcome not in ("draft", "submit"):
-        decisions.move(user=reviewer, request=request, action=ask.outcome, reason=ask.reason)
+    elif demo.outcome not in ("draft", "submit"):
+        decisions.move(user=reviewer, request=request, action=demo.outcome, reason=demo.reason)
     if request.start < today:
         request.events.update(at=request.start - NOTICE)
         Request.objects.filter(pk=request.pk).update(created_at=request.start - NOTICE)
@@ -112,20 +114,20 @@ def _request(users: dict[str, User], ask: story.Ask, scenarios: dict[str, Scenar
     return request
 
 
-def _usage(booked: list[tuple[story.Ask, Booking]], today: datetime) -> bytes:
+def _usage(booked: list[tuple[story.DemoRequest, Booking]], today: datetime) -> bytes:
     table = io.StringIO()
     writer = csv.writer(table)
     writer.writerow(["id", "team", "start", "end", "gpus"])
-    for ask, booking in booked:
-        writer.writerows(_daily_jobs(ask, booking, today))
+    for demo, booking in booked:
+        writer.writerows(_daily_jobs(demo, booking, today))
     return table.getvalue().encode()
 
 
-def _daily_jobs(ask: story.Ask, booking: Booking, today: datetime) -> Iterator[list[object]]:
-    chance, start, until = random.Random(ask.purpose), booking.start, min(booking.end or today, today)
+def _daily_jobs(demo: story.DemoRequest, booking: Booking, today: datetime) -> Iterator[list[object]]:
+    chance, start, until = random.Random(demo.purpose), booking.start, min(booking.end or today, today)
     while start < until:
-        share = min(ask.busy * chance.uniform(0.9, 1.1), 1)
+        share = min(demo.busy * chance.uniform(0.9, 1.1), 1)
         gpus = whole_nodes(round(booking.gpus * share), booking.pool.gpus_per_node)
         end = min(start + DAY, until)
-        yield [f"{JOB_PREFIX}{booking.request_id}", ask.team, start.isoformat(), end.isoformat(), gpus]
+        yield [f"{JOB_PREFIX}{booking.request_id}", demo.team, start.isoformat(), end.isoformat(), gpus]
         start = end

@@ -1,4 +1,4 @@
-"""Which rows are examples. A mark holds the version that was seeded, so that a user's change to one shows."""
+"""Marks the rows that the demo seeded. A mark holds the row's version, so that a user's later edit is noticed."""
 
 from typing import TypeVar
 
@@ -14,7 +14,7 @@ Example = TypeVar("Example", Scenario, Request, Pool, Team, User)
 
 
 def is_first_time(table: str, key: str) -> bool:
-    """True only once, so that removing what was seeded lasts. Call it in the transaction that seeds."""
+    """Whether this has never been seeded. It records that it now is, so call it in the seeding transaction."""
     return Seeded.objects.get_or_create(table=table, key=key)[1]
 
 

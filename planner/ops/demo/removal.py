@@ -1,4 +1,4 @@
-"""Takes the examples out, and leaves all that users made, changed or depend on."""
+"""Removes the demo's rows, and keeps all that users made, changed or depend on."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -12,7 +12,7 @@ from planner.accounts.models import Team, User
 from planner.capacity.access import locked_pools
 from planner.capacity.models import Pool, Request
 from planner.capacity.pools import delete_pool
-from planner.capacity.usage.records import ledger_of
+from planner.capacity.usage.records import usage_writer
 from planner.core.errors import Conflict
 from planner.jobs.models import Job
 from planner.ops.demo.fleet import JOB_PREFIX
@@ -23,13 +23,15 @@ from planner.scenarios.services import delete_scenario
 
 @dataclass
 class Removal:
+    """What removing the demo deleted, and what it kept."""
+
     removed: Counter[str] = field(default_factory=Counter)
-    """By noun."""
+    """The number of rows deleted, by their model's verbose name."""
     kept: list[str] = field(default_factory=list)
-    """Each thing with the reason."""
+    """A sentence for each row that was kept, with the reason."""
 
     def take(self, row: Example, delete: Callable[[Example], object], *, is_changed: bool) -> None:
-        """A changed example is its user's from now on. One that is in use stays an example, and can go later."""
+        """Deletes a demo row. An edited one is kept and unmarked, and one in use stays marked, so it can go later."""
         noun, row_id = str(row._meta.verbose_name), row.pk
         if is_changed:
             self.kept.append(f"the {noun} “{row}”, since someone has changed it. It is no longer an example.")
@@ -50,15 +52,15 @@ class Removal:
 
 @transaction.atomic
 def remove_examples() -> Removal:
-    """A decision that someone tried out on a demo request goes with that request."""
+    """Removes the demo. A decision that someone tried out on a demo request is deleted with that request."""
     removal, pools = Removal(), list(locked_pools().filter(pk__in=marked(Pool)))
     for request in marked(Request).select_for_update():
         removal.take(request, _delete_request, is_changed=request.events.filter(action="edit").exists())
     for scenario in marked(Scenario).select_for_update():
         removal.take(scenario, _delete_scenario, is_changed=not is_as_seeded(scenario))
     for pool in pools:
-        with ledger_of(pool) as ledger:
-            ledger.remove(ledger.records.filter(key__contains=f"|{JOB_PREFIX}"))
+        with usage_writer(pool) as writer:
+            writer.remove(writer.records.filter(key__contains=f"|{JOB_PREFIX}"))
         removal.take(pool, lambda pool: delete_pool(pool=pool), is_changed=not is_as_seeded(pool))
     for team in marked(Team).select_for_update():
         removal.take(team, Team.delete, is_changed=not is_as_seeded(team))

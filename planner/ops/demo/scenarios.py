@@ -34,7 +34,7 @@ EXAMPLES = {
 
 
 def seed_examples(*, author: User) -> None:
-    """Adds and plans them the first time only, so that deleting them lasts."""
+    """Adds and plans the example scenarios, the first time only, so that deleted ones do not come back."""
     with transaction.atomic():
         if not is_first_time("scenarios.scenario", "examples"):
             return
@@ -43,10 +43,10 @@ def seed_examples(*, author: User) -> None:
         ]
         for scenario in scenarios:
             mark(scenario)
-    plan_at_once(scenarios)
+    compute_plans_now(scenarios)
 
 
-def plan_at_once(scenarios: list[Scenario]) -> None:
-    """Here rather than in a worker, so that the first page shows their results."""
+def compute_plans_now(scenarios: list[Scenario]) -> None:
+    """Runs the scenarios' plan jobs in this process rather than in a worker, so that the first page has results."""
     for job_id in list(Plan.objects.filter(scenario__in=scenarios).values_list("job", flat=True)):
         run_job(job_id)

@@ -60,7 +60,9 @@ SCENARIOS = {
 
 
 @dataclass(frozen=True)
-class Ask:
+class DemoRequest:
+    """A capacity request that the demo files, with its outcome. Its days count from the day of seeding."""
+
     team: str
     pool: str
     purpose: str
@@ -77,25 +79,29 @@ class Ask:
     """Further fields of the request."""
 
 
-ASKS = (
-    Ask(PRETRAINING, H100, "Trial of the new data mix", CONTINUED, -47, -21),
-    Ask(SERVING, H200, "The assistant in production", ASSISTANT, -45, busy=0.78, others={"contingency": 0.1}),
-    Ask(TUNING, H100, "Learning-rate ablations", ABLATION, -40, busy=0.85, others={"runs": 5}),
-    Ask(TUNING, A100, "Nightly evaluations", None, -30, 60, busy=0.7, others={"gpus": 128}),
-    Ask(RESEARCH, A100, "A small model for distillation", DISTIL, -22, 10, busy=0.9),
-    Ask(PRETRAINING, H100, "The 70B base model", BASE, -21, busy=0.97, others={"priority": "high"}),
-    Ask(RESEARCH, H100, "Interactive experiments", None, -12, 18, busy=0.2, others={"gpus": 256}),
-    Ask(TUNING, H100, "Mid-training on code", MID_TRAINING, -6, 7),
-    Ask(TUNING, H100, "Mid-training on two maths mixes", MID_TRAINING, 8, others={"runs": 2}),
-    Ask(RESEARCH, A100, "Distillation, second round", DISTIL, 16),
-    Ask(PRETRAINING, H100, "The next base model", BASE, 46),
-    Ask(
+REQUESTS = (
+    DemoRequest(PRETRAINING, H100, "Trial of the new data mix", CONTINUED, -47, -21),
+    DemoRequest(SERVING, H200, "The assistant in production", ASSISTANT, -45, busy=0.78, others={"contingency": 0.1}),
+    DemoRequest(TUNING, H100, "Learning-rate ablations", ABLATION, -40, busy=0.85, others={"runs": 5}),
+    DemoRequest(TUNING, A100, "Nightly evaluations", None, -30, 60, busy=0.7, others={"gpus": 128}),
+    DemoRequest(RESEARCH, A100, "A small model for distillation", DISTIL, -22, 10, busy=0.9),
+    DemoRequest(PRETRAINING, H100, "The 70B base model", BASE, -21, busy=0.97, others={"priority": "high"}),
+    DemoRequest(RESEARCH, H100, "Interactive experiments", None, -12, 18, busy=0.2, others={"gpus": 256}),
+    DemoRequest(TUNING, H100, "Mid-training on code", MID_TRAINING, -6, 7),
+    DemoRequest(TUNING, H100, "Mid-training on two maths mixes", MID_TRAINING, 8, others={"runs": 2}),
+    DemoRequest(RESEARCH, A100, "Distillation, second round", DISTIL, 16),
+    DemoRequest(PRETRAINING, H100, "The next base model", BASE, 46),
+    DemoRequest(
         RESEARCH, A100, "The whole pool, in case", None, 14, 104, "reject", "Please file a plan.", others={"gpus": 512}
     ),
-    Ask(RESEARCH, H100, "Long-context extension", MID_TRAINING, 35, 41, "send_back", "Six days will not finish this."),
-    Ask(RESEARCH, H100, "Tokenizer ablation", ABLATION, 19, 33, "submit", others={"contingency": 0}),
-    Ask(PRETRAINING, H100, "Continue the base model", CONTINUED, 10, outcome="submit", others={"priority": "high"}),
-    Ask(TUNING, H100, "Optimizer ablation", ABLATION, 2, outcome="submit"),
-    Ask(TUNING, H100, "Mid-training on more languages", MID_TRAINING, 50, outcome="draft"),
+    DemoRequest(
+        RESEARCH, H100, "Long-context extension", MID_TRAINING, 35, 41, "send_back", "Six days will not finish this."
+    ),
+    DemoRequest(RESEARCH, H100, "Tokenizer ablation", ABLATION, 19, 33, "submit", others={"contingency": 0}),
+    DemoRequest(
+        PRETRAINING, H100, "Continue the base model", CONTINUED, 10, outcome="submit", others={"priority": "high"}
+    ),
+    DemoRequest(TUNING, H100, "Optimizer ablation", ABLATION, 2, outcome="submit"),
+    DemoRequest(TUNING, H100, "Mid-training on more languages", MID_TRAINING, 50, outcome="draft"),
 )
 USUAL_CONTINGENCY = 0.33

@@ -1,4 +1,4 @@
-"""The web server."""
+"""Runs the web server, which is gunicorn."""
 
 from typing import Any
 
@@ -13,7 +13,7 @@ GRACE_S = 5
 
 
 class _JsonLogger(Logger):  # type: ignore[misc]
-    """Sends gunicorn's own lines the way of all the others."""
+    """Sends gunicorn's own log lines through the root logger, and so out as JSON."""
 
     def setup(self, cfg: object) -> None:
         super().setup(cfg)

@@ -1,4 +1,4 @@
-"""Stopping between two pieces of work, rather than in the middle of one."""
+"""Graceful shutdown: a loop stops between two pieces of work, rather than in the middle of one."""
 
 import signal
 from collections.abc import Callable
@@ -8,7 +8,7 @@ STOP_S = 8.0
 
 
 def watch_for_stop() -> Callable[[], bool]:
-    """What it returns says whether SIGTERM or SIGINT has come."""
+    """Handles SIGTERM and SIGINT, and returns a function that says whether either has arrived."""
     stops: list[int] = []
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda received, _: stops.append(received))

@@ -48,7 +48,7 @@ class Child:
 
 
 def supervise(*, listener: socket.socket, workers: int) -> None:
-    """Returns after SIGTERM or SIGINT, once every child has ended. The sweeper runs in this process."""
+    """Keeps the site and workers running, and sweeps jobs itself, until SIGTERM or SIGINT. Then it ends them all."""
     is_stopping = watch_for_stop()
     children = [Child("web", f"--bind=fd://{listener.fileno()}", pass_fds=(listener.fileno(),))]
     try:

@@ -17,7 +17,7 @@ SWEEP_S = 1.0
 
 
 def run_worker(*, processes: int) -> None:
-    """Celery with `processes` children where there is a Redis. Otherwise this one process polls the job table.
+    """Runs Celery with `processes` children if there is a Redis. Otherwise this one process polls the job table.
 
     On SIGTERM, either finishes the jobs in hand and takes no more.
     """

@@ -5,7 +5,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 
-class Seen:
+class KeyCounter:
     def __init__(self) -> None:
         self._hashes: NDArray[np.uint64] = np.empty(0, np.uint64)
 
