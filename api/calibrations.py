@@ -18,7 +18,7 @@ from api.jobs import JobFields, JobResource
 from api.parsing import is_dry_run, uploaded
 from api.resources import ID_PATTERN, Readable, created
 from api.schema import DRY_RUN, described
-from costmodel.calibration.findings import FitReport
+from costmodel.calibration.cluster_report import FitReport
 from planner.accounts.access import require_writer
 from planner.accounts.models import User
 from planner.calibrations.access import access_calibration, access_run, readable_calibrations, readable_runs

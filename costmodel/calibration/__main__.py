@@ -5,8 +5,8 @@ import json
 import re
 from pathlib import Path
 
-from costmodel.calibration import report
-from costmodel.calibration.fit import fit_table
+from costmodel.calibration import accuracy_page
+from costmodel.calibration.fit_constants import fit_table
 from costmodel.calibration.gains import GAINS_FILE, STARTS, measure_gains
 from costmodel.calibration.measurements import TABLES
 from costmodel.calibration.score import FIGURES, predictions, summarise_errors
@@ -41,14 +41,14 @@ def gains() -> None:
 
 def score(page: Path | None) -> None:
     everything = {table: predictions(table, lambda source: builtin_constants()) for table in TABLES}
-    tables = report.tables(everything)
+    tables = accuracy_page.tables(everything)
     print("\n\n".join(tables.values()))
     if page:
         text = page.read_text(encoding="utf-8")
         for name, table in tables.items():
             text = re.sub(f"(<!-- {name} -->).*?(<!-- end -->)", f"\\1\n{table}\n\\2", text, flags=re.DOTALL)
         page.write_text(text, encoding="utf-8")
-        report.draw(everything, page.with_suffix(".png"))
+        accuracy_page.draw(everything, page.with_suffix(".png"))
 
 
 if __name__ == "__main__":

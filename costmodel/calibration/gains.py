@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from costmodel.calibration.calibrate import corrections_of, folds
-from costmodel.calibration.learning import Observation, learn
+from costmodel.calibration.fit_cluster import corrections_of, fit_factors, fold_masks
+from costmodel.calibration.least_squares import Observation
 from costmodel.calibration.measurements import Run, runs, source_weights
 from costmodel.calibration.predictors import predictor
 from costmodel.calibration.score import FIGURES
@@ -74,15 +74,15 @@ def outcomes(kind: MeasuredKind, source: str, constants: Constants) -> dict[str,
     found: dict[str, list[Outcome]] = {way: [] for way in CLUSTERS}
     if not draws:
         return found
-    fits = learn(kind, observations, constants, np.vstack([folds(drawn, len(own)) for _, drawn, _ in draws]))
+    fits = fit_factors(kind, observations, constants, np.vstack([fold_masks(drawn, len(own)) for _, drawn, _ in draws]))
     for number, (way, drawn, others) in enumerate(draws):
         of_draw = fits[number * (1 + MEASURED_RUNS) :][: 1 + MEASURED_RUNS]
         corrections = corrections_of(of_draw, observations, drawn)
         for row in others:
-            for field, miss in of_draw[0].misses[row].items():
+            for field, residual in of_draw[0].residuals[row].items():
                 before = _spread_in(usual[row], field)
                 after = support(corrections, field, observations[row].predict.features).applied_to(before)
-                ratios = (own[row].measured[field] / usual[row][field], math.exp(miss))
+                ratios = (own[row].measured[field] / usual[row][field], math.exp(residual))
                 found[way].append(_outcome(own[row], field, ratios, (before, after)))
     return found
 

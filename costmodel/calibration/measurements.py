@@ -3,7 +3,7 @@
 import csv
 import json
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -92,7 +92,7 @@ def runs(table: str) -> list[Run]:
     ]
 
 
-def source_weights(sources: Sequence[str]) -> list[float]:
+def source_weights(sources: Sequence[Hashable]) -> list[float]:
     """Rows of one source are much alike, so a source weighs as the square root of its row count."""
     rows = Counter(sources)
     return [rows[source] ** -0.5 for source in sources]

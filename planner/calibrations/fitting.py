@@ -7,7 +7,7 @@ from django.db import transaction
 from django.db.models import Max
 
 import costmodel
-from costmodel.calibration.calibrate import calibrate
+from costmodel.calibration.fit_cluster import calibrate
 from costmodel.calibration.measurements import Run
 from costmodel.catalog import calibration as stored
 from costmodel.catalog.corrections import cluster_figures

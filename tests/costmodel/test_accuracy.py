@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from costmodel.calibration import gains, report
-from costmodel.calibration.fit import fit_table
+from costmodel.calibration import accuracy_page, gains
+from costmodel.calibration.fit_constants import fit_table
 from costmodel.calibration.measurements import TABLES
 from costmodel.calibration.score import FIGURES, fits_right, layout_loss, predictions, score
 from costmodel.core.constants import builtin_constants, read_constants_file
@@ -57,7 +57,9 @@ def test_the_last_fit_held_up_on_sources_that_it_did_not_see(figure, median):
 def test_the_accuracy_page_shows_todays_figures():
     page = ACCURACY_PAGE.read_text(encoding="utf-8")
     stale = [
-        name for name, table in report.tables({name: answered(name) for name in TABLES}).items() if table not in page
+        name
+        for name, table in accuracy_page.tables({name: answered(name) for name in TABLES}).items()
+        if table not in page
     ]
     assert stale == [], "Run: python -m costmodel.calibration score --page docs/accuracy.md"
 

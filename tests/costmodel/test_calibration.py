@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from costmodel import estimate
-from costmodel.calibration.calibrate import calibrate
+from costmodel.calibration.fit_cluster import calibrate
 from costmodel.calibration.measurements import Run
 from costmodel.catalog import Catalog
 from costmodel.catalog.builtin import builtin_catalog

@@ -2,7 +2,7 @@
 
 import altair as alt
 
-from costmodel.calibration.findings import FitReport
+from costmodel.calibration.cluster_report import FitReport
 from costmodel.catalog.corrections import NOUNS
 from planner.calibrations.words import FIGURES, describe_figures
 from planner.presentation import words
