@@ -3,7 +3,7 @@ PORT ?= 8000
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest -ra --numprocesses auto --maxprocesses 4 --dist loadgroup --no-loadscope-reorder
 
-.PHONY: install run test test-all lint openapi
+.PHONY: install run test test-all lint method openapi
 
 install: .venv/installed
 
@@ -26,6 +26,9 @@ test: install
 
 test-all: install
 	$(PYTEST) $(PYTEST_ARGS)
+
+method: install
+	$(BIN)/python -m tests.support.method_page
 
 openapi: install
 	$(BIN)/python manage.py spectacular --format openapi-json --file docs/openapi.json

@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import re
 from pathlib import Path
 
 from costmodel.calibration import accuracy_page
@@ -44,10 +43,7 @@ def score(page: Path | None) -> None:
     tables = accuracy_page.tables(everything)
     print("\n\n".join(tables.values()))
     if page:
-        text = page.read_text(encoding="utf-8")
-        for name, table in tables.items():
-            text = re.sub(f"(<!-- {name} -->).*?(<!-- end -->)", f"\\1\n{table}\n\\2", text, flags=re.DOTALL)
-        page.write_text(text, encoding="utf-8")
+        page.write_text(accuracy_page.with_tables(page.read_text(encoding="utf-8"), tables), encoding="utf-8")
         accuracy_page.draw(everything, page.with_suffix(".png"))
 
 

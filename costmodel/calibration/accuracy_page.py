@@ -1,5 +1,6 @@
 """The accuracy tables as Markdown, and the chart of predicted against measured."""
 
+import re
 from pathlib import Path
 
 from costmodel.calibration.gains import measured_gains
@@ -18,9 +19,16 @@ TITLES = {
 Predictions = dict[str, list[Prediction]]
 
 
-def _table(headings: list[str], rows: list[list[str]]) -> str:
+def markdown_table(headings: list[str], rows: list[list[str]]) -> str:
     lines = [headings, ["---", *["---:"] * (len(headings) - 1)], *rows]
     return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
+
+
+def with_tables(page: str, tables: dict[str, str]) -> str:
+    """The Markdown with each table put between the `<!-- name -->` and the `<!-- end -->` that mark its place."""
+    for name, table in tables.items():
+        page = re.sub(f"(<!-- {name} -->).*?(<!-- end -->)", f"\\1\n{table}\n\\2", page, flags=re.DOTALL)
+    return page
 
 
 def tables(predictions: Predictions) -> dict[str, str]:
@@ -50,12 +58,14 @@ def tables(predictions: Predictions) -> dict[str, str]:
         for run in totals()
     ]
     return {
-        "headline": _table(["Figure", "Rows", "Median", "p90", "Left out: median", "Left out: p90"], headline),
-        "verdicts": _table(["Verdict", "Share"], verdicts),
-        "ranges": _table(["Figure", "Median high/low", "Left-out runs held", "With the widths left out too"], ranges),
+        "headline": markdown_table(["Figure", "Rows", "Median", "p90", "Left out: median", "Left out: p90"], headline),
+        "verdicts": markdown_table(["Verdict", "Share"], verdicts),
+        "ranges": markdown_table(
+            ["Figure", "Median high/low", "Left-out runs held", "With the widths left out too"], ranges
+        ),
         "training": _by_source("training", predictions),
         "inference": _by_source("inference", predictions),
-        "totals": _table(["Run", "Reported GPU-hours", "Planned", "Reported / planned"], whole_runs),
+        "totals": markdown_table(["Run", "Reported GPU-hours", "Planned", "Reported / planned"], whole_runs),
         "gains": _gains("source"),
         "gains-by-accelerator": _gains("accelerator"),
         "gains-by-source": _gains_by_source(),
@@ -73,7 +83,7 @@ def _gains(way: str) -> str:
         changes = (("median", ".1%"), ("p90", ".0%"), ("held", ".0%"), ("range_ratio", ".2f"))
         cells = [_change(unseen[name], form) for name, form in changes]
         rows.append([TITLES[figure], str(unseen["rows"]), *cells, _change(seen["median"], ".1%")])
-    return _table(["Figure", "Rows", "Median", "p90", "In range", "High/low", "Source seen: median"], rows)
+    return markdown_table(["Figure", "Rows", "Median", "p90", "In range", "High/low", "Source seen: median"], rows)
 
 
 def _gains_by_source() -> str:
@@ -84,7 +94,7 @@ def _gains_by_source() -> str:
         )
         for source, medians in whole.items():
             rows.append([source, _change(medians, ".1%"), _change(apart[source], ".1%") if source in apart else ""])
-    return _table(["Source", "As one cluster", "As one for each accelerator"], rows)
+    return markdown_table(["Source", "As one cluster", "As one for each accelerator"], rows)
 
 
 def _by_source(figure: str, predictions: Predictions) -> str:
@@ -93,7 +103,7 @@ def _by_source(figure: str, predictions: Predictions) -> str:
     for source, unseen in measured_errors()[figure]["left_out"]["median_by_source"].items():
         fitted = score(field, [prediction for prediction in predictions[table] if prediction.run.source == source])
         rows.append([source, str(fitted.rows), f"{fitted.median:.1%}", f"{fitted.bias:+.1%}", f"{unseen:.1%}"])
-    return _table(["Source", "Rows", "Median", "Bias", "Left out: median"], rows)
+    return markdown_table(["Source", "Rows", "Median", "Bias", "Left out: median"], rows)
 
 
 def draw(predictions: Predictions, path: Path) -> None:

@@ -40,6 +40,13 @@ def test_an_impossible_target_says_what_is_achievable():
     assert [size(slo={"tpot_ms": share * best_ms})["meets_target"] for share in (0.95, 1.05)] == [False, True]
 
 
+def test_the_best_achievable_latency_is_no_worse_than_the_plans_own():
+    """Very short requests, whose batch fills at a far lower rate than the engine's most."""
+    result = size(model="mistral-7b-v0.1", input_tokens=1, output_tokens=2, layout={"tp": 2}, slo={"tpot_ms": 1})
+    best_ms = float(result["reason"].split("TPOT of ")[1].split()[0])
+    assert best_ms - 0.05 <= result["tpot_percentile_ms"] <= 1.5 * (best_ms + 0.05)
+
+
 def test_too_few_gpus_say_how_much_they_can_serve():
     result = size(gpus=8)
     assert result["meets_target"] is False

@@ -1,6 +1,7 @@
 """Reading pages as a browser would, for tests that use Django's client."""
 
 import json
+import math
 import re
 from html import unescape
 from html.parser import HTMLParser
@@ -50,3 +51,10 @@ def broken_links(client, page):
 
 def rows_in(spec):
     return [row for rows in spec["datasets"].values() for row in rows]
+
+
+def worked_out(written):
+    """The value of arithmetic as a page writes it."""
+    arithmetic = written.replace(", ", ";").replace(",", "").replace(";", ",").replace("2³⁰", "2**30")
+    arithmetic = arithmetic.translate(str.maketrans({"×": "*", "÷": "/", "⌊": "floor(", "⌋": ")"}))
+    return eval(arithmetic, {"floor": math.floor})

@@ -1,5 +1,3 @@
-import math
-
 import altair as alt
 import pytest
 from django.utils.html import escape
@@ -11,7 +9,7 @@ from planner.jobs.models import Job
 from planner.presentation.kinds import summarise
 from planner.scenarios.models import Plan
 from tests.support.client import run_jobs
-from tests.support.pages import broken_links, charts_in, rows_in
+from tests.support.pages import broken_links, charts_in, rows_in, worked_out
 from tests.support.specs import EVERY_KIND, SERVING, TRAINING
 
 SIZED = {key: value for key, value in SERVING.items() if key != "gpus"} | {"load": {"requests_per_s": 300}}
@@ -104,13 +102,11 @@ def test_a_sizing_is_marked_on_its_frontier_though_it_has_headroom(site, planned
     "spec", [TRAINING, SIZED, EXPERTS, HYBRID, SERVING | {"gpus": 4, "layout": {"tp": 2, "pp": 2}, "precision": "fp8"}]
 )
 def test_each_formula_comes_to_its_answer_by_the_numbers_that_it_shows(site, planned, spec):
-    formulas = site.get(planned(spec)).context["reading"].formulas
+    formulas = site.get(planned(spec)).context["reading"].exhibits.formulas
     assert len(formulas) == 8
     for formula in formulas:
-        arithmetic = formula.worked.replace(", ", ";").replace(",", "").replace(";", ",").replace("2³⁰", "2**30")
-        arithmetic = arithmetic.translate(str.maketrans({"×": "*", "÷": "/", "⌊": "floor(", "⌋": ")"}))
         # Each number shown is rounded to three digits.
-        assert eval(arithmetic, {"floor": math.floor}) == pytest.approx(formula.value, rel=0.015), formula
+        assert worked_out(formula.worked) == pytest.approx(formula.value, rel=0.015), formula
 
 
 def test_a_plan_names_its_price_and_calibration(site, planned):
