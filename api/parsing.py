@@ -13,7 +13,8 @@ from rest_framework.request import Request
 
 from costmodel.core.errors import SpecError
 from planner.core.storage import storable
-from planner.files.documents import decode, read_json
+from planner.files.documents import read_json
+from planner.files.text import decode
 
 
 class TooLarge(APIException):

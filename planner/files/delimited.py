@@ -1,37 +1,15 @@
 """Splits text into rows of cells, finding the delimiter from the header."""
 
 import csv
-import io
 from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import islice
 from typing import IO
 
 from planner.files.headers import MAX_TITLE_LINES, Record, Unreadable, Wanted
-from planner.files.text import END_OF_FILE, encoding_of
+from planner.files.text import text_lines
 
 DELIMITERS = ",;\t|"
-MAX_LINE_CHARACTERS = 1_000_000
-
-
-def text_lines(file: IO[bytes], *, most_lines: int) -> Iterator[str]:
-    """The file's lines from its start. The file stays open."""
-    file.seek(0)
-    encoding, errors = encoding_of(file.read(4))
-    file.seek(0)
-    text = io.TextIOWrapper(file, encoding, errors)
-    try:
-        for number, line in enumerate(iter(partial(text.readline, MAX_LINE_CHARACTERS), ""), start=1):
-            if number > most_lines:
-                raise Unreadable(f"The file has over {most_lines:,} lines. Send a part of it.")
-            if len(line) == MAX_LINE_CHARACTERS:
-                raise Unreadable(f"Row {number:,} is over {MAX_LINE_CHARACTERS:,} characters long.")
-            if "\0" in line:
-                raise Unreadable(f"Row {number:,} holds a NUL character. Save the file as CSV or XLSX, uncompressed.")
-            yield line.lstrip("\ufeff").rstrip(END_OF_FILE)
-    finally:
-        if not file.closed:
-            text.detach()
 
 
 def _split(lines: Iterable[str], delimiter: str, *, quoting: bool, first: int = 1) -> Iterator[Record]:

@@ -9,18 +9,7 @@ import yaml
 
 from costmodel.core.errors import SpecError, quoted
 from planner.files.numbers import number_readings
-from planner.files.text import END_OF_FILE, decode, starts_wide
-
-__all__ = [
-    "MAX_SPEC_BYTES",
-    "decode",
-    "read_document",
-    "read_json",
-    "read_spec",
-    "starts_wide",
-    "unfenced",
-    "write_yaml",
-]
+from planner.files.text import decode
 
 MAX_SPEC_BYTES = 1_000_000
 
@@ -132,8 +121,8 @@ def read_spec(data: bytes | str) -> Any:
     """The plain value in a file, not yet checked as a spec. Raises `SpecError`."""
     if len(data) > MAX_SPEC_BYTES:
         raise SpecError.at("", f"A spec can be at most {MAX_SPEC_BYTES:,} bytes.")
-    text = decode(data) if isinstance(data, bytes) else data
-    if not text.strip(f"\ufeff{END_OF_FILE}").strip():
+    text = decode(data)
+    if not text.strip():
         raise SpecError.at("", "The spec is empty. Start it with a line like kind: training.")
     return read_document(text)
 
@@ -146,7 +135,7 @@ def unfenced(text: str) -> str:
 
 def read_document(text: str) -> Any:
     """The plain value in YAML or JSON. Raises `SpecError`."""
-    text = unfenced(text.lstrip("\ufeff").rstrip(END_OF_FILE))
+    text = unfenced(text)
     if re.match(r'\s*(//|(\[\s*)?\{\s*")', text):
         return read_json(text)
     # Text pasted from a page or a word processor brings tabs and no-break spaces with it.

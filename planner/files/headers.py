@@ -32,7 +32,7 @@ class Header:
     """Where each of our columns is, for those that the file has."""
 
     def title(self, name: str) -> str:
-        return self.cells[self.places[name]].strip("\ufeff \t") if name in self.places else name
+        return self.cells[self.places[name]].strip(" \t") if name in self.places else name
 
     @property
     def others(self) -> list[str]:

@@ -5,7 +5,8 @@ from typing import Any
 
 from costmodel.core.errors import SpecError
 from planner.core.storage import storable
-from planner.files.documents import decode, read_json
+from planner.files.documents import read_json
+from planner.files.text import decode
 
 MAX_CONFIG_BYTES = 1_000_000
 TOO_LARGE = f"A config.json can be at most {MAX_CONFIG_BYTES:,} bytes."
@@ -17,7 +18,7 @@ def read_config(data: bytes | str) -> dict[str, Any]:
     """The config as strict JSON, not yet checked as a model. Raises `SpecError`."""
     if len(data) > MAX_CONFIG_BYTES:
         raise SpecError.at("", TOO_LARGE)
-    text = (decode(data) if isinstance(data, bytes) else data).lstrip("\ufeff").rstrip("\x1a")
+    text = decode(data)
     if not text.strip():
         raise SpecError.at("", "The config is empty. Give the contents of the model's config.json.")
     config = read_json(_PASTED_WITH.sub("", text.replace("\u00a0", " ")))

@@ -9,7 +9,7 @@ from costmodel.core.errors import SpecError
 from planner.calibrations.readers import nccl, steps, vllm
 from planner.calibrations.readers.drafts import FILE, MAX_FILE_BYTES, MAX_FILE_RUNS, Reading, RunSettings
 from planner.files.documents import read_json
-from planner.files.text import END_OF_FILE, decode
+from planner.files.text import decode
 from planner.files.workbooks import OLD_EXCEL_MARK, ZIP_MARK
 
 _JSON = re.compile(r'\{\s*["}]|\[\s*[{\]]')
@@ -21,7 +21,7 @@ def read_runs(data: bytes, settings: RunSettings, catalog: Catalog, cluster: str
     if len(data) > MAX_FILE_BYTES:
         raise SpecError.at(FILE, f"The file can be at most {MAX_FILE_BYTES:,} bytes. Send a part of it.")
     given = settings.given()
-    text = "" if data.startswith((ZIP_MARK, OLD_EXCEL_MARK)) else decode(data).rstrip(END_OF_FILE)
+    text = "" if data.startswith((ZIP_MARK, OLD_EXCEL_MARK)) else decode(data, FILE)
     if _JSON.match(text.lstrip()):
         reading = _read_objects(text, given, catalog)
     elif nccl.is_nccl_output(text):
