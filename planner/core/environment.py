@@ -4,19 +4,28 @@ import os
 from collections.abc import Collection
 
 from django.core.exceptions import ImproperlyConfigured
+from environ import Env
 
 YES, NO = ("1", "true", "yes", "on"), ("0", "false", "no", "off")
 
 
+def _env() -> Env:
+    """Unescaped, a secret that starts with `$` would be taken for the name of another variable."""
+    env = Env()
+    env.escape_proxy = True
+    env.ENVIRON = {name: value.strip().replace("$", r"\$") for name, value in os.environ.items() if value.strip()}
+    return env
+
+
 def text(variable: str, default: str = "") -> str:
-    return os.environ.get(variable, "").strip() or default
+    return str(_env().str(variable, default))
 
 
 def whole(variable: str, default: int, *, least: int = 1) -> int:
-    given = text(variable, str(default))
-    if not given.isdecimal() or int(given) < least:
+    number: int | None = _env().int(variable, default) if text(variable, str(default)).isdecimal() else None
+    if number is None or number < least:
         raise ImproperlyConfigured(f"{variable}: Give a whole number of at least {least}, like {default}.")
-    return int(given)
+    return number
 
 
 def choice(variable: str, default: str, choices: Collection[str]) -> str:
@@ -27,4 +36,5 @@ def choice(variable: str, default: str, choices: Collection[str]) -> str:
 
 
 def switch(variable: str, default: bool) -> bool:
-    return choice(variable, str(default), YES + NO) in YES
+    choice(variable, str(default), YES + NO)  # The library reads any other word, even a mistyped "true", as off.
+    return bool(_env().bool(variable, default))
