@@ -1,44 +1,39 @@
 """Logs as JSON lines, each with the id of the request or the job that it came from."""
 
-import json
 import logging
 import re
 import time
 import uuid
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Callable
 from datetime import UTC, datetime
 
 from django.http import HttpRequest, HttpResponse
+from structlog import contextvars, processors, stdlib
+from structlog.typing import EventDict
 
 requests_logger = logging.getLogger("ridgeline.requests")
 
 _SECRET = re.compile(r"(/(?:sign-in|welcome|calendar-feed)/)[\w-]+")
-_context: ContextVar[dict[str, object] | None] = ContextVar("log_context", default=None)
 
 
-@contextmanager
-def logging_with(**fields: object) -> Iterator[None]:
-    token = _context.set(fields)
-    try:
-        yield
-    finally:
-        _context.reset(token)
+def _add_time(logger: object, method: str, line: EventDict) -> EventDict:
+    return {"time": datetime.fromtimestamp(line["_record"].created, UTC).isoformat(timespec="milliseconds"), **line}
 
 
-class JsonFormatter(logging.Formatter):
-    def format(self, record: logging.LogRecord) -> str:
-        line: dict[str, object] = {
-            "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
-            "level": record.levelname.lower(),
-            "logger": record.name,
-            "message": record.getMessage(),
-        }
-        line |= (_context.get() or {}) | getattr(record, "fields", {})
-        if record.exc_info:
-            line["exception"] = self.formatException(record.exc_info)
-        return json.dumps(line)
+def json_formatter() -> logging.Formatter:
+    return stdlib.ProcessorFormatter(
+        foreign_pre_chain=[
+            _add_time,
+            stdlib.add_log_level,
+            stdlib.add_logger_name,
+            contextvars.merge_contextvars,
+            # Only our own extras. Django's include the request, whose path may hold a secret.
+            stdlib.ExtraAdder(["method", "path", "status", "duration_ms"]),
+            processors.format_exc_info,
+            processors.EventRenamer("message"),
+        ],
+        processor=processors.JSONRenderer(),
+    )
 
 
 def log_requests(get_response: Callable[[HttpRequest], HttpResponse]) -> Callable[[HttpRequest], HttpResponse]:
@@ -47,7 +42,7 @@ def log_requests(get_response: Callable[[HttpRequest], HttpResponse]) -> Callabl
     def middleware(request: HttpRequest) -> HttpResponse:
         given, start_s = request.headers.get("X-Request-ID", ""), time.perf_counter()
         request_id = given if re.fullmatch(r"[\w.:-]{1,100}", given, re.ASCII) else uuid.uuid4().hex
-        with logging_with(request_id=request_id):
+        with contextvars.bound_contextvars(request_id=request_id):
             response = get_response(request)
             fields = {
                 "method": request.method,
@@ -55,7 +50,7 @@ def log_requests(get_response: Callable[[HttpRequest], HttpResponse]) -> Callabl
                 "status": response.status_code,
                 "duration_ms": round(1000 * (time.perf_counter() - start_s), 1),
             }
-            requests_logger.info("Answered a request", extra={"fields": fields})
+            requests_logger.info("Answered a request", extra=fields)
         response["X-Request-ID"] = request_id
         return response
 

@@ -8,9 +8,9 @@ from typing import TypeAlias
 from django.conf import settings
 from django.db import InterfaceError, OperationalError, connection
 from django.utils.module_loading import import_string
+from structlog.contextvars import bound_contextvars
 
 from costmodel.core.errors import SpecError
-from planner.core.logs import logging_with
 from planner.jobs.claims import Claim, claim_job, renewing
 from planner.jobs.queue import waiting
 from planner.jobs.time_limit import OutOfTime, time_limit
@@ -48,7 +48,7 @@ def run_next_job() -> bool:
 
 
 def _run(claim: Claim) -> None:
-    with logging_with(job_id=claim.job_id, kind=claim.kind):
+    with bound_contextvars(job_id=claim.job_id, kind=claim.kind):
         _attempt(claim)
 
 

@@ -8,7 +8,7 @@ from django.utils import timezone
 from api import throttling
 from api.models import Answer
 from planner.accounts.models import Token
-from planner.core.logs import JsonFormatter
+from planner.core.logs import json_formatter
 from tests.support.client import refusal
 from tests.support.specs import CHAIN
 
@@ -58,7 +58,7 @@ def test_past_the_rate_one_users_writes_wait_and_nothing_else_does(settings, mon
 
 def test_a_log_line_is_json_with_the_requests_id_and_without_its_secret(caplog, owner, client):
     url = owner.create("calendar-feed/", None)["url"]
-    caplog.handler.setFormatter(JsonFormatter())
+    caplog.handler.setFormatter(json_formatter())
     with caplog.at_level(logging.INFO, "ridgeline.requests"):
         response = client.get(url, headers={"X-Request-ID": "from-the-proxy"})
     line = json.loads(caplog.text.splitlines()[-1])
@@ -72,4 +72,4 @@ def test_a_secret_is_not_logged_when_its_request_is_only_redirected(caplog, clie
     settings.SECURE_SSL_REDIRECT = True
     with caplog.at_level(logging.INFO, "ridgeline.requests"):
         assert client.get(path.format("hush-Hush_1")).status_code == 301
-    assert caplog.records[-1].fields["path"] == path.format("SECRET")
+    assert caplog.records[-1].path == path.format("SECRET")
