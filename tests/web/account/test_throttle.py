@@ -73,6 +73,7 @@ def test_a_name_that_does_not_exist_is_treated_alike():
         (1, "[2001:db8:1:2:3:4:5:6]:443", "2001:db8:1:2::"),
         (2, f"{HOME}, {OFFICE}, 192.0.2.9", OFFICE),
         (2, OFFICE, "127.0.0.1"),
+        (1, f'"{HOME}, {OFFICE}', OFFICE),
     ],
 )
 def test_the_address_is_the_one_that_the_outermost_proxy_saw(rf, settings, proxies, forwarded, address):
