@@ -3,17 +3,21 @@ PORT ?= 8000
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest -ra --numprocesses auto --maxprocesses 4 --dist loadgroup --no-loadscope-reorder
 
-.PHONY: install run test test-all lint openapi
+.PHONY: install install-dev run test test-long test-all lint openapi
 
 install: .venv/installed
 
-.venv/installed: pyproject.toml requirements.txt
+# Adds the tools for testing and linting.
+install-dev: .venv/installed-dev
+
+.venv/installed-dev: EXTRAS := [dev]
+.venv/installed .venv/installed-dev: pyproject.toml requirements.txt
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Ridgeline needs Python 3.11 or later. Name one, as in: make PYTHON=python3.12")'
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --no-compile --constraint requirements.txt --editable '.[dev]'
+	$(BIN)/pip install --quiet --no-compile --constraint requirements.txt --editable '.$(EXTRAS)'
 	@# pip would do this on one core, and for the packages' own tests too.
 	-@$(BIN)/python -m compileall -qq -j 0 -x '/(tests|\.git)/' .venv/lib api costmodel hardware_catalog planner web
-	touch $@
+	touch $(sort .venv/installed $@)
 
 run: install
 	$(BIN)/ridgeline serve --port $(PORT) --demo
@@ -21,16 +25,19 @@ run: install
 # The live tests start many processes, which would each compile the project again.
 unexport PYTHONDONTWRITEBYTECODE
 
-test: install
+test: install-dev
 	$(PYTEST) -m 'not long' $(PYTEST_ARGS)
 
-test-all: install
+test-long: install-dev
+	$(PYTEST) -m long $(PYTEST_ARGS)
+
+test-all: install-dev
 	$(PYTEST) $(PYTEST_ARGS)
 
 openapi: install
 	$(BIN)/python manage.py spectacular --format openapi-json --file docs/openapi.json
 
-lint: install
+lint: install-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
