@@ -1,35 +1,31 @@
 """Turns bytes into text, however an editor or a spreadsheet saved it."""
 
 import io
+import math
+import re
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
 from functools import partial
-from itertools import chain, islice
+from itertools import chain
 from typing import IO
 
 from charset_normalizer import from_bytes
 
-from costmodel.core.errors import SpecError
 from planner.files.headers import Unreadable
 
 MAX_LINE_CHARACTERS = 1_000_000
 
-# Where several fit, the lowest is taken. The library's own first choice for a short UTF-8 table with a euro sign can be
-# Windows-1252.
-_ENCODINGS = {"utf_8": 0, "utf_16": 0, "utf_32": 0, "cp1252": 1, "utf_16_le": 2, "utf_16_be": 2}
-_NOT_TEXT = "This is not text in one encoding, or it holds control characters. Save it as UTF-8, uncompressed."
-_BLOCK_BYTES = 65_536
-_SAMPLE_BLOCKS = 4
+# In order of preference. The library's own choice for a short UTF-8 table with a euro sign can be Windows-1252.
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "utf_16_le", "utf_16_be"]
+_BYTEWISE = ("utf_8", "cp1252")
+_START_BYTES = 4  # More could end inside a character.
+_NOT_UTF_8 = re.compile("[\udc80-\udcff]")
 
 
 def _encoding(data: bytes) -> str:
-    # The default threshold is for prose. This one passes tables of symbols, and fails UTF-16 read a byte at a time.
-    matches = from_bytes(data, cp_isolation=list(_ENCODINGS), steps=1, threshold=2.5, preemptive_behaviour=False)
-    match = min(matches, key=lambda each: _ENCODINGS[each.encoding], default=None)
-    # Nearly any even number of bytes is valid UTF-16, but every format here has some ASCII.
-    if match is None or (match.encoding.startswith("utf_16_") and not any(map(str.isascii, str(match)))):
-        raise Unreadable(_NOT_TEXT)
-    return match.encoding
+    # The library's test for garbled text is for prose, and fails tables. Our formats start in Latin and hold no NUL.
+    matches = from_bytes(data, cp_isolation=_ENCODINGS, steps=1, threshold=math.inf, preemptive_behaviour=False)
+    fitting = (each.encoding for each in matches if each.bom or re.match(r"[\t-\xff][^\0]*\Z", str(each)))
+    return min(fitting, key=_ENCODINGS.index, default="cp1252")
 
 
 def _without_marks(text: str) -> str:
@@ -37,64 +33,44 @@ def _without_marks(text: str) -> str:
     return text.lstrip("\ufeff").rstrip("\x1a")
 
 
-def decode(data: bytes | str, field: str = "") -> str:
-    """The text of a whole file, uploaded or pasted. Raises `SpecError` on `field`."""
-    try:
-        return _without_marks(data if isinstance(data, str) else data.decode(_encoding(data)))
-    except Unreadable as cause:
-        raise SpecError.at(field, str(cause)) from None
-
-
-def _sample(file: IO[bytes]) -> bytes:
-    """The file's first block, and its first few that are not ASCII, however far in they are."""
+def _lines(file: IO[bytes], newline: str | None = None) -> Iterator[str]:
+    """Exports joined end to end each bring their own mark and encoding, so a line that is not UTF-8 is read alone."""
     file.seek(0)
-    blocks = iter(partial(file.read, _BLOCK_BYTES), b"")
-    sample = next(blocks, b"") + b"".join(islice((each for each in blocks if not each.isascii()), _SAMPLE_BLOCKS - 1))
-    end = len(sample)
-    if end == _SAMPLE_BLOCKS * _BLOCK_BYTES:
-        # The last block may end inside a character, so cut it after four ASCII bytes.
-        end = next((place for place in range(end, 0, -4) if sample[place - 4 : place].isascii()), 0)
-    return sample[:end]
-
-
-@contextmanager
-def _streamed(file: IO[bytes]) -> Iterator[IO[str]]:
-    encoding = _encoding(_sample(file))
+    encoding = _encoding(file.read(_START_BYTES))
     file.seek(0)
-    text = io.TextIOWrapper(file, encoding)
+    encoding, errors = ("utf_8", "surrogateescape") if encoding in _BYTEWISE else (encoding, "replace")
+    text = io.TextIOWrapper(file, encoding, errors, newline)
     try:
-        yield text
-    except UnicodeDecodeError:
-        raise Unreadable(_NOT_TEXT) from None
+        for line in iter(partial(text.readline, MAX_LINE_CHARACTERS), ""):
+            if _NOT_UTF_8.search(line):
+                raw = line.encode(encoding, errors)
+                line = raw.decode(_encoding(raw), "replace")
+            yield line
     finally:
         if not file.closed:
             text.detach()
 
 
+def decode(data: bytes | str) -> str:
+    """The text of a whole file, uploaded or pasted."""
+    return _without_marks(data if isinstance(data, str) else "".join(_lines(io.BytesIO(data), newline="")))
+
+
 def text_lines(file: IO[bytes], *, most_lines: int) -> Iterator[str]:
     """The lines of a file too large to hold, from its start. The file stays open. Raises `Unreadable`."""
-    with _streamed(file) as text:
-        for number, line in enumerate(iter(partial(text.readline, MAX_LINE_CHARACTERS), ""), start=1):
-            if number > most_lines:
-                raise Unreadable(f"The file has over {most_lines:,} lines. Send a part of it.")
-            if len(line) == MAX_LINE_CHARACTERS:
-                raise Unreadable(f"Row {number:,} is over {MAX_LINE_CHARACTERS:,} characters long.")
-            if "\0" in line:
-                raise Unreadable(f"Row {number:,} holds a NUL character. Save the file as CSV or XLSX, uncompressed.")
-            yield _without_marks(line)  # Exports joined end to end each bring their own.
-
-
-def opening(file: IO[bytes], characters: int) -> str:
-    """How the text starts, which tells one format from another. Empty if it is not text, as a workbook is not."""
-    with suppress(Unreadable), _streamed(file) as text:
-        return _without_marks(text.read(characters))
-    return ""
+    for number, line in enumerate(_lines(file), start=1):
+        if number > most_lines:
+            raise Unreadable(f"The file has over {most_lines:,} lines. Send a part of it.")
+        if len(line) >= MAX_LINE_CHARACTERS:
+            raise Unreadable(f"Row {number:,} is over {MAX_LINE_CHARACTERS:,} characters long.")
+        if "\0" in line:
+            raise Unreadable(f"Row {number:,} holds a NUL character. Save the file as CSV or XLSX, uncompressed.")
+        yield _without_marks(line)
 
 
 def piped_lines(stream: IO[bytes]) -> Iterable[bytes | str]:
     """Lines to `decode` as they arrive. UTF-16 and UTF-32 are read whole, since one byte does not end their lines."""
-    first = stream.readline()
-    with suppress(Unreadable):
-        if _encoding(first[: len(first) // 2 * 2]).startswith(("utf_16", "utf_32")):
-            return decode(first + stream.read()).split("\n")
-    return chain([first], stream)
+    start = stream.read(_START_BYTES)
+    if _encoding(start) in _BYTEWISE:
+        return chain(io.BytesIO(start + stream.readline()), stream)
+    return decode(start + stream.read()).split("\n")

@@ -16,7 +16,7 @@ from costmodel.core.quantities import parse_quantity
 from costmodel.core.units import MEGA, MILLI
 from costmodel.inference.simulation import Requests
 from planner.files.tables import LINES_PER_ROW, Rows, read_table, refusing_unreadable, rereadable
-from planner.files.text import opening, text_lines
+from planner.files.text import decode, text_lines
 
 MAX_TRACE_BYTES = 200_000_000
 MAX_REQUESTS = 1_000_000
@@ -25,13 +25,13 @@ COLUMNS = {"arrival": ["TIMESTAMP"], "input": ["ContextTokens"], "output": ["Gen
 JSON_KEYS = ("timestamp", "input_length", "output_length")
 _WHOLE_TOKENS = f"Give a whole number of tokens, up to {MAX_TOKENS:,}."
 _MINUTE_US = 60_000_000
-_SNIFFED_CHARACTERS = 4096
+_SNIFFED_BYTES = 4096
 
 
 def read_trace(source: bytes | IO[bytes]) -> Requests:
     """Sorted by arrival, from time 0. Raises `SpecError` with the place of the first bad row."""
     with refusing_unreadable("trace"), rereadable(source, MAX_TRACE_BYTES) as file:
-        is_json = opening(file, _SNIFFED_CHARACTERS).lstrip().startswith("{")
+        is_json = decode(file.read(_SNIFFED_BYTES)).lstrip().startswith("{")
         file.seek(0)
         requests = np.fromiter(_json_requests(file), dtype=(float, 3)) if is_json else _table_requests(file)
     if not len(requests):

@@ -3,8 +3,6 @@ import tracemalloc
 
 import pytest
 
-from costmodel.core.errors import SpecError
-from planner.files.headers import Unreadable
 from planner.files.text import decode, piped_lines, text_lines
 
 SAVED_AS = {
@@ -70,16 +68,25 @@ def test_pasted_text_loses_its_bom_and_its_end_of_file_mark():
     assert decode("\ufeffkind: chain\n\x1a") == "kind: chain\n"
 
 
-@pytest.mark.parametrize("data", [b"key\na\x81b", b"key\na\x81bc"], ids=["odd length", "even length, like utf-16"])
-def test_bytes_in_no_encoding_are_refused_on_their_field(data):
-    with pytest.raises(SpecError, match="Save it as UTF-8") as refused:
-        decode(data, "file")
-    assert refused.value.errors[0]["field"] == "file"
+@pytest.mark.parametrize("order", [1, -1])
+def test_exports_in_two_encodings_joined_end_to_end_each_keep_their_text(order):
+    parts = [("1|Zoë “東京”\n", "utf-8"), ("2|René, 3 €\n", "cp1252")][::order]
+    data = b"".join(text.encode(encoding) for text, encoding in parts)
+    assert decode(data) == streamed(data) == "".join(text for text, _ in parts)
 
 
-def test_a_long_file_that_changes_its_encoding_is_refused():
-    with pytest.raises(Unreadable, match="one encoding"):
-        streamed(TEXTS["accents throughout"].encode() + "2|Zoë\n".encode("cp1252"))
+@pytest.mark.parametrize("name", [b"a\x81b", b"a\x81bc"], ids=["even length, like utf-16", "odd length"])
+def test_a_byte_in_no_encoding_spoils_only_its_own_character(name):
+    assert decode("Zoë\n".encode() + name + b"\n") == "Zoë\n" + name.decode("ascii", "replace") + "\n"
+
+
+def test_utf_16_that_was_cut_short_reads_up_to_the_cut():
+    assert decode((ROW * 9).encode("utf-16")[:-1]) == (ROW * 9)[:-1] + "\ufffd"
+
+
+def test_a_pipe_may_start_with_a_blank_line(saved):
+    lines = [decode(line).strip() for line in piped_lines(io.BytesIO(saved('\n{"kind": "chain"}\n')))]
+    assert [line for line in lines if line] == ['{"kind": "chain"}']
 
 
 def test_a_long_file_is_not_held_in_memory():

@@ -21,7 +21,7 @@ def read_runs(data: bytes, settings: RunSettings, catalog: Catalog, cluster: str
     if len(data) > MAX_FILE_BYTES:
         raise SpecError.at(FILE, f"The file can be at most {MAX_FILE_BYTES:,} bytes. Send a part of it.")
     given = settings.given()
-    text = "" if data.startswith((ZIP_MARK, OLD_EXCEL_MARK)) else decode(data, FILE)
+    text = "" if data.startswith((ZIP_MARK, OLD_EXCEL_MARK)) else decode(data)
     if _JSON.match(text.lstrip()):
         reading = _read_objects(text, given, catalog)
     elif nccl.is_nccl_output(text):

@@ -1,6 +1,5 @@
 """Reads catalog entries from JSON or YAML: lists of entries under their tables' names, a bare list, or one entry."""
 
-import io
 import re
 from functools import partial
 from typing import Any
@@ -9,12 +8,12 @@ from costmodel.core.documents import folded_keys
 from costmodel.core.errors import SpecError, quoted, suggestion
 from planner.catalog.files.contents import DOCUMENTS, FIELD, NOT_READ, SCHEMA_VERSION, Contents, Draft, table_with
 from planner.files.documents import read_document, unfenced
-from planner.files.text import decode, opening
+from planner.files.text import decode
 from planner.files.times import time_readings, usual_order
 
 MAX_DOCUMENT_BYTES = 5_000_000
 
-_SNIFFED_CHARACTERS = 65_536
+_SNIFFED_BYTES = 65_536
 _TOP_KEYS = ("schema_version", *DOCUMENTS)
 _STARTS_AS_JSON = re.compile(r"\s*+(?:\{|\[\s*+[{\]])")
 _STARTS_AS_YAML = re.compile(r"""(?:\s*+#.*+)*+\s*+(?:---\s|-\s|["']?\w++["']? *+:)""")
@@ -23,7 +22,7 @@ _YAML_ENTRY = re.compile(r"""(?im)^(?: *+-\s++\{?+ *+["']?\w++["']? *+:|(?:key|s
 
 def is_document(data: bytes) -> bool:
     """A table's title, such as "Prices: March", may start as YAML does, so an entry must follow too."""
-    start = unfenced(opening(io.BytesIO(data), _SNIFFED_CHARACTERS)).replace("\t", " ").replace("\u00a0", " ")
+    start = unfenced(decode(data[:_SNIFFED_BYTES])).replace("\r", "\n").replace("\t", " ").replace("\u00a0", " ")
     return bool(_STARTS_AS_JSON.match(start) or (_STARTS_AS_YAML.match(start) and _YAML_ENTRY.search(start)))
 
 
