@@ -46,7 +46,7 @@ class TokenMayWrite(BasePermission):
         return request.method in SAFE_METHODS or not (isinstance(request.auth, Token) and request.auth.read_only)
 
 
-def caller(request: Request) -> User:
+def current_user(request: Request) -> User:
     """The request's authenticated user. Call it only in views that refuse anonymous requests."""
     return cast(User, request.user)
 

@@ -12,12 +12,12 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from api.authentication import caller
+from api.authentication import current_user
 from api.filters import AnyOf, Filters, one_of, refuse_unknown_parameters
 from api.jobs import JobFields, JobResource
 from api.parsing import is_dry_run, uploaded
-from api.resources import ID_PATTERN, Readable, created
-from api.schema import DRY_RUN, described
+from api.resources import ID_PATTERN, ReadOnlyResourceViewSet, created
+from api.schema import DRY_RUN, component_ref
 from costmodel.calibration.cluster_report import FitReport
 from planner.accounts.access import require_writer
 from planner.accounts.models import User
@@ -57,7 +57,7 @@ class MeasuredRunSerializer(serializers.ModelSerializer[MeasuredRun]):
         fields = ("id", "cluster", "kind", "description", "measured", "spec", "file", "author", "created_at")
 
 
-@extend_schema_field(described(FitReport))
+@extend_schema_field(component_ref(FitReport))
 class FitReportField(serializers.JSONField):
     """The errors before and after, and the factors."""
 
@@ -81,7 +81,7 @@ class CalibrationSerializer(ListedCalibrationSerializer):
         fields = (*ListedCalibrationSerializer.Meta.fields, "result")
 
 
-class Runs(Readable):
+class Runs(ReadOnlyResourceViewSet):
     """Measured runs, newest first. Record them at `clusters/{key}/runs/`."""
 
     lookup_field = "id"
@@ -97,7 +97,7 @@ class Runs(Readable):
 
     def destroy(self, request: Request, id: str) -> Response:
         """Remove a run from later fits."""
-        remove_runs(user=caller(request), run_ids=[int(id)])
+        remove_runs(user=current_user(request), run_ids=[int(id)])
         return Response(status=status.HTTP_204_NO_CONTENT)
 
 
@@ -127,19 +127,21 @@ class Calibrations(JobResource):
 
     @transaction.atomic
     def _switch(self, *, on: bool) -> Response:
-        return self.show(switch_calibration(calibration=self.found(to_change=True), on=on))
+        return self.object_response(switch_calibration(calibration=self.get_url_object(to_change=True), on=on))
 
 
 class ClusterRuns(APIView):
-    @extend_schema(request=RUNS_BODY, parameters=RUNS_PARAMETERS, responses={200: described(RecordedRuns)})
+    @extend_schema(request=RUNS_BODY, parameters=RUNS_PARAMETERS, responses={200: component_ref(RecordedRuns)})
     def post(self, request: Request, key: str) -> Response:
         """Record the runs in a file, which is the body: training step times, a vLLM result or nccl-tests' output."""
-        require_writer(caller(request))
+        require_writer(current_user(request))
         refuse_unknown_parameters(request, [parameter.name for parameter in RUNS_PARAMETERS])
         settings: dict[str, Any] = {name: request.query_params.get(name) or None for name in RunSettings.model_fields}
         files = [(request.query_params.get("file", ""), uploaded(request, MAX_FILE_BYTES).read())]
         dry_run = is_dry_run(request)
-        return Response(record_runs(user=caller(request), cluster=key, files=files, settings=settings, dry_run=dry_run))
+        return Response(
+            record_runs(user=current_user(request), cluster=key, files=files, settings=settings, dry_run=dry_run)
+        )
 
 
 class ClusterCalibrations(APIView):
@@ -147,5 +149,5 @@ class ClusterCalibrations(APIView):
     def post(self, request: Request, key: str) -> Response:
         """Queue a fit to all the cluster's runs. When it is done, it is switched on. Admins only."""
         refuse_unknown_parameters(request, [])
-        calibration = queue_calibration(user=caller(request), cluster=key)
+        calibration = queue_calibration(user=current_user(request), cluster=key)
         return created(request, "calibration", CalibrationSerializer(calibration).data)

@@ -6,7 +6,7 @@ from django.db.models import QuerySet
 from rest_framework import serializers
 
 from api.filters import ByAccelerator
-from api.resources import KEY_PATTERN, Writable
+from api.resources import KEY_PATTERN, ResourceViewSet
 from costmodel.catalog.warnings import cluster_warnings, datasheet_warnings, price_warnings
 from costmodel.core.documents import Document
 from costmodel.hardware.datasheet import Sourced
@@ -77,7 +77,7 @@ class ModelEntrySerializer(serializers.ModelSerializer[ModelConfig]):
         )
 
 
-class CatalogViewSet(Writable):
+class CatalogViewSet(ResourceViewSet):
     table: ClassVar[type[Entry]]
     lookup_field = "key"
     lookup_value_regex = KEY_PATTERN

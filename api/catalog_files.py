@@ -7,10 +7,10 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from api.authentication import caller
+from api.authentication import current_user
 from api.filters import query_as
 from api.parsing import is_dry_run, uploaded
-from api.schema import DRY_RUN, described, query_parameters
+from api.schema import DRY_RUN, component_ref, query_parameters
 from planner.accounts.access import require_admin
 from planner.catalog.files.contents import MAX_CATALOG_BYTES, ImportOptions
 from planner.catalog.files.services import CatalogImport, ExportOptions, export_catalog, import_catalog
@@ -23,14 +23,14 @@ class CatalogImports(APIView):
     @extend_schema(
         parameters=[DRY_RUN, *query_parameters(ImportOptions)],
         request=dict.fromkeys(_MEDIA_TYPES, OpenApiTypes.BINARY),
-        responses={200: described(CatalogImport)},
+        responses={200: component_ref(CatalogImport)},
     )
     def post(self, request: Request) -> Response:
         """Add and change accelerators, prices and clusters, all or nothing. The body is the file. For admins."""
-        require_admin(caller(request))  # Before a large body is read.
+        require_admin(current_user(request))  # Before a large body is read.
         options, dry_run = query_as(request, ImportOptions, "dry_run"), is_dry_run(request)
         data = uploaded(request, MAX_CATALOG_BYTES).read()
-        return Response(import_catalog(user=caller(request), data=data, options=options, dry_run=dry_run))
+        return Response(import_catalog(user=current_user(request), data=data, options=options, dry_run=dry_run))
 
 
 class CatalogExports(APIView):

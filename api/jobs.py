@@ -7,7 +7,7 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from api.resources import ID_PATTERN, Readable
+from api.resources import ID_PATTERN, ReadOnlyResourceViewSet
 from planner.jobs.models import Status
 from planner.jobs.queue import cancel
 
@@ -22,13 +22,13 @@ class JobFields(StatusField):
     finished_at = serializers.DateTimeField(source="job.finished_at", allow_null=True)
 
 
-class JobResource(Readable):
+class JobResource(ReadOnlyResourceViewSet):
     lookup_field = "id"
     lookup_value_regex = ID_PATTERN
 
     @action(detail=True, methods=["post"])
     def cancel(self, request: Request, **_: str) -> Response:
         """Stop one that is queued or running."""
-        row = self.found(to_change=True)
+        row = self.get_url_object(to_change=True)
         cancel(job=row.job)
-        return self.show(row)
+        return self.object_response(row)

@@ -8,10 +8,10 @@ from rest_framework.response import Response
 from rest_framework.status import HTTP_200_OK, HTTP_201_CREATED
 from rest_framework.views import APIView
 
-from api.authentication import caller
+from api.authentication import current_user
 from api.filters import refuse_unknown_parameters
 from api.parsing import is_dry_run, uploaded
-from api.schema import DRY_RUN, described
+from api.schema import DRY_RUN, component_ref
 from planner.catalog.model_imports import ImportedModel, ModelImport, import_model
 from planner.catalog.tables import require_contributor
 from planner.model_configs.config_files import MAX_CONFIG_BYTES, read_config
@@ -26,13 +26,13 @@ PARAMETERS = [
 
 class ModelImports(APIView):
     @extend_schema(
-        request={"application/json": described(ModelImport)},
+        request={"application/json": component_ref(ModelImport)},
         parameters=PARAMETERS,
-        responses=dict.fromkeys((200, 201), described(ImportedModel)),
+        responses=dict.fromkeys((200, 201), component_ref(ImportedModel)),
     )
     def post(self, request: Request) -> Response:
         """Import a model by its Hugging Face id or its config. With `?key=`, the body can be the config.json itself."""
-        user = caller(request)
+        user = current_user(request)
         require_contributor(user, ModelConfig)
         refuse_unknown_parameters(request, [parameter.name for parameter in PARAMETERS])
         dry_run = is_dry_run(request)

@@ -66,7 +66,7 @@ class Plans(JobResource):
     @action(detail=True, methods=["post"])
     def replays(self, request: Request, **_: str) -> Response:
         """Replay a trace against this serving plan. The body is the file: Azure's CSV or Mooncake's JSON Lines."""
-        plan = self.found(to_change=True)
+        plan = self.get_url_object(to_change=True)
         replay = queue_replay(plan=plan, trace=uploaded(request, MAX_TRACE_BYTES).read())
         return created(request, "replay", ReplaySerializer(replay).data)
 

@@ -11,7 +11,7 @@ from api.middleware import View
 PROBES = ("/healthz", "/readyz")
 
 
-def answer_probes(get_response: View) -> View:
+def health_check_middleware(get_response: View) -> View:
     def middleware(request: HttpRequest) -> HttpResponse:
         view: View = resolve(request.path).func if request.path in PROBES else get_response
         return view(request)

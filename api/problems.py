@@ -13,7 +13,7 @@ from rest_framework import exceptions
 
 from costmodel.core.errors import FieldError, SpecError
 from planner.core.editing import in_use
-from planner.core.errors import DATABASE_IS_AWAY, Refusal
+from planner.core.errors import DATABASE_UNAVAILABLE, Refusal
 
 logger = logging.getLogger(__name__)
 
@@ -67,7 +67,7 @@ def handle_exception(error: Exception, context: Mapping[str, Any]) -> JsonRespon
 
 def database_unavailable(error: Exception) -> JsonResponse:
     logger.error("The database is not answering: %s", error)
-    return plain_problem(HTTPStatus.SERVICE_UNAVAILABLE, DATABASE_IS_AWAY)
+    return plain_problem(HTTPStatus.SERVICE_UNAVAILABLE, DATABASE_UNAVAILABLE)
 
 
 @csrf_exempt

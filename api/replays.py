@@ -7,7 +7,7 @@ from rest_framework import serializers
 
 from api.filters import ReplayFilters
 from api.jobs import JobFields, JobResource
-from api.schema import described
+from api.schema import component_ref
 from costmodel.inference.replay import ReplayResult
 from planner.accounts.models import User
 from planner.scenarios.access import access_replay, readable_replays
@@ -16,7 +16,7 @@ from planner.scenarios.models import Replay
 TRACE_BODY = {"text/csv": OpenApiTypes.BINARY, "application/jsonl": OpenApiTypes.BINARY}
 
 
-@extend_schema_field(described(ReplayResult))
+@extend_schema_field(component_ref(ReplayResult))
 class ReplayResultField(serializers.JSONField):
     """Percentiles, SLO attainment and the replicas needed."""
 

@@ -13,7 +13,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.viewsets import GenericViewSet
 
-from api.authentication import caller
+from api.authentication import current_user
 from api.filters import Filters, refuse_unknown_parameters
 from api.schema import ResourceSchema
 from costmodel.core.documents import Document
@@ -34,7 +34,7 @@ def created(request: Request, noun: str, body: Mapping[str, Any]) -> Response:
     return Response(body, status.HTTP_201_CREATED, headers={"Location": location})
 
 
-class Readable(ListModelMixin, GenericViewSet[Any]):
+class ReadOnlyResourceViewSet(ListModelMixin, GenericViewSet[Any]):
     filterset_class: type[Filters] = Filters
     schema = ResourceSchema()
     action_parameters: ClassVar[Mapping[str, Collection[str]]] = {}
@@ -44,9 +44,9 @@ class Readable(ListModelMixin, GenericViewSet[Any]):
         """Looks up one object through the planner's access function, which checks the user's permissions."""
         raise NotImplementedError
 
-    def found(self, *, to_change: bool = False) -> Any:
+    def get_url_object(self, *, to_change: bool = False) -> Any:
         """The object that the URL names, like DRF's `get_object`."""
-        return self.find(caller(self.request), self.kwargs[self.lookup_field], to_change=to_change)
+        return self.find(current_user(self.request), self.kwargs[self.lookup_field], to_change=to_change)
 
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
         super().initial(request, *args, **kwargs)
@@ -54,14 +54,14 @@ class Readable(ListModelMixin, GenericViewSet[Any]):
         refuse_unknown_parameters(request, known.get(self.action, []))
 
     def retrieve(self, request: Request, **_: str) -> Response:
-        return self.show(self.found())
+        return self.object_response(self.get_url_object())
 
-    def show(self, row: Any) -> Response:
+    def object_response(self, row: Any) -> Response:
         """A response that holds the serialized object."""
         return Response(self.get_serializer(row).data)
 
 
-class Writable(Readable):
+class ResourceViewSet(ReadOnlyResourceViewSet):
     document: ClassVar[type[Document]]
     """The pydantic model that validates a request's body."""
 
@@ -78,13 +78,13 @@ class Writable(Readable):
     def remove(self, row: Any) -> None:
         row.delete()
 
-    def show(self, row: Any) -> Response:
+    def object_response(self, row: Any) -> Response:
         return Response(self.get_serializer(row).data, headers={"ETag": _etag(row)})
 
     def create(self, request: Request) -> Response:
-        self.require_creator(caller(request))
-        row = self.add(caller(request), self._parse(request.data))
-        response = self.show(row)
+        self.require_creator(current_user(request))
+        row = self.add(current_user(request), self._parse(request.data))
+        response = self.object_response(row)
         response.status_code = status.HTTP_201_CREATED
         response["Location"] = request.build_absolute_uri(f"{getattr(row, self.lookup_field)}/")
         return response
@@ -102,7 +102,7 @@ class Writable(Readable):
 
     def get_locked_object(self) -> Any:
         """Locks and returns the object that the URL names. Raises a 412 if If-Match names another version."""
-        row = self.found(to_change=True)
+        row = self.get_url_object(to_change=True)
         expected = self.request.headers.get("If-Match")
         # A proxy that compresses marks the ETag as weak, and it still names the same version.
         if expected is not None and not {"*", _etag(row), f"W/{_etag(row)}"} & set(parse_etags(expected)):
@@ -113,7 +113,7 @@ class Writable(Readable):
     def _update(self, body: Mapping[str, Any], *, keep_others: bool) -> Response:
         row = self.get_locked_object()
         current = self.get_serializer(row).data if keep_others else {}
-        return self.show(self.change(caller(self.request), row, self._parse({**current, **body})))
+        return self.object_response(self.change(current_user(self.request), row, self._parse({**current, **body})))
 
     def _parse(self, body: Mapping[str, Any]) -> Document:
         """Validates a body. Read-only fields are dropped first, so that a response can be sent back as it is."""

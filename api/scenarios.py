@@ -11,11 +11,11 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from api.authentication import caller
+from api.authentication import current_user
 from api.filters import AnyOf, ScenarioFilters
 from api.plans import PlanStatusSerializer
-from api.resources import ID_PATTERN, Writable, created
-from api.schema import StoredSpecField, described
+from api.resources import ID_PATTERN, ResourceViewSet, created
+from api.schema import StoredSpecField, component_ref
 from planner.accounts.access import require_writer
 from planner.accounts.models import User
 from planner.scenarios.access import access_scenario, readable_scenarios
@@ -70,7 +70,7 @@ class ScenarioSerializer(serializers.ModelSerializer[Scenario]):
         )
 
 
-class Scenarios(Writable):
+class Scenarios(ResourceViewSet):
     """Named, editable specs, newest first. Saving a new or changed spec queues a plan."""
 
     document = ScenarioFields
@@ -103,11 +103,13 @@ class Scenarios(Writable):
         with transaction.atomic():
             scenario = self.get_locked_object()
             queue_plan(scenario=scenario)
-        return self.show(scenario)
+        return self.object_response(scenario)
 
-    @extend_schema(request={"application/json": described(CopyFields)}, responses={201: ScenarioSerializer})
+    @extend_schema(request={"application/json": component_ref(CopyFields)}, responses={201: ScenarioSerializer})
     @action(detail=True, methods=["post"])
     def clone(self, request: Request, **_: str) -> Response:
         """Save a copy of your own, with the same spec and tags. An empty body will do."""
-        copy = clone_scenario(user=caller(request), scenario=self.found(), fields=CopyFields.parse(request.data))
+        copy = clone_scenario(
+            user=current_user(request), scenario=self.get_url_object(), fields=CopyFields.parse(request.data)
+        )
         return created(request, "scenario", ScenarioSerializer(copy).data)

@@ -14,7 +14,7 @@ from costmodel.core.documents import Document
 from costmodel.kinds import ANY_RESULT, ANY_SPEC
 
 _REF = "#/components/schemas/{model}"
-_described: dict[str, Any] = {"Spec": ANY_SPEC, "Result": ANY_RESULT}
+_components: dict[str, Any] = {"Spec": ANY_SPEC, "Result": ANY_RESULT}
 _patched: set[str] = set()
 DRY_RUN = OpenApiParameter("dry_run", bool, description="Say what would change, and change nothing.")
 _TEXT = {"type": "string"}
@@ -43,9 +43,9 @@ def ref(name: str) -> dict[str, Any]:
     return {"$ref": _REF.format(model=name)}
 
 
-def described(shape: type) -> dict[str, Any]:
+def component_ref(shape: type) -> dict[str, Any]:
     """Registers a `Document` or a `TypedDict` as an OpenAPI component, and returns a reference to it."""
-    _described[shape.__name__] = shape
+    _components[shape.__name__] = shape
     return ref(shape.__name__)
 
 
@@ -74,7 +74,7 @@ class ResourceSchema(AutoSchema):
         document = getattr(self.view, "document", None)
         if document is None or getattr(self.view, "action", "") not in ("create", "update", "partial_update"):
             return None
-        body = described(document)
+        body = component_ref(document)
         if self.method == "PATCH":
             _patched.add(document.__name__)
             body = ref(f"{document.__name__}Changes")
@@ -94,7 +94,7 @@ def add_documents(result: dict[str, Any], **_: Any) -> dict[str, Any]:
     """The hook that adds the registered components. Their validation mode is what accepts "15T" as a number."""
     mode: JsonSchemaMode = "validation"
     roots, shared = TypeAdapter.json_schemas(
-        [(name, mode, TypeAdapter(annotation)) for name, annotation in sorted(_described.items())], ref_template=_REF
+        [(name, mode, TypeAdapter(annotation)) for name, annotation in sorted(_components.items())], ref_template=_REF
     )
     schemas = {name: roots[name, mode] for name in ("Spec", "Result")} | shared["$defs"]
     for name in _patched:

@@ -10,12 +10,12 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from api.authentication import caller
+from api.authentication import current_user
 from api.filters import ID, AnyOf, Filters, one_of
 from api.reports import Report
-from api.resources import ID_PATTERN, Readable, created
+from api.resources import ID_PATTERN, ReadOnlyResourceViewSet, created
 from api.scenarios import ScenarioSerializer, TrueOrFalse
-from api.schema import StoredSpecField, described
+from api.schema import StoredSpecField, component_ref
 from costmodel.kinds import KINDS
 from planner.accounts.access import require_writer
 from planner.accounts.models import User
@@ -62,7 +62,7 @@ class SweepSerializer(ListedSweepSerializer):
         fields = (*ListedSweepSerializer.Meta.fields, "vary", "spec")
 
 
-class Sweeps(Readable):
+class Sweeps(ReadOnlyResourceViewSet):
     """Scenarios varied over grids, newest first. The list leaves out specs and grids."""
 
     filterset_class = SweepFilters
@@ -78,34 +78,34 @@ class Sweeps(Readable):
     def find(self, user: User, key: str, *, to_change: bool) -> Sweep:
         return access_sweep(user, int(key), to_change=to_change)
 
-    @extend_schema(request={"application/json": described(SweepFields)})
+    @extend_schema(request={"application/json": component_ref(SweepFields)})
     def create(self, request: Request) -> Response:
         """Start a sweep of up to 10,000 points, against the catalog as it now stands."""
-        require_writer(caller(request))
-        sweep = create_sweep(user=caller(request), fields=SweepFields.parse(request.data))
+        require_writer(current_user(request))
+        sweep = create_sweep(user=current_user(request), fields=SweepFields.parse(request.data))
         return created(request, "sweep", SweepSerializer(sweep).data)
 
     def destroy(self, request: Request, **_: str) -> Response:
         """Stop a sweep and delete it with its points. Scenarios that were saved from it stay."""
-        delete_sweep(sweep=self.found(to_change=True))
+        delete_sweep(sweep=self.get_url_object(to_change=True))
         return Response(status=status.HTTP_204_NO_CONTENT)
 
     @action(detail=True, methods=["post"])
     def cancel(self, request: Request, **_: str) -> Response:
         """Stop one that is queued or running. The points that are done stay."""
-        cancel_sweep(sweep=self.found(to_change=True))
-        return self.show(self.found())
+        cancel_sweep(sweep=self.get_url_object(to_change=True))
+        return self.object_response(self.get_url_object())
 
     @extend_schema(
         parameters=[OpenApiParameter("point", int, OpenApiParameter.PATH)],
-        request={"application/json": described(CopyFields)},
+        request={"application/json": component_ref(CopyFields)},
         responses={201: ScenarioSerializer},
     )
     @action(detail=True, methods=["post"], url_path=f"points/(?P<point>{ID_PATTERN})/save")
     def save(self, request: Request, point: str, **_: str) -> Response:
         """Save one point as a new scenario. An empty body will do."""
         fields = CopyFields.parse(request.data)
-        scenario = save_point(user=caller(request), sweep=self.found(), number=int(point), fields=fields)
+        scenario = save_point(user=current_user(request), sweep=self.get_url_object(), number=int(point), fields=fields)
         return created(request, "scenario", ScenarioSerializer(scenario).data)
 
 
@@ -123,5 +123,5 @@ class Points(Report):
         return Point.objects.none()
 
     def table(self, filters: Filters) -> pd.DataFrame:
-        sweep, wanted = access_sweep(caller(self.request), int(self.kwargs["id"])), filters.form.cleaned_data
+        sweep, wanted = access_sweep(current_user(self.request), int(self.kwargs["id"])), filters.form.cleaned_data
         return points_table(sweep=sweep, frontier=None if wanted["on_frontier"] == "" else wanted["on_frontier"])

@@ -3,7 +3,7 @@
 from django.db.models import QuerySet
 from rest_framework import serializers
 
-from api.resources import KEY_PATTERN, Writable
+from api.resources import KEY_PATTERN, ResourceViewSet
 from planner.accounts.access import access_team, readable_teams, require_admin
 from planner.accounts.models import Team, User
 from planner.accounts.teams import TeamFields, create_team, update_team
@@ -17,7 +17,7 @@ class TeamSerializer(serializers.ModelSerializer[Team]):
         fields = ("slug", "name", "members", "account", "budget_gpu_hours", "budget_period", "updated_at")
 
 
-class Teams(Writable):
+class Teams(ResourceViewSet):
     """A team's members may change its scenarios and requests. Admins write teams."""
 
     document = TeamFields

@@ -68,7 +68,7 @@ JOB_HANDLERS = {
     "replay": "planner.scenarios.replays.compute_replay",
     "sweep": "planner.sweeps.chunks.compute_chunk",
     "calibration": "planner.calibrations.fitting.compute_calibration",
-    "mail": "planner.capacity.mail.send_news",
+    "mail": "planner.capacity.mail.send_status_email",
 }
 JOB_LEASE_S = 15.0
 JOB_REPUBLISH_S = 30.0
@@ -109,7 +109,7 @@ INSTALLED_APPS = [
 ]
 MIDDLEWARE = [
     "planner.core.logs.log_requests",
-    "api.probes.answer_probes",
+    "api.probes.health_check_middleware",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "web.middleware.content_security_policy",

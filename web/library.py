@@ -21,8 +21,8 @@ from planner.scenarios.access import access_scenario, readable_scenarios
 from planner.scenarios.models import Scenario
 from planner.scenarios.search import matching, tagged, tags_in_use
 from planner.scenarios.services import CopyFields, archive_scenario, clone_scenario, tag_scenario
-from web.glance import glance
 from web.pages import page
+from web.plan_overview import scenario_overview
 
 PAGE_SIZE = 50
 MINE = "@me"  # No team's slug has an @.
@@ -71,7 +71,7 @@ def scenario_list(request: HttpRequest, user: User) -> HttpResponse:
     context = {
         "filters": filters,
         "page": shown,
-        "rows": [(scenario, glance(scenario)) for scenario in shown],
+        "rows": [(scenario, scenario_overview(scenario)) for scenario in shown],
         "any_saved": Scenario.objects.exists(),
         "can_write": can_write(user),
     }

@@ -15,10 +15,10 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 from typing_extensions import TypedDict
 
-from api.authentication import caller
+from api.authentication import current_user
 from api.capacity.filters import PoolAndTeamFilters
 from api.filters import ID, AnyOf, Moment, refuse_unknown_parameters, validated_data
-from api.schema import described
+from api.schema import component_ref
 from planner.accounts.access import named_teams
 from planner.accounts.credentials import create_feed_secret, is_feed_secret, revoke_feed
 from planner.capacity.access import named_pools
@@ -105,10 +105,10 @@ class FeedUrl(TypedDict):
 
 
 class FeedAddress(APIView):
-    @extend_schema(request=None, responses={201: described(FeedUrl)})
+    @extend_schema(request=None, responses={201: component_ref(FeedUrl)})
     def post(self, request: Request) -> Response:
         """Make your secret address for the bookings. It is shown once, and your earlier one stops working."""
-        path = reverse("api:calendar-feed", args=[create_feed_secret(user=caller(request))])
+        path = reverse("api:calendar-feed", args=[create_feed_secret(user=current_user(request))])
         return Response(
             {"url": _site_url(request) + path}, status.HTTP_201_CREATED, headers={"Cache-Control": "no-store"}
         )
@@ -116,5 +116,5 @@ class FeedAddress(APIView):
     @extend_schema(responses={204: None})
     def delete(self, request: Request) -> Response:
         """Revoke your address."""
-        revoke_feed(user=caller(request))
+        revoke_feed(user=current_user(request))
         return Response(status=status.HTTP_204_NO_CONTENT)

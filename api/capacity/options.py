@@ -5,16 +5,16 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from api.authentication import caller
+from api.authentication import current_user
 from api.filters import query_as
-from api.schema import described, query_parameters
-from planner.capacity.options import CapacityOptions, Wishes, options_for_scenario
+from api.schema import component_ref, query_parameters
+from planner.capacity.options import CapacityOptions, OptionsQuery, options_for_scenario
 from planner.scenarios.access import access_scenario
 
 
 class ScenarioOptions(APIView):
-    @extend_schema(parameters=query_parameters(Wishes), responses={200: described(CapacityOptions)})
+    @extend_schema(parameters=query_parameters(OptionsQuery), responses={200: component_ref(CapacityOptions)})
     def get(self, request: Request, id: str) -> Response:
         """When a training scenario could run: the options that finish soonest and that cost least."""
-        scenario = access_scenario(caller(request), int(id))
-        return Response(options_for_scenario(scenario, query_as(request, Wishes)))
+        scenario = access_scenario(current_user(request), int(id))
+        return Response(options_for_scenario(scenario, query_as(request, OptionsQuery)))

@@ -4,7 +4,7 @@ from django.db.models import QuerySet
 from rest_framework import serializers
 
 from api.filters import ByAccelerator
-from api.resources import KEY_PATTERN, Writable
+from api.resources import KEY_PATTERN, ResourceViewSet
 from planner.accounts.access import require_admin
 from planner.accounts.models import User
 from planner.capacity.access import access_pool, readable_pools
@@ -35,7 +35,7 @@ class PoolSerializer(serializers.ModelSerializer[Pool]):
         return str(pool_nodes(pool)["accelerator"])
 
 
-class Pools(Writable):
+class Pools(ResourceViewSet):
     """GPUs of one type on one fabric. Admins write pools."""
 
     document = PoolFields

@@ -11,11 +11,11 @@ from rest_framework.decorators import action
 from rest_framework.request import Request as ApiRequest
 from rest_framework.response import Response
 
-from api.authentication import caller
+from api.authentication import current_user
 from api.capacity.filters import RequestFilters
 from api.filters import query_as
-from api.resources import ID_PATTERN, Writable
-from api.schema import described, query_parameters
+from api.resources import ID_PATTERN, ResourceViewSet
+from api.schema import component_ref, query_parameters
 from costmodel.core.documents import Document
 from planner.accounts.access import require_writer
 from planner.accounts.models import User
@@ -64,11 +64,11 @@ class RequestSerializer(serializers.ModelSerializer[Request]):
 
 def _post_action(body: type[Document], url_path: str | None = None) -> Callable[[Any], Any]:
     """Decorates a view method as a POST action on one request, with `body` as its documented request body."""
-    documented = extend_schema(request={"application/json": described(body)})
+    documented = extend_schema(request={"application/json": component_ref(body)})
     return lambda view: documented(action(detail=True, methods=["post"], url_path=url_path)(view))
 
 
-class Requests(Writable):
+class Requests(ResourceViewSet):
     """Teams' requests for GPUs in a pool, newest first. Room is tested only at approval."""
 
     document = Filing
@@ -94,13 +94,13 @@ class Requests(Writable):
         return edit_request(user=user, request=row, fields=fields)
 
     def remove(self, row: Request) -> None:
-        delete_request(user=caller(self.request), request=row)
+        delete_request(user=current_user(self.request), request=row)
 
-    @extend_schema(parameters=query_parameters(Grant), responses={200: described(RequestCheck)})
+    @extend_schema(parameters=query_parameters(Grant), responses={200: component_ref(RequestCheck)})
     @action(detail=True)
     def check(self, request: ApiRequest, **_: str) -> Response:
         """The reviewer's check: of the terms asked for, or of smaller or later ones."""
-        return Response(check_request(self.found(), query_as(request, Grant)))
+        return Response(check_request(self.get_url_object(), query_as(request, Grant)))
 
     @_post_action(Reason)
     def submit(self, request: ApiRequest, **_: str) -> Response:
@@ -127,7 +127,9 @@ class Requests(Writable):
     def approve(self, request: ApiRequest, **_: str) -> Response:
         """Book it. For a reviewer. Without room it is a 409, with `shortfall_gpus`, `in_the_way` and `earliest_fit`."""
         row = self.get_locked_object()
-        return self.show(decisions.approve(user=caller(request), request=row, approval=Approval.parse(request.data)))
+        return self.object_response(
+            decisions.approve(user=current_user(request), request=row, approval=Approval.parse(request.data))
+        )
 
     @_post_action(Reason)
     def cancel(self, request: ApiRequest, **_: str) -> Response:
@@ -143,14 +145,18 @@ class Requests(Writable):
     @transaction.atomic
     def amend(self, request: ApiRequest, **_: str) -> Response:
         """File an amendment: a new request, on the booking's terms but for those given. For the team."""
-        return self.show(amend_request(user=caller(request), request=self.get_locked_object(), changes=request.data))
+        return self.object_response(
+            amend_request(user=current_user(request), request=self.get_locked_object(), changes=request.data)
+        )
 
     @transaction.atomic
     def _move(self, name: str) -> Response:
         row, reason = self.get_locked_object(), Reason.parse(self.request.data).reason
-        return self.show(decisions.move(user=caller(self.request), request=row, action=name, reason=reason))
+        return self.object_response(
+            decisions.move(user=current_user(self.request), request=row, action=name, reason=reason)
+        )
 
     @transaction.atomic
     def _cancel(self) -> Response:
         row, reason = self.get_locked_object(), Reason.parse(self.request.data).reason
-        return self.show(decisions.cancel(user=caller(self.request), request=row, reason=reason))
+        return self.object_response(decisions.cancel(user=current_user(self.request), request=row, reason=reason))

@@ -23,7 +23,7 @@ from planner.capacity.models import Booking, Event, Pool, Request, Status
 from planner.capacity.terms import Terms, moment
 from planner.capacity.usage.jobs import seconds
 from planner.capacity.workload.findings import UNCHECKED
-from planner.capacity.workload.kinds import USUAL_RUN, USUAL_SERVICE
+from planner.capacity.workload.kinds import DEFAULT_RUN_KIND, DEFAULT_SERVICE_KIND
 from planner.core.errors import Conflict
 from planner.core.moments import written
 from planner.core.names import folded
@@ -148,7 +148,7 @@ def _book(user: User, rows: list[_Row]) -> None:
             pool=row.pool,
             author=user,
             status=Status.APPROVED,
-            kind=USUAL_RUN if row.asked.end else USUAL_SERVICE,
+            kind=DEFAULT_RUN_KIND if row.asked.end else DEFAULT_SERVICE_KIND,
             purpose=row.purpose,
             workload=UNCHECKED,
             **vars(row.asked),

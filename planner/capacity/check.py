@@ -10,9 +10,9 @@ from planner.capacity.decisions import Grant, granted_terms, terms_to_book
 from planner.capacity.hardware import cost_usd, usd_per_gpu_hour
 from planner.capacity.models import UNDECIDED, Request
 from planner.capacity.terms import Terms, overlapping
-from planner.capacity.usage.uptake import Uptake, uptake_of
+from planner.capacity.usage.by_booking import BookingUsage, usage_by_booking
 from planner.capacity.workload import check_workload
-from planner.capacity.workload.findings import Workload
+from planner.capacity.workload.findings import WorkloadCheck
 from planner.catalog.tables import current_catalog
 from planner.core.moments import DAY, HOUR, now, written
 from planner.presentation import words
@@ -28,7 +28,7 @@ class TrackRecord(TypedDict):
     used_share: float | None
 
 
-class RequestCheck(Workload):
+class RequestCheck(WorkloadCheck):
     gpus: int
     """In whole nodes, as they would be booked."""
     start: datetime
@@ -49,13 +49,13 @@ def check_request(request: Request, grant: Grant | None = None) -> RequestCheck:
     """With a grant, as if the request had those terms."""
     pool, terms = request.pool, granted_terms(request, grant or Grant())
     as_asked = terms == Terms.of(request).in_whole_nodes(pool)
-    workload: Workload = request.workload if as_asked else check_workload(request, terms)
+    workload: WorkloadCheck = request.workload if as_asked else check_workload(request, terms)
     replacing = getattr(request, "booking", request.amends)
     if request.status in UNDECIDED and (terms.end is None or terms.end > now()):
         terms = terms_to_book(request, terms)
     room, budget = room_for(pool, terms, replacing=replacing), budget_periods(request.team, terms, replacing=replacing)
     past = request.team.bookings.filter(overlapping(now() - TRACK_RECORD, now()))
-    record = sum(uptake_of(list(past)).values(), Uptake())
+    record = sum(usage_by_booking(list(past)).values(), BookingUsage())
     others = pending_requests([pool]).filter(overlapping(terms.start, terms.end)).exclude(pk=request.pk)
     price = usd_per_gpu_hour(pool, current_catalog())
 

@@ -20,8 +20,8 @@ from planner.capacity.calendar import free
 from planner.capacity.models import Pool, Request
 from planner.capacity.terms import Terms, moment, require_order, whole_nodes
 from planner.capacity.workload import check_workload
-from planner.capacity.workload.kinds import REQUESTABLE, RUNS_IN_WORDS, USUAL_RUN
-from planner.capacity.workload.on_pool import OnPool, plan_result
+from planner.capacity.workload.kinds import DEFAULT_RUN_KIND, REQUESTABLE, RUNS_IN_WORDS
+from planner.capacity.workload.on_pool import JobOnPool, plan_result
 from planner.capacity.workload.runs import Runs, booking_s
 from planner.capacity.workload.services import gpus_to_serve
 from planner.catalog.tables import current_catalog
@@ -59,7 +59,7 @@ class RequestFields(Document):
 def fill_in(*, user: User, request: Request, fields: RequestFields, any_hardware: bool = False) -> Request:
     """Sets and checks all that a team can write, and saves nothing."""
     plan = request.plan = _plan(fields.plan)
-    request.kind = plan.kind if plan else fields.kind or USUAL_RUN
+    request.kind = plan.kind if plan else fields.kind or DEFAULT_RUN_KIND
     if fields.kind not in (None, request.kind):
         raise SpecError.at("kind", f"Plan {fields.plan} is for {request.kind}. Leave kind out.")
     if not KINDS[request.kind].is_run and fields.runs != 1:
@@ -121,17 +121,17 @@ def _pool(slug: str | None, plan: Plan | None) -> Pool:
 
 
 def _terms(request: Request, fields: RequestFields) -> Terms:
-    job = OnPool(request.plan, request.pool, current_catalog()) if request.plan else None
+    job = JobOnPool(request.plan, request.pool, current_catalog()) if request.plan else None
     gpus, start, end = fields.gpus or _planned_gpus(job, fields), fields.start, fields.end
     if end is not None:
         start = start or next_hour(now())
         require_order(start, end)
         return Terms(gpus, start, end)
     duration_s = _planned_s(job, gpus, request)
-    return Terms.lasting(gpus, (start or _first_room(request.pool, gpus, duration_s)).timestamp(), duration_s)
+    return Terms.lasting(gpus, (start or _earliest_start(request.pool, gpus, duration_s)).timestamp(), duration_s)
 
 
-def _planned_gpus(job: OnPool | None, fields: RequestFields) -> int:
+def _planned_gpus(job: JobOnPool | None, fields: RequestFields) -> int:
     if job is None:
         raise SpecError.at("gpus", "Give the number of GPUs, or a plan to take it from.")
     gpus: int = job.planned["gpus"]
@@ -141,7 +141,7 @@ def _planned_gpus(job: OnPool | None, fields: RequestFields) -> int:
     return whole_nodes(gpus, job.pool.gpus_per_node)
 
 
-def _planned_s(job: OnPool | None, gpus: int, request: Request) -> float:
+def _planned_s(job: JobOnPool | None, gpus: int, request: Request) -> float:
     if KINDS[request.kind].is_service:
         return math.inf
     if job is None:
@@ -151,7 +151,7 @@ def _planned_s(job: OnPool | None, gpus: int, request: Request) -> float:
     return booking_s(Runs.on(job, whole_nodes(gpus, job.pool.gpus_per_node), request.runs).days, request.contingency)
 
 
-def _first_room(pool: Pool, gpus: int, duration_s: float) -> datetime:
+def _earliest_start(pool: Pool, gpus: int, duration_s: float) -> datetime:
     """Where there is never room the request starts now, and shows as demand that the pool cannot meet."""
     since = next_hour(now())
     gpus = whole_nodes(gpus, pool.gpus_per_node)

@@ -13,7 +13,7 @@ from planner.capacity.hardware import pool_hardware
 from planner.capacity.life_cycle import record, require_action
 from planner.capacity.models import UNDECIDED, Request
 from planner.capacity.terms import Terms
-from planner.capacity.workload.on_pool import OnPool
+from planner.capacity.workload.on_pool import JobOnPool
 from planner.catalog.tables import current_catalog
 from planner.core.errors import Conflict
 from planner.scenarios.models import Plan
@@ -69,7 +69,7 @@ def _save(user: User, request: Request, fields: Filing, action: str) -> Request:
 
 def _plan_on_pool(user: User, request: Request, plan: Plan) -> Plan | None:
     """Saves a copy of the plan's scenario on the request's pool, with its layout left to be searched again."""
-    job = OnPool(plan, request.pool, current_catalog())
+    job = JobOnPool(plan, request.pool, current_catalog())
     spec = {name: value for name, value in job.spec.items() if name != "layout"}
     spec["hardware"] = pool_hardware(request.pool)
     if job.planned.get("percentile") is None:

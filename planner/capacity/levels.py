@@ -86,4 +86,4 @@ class Level:
         return np.maximum(self.edges_s[first:], since_s), self.gpus[first:]
 
 
-NOTHING = Level.of([])
+ZERO_GPUS = Level.of([])

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from planner.accounts.access import can_review, is_admin, require_reviewer
 from planner.accounts.models import User
 from planner.capacity.access import require_requester
-from planner.capacity.mail import queue_news
+from planner.capacity.mail import queue_status_email
 from planner.capacity.models import EDITABLE, UNDECIDED, Event, Request, Status
 from planner.core.errors import Conflict, Forbidden, Refusal
 
@@ -90,5 +90,5 @@ def record(
         to_status=request.status,
         reason=reason,
         note=note,
-        mail=queue_news(before=before, after=request.status),
+        mail=queue_status_email(before=before, after=request.status),
     )

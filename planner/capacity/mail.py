@@ -20,13 +20,13 @@ logger = logging.getLogger(__name__)
 _NEVER_SUBMITTED = ("", Status.DRAFT)
 
 
-def queue_news(*, before: str, after: str) -> Job | None:
+def queue_status_email(*, before: str, after: str) -> Job | None:
     """Queues the email for a change of status. There is none for an edit, or for a draft that was never submitted."""
-    is_news = before != after and (before not in _NEVER_SUBMITTED or after == Status.SUBMITTED)
-    return enqueue(kind="mail") if settings.EMAIL_URL and is_news else None
+    should_notify = before != after and (before not in _NEVER_SUBMITTED or after == Status.SUBMITTED)
+    return enqueue(kind="mail") if settings.EMAIL_URL and should_notify else None
 
 
-def send_news(claim: Claim) -> Save:
+def send_status_email(claim: Claim) -> Save:
     event = Event.objects.select_related("actor", "request__team", "request__pool").get(mail=claim.job_id)
     request, status = event.request, Status(event.to_status).label.lower()
     lines = [

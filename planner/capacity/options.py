@@ -25,7 +25,7 @@ from planner.capacity.hardware import cost_usd, pool_nodes, usd_per_gpu_hour
 from planner.capacity.levels import Level
 from planner.capacity.terms import Terms
 from planner.capacity.workload.kinds import RUNS_IN_WORDS
-from planner.capacity.workload.on_pool import OnPool, plan_result
+from planner.capacity.workload.on_pool import JobOnPool, plan_result
 from planner.capacity.workload.runs import Runs, booking_s
 from planner.catalog.tables import current_catalog
 from planner.core.moments import DAY, LATEST, Moment, next_hour, now
@@ -36,7 +36,7 @@ LONGEST_RUN_S = 365 * DAY_S
 """The fewest GPUs nearly always cost least. Longer runs than this are offered only if there is no shorter one."""
 
 
-class Wishes(Document):
+class OptionsQuery(Document):
     runs: RunCount = 1
     contingency: Contingency = 0
     start: Moment | None = None
@@ -72,16 +72,16 @@ class CapacityOptions(TypedDict):
 class _Slot:
     """A number of GPUs in a pool, at the first time that they are free for long enough."""
 
-    job: OnPool
+    job: JobOnPool
     free: Level
     usd_per_gpu_hour: float | None
     gpus: int
     start_s: float = 0
     duration_s: float = 0
 
-    def placed(self, duration_s: float, wishes: Wishes) -> "_Slot | None":
-        start_s = self.free.earliest_window(self.gpus, duration_s, _since(wishes).timestamp(), HOUR_S)
-        if start_s is None or start_s + duration_s > (wishes.end or LATEST - DAY).timestamp():
+    def placed(self, duration_s: float, query: OptionsQuery) -> "_Slot | None":
+        start_s = self.free.earliest_window(self.gpus, duration_s, _since(query).timestamp(), HOUR_S)
+        if start_s is None or start_s + duration_s > (query.end or LATEST - DAY).timestamp():
             return None
         return replace(self, start_s=start_s, duration_s=duration_s)
 
@@ -95,14 +95,14 @@ class _Slot:
         return self.by_end[::-1]
 
 
-def options_for_scenario(scenario: Scenario, wishes: Wishes) -> CapacityOptions:
+def options_for_scenario(scenario: Scenario, query: OptionsQuery) -> CapacityOptions:
     """Every size is timed by one search for each kind of node. Those listed are then planned in full."""
     plan = scenario.plan
     if plan is None or not isinstance(demand := KINDS[plan.kind].demand, RunDemand):
         raise SpecError.at("", f"Only a {RUNS_IN_WORDS} job finishes sooner on more GPUs. File this one from its plan.")
     plan_result(plan)
-    catalog, since = current_catalog(), _since(wishes)
-    calendars = [(OnPool(plan, pool, catalog), free(pool, since)) for pool in named_pools([])]
+    catalog, since = current_catalog(), _since(query)
+    calendars = [(JobOnPool(plan, pool, catalog), free(pool, since)) for pool in named_pools([])]
     most_gpus = int(max((level.peak(since.timestamp(), math.inf) for _, level in calendars), default=0))
     timings: dict[str, dict[int, float]] = {}
     slots: list[_Slot] = []
@@ -112,13 +112,13 @@ def options_for_scenario(scenario: Scenario, wishes: Wishes) -> CapacityOptions:
         try:
             if nodes not in timings:
                 timings[nodes] = _days_by_gpus(job, demand, most_gpus)
-            slots += _unbeaten(_slots(job, demand, level, timings[nodes], wishes))
+            slots += _pareto_optimal(_slots(job, demand, level, timings[nodes], query))
         except SpecError as error:
             unavailable[job.pool.slug] = error.errors[0]["message"]
     slots = [slot for slot in slots if slot.duration_s <= LONGEST_RUN_S] or _best(slots, lambda slot: slot.by_end)
     priced = [slot for slot in slots if slot.usd_per_gpu_hour is not None]
     lists = _best(slots, lambda slot: slot.by_end), _best(priced, lambda slot: slot.by_cost)
-    planned = {slot: _option(slot, wishes) for slot in {*lists[0], *lists[1]}}
+    planned = {slot: _option(slot, query) for slot in {*lists[0], *lists[1]}}
     soonest, cheapest = ([option for slot in part if (option := planned[slot])] for part in lists)
     return {
         "soonest": sorted(soonest, key=lambda option: option["end"]),
@@ -127,11 +127,11 @@ def options_for_scenario(scenario: Scenario, wishes: Wishes) -> CapacityOptions:
     }
 
 
-def _since(wishes: Wishes) -> datetime:
-    return next_hour(max(now(), wishes.start or now()))
+def _since(query: OptionsQuery) -> datetime:
+    return next_hour(max(now(), query.start or now()))
 
 
-def _days_by_gpus(job: OnPool, demand: RunDemand, most_gpus: int) -> dict[int, float]:
+def _days_by_gpus(job: JobOnPool, demand: RunDemand, most_gpus: int) -> dict[int, float]:
     """Whole nodes with the layout left open, the plan's own number, and parts of a node if one node holds the job."""
     node = job.pool.gpus_per_node
     days = demand.days_by_gpus(job.spec, job.catalog, max(most_gpus, node))
@@ -143,8 +143,8 @@ def _days_by_gpus(job: OnPool, demand: RunDemand, most_gpus: int) -> dict[int, f
     return dict(sorted(days.items()))
 
 
-def _slots(job: OnPool, demand: RunDemand, level: Level, days: dict[int, float], wishes: Wishes) -> list[_Slot]:
-    node, free_gpus = job.pool.gpus_per_node, level.values_since(_since(wishes).timestamp())
+def _slots(job: JobOnPool, demand: RunDemand, level: Level, days: dict[int, float], query: OptionsQuery) -> list[_Slot]:
+    node, free_gpus = job.pool.gpus_per_node, level.values_since(_since(query).timestamp())
     if not days or min(days) > free_gpus.max():
         needs = f"needs {min(days):,} GPUs to fit in memory, and" if days else "does not fit in memory, as"
         raise SpecError.at("", f"The job {needs} at most {max(free_gpus.max(), 0):,.0f} are ever free.")
@@ -157,14 +157,14 @@ def _slots(job: OnPool, demand: RunDemand, level: Level, days: dict[int, float],
     slots = [
         slot
         for gpus, each in days.items()
-        if (slot := _Slot(job, level, price, gpus).placed(booking_s(each * wishes.runs, wishes.contingency), wishes))
+        if (slot := _Slot(job, level, price, gpus).placed(booking_s(each * query.runs, query.contingency), query))
     ]
     if not slots:
         raise SpecError.at("", "No number of its GPUs is free for long enough to finish in time.")
     return slots
 
 
-def _unbeaten(slots: list[_Slot]) -> list[_Slot]:
+def _pareto_optimal(slots: list[_Slot]) -> list[_Slot]:
     """Of one pool's slots, those that take fewer GPU-hours than all that end sooner."""
     ends_s, gpu_s = zip(*((slot.start_s + slot.duration_s, slot.gpus * slot.duration_s) for slot in slots), strict=True)
     return [slots[row] for row in pareto_front(ends_s, gpu_s)]
@@ -178,16 +178,16 @@ def _best(slots: Iterable[_Slot], rank: Callable[[_Slot], tuple[float, float]]) 
     return best[:LISTED]
 
 
-def _option(rough: _Slot, wishes: Wishes) -> CapacityOption | None:
+def _option(rough: _Slot, query: OptionsQuery) -> CapacityOption | None:
     """Timed as the reviewer's check will time it."""
     job = rough.job
-    runs = Runs.on(job, rough.gpus, wishes.runs)
-    slot = rough.placed(booking_s(runs.days, wishes.contingency), wishes)
+    runs = Runs.on(job, rough.gpus, query.runs)
+    slot = rough.placed(booking_s(runs.days, query.contingency), query)
     if slot is None or not runs.each["fits"]:
         return None
     terms, spread = Terms.lasting(slot.gpus, slot.start_s, slot.duration_s), runs.each["ranges"]["days"]
-    request = {"plan": job.plan.pk, "pool": job.pool.slug, **vars(terms), "runs": wishes.runs}
-    request |= {"contingency": wishes.contingency, "replan": is_for_other_hardware(job.plan, job.pool)}
+    request = {"plan": job.plan.pk, "pool": job.pool.slug, **vars(terms), "runs": query.runs}
+    request |= {"contingency": query.contingency, "replan": is_for_other_hardware(job.plan, job.pool)}
     return {
         "pool": job.pool.slug,
         "accelerator": job.pool.accelerator_id,

@@ -25,10 +25,10 @@ def change(name: str, result: Figures, baseline: Figures) -> Change | None:
     if value is None or not base:
         return None
     ratio = 1.0 if rounded(value) == rounded(base) else value / base
-    if ratio == 1 or ratio <= 0 or _run_alike(result, baseline):
+    if ratio == 1 or ratio <= 0 or _same_speed(result, baseline):
         return Change(ratio, within_uncertainty=False)
     lower, higher = (result, baseline) if ratio < 1 else (baseline, result)
-    margin = math.hypot(_reach(lower, name, "high"), _reach(higher, name, "low"))
+    margin = math.hypot(_log_half_range(lower, name, "high"), _log_half_range(higher, name, "low"))
     return Change(ratio, within_uncertainty=abs(math.log(ratio)) < margin)
 
 
@@ -52,11 +52,11 @@ def main_cause(changes: Mapping[str, float]) -> str | None:
     return max(changes, key=lambda part: changes[part] * total) if total else None
 
 
-def _reach(result: Figures, name: str, end: str) -> float:
+def _log_half_range(result: Figures, name: str, end: str) -> float:
     limit = result["ranges"].get(name, {}).get(end)
     return abs(math.log(limit / result[name])) if limit else 0.0
 
 
-def _run_alike(result: Figures, baseline: Figures) -> bool:
+def _same_speed(result: Figures, baseline: Figures) -> bool:
     """Two plans with the very same speed share its error, so a difference of price or tokens between them is sure."""
     return all(result.get(name) == baseline.get(name) for name in KINDS[result["kind"]].speeds)

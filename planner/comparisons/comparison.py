@@ -14,7 +14,7 @@ from planner.scenarios.models import Plan, Scenario
 
 
 @dataclass(frozen=True)
-class Defeat:
+class Dominance:
     """Another of the plans is both faster and cheaper."""
 
     by: Plan
@@ -60,14 +60,14 @@ class Group:
     def do_the_same_work(self, plan: Plan, other: Plan) -> bool:
         return not any(self.tradeoff.is_work(each.path) for each in self.changed_inputs(plan, other))
 
-    def defeat(self, plan: Plan) -> Defeat | None:
+    def dominance(self, plan: Plan) -> Dominance | None:
         """Of the plans that beat it, the one that makes the strongest case: at the same work, surely, and cheapest."""
         ours = self.positions.get(plan)
         if ours is None:
             return None
         winners = [other for other, theirs in self.positions.items() if theirs[0] < ours[0] and theirs[1] < ours[1]]
         return min(
-            (self._defeat(plan, winner) for winner in winners),
+            (self._dominance(plan, winner) for winner in winners),
             key=lambda each: (not each.same_work, each.within_uncertainty, self.positions[each.by][1]),
             default=None,
         )
@@ -78,9 +78,9 @@ class Group:
         tradeoff = KINDS[self.baseline.kind].tradeoff
         return {plan: place for plan in self.plans if tradeoff and (place := tradeoff.position(plan.headline))}
 
-    def _defeat(self, plan: Plan, winner: Plan) -> Defeat:
+    def _dominance(self, plan: Plan, winner: Plan) -> Dominance:
         changes = [change(name, plan.headline, winner.headline) for name in (self.tradeoff.time, self.tradeoff.cost)]
-        return Defeat(
+        return Dominance(
             by=winner,
             within_uncertainty=any(each and each.within_uncertainty for each in changes),
             same_work=self.do_the_same_work(plan, winner),

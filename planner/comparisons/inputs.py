@@ -10,7 +10,7 @@ from planner.scenarios.models import Plan
 
 PRICE = "hardware.usd_per_gpu_hour"
 # These describe an entry, and change no result.
-_REMARKS = ("name", "notes", "sources", "as_of")
+_DESCRIPTIVE_FIELDS = ("name", "notes", "sources", "as_of")
 # Each holds one key of several, so plans that chose different keys differ in the whole.
 _CHOICES = ("model", "load")
 
@@ -79,7 +79,7 @@ def _catalog_differences(plans: Sequence[Plan]) -> Iterator[Input]:
         if table in ("prices", "calibrations"):
             continue
         versions = {
-            place: {name: value for name, value in entry.items() if name not in _REMARKS}
+            place: {name: value for name, value in entry.items() if name not in _DESCRIPTIVE_FIELDS}
             for place, plan in enumerate(plans)
             if (entry := plan.catalog.get(table, {}).get(key))
         }

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from http import HTTPStatus
 
-DATABASE_IS_AWAY = "The database is not answering. Try again shortly."
+DATABASE_UNAVAILABLE = "The database is not answering. Try again shortly."
 
 
 class Refusal(Exception):

@@ -32,14 +32,14 @@ def parse_moment(value: object) -> datetime:
         raise ValueError("Give a date like 2030-03-11, an ISO time, or epoch milliseconds.") from None
 
 
-def _on_the_calendar(value: object) -> datetime:
+def _parse_in_range(value: object) -> datetime:
     moment = parse_moment(value).replace(microsecond=0)
     if not EARLIEST <= moment < LATEST:
         raise ValueError(OUT_OF_RANGE)
     return moment
 
 
-Moment = Annotated[datetime, PlainValidator(_on_the_calendar, json_schema_input_type=str | int)]
+Moment = Annotated[datetime, PlainValidator(_parse_in_range, json_schema_input_type=str | int)]
 
 
 def time_zone(name: str) -> ZoneInfo:

@@ -24,7 +24,7 @@ class Convention(Generic[Value]):
 
     readings: Callable[[str], Mapping[str, Value]]
     """A cell's value under each convention that makes sense of it."""
-    usual: Callable[[str], str | None]
+    default: Callable[[str], str | None]
     """What to take if nothing in the file shows the convention."""
     survey: Survey
     subject: str
@@ -47,7 +47,7 @@ class Convention(Generic[Value]):
         if len(self._shown) > 1:
             one, other = (f"row {line:,} has {quoted(text)}" for line, text in self._shown.values())
             raise ValueError(f"The file mixes {self.subject}: {one} and {other}. Use one throughout.")
-        convention = next(iter(self._shown), None) or self.usual(cell.text)
+        convention = next(iter(self._shown), None) or self.default(cell.text)
         if convention is None:
             raise ValueError(self.ambiguous)
         self._shown.setdefault(convention, cell)

@@ -6,7 +6,7 @@ from functools import partial
 from itertools import islice
 from typing import IO
 
-from planner.files.headers import MAX_TITLE_LINES, Record, Unreadable, Wanted
+from planner.files.headers import MAX_TITLE_LINES, ExpectedColumns, Record, Unreadable
 from planner.files.text import text_lines
 
 DELIMITERS = ",;\t|"
@@ -30,7 +30,7 @@ def _split(lines: Iterable[str], delimiter: str, *, quoting: bool, first: int = 
         raise Unreadable(f"Row {line:,}: {cause}a quotation mark does not close at the end of its cell.") from None
 
 
-def _loosely(lines: list[str], delimiter: str) -> list[Record]:
+def _split_each_line(lines: list[str], delimiter: str) -> list[Record]:
     """Each line by itself, since a title need not be valid CSV."""
     short = (line[: csv.field_size_limit()] for line in lines)
     return [
@@ -44,24 +44,24 @@ class Delimited:
 
     ragged = False
 
-    def __init__(self, file: IO[bytes], wanted: Wanted, *, most_lines: int) -> None:
+    def __init__(self, file: IO[bytes], expected: ExpectedColumns, *, most_lines: int) -> None:
         self._lines = partial(text_lines, file, most_lines=most_lines)
         top = list(islice(self._lines(), MAX_TITLE_LINES))
-        tried = {delimiter: _loosely(top, delimiter) for delimiter in DELIMITERS}
+        tried = {delimiter: _split_each_line(top, delimiter) for delimiter in DELIMITERS}
         headers = [
             (line, -len(cells), delimiter)
             for delimiter, records in tried.items()
             for line, cells in records
-            if wanted.header(line, cells)
+            if expected.header(line, cells)
         ]
         if not headers:
-            raise wanted.not_found(record for records in tried.values() for record in records)
+            raise expected.not_found(record for records in tried.values() for record in records)
         header_line, _, self._delimiter = min(headers, key=lambda found: found[:2])
         self._titles = tried[self._delimiter][: header_line - 1]
         # Slurm quotes nothing, and a job's name may start with a quotation mark.
         self._quoting = self._delimiter != "|" or '"' in top[header_line - 1]
         # Where the comma is the decimal mark, spreadsheets save with semicolons or tabs.
-        self.usual_decimal_mark = "." if self._delimiter in ",|" else None
+        self.default_decimal_mark = "." if self._delimiter in ",|" else None
 
     def records(self) -> Iterator[Record]:
         yield from self._titles

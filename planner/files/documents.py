@@ -127,7 +127,7 @@ def read_spec(data: bytes | str) -> Any:
     return read_document(text)
 
 
-def unfenced(text: str) -> str:
+def strip_code_fence(text: str) -> str:
     """Text copied from a README or a chat may come between lines of backticks."""
     opening = re.match(r"\s*```\w*", text)
     return text[opening.end() :].rstrip().removesuffix("```") if opening else text
@@ -135,7 +135,7 @@ def unfenced(text: str) -> str:
 
 def read_document(text: str) -> Any:
     """The plain value in YAML or JSON. Raises `SpecError`."""
-    text = unfenced(text)
+    text = strip_code_fence(text)
     if re.match(r'\s*(//|(\[\s*)?\{\s*")', text):
         return read_json(text)
     # Text pasted from a page or a word processor brings tabs and no-break spaces with it.

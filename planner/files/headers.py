@@ -41,7 +41,7 @@ class Header:
         return [cell.strip() for place, cell in enumerate(self.cells) if place not in taken and cell.strip()]
 
 
-class Wanted:
+class ExpectedColumns:
     """The columns that a reader wants. Where a file has two spellings of one column, the earlier alias is taken."""
 
     def __init__(self, columns: Mapping[str, Sequence[str]], required: Sequence[str]) -> None:
@@ -91,41 +91,43 @@ def _looks_like_data(cells: list[str], header: Header) -> bool:
     return any(cell.strip()[:1].isdigit() for cell in cells)
 
 
-def find_header(records: Iterator[Record], wanted: Wanted) -> tuple[Header, list[list[str]]]:
+def find_header(records: Iterator[Record], expected: ExpectedColumns) -> tuple[Header, list[list[str]]]:
     """The header, with the titles above it."""
     above: list[Record] = []
     for line, cells in islice(records, MAX_TITLE_LINES):
-        if header := wanted.header(line, cells):
+        if header := expected.header(line, cells):
             if lost := [number for number, row in above if _looks_like_data(row, header)]:
                 raise Unreadable(f"Row {lost[0]:,} looks like data, but lies above the header. Move the header up.")
             return header, [row for _, row in above]
         if not _is_blank(cells):
             above.append((line, cells))
-    raise wanted.not_found(above)
+    raise expected.not_found(above)
 
 
-def _openings(header: Header, titles: list[list[str]]) -> set[str]:
+def _non_data_first_cells(header: Header, titles: list[list[str]]) -> set[str]:
     """First cells that may start something other than data. Only those rows get a closer look, for speed."""
     cells = {*header.cells, *(title[0] for title in titles), ""}
     return {form for cell in cells for form in (cell, cell.lower(), cell.upper(), cell.strip())}
 
 
-def body(records: Iterator[Record], wanted: Wanted, *, ragged: bool) -> Iterator[tuple[Header, int, list[str]]]:
+def body(
+    records: Iterator[Record], expected: ExpectedColumns, *, ragged: bool
+) -> Iterator[tuple[Header, int, list[str]]]:
     """Each row of data under its header. Exports joined end to end repeat the header, maybe in another order.
 
     A sheet's rows are `ragged`: its cells have places, so a short row is only one whose last cells are blank.
     """
-    header, titles = find_header(records, wanted)
-    width, openings = len(header.cells), _openings(header, titles)
+    header, titles = find_header(records, expected)
+    width, first_cells = len(header.cells), _non_data_first_cells(header, titles)
     for line, cells in records:
         if ragged:
             cells = cells + [""] * (width - len(cells))
-        if len(cells) != width or cells[0].strip() in openings:
+        if len(cells) != width or cells[0].strip() in first_cells:
             if _is_blank(cells) or any("".join(cells) == "".join(title) for title in titles):
                 continue
             # One cell that spells a title does not make a header.
-            if 2 * len(wanted.places(cells)) > len(header.places) and (again := wanted.header(line, cells)):
-                header, width, openings = again, len(again.cells), _openings(again, titles)
+            if 2 * len(expected.places(cells)) > len(header.places) and (again := expected.header(line, cells)):
+                header, width, first_cells = again, len(again.cells), _non_data_first_cells(again, titles)
                 continue
             if len(cells) != width and not ragged:
                 raise Unreadable(

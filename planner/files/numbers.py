@@ -30,7 +30,7 @@ def number_readings(text: str) -> dict[str, float]:
     return {mark: value for mark, value in readings.items() if math.isfinite(value)}
 
 
-def spelled_plainly(value: float) -> str:
+def unambiguous_text(value: float) -> str:
     """The shortest text that can only be read as this value: 1.234 gets a last zero, so as not to be a thousand."""
     text = repr(value).removesuffix(".0")
     return f"{text}0" if len(set(number_readings(text).values())) > 1 else text

@@ -15,10 +15,10 @@ import pandas as pd
 from costmodel.core.errors import SpecError
 from planner.files.conventions import Convention, Sample
 from planner.files.delimited import Delimited
-from planner.files.headers import Header, NoHeader, Unreadable, Wanted, body, find_header
+from planner.files.headers import ExpectedColumns, Header, NoHeader, Unreadable, body, find_header
 from planner.files.numbers import number_readings
 from planner.files.rows import Rows, samples
-from planner.files.times import time_readings, usual_order
+from planner.files.times import default_date_order, time_readings
 from planner.files.workbooks import OLD_EXCEL_MARK, ZIP_MARK, Sheet
 
 __all__ = ["LINES_PER_ROW", "Rows", "header_of", "read_table", "refusing_unreadable", "rereadable"]
@@ -47,11 +47,11 @@ def read_table(
     sends the reader through the rest of the file for one that settles it, passing over the `free_text` columns.
     """
     with refusing_unreadable(field), rereadable(source, most_bytes) as file:
-        table = _Table(file, Wanted(columns, required), most_bytes, most_rows, sheet)
+        table = _Table(file, ExpectedColumns(columns, required), most_bytes, most_rows, sheet)
         form, survey = table.form(), partial(table.survey, free_text)
         decimal_mark = Convention(
             number_readings,
-            usual=lambda _: form.usual_decimal_mark,
+            default=lambda _: form.default_decimal_mark,
             survey=survey,
             subject="decimal marks",
             unreadable="This is not a number. Write it like 1234.5.",
@@ -60,7 +60,7 @@ def read_table(
         )
         date_order = Convention(
             time_readings,
-            usual=usual_order,
+            default=default_date_order,
             survey=survey,
             subject="orders of day and month",
             unreadable="This is not a date or time. Write it like 2026-03-04 18:30:00.",
@@ -71,11 +71,13 @@ def read_table(
             yield Rows(cells, header, field, decimal_mark, date_order)
 
 
-def header_of(data: bytes, wanted: Wanted, *, field: str, most_bytes: int, sheet: str | None = None) -> Header | None:
+def header_of(
+    data: bytes, expected: ExpectedColumns, *, field: str, most_bytes: int, sheet: str | None = None
+) -> Header | None:
     """The header that has the wanted columns, if there is one. It tells one kind of table from another."""
     with refusing_unreadable(field), rereadable(data, most_bytes) as file:
         try:
-            return find_header(_Table(file, wanted, most_bytes, 0, sheet).form().records(), wanted)[0]
+            return find_header(_Table(file, expected, most_bytes, 0, sheet).form().records(), expected)[0]
         except NoHeader:
             return None
 
@@ -109,7 +111,7 @@ def rereadable(source: bytes | IO[bytes], most_bytes: int) -> Iterator[IO[bytes]
 @dataclass(frozen=True)
 class _Table:
     file: IO[bytes]
-    wanted: Wanted
+    expected: ExpectedColumns
     most_bytes: int
     most_rows: int
     sheet: str | None
@@ -122,12 +124,12 @@ class _Table:
         if mark == OLD_EXCEL_MARK:
             raise Unreadable("This is an XLS workbook, or one with a password. Save it as plain XLSX or CSV.")
         if mark == ZIP_MARK:
-            return Sheet(self.file, self.wanted, most_bytes=self.most_bytes, name=self.sheet)
-        return Delimited(self.file, self.wanted, most_lines=LINES_PER_ROW * self.most_rows + CHUNK_ROWS)
+            return Sheet(self.file, self.expected, most_bytes=self.most_bytes, name=self.sheet)
+        return Delimited(self.file, self.expected, most_lines=LINES_PER_ROW * self.most_rows + CHUNK_ROWS)
 
     def chunks(self, form: Delimited | Sheet) -> Iterator[tuple[Header, pd.DataFrame]]:
         count = 0
-        for header, rows in groupby(body(form.records(), self.wanted, ragged=form.ragged), key=itemgetter(0)):
+        for header, rows in groupby(body(form.records(), self.expected, ragged=form.ragged), key=itemgetter(0)):
             ours = itemgetter(*header.places.values())
             while chunk := {line: ours(cells) for _, line, cells in islice(rows, CHUNK_ROWS)}:
                 count += len(chunk)

@@ -101,6 +101,6 @@ def time_readings(text: str) -> dict[str, datetime]:
     return {order: value for order, value in readings.items() if value.year in YEARS}
 
 
-def usual_order(text: str) -> str | None:
+def default_date_order(text: str) -> str | None:
     """Wherever dates are written with dots, the day comes first."""
     return DAY_FIRST if re.match(r"\d\d?\. ?\d\d?\.", text) else None

@@ -11,8 +11,8 @@ from zipfile import ZipFile
 
 from openpyxl import load_workbook
 
-from planner.files.headers import MAX_TITLE_LINES, Record, Unreadable, Wanted
-from planner.files.numbers import spelled_plainly
+from planner.files.headers import MAX_TITLE_LINES, ExpectedColumns, Record, Unreadable
+from planner.files.numbers import unambiguous_text
 
 ZIP_MARK = b"PK\x03\x04"
 OLD_EXCEL_MARK = b"\xd0\xcf\x11\xe0"
@@ -86,7 +86,7 @@ def _inspect(file: IO[bytes], most_bytes: int) -> bool:
 
 def _text(value: object) -> str:
     if isinstance(value, float):
-        return spelled_plainly(value)
+        return unambiguous_text(value)
     if isinstance(value, date | time):
         return value.isoformat().removesuffix("T00:00:00")
     return "" if value is None else str(value)
@@ -128,17 +128,17 @@ class Sheet:
     """The sheet of that name, or else the one visible sheet that has the wanted columns."""
 
     ragged = True
-    usual_decimal_mark = None
+    default_decimal_mark = None
 
-    def __init__(self, file: IO[bytes], wanted: Wanted, *, most_bytes: int, name: str | None) -> None:
+    def __init__(self, file: IO[bytes], expected: ExpectedColumns, *, most_bytes: int, name: str | None) -> None:
         with _refusing_damage():
             has_formulas = _inspect(file, most_bytes)
             book = _open(file, values=True)
             sheets = [book[name]] if name else [each for each in book.worksheets if each.sheet_state == "visible"]
             tops = {sheet.title: list(islice(_records(sheet), MAX_TITLE_LINES)) for sheet in sheets}
-            found = [title for title, top in tops.items() if wanted.first_header(top)]
+            found = [title for title, top in tops.items() if expected.first_header(top)]
             if not found:
-                raise wanted.not_found(record for top in tops.values() for record in top)
+                raise expected.not_found(record for top in tops.values() for record in top)
             if len(found) > 1:
                 raise Unreadable(f"The sheets {found[0]!r} and {found[1]!r} both hold such a table. Keep one.")
             self._sheet = book[found[0]]

@@ -26,7 +26,7 @@ def as_csv(table: pd.DataFrame) -> bytes:
     return _cells(table, _csv_cell).to_csv(index=False, lineterminator="\r\n").encode()
 
 
-def unescaped(cell: str) -> str:
+def unescape_formula(cell: str) -> str:
     """A CSV cell without the apostrophe that `as_csv` puts before what looks like a formula."""
     return cell.removeprefix("'") if _FORMULA.match(cell) else cell
 
@@ -43,11 +43,11 @@ def as_workbook(sheets: Mapping[str, pd.DataFrame]) -> bytes:
             for column in writer.sheets[name].columns:
                 column[0].parent.column_dimensions[column[0].column_letter].width = max(20, len(column[0].value) + 2)
                 for cell in column:
-                    _keep_as_it_is(cell)
+                    _preserve_value(cell)
     return file.getvalue()
 
 
-def _keep_as_it_is(cell: Any) -> None:
+def _preserve_value(cell: Any) -> None:
     if cell.data_type in ("f", "e"):  # openpyxl took this text for a formula or an error code.
         cell.data_type = "s"
     elif isinstance(cell.value, float):  # It would write 16 digits, and some numbers need 17.

@@ -13,7 +13,7 @@ from structlog.contextvars import bound_contextvars
 from costmodel.core.errors import SpecError
 from planner.jobs.claims import Claim, claim_job, renewing
 from planner.jobs.queue import waiting
-from planner.jobs.time_limit import OutOfTime, time_limit
+from planner.jobs.time_limit import JobTimeout, time_limit
 
 logger = logging.getLogger(__name__)
 
@@ -64,7 +64,7 @@ def _attempt(claim: Claim) -> None:
             claim.finish(outcome)
     except (OperationalError, InterfaceError):
         raise  # The database is away, which is no fault of the job. Its lease runs out, and it is tried again.
-    except OutOfTime:
+    except JobTimeout:
         logger.warning("Job %s was stopped at the time limit", claim.job_id)
         connection.close()  # It may have been interrupted in the middle of a query.
         claim.fail(

@@ -9,17 +9,17 @@ from typing import NoReturn
 _LONGEST_ALARM_S = 10**8
 
 
-class OutOfTime(BaseException):
+class JobTimeout(BaseException):
     """Raised in a job at its time limit. It is not an `Exception`, so that `except Exception` cannot swallow it."""
 
 
 def _interrupt(*_: object) -> NoReturn:
-    raise OutOfTime
+    raise JobTimeout
 
 
 @contextmanager
 def time_limit(limit_s: float) -> Iterator[None]:
-    """Raises `OutOfTime` after `limit_s`, by SIGALRM. That needs the main thread, where all workers run jobs."""
+    """Raises `JobTimeout` after `limit_s`, by SIGALRM. That needs the main thread, where all workers run jobs."""
     if threading.current_thread() is not threading.main_thread():
         yield
         return

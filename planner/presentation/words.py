@@ -69,7 +69,7 @@ def span(ranges: Mapping[str, Range], name: str, write: Callable[[float], str] =
     return f"{write(ranges[name]['low'])} to {write(ranges[name]['high'])}" if name in ranges else ""
 
 
-def notable(parts: Mapping[str, float]) -> dict[str, float]:
+def significant_parts(parts: Mapping[str, float]) -> dict[str, float]:
     """Without those too small to matter."""
     total = sum(parts.values())
     return {name: part for name, part in parts.items() if abs(part) >= 0.0005 * total}
@@ -80,7 +80,7 @@ def breakdown(title: str, unit: str, parts: Mapping[str, float], labels: Mapping
     total = sum(parts.values())
     rows = [
         Row([labels[name], number(part), percent(part / total)], share=min(max(part / total, 0), 1))
-        for name, part in notable(parts).items()
+        for name, part in significant_parts(parts).items()
     ]
     return Section(title, ["", unit, "Share"], [*rows, Row(["Total", number(total), ""], marked=True)])
 

@@ -5,6 +5,6 @@ from django.conf import settings
 from costmodel.core.errors import SpecError
 
 
-def require_few_rows(rows: int, advice: str) -> None:
+def check_row_limit(rows: int, advice: str) -> None:
     if rows > settings.REPORT_MAX_ROWS:
         raise SpecError.at("", f"This report has over {settings.REPORT_MAX_ROWS:,} rows. {advice}")

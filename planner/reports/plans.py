@@ -12,7 +12,7 @@ from planner.comparisons.comparison import Group, compare
 from planner.presentation.figures import figure
 from planner.presentation.inputs import describe_values
 from planner.presentation.kinds import words_for
-from planner.reports.limits import require_few_rows
+from planner.reports.limits import check_row_limit
 from planner.scenarios.models import Plan
 
 IDENTITY = (
@@ -31,7 +31,7 @@ FINDINGS = (
 
 def plans_report(*, plans: QuerySet[Plan]) -> pd.DataFrame:
     """A row a plan."""
-    require_few_rows(plans[: settings.REPORT_MAX_ROWS + 1].count(), "Narrow it with from, to, team or scenario.")
+    check_row_limit(plans[: settings.REPORT_MAX_ROWS + 1].count(), "Narrow it with from, to, team or scenario.")
     return _table(plans)
 
 
@@ -45,14 +45,14 @@ def comparison_report(
 
 
 def _findings(group: Group, plan: Plan) -> list[object]:
-    changes, defeat = [group.change(plan, name) for name in COMPARED], group.defeat(plan)
+    changes, dominance = [group.change(plan, name) for name in COMPARED], group.dominance(plan)
     place = group.plans.index(plan)
     changed = {each.path: each.values[place] for each in group.changed_inputs(plan, group.baseline)}
     return [
         *(group.baseline.pk, describe_values(changed) or None),
         *(change and change.ratio for change in changes),
         *(change and change.within_uncertainty for change in changes),
-        *(main_cause(group.time_changes(plan)), defeat and defeat.by.pk),
+        *(main_cause(group.time_changes(plan)), dominance and dominance.by.pk),
     ]
 
 

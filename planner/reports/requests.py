@@ -13,9 +13,9 @@ from planner.capacity.calendar import shortfalls
 from planner.capacity.hardware import cost_usd, usd_per_gpu_hour
 from planner.capacity.models import Booking, Request
 from planner.capacity.terms import Terms
-from planner.capacity.usage.uptake import Uptake, uptake_of
+from planner.capacity.usage.by_booking import BookingUsage, usage_by_booking
 from planner.catalog.tables import current_catalog
-from planner.reports.limits import require_few_rows
+from planner.reports.limits import check_row_limit
 
 Row = TypeVar("Row", Request, Booking)
 Columns = Mapping[str, Callable[[Any], object]]
@@ -57,10 +57,10 @@ def requests_report(*, requests: QuerySet[Request]) -> pd.DataFrame:
 def bookings_report(*, bookings: QuerySet[Booking]) -> pd.DataFrame:
     """A row a booking, with planned, booked and used side by side."""
     rows = _all_of(bookings.select_related("team", "pool", "request"))
-    prices, uptakes, short = _prices(), uptake_of(rows), shortfalls(rows)
+    prices, usages, short = _prices(), usage_by_booking(rows), shortfalls(rows)
 
-    def uptake(name: str) -> Callable[[Booking], object]:
-        return lambda booking: getattr(uptakes.get(booking.pk, Uptake()), name)
+    def usage(name: str) -> Callable[[Booking], object]:
+        return lambda booking: getattr(usages.get(booking.pk, BookingUsage()), name)
 
     columns: Columns = {
         "request_id": lambda booking: booking.request_id,
@@ -72,8 +72,8 @@ def bookings_report(*, bookings: QuerySet[Booking]) -> pd.DataFrame:
         **_attributes("phase", "gpus", "start", "end"),
         "planned_gpu_hours": lambda booking: booking.request.workload["planned_gpu_hours"],
         "booked_gpu_hours": lambda booking: Terms.of(booking).gpu_hours,
-        **{name: uptake(name) for name in ("measured_gpu_hours", "used_gpu_hours", "used_share")},
-        "idle": uptake("is_idle"),
+        **{name: usage(name) for name in ("measured_gpu_hours", "used_gpu_hours", "used_share")},
+        "idle": usage("is_idle"),
         "short_gpus": lambda booking: short[booking.pk],
         "cost_usd": lambda booking: cost_usd(Terms.of(booking).gpu_hours, prices[booking.pool_id]),
     }
@@ -94,7 +94,7 @@ def _prices() -> dict[int, float | None]:
 
 
 def _all_of(rows: QuerySet[Row]) -> Sequence[Row]:
-    require_few_rows(rows[: settings.REPORT_MAX_ROWS + 1].count(), "Narrow it with from, to, pool or team.")
+    check_row_limit(rows[: settings.REPORT_MAX_ROWS + 1].count(), "Narrow it with from, to, pool or team.")
     return list(rows)
 
 

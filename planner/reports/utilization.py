@@ -13,13 +13,13 @@ from planner.accounts.models import Team
 from planner.accounts.teams import teams_by_any_name
 from planner.capacity.buckets import Buckets
 from planner.capacity.calendar import Holder, booked_by_holder, capacity, pending_by_holder, pending_requests, summed
-from planner.capacity.levels import NOTHING, Floats, Interval
+from planner.capacity.levels import ZERO_GPUS, Floats, Interval
 from planner.capacity.models import Booking, Pool, UsageDay
 from planner.capacity.terms import overlapping
 from planner.capacity.usage.accounts import UNASSIGNED, accounts_of
 from planner.capacity.usage.days import used_gpu_hours
 from planner.core.moments import DAY, EARLIEST, HOUR, LATEST, OUT_OF_RANGE, midnight, now
-from planner.reports.limits import require_few_rows
+from planner.reports.limits import check_row_limit
 
 STEPS = {"hour": HOUR, "day": DAY, "week": 7 * DAY, "month": 31 * DAY}
 GROUPINGS = ("pool", "team", "fleet")
@@ -38,7 +38,7 @@ class _Calendar:
 
     def supply(self, pools: Sequence[Pool]) -> dict[str, Floats]:
         """Whichever teams are asked about. One pool's free GPUs do not make up for what another lacks."""
-        size = free = short = NOTHING
+        size = free = short = ZERO_GPUS
         for pool in pools:
             own = capacity(pool)
             left = own - summed(self.booked, {pool.pk})
@@ -62,7 +62,7 @@ class _Calendar:
         }
 
 
-def usual_window(start: datetime | None, end: datetime | None, step: str) -> tuple[datetime, datetime]:
+def window_with_defaults(start: datetime | None, end: datetime | None, step: str) -> tuple[datetime, datetime]:
     """By default, from a quarter of its length before today."""
     length = {"hour": 8, "month": 480}.get(step, 120) * DAY
     for name, given in (("from", start), ("to", end)):
@@ -87,11 +87,11 @@ def utilization_report(
 
     With `teams`, only what is theirs counts as booked, pending and used. Capacity, free and short GPUs are the pools'.
     """
-    start, end = usual_window(start, end, step)
-    require_few_rows((end - start) // STEPS[step], _TOO_MANY)
+    start, end = window_with_defaults(start, end, step)
+    check_row_limit((end - start) // STEPS[step], _TOO_MANY)
     buckets, window = Buckets.over(start, end, step), overlapping(start, end)
     listed = {team.slug: {team.pk} for team in teams or Team.objects.all()} if by == "team" else {}
-    require_few_rows(len(buckets) * (len(pools) if by == "pool" else len(listed)), _TOO_MANY)
+    check_row_limit(len(buckets) * (len(pools) if by == "pool" else len(listed)), _TOO_MANY)
     calendar = _Calendar(
         booked_by_holder(Booking.objects.filter(window, pool__in=pools)),
         pending_by_holder(pending_requests(pools).filter(window)),

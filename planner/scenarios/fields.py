@@ -47,7 +47,7 @@ class SpecField:
         return int in self.parts
 
     @property
-    def takes_a_word(self) -> bool:
+    def accepts_string(self) -> bool:
         """A catalog key, or a shorthand."""
         return str in self.parts or any(isinstance(part, BeforeValidator) for part in self.info.metadata)
 

@@ -30,7 +30,7 @@ def tagged(scenarios: QuerySet[Scenario], tags: Collection[str]) -> QuerySet[Sce
     return scenarios.filter(pk__in=Tag.objects.filter(name__in=tags).values("scenario"))
 
 
-def newest_in_use() -> QuerySet[Scenario]:
+def recent_unarchived() -> QuerySet[Scenario]:
     """As many as a menu can offer."""
     return Scenario.objects.filter(archived=False)[:MAX_OFFERED]
 

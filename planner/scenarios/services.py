@@ -63,7 +63,7 @@ def clone_scenario(*, user: User, scenario: Scenario, fields: CopyFields) -> Sce
     """The user's own copy of the spec and the tags, planned with today's catalog."""
     team = inherited_team(user, scenario.team)
     copy = ScenarioFields(
-        name=fields.name or suffixed(scenario.name, " (copy)"),
+        name=fields.name or with_suffix(scenario.name, " (copy)"),
         spec=scenario.spec,
         team=team.slug if team else None,
         tags=[tag.name for tag in scenario.tags.all()],
@@ -87,7 +87,7 @@ def inherited_team(user: User, team: Team | None) -> Team | None:
     return team if team and teams_to_act_for(user).contains(team) else None
 
 
-def suffixed(name: str, suffix: str) -> str:
+def with_suffix(name: str, suffix: str) -> str:
     """The name gives way, so that the two fit in a title."""
     suffix = suffix[: MAX_NAME_LENGTH // 2]
     return name[: MAX_NAME_LENGTH - len(suffix)] + suffix

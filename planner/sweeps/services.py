@@ -20,7 +20,7 @@ from planner.jobs.queue import cancel_unfinished
 from planner.presentation.inputs import describe_values
 from planner.scenarios.access import access_scenario
 from planner.scenarios.models import Scenario
-from planner.scenarios.services import CopyFields, ScenarioFields, create_scenario, inherited_team, suffixed
+from planner.scenarios.services import CopyFields, ScenarioFields, create_scenario, inherited_team, with_suffix
 from planner.sweeps.access import access_sweep
 from planner.sweeps.chunks import queue_chunks
 from planner.sweeps.grid import GridSteps, read_grid, size, values_at
@@ -54,7 +54,7 @@ def create_sweep(*, user: User, fields: SweepFields) -> Sweep:
     except SpecError as error:
         raise error.under("vary") from None
     sweep = Sweep(
-        name=fields.name or suffixed(scenario.name, f", by {', '.join(grid)}"),
+        name=fields.name or with_suffix(scenario.name, f", by {', '.join(grid)}"),
         scenario=scenario,
         author=user,
         team=inherited_team(user, scenario.team),
@@ -93,7 +93,7 @@ def save_point(*, user: User, sweep: Sweep, number: int, fields: CopyFields) -> 
     values, team = values_at(sweep.vary, number), inherited_team(user, sweep.team)
     origin = sweep.scenario.name if sweep.scenario else sweep.name
     scenario = {
-        "name": fields.name or suffixed(origin, f" ({describe_values(values)})"),
+        "name": fields.name or with_suffix(origin, f" ({describe_values(values)})"),
         "spec": varied(sweep.kind, sweep.spec, values, Catalog.from_stored(sweep.catalog)),
         "team": team and team.slug,
     }

@@ -12,7 +12,7 @@ from planner.scenarios.fields import SpecField, fields_of, given_keys
 from planner.sweeps.grid import CONFIG_PREFIX
 
 # Setting the one takes the other's place, since a spec may not hold both.
-_RIVALS = {"hardware.price": "usd_per_gpu_hour", "hardware.usd_per_gpu_hour": "price"}
+_MUTUALLY_EXCLUSIVE = {"hardware.price": "usd_per_gpu_hour", "hardware.usd_per_gpu_hour": "price"}
 
 
 def varied(kind: str, spec: Mapping[str, Any], values: Mapping[str, Any], catalog: Catalog) -> dict[str, Any]:
@@ -47,7 +47,7 @@ def _with_value(
         value = _with_value(fields, inner, path, depth + 1, value) or None
     if value is None:
         return {key: item for key, item in keys.items() if key != name}
-    return {key: item for key, item in keys.items() if key != _RIVALS.get(here)} | {name: value}
+    return {key: item for key, item in keys.items() if key != _MUTUALLY_EXCLUSIVE.get(here)} | {name: value}
 
 
 def _with_datasheet(field: SpecField, hardware: object, catalog: Catalog) -> dict[str, Any]:

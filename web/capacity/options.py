@@ -13,13 +13,13 @@ from costmodel.kinds import KINDS
 from planner.accounts.access import can_write, require_writer, teams_to_act_for
 from planner.accounts.models import User
 from planner.capacity.access import named_pools
-from planner.capacity.contingency import reaching
+from planner.capacity.contingency import contingency_to_cover
 from planner.capacity.filing import Filing, file_request
 from planner.capacity.models import Pool
-from planner.capacity.options import CapacityOption, Wishes, options_for_scenario
+from planner.capacity.options import CapacityOption, OptionsQuery, options_for_scenario
 from planner.scenarios.access import access_scenario
 from planner.scenarios.models import Scenario
-from planner.scenarios.search import newest_in_use
+from planner.scenarios.search import recent_unarchived
 from web.capacity import fields
 from web.capacity.filing import filed
 from web.capacity.request_form import usual_team
@@ -53,7 +53,7 @@ def options(request: HttpRequest, user: User) -> HttpResponse:
     if not pools:
         return render(request, "web/capacity/not_yet.html")
     if scenario_id is None:
-        rows = newest_in_use().values_list("id", "name", "kind")
+        rows = recent_unarchived().values_list("id", "name", "kind")
         return render(request, "web/capacity/choose.html", {"scenarios": [row for row in rows if KINDS[row[2]].is_run]})
     scenario, teams = access_scenario(user, scenario_id), fields.by_slug(teams_to_act_for(user))
     initial = {"team": usual_team(user, scenario.team), "purpose": scenario.name}
@@ -77,12 +77,13 @@ def _found(scenario: Scenario, wishes: WishesForm, pools: dict[str, Pool]) -> di
     if not wishes.is_valid():
         return {}
     try:
-        found = options_for_scenario(scenario, Wishes.parse(wishes.given("runs", "contingency", "start", "end")))
+        found = options_for_scenario(scenario, OptionsQuery.parse(wishes.given("runs", "contingency", "start", "end")))
     except SpecError as refusal:
         wishes.refuse(refusal)
         return {}
     cover = max(
-        (reaching(each["days"], each["days_range"]) for each in found["soonest"] + found["cheapest"]), default=0
+        (contingency_to_cover(each["days"], each["days_range"]) for each in found["soonest"] + found["cheapest"]),
+        default=0,
     )
     return {
         "cover_percent": round(100 * cover) if cover > wishes.cleaned_data["contingency"] else None,

@@ -11,10 +11,10 @@ from planner.accounts.models import User
 from planner.capacity.access import access_pool, listed_requests, named_pools, review_queue
 from planner.capacity.models import EDITABLE, Booking, Pool
 from planner.capacity.terms import holding
-from planner.capacity.usage.uptake import uptake_of
+from planner.capacity.usage.by_booking import usage_by_booking
 from planner.core.moments import now
 from planner.reports.fleet import pools_report
-from planner.reports.utilization import usual_window
+from planner.reports.utilization import window_with_defaults
 from web.capacity.lists import of_user, with_shortfalls
 from web.capacity.timeline import timelines
 from web.charts import Chart
@@ -51,7 +51,7 @@ def _charts(pools: list[Pool]) -> list[Chart]:
     """Each pool's timeline chart, without the table that the pool's own page has."""
     return [
         replace(timeline.chart(pool.name, "GPUs booked and asked for, and the pool’s size.", height=210), table=None)
-        for pool, timeline in zip(pools, timelines(pools, *usual_window(None, None, "day")), strict=True)
+        for pool, timeline in zip(pools, timelines(pools, *window_with_defaults(None, None, "day")), strict=True)
     ]
 
 
@@ -59,5 +59,5 @@ def _idle(user: User) -> list[tuple[Booking, float | None]]:
     """The running bookings that this user could release, largest first, each with the share that it has used."""
     running = Booking.objects.filter(holding(now())).select_related("team", "pool", "request").order_by("-gpus")
     bookings = list(running if can_review(user) else running.filter(team__in=user.teams.all()))
-    uptakes = uptake_of(bookings)
-    return [(each, uptakes[each.pk].used_share) for each in bookings if each.pk in uptakes and uptakes[each.pk].is_idle]
+    usages = usage_by_booking(bookings)
+    return [(each, usages[each.pk].used_share) for each in bookings if each.pk in usages and usages[each.pk].is_idle]

@@ -15,7 +15,7 @@ from planner.capacity.models import Pool, Request
 from planner.capacity.terms import HasTerms, Terms
 from planner.capacity.workload.kinds import REQUESTABLE
 from planner.scenarios.models import Plan
-from planner.scenarios.search import newest_in_use
+from planner.scenarios.search import recent_unarchived
 from web.capacity import fields
 
 
@@ -93,7 +93,7 @@ def usual_team(user: User, owner: Team | None) -> str | None:
 
 
 def _plans_on_offer(chosen: Plan | None) -> list[tuple[int, str, str]]:
-    rows = newest_in_use().values_list("plan", "kind", "name")
+    rows = recent_unarchived().values_list("plan", "kind", "name")
     newest = [(plan_id, kind, name) for plan_id, kind, name in rows if kind in REQUESTABLE]
     if chosen and chosen.kind in REQUESTABLE and all(plan_id != chosen.pk for plan_id, _, _ in newest):
         return [(chosen.pk, chosen.kind, f"{chosen.scenario.name} (plan {chosen.pk})"), *newest]

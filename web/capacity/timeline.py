@@ -17,7 +17,7 @@ from planner.capacity.calendar import (
     pending_requests,
     summed,
 )
-from planner.capacity.levels import NOTHING, Floats, Level
+from planner.capacity.levels import ZERO_GPUS, Floats, Level
 from planner.capacity.models import UNDECIDED, Booking, Pool, Request
 from planner.capacity.terms import Terms, overlapping
 from planner.core.moments import DAY, midnight, now
@@ -50,7 +50,7 @@ class Timeline:
             return (level.gpu_hours(bounds_s) * HOUR_S / np.diff(bounds_s)).round()
 
         bands = {band: gpus for band, level in levels.items() if (gpus := mean(level)).any()}
-        booked, asked = (mean(sum(part.values(), NOTHING)) for part in (self.booked, self.asked))
+        booked, asked = (mean(sum(part.values(), ZERO_GPUS)) for part in (self.booked, self.asked))
         return Steps(bounds_s, bands, mean(self.size), booked, asked)
 
     def chart(self, title: str, description: str, *, height: int = 300, used: Level | None = None) -> Chart:

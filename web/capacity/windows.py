@@ -7,7 +7,7 @@ from django import forms
 
 from costmodel.core.errors import SpecError
 from planner.core.moments import DAY
-from planner.reports.utilization import usual_window
+from planner.reports.utilization import window_with_defaults
 from web.capacity import fields
 
 LONGEST = 5 * 366 * DAY
@@ -27,7 +27,7 @@ class WindowForm(fields.Form):
         """The chosen start and end, which also fill the fields. An invalid choice gets an error and the default."""
         if self.is_valid():
             try:
-                start, end = usual_window(self._midnight("start"), self._midnight("end"), "day")
+                start, end = window_with_defaults(self._midnight("start"), self._midnight("end"), "day")
                 if end - start > LONGEST:
                     raise SpecError.at("to", "Choose at most five years.")
             except SpecError as refusal:
@@ -35,7 +35,7 @@ class WindowForm(fields.Form):
             else:
                 self.data = dict(self.data.items()) | {"start": start.date(), "end": end.date()}
                 return start, end
-        return usual_window(None, None, "day")
+        return window_with_defaults(None, None, "day")
 
     def _midnight(self, name: str) -> datetime | None:
         day = self.cleaned_data[name]

@@ -56,7 +56,7 @@ def tooltip(*columns: str) -> list[alt.Tooltip]:
     return [alt.Tooltip(field=column, type="nominal") for column in columns]
 
 
-def threshold(field: str, value: float, label: str, *, line: int = 0, before: bool = True) -> list[alt.Chart]:
+def vertical_rule(field: str, value: float, label: str, *, line: int = 0, before: bool = True) -> list[alt.Chart]:
     """A dashed upright rule with its label. `line` moves the label down, and `before` puts it on the left."""
     base = alt.Chart(rows([{field: value, "label": label}])).encode(x=alt.X(f"{field}:Q"))
     text = labelled(
@@ -72,7 +72,7 @@ def chosen(row: Mapping[str, Any], x: str, y: str, label: str = "This plan", *, 
     return [diamond, *labelled(base, dy=17 if below else -16, fontWeight=600, color=INK)]
 
 
-def level(field: str, value: float, label: str) -> list[alt.Chart]:
+def horizontal_rule(field: str, value: float, label: str) -> list[alt.Chart]:
     """A dashed level rule, with its label at the right."""
     base = alt.Chart(rows([{field: value, "label": label}])).encode(y=alt.Y(f"{field}:Q"))
     text = labelled(base, align="right", x="width", dy=-8, color=MUTED)

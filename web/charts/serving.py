@@ -11,7 +11,7 @@ from planner.presentation.kinds import inference
 from planner.presentation.summary import Row, Section
 from planner.presentation.words import number, usd, whole
 from web.charts.chart import Chart, rows
-from web.charts.marks import DASHED, chosen, log_x, powers, short_axis, threshold, tooltip
+from web.charts.marks import DASHED, chosen, log_x, powers, short_axis, tooltip, vertical_rule
 from web.charts.theme import SERIES
 from web.charts.waterfall import waterfall
 
@@ -48,7 +48,7 @@ def decode_charts(plan: InferenceResult) -> list[Chart]:
     rules = [
         layer
         for line, (at, label) in enumerate(sorted(limits))
-        for layer in threshold("batch", at, label, line=line, before=at**2 > max(batches))
+        for layer in vertical_rule("batch", at, label, line=line, before=at**2 > max(batches))
     ]
 
     points: list[dict[str, Any]] = [

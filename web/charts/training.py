@@ -9,7 +9,7 @@ from planner.presentation.kinds import training
 from planner.presentation.summary import Row, Section
 from planner.presentation.words import count, days, number, percent, usd, whole
 from web.charts.chart import Chart, rows
-from web.charts.marks import chosen, level, log_x, short_axis, tooltip
+from web.charts.marks import chosen, horizontal_rule, log_x, short_axis, tooltip
 from web.charts.waterfall import waterfall
 
 COLUMNS = ("GPUs", "Time", "GPU-hours", "Cost")
@@ -59,7 +59,7 @@ def scaling_charts(plan: TrainingResult, sizes: list[TrainingOption], deadline_d
     )
     time = [curve.encode(y=alt.Y("days:Q", axis=short_axis("Days"))), *chosen(_place(plan), "gpus", "days")]
     if deadline_days and deadline_days <= 1.5 * sizes[0]["days"]:
-        time += level("days", deadline_days, "Deadline")
+        time += horizontal_rule("days", deadline_days, "Deadline")
     field, noun = ("gpu_hours", "GPU-hours") if plan["cost_usd"] is None else ("cost_usd", "Cost")
     axis = short_axis(noun, in_usd=plan["cost_usd"] is not None)
     cost = alt.layer(curve.encode(y=alt.Y(f"{field}:Q", axis=axis)), *chosen(_place(plan), "gpus", field))

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import altair as alt
 
 from costmodel.core.results import Range
-from planner.presentation.words import notable, number
+from planner.presentation.words import number, significant_parts
 from web.charts.chart import rows
 from web.charts.marks import CHOSEN, DASHED, bar_scale, labelled, short_axis, tooltip
 from web.charts.theme import INK, MUTED, SERIES
@@ -26,7 +26,7 @@ def waterfall(
     """`span` is drawn as whiskers on the total, and `against` as a labelled rule. It is at least `least_rows` tall."""
     bars: list[dict[str, str | float]] = []
     reached = 0.0
-    for name, part in notable(parts).items():
+    for name, part in significant_parts(parts).items():
         sign = "" if not bars else "+" if part > 0 else "−"
         bars.append(_bar(labels[name], reached, reached + part, sign + number(abs(part)), SERIES[0]))
         reached += part

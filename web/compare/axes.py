@@ -11,7 +11,7 @@ LOG_SPAN = 20
 DECADES_WITH_STEPS = 3
 
 
-def spanning(values: Sequence[float], *, money: bool = False) -> dict[str, Any]:
+def scale_and_axis(values: Sequence[float], *, money: bool = False) -> dict[str, Any]:
     """The scale and the axis of a channel that shows these values."""
     least, most = min(values), max(values)
     axis = _dollars(least) if money else {}

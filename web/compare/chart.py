@@ -7,7 +7,7 @@ import altair as alt
 from planner.comparisons.comparison import Group
 from planner.presentation.kinds import tradeoff_words
 from web.charts import MUTED, SERIES, Chart, rows
-from web.compare.axes import spanning
+from web.compare.axes import scale_and_axis
 from web.compare.verdicts import Labels
 
 _STANDINGS = ["Unbeaten", "Slower and dearer"]
@@ -22,7 +22,7 @@ def time_against_cost(group: Group, labels: Labels) -> Chart | None:
     for plan in group.positions:
         result = plan.headline
         point: dict[str, Any] = {"letter": labels.letter(plan), "Scenario": labels.name(plan)}
-        point["standing"] = _STANDINGS[group.defeat(plan) is not None]
+        point["standing"] = _STANDINGS[group.dominance(plan) is not None]
         for axis, column in columns.items():
             name = column.name
             ends = result["ranges"].get(name, {})
@@ -32,7 +32,7 @@ def time_against_cost(group: Group, labels: Labels) -> Chart | None:
 
     time_title, cost_title = traded.time_axis, traded.cost_axis
     across, up = (
-        spanning([point[f"{axis}_{end}"] for point in points for end in ("low", "high")], money=axis == "cost")
+        scale_and_axis([point[f"{axis}_{end}"] for point in points for end in ("low", "high")], money=axis == "cost")
         for axis in columns
     )
     base = alt.Chart(rows(points)).encode(

@@ -16,7 +16,7 @@ from planner.scenarios.models import Plan
 from web.charts import Chart
 from web.compare.chart import time_against_cost
 from web.compare.selection import Selection
-from web.compare.verdicts import DOUBT, Labels, answer, brief_change, verdict
+from web.compare.verdicts import UNCERTAIN_SIGN, Labels, answer, brief_change, verdict
 
 TIME_DIGITS = 4
 """Of the whole time. Its parts are written to the same place, so that they line up and add up."""
@@ -52,8 +52,8 @@ class GroupPage:
     chart: Chart | None
 
     @property
-    def has_doubt(self) -> bool:
-        return any(DOUBT in cell.note for row in self.rows for cell in row.cells)
+    def has_uncertain_change(self) -> bool:
+        return any(UNCERTAIN_SIGN in cell.note for row in self.rows for cell in row.cells)
 
 
 def lay_out(group: Group, labels: Labels, selection: Selection) -> GroupPage:
@@ -87,7 +87,7 @@ def _badges(group: Group, plan: Plan) -> list[tuple[str, str]]:
         (plan == group.baseline and len(group.plans) > 1, "Baseline", ""),
         (not plan.headline, plan.job.status, ""),
         (bool(shortfall(plan.headline)), shortfall(plan.headline), "bad"),
-        (group.defeat(plan) is not None, "Slower and dearer", "warn"),
+        (group.dominance(plan) is not None, "Slower and dearer", "warn"),
     ]
     return [(text, tone) for applies, text, tone in possible if applies]
 

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from string import ascii_uppercase
 
 from planner.comparisons.changes import Change, change, main_cause
-from planner.comparisons.comparison import Defeat, Group
+from planner.comparisons.comparison import Dominance, Group
 from planner.presentation import words
 from planner.presentation.kinds import tradeoff_words
 from planner.scenarios.models import Plan
 
-DOUBT = "≈"
+UNCERTAIN_SIGN = "≈"
 DOUBLE = 2
 
 
@@ -35,7 +35,7 @@ def brief_change(found: Change | None) -> str:
         return "same"
     share = _share(abs(found.ratio - 1))
     text = f"{words.number(found.ratio)}×" if found.ratio >= DOUBLE else f"{'−' if found.ratio < 1 else '+'}{share}"
-    return f"{DOUBT} {text}" if found.within_uncertainty else text
+    return f"{UNCERTAIN_SIGN} {text}" if found.within_uncertainty else text
 
 
 def answer(group: Group, labels: Labels) -> str:
@@ -70,8 +70,8 @@ def verdict(group: Group, plan: Plan, labels: Labels) -> str:
     """What sets the plan apart, in a sentence or three."""
     if not plan.headline:
         return plan.job.error
-    defeat = group.defeat(plan)
-    sentences = [plan.headline.get("reason"), _cause(group, plan, labels), defeat and _defeat(defeat, labels)]
+    dominance = group.dominance(plan)
+    sentences = [plan.headline.get("reason"), _cause(group, plan, labels), dominance and _dominance(dominance, labels)]
     return " ".join(sentence for sentence in sentences if sentence)
 
 
@@ -88,12 +88,14 @@ def _cause(group: Group, plan: Plan, labels: Labels) -> str:
     )
 
 
-def _defeat(defeat: Defeat, labels: Labels) -> str:
+def _dominance(dominance: Dominance, labels: Labels) -> str:
     caveats = [
-        *([] if defeat.same_work else ["it does different work"]),
-        *(["by less than the uncertainty"] if defeat.within_uncertainty else []),
+        *([] if dominance.same_work else ["it does different work"]),
+        *(["by less than the uncertainty"] if dominance.within_uncertainty else []),
     ]
-    return f"{labels.letter(defeat.by)} is faster and cheaper{', though ' if caveats else ''}{', and '.join(caveats)}."
+    return (
+        f"{labels.letter(dominance.by)} is faster and cheaper{', though ' if caveats else ''}{', and '.join(caveats)}."
+    )
 
 
 def _share(share: float) -> str:

@@ -7,7 +7,7 @@ from django.shortcuts import render
 from costmodel.core.errors import SpecError
 from planner.accounts.models import User
 from planner.scenarios.models import Plan
-from planner.scenarios.search import newest_in_use
+from planner.scenarios.search import recent_unarchived
 from web.compare.selection import MAX_COMPARED, Selection
 from web.compare.tables import lay_out
 from web.compare.verdicts import Labels
@@ -44,5 +44,5 @@ def _others(selection: Selection) -> list[tuple[int | None, str]]:
     """The scenarios that can be added."""
     if len(selection.ids) == MAX_COMPARED:
         return []
-    offered = newest_in_use().values_list("plan" if selection.by == "plans" else "id", "name")
+    offered = recent_unarchived().values_list("plan" if selection.by == "plans" else "id", "name")
     return [(key, name) for key, name in offered if key not in selection.ids]

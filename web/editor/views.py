@@ -20,10 +20,10 @@ from planner.presentation.kinds import summarise
 from planner.scenarios.access import access_plan, access_scenario, require_editor
 from planner.scenarios.models import Scenario
 from planner.scenarios.plans import estimate
-from planner.scenarios.services import create_scenario, inherited_team, suffixed, update_scenario
+from planner.scenarios.services import create_scenario, inherited_team, update_scenario, with_suffix
 from web.kinds import page_for
 from web.pages import page
-from web.spec_forms.drafts import kind_of, longhand, shorthand
+from web.spec_forms.drafts import collapse_shorthand, expand_shorthand, kind_of
 from web.spec_forms.job import JobForm, NotFetched
 from web.spec_forms.scenario import ScenarioForm, YamlForm
 
@@ -38,17 +38,17 @@ SHARED_KEYS = ("model", "hardware")
 def new_scenario(request: HttpRequest, user: User, tab: str) -> HttpResponse:
     """The query may name a model and hardware to start from."""
     if request.method == "POST":
-        return _posted(request, user, tab, None)
+        return _handle_post(request, user, tab, None)
     chosen = {key: request.GET[key] for key in SHARED_KEYS if request.GET.get(key)}
     spec = (JOB_FORMS.get(tab) or next(iter(JOB_FORMS.values()))).starter | chosen
-    return _editor(request, user, _opened(user, tab, spec), None)
+    return _editor(request, user, _unbound_form(user, tab, spec), None)
 
 
 @page
 def copy_plan(request: HttpRequest, user: User, plan_id: int) -> HttpResponse:
     plan = access_plan(user, plan_id)
-    name, team = suffixed(plan.scenario.name, " (copy)"), inherited_team(user, plan.scenario.team)
-    return _editor(request, user, _opened(user, _tab_for(plan.kind), plan.spec, name=name, team=team), None)
+    name, team = with_suffix(plan.scenario.name, " (copy)"), inherited_team(user, plan.scenario.team)
+    return _editor(request, user, _unbound_form(user, _tab_for(plan.kind), plan.spec, name=name, team=team), None)
 
 
 @page
@@ -56,10 +56,10 @@ def edit_scenario(request: HttpRequest, user: User, scenario_id: int, tab: str |
     scenario = access_scenario(user, scenario_id)
     require_editor(user, scenario)
     if request.method == "POST" and tab:
-        return _posted(request, user, tab, scenario)
+        return _handle_post(request, user, tab, scenario)
     about = {"name": scenario.name, "team": scenario.team and scenario.team.slug, "version": version_of(scenario)}
     tab = "yaml" if tab == "yaml" else _tab_for(scenario.kind)
-    return _editor(request, user, _opened(user, tab, scenario.spec, **about), scenario)
+    return _editor(request, user, _unbound_form(user, tab, scenario.spec, **about), scenario)
 
 
 @require_POST
@@ -78,13 +78,13 @@ def live_estimate(request: HttpRequest, user: User, tab: str) -> HttpResponse:
     return render(request, "web/editor/estimate.html", context)
 
 
-def _posted(request: HttpRequest, user: User, tab: str, scenario: Scenario | None) -> HttpResponse:
+def _handle_post(request: HttpRequest, user: User, tab: str, scenario: Scenario | None) -> HttpResponse:
     left = FORMS.get(request.POST.get("leaving", ""))
     form = (left or FORMS[tab])(user, request.POST)
     if not form.is_valid():
         return _editor(request, user, form, scenario)
     if left:
-        return _editor(request, user, _moved(user, form, tab), scenario)
+        return _editor(request, user, _switch_tab(user, form, tab), scenario)
     try:
         return _save(request, user, form, scenario)
     except SpecError as refusal:
@@ -106,14 +106,14 @@ def _save(request: HttpRequest, user: User, form: ScenarioForm, scenario: Scenar
     return redirect("plan", scenario.plan_id)
 
 
-def _moved(user: User, form: ScenarioForm, tab: str) -> ScenarioForm:
+def _switch_tab(user: User, form: ScenarioForm, tab: str) -> ScenarioForm:
     """The same work in another tab's form. Where it cannot move, the form that it is in, with the reason."""
     about = {name: form.cleaned_data[name] for name in ScenarioForm.base_fields}
     try:
         spec = form.spec()
         if form.cleaned_data.get("source") == "hub":
-            about["name"] = about["name"] or form.made_up_name(spec)
-        return _opened(user, tab, _as_kind(spec, JOB_FORMS[tab]) if tab in JOB_FORMS else spec, **about)
+            about["name"] = about["name"] or form.default_name(spec)
+        return _unbound_form(user, tab, _as_kind(spec, JOB_FORMS[tab]) if tab in JOB_FORMS else spec, **about)
     except SpecError as refusal:
         form.show_spec_errors(refusal)
         return form
@@ -125,11 +125,13 @@ def _as_kind(spec: Any, form: type[JobForm]) -> Mapping[str, Any]:
         raise SpecError.at("kind", f"The forms show only {shown}. Carry on in YAML, or change this.")
     if kind_of(spec) == form.kind:
         return dict(spec)
-    return form.starter | {key: value for key, value in shorthand(longhand(spec)).items() if key in SHARED_KEYS}
+    return form.starter | {
+        key: value for key, value in collapse_shorthand(expand_shorthand(spec)).items() if key in SHARED_KEYS
+    }
 
 
-def _opened(user: User, tab: str, spec: object, **about: object) -> ScenarioForm:
-    return FORMS[tab](user, initial=FORMS[tab].showing(spec) | about)
+def _unbound_form(user: User, tab: str, spec: object, **about: object) -> ScenarioForm:
+    return FORMS[tab](user, initial=FORMS[tab].initial_from_spec(spec) | about)
 
 
 def _editor(request: HttpRequest, user: User, form: ScenarioForm, scenario: Scenario | None) -> HttpResponse:

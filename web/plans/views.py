@@ -16,9 +16,9 @@ from planner.jobs.queue import cancel
 from planner.scenarios.access import access_plan, access_scenario, can_change, listed_plans
 from planner.scenarios.plans import queue_plan
 from planner.scenarios.staleness import changes_since
-from web.glance import glance_at
 from web.pages import page
-from web.plans.reading import neighbour_charts, read_plan
+from web.plan_overview import plan_overview
+from web.plans.display import neighbour_charts, plan_display
 from web.spec_forms.drafts import as_yaml
 
 LISTED_PLANS = 20
@@ -37,9 +37,9 @@ def plan_detail(request: HttpRequest, user: User, plan_id: int) -> HttpResponse:
         "plan": plan,
         "scenario": plan.scenario,
         "is_newest": plan.scenario.plan_id == plan.pk,
-        "reading": read_plan(plan) if is_done else None,
+        "display": plan_display(plan) if is_done else None,
         "changes": changes_since(plan) if is_done else [],
-        "history": [(each, glance_at(each)) for each in plans[:LISTED_PLANS]],
+        "history": [(each, plan_overview(each)) for each in plans[:LISTED_PLANS]],
         "plan_count": plans.count(),
         "spec_yaml": as_yaml(plan.spec),
         "can_write": can_write(user),

@@ -11,7 +11,7 @@ from costmodel.kinds import KINDS
 from planner.scenarios.fields import fields_of
 
 Draft = dict[str, Any]
-ONE_WORD_FOR = {"hardware": "accelerator", "stack": "name"}
+SHORTHAND_KEYS = {"hardware": "accelerator", "stack": "name"}
 """The key that a single word stands for, as in `stack: vllm`."""
 
 
@@ -24,10 +24,10 @@ def kind_of(spec: object) -> str:
     return kind.strip().lower() if isinstance(kind, str) else ""
 
 
-def longhand(spec: Mapping[str, Any]) -> Draft:
+def expand_shorthand(spec: Mapping[str, Any]) -> Draft:
     """A copy with lower-case keys and no shorthand, so that each of a form's fields has one place in it."""
     draft = {key: _section(value) if isinstance(value, Mapping) else value for key, value in _section(spec).items()}
-    for key, inner in ONE_WORD_FOR.items():
+    for key, inner in SHORTHAND_KEYS.items():
         if isinstance(draft.get(key), str):
             draft[key] = {inner: draft[key]}
     fields = fields_of(kind_of(draft)) if kind_of(draft) in KINDS else {}
@@ -37,9 +37,9 @@ def longhand(spec: Mapping[str, Any]) -> Draft:
     return draft
 
 
-def shorthand(draft: Draft) -> Draft:
+def collapse_shorthand(draft: Draft) -> Draft:
     spec = {key: value for key, value in draft.items() if value != {}}
-    for key, inner in ONE_WORD_FOR.items():
+    for key, inner in SHORTHAND_KEYS.items():
         if isinstance(word := value_at(spec, f"{key}.{inner}"), str) and len(spec[key]) == 1:
             spec[key] = word
     return spec

@@ -16,9 +16,9 @@ from planner.files.documents import read_json
 from planner.model_configs.config_files import read_config
 from planner.model_configs.hub import fetch_config, plain_repo_id
 from planner.model_configs.models import ModelConfig
-from planner.scenarios.services import suffixed
+from planner.scenarios.services import with_suffix
 from web.form_errors import show_errors
-from web.spec_forms.drafts import Draft, longhand, paths, put, shorthand, shown, value_at
+from web.spec_forms.drafts import Draft, collapse_shorthand, expand_shorthand, paths, put, shown, value_at
 from web.spec_forms.fields import as_written, choice, code, hardware_options, labels_of, options_of, text
 from web.spec_forms.scenario import ScenarioForm
 
@@ -80,11 +80,11 @@ class JobForm(ScenarioForm):
         super().__init__(user, data, initial)
         self.fields["model_catalog"].widget.choices = options_of(ModelConfig)
         self.fields["hardware__accelerator"].widget.choices = hardware_options()
-        written = {"written": "As in the YAML"} if self._as_opened["source"] == "written" else {}
+        written = {"written": "As in the YAML"} if self._original_values["source"] == "written" else {}
         self.fields["source"].widget.choices = list((MODEL_SOURCES | written).items())
         # A list that lacked the spec's own value would send back another.
         for name in ("model_catalog", *self.spec_fields()):
-            widget, value = self.fields[name].widget, self._as_opened.get(name, "")
+            widget, value = self.fields[name].widget, self._original_values.get(name, "")
             if isinstance(widget, forms.Select) and value not in labels_of(list(widget.choices)):
                 widget.choices = [(value, value or "Choose one"), *widget.choices]
 
@@ -93,33 +93,33 @@ class JobForm(ScenarioForm):
         return [name for names in (cls.asked | cls.folded).values() for name in names]
 
     @classmethod
-    def showing(cls, spec: Any) -> dict[str, Any]:
-        draft = longhand(spec)
+    def initial_from_spec(cls, spec: Any) -> dict[str, Any]:
+        draft = expand_shorthand(spec)
         values = {name: value_at(draft, _path(name)) for name in cls.spec_fields()}
         texts = {name: AS_WRITTEN if isinstance(value, dict | list) else shown(value) for name, value in values.items()}
-        return texts | _showing_model(draft.get("model", "")) | {"original": json.dumps(spec)}
+        return texts | _initial_model_fields(draft.get("model", "")) | {"original": json.dumps(spec)}
 
     def spec(self, *, may_fetch: bool = True) -> Draft:
-        draft = longhand(self._original) | {"kind": self.kind}
+        draft = expand_shorthand(self._original) | {"kind": self.kind}
         if self._is_changed("source") or self._is_changed(self._model_field):
             draft["model"] = self._model(may_fetch=may_fetch)
         for name in filter(self._is_changed, self.spec_fields()):
             typed = self.cleaned_data[name]
             put(draft, _path(name), typed if name in CATALOG_KEYS else as_written(typed))
-        return self._original if draft == longhand(self._original) else shorthand(draft)
+        return self._original if draft == expand_shorthand(self._original) else collapse_shorthand(draft)
 
     def show_spec_errors(self, refusal: SpecError) -> None:
         model = dict.fromkeys(("model", "model.hf_config", "model.params"), self._model_field)
         show_errors(self, refusal, fields=model | {"hardware": "hardware__accelerator"})
 
-    def made_up_name(self, spec: Any) -> str:
+    def default_name(self, spec: Any) -> str:
         model = {
             "model_catalog": self._label("model_catalog"),
             "model_hub": self.cleaned_data["model_hub"].rstrip("/").rpartition("/")[2],
             "model_params": f"a {self.cleaned_data['model_params']} model",
         }.get(self._model_field, "a custom model")
         hardware = self._label("hardware__accelerator")
-        return suffixed(f"{self.verb} {model}", "" if hardware == AS_WRITTEN else f" on {hardware}")
+        return with_suffix(f"{self.verb} {model}", "" if hardware == AS_WRITTEN else f" on {hardware}")
 
     def asked_groups(self) -> list[Group]:
         return [Group(heading, [self[name] for name in names]) for heading, names in self.asked.items()]
@@ -130,19 +130,19 @@ class JobForm(ScenarioForm):
     def only_in_yaml(self) -> list[str]:
         """What the spec says that no field shows."""
         covered = {"kind", *map(_path, self.spec_fields())}
-        return [p for p in paths(longhand(self._original)) if p not in covered and p.split(".")[0] != "model"]
+        return [p for p in paths(expand_shorthand(self._original)) if p not in covered and p.split(".")[0] != "model"]
 
     @cached_property
     def _original(self) -> Draft:
         with suppress(SpecError):
             spec = storable(read_json(self["original"].value() or ""))
-            if isinstance(spec, dict) and longhand(spec):
+            if isinstance(spec, dict) and expand_shorthand(spec):
                 return spec
         return {"kind": self.kind}
 
     @cached_property
-    def _as_opened(self) -> dict[str, Any]:
-        return self.showing(self._original)
+    def _original_values(self) -> dict[str, Any]:
+        return self.initial_from_spec(self._original)
 
     @property
     def _model_field(self) -> str:
@@ -150,7 +150,7 @@ class JobForm(ScenarioForm):
         return f"model_{source}" if source in MODEL_SOURCES else "source"
 
     def _is_changed(self, name: str) -> bool:
-        return bool(self.cleaned_data[name] != self._as_opened.get(name, ""))
+        return bool(self.cleaned_data[name] != self._original_values.get(name, ""))
 
     def _label(self, name: str) -> str:
         value: str = self.cleaned_data[name]
@@ -183,7 +183,7 @@ def _path(name: str) -> str:
     return name.replace("__", ".")
 
 
-def _showing_model(model: object) -> dict[str, str]:
+def _initial_model_fields(model: object) -> dict[str, str]:
     if isinstance(model, str):
         return {"source": "catalog", "model_catalog": shown(model)}
     if isinstance(model, dict) and list(model) == ["hf_config"]:

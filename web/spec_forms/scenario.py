@@ -30,7 +30,7 @@ class ScenarioForm(forms.Form):
         self.fields["team"].widget.choices = [("", "No team"), *teams_to_act_for(user).values_list("slug", "name")]
 
     @classmethod
-    def showing(cls, spec: Any) -> dict[str, Any]:
+    def initial_from_spec(cls, spec: Any) -> dict[str, Any]:
         """The values of the fields that hold this spec."""
         raise NotImplementedError
 
@@ -41,7 +41,7 @@ class ScenarioForm(forms.Form):
     def show_spec_errors(self, refusal: SpecError) -> None:
         raise NotImplementedError
 
-    def made_up_name(self, spec: Any) -> str:
+    def default_name(self, spec: Any) -> str:
         return f"Untitled {kind_of(spec)}"
 
     def scenario_fields(self) -> ScenarioFields:
@@ -49,7 +49,7 @@ class ScenarioForm(forms.Form):
             spec = self.spec()
         except SpecError as error:
             raise error.under("spec") from None
-        name, team = self.cleaned_data["name"] or self.made_up_name(spec), self.cleaned_data["team"]
+        name, team = self.cleaned_data["name"] or self.default_name(spec), self.cleaned_data["team"]
         return ScenarioFields.parse({"name": name, "team": team or None, "spec": spec})
 
     def show_scenario_errors(self, refusal: SpecError) -> None:
@@ -67,7 +67,7 @@ class YamlForm(ScenarioForm):
     text = code("YAML or JSON", "The same document that ridgeline estimate and the API take, of any kind.", rows=16)
 
     @classmethod
-    def showing(cls, spec: Any) -> dict[str, Any]:
+    def initial_from_spec(cls, spec: Any) -> dict[str, Any]:
         return {"text": as_yaml(spec)}
 
     def spec(self, *, may_fetch: bool = True) -> Any:

@@ -10,7 +10,7 @@ from planner.presentation.kinds import tradeoff_words, words_for
 from planner.sweeps.grid import values_at
 from planner.sweeps.models import Sweep
 from web.charts import INK, SERIES, Chart, rows
-from web.compare.axes import spanning
+from web.compare.axes import scale_and_axis
 
 MAX_MARKS = 1000
 """Of each layer. Browsers slow down with many more, and the eye gains nothing."""
@@ -30,7 +30,7 @@ def _frontier_chart(sweep: Sweep, frontiers: list[list[int]]) -> Chart | None:
     if len(options) < 2:
         return None
     series, traded = _series_field(sweep), tradeoff_words(sweep.kind)
-    layers = [_thinned([each for each in options if (each[0] in workloads) is wanted]) for wanted in (False, True)]
+    layers = [_downsampled([each for each in options if (each[0] in workloads) is wanted]) for wanted in (False, True)]
     others, best = (
         [
             _mark(sweep, number, series)
@@ -42,8 +42,8 @@ def _frontier_chart(sweep: Sweep, frontiers: list[list[int]]) -> Chart | None:
     )
     time_title, cost_title = traded.time_axis, traded.cost_axis
     place = {
-        "x": alt.X("time:Q", title=time_title, **spanning([time or 0 for _, time, _ in options])),
-        "y": alt.Y("cost:Q", title=cost_title, **spanning([cost or 0 for _, _, cost in options], money=True)),
+        "x": alt.X("time:Q", title=time_title, **scale_and_axis([time or 0 for _, time, _ in options])),
+        "y": alt.Y("cost:Q", title=cost_title, **scale_and_axis([cost or 0 for _, _, cost in options], money=True)),
     }
     marks = place | _series_channels(sweep, series) | {"tooltip": ["Point:N", "Inputs:N", "Time:N", "Cost:N"]}
     drawing = alt.layer(
@@ -70,7 +70,7 @@ def _figure_chart(sweep: Sweep) -> Chart | None:
     across = max(numeric, key=lambda path: len(sweep.vary[path]))
     figure = next(each for each in words_for(sweep.kind).columns if each.name != "gpus")
     series = _series_field(sweep, besides=across)
-    numbers = _thinned(list(sweep.points.filter(error="").values_list("number", flat=True)))
+    numbers = _downsampled(list(sweep.points.filter(error="").values_list("number", flat=True)))
     marks: list[dict[str, Any]] = [
         _mark(sweep, point.number, series)
         | {"x": values_at(sweep.vary, point.number)[across], "y": value, "Result": figure.write(value)}
@@ -83,8 +83,8 @@ def _figure_chart(sweep: Sweep) -> Chart | None:
         alt.Chart(rows(marks))
         .mark_point(size=40)
         .encode(
-            x=alt.X("x:Q", title=None, **spanning([mark["x"] for mark in marks])),
-            y=alt.Y("y:Q", title=figure.name, **spanning([mark["y"] for mark in marks])),
+            x=alt.X("x:Q", title=None, **scale_and_axis([mark["x"] for mark in marks])),
+            y=alt.Y("y:Q", title=figure.name, **scale_and_axis([mark["y"] for mark in marks])),
             tooltip=["Point:N", "Inputs:N", "Result:N"],
             **_series_channels(sweep, series),
         )
@@ -124,7 +124,7 @@ def _series_channels(sweep: Sweep, series: str | None) -> dict[str, Any]:
     }
 
 
-def _thinned(items: list[Item]) -> list[Item]:
+def _downsampled(items: list[Item]) -> list[Item]:
     """Every nth would fall in step with the grid and miss whole values of a field. The golden ratio never does."""
     kept = sorted(range(len(items)), key=lambda place: place * GOLDEN % 1)[:MAX_MARKS]
     return [items[place] for place in sorted(kept)]

@@ -106,7 +106,7 @@ def _choices(scenario: Scenario) -> list[Any]:
     paths = [
         path
         for path, field in variable_fields(scenario.kind).items()
-        if (field.takes_a_word or not field.document)
+        if (field.accepts_string or not field.document)
         and (field.suffixes or not path.startswith("hardware.accelerator."))
     ]
     paths = [path for path in paths if path != "model.hf_config"] + _config_paths(scenario)

@@ -14,7 +14,7 @@ from planner.accounts.models import User
 from planner.core.errors import Conflict, NotFound
 from planner.presentation.inputs import describe_list
 from planner.scenarios.access import access_scenario
-from planner.scenarios.search import newest_in_use
+from planner.scenarios.search import recent_unarchived
 from planner.scenarios.services import CopyFields
 from planner.sweeps.access import access_sweep, listed_sweeps
 from planner.sweeps.frontier import frontiers
@@ -37,7 +37,7 @@ def sweep_list(request: HttpRequest, user: User) -> HttpResponse:
 def new_sweep(request: HttpRequest, user: User) -> HttpResponse:
     require_writer(user)
     if "scenario" not in request.GET:
-        return render(request, "web/sweeps/choose.html", {"scenarios": newest_in_use().values_list("id", "name")})
+        return render(request, "web/sweeps/choose.html", {"scenarios": recent_unarchived().values_list("id", "name")})
     form = _form(request, user)
     if form.is_valid():
         try:

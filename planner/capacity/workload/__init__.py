@@ -4,19 +4,19 @@ from costmodel.core.errors import SpecError
 from costmodel.kinds.base import RunDemand, ServiceDemand
 from planner.capacity.models import Request
 from planner.capacity.terms import Terms
-from planner.capacity.workload.findings import UNCHECKED, Workload, does_not_fit
-from planner.capacity.workload.on_pool import OnPool
+from planner.capacity.workload.findings import UNCHECKED, WorkloadCheck, does_not_fit
+from planner.capacity.workload.on_pool import JobOnPool
 from planner.capacity.workload.runs import Runs, check_runs
 from planner.capacity.workload.services import check_service
 from planner.catalog.tables import current_catalog
 
 
-def check_workload(request: Request, terms: Terms | None = None) -> Workload:
+def check_workload(request: Request, terms: Terms | None = None) -> WorkloadCheck:
     """With `terms`, as if the request had those."""
     if request.plan is None:
         return UNCHECKED
     terms = (terms or Terms.of(request)).in_whole_nodes(request.pool)
-    job = OnPool(request.plan, request.pool, current_catalog())
+    job = JobOnPool(request.plan, request.pool, current_catalog())
     try:
         match job.demand:
             case RunDemand():

@@ -10,7 +10,7 @@ from planner.capacity.terms import Terms, gpus_in_words
 Verdict = Literal["unchecked", "does_not_fit", "too_little", "tight", "matches", "too_much"]
 
 
-class Workload(TypedDict):
+class WorkloadCheck(TypedDict):
     """A figure that does not apply is null."""
 
     verdict: Verdict
@@ -33,7 +33,7 @@ class Workload(TypedDict):
     warnings: list[str]
 
 
-UNCHECKED: Workload = {
+UNCHECKED: WorkloadCheck = {
     "verdict": "unchecked",
     "summary": "Has no plan, so it is unchecked.",
     "fits": None,
@@ -50,7 +50,7 @@ UNCHECKED: Workload = {
 }
 
 
-def does_not_fit(terms: Terms, reason: str | None) -> Workload:
+def does_not_fit(terms: Terms, reason: str | None) -> WorkloadCheck:
     summary = f"The model does not fit on {gpus_in_words(terms.gpus)} of this pool. {reason}"
     return {**UNCHECKED, "verdict": "does_not_fit", "summary": summary, "fits": False}
 

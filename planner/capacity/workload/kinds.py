@@ -5,7 +5,7 @@ from planner.presentation.kinds import words_for
 
 REQUESTABLE = {name: words_for(name).label for name, kind in KINDS.items() if kind.demand}
 """Each one's label, by its name."""
-USUAL_RUN = next(name for name, kind in KINDS.items() if kind.is_run)
-USUAL_SERVICE = next(name for name, kind in KINDS.items() if kind.is_service)
+DEFAULT_RUN_KIND = next(name for name, kind in KINDS.items() if kind.is_run)
+DEFAULT_SERVICE_KIND = next(name for name, kind in KINDS.items() if kind.is_service)
 """These two are the kinds of a request or a booking that has no plan."""
 RUNS_IN_WORDS = " or ".join(label.lower() for name, label in REQUESTABLE.items() if KINDS[name].is_run)

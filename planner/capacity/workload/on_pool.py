@@ -30,7 +30,7 @@ def plan_result(plan: Plan) -> dict[str, Any]:
 
 
 @dataclass(frozen=True)
-class OnPool:
+class JobOnPool:
     """The model is the one that the plan froze. The hardware is as today's catalog has it."""
 
     plan: Plan

@@ -8,8 +8,8 @@ from costmodel.core.errors import SpecError
 from costmodel.core.units import DAY_S, HOUR_S
 from costmodel.kinds.base import Figures
 from planner.capacity.terms import Terms
-from planner.capacity.workload.findings import UNCHECKED, Verdict, Workload, does_not_fit, too_much
-from planner.capacity.workload.on_pool import OnPool
+from planner.capacity.workload.findings import UNCHECKED, Verdict, WorkloadCheck, does_not_fit, too_much
+from planner.capacity.workload.on_pool import JobOnPool
 from planner.presentation import words
 
 
@@ -22,7 +22,7 @@ class Runs:
     turns: int
 
     @classmethod
-    def on(cls, job: OnPool, gpus: int, count: int) -> "Runs":
+    def on(cls, job: JobOnPool, gpus: int, count: int) -> "Runs":
         """Each run takes all the GPUs, or only the plan's number if that is no slower in all."""
         results = []
         if job.planned["gpus"] < gpus:
@@ -43,7 +43,7 @@ def booking_s(days: float, contingency: float) -> float:
     return math.ceil(days * (1 + contingency) * DAY_S / HOUR_S) * HOUR_S
 
 
-def check_runs(runs: Runs, terms: Terms, contingency: float) -> Workload:
+def check_runs(runs: Runs, terms: Terms, contingency: float) -> WorkloadCheck:
     each = runs.each
     if not each["fits"]:
         return does_not_fit(terms, each["reason"])

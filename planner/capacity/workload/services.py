@@ -4,17 +4,17 @@ import math
 
 from costmodel.kinds.base import ServiceDemand
 from planner.capacity.terms import Terms, gpus_in_words, whole_nodes
-from planner.capacity.workload.findings import UNCHECKED, Verdict, Workload, does_not_fit, too_much
-from planner.capacity.workload.on_pool import OnPool
+from planner.capacity.workload.findings import UNCHECKED, Verdict, WorkloadCheck, does_not_fit, too_much
+from planner.capacity.workload.on_pool import JobOnPool
 from planner.presentation import words
 
 
-def gpus_to_serve(job: OnPool, demand: ServiceDemand, duration_s: float) -> int:
+def gpus_to_serve(job: JobOnPool, demand: ServiceDemand, duration_s: float) -> int:
     """Those that its traffic needs in that time or, if its plan gives no traffic, the plan's own."""
     return demand.peak_gpus(job.sized(), duration_s) if demand.has_traffic(job.planned) else int(job.planned["gpus"])
 
 
-def check_service(job: OnPool, demand: ServiceDemand, terms: Terms, contingency: float) -> Workload:
+def check_service(job: JobOnPool, demand: ServiceDemand, terms: Terms, contingency: float) -> WorkloadCheck:
     sized = job.sized() if demand.has_traffic(job.planned) else None
     # Fewer GPUs than a replica of the best layout may still hold the model in another.
     holds_a_replica = sized and sized["fits"] and terms.gpus >= sized["gpus"] / sized["replicas"]

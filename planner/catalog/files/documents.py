@@ -7,9 +7,9 @@ from typing import Any
 from costmodel.core.documents import folded_keys
 from costmodel.core.errors import SpecError, quoted, suggestion
 from planner.catalog.files.contents import DOCUMENTS, FIELD, NOT_READ, SCHEMA_VERSION, Contents, Draft, table_with
-from planner.files.documents import read_document, unfenced
+from planner.files.documents import read_document, strip_code_fence
 from planner.files.text import decode
-from planner.files.times import time_readings, usual_order
+from planner.files.times import default_date_order, time_readings
 
 MAX_DOCUMENT_BYTES = 5_000_000
 
@@ -22,7 +22,9 @@ _YAML_ENTRY = re.compile(r"""(?im)^(?: *+-\s++\{?+ *+["']?\w++["']? *+:|(?:key|s
 
 def is_document(data: bytes) -> bool:
     """A table's title, such as "Prices: March", may start as YAML does, so an entry must follow too."""
-    start = unfenced(decode(data[:_SNIFFED_BYTES])).replace("\r", "\n").replace("\t", " ").replace("\u00a0", " ")
+    start = (
+        strip_code_fence(decode(data[:_SNIFFED_BYTES])).replace("\r", "\n").replace("\t", " ").replace("\u00a0", " ")
+    )
     return bool(_STARTS_AS_JSON.match(start) or (_STARTS_AS_YAML.match(start) and _YAML_ENTRY.search(start)))
 
 
@@ -73,7 +75,7 @@ def _date(draft: Draft) -> Any:
     days = {order: time.date() for order, time in time_readings(text).items()}
     if len(set(days.values())) == 1:
         return next(iter(days.values()))
-    if (order := usual_order(text)) in days:
+    if (order := default_date_order(text)) in days:
         return days[order or ""]
     cause = "Either the day or the month could come first." if days else "This is not a date."
     raise SpecError.at("", f"{draft.place('as_of')} ({quoted(text)}): {cause} Write it like 2026-03-04.")

@@ -23,10 +23,10 @@ from planner.catalog.files.contents import (
     require_few_enough,
     table_with,
 )
-from planner.files.headers import Header, Wanted, bare_title
+from planner.files.headers import ExpectedColumns, Header, bare_title
 from planner.files.tables import Rows, header_of, read_table, refusing_unreadable
 from planner.files.workbooks import ZIP_MARK, sheet_names
-from planner.files.writing import unescaped
+from planner.files.writing import unescape_formula
 
 MAX_SHEETS = 20
 NO_VALUE = ("-", "n/a", "na", "none", "null")
@@ -38,7 +38,7 @@ BOOLEANS = {
 # How like a field's name an unknown title must be, to count as a typing error.
 MISTYPED = 0.75
 
-_ANY_TABLE = Wanted({name: [] for table in DOCUMENTS for name in columns(table)}, required=["key"])
+_ANY_TABLE = ExpectedColumns({name: [] for table in DOCUMENTS for name in columns(table)}, required=["key"])
 
 
 def read_sheets(data: bytes, table: str | None) -> Contents | None:
@@ -125,7 +125,7 @@ def _texts(rows: Rows, name: str) -> list[Any]:
 
 
 def _csv_texts(rows: Rows, name: str) -> list[Any]:
-    return [text and unescaped(text) for text in _texts(rows, name)]
+    return [text and unescape_formula(text) for text in _texts(rows, name)]
 
 
 def _numbers(rows: Rows, name: str) -> list[Any]:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from costmodel.core.errors import SpecError, listed, quoted, suggestion
 from planner.catalog.files.contents import FIELD, MAX_CATALOG_BYTES, Contents, Draft, ImportOptions, require_few_enough
-from planner.files.headers import Wanted
+from planner.files.headers import ExpectedColumns
 from planner.files.tables import Rows, header_of, read_table
 
 MAX_SKYPILOT_ROWS = 200_000
@@ -41,7 +41,7 @@ CARDS = {"a100": "a100-pcie-40gb", "a100-80gb": "a100-pcie-80gb", "h100": "h100-
 
 
 def is_skypilot(data: bytes) -> bool:
-    return bool(header_of(data, Wanted(COLUMNS, ["name", "count"]), field=FIELD, most_bytes=MAX_CATALOG_BYTES))
+    return bool(header_of(data, ExpectedColumns(COLUMNS, ["name", "count"]), field=FIELD, most_bytes=MAX_CATALOG_BYTES))
 
 
 def read_skypilot(data: bytes, options: ImportOptions, accelerators: Collection[str]) -> Contents:

@@ -9,7 +9,7 @@ from planner.scenarios.models import Plan, Scenario
 
 
 @dataclass(frozen=True)
-class Glance:
+class PlanOverview:
     kind: str
     subject: str = ""
     gpus: str = ""
@@ -20,17 +20,17 @@ class Glance:
     problem: str = ""
 
 
-def glance(scenario: Scenario) -> Glance:
-    return glance_at(scenario.plan or Plan(kind=scenario.kind))
+def scenario_overview(scenario: Scenario) -> PlanOverview:
+    return plan_overview(scenario.plan or Plan(kind=scenario.kind))
 
 
-def glance_at(plan: Plan) -> Glance:
+def plan_overview(plan: Plan) -> PlanOverview:
     kind, traded, result = words_for(plan.kind).label, words_for(plan.kind).tradeoff, plan.headline
     if not result or traded is None:
-        return Glance(kind)
+        return PlanOverview(kind)
     subject, gpus = f"{result['model']['name']} on {result['hardware']['name']}", f"{result['gpus']:,}"
     problem = shortfall(result)
     if not result["fits"]:
-        return Glance(kind, subject, gpus, problem=problem)
+        return PlanOverview(kind, subject, gpus, problem=problem)
     time, cost = traded.time.write(result[traded.time.name]), words.usd(result[traded.cost.name])
-    return Glance(kind, subject, gpus, time, traded.time_per, cost, traded.cost_per, problem)
+    return PlanOverview(kind, subject, gpus, time, traded.time_per, cost, traded.cost_per, problem)

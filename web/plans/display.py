@@ -17,7 +17,7 @@ from web.kinds.base import Exhibits, PlanInputs
 
 
 @dataclass(frozen=True)
-class Reading:
+class PlanDisplay:
     summary: Summary
     exhibits: Exhibits
 
@@ -28,9 +28,9 @@ class Reading:
         return [section for section in self.summary.sections if section.title not in charted]
 
 
-def read_plan(plan: Plan) -> Reading:
+def plan_display(plan: Plan) -> PlanDisplay:
     assert plan.result is not None
-    return Reading(summarise(plan.result), _exhibits(plan))
+    return PlanDisplay(summarise(plan.result), _exhibits(plan))
 
 
 def neighbour_charts(plan: Plan) -> list[Chart]:

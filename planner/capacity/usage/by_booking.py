@@ -19,15 +19,17 @@ IDLE_BELOW = 0.5
 
 
 @dataclass(frozen=True)
-class Uptake:
+class BookingUsage:
     """A booking's booked and used GPU-hours, over the time for which its pool's usage has been imported."""
 
     measured_s: float = 0
     measured_gpu_hours: float = 0
     used_gpu_hours: float = 0
 
-    def __add__(self, other: "Uptake") -> "Uptake":
-        return Uptake(*(ours + theirs for ours, theirs in zip(vars(self).values(), vars(other).values(), strict=True)))
+    def __add__(self, other: "BookingUsage") -> "BookingUsage":
+        return BookingUsage(
+            *(ours + theirs for ours, theirs in zip(vars(self).values(), vars(other).values(), strict=True))
+        )
 
     @property
     def used_share(self) -> float | None:
@@ -38,7 +40,7 @@ class Uptake:
         return self.measured_s >= DAY_S and self.used_gpu_hours < IDLE_BELOW * self.measured_gpu_hours
 
 
-def uptake_of(bookings: Sequence[Booking]) -> dict[int, Uptake]:
+def usage_by_booking(bookings: Sequence[Booking]) -> dict[int, BookingUsage]:
     """How much of each booking was used, by booking id. Those with no measured hours are left out.
 
     In each hour, what a team ran in a pool is shared between its bookings there by their size, up to that size.
@@ -63,15 +65,15 @@ def uptake_of(bookings: Sequence[Booking]) -> dict[int, Uptake]:
     for pool_id, account, day_s, cells in stored.values_list("pool", "account", "start_s", "hourly_gpu_seconds"):
         days[Holder(pool_id, accounts[account])].append((day_s, cells))
 
-    uptakes = {}
+    usages = {}
     for holder, own in measured.items():
         known = np.array(held[holder]).reshape(-1, 3)
         known[:, :2] = known[:, :2].clip(*spans_s[holder.pool_id])
         used_share = _used_share(Level.of(known), Level.of(hourly_gpus(days[holder])))
         for booking_id, (start_s, end_s, gpus) in own.items():
             used = gpus * float(used_share.gpu_hours(np.array([start_s, end_s]))[0])
-            uptakes[booking_id] = Uptake(end_s - start_s, gpus * (end_s - start_s) / HOUR_S, round(used, 3))
-    return uptakes
+            usages[booking_id] = BookingUsage(end_s - start_s, gpus * (end_s - start_s) / HOUR_S, round(used, 3))
+    return usages
 
 
 def _used_share(booked: Level, used: Level) -> Level:
