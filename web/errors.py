@@ -1,4 +1,4 @@
-"""Failures, as pages."""
+"""Error pages."""
 
 from http import HTTPStatus
 
@@ -7,7 +7,10 @@ from django.template.loader import render_to_string
 
 
 def error_page(status: HTTPStatus, message: str, request: HttpRequest | None = None) -> HttpResponse:
-    """The request brings the navigation. Leave it out where the database or the session may be what failed."""
+    """Renders an error page, with the navigation if `request` is given.
+
+    Leave it out where the database or the session may be what failed.
+    """
     html = render_to_string("web/error.html", {"title": status.phrase, "message": message}, request)
     return HttpResponse(html, status=status)
 

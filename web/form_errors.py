@@ -8,7 +8,9 @@ from costmodel.core.errors import SpecError
 
 
 def show_errors(form: forms.BaseForm, refusal: SpecError, *, fields: Mapping[str, str] | None = None) -> None:
-    """A field is named for its path, with `__` for a dot. `fields` maps other paths, and all within them, to fields.
+    """Adds a `SpecError`'s messages to a form's fields.
+
+    A field is named for its path, with `__` for a dot. `fields` maps other paths, and all within them, to fields.
 
     An error that has no field goes to the top of the form.
     """
@@ -19,7 +21,10 @@ def show_errors(form: forms.BaseForm, refusal: SpecError, *, fields: Mapping[str
 
 
 def _place(path: str, paths: Mapping[str, str]) -> tuple[str | None, str]:
-    """The nearest field that holds the path, or else the first inside it, and what of the path that leaves unsaid."""
+    """The form field for an error's path, and the rest of the path.
+
+    It is the nearest field that contains the path, or else the first field inside it.
+    """
     holders = [known for known in paths if f"{path}.".startswith(f"{known}.")]
     if holders:
         nearest = max(holders, key=len)

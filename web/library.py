@@ -52,7 +52,7 @@ class Filters(forms.Form):
             self.fields[name].choices = options  # type: ignore[attr-defined]
 
     def scenarios(self, user: User) -> QuerySet[Scenario]:
-        """A link to a tag or a team that has gone finds nothing, rather than everything."""
+        """The scenarios that match. A link to a tag or a team that has gone finds nothing, rather than everything."""
         if not self.is_valid():
             return Scenario.objects.none()
         asked = self.cleaned_data

@@ -1,4 +1,4 @@
-"""What every response from the site has in common."""
+"""Middleware that sets the Content-Security-Policy header."""
 
 from collections.abc import Callable
 
@@ -21,7 +21,7 @@ POLICY = "; ".join(
 
 
 def content_security_policy(get_response: View) -> View:
-    """Nothing inline, and nothing from another host."""
+    """Sets a policy that allows nothing inline, and nothing from another host."""
 
     def middleware(request: HttpRequest) -> HttpResponse:
         response = get_response(request)

@@ -1,4 +1,4 @@
-"""What every page behind the sign-in shares."""
+"""Helpers for the views that require a signed-in user."""
 
 from collections.abc import Callable
 from functools import wraps
@@ -13,7 +13,10 @@ from web.errors import error_page
 
 
 def page(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
-    """Requires a user and passes it after the request. The planner's refusals become error pages."""
+    """A view decorator that requires a signed-in user, and passes it after the request.
+
+    The planner's refusals become error pages.
+    """
 
     @wraps(view)
     def signed_in(request: HttpRequest, **arguments: Any) -> HttpResponse:
@@ -30,5 +33,5 @@ def page(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
 
 
 def posted(request: HttpRequest) -> QueryDict | None:
-    """What binds a form."""
+    """The data to bind a form to: the POST data, or None for any other method."""
     return request.POST if request.method == "POST" else None

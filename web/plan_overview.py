@@ -1,4 +1,4 @@
-"""A result in the few words that fit a list."""
+"""A plan's key figures, formatted for a row of a list."""
 
 from dataclasses import dataclass
 

@@ -9,7 +9,7 @@ _DECIMAL_COMMA = re.compile(r"[+-]?\d+(\.\d{3})*,\d+(e[+-]?\d+|[a-z%]*)", re.IGN
 
 
 def split_list(text: str, *, field: str = "") -> list[str]:
-    """At spaces, semicolons and commas. `128,256` alone is two values.
+    """Splits a list at spaces, semicolons and commas. `128,256` alone is two values.
 
     A comma may lie within a number where something else parts the list, as in `8,192, 16,384`, or before a padding 0.
     It then marks thousands, and what may be a decimal comma is refused.

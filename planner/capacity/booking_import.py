@@ -1,4 +1,4 @@
-"""Takes in the bookings that a company already has, from its spreadsheet. It is all or nothing."""
+"""Imports a company's existing bookings from its spreadsheet, in one transaction: all rows or none."""
 
 import math
 from collections import Counter
@@ -68,7 +68,7 @@ class _Row(NamedTuple):
 def import_bookings(
     *, user: User, source: bytes | IO[bytes], zone: tzinfo = UTC, dry_run: bool = False
 ) -> BookingImport:
-    """Each row becomes an approved, unchecked request. A row that is already booked is passed over."""
+    """Imports each row as an approved, unchecked request. A row that is already booked is skipped."""
     require_admin(user)
     required = [name for name in COLUMNS if name != "purpose"]
     chunks = read_table(
@@ -118,7 +118,7 @@ def _looked_up(rows: Rows, name: str, known: Mapping[str, Named]) -> list[Named]
 
 
 def _not_yet_booked(rows: list[_Row], pools: list[Pool]) -> list[_Row]:
-    """Against the terms as they were granted, so that a booking since released does not come back."""
+    """The rows that match no booking. Granted terms are compared, so a booking since released does not come back."""
     granted = Booking.objects.filter(pool__in=pools).values_list("team", "pool", "gpus", "start", "granted_end")
     known: Counter[tuple[int, int, int, datetime, datetime | None]] = Counter(granted)
     new = []

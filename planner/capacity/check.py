@@ -30,7 +30,7 @@ class TrackRecord(TypedDict):
 
 class RequestCheck(WorkloadCheck):
     gpus: int
-    """In whole nodes, as they would be booked."""
+    """The GPUs, rounded up to whole nodes as they would be booked."""
     start: datetime
     end: datetime | None
     asked_gpu_hours: float | None
@@ -42,11 +42,11 @@ class RequestCheck(WorkloadCheck):
     competing: list[HeldGpus]
     """The other requests that wait for this pool over any of the same time."""
     concerns: list[str]
-    """What stands against it besides the workload, in sentences."""
+    """Reasons to hesitate other than the workload's verdict, as sentences."""
 
 
 def check_request(request: Request, grant: Grant | None = None) -> RequestCheck:
-    """With a grant, as if the request had those terms."""
+    """Checks a request for its reviewer. With a `grant`, it is checked as if it had those terms."""
     pool, terms = request.pool, granted_terms(request, grant or Grant())
     as_asked = terms == Terms.of(request).in_whole_nodes(pool)
     workload: WorkloadCheck = request.workload if as_asked else check_workload(request, terms)

@@ -1,4 +1,4 @@
-"""From what a person gives to a whole request. What they leave out comes from the plan and the calendar."""
+"""Completes a request from the fields that a user gave, with defaults from its plan and the pool's calendar."""
 
 import math
 from datetime import datetime
@@ -34,7 +34,7 @@ Contingency = Annotated[Number, Field(ge=0, le=5)]
 
 
 class RequestFields(Document):
-    """With a plan, all the rest can be left out."""
+    """The fields of a request that a team can write. With a plan, all the rest can be left out."""
 
     plan: Annotated[Whole, Field(ge=1, lt=2**63)] | None = None
     team: Reference | None = None
@@ -51,13 +51,13 @@ class RequestFields(Document):
     runs: RunCount = 1
     """How many times the plan is run, as for ablations."""
     contingency: Contingency = 0
-    """Beyond the plan's time or, in serving, its GPUs. A fraction."""
+    """The margin added to the plan's time or, in serving, to its GPUs, as a fraction."""
     kind: Annotated[Literal[tuple(REQUESTABLE)], CaseFolded] | None = None  # type: ignore[valid-type]
     """By default the plan's, or else training."""
 
 
 def fill_in(*, user: User, request: Request, fields: RequestFields, any_hardware: bool = False) -> Request:
-    """Sets and checks all that a team can write, and saves nothing."""
+    """Validates the fields and sets them on the request, without saving it."""
     plan = request.plan = _plan(fields.plan)
     request.kind = plan.kind if plan else fields.kind or DEFAULT_RUN_KIND
     if fields.kind not in (None, request.kind):
@@ -152,7 +152,10 @@ def _planned_s(job: JobOnPool | None, gpus: int, request: Request) -> float:
 
 
 def _earliest_start(pool: Pool, gpus: int, duration_s: float) -> datetime:
-    """Where there is never room the request starts now, and shows as demand that the pool cannot meet."""
+    """The first whole hour at which the pool has room.
+
+    If it never has, the request starts now, and shows as demand that the pool cannot meet.
+    """
     since = next_hour(now())
     gpus = whole_nodes(gpus, pool.gpus_per_node)
     start_s = free(pool, since).earliest_window(gpus, duration_s, since.timestamp(), HOUR_S)

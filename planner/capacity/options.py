@@ -1,4 +1,4 @@
-"""When a run could take place: on every pool and number of GPUs, against the calendar."""
+"""Finds the soonest and cheapest ways to book a run, over every pool and number of GPUs."""
 
 import json
 import math
@@ -33,7 +33,7 @@ from planner.scenarios.models import Scenario
 
 LISTED, LISTED_OF_A_POOL = 5, 3
 LONGEST_RUN_S = 365 * DAY_S
-"""The fewest GPUs nearly always cost least. Longer runs than this are offered only if there is no shorter one."""
+"""Longer runs are offered only if there is no shorter one, since the fewest GPUs nearly always cost least."""
 
 
 class OptionsQuery(Document):
@@ -52,20 +52,20 @@ class CapacityOption(TypedDict):
     start: datetime
     end: datetime
     days: float
-    """For all the runs, without the contingency."""
+    """The duration of all the runs, without the contingency."""
     days_range: Range
     gpu_hours: float
     cost_usd: float | None
-    """Of the whole booking."""
+    """The cost of the whole booking."""
     request: dict[str, Any]
-    """The body that files it."""
+    """The API body that files this option as a request."""
 
 
 class CapacityOptions(TypedDict):
     soonest: list[CapacityOption]
     cheapest: list[CapacityOption]
     unavailable: dict[str, str]
-    """Why not, by pool."""
+    """The reason that a pool has no option, by the pool's slug."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,7 +96,11 @@ class _Slot:
 
 
 def options_for_scenario(scenario: Scenario, query: OptionsQuery) -> CapacityOptions:
-    """Every size is timed by one search for each kind of node. Those listed are then planned in full."""
+    """The soonest and the cheapest options for a scenario's run.
+
+    One search for each kind of node times every number of GPUs. Only the options that are listed are then planned in
+    full.
+    """
     plan = scenario.plan
     if plan is None or not isinstance(demand := KINDS[plan.kind].demand, RunDemand):
         raise SpecError.at("", f"Only a {RUNS_IN_WORDS} job finishes sooner on more GPUs. File this one from its plan.")
@@ -132,7 +136,11 @@ def _since(query: OptionsQuery) -> datetime:
 
 
 def _days_by_gpus(job: JobOnPool, demand: RunDemand, most_gpus: int) -> dict[int, float]:
-    """Whole nodes with the layout left open, the plan's own number, and parts of a node if one node holds the job."""
+    """The days that one run takes, by number of GPUs.
+
+    It covers whole nodes with the layout left open, the plan's own number, and parts of a node if one node holds the
+    job.
+    """
     node = job.pool.gpus_per_node
     days = demand.days_by_gpus(job.spec, job.catalog, max(most_gpus, node))
     parts = [2**power for power in range((node - 1).bit_length())] if node in days else []
@@ -149,7 +157,7 @@ def _slots(job: JobOnPool, demand: RunDemand, level: Level, days: dict[int, floa
         needs = f"needs {min(days):,} GPUs to fit in memory, and" if days else "does not fit in memory, as"
         raise SpecError.at("", f"The job {needs} at most {max(free_gpus.max(), 0):,.0f} are ever free.")
     days = {gpus: each for gpus, each in days.items() if gpus <= node or gpus % node == 0}
-    if demand.uses_any_size(job.spec):  # such as all the nodes that are free
+    if demand.uses_any_size(job.spec):  # Also offer as many whole nodes as are free.
         between = [gpus for gpus in (free_gpus // node * node).astype(int).tolist() if gpus > min(days)]
         gpu_days = np.interp(between, list(days), [gpus * each for gpus, each in days.items()])
         days = {gpus: total / gpus for gpus, total in zip(between, gpu_days.tolist(), strict=True)} | days
@@ -165,7 +173,7 @@ def _slots(job: JobOnPool, demand: RunDemand, level: Level, days: dict[int, floa
 
 
 def _pareto_optimal(slots: list[_Slot]) -> list[_Slot]:
-    """Of one pool's slots, those that take fewer GPU-hours than all that end sooner."""
+    """The Pareto front of one pool's slots: those that take fewer GPU-hours than all that end sooner."""
     ends_s, gpu_s = zip(*((slot.start_s + slot.duration_s, slot.gpus * slot.duration_s) for slot in slots), strict=True)
     return [slots[row] for row in pareto_front(ends_s, gpu_s)]
 
@@ -179,7 +187,7 @@ def _best(slots: Iterable[_Slot], rank: Callable[[_Slot], tuple[float, float]]) 
 
 
 def _option(rough: _Slot, query: OptionsQuery) -> CapacityOption | None:
-    """Timed as the reviewer's check will time it."""
+    """A slot planned in full and timed as the reviewer's check will time it. None if it no longer fits."""
     job = rough.job
     runs = Runs.on(job, rough.gpus, query.runs)
     slot = rough.placed(booking_s(runs.days, query.contingency), query)

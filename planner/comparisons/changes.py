@@ -1,4 +1,4 @@
-"""How one result differs from another, whether that is more than the model can tell, and where the time went."""
+"""How a result differs from a baseline: ratios, whether they exceed the uncertainty, and where the time went."""
 
 import math
 from collections.abc import Mapping
@@ -16,7 +16,7 @@ class Change:
 
 
 def change(name: str, result: Figures, baseline: Figures) -> Change | None:
-    """None where either lacks the figure.
+    """The ratio of one figure to the baseline's, or None where either result lacks it.
 
     The margin is the half of each 80% range that faces the other, added in quadrature as ratios. That treats the two
     errors as unrelated, which overstates the doubt between plans that are much alike.
@@ -58,5 +58,8 @@ def _log_half_range(result: Figures, name: str, end: str) -> float:
 
 
 def _same_speed(result: Figures, baseline: Figures) -> bool:
-    """Two plans with the very same speed share its error, so a difference of price or tokens between them is sure."""
+    """Whether two plans have exactly the same speed.
+
+    They then share its error, so a difference of price or tokens between them is certain.
+    """
     return all(result.get(name) == baseline.get(name) for name in KINDS[result["kind"]].speeds)

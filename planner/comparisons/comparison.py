@@ -15,7 +15,7 @@ from planner.scenarios.models import Plan, Scenario
 
 @dataclass(frozen=True)
 class Dominance:
-    """Another of the plans is both faster and cheaper."""
+    """Pareto dominance: another of the plans, `by`, is both faster and cheaper."""
 
     by: Plan
     within_uncertainty: bool
@@ -29,7 +29,7 @@ class Group:
 
     @property
     def tradeoff(self) -> Tradeoff:
-        """Only for a group that has `positions`."""
+        """The time and the cost that this kind trades off. Only for a group that has `positions`."""
         tradeoff = KINDS[self.baseline.kind].tradeoff
         assert tradeoff is not None
         return tradeoff
@@ -48,7 +48,10 @@ class Group:
         ]
 
     def is_comparable(self, plan: Plan) -> bool:
-        """The figures of a job that does not fit describe no run that could happen."""
+        """Whether the plan and the baseline both have results and fit.
+
+        The figures of a job that does not fit describe no run that could happen.
+        """
         return all(each.headline and each.headline.get("fits") is not False for each in (plan, self.baseline))
 
     def change(self, plan: Plan, name: str) -> Change | None:
@@ -61,7 +64,11 @@ class Group:
         return not any(self.tradeoff.is_work(each.path) for each in self.changed_inputs(plan, other))
 
     def dominance(self, plan: Plan) -> Dominance | None:
-        """Of the plans that beat it, the one that makes the strongest case: at the same work, surely, and cheapest."""
+        """The plan that dominates this one, if any does.
+
+        Among several, it prefers one that does the same work, then one that wins beyond the uncertainty, then the
+        cheapest.
+        """
         ours = self.positions.get(plan)
         if ours is None:
             return None
@@ -74,7 +81,7 @@ class Group:
 
     @cached_property
     def positions(self) -> dict[Plan, tuple[float, float]]:
-        """The time and cost of each plan that is an option."""
+        """The time and cost of each plan that fits, meets its target and has a price."""
         tradeoff = KINDS[self.baseline.kind].tradeoff
         return {plan: place for plan in self.plans if tradeoff and (place := tradeoff.position(plan.headline))}
 
@@ -90,12 +97,12 @@ class Group:
 @dataclass(frozen=True)
 class Comparison:
     plans: list[Plan]
-    """In the order asked for."""
+    """The plans, in the order asked for."""
     groups: dict[str, Group]
 
 
 def compare(*, scenario_ids: Sequence[int], plan_ids: Sequence[int], baseline_ids: Sequence[int]) -> Comparison:
-    """Scenarios stand for their newest plans. The baseline is one of the ids given.
+    """Compares plans, or the newest plans of scenarios. The baseline is one of the ids given.
 
     A group without the baseline takes its first plan that has finished and fits.
     """

@@ -11,7 +11,7 @@ from planner.scenarios.models import Plan
 PRICE = "hardware.usd_per_gpu_hour"
 # These describe an entry, and change no result.
 _DESCRIPTIVE_FIELDS = ("name", "notes", "sources", "as_of")
-# Each holds one key of several, so plans that chose different keys differ in the whole.
+# Each takes one key of several, so plans that chose different keys are compared on the whole field.
 _CHOICES = ("model", "load")
 
 
@@ -19,12 +19,15 @@ _CHOICES = ("model", "load")
 class Input:
     path: str
     values: list[Any]
-    """One for each plan. None is a field left to Ridgeline, or an entry that the plan did not use."""
+    """The input's value in each plan. None is a field left to Ridgeline, or an entry that the plan did not use."""
     in_spec: bool = True
 
 
 def differing_inputs(plans: Sequence[Plan]) -> list[Input]:
-    """`15T` and `15e12` are the same input, as are a default and the same value written out."""
+    """The inputs whose values differ between the plans.
+
+    `15T` equals `15e12`, and a default equals the same value written out.
+    """
     fields = fields_of(plans[0].kind)
     specs = [_plain_keys(fields, "", plan.spec) for plan in plans]
     inputs = list(_differences("", specs))
@@ -46,7 +49,10 @@ def _calibration(plan: Plan) -> str:
 
 
 def _plain_keys(fields: Mapping[str, SpecField], prefix: str, keys: Mapping[str, Any]) -> dict[str, Any]:
-    """Nothing is validated, since today's limits do not apply to what is stored."""
+    """A spec's keys normalized for comparison, with defaults filled in and shorthand expanded.
+
+    Nothing is validated, since today's limits do not apply to what is stored.
+    """
     given, plain = given_keys(keys), {}
     known = [path.removeprefix(prefix) for path in fields if path.startswith(prefix) and "." not in path[len(prefix) :]]
     for name in dict.fromkeys([*known, *given]):

@@ -1,4 +1,4 @@
-"""What changing or deleting any stored row must respect."""
+"""Guards on changing or deleting a stored row: optimistic locking, and protected references."""
 
 from datetime import datetime
 from typing import Protocol
@@ -19,7 +19,10 @@ def version_of(row: Edited) -> str:
 
 
 def require_version(row: Edited, seen: str) -> None:
-    """Call it under the row's lock, with the version that the user's form was filled from."""
+    """Raises `Conflict` if the row has changed since version `seen`, from which the user's form was filled.
+
+    Call it under the row's lock.
+    """
     if seen != version_of(row):
         raise Conflict("Someone changed this after you opened it. Open it again to see their change, then make yours.")
 

@@ -10,7 +10,10 @@ YES, NO = ("1", "true", "yes", "on"), ("0", "false", "no", "off")
 
 
 def _env() -> Env:
-    """Unescaped, a secret that starts with `$` would be taken for the name of another variable."""
+    """A django-environ reader of the variables that are not blank.
+
+    `$` is escaped, or a secret that starts with it would be taken for the name of another variable.
+    """
     env = Env()
     env.escape_proxy = True
     env.ENVIRON = {name: value.strip().replace("$", r"\$") for name, value in os.environ.items() if value.strip()}

@@ -1,4 +1,4 @@
-"""Why the planner refuses. Bad input is the cost model's `SpecError`, which names fields."""
+"""The planner's exceptions. Bad input is the cost model's `SpecError`, which names fields."""
 
 from collections.abc import Mapping
 from http import HTTPStatus
@@ -7,7 +7,7 @@ DATABASE_UNAVAILABLE = "The database is not answering. Try again shortly."
 
 
 class Refusal(Exception):
-    """Its message is written for the user, and its facts for a program."""
+    """A refused action. The message is written for the user, and `facts` are for a program."""
 
     status: HTTPStatus
 

@@ -16,7 +16,10 @@ def open_home(path: str) -> Path:
 
 
 def stored_secret_key(home: Path) -> str:
-    """Made on first use. Linking a finished file means that processes starting together agree on one key."""
+    """The secret key in the home folder, generated on first use.
+
+    It is hard-linked from a finished file, so that processes starting together agree on one key.
+    """
     path = home / "secret_key"
     if not path.exists():
         with tempfile.NamedTemporaryFile("w", dir=home) as draft, suppress(FileExistsError):
@@ -27,7 +30,10 @@ def stored_secret_key(home: Path) -> str:
 
 
 def production_secret_key(given: str) -> str:
-    """One made in the home would differ between hosts, and be lost with a container."""
+    """Checks the secret key given for production.
+
+    A key generated in the home folder would differ between hosts, and be lost with a container.
+    """
     if len(given) < SECRET_KEY_MIN_LENGTH or len(set(given)) < SECRET_KEY_MIN_UNIQUE_CHARACTERS:
         raise ImproperlyConfigured(
             f"RIDGELINE_SECRET_KEY: With an https RIDGELINE_URL, give {SECRET_KEY_MIN_LENGTH} or more random "

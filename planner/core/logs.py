@@ -37,7 +37,7 @@ def json_formatter() -> logging.Formatter:
 
 
 def log_requests(get_response: Callable[[HttpRequest], HttpResponse]) -> Callable[[HttpRequest], HttpResponse]:
-    """A proxy's X-Request-ID is kept if it is a plain one."""
+    """Middleware that logs each request with an id. A proxy's X-Request-ID is kept if it is short and plain."""
 
     def middleware(request: HttpRequest) -> HttpResponse:
         given, start_s = request.headers.get("X-Request-ID", ""), time.perf_counter()
@@ -58,5 +58,8 @@ def log_requests(get_response: Callable[[HttpRequest], HttpResponse]) -> Callabl
 
 
 def _without_secret(request: HttpRequest) -> str:
-    """Sign-in links and calendar feeds have theirs in the path, even in a request that never reaches its view."""
+    """The request's path with any secret redacted.
+
+    Sign-in links and calendar feeds have theirs in the path, even in a request that never reaches its view.
+    """
     return _SECRET.sub(r"\1SECRET", request.path)

@@ -59,5 +59,5 @@ def next_hour(moment: datetime) -> datetime:
 
 
 def written(moment: datetime) -> str:
-    """For a sentence."""
+    """A time formatted for a message: the date alone at midnight, or else the date and the time in UTC."""
     return f"{moment:%Y-%m-%d}" if moment == midnight(moment) else f"{moment:%Y-%m-%d %H:%M} UTC"

@@ -20,7 +20,7 @@ Row = TypeVar("Row", bound=HasSlug)
 
 
 def named(rows: Iterable[Row], slugs: Collection[str], *, field: str) -> list[Row]:
-    """Those with these slugs, or all if there are none. An unknown one is an error."""
+    """The rows with these slugs, or all the rows if no slug is given. An unknown slug is a `SpecError`."""
     known = {row.slug: row for row in rows}
     if unknown := next((slug for slug in slugs if slug not in known), None):
         raise SpecError.at(field, f"Unknown {field} {quoted(unknown)}. {suggestion(unknown, known)}")
@@ -28,7 +28,7 @@ def named(rows: Iterable[Row], slugs: Collection[str], *, field: str) -> list[Ro
 
 
 def folded(name: str) -> str:
-    """The same for names that differ only in case, or in how their accents are encoded."""
+    """A name normalized for comparison, so that case and the encoding of accents do not matter."""
     return unicodedata.normalize("NFKC", name).lower()
 
 
@@ -39,7 +39,7 @@ def _one_line(text: str) -> str:
 
 
 def _plain(name: str) -> str:
-    """Slurm reads a leading dash as "all but", and a comma as a list."""
+    """Validates a name for a scheduler. Slurm reads a leading dash as "all but", and a comma as a list."""
     if not re.fullmatch(r"(\w[\w.-]{0,99})?", name, re.ASCII):
         raise ValueError("Use up to 100 letters, digits, dots, dashes and underscores, starting with no dot or dash.")
     return name

@@ -15,17 +15,17 @@ class Sample(NamedTuple):
 
 
 Survey = Callable[[], Iterable[tuple[str, Iterable[Sample]]]]
-"""Goes through the whole file, giving a column's name and some of its cells at a time."""
+"""A function that scans the whole file, yielding a column's name and a batch of its cells at a time."""
 
 
 @dataclass
 class Convention(Generic[Value]):
-    """A cell that reads only one way shows the convention, and so settles the cells that read two ways."""
+    """Infers a file's decimal mark or date order. An unambiguous cell settles it for the ambiguous ones."""
 
     readings: Callable[[str], Mapping[str, Value]]
     """A cell's value under each convention that makes sense of it."""
     default: Callable[[str], str | None]
-    """What to take if nothing in the file shows the convention."""
+    """The convention to assume for a cell if nothing in the file shows it."""
     survey: Survey
     subject: str
     unreadable: str
@@ -34,7 +34,7 @@ class Convention(Generic[Value]):
     _surveyed: bool = False
 
     def read(self, cell: Sample) -> Value:
-        """Raises `ValueError` with the cause."""
+        """A cell's value under the file's convention. Raises `ValueError` with the cause."""
         readings = self.readings(cell.text)
         if not readings:
             raise ValueError(self.unreadable)
@@ -60,7 +60,10 @@ class Convention(Generic[Value]):
         self._shown.setdefault(convention, cell)
 
     def _evidence(self) -> dict[str, Sample]:
-        """A column of names, where a cell only happens to look like a number or a date, shows nothing."""
+        """Scans the file for an unambiguous cell of each convention.
+
+        Columns of names are ignored, since a cell there only happens to look like a number or a date.
+        """
         shown: dict[str, dict[str, Sample]] = {}
         of_names = set()
         for column, cells in self.survey():

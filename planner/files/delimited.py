@@ -31,7 +31,7 @@ def _split(lines: Iterable[str], delimiter: str, *, quoting: bool, first: int = 
 
 
 def _split_each_line(lines: list[str], delimiter: str) -> list[Record]:
-    """Each line by itself, since a title need not be valid CSV."""
+    """Splits each line by itself, since a title above the header need not be valid CSV."""
     short = (line[: csv.field_size_limit()] for line in lines)
     return [
         (number, next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), []))

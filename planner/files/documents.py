@@ -35,7 +35,7 @@ class _Loader(yaml.SafeLoader):
         self.with_either_mark: list[yaml.ScalarNode] = []
 
     def construct_text(self, node: yaml.ScalarNode) -> str:
-        """An unquoted `2,5` or `8,2B` can only have a decimal comma, and is given a point."""
+        """Constructs a string. An unquoted `2,5` or `8,2B` can only have a decimal comma, which becomes a point."""
         number = _WITH_A_COMMA.fullmatch(node.value) if node.style is None else None
         readings = number_readings(number["digits"]) if number else {}
         if number and list(readings) == [","]:
@@ -51,7 +51,10 @@ class _Loader(yaml.SafeLoader):
         return self.construct_yaml_float(node)
 
     def construct_document(self, node: Any) -> Any:
-        """By itself `2,500` is thousands, as specs are documented. Beside a decimal comma it could be either."""
+        """Constructs the document, and refuses ambiguous numbers.
+
+        Alone, `2,500` is thousands, as specs are documented. Beside a decimal comma it could be either.
+        """
         document = super().construct_document(node)
         if self.with_decimal_comma and self.with_either_mark:
             shown, unclear = self.with_decimal_comma[0], self.with_either_mark[0]
@@ -94,7 +97,7 @@ _Dumper.add_representer(str, _Dumper.represent_text)
 
 
 def write_yaml(value: object) -> str:
-    """Keys stay in order, and each value on one line."""
+    """A value as YAML, with its keys in order and no long scalar wrapped."""
     text = yaml.dump(value, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=MAX_SPEC_BYTES)
     return text.replace("\u00a0", "\\_")  # Reading would make a bare no-break space a plain one.
 
@@ -128,7 +131,7 @@ def read_spec(data: bytes | str) -> Any:
 
 
 def strip_code_fence(text: str) -> str:
-    """Text copied from a README or a chat may come between lines of backticks."""
+    """Removes a Markdown code fence, which text copied from a README or a chat may have."""
     opening = re.match(r"\s*```\w*", text)
     return text[opening.end() :].rstrip().removesuffix("```") if opening else text
 

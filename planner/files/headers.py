@@ -29,7 +29,7 @@ def bare_title(title: str) -> str:
 class Header:
     cells: list[str]
     places: dict[str, int]
-    """Where each of our columns is, for those that the file has."""
+    """The index of each expected column that the file has."""
 
     def title(self, name: str) -> str:
         return self.cells[self.places[name]].strip(" \t") if name in self.places else name
@@ -42,7 +42,7 @@ class Header:
 
 
 class ExpectedColumns:
-    """The columns that a reader wants. Where a file has two spellings of one column, the earlier alias is taken."""
+    """The columns that a reader expects. Where a file has two spellings of one column, the earlier alias is taken."""
 
     def __init__(self, columns: Mapping[str, Sequence[str]], required: Sequence[str]) -> None:
         self._spellings = {name: [bare_title(title) for title in (*aliases, name)] for name, aliases in columns.items()}
@@ -70,7 +70,7 @@ class ExpectedColumns:
         return next(filter(None, headers), None)
 
     def not_found(self, tried: Iterable[Record]) -> NoHeader:
-        """Names what the likeliest header lacks."""
+        """The error for a missing header. It names the columns that the likeliest row lacks."""
         line, places = max(
             ((line, self.places(cells)) for line, cells in tried), key=lambda row: len(row[1]), default=(0, {})
         )
@@ -92,7 +92,7 @@ def _looks_like_data(cells: list[str], header: Header) -> bool:
 
 
 def find_header(records: Iterator[Record], expected: ExpectedColumns) -> tuple[Header, list[list[str]]]:
-    """The header, with the titles above it."""
+    """Finds the header, and returns it with the title rows above it."""
     above: list[Record] = []
     for line, cells in islice(records, MAX_TITLE_LINES):
         if header := expected.header(line, cells):

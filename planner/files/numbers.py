@@ -31,6 +31,9 @@ def number_readings(text: str) -> dict[str, float]:
 
 
 def unambiguous_text(value: float) -> str:
-    """The shortest text that can only be read as this value: 1.234 gets a last zero, so as not to be a thousand."""
+    """The shortest text that can only be read as this value.
+
+    1.234 gets a trailing zero, so that it cannot be read as 1234.
+    """
     text = repr(value).removesuffix(".0")
     return f"{text}0" if len(set(number_readings(text).values())) > 1 else text

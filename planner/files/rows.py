@@ -1,4 +1,4 @@
-"""A run of a table's rows, whose columns are read as text, numbers or times."""
+"""A chunk of a table's rows, whose columns are read as text, numbers or times."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -19,7 +19,7 @@ _PLAIN_TIME = r"(?:19|20)[0-9]{2}-[0-9]{2}-[0-9]{2}[T ][0-9]{2}:[0-9]{2}:[0-9]{2
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """Every Series that it gives is indexed by the row's number in the file."""
+    """A chunk of rows. Every Series that it returns is indexed by the row's number in the file."""
 
     cells: pd.DataFrame
     header: Header
@@ -41,12 +41,12 @@ class Rows:
         return replace(self, cells=self.cells[np.asarray(mask, dtype=bool)])
 
     def text(self, name: str) -> "pd.Series[str]":
-        """Stripped. Empty where the cell is blank or the file has no such column."""
+        """A column as stripped text. It is empty where the cell is blank or the file has no such column."""
         cells = [cell.strip() for cell in self.cells[name].to_numpy()] if name in self else ""
         return pd.Series(cells, index=self.cells.index, dtype="str")
 
     def numbers(self, name: str, blank: Sequence[str] = ()) -> "pd.Series[float]":
-        """NaN where the cell is blank or one of the `blank` words."""
+        """A column as numbers, with NaN where the cell is blank or one of the `blank` words."""
         text = self._filled(name, blank)
         return text.map(self._read(name, text, self.decimal_mark)).astype(float).reindex(self.cells.index)
 
@@ -57,7 +57,7 @@ class Rows:
         blank: Sequence[str] = (),
         repeated: Literal["refuse", "earlier", "later"] = "refuse",
     ) -> "pd.Series[pd.Timestamp]":
-        """In UTC, with NaT where the cell is blank or one of the `blank` words.
+        """A column as times in UTC, with NaT where the cell is blank or one of the `blank` words.
 
         A time with no offset is in `zone`. `repeated` says what to do in the hour that passes twice as clocks go back.
         """
@@ -116,7 +116,7 @@ class Rows:
 
 
 def samples(text: "pd.Series[str]") -> list[Sample]:
-    """Each different cell, where it first appears."""
+    """Each distinct cell, with the row in which it first appears."""
     first = text.drop_duplicates()
     return list(map(Sample, first.index.tolist(), first.tolist()))
 

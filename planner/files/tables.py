@@ -25,7 +25,7 @@ __all__ = ["LINES_PER_ROW", "Rows", "header_of", "read_table", "refusing_unreada
 
 CHUNK_ROWS = 20_000
 LINES_PER_ROW = 4
-"""Blank lines count for something too, or a file of nothing else would take minutes to refuse."""
+"""Lines allowed per row. Blank lines must count, or a file of nothing else would take minutes to refuse."""
 _BLOCK_BYTES = 1 << 20
 
 
@@ -74,7 +74,7 @@ def read_table(
 def header_of(
     data: bytes, expected: ExpectedColumns, *, field: str, most_bytes: int, sheet: str | None = None
 ) -> Header | None:
-    """The header that has the wanted columns, if there is one. It tells one kind of table from another."""
+    """The header that has the expected columns, if there is one. It tells one kind of table from another."""
     with refusing_unreadable(field), rereadable(data, most_bytes) as file:
         try:
             return find_header(_Table(file, expected, most_bytes, 0, sheet).form().records(), expected)[0]
@@ -92,7 +92,10 @@ def refusing_unreadable(field: str) -> Iterator[None]:
 
 @contextmanager
 def rereadable(source: bytes | IO[bytes], most_bytes: int) -> Iterator[IO[bytes]]:
-    """A stream is copied to a temporary file, so that one too large is refused before any row is read."""
+    """The source as a seekable file.
+
+    A stream is copied to a temporary file, so that one too large is refused before any row is read.
+    """
     too_large = Unreadable(f"The file can be at most {most_bytes:,} bytes. Send a part of it.")
     if isinstance(source, bytes):
         if len(source) > most_bytes:
@@ -138,7 +141,7 @@ class _Table:
                 yield header, pd.DataFrame(list(chunk.values()), list(chunk), list(header.places), dtype=object)
 
     def survey(self, free_text: Sequence[str]) -> Iterator[tuple[str, list[Sample]]]:
-        """Reads the whole file, and leaves it where the reading under way had got to."""
+        """Yields the distinct cells of each column of the whole file, then restores the file's position."""
         place = self.file.tell()
         try:
             for _, cells in self.chunks(self.form()):

@@ -36,7 +36,7 @@ def _microseconds(fraction: str | None) -> int:
 
 
 def _from_number(text: str) -> datetime | None:
-    """20261102T083000Z; Unix time in seconds down to nanoseconds; or a spreadsheet's count of days."""
+    """Parses 20261102T083000Z, Unix time in seconds down to nanoseconds, or a spreadsheet's serial date."""
     if match := _COMPACT.fullmatch(text):
         return datetime.fromisoformat(f"{match[1]}T{match[2] or '00'}".upper())
     if match := _EPOCH.fullmatch(text):
@@ -102,5 +102,5 @@ def time_readings(text: str) -> dict[str, datetime]:
 
 
 def default_date_order(text: str) -> str | None:
-    """Wherever dates are written with dots, the day comes first."""
+    """Day first for a date with dots, as it is wherever they are written so. Other dates have no default."""
     return DAY_FIRST if re.match(r"\d\d?\. ?\d\d?\.", text) else None

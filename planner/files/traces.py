@@ -29,7 +29,7 @@ _SNIFFED_BYTES = 4096
 
 
 def read_trace(source: bytes | IO[bytes]) -> Requests:
-    """Sorted by arrival, from time 0. Raises `SpecError` with the place of the first bad row."""
+    """A trace's requests, sorted by arrival from time 0. Raises `SpecError` with the place of the first bad row."""
     with refusing_unreadable("trace"), rereadable(source, MAX_TRACE_BYTES) as file:
         is_json = decode(file.read(_SNIFFED_BYTES)).lstrip().startswith("{")
         file.seek(0)

@@ -22,7 +22,7 @@ MAX_COLUMNS = 1_000
 UNPACKED_PER_BYTE = 10
 MAX_UNPACKED_BYTES = 100_000_000
 MAX_HELD_BYTES = 30_000_000
-"""Sheets are streamed, but shared text and styles are held in memory."""
+"""The limit on the parts other than sheets. Sheets are streamed, but shared text and styles are held in memory."""
 MAX_HELD_ELEMENTS = 200_000
 
 
@@ -41,7 +41,10 @@ def _refuse_entities(*_: object) -> None:
 
 
 class _Scan:
-    """A pass over a workbook's XML that builds nothing. openpyxl holds each row whole, and all else at once."""
+    """A streaming pass over a workbook's XML that bounds its size and detects formulas.
+
+    It builds nothing, whereas openpyxl holds each row whole, and all else at once.
+    """
 
     def __init__(self) -> None:
         self.has_formulas = False
@@ -51,7 +54,7 @@ class _Scan:
         parser = expat.ParserCreate()
         parser.StartDoctypeDeclHandler = _refuse_entities
         parser.StartElementHandler = self._element
-        with suppress(expat.ExpatError):  # Pictures are parts too.
+        with suppress(expat.ExpatError):  # Not every part is XML: some are pictures.
             parser.ParseFile(file)
 
     def _element(self, name: str, _: object) -> None:
@@ -66,7 +69,7 @@ class _Scan:
 
 
 def _inspect(file: IO[bytes], most_bytes: int) -> bool:
-    """Refuses what would swell when unpacked, and tells whether there are formulas.
+    """Refuses a workbook that is too large once unpacked, and returns whether it has formulas.
 
     The sizes that a zip file declares can be trusted, because `zipfile` reads no further.
     """
@@ -125,7 +128,7 @@ def sheet_names(file: IO[bytes], *, most_bytes: int) -> list[str]:
 
 
 class Sheet:
-    """The sheet of that name, or else the one visible sheet that has the wanted columns."""
+    """The sheet of that name, or else the one visible sheet that has the expected columns."""
 
     ragged = True
     default_decimal_mark = None

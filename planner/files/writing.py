@@ -17,7 +17,7 @@ _NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
 def as_json(table: pd.DataFrame) -> bytes:
-    """`DataFrame.to_json` would round small numbers."""
+    """A table as a JSON array of objects. `DataFrame.to_json` is not used, since it would round small numbers."""
     names, rows = list(table), zip(*_columns(table, _json_cell), strict=True)
     return to_json([dict(zip(names, row, strict=True)) for row in rows], inf_nan_mode="null")
 
@@ -69,12 +69,15 @@ FORMATS = {
 
 
 def _cells(table: pd.DataFrame, convert: Callable[[Any], object]) -> pd.DataFrame:
-    """`DataFrame.map` would infer types again, and turn a column of whole numbers and nulls into floats."""
+    """The table with its cells converted.
+
+    `DataFrame.map` would infer types again, and turn a column of whole numbers and nulls into floats.
+    """
     return pd.DataFrame(dict(zip(table, _columns(table, convert), strict=True)), dtype=object)
 
 
 def _columns(table: pd.DataFrame, convert: Callable[[Any], object]) -> Iterator[list[object]]:
-    """Only text and times need converting, and each different one only once."""
+    """Each column as a list, with None for nulls. Only text and times are converted, each distinct value once."""
     converted = cache(convert)
     for _, column in table.items():
         cells = column.astype(object).where(column.notna(), None).tolist()

@@ -27,7 +27,7 @@ def _at(value: Any, path: tuple[str, ...]) -> object:
 
 
 def shortfall(figures: Mapping[str, Any]) -> str:
-    """Why a result is no option, if it is not."""
+    """A label for a result that does not fit or misses its target. It is empty for any other."""
     if figures.get("fits") is False:
         return "Does not fit"
     return "Misses its target" if figures.get("meets_target") is False else ""

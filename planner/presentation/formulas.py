@@ -23,7 +23,10 @@ class Formula:
 
 
 def written_out(terms: Terms, *rows: tuple[str, str, float | None, str, str]) -> list[Formula]:
-    """A row is a name, an answer, its value, a rule with {terms} and a note. One that lacks a figure is left out."""
+    """Builds formulas with the terms' values substituted.
+
+    A row is a name, an answer, its value, a rule with {terms} and a note. A row that lacks a figure is left out.
+    """
 
     def figure(match: re.Match[str]) -> str:
         value = terms[match[1]]

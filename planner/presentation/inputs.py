@@ -19,7 +19,10 @@ def describe_values(values: Mapping[str, object]) -> str:
 
 
 def describe_list(values: Sequence[object]) -> str:
-    """A long list by its ends and its length. Semicolons keep it apart from the commas in thousands."""
+    """A list as text, with a long one cut to its ends and its length.
+
+    Semicolons separate the values if any has a comma, as thousands do.
+    """
     is_long = len(values) > MAX_LISTED
     named = [describe_value(value) for value in ([*values[:4], "…", values[-1]] if is_long else values)]
     text = ("; " if any("," in name for name in named) else ", ").join(named)

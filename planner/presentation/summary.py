@@ -8,18 +8,18 @@ class Figure:
     label: str
     value: str
     note: str = ""
-    """Its range, or what it is out of."""
+    """The figure's range, or the total that it is a part of."""
     leads: bool = False
-    """One of the few that a page shows first, and large."""
+    """Whether it is one of the headline figures, which a page shows first and large."""
 
 
 @dataclass(frozen=True)
 class Row:
     cells: list[str]
     share: float | None = None
-    """From 0 to 1, drawn as a bar."""
+    """A fraction from 0 to 1, drawn as a bar."""
     marked: bool = False
-    """A total, or the chosen one."""
+    """Whether the row is highlighted, as a total or the chosen option is."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Section:
 
 @dataclass(frozen=True)
 class Summary:
-    """In reading order."""
+    """A result formatted for display. The fields are in the order in which they are shown."""
 
     answer: str
     problem: str | None = None

@@ -21,7 +21,7 @@ def number(value: float | None) -> str:
 
 
 def whole(value: float) -> str:
-    """For what is counted exactly, such as GPUs."""
+    """An unrounded whole number, for what is counted exactly, such as GPUs."""
     return f"{value:,.0f}"
 
 
@@ -70,13 +70,13 @@ def span(ranges: Mapping[str, Range], name: str, write: Callable[[float], str] =
 
 
 def significant_parts(parts: Mapping[str, float]) -> dict[str, float]:
-    """Without those too small to matter."""
+    """The parts that are at least 0.05% of the total."""
     total = sum(parts.values())
     return {name: part for name, part in parts.items() if abs(part) >= 0.0005 * total}
 
 
 def breakdown(title: str, unit: str, parts: Mapping[str, float], labels: Mapping[str, str]) -> Section:
-    """Parts with their shares and their total."""
+    """A table of parts, with their shares and their total."""
     total = sum(parts.values())
     rows = [
         Row([labels[name], number(part), percent(part / total)], share=min(max(part / total, 0), 1))

@@ -31,7 +31,10 @@ TEAM_COLUMNS = (
 
 
 def pools_report(*, pools: Sequence[Pool]) -> pd.DataFrame:
-    """With the first time from now at which bookings and waiting requests, or bookings alone, exceed the pool."""
+    """A row for each pool, as it is now.
+
+    It includes the first time from now at which bookings and waiting requests, or bookings alone, exceed the pool.
+    """
     at, catalog, waiting = now(), current_catalog(), pending_requests(pools).order_by()
     booked = booked_by_holder(Booking.objects.filter(overlapping(at), pool__in=pools))
     pending, counts = pending_by_holder(waiting), dict(waiting.values_list("pool").annotate(Count("id")))

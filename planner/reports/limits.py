@@ -1,4 +1,4 @@
-"""Too many rows is an error, since a table that was cut off would pass for the whole."""
+"""The limit on a report's rows. Exceeding it is an error, since a truncated table would pass for the whole."""
 
 from django.conf import settings
 

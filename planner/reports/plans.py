@@ -30,7 +30,7 @@ FINDINGS = (
 
 
 def plans_report(*, plans: QuerySet[Plan]) -> pd.DataFrame:
-    """A row a plan."""
+    """A row for each plan."""
     check_row_limit(plans[: settings.REPORT_MAX_ROWS + 1].count(), "Narrow it with from, to, team or scenario.")
     return _table(plans)
 
@@ -38,7 +38,7 @@ def plans_report(*, plans: QuerySet[Plan]) -> pd.DataFrame:
 def comparison_report(
     *, scenario_ids: Sequence[int] = (), plan_ids: Sequence[int] = (), baseline_ids: Sequence[int] = ()
 ) -> pd.DataFrame:
-    """A row a plan, in the order asked for, with what sets it apart from the baseline of its kind."""
+    """A row for each plan, in the order asked for, with how it differs from the baseline of its kind."""
     comparison = compare(scenario_ids=scenario_ids, plan_ids=plan_ids, baseline_ids=baseline_ids)
     findings = [_findings(comparison.groups[plan.kind], plan) for plan in comparison.plans]
     return _table(comparison.plans).join(pd.DataFrame(findings, columns=FINDINGS, dtype=object))
@@ -57,7 +57,7 @@ def _findings(group: Group, plan: Plan) -> list[object]:
 
 
 def _table(plans: Iterable[Plan]) -> pd.DataFrame:
-    # As objects, whole numbers stay whole beside a null, and none overflows int64.
+    # With dtype=object, integers stay integers beside a null, and none overflows int64.
     return pd.DataFrame([_row(plan) for plan in plans], columns=[*IDENTITY, *FIGURES], dtype=object)
 
 

@@ -24,7 +24,7 @@ _WORKLOAD = ("verdict", "summary", "fits", "asked_over_needed", "planned_gpu_hou
 
 
 def requests_report(*, requests: QuerySet[Request]) -> pd.DataFrame:
-    """A row a request: what was asked for, what its check found, and what was granted."""
+    """A row for each request: what was asked for, what its check found, and what was granted."""
     prices = _prices()
 
     def asked(request: Request) -> float | None:
@@ -55,7 +55,7 @@ def requests_report(*, requests: QuerySet[Request]) -> pd.DataFrame:
 
 
 def bookings_report(*, bookings: QuerySet[Booking]) -> pd.DataFrame:
-    """A row a booking, with planned, booked and used side by side."""
+    """A row for each booking, with its planned, booked and used GPU-hours."""
     rows = _all_of(bookings.select_related("team", "pool", "request"))
     prices, usages, short = _prices(), usage_by_booking(rows), shortfalls(rows)
 

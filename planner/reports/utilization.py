@@ -37,7 +37,11 @@ class _Calendar:
     bounds_s: Floats
 
     def supply(self, pools: Sequence[Pool]) -> dict[str, Floats]:
-        """Whichever teams are asked about. One pool's free GPUs do not make up for what another lacks."""
+        """The pools' capacity, free GPUs and shortfall in each bucket.
+
+        All teams' bookings count, whichever teams the report is filtered by. One pool's free GPUs do not make up for
+        what another lacks.
+        """
         size = free = short = ZERO_GPUS
         for pool in pools:
             own = capacity(pool)
@@ -63,7 +67,7 @@ class _Calendar:
 
 
 def window_with_defaults(start: datetime | None, end: datetime | None, step: str) -> tuple[datetime, datetime]:
-    """By default, from a quarter of its length before today."""
+    """The report's start and end, validated. With neither given, a quarter of the window lies before today."""
     length = {"hour": 8, "month": 480}.get(step, 120) * DAY
     for name, given in (("from", start), ("to", end)):
         if given and not EARLIEST <= given <= LATEST:
@@ -123,7 +127,7 @@ def _used(pools: Sequence[Pool], teams: Sequence[Team], bounds_s: Floats, by: st
 
 
 def _table(blocks: dict[str, dict[str, Floats]], buckets: Buckets, by: str) -> pd.DataFrame:
-    """In order of time, as charts want it."""
+    """Joins the blocks into one table, sorted by time as charts need it."""
     figures = np.array([[block[name] for name in FIGURES] for block in blocks.values()])
     figures = figures.reshape(len(blocks), len(FIGURES), len(buckets))
     table = pd.DataFrame(figures.transpose(2, 0, 1).reshape(-1, len(FIGURES)).round(6) + 0.0, columns=FIGURES)

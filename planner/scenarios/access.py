@@ -11,7 +11,7 @@ from planner.scenarios.models import Plan, Replay, Scenario
 
 
 class Owned(Protocol):
-    """Its team's to change or, with no team, its author's."""
+    """An object that its team may change or, if it has no team, its author."""
 
     @property
     def author(self) -> User: ...
@@ -30,12 +30,12 @@ def readable_plans() -> QuerySet[Plan]:
 
 
 def listed_plans() -> QuerySet[Plan]:
-    """Without the large columns."""
+    """Plans for a list, with the large columns deferred."""
     return readable_plans().defer("spec", "catalog", "result")
 
 
 def plan_states() -> QuerySet[Plan]:
-    """How each stands, without what it found or whose it is."""
+    """Plans with their job's status, without loading their results or owners."""
     return Plan.objects.select_related("job").defer("spec", "catalog", "result", "headline")
 
 
@@ -44,7 +44,10 @@ def readable_replays() -> QuerySet[Replay]:
 
 
 def access_scenario(user: User, scenario_id: int, *, to_change: bool = False) -> Scenario:
-    """With `to_change`, call it in a transaction: the row stays locked until that ends."""
+    """Looks up a scenario and checks the user's permission.
+
+    With `to_change`, call it in a transaction: the row stays locked until that ends.
+    """
     scenarios = Scenario.objects.select_for_update() if to_change else readable_scenarios()
     scenario = scenarios.filter(pk=scenario_id).first()
     if scenario is None:

@@ -39,7 +39,7 @@ class SpecField:
 
     @cached_property
     def suffixes(self) -> Mapping[str, int] | None:
-        """None unless the field is a quantity."""
+        """The unit suffixes that the field accepts, or None if it is not a quantity."""
         return next((suffixes for quantity, suffixes in _SUFFIXES if get_args(quantity)[1] in self.parts), None)
 
     @property
@@ -48,7 +48,7 @@ class SpecField:
 
     @property
     def accepts_string(self) -> bool:
-        """A catalog key, or a shorthand."""
+        """Whether the field accepts a string, such as a catalog key or a shorthand."""
         return str in self.parts or any(isinstance(part, BeforeValidator) for part in self.info.metadata)
 
     @property
@@ -64,7 +64,7 @@ class SpecField:
         return default if isinstance(default, str | int | float | list) else None
 
     def plain(self, value: Any) -> Any:
-        """The value however it was typed: `15T` as a number, `H100` as a key. One that cannot be read is left alone."""
+        """A value normalized: `15T` to a number, `H100` to a key. One that cannot be parsed is left alone."""
         if self.suffixes is not None:
             with suppress(ValueError):
                 return plain_number(quantities.parse_quantity(value, self.suffixes))
@@ -72,7 +72,7 @@ class SpecField:
         return value.strip().lower() if is_key and isinstance(value, str) else value
 
     def written_out(self, value: Any) -> Any:
-        """A word that stands for a set of keys, such as `stack: vllm`, as those keys."""
+        """Expands a shorthand, such as `stack: vllm`, to the keys that it stands for."""
         if not (isinstance(value, str) and self.document):
             return value
         if "accelerator" in self.document.model_fields:
@@ -94,7 +94,7 @@ def plain_number(number: Decimal) -> int | float:
 
 
 def given_keys(keys: Mapping[str, Any]) -> dict[str, Any]:
-    """As a `Document` reads them: in any letter case, and with a null as if left out."""
+    """A mapping as a `Document` reads it: with lower-case keys, and without nulls."""
     return {key.strip().lower(): value for key, value in keys.items() if value is not None}
 
 

@@ -41,7 +41,10 @@ def queue_plan(*, scenario: Scenario) -> Plan:
 
 
 def compute_plan(claim: Claim) -> Save:
-    """The version is recorded again, since an upgrade may have come between the queue and the worker."""
+    """The job handler that computes a plan.
+
+    The version is recorded again, since an upgrade may have come between the queue and the worker.
+    """
     plans = Plan.objects.filter(job=claim.job_id)
     plan = plans.get()
     result = prepare(plan.spec, Catalog.from_stored(plan.catalog)).run()

@@ -20,7 +20,10 @@ STORED_AS = "<f8"
 
 
 def queue_replay(*, plan: Plan, trace: bytes) -> Replay:
-    """The plan comes from `access_plan(to_change=True)`. All that can be refused is refused here, not in the job."""
+    """Validates a trace and queues its replay.
+
+    The plan comes from `access_plan(to_change=True)`. All validation is done here, not in the job.
+    """
     requests = read_trace(trace)
     try:
         prepare_replay(plan.spec, requests, Catalog.from_stored(plan.catalog))

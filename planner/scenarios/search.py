@@ -12,7 +12,7 @@ MAX_OFFERED = 200
 
 
 def matching(scenarios: QuerySet[Scenario], text: str) -> QuerySet[Scenario]:
-    """Those that have every word somewhere in their name, tags, owner or spec, such as `70b h100`."""
+    """The scenarios that have every word somewhere in their name, tags, owner or spec, such as `70b h100`."""
     scenarios = scenarios.alias(spec_text=Cast("spec", TextField()))
     for word in text.split()[:MAX_WORDS]:
         scenarios = scenarios.filter(
@@ -26,12 +26,12 @@ def matching(scenarios: QuerySet[Scenario], text: str) -> QuerySet[Scenario]:
 
 
 def tagged(scenarios: QuerySet[Scenario], tags: Collection[str]) -> QuerySet[Scenario]:
-    """Those that have any of the tags."""
+    """The scenarios that have any of the tags."""
     return scenarios.filter(pk__in=Tag.objects.filter(name__in=tags).values("scenario"))
 
 
 def recent_unarchived() -> QuerySet[Scenario]:
-    """As many as a menu can offer."""
+    """The newest unarchived scenarios, up to as many as a menu can offer."""
     return Scenario.objects.filter(archived=False)[:MAX_OFFERED]
 
 

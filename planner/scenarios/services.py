@@ -27,14 +27,14 @@ class ScenarioFields(Document):
     team: Reference | None = None
     """The slug of the team whose members may change it."""
     tags: Tags | None = None
-    """The whole list. Left out, they stay as they are."""
+    """The whole list of tags. If it is left out, the tags stay as they are."""
     archived: StrictBool | None = None
-    """Left out, it stays as it is."""
+    """Whether the scenario is archived. If it is left out, that stays as it is."""
 
 
 class CopyFields(Document):
     name: Title | None = None
-    """By default, one is made from the original's."""
+    """The copy's name. By default, one is made from the original's."""
 
 
 def create_scenario(*, user: User, fields: ScenarioFields) -> Scenario:
@@ -44,7 +44,7 @@ def create_scenario(*, user: User, fields: ScenarioFields) -> Scenario:
 
 @transaction.atomic
 def update_scenario(*, user: User, scenario: Scenario, fields: ScenarioFields) -> Scenario:
-    """A changed spec queues a new plan."""
+    """Saves a scenario's fields, and queues a new plan if the spec has changed."""
     scenario.name = fields.name
     scenario.team = team_to_act_for(user, fields.team) if fields.team else None
     if fields.archived is not None:
@@ -83,19 +83,19 @@ def tag_scenario(*, scenario: Scenario, tags: list[str]) -> None:
 
 
 def inherited_team(user: User, team: Team | None) -> Team | None:
-    """What is made from a team's work stays with that team, if its maker belongs there."""
+    """The team of a copy or a sweep: the original's, if the user may act for it, or else none."""
     return team if team and teams_to_act_for(user).contains(team) else None
 
 
 def with_suffix(name: str, suffix: str) -> str:
-    """The name gives way, so that the two fit in a title."""
+    """A name with a suffix, truncated so that the two fit in `MAX_NAME_LENGTH`."""
     suffix = suffix[: MAX_NAME_LENGTH // 2]
     return name[: MAX_NAME_LENGTH - len(suffix)] + suffix
 
 
 @transaction.atomic
 def delete_scenario(*, scenario: Scenario) -> None:
-    """Its plans, their replays and all their jobs go with it."""
+    """Deletes a scenario with its plans, their replays and all their jobs."""
     # A finishing worker locks its job and then its plan. Taking them in that order here too avoids a deadlock.
     replays = Replay.objects.filter(plan__scenario=scenario)
     jobs = Job.objects.filter(

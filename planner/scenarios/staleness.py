@@ -43,7 +43,10 @@ def _price_change(plan: Plan, today: Prepared) -> list[str]:
 
 
 def _edits(old: Mapping[str, Any], new: Mapping[str, Any]) -> str:
-    """A field that only one side has came with a release, and the version speaks for that."""
+    """Describes the changed fields of a catalog entry.
+
+    A field that only one side has is skipped: it came with a release, which the change of version already reports.
+    """
     changed = [name for name in new if name in old and name not in DESCRIPTIVE and old[name] != new[name]]
     return ", ".join(
         name if isinstance(new[name], dict | list) else f"{name} from {_written(old[name])} to {_written(new[name])}"

@@ -14,7 +14,7 @@ MAX_TAG_LENGTH = 40
 
 
 def _as_tag(text: str) -> str:
-    """Lower case and free of commas, since that is how filters read a list."""
+    """Validates a tag. It is lower case and has no comma, since that is how filters read a list."""
     tag = text.lower()
     if "," in tag or len(tag) > MAX_TAG_LENGTH:
         raise ValueError(f"A tag has no comma and at most {MAX_TAG_LENGTH} characters, unlike {quoted(text)}.")
@@ -29,6 +29,6 @@ class TagFields(Document):
 
 
 def set_tags(*, scenario: Scenario, tags: list[str]) -> None:
-    """Call it in the transaction that holds the scenario's lock."""
+    """Replaces a scenario's tags. Call it in the transaction that holds the scenario's lock."""
     Tag.objects.filter(scenario=scenario).delete()
     Tag.objects.bulk_create(Tag(scenario=scenario, name=name) for name in set(tags))

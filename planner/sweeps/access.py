@@ -14,7 +14,10 @@ def _chunks_that_are(*statuses: Status) -> Count:
 
 
 def readable_sweeps() -> QuerySet[Sweep]:
-    """A sweep's state is worked out from its chunks, so that workers share no row and wait on no lock."""
+    """Sweeps annotated with their status and progress.
+
+    These are aggregated from the chunks, so that workers share no row and wait on no lock.
+    """
     sweeps = Sweep.objects.select_related("author", "team").defer("catalog").order_by("-id")
     counted = sweeps.alias(
         unfinished=_chunks_that_are(*UNFINISHED),
@@ -39,7 +42,7 @@ def readable_sweeps() -> QuerySet[Sweep]:
 
 
 def listed_sweeps() -> QuerySet[Sweep]:
-    """Without the large columns."""
+    """Sweeps for a list, with the large columns deferred."""
     return readable_sweeps().defer("spec", "vary")
 
 

@@ -30,13 +30,13 @@ logger = logging.getLogger(__name__)
 
 TURN_S = 1.0
 MAX_CHUNKS = 32
-"""And so the most workers that one sweep can use."""
+"""The most chunks in a sweep, and so the most workers that it can use."""
 LEAST_POINTS_PER_CHUNK = 4
-"""With fewer, reading the catalog would be a large share of the work."""
+"""With fewer points in a chunk, reading the catalog would be a large share of the work."""
 
 
 def queue_chunks(*, sweep: Sweep) -> None:
-    """Call it in the transaction that saves the sweep."""
+    """Splits a sweep into chunks and queues a job for each. Call it in the transaction that saves the sweep."""
     count = min(math.ceil(sweep.points_total / LEAST_POINTS_PER_CHUNK), MAX_CHUNKS)
     jobs = enqueue_ranked(kind="sweep", ranks=[1 + place * sweep.points_total // count for place in range(count)])
     Chunk.objects.bulk_create(

@@ -1,4 +1,4 @@
-"""The points that no other beats on both time and cost."""
+"""The Pareto frontier of a sweep: the points that no other beats on both time and cost."""
 
 import json
 from collections import defaultdict
@@ -10,7 +10,7 @@ from planner.sweeps.models import Sweep
 
 
 def frontiers(sweep: Sweep) -> list[list[int]]:
-    """The points' numbers, fastest first. Only those that do the same work compete, so each workload has a list."""
+    """Each workload's frontier as point numbers, fastest first. Only points that do the same work compete."""
     tradeoff = KINDS[sweep.kind].tradeoff
     if tradeoff is None:
         return []

@@ -16,7 +16,7 @@ from planner.scenarios.fields import SpecField, fields_of, plain_number
 MAX_POINTS = 10_000
 MAX_FIELDS = 8
 MAX_TABLE_CHARACTERS = 20_000_000
-"""Of inputs, which every row of the table repeats."""
+"""The limit on the characters of the inputs in a sweep's table, where every row repeats them."""
 CONFIG_PREFIX = "model.hf_config."
 NOT_VARIED = ("compare_hardware",)
 
@@ -51,7 +51,10 @@ def variable_fields(kind: str) -> dict[str, SpecField]:
 
 
 def read_grid(kind: str, vary: Mapping[str, Any]) -> Grid:
-    """Checks the paths and the size, but not the values: one that is wrong is an error at its own points."""
+    """Parses `vary` into a grid.
+
+    It checks the paths and the size, but not the values: a wrong value is an error only at its own points.
+    """
     if not 1 <= len(vary) <= MAX_FIELDS:
         raise SpecError.at("", f"Vary from 1 to {MAX_FIELDS} fields.")
     grid: Grid = {}
@@ -85,7 +88,7 @@ def size(grid: Grid) -> int:
 
 
 def values_at(grid: Grid, number: int) -> dict[str, Any]:
-    """Points are numbered from 1, and the last field changes fastest."""
+    """The varied fields' values at one point. Points are numbered from 1, and the last field changes fastest."""
     rest, places = number - 1, {}
     for path in reversed(grid):
         rest, places[path] = divmod(rest, len(grid[path]))
@@ -93,7 +96,7 @@ def values_at(grid: Grid, number: int) -> dict[str, Any]:
 
 
 def _field(kind: str, path: str) -> SpecField | None:
-    """None for a key of a `config.json`, which may have any."""
+    """The spec's field at a path. It is None for a key of a `config.json`, which may have any keys."""
     known = variable_fields(kind)
     if path in known:
         return known[path]

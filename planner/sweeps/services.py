@@ -43,7 +43,7 @@ class SweepFields(Document):
 
 
 def create_sweep(*, user: User, fields: SweepFields) -> Sweep:
-    """Any writer may sweep any scenario, since that leaves the scenario as it is."""
+    """Creates and queues a sweep. Any writer may sweep any scenario, since that leaves the scenario as it is."""
     require_writer(user)
     try:
         scenario = access_scenario(user, fields.scenario)
@@ -73,7 +73,7 @@ def create_sweep(*, user: User, fields: SweepFields) -> Sweep:
 
 @transaction.atomic
 def cancel_sweep(*, sweep: Sweep) -> None:
-    """The points that are saved stay."""
+    """Cancels a sweep's unfinished jobs. The points already saved are kept."""
     if not cancel_unfinished(jobs=Job.objects.filter(pk__in=_lock_jobs(sweep))):
         raise Conflict("This sweep has already ended, so it cannot be cancelled.")
 
@@ -101,6 +101,9 @@ def save_point(*, user: User, sweep: Sweep, number: int, fields: CopyFields) -> 
 
 
 def _lock_jobs(sweep: Sweep) -> list[int]:
-    """A worker locks its job before it writes points, so taking the jobs first avoids a deadlock."""
+    """Locks a sweep's jobs and returns their ids.
+
+    A worker locks its job before it writes points, so taking the jobs first avoids a deadlock.
+    """
     jobs = Job.objects.filter(pk__in=sweep.chunks.values("job")).order_by("id").select_for_update()
     return list(jobs.values_list("id", flat=True))

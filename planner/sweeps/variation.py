@@ -11,12 +11,15 @@ from costmodel.hardware.datasheet import Datasheet
 from planner.scenarios.fields import SpecField, fields_of, given_keys
 from planner.sweeps.grid import CONFIG_PREFIX
 
-# Setting the one takes the other's place, since a spec may not hold both.
+# Setting one removes the other, since a spec may not hold both.
 _MUTUALLY_EXCLUSIVE = {"hardware.price": "usd_per_gpu_hour", "hardware.usd_per_gpu_hour": "price"}
 
 
 def varied(kind: str, spec: Mapping[str, Any], values: Mapping[str, Any], catalog: Catalog) -> dict[str, Any]:
-    """A null takes its field out. Wholes are set before their parts, so `hardware` and its price can both vary."""
+    """A copy of the spec with values set by dotted path.
+
+    A null removes its field. Parents are set before their children, so `hardware` and its price can both vary.
+    """
     changed = given_keys(spec)
     for path in sorted(values, key=lambda path: path.count(".")):
         if path.startswith(CONFIG_PREFIX) and isinstance(key := changed.get("model"), str):
@@ -31,7 +34,7 @@ def varied(kind: str, spec: Mapping[str, Any], values: Mapping[str, Any], catalo
 def _with_value(
     fields: Mapping[str, SpecField], keys: dict[str, Any], path: list[str], depth: int, value: object
 ) -> dict[str, Any]:
-    """Copies along the path, so that neither the spec nor the catalog is touched."""
+    """Sets one nested value. It copies along the path, so that neither the spec nor the catalog is mutated."""
     name, here = path[depth], ".".join(path[: depth + 1])
     if here.startswith(CONFIG_PREFIX) and name not in keys:
         # A config may hold any key, so a mistyped one would be ignored and every point would come out the same.
@@ -51,7 +54,7 @@ def _with_value(
 
 
 def _with_datasheet(field: SpecField, hardware: object, catalog: Catalog) -> dict[str, Any]:
-    """The same hardware with its datasheet written out. That cuts its tie to the catalog, so the price comes along."""
+    """The same hardware with its datasheet inline. That cuts its tie to the catalog, so the price is copied too."""
     try:
         given = InlineHardware.parse(field.written_out(hardware))
     except SpecError as error:

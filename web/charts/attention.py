@@ -15,7 +15,7 @@ _AS_CONTEXT = "datum.value < 1024 ? datum.value : datum.value < 1048576 ? datum.
 
 
 def attention_chart(model: Model, tokens: int, label: str = "This plan") -> Chart:
-    """From 512 tokens to a million, and at the job's own context."""
+    """Attention's share of the FLOPs at contexts from 512 tokens to a million, and at the job's own."""
     contexts = sorted({*CONTEXTS, tokens})
     shares = {each: [model.attention_share(each, causal=causal) for causal in (True, False)] for each in contexts}
     own = shares[tokens][0]

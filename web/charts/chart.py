@@ -1,4 +1,4 @@
-"""An Altair chart, with the words that stand in for it."""
+"""An Altair chart, with its text alternative and its table."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -17,16 +17,16 @@ alt.data_transformers.disable_max_rows()
 
 @dataclass(frozen=True)
 class Chart:
-    """Drawn by `{% chart %}`. Users' text belongs in the data, never in a field's name or an expression."""
+    """A chart for `{% chart %}` to draw. Users' text belongs in the data, never in a field's name or an expression."""
 
     title: str
     description: str
     """What it shows, in a sentence. It is the caption and the text alternative."""
     drawing: alt.TopLevelMixin
     table: Section | None = None
-    """The same figures, folded beneath it."""
+    """The same figures as a table, collapsed beneath the chart."""
     height: int = 240
-    """In pixels, axes included, unless the drawing has a height of its own."""
+    """The height in pixels, axes included, unless the drawing has a height of its own."""
 
     def spec(self) -> dict[str, Any]:
         spec = self.drawing.to_dict(validate=False) | {"config": THEME}

@@ -29,7 +29,7 @@ def cheapest_chart(title: str, description: str, usd_by_name: Sequence[tuple[str
 
 
 def formats_chart(results: list[PrecisionResult], own: PrecisionResult) -> Chart:
-    """Drawn as powers of ten, since the formats span 80 of them."""
+    """The range of each number format. It is drawn in powers of ten, since the formats span 80 of them."""
     spans = [_span(result) for result in results]
     sizes = sorted({round(math.log10(abs(value)), 1) for value in own["values"] if value})
     y = alt.Y("format:N", sort=None, axis=alt.Axis(title=None, labelFontSize=12, labelColor=INK))
@@ -52,7 +52,7 @@ def _span(result: PrecisionResult) -> Mapping[str, object]:
 
 
 def _bars(bars: list[tuple[str, float, str]], axis: alt.Axis) -> alt.LayerChart:
-    """Each is a name, a length and that length in words."""
+    """A horizontal bar chart. Each bar is a name, a length and a label for that length."""
     scale = bar_scale(max((length for _, length, _ in bars), default=0))
     base = alt.Chart(rows({"name": name, "length": length, "label": label} for name, length, label in bars)).encode(
         x=alt.X("length:Q", axis=axis, scale=scale, stack=None),

@@ -17,7 +17,11 @@ _PRINT_BUNDLE = "import sys, vl_convert; sys.stdout.buffer.write(vl_convert.java
 
 @cache
 def _bundle() -> bytes:
-    """Made in a child, since vl-convert starts a JavaScript engine that never exits and does not survive a fork."""
+    """The JavaScript bundle.
+
+    It is built in a subprocess, since vl-convert starts a JavaScript engine that never exits and does not survive a
+    fork.
+    """
     return subprocess.run([sys.executable, "-P", "-c", _PRINT_BUNDLE], capture_output=True, check=True).stdout
 
 

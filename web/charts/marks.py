@@ -22,14 +22,14 @@ _WITH_CENTS = f"datum.value >= 0.1 && datum.value % 1 ? format(datum.value, '.2f
 
 
 def short_axis(title: str, *, in_usd: bool = False, values: Iterable[float] | None = None) -> alt.Axis:
-    """Labels like 0.5, 2,048, 20k and 1.5B."""
+    """An axis with short labels, like 0.5, 2,048, 20k and 1.5B."""
     ticks: Any = alt.Undefined if values is None else list(values)
     label = f"'$' + ({_WITH_CENTS})" if in_usd else _SHORT
     return alt.Axis(title=title, labelExpr=label, values=ticks, tickCount=MAX_TICKS if values else 5)
 
 
 def bar_scale(longest: float) -> alt.Scale:
-    """From zero, leaving room for a label beyond the longest bar at any width."""
+    """A scale from zero that leaves room for a label beyond the longest bar at any width."""
     return alt.Scale(domain=[0, longest or 1], range=[0, alt.ExprRef(f"width - {LABEL_PX}")], nice=False)
 
 
@@ -46,18 +46,18 @@ def powers(base: int, values: Iterable[float]) -> list[float]:
 
 
 def log_x(field: str, title: str, values: Iterable[float]) -> alt.X:
-    """For counts that double, such as GPUs and batches."""
+    """A base-2 logarithmic x axis, for counts that double, such as GPUs and batches."""
     axis = alt.Axis(title=title, format=",~f", values=powers(2, values), tickCount=MAX_TICKS)
     return alt.X(f"{field}:Q", scale=alt.Scale(type="log", base=2, nice=False, padding=12), axis=axis)
 
 
 def tooltip(*columns: str) -> list[alt.Tooltip]:
-    """Of columns that already hold words."""
+    """A tooltip of columns that already hold formatted text."""
     return [alt.Tooltip(field=column, type="nominal") for column in columns]
 
 
 def vertical_rule(field: str, value: float, label: str, *, line: int = 0, before: bool = True) -> list[alt.Chart]:
-    """A dashed upright rule with its label. `line` moves the label down, and `before` puts it on the left."""
+    """A dashed vertical rule with its label. `line` moves the label down, and `before` puts it on the left."""
     base = alt.Chart(rows([{field: value, "label": label}])).encode(x=alt.X(f"{field}:Q"))
     text = labelled(
         base, align="right" if before else "left", baseline="top", dx=-5 if before else 5, y=2 + 14 * line, color=MUTED
@@ -66,14 +66,14 @@ def vertical_rule(field: str, value: float, label: str, *, line: int = 0, before
 
 
 def chosen(row: Mapping[str, Any], x: str, y: str, label: str = "This plan", *, below: bool = False) -> list[alt.Chart]:
-    """A diamond with its label, so that colour alone does not mark it."""
+    """Marks the chosen point with a labelled diamond, so that colour alone does not mark it."""
     base = alt.Chart(rows([{**row, "label": label}])).encode(x=alt.X(f"{x}:Q"), y=alt.Y(f"{y}:Q"))
     diamond = base.mark_point(shape="diamond", size=190, color=CHOSEN, stroke=CARD, strokeWidth=1.5)
     return [diamond, *labelled(base, dy=17 if below else -16, fontWeight=600, color=INK)]
 
 
 def horizontal_rule(field: str, value: float, label: str) -> list[alt.Chart]:
-    """A dashed level rule, with its label at the right."""
+    """A dashed horizontal rule, with its label at the right."""
     base = alt.Chart(rows([{field: value, "label": label}])).encode(y=alt.Y(f"{field}:Q"))
     text = labelled(base, align="right", x="width", dy=-8, color=MUTED)
     return [base.mark_rule(strokeDash=DASHED, color=MUTED), *text]

@@ -46,7 +46,7 @@ def roof_lines(roof: Roof, intensities: Sequence[float], rates: Sequence[float])
 
 
 def operators_chart(roof: Roof, points: Sequence[OperatorPoint], subject: str) -> Chart:
-    """It draws the operators that take most time, and its table has them all. Decoding's are hollow."""
+    """The operators that take most time, on the roofline. The table lists them all, and decode marks are hollow."""
     longest_first = sorted(points, key=lambda point: -point.time_share)
     names = list(dict.fromkeys(point.name for point in longest_first))[: len(SHAPES)]
     drawn = [point for point in points if point.name in names]

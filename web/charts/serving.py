@@ -92,7 +92,7 @@ def decode_charts(plan: InferenceResult) -> list[Chart]:
 
 
 def frontier_chart(plan: InferenceResult) -> Chart:
-    """For a sizing: other layouts and numbers of GPUs at the same rate."""
+    """Latency against cost for a plan sized to a rate: other layouts and numbers of GPUs at that rate."""
     points = [_point(o) | {"Option": f"{whole(o['gpus'])} GPUs, {describe(o['layout'])}"} for o in plan["frontier"]]
     description = (
         f"Ways to serve this rate, at percentile {plan['percentile']:g}. "
@@ -102,7 +102,7 @@ def frontier_chart(plan: InferenceResult) -> Chart:
 
 
 def loads_chart(plan: InferenceResult, loads: Mapping[int, ServingOption]) -> Chart:
-    """For given GPUs: fewer and more users on the same layout."""
+    """Latency against cost for a plan with given GPUs: fewer and more users on the same layout."""
     points = [_point(result) | {"Option": f"{whole(users)} at once"} for users, result in loads.items()]
     lines = [Row([point[column] for column in ("Option", *OPTION_COLUMNS)]) for point in points]
     description = "The same GPUs with fewer and more users. More users share the cost, and each waits longer."
@@ -134,7 +134,10 @@ def _latency_against_cost(
 
 
 def _point(option: ServingOption, *, means: bool = False) -> dict[str, Any]:
-    """At the percentile where there is one. Without a price, the yield of a GPU stands for the cost."""
+    """An option's latency and cost, as a row of chart data.
+
+    The latency is at the percentile where there is one. Without a price, tokens a second a GPU stand for the cost.
+    """
     ttft_ms, tpot_ms = option["ttft_ms"], option["tpot_ms"]
     if not means:
         ttft_ms, tpot_ms = option["ttft_percentile_ms"] or ttft_ms, option["tpot_percentile_ms"] or tpot_ms
@@ -145,5 +148,5 @@ def _point(option: ServingOption, *, means: bool = False) -> dict[str, Any]:
 
 
 def _with_headroom(points: Sequence[Mapping[str, Any]]) -> alt.Scale:
-    """Leaves the top of the chart to the rules' labels."""
+    """A y scale that leaves room at the top for the rules' labels."""
     return alt.Scale(domain=[0, 1.2 * max(point["output_tokens_per_s"] for point in points)], nice=False)

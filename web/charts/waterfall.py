@@ -1,4 +1,4 @@
-"""Parts that add up to a total, each starting where the one before it ends."""
+"""A waterfall chart: parts that add up to a total, each starting where the one before it ends."""
 
 from collections.abc import Mapping
 
@@ -23,7 +23,10 @@ def waterfall(
     against: tuple[str, float] | None = None,
     least_rows: int = 7,
 ) -> alt.LayerChart:
-    """`span` is drawn as whiskers on the total, and `against` as a labelled rule. It is at least `least_rows` tall."""
+    """Draws the parts and their total.
+
+    `span` is drawn as whiskers on the total, and `against` as a labelled rule. It is at least `least_rows` tall.
+    """
     bars: list[dict[str, str | float]] = []
     reached = 0.0
     for name, part in significant_parts(parts).items():

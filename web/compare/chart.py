@@ -1,4 +1,4 @@
-"""Compared plans on the plane of time and cost."""
+"""A scatter plot of the compared plans' time against their cost."""
 
 from typing import Any
 

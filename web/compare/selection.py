@@ -61,7 +61,7 @@ class Selection:
 
 
 def _ids(query: QueryDict, name: str) -> list[int]:
-    """Repeated, as ticks send them, or with commas between."""
+    """The ids in a query parameter, which is either repeated, as checkboxes send it, or comma-separated."""
     parts = [part.strip() for text in query.getlist(name) for part in text.split(",") if part.strip()]
     for part in parts:
         if not re.fullmatch("[0-9]{1,18}", part):

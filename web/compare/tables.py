@@ -19,7 +19,7 @@ from web.compare.selection import Selection
 from web.compare.verdicts import UNCERTAIN_SIGN, Labels, answer, brief_change, verdict
 
 TIME_DIGITS = 4
-"""Of the whole time. Its parts are written to the same place, so that they line up and add up."""
+"""Significant digits of the total time. Its parts get the same decimals, so that they line up and add up."""
 
 
 @dataclass(frozen=True)
@@ -109,7 +109,7 @@ def _input(group: Group, each: Input) -> InputRow:
 
 
 def _time(group: Group, labels: Labels) -> Section:
-    """The baseline's parts, and what each of the others adds to them."""
+    """A table of the parts of the baseline's time, and what each other plan adds to them."""
     baseline = group.baseline
     changes = {plan: found for plan in group.plans if plan != baseline and (found := group.time_changes(plan))}
     if not changes:

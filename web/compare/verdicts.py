@@ -39,7 +39,7 @@ def brief_change(found: Change | None) -> str:
 
 
 def answer(group: Group, labels: Labels) -> str:
-    """Which is fastest and which cheapest, of those that are options at all."""
+    """Says which plan is fastest and which cheapest, of those that fit, meet their target and have a price."""
     options = group.positions
     if len(options) < 2:
         return ""
@@ -99,7 +99,7 @@ def _dominance(dominance: Dominance, labels: Labels) -> str:
 
 
 def _share(share: float) -> str:
-    """Never rounded to nothing, nor to the whole."""
+    """A fraction as a percentage, never rounded to 0% or to 100%."""
     if share < 0.001:
         return f"{100 * share:.1g}%"
     return f"{min(share, 0.999):.1%}" if 0.99 < share < 1 else words.percent(share)

@@ -28,7 +28,7 @@ from web.spec_forms.job import JobForm, NotFetched
 from web.spec_forms.scenario import ScenarioForm, YamlForm
 
 JOB_FORMS: dict[str, type[JobForm]] = {form.title.lower(): form for kind in KINDS if (form := page_for(kind).form)}
-"""By the name of the tab, which is in the page's address."""
+"""The job forms by the name of their tab, which is in the page's address."""
 FORMS: dict[str, type[ScenarioForm]] = {**JOB_FORMS, "yaml": YamlForm}
 SHARED_KEYS = ("model", "hardware")
 """What the specs of all these forms have in common."""
@@ -36,7 +36,7 @@ SHARED_KEYS = ("model", "hardware")
 
 @page
 def new_scenario(request: HttpRequest, user: User, tab: str) -> HttpResponse:
-    """The query may name a model and hardware to start from."""
+    """The editor for a new scenario. The query may name a model and hardware to start from."""
     if request.method == "POST":
         return _handle_post(request, user, tab, None)
     chosen = {key: request.GET[key] for key in SHARED_KEYS if request.GET.get(key)}
@@ -65,7 +65,7 @@ def edit_scenario(request: HttpRequest, user: User, scenario_id: int, tab: str |
 @require_POST
 @page
 def live_estimate(request: HttpRequest, user: User, tab: str) -> HttpResponse:
-    """The estimate, and every field's errors. Half-typed input is usual here, so it is no failure."""
+    """Renders the estimate and every field's errors. Half-typed input is usual here, so the status is still 200."""
     form = FORMS[tab](user, request.POST)
     context: dict[str, Any] = {"form": form}
     if form.is_valid():
@@ -107,7 +107,7 @@ def _save(request: HttpRequest, user: User, form: ScenarioForm, scenario: Scenar
 
 
 def _switch_tab(user: User, form: ScenarioForm, tab: str) -> ScenarioForm:
-    """The same work in another tab's form. Where it cannot move, the form that it is in, with the reason."""
+    """Another tab's form with the unsaved spec. If the spec cannot move, the current form with the errors."""
     about = {name: form.cleaned_data[name] for name in ScenarioForm.base_fields}
     try:
         spec = form.spec()

@@ -1,4 +1,4 @@
-"""What the site shows for one kind of spec, beyond its words."""
+"""What the site shows for one kind of spec besides its summary: charts, formulas and a form."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -47,8 +47,11 @@ class Exhibits:
 @dataclass(frozen=True)
 class KindPage:
     exhibits: Callable[[Any, PlanInputs | None], Exhibits] = lambda _result, _inputs: Exhibits()
-    """From the result. A plan that another version of the cost model made has no inputs, so that figures never mix."""
+    """Builds the charts and formulas from a result.
+
+    The inputs are None for a plan that another version of the cost model made, so that two versions' figures never mix.
+    """
     form: type[JobForm] | None = None
-    """Its tab in the editor. Without one, it is written as YAML."""
+    """The kind's form in the editor. Without one, its specs are written as YAML."""
     first_sweep: Callable[[Figures], tuple[str, str] | None] = lambda _headline: None
     """The field and the values that a new sweep's form suggests. The headline is empty until the plan is done."""

@@ -1,1 +1,1 @@
-"""Reading a plan."""
+"""The pages of a plan."""

@@ -23,7 +23,7 @@ class PlanDisplay:
 
     @property
     def tables(self) -> list[Section]:
-        """Those that no chart shows."""
+        """The summary's tables that no chart already shows."""
         charted = {chart.table.title for chart in self.exhibits.charts if chart.table}
         return [section for section in self.summary.sections if section.title not in charted]
 

@@ -52,7 +52,7 @@ def value_at(draft: Draft, path: str) -> Any:
 
 
 def put(draft: Draft, path: str, value: object) -> None:
-    """An empty value takes the key out."""
+    """Sets the value at a dotted path. An empty string removes the key."""
     parent, _, key = path.rpartition(".")
     if parent and not isinstance(draft.get(parent), dict):
         draft[parent] = {}
@@ -64,7 +64,7 @@ def put(draft: Draft, path: str, value: object) -> None:
 
 
 def shown(value: object) -> str:
-    """As a form's field holds it."""
+    """A spec's value as the text of a form field."""
     if value is None:
         return ""
     return value.strip() if isinstance(value, str) else json.dumps(value)

@@ -13,7 +13,7 @@ Options = list[tuple[str, Any]]
 
 
 def text(label: str, help_text: str = "", *, blank: str = "") -> forms.CharField:
-    """`blank` says what leaving it empty means."""
+    """An optional text field. `blank` is its placeholder, which says what leaving it empty means."""
     widget = forms.TextInput({"autocomplete": "off"} | ({"placeholder": blank} if blank else {}))
     return forms.CharField(label=label, help_text=help_text, required=False, widget=widget)
 
@@ -29,7 +29,7 @@ def code(label: str, help_text: str = "", *, rows: int) -> forms.CharField:
 
 
 def as_written(typed: str) -> str | int | float:
-    """Plain digits are a number in the spec, as they would be in a file. The rest stays as typed, such as 15T."""
+    """Typed text as a spec's value. Plain digits become a number, as in a file, and the rest stays text, like 15T."""
     if re.fullmatch(r"0|[1-9][0-9]{0,17}", typed):
         return int(typed)
     return float(typed) if re.fullmatch(r"[0-9]{1,7}\.[0-9]{1,8}", typed) else typed
@@ -45,6 +45,6 @@ def hardware_options() -> Options:
 
 
 def labels_of(options: Options) -> dict[str, str]:
-    """By value, with any groups opened."""
+    """Each option's label by its value, with option groups flattened."""
     groups = (label if isinstance(label, list) else [(value, label)] for value, label in options)
     return dict(option for group in groups for option in group)

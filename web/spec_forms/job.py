@@ -25,7 +25,7 @@ from web.spec_forms.scenario import ScenarioForm
 AS_WRITTEN = "As written in the YAML"
 MODEL_SOURCES = {"catalog": "Catalog", "hub": "Hugging Face", "config": "config.json", "params": "Size only"}
 CATALOG_KEYS = ("hardware__accelerator", "hardware__price")
-"""These stay text even where they are all digits."""
+"""Fields that hold catalog keys, which stay text even where they are all digits."""
 PRICE_AND_NODES = (
     "hardware__usd_per_gpu_hour",
     "hardware__price",
@@ -51,7 +51,10 @@ class Group:
 
 
 class JobForm(ScenarioForm):
-    """A field is named for its place in the spec, with `__` for a dot. The model comes from one of several fields."""
+    """The base form of a training or serving spec.
+
+    A field is named for its path in the spec, with `__` for a dot. The model comes from one of several fields.
+    """
 
     template = "web/editor/job.html"
     kind: ClassVar[str]
@@ -82,7 +85,7 @@ class JobForm(ScenarioForm):
         self.fields["hardware__accelerator"].widget.choices = hardware_options()
         written = {"written": "As in the YAML"} if self._original_values["source"] == "written" else {}
         self.fields["source"].widget.choices = list((MODEL_SOURCES | written).items())
-        # A list that lacked the spec's own value would send back another.
+        # Add the spec's own value to any select that lacks it, or the browser would submit another.
         for name in ("model_catalog", *self.spec_fields()):
             widget, value = self.fields[name].widget, self._original_values.get(name, "")
             if isinstance(widget, forms.Select) and value not in labels_of(list(widget.choices)):
@@ -128,7 +131,7 @@ class JobForm(ScenarioForm):
         return [Group(heading, [self[name] for name in names]) for heading, names in self.folded.items()]
 
     def only_in_yaml(self) -> list[str]:
-        """What the spec says that no field shows."""
+        """The paths in the spec that no form field shows."""
         covered = {"kind", *map(_path, self.spec_fields())}
         return [p for p in paths(expand_shorthand(self._original)) if p not in covered and p.split(".")[0] != "model"]
 
@@ -176,7 +179,7 @@ class JobForm(ScenarioForm):
 
 
 class NotFetched(Exception):
-    """The model is on Hugging Face, which is not asked at every keystroke."""
+    """Raised in a live estimate for a Hugging Face model, which is not fetched at every keystroke."""
 
 
 def _path(name: str) -> str:

@@ -1,4 +1,4 @@
-"""What every way of writing a scenario shares, and the YAML one."""
+"""The base form of a scenario, and the form that takes YAML."""
 
 from collections.abc import Mapping
 from typing import Any, ClassVar
@@ -31,11 +31,11 @@ class ScenarioForm(forms.Form):
 
     @classmethod
     def initial_from_spec(cls, spec: Any) -> dict[str, Any]:
-        """The values of the fields that hold this spec."""
+        """The initial values of the form's fields for this spec."""
         raise NotImplementedError
 
     def spec(self, *, may_fetch: bool = True) -> Any:
-        """Raises `SpecError` where the fields cannot even be put together as one."""
+        """The spec that the form's fields describe. Raises `SpecError` if they cannot even be assembled into one."""
         raise NotImplementedError
 
     def show_spec_errors(self, refusal: SpecError) -> None:

@@ -13,7 +13,7 @@ from web.charts import INK, SERIES, Chart, rows
 from web.compare.axes import scale_and_axis
 
 MAX_MARKS = 1000
-"""Of each layer. Browsers slow down with many more, and the eye gains nothing."""
+"""The most marks in a layer. Browsers slow down with many more, and the eye gains nothing."""
 MAX_SERIES = 6
 GOLDEN = (math.sqrt(5) - 1) / 2
 
@@ -125,6 +125,9 @@ def _series_channels(sweep: Sweep, series: str | None) -> dict[str, Any]:
 
 
 def _downsampled(items: list[Item]) -> list[Item]:
-    """Every nth would fall in step with the grid and miss whole values of a field. The golden ratio never does."""
+    """At most `MAX_MARKS` of the items, sampled by the golden ratio.
+
+    Taking every nth would fall in step with the grid and miss whole values of a field.
+    """
     kept = sorted(range(len(items)), key=lambda place: place * GOLDEN % 1)[:MAX_MARKS]
     return [items[place] for place in sorted(kept)]

@@ -22,7 +22,7 @@ _ROWS = [(f"field_{place}", f"values_{place}") for place in range(MAX_FIELDS)]
 
 @dataclass(frozen=True)
 class Preview:
-    """The grid as it was read, or what stands in its way."""
+    """The parsed grid's size and axes, or the errors that prevent parsing it."""
 
     points: int
     axes: list[tuple[str, str]]
@@ -117,7 +117,7 @@ def _choices(scenario: Scenario) -> list[Any]:
 
 
 def _config_paths(scenario: Scenario) -> list[str]:
-    """The whole numbers in the model's `config.json`, where it has one."""
+    """The paths of the integers in the model's `config.json`, where it has one."""
     model = given_keys(scenario.spec).get("model")
     if isinstance(model, str) and scenario.plan:
         model = scenario.plan.catalog.get("models", {}).get(model.strip().lower())
@@ -129,6 +129,6 @@ def _config_paths(scenario: Scenario) -> list[str]:
 
 
 def _suggestion(scenario: Scenario) -> dict[str, str]:
-    """The sweep that most people want first."""
+    """The form's initial values: the sweep that most people want first."""
     first = page_for(scenario.kind).first_sweep(scenario.plan.headline if scenario.plan else {})
     return {"field_0": first[0], "values_0": first[1]} if first else {}

@@ -30,7 +30,10 @@ class PointRow:
 
 
 def answers(sweep: Sweep, frontiers: list[list[int]]) -> list[tuple[str, str]]:
-    """The ends of the frontier, each with its inputs. Where points do different work, no one of them is the best."""
+    """Sentences on the fastest and the cheapest point, each with its inputs.
+
+    There are none where points do different work, since no one of them is then the best.
+    """
     if len(frontiers) != 1:
         return []
     fastest, cheapest = (sweep.points.get(number=frontiers[0][end]) for end in (0, -1))

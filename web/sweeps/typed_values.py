@@ -18,7 +18,7 @@ _WORDS = {LEFT_OUT: None, "null": None, "true": True, "false": False}
 
 
 def read_typed(text: str) -> Any:
-    """A list, or steps, in the form that the API takes."""
+    """Parses typed text into a list of values, or steps, in the form that the API takes."""
     text = " ".join(text.split())
     if text.startswith("["):
         return read_spec(text)

@@ -72,7 +72,10 @@ def sweep_detail(request: HttpRequest, user: User, sweep_id: int) -> HttpRespons
 
 @page
 def progress(request: HttpRequest, user: User, sweep_id: int) -> HttpResponse:
-    """The page reloads for the first points and the last. In between, that would disturb whoever is reading it."""
+    """The progress fragment that a sweep's page polls.
+
+    It reloads the page for the first points and the last. In between, a reload would disturb the reader.
+    """
     sweep, shown = access_sweep(user, sweep_id), _number(request.GET.get("shown", "0"), "count")
     if sweep.is_finished or (sweep.points_done and not shown):
         return HttpResponseClientRefresh()

@@ -34,5 +34,5 @@ def unit(value: float | str | None, name: str) -> str:
 
 @register.filter
 def sources(listed: str) -> str:
-    """The catalogs part them with bare semicolons, at which a line cannot break."""
+    """Puts a space after each semicolon in a catalog entry's sources, so that the line can wrap."""
     return "; ".join(source.strip() for source in listed.split(";"))

@@ -1,4 +1,4 @@
-"""Filters that ask a kind how it holds GPUs."""
+"""Filters that say whether a kind of job is a run or a service."""
 
 from django import template
 

@@ -10,7 +10,7 @@ register = template.Library()
 
 @register.simple_tag
 def sign_on_name() -> str:
-    """Blank where there is no provider."""
+    """The name of the single sign-on provider, or an empty string if there is none."""
     return settings.SIGN_ON.name if settings.SIGN_ON else ""
 
 

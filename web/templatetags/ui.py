@@ -51,13 +51,13 @@ def tab(context: Context, label: str, name: str, *arguments: object, current: bo
 
 @register.simple_tag
 def badge(status: str, tone: str = "") -> SafeString:
-    """A status in words. The tone is good, busy, warn or bad, and the usual statuses have their own."""
+    """A status badge. The tone is good, busy, warn or bad, and the usual statuses have their own."""
     return format_html('<span class="badge {}">{}</span>', tone or TONES.get(status.lower(), ""), capfirst(status))
 
 
 @register.simple_tag
 def bar(share: float | None) -> SafeString:
-    """A share from 0 to 1. It is decoration, so write the figure beside it."""
+    """A bar for a fraction from 0 to 1. It is decoration, so write the figure beside it."""
     width = f"{min(max(share or 0, 0), 1):.1%}"
     return format_html('<svg class="bar" aria-hidden="true"><rect width="{}" height="100%"/></svg>', width)
 

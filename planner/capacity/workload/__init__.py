@@ -12,7 +12,7 @@ from planner.catalog.tables import current_catalog
 
 
 def check_workload(request: Request, terms: Terms | None = None) -> WorkloadCheck:
-    """With `terms`, as if the request had those."""
+    """Checks a request's GPUs and time against its plan. `terms`, if given, replace the request's own."""
     if request.plan is None:
         return UNCHECKED
     terms = (terms or Terms.of(request)).in_whole_nodes(request.pool)

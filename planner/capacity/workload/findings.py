@@ -11,23 +11,23 @@ Verdict = Literal["unchecked", "does_not_fit", "too_little", "tight", "matches",
 
 
 class WorkloadCheck(TypedDict):
-    """A figure that does not apply is null."""
+    """The result of checking a request against its plan. A figure that does not apply is null."""
 
     verdict: Verdict
     summary: str
     fits: bool | None
     asked_over_needed: float | None
-    """GPU-hours for training, and GPUs for serving."""
+    """What is asked for over what is needed: GPU-hours for training, and GPUs for serving."""
     planned_gpu_hours: float | None
-    """For all the runs, with the contingency."""
+    """The GPU-hours of all the runs, with the contingency."""
     planned_gpu_hours_range: Range | None
     planned_days: float | None
-    """For all the runs, without the contingency."""
+    """The duration of all the runs, without the contingency."""
     planned_mfu: float | None
     implied_mfu: float | None
-    """What it would take to finish just in time."""
+    """The MFU that it would take to finish just in time."""
     needed_gpus: int | None
-    """For the traffic, its SLO and the plan's headroom."""
+    """The GPUs needed for the traffic, its SLO and the plan's headroom."""
     needed_gpus_range: Range | None
     meets_slo: bool | None
     warnings: list[str]

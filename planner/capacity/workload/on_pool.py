@@ -18,7 +18,10 @@ from planner.scenarios.models import Plan
 
 
 def plan_result(plan: Plan) -> dict[str, Any]:
-    """A plan that still waits for a worker is worked out here, from the same frozen inputs."""
+    """The result of a plan that a request names.
+
+    If the plan still waits for a worker, it is computed here from the same frozen inputs.
+    """
     if plan.kind not in REQUESTABLE:
         wanted = " or ".join(f"a {label.lower()}" for label in REQUESTABLE.values())
         raise SpecError.at("plan", f"Plan {plan.pk} is of the kind {plan.kind}. Name {wanted} plan.")
@@ -31,7 +34,7 @@ def plan_result(plan: Plan) -> dict[str, Any]:
 
 @dataclass(frozen=True)
 class JobOnPool:
-    """The model is the one that the plan froze. The hardware is as today's catalog has it."""
+    """A plan's job on a pool's hardware. The model is the plan's frozen one, and the hardware is today's catalog's."""
 
     plan: Plan
     pool: Pool
@@ -53,7 +56,7 @@ class JobOnPool:
 
     @cached_property
     def spec(self) -> dict[str, Any]:
-        """Without the GPUs and the targets, for which a request has its own terms."""
+        """The plan's spec on the pool's nodes, without its GPUs and targets, which the request's terms replace."""
         given = folded_keys(self.plan.spec)
         kept = {name: value for name, value in given.items() if name not in self.demand.targets and value is not None}
         return kept | {"hardware": pool_nodes(self.pool)}
@@ -67,7 +70,7 @@ class JobOnPool:
         return self._run(self.spec)
 
     def _run(self, spec: dict[str, Any]) -> Figures:
-        """The plan's own layout is kept wherever it can run and fits."""
+        """Runs the cost model with the plan's own layout if that is valid and fits, or else searches for one."""
         if "layout" in spec:
             with suppress(SpecError):
                 result: Figures = prepare(spec, self.catalog).run()

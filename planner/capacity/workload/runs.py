@@ -1,4 +1,4 @@
-"""A request for runs: its hours against its plan's."""
+"""Checks a request for runs: its GPU-hours against its plan's."""
 
 import math
 from contextlib import suppress
@@ -23,7 +23,10 @@ class Runs:
 
     @classmethod
     def on(cls, job: JobOnPool, gpus: int, count: int) -> "Runs":
-        """Each run takes all the GPUs, or only the plan's number if that is no slower in all."""
+        """Schedules `count` runs on `gpus` GPUs.
+
+        Each takes them all, or only the plan's number if that is no slower overall.
+        """
         results = []
         if job.planned["gpus"] < gpus:
             with suppress(SpecError):
@@ -39,7 +42,7 @@ class Runs:
 
 
 def booking_s(days: float, contingency: float) -> float:
-    """In whole hours."""
+    """The length of a booking in seconds: the days plus the contingency, rounded up to whole hours."""
     return math.ceil(days * (1 + contingency) * DAY_S / HOUR_S) * HOUR_S
 
 

@@ -1,4 +1,4 @@
-"""A request for a service: its GPUs against those that its traffic and SLO need."""
+"""Checks a request for a service: its GPUs against those that its traffic and SLO need."""
 
 import math
 
@@ -10,7 +10,7 @@ from planner.presentation import words
 
 
 def gpus_to_serve(job: JobOnPool, demand: ServiceDemand, duration_s: float) -> int:
-    """Those that its traffic needs in that time or, if its plan gives no traffic, the plan's own."""
+    """The peak GPUs that a service's traffic needs within `duration_s`, or the plan's own if it gives no traffic."""
     return demand.peak_gpus(job.sized(), duration_s) if demand.has_traffic(job.planned) else int(job.planned["gpus"])
 
 

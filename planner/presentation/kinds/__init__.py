@@ -15,7 +15,7 @@ def words_for(kind: str) -> KindWords:
 
 
 def tradeoff_words(kind: str) -> TradeoffWords:
-    """For a kind that has a `Tradeoff`."""
+    """The labels and formats of a kind's time and cost. The kind must have a `Tradeoff`."""
     words = words_for(kind).tradeoff
     assert words is not None
     return words

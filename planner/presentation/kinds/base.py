@@ -27,12 +27,12 @@ JOB_FIGURES = (
     *("model", "params_total", "accelerator", "usd_per_gpu_hour", "price", "price_as_of"),
     *("gpus", "fits", "meets_target", "memory_gib", "mfu", "bottleneck", "tp", "pp", "cp", "ep"),
 )
-"""What the plans report gives of any job that needs GPUs."""
+"""The plans report's columns for any job that needs GPUs."""
 
 
 @dataclass(frozen=True)
 class TradeoffWords:
-    """For the time and the cost of a kind's `Tradeoff`."""
+    """The labels and formats of the time and the cost in a kind's `Tradeoff`."""
 
     time: Column
     cost: Column
@@ -52,13 +52,16 @@ class TradeoffWords:
         return f"{self.cost.write(cost_usd)} {self.cost_per}".strip()
 
     def part_label(self, part: str) -> str:
-        """A plan from another release may have a part that this one does not know."""
+        """The label of a part of the time. A plan from another release may have a part that this one does not know."""
         return self.parts.get(part, part.replace("_", " ").capitalize())
 
 
 @dataclass(frozen=True)
 class KindWords:
-    """Figures are named as `figures.figure` reads them. Released names and their order are part of the API."""
+    """A kind's label, summary and columns.
+
+    Figures are named as `figures.figure` reads them. Released names and their order are part of the API.
+    """
 
     label: str
     summarise: Callable[[Any], Summary]

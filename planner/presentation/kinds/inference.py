@@ -83,7 +83,10 @@ def memory_section(plan: InferenceResult) -> Section:
 
 
 def frontier_section(plan: InferenceResult) -> Section:
-    """The frontier has no headroom, so the plan is seldom one of its points, and takes its place among them."""
+    """The table of latency against cost.
+
+    The frontier has no headroom, so the plan is seldom one of its points, and is inserted among them.
+    """
     others = [option for option in plan["frontier"] if not _is_chosen(plan, option)]
     options = sorted([plan, *others], key=lambda option: option["gpus"]) if plan["frontier"] else []
     return _options("Latency against cost", plan, options, chosen=", this plan with its headroom")

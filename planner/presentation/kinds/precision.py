@@ -27,7 +27,7 @@ def summarise_precision(result: PrecisionResult) -> Summary:
 
 
 def formats_section(results: list[PrecisionResult], chosen: str) -> Section:
-    """The same values in each format."""
+    """A table of the same values in each number format."""
     rows = [
         Row(
             [
