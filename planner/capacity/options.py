@@ -98,8 +98,8 @@ class _Slot:
 def options_for_scenario(scenario: Scenario, query: OptionsQuery) -> CapacityOptions:
     """The soonest and the cheapest options for a scenario's run.
 
-    One search for each kind of node times every number of GPUs. Only the options that are listed are then planned in
-    full.
+    All the numbers of GPUs are timed by one search for each kind of node. Only the options that are listed are then
+    planned in full.
     """
     plan = scenario.plan
     if plan is None or not isinstance(demand := KINDS[plan.kind].demand, RunDemand):

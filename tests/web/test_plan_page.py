@@ -102,7 +102,7 @@ def test_a_sizing_is_marked_on_its_frontier_though_it_has_headroom(site, planned
     "spec", [TRAINING, SIZED, EXPERTS, HYBRID, SERVING | {"gpus": 4, "layout": {"tp": 2, "pp": 2}, "precision": "fp8"}]
 )
 def test_each_formula_comes_to_its_answer_by_the_numbers_that_it_shows(site, planned, spec):
-    formulas = site.get(planned(spec)).context["reading"].exhibits.formulas
+    formulas = site.get(planned(spec)).context["display"].exhibits.formulas
     assert len(formulas) == 8
     for formula in formulas:
         # Each number shown is rounded to three digits.
@@ -177,4 +177,4 @@ def test_only_those_who_may_change_a_scenario_cancel_or_rerun_it(request, client
 def test_cancelling_too_late_shows_the_finished_plan(site, planned):
     page = site.post(f"{planned(SERVING)}cancel/", follow=True)
     assert "already done" in page.text
-    assert page.context["reading"]
+    assert page.context["display"]
