@@ -9,7 +9,7 @@ from costmodel.calibration import accuracy_page
 from costmodel.calibration.fit_constants import fit_table
 from costmodel.calibration.gains import GAINS_FILE, STARTS, measure_gains
 from costmodel.calibration.measurements import TABLES
-from costmodel.calibration.score import FIGURES, predictions, summarise_errors
+from costmodel.calibration.score import FIGURES, measuring, predictions, summarise_errors, width_scales
 from costmodel.core.constants import CONSTANTS_FILE, UNSEEN_FILE, builtin_constants, read_constants_file
 from costmodel.core.results import ERRORS_FILE
 
@@ -17,20 +17,22 @@ from costmodel.core.results import ERRORS_FILE
 def fit() -> None:
     document = read_constants_file()
     errors: dict[str, object] = {}
-    unseen = {}
+    without_source = {}
     constants = {name: entry["prior"] for entries in document.values() for name, entry in entries.items()}
     for table in TABLES:
         print(f"Fitting {len(document[table])} constants to the {table} runs")
         fitted = fit_table(table, constants)
         constants |= fitted.on_all
-        unseen[table] = fitted.without
+        without_source[table] = fitted.without
         for name, value in fitted.on_all.items():
             document[table][name]["value"] = value
-        left_out = predictions(
-            table, {source: constants | values for source, values in fitted.without.items()}.__getitem__
-        )
-        errors |= {name: summarise_errors(name, left_out, constants) for name in FIGURES if FIGURES[name][0] == table}
-    for path, content in ((CONSTANTS_FILE, document), (ERRORS_FILE, errors), (UNSEEN_FILE, unseen)):
+        by_source = {source: constants | values for source, values in fitted.without.items()}
+        left_out = predictions(table, by_source.__getitem__)
+        for figure, (its_table, field) in FIGURES.items():
+            if its_table == table:
+                among = measuring(field, left_out)
+                errors[figure] = summarise_errors(field, among, width_scales(figure, among, constants))
+    for path, content in ((CONSTANTS_FILE, document), (ERRORS_FILE, errors), (UNSEEN_FILE, without_source)):
         path.write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
 
 

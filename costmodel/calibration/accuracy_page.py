@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from costmodel.calibration.gains import measured_gains
-from costmodel.calibration.score import FIGURES, Prediction, fits_right, layout_loss, measuring, score, totals
+from costmodel.calibration.score import FIGURES, Prediction, fits_recall, layout_regret, measuring, score, totals
 from costmodel.core.results import measured_errors
 
 TITLES = {
@@ -24,7 +24,7 @@ def _table(headings: list[str], rows: list[list[str]]) -> str:
 
 
 def tables(predictions: Predictions) -> dict[str, str]:
-    """By the name of each one's place in the accuracy page."""
+    """The Markdown tables, by the name of the comment that marks each one's place in `docs/accuracy.md`."""
     headline, ranges = [], []
     for figure, title in TITLES.items():
         table, field = FIGURES[figure]
@@ -35,10 +35,10 @@ def tables(predictions: Predictions) -> dict[str, str]:
         ranges.append([title, f"{unseen['range_ratio']:.2f}", *(f"{share:.0%}" for share in shares)])
     training = predictions["training"]
     verdicts = [
-        ["Training runs that worked and are said to fit", f"{fits_right(training, worked=True):.1%}"],
-        ["Training runs that ran out of memory and are said not to", f"{fits_right(training, worked=False):.0%}"],
-        ["Serving runs that are said to fit", f"{fits_right(predictions['inference'], worked=True):.1%}"],
-        ["Throughput lost by the choice of layout", f"{layout_loss(training):.1%}"],
+        ["Training runs that worked and are said to fit", f"{fits_recall(training, worked=True):.1%}"],
+        ["Training runs that ran out of memory and are said not to", f"{fits_recall(training, worked=False):.0%}"],
+        ["Serving runs that are said to fit", f"{fits_recall(predictions['inference'], worked=True):.1%}"],
+        ["Throughput lost by the choice of layout", f"{layout_regret(training):.1%}"],
     ]
     whole_runs = [
         [
@@ -66,10 +66,10 @@ def _change(pair: list[float], form: str) -> str:
     return " → ".join(format(value, form) for value in pair)
 
 
-def _gains(way: str) -> str:
+def _gains(grouping: str) -> str:
     gains, rows = measured_gains(), []
-    for figure, by_way in gains["unseen"].items():
-        unseen, seen = by_way[way], gains["builtin"][figure][way]
+    for figure, by_grouping in gains["unseen"].items():
+        unseen, seen = by_grouping[grouping], gains["builtin"][figure][grouping]
         changes = (("median", ".1%"), ("p90", ".0%"), ("held", ".0%"), ("range_ratio", ".2f"))
         cells = [_change(unseen[name], form) for name, form in changes]
         rows.append([TITLES[figure], str(unseen["rows"]), *cells, _change(seen["median"], ".1%")])
@@ -80,7 +80,7 @@ def _gains_by_source() -> str:
     rows = []
     for figure in ("training", "inference"):
         whole, apart = (
-            measured_gains()["unseen"][figure][way]["median_by_source"] for way in ("source", "accelerator")
+            measured_gains()["unseen"][figure][grouping]["median_by_source"] for grouping in ("source", "accelerator")
         )
         for source, medians in whole.items():
             rows.append([source, _change(medians, ".1%"), _change(apart[source], ".1%") if source in apart else ""])

@@ -11,10 +11,12 @@ from costmodel.catalog.corrections import NOUNS
 from costmodel.core.errors import listed
 
 LARGE_FACTOR = 2.0
-ODD_RATIO = 1.3
-"""A run that the corrections still miss by this much has counted for little."""
-FEW_RUNS = 3
+"""An overall factor beyond this, or below its inverse, more likely comes from a wrong setting than from the cluster."""
+OUTLIER_RATIO = 1.3
+"""A run that the corrections still miss by this much is reported as an outlier."""
+MIN_RUNS = 3
 WORSE_BY = 0.01
+"""The rise in the median error at which a calibration is reported as doing harm."""
 
 
 class FigureError(TypedDict):
@@ -42,7 +44,7 @@ class RunError(TypedDict):
 class FitReport(TypedDict):
     errors: list[FigureError]
     factors: dict[MeasuredKind, dict[str, float]]
-    """On time, so above 1 is slower than the built-in constants say."""
+    """They multiply time, so above 1 is slower than the built-in constants predict."""
     runs: list[RunError]
     warnings: list[str]
 
@@ -77,9 +79,9 @@ def _figure_errors(rows: list[RunError]) -> list[FigureError]:
 def _warnings(errors: list[FigureError], rows: list[RunError]) -> list[str]:
     warnings = []
     for kind in dict.fromkeys(error["kind"] for error in errors):
-        if max(error["runs"] for error in errors if error["kind"] == kind) < FEW_RUNS:
+        if max(error["runs"] for error in errors if error["kind"] == kind) < MIN_RUNS:
             warnings.append(
-                f"With under {FEW_RUNS} different {NOUNS[kind]} runs, an odd one cannot be told from a true one, and "
+                f"With under {MIN_RUNS} different {NOUNS[kind]} runs, an odd one cannot be told from a true one, and "
                 "the error on left-out runs says little. Record more."
             )
     warnings += [
@@ -88,9 +90,9 @@ def _warnings(errors: list[FigureError], rows: list[RunError]) -> list[str]:
         for error in errors
         if error["after"] > error["before"] + WORSE_BY
     ]
-    far = (row for row in rows if abs(math.log(row["fitted"] / row["measured"])) > math.log(ODD_RATIO))
-    odd = sorted({number for row in far if row["figure"] != "ttft_ms" for number in row["runs"]})
-    if odd:
-        runs = listed(odd, most=20)
+    far = (row for row in rows if abs(math.log(row["fitted"] / row["measured"])) > math.log(OUTLIER_RATIO))
+    outliers = sorted({number for row in far if row["figure"] != "ttft_ms" for number in row["runs"]})
+    if outliers:
+        runs = listed(outliers, most=20)
         warnings.append(f"These runs lie far from the corrected prediction, and counted for little: {runs}.")
     return warnings

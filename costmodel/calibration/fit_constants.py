@@ -1,8 +1,9 @@
 """Fits one table's built-in constants to the published measurements: on every source, and without each in turn."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from costmodel.calibration.least_squares import Matrix, Objective, Observation, Stopping, forward_differences, minimise
 from costmodel.calibration.measurements import runs, source_weights
 from costmodel.calibration.predictors import OVERFLOW, predictor
-from costmodel.core.constants import Constants, read_constants_file
+from costmodel.core.constants import UNSEEN_FILE, Constants, builtin_constants, read_constants_file
 
 NOISE = 0.05
 """The scale of the Cauchy loss, in log units. Residuals far beyond it count for less and less."""
@@ -25,6 +26,8 @@ LAYOUT_SEARCHES = 2
 
 @dataclass(frozen=True)
 class Fit:
+    """The fitted values by name: on all sources, and for leave-one-source-out cross-validation."""
+
     on_all: dict[str, float]
     without: dict[str, dict[str, float]]
     """By the source that was left out."""
@@ -63,3 +66,9 @@ def fit_table(table: str, others: Constants) -> Fit:
         points = minimise(objective, model, points, STOPPING, bounds).points
     on_all, *without = map(values_at, points)
     return Fit(on_all, dict(zip(sources, without, strict=True)))
+
+
+@cache
+def constants_without(table: str, source: str) -> Constants:
+    """The shipped constants, with this table's as the last `fit` found them without this source."""
+    return {**builtin_constants(), **json.loads(UNSEEN_FILE.read_text(encoding="utf-8"))[table][source]}

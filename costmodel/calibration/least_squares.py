@@ -85,7 +85,10 @@ def t_loss(squares: Matrix, dof: Matrix) -> Matrix:
 def minimise(
     objective: Objective, model: Model, start: Matrix, stopping: Stopping, bounds: tuple[Any, Any] = (-np.inf, np.inf)
 ) -> Solution:
-    """Finds a local minimum for each row of `start`. `bounds` are the lowest and highest values of each unknown."""
+    """Finds a local minimum for each row of `start`. `bounds` are the lowest and highest values of each unknown.
+
+    SciPy's sparse solver needs at least two unknowns, counted over all the fits.
+    """
     fits, unknowns = start.shape
     # The prior adds one residual for each unknown, which is the unknown itself.
     prior_jacobian = np.tile(np.eye(unknowns), (fits, 1, 1))

@@ -16,6 +16,8 @@ Row = dict[str, Any]
 
 @dataclass(frozen=True)
 class Run:
+    """One measured job: the spec that describes it, and what was measured."""
+
     id: str
     source: str
     spec: dict[str, Any]
@@ -32,7 +34,7 @@ def model_shapes() -> dict[str, Any]:
 
 
 def read_rows(name: str) -> list[Row]:
-    """An empty cell, where the source does not say, becomes None."""
+    """Reads a table of measurements. An empty cell, where the source does not say, becomes None."""
     with (FOLDER / f"{name}.csv").open(encoding="utf-8", newline="") as table:
         words = {"": None, "true": True, "false": False}
         return [{column: words.get(cell, cell) for column, cell in row.items()} for row in csv.DictReader(table)]
@@ -93,6 +95,6 @@ def runs(table: str) -> list[Run]:
 
 
 def source_weights(sources: Sequence[Hashable]) -> list[float]:
-    """Rows of one source are much alike, so a source weighs as the square root of its row count."""
+    """A weight of 1/sqrt(n) for each of a source's n rows, which are correlated, so the source weighs sqrt(n)."""
     rows = Counter(sources)
     return [rows[source] ** -0.5 for source in sources]

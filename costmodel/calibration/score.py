@@ -8,38 +8,58 @@ from typing import Any
 
 import numpy as np
 
+from costmodel.calibration.least_squares import Matrix
 from costmodel.calibration.measurements import Row, Run, model_shapes, read_rows, runs, source_weights
 from costmodel.calibration.predictors import EXPOSURE, predictor
 from costmodel.catalog.builtin import builtin_catalog
 from costmodel.core.constants import Constants
 from costmodel.dispatch import estimate, prepare
 
-LEAST_LAYOUTS_TO_CHOOSE_FROM = 4
+FIGURES = {
+    "matmul": ("matmul", "time_us"),
+    "collective": ("collective", "time_us"),
+    "training": ("training", "tokens_per_s_per_gpu"),
+    "training_memory": ("training", "memory_gib"),
+    "inference": ("inference", "output_tokens_per_s"),
+    "inference_tpot": ("inference", "tpot_ms"),
+    "inference_ttft": ("inference", "ttft_ms"),
+}
+"""The table and the result field behind each entry of `errors.json`."""
+TAIL = 0.1
+"""The share of runs that lie beyond each end of a range."""
+MIN_LAYOUTS = 4
+"""A job counts toward `layout_regret` if it ran under at least this many."""
+
+# Assumed for a whole training run whose source does not say.
+DEFAULT_GPUS = 2048
+DEFAULT_SEQ_LEN = 2048
+SOFTWARE_YEAR = {"a100-sxm-40gb": 2023, "a100-sxm-80gb": 2023, "h100-sxm": 2024}
 
 
 @dataclass(frozen=True)
 class Prediction:
+    """A measured run beside the cost model's result for its spec."""
+
     run: Run
     result: dict[str, Any]
 
     def error(self, field: str) -> float:
+        """The signed relative error, predicted / measured - 1."""
         return float(self.result[field] / self.run.measured[field] - 1)
 
 
 @dataclass(frozen=True)
 class Score:
-    """Fractions, with each source weighed as the square root of its row count."""
+    """The median and 90th percentile of |error|, and the median of the signed error, under `source_weights`."""
 
     rows: int
     median: float
     p90: float
     bias: float
-    in_range: float
-    range_ratio: float
 
 
 def predictions(table: str, constants_for: Callable[[str], Constants]) -> list[Prediction]:
-    """`constants_for` gives the constants with which to predict a source."""
+    """Predicts every run of a table, with the constants that `constants_for` gives for its source."""
     return [
         Prediction(run, dict(prepare(run.spec, builtin_catalog(), constants_for(run.source)).run()))
         for run in runs(table)
@@ -47,6 +67,7 @@ def predictions(table: str, constants_for: Callable[[str], Constants]) -> list[P
 
 
 def measuring(field: str, everything: list[Prediction]) -> list[Prediction]:
+    """The predictions whose runs measured this field."""
     return [prediction for prediction in everything if field in prediction.run.measured]
 
 
@@ -58,25 +79,20 @@ def weighted_quantile(values: Any, share: float, among: list[Prediction]) -> flo
 def score(field: str, everything: list[Prediction]) -> Score:
     among = measuring(field, everything)
     errors = np.array([prediction.error(field) for prediction in among])
-    low, high = (np.array([prediction.result["ranges"][field][end] for prediction in among]) for end in ("low", "high"))
-    measured = np.array([prediction.run.measured[field] for prediction in among])
-    weights = source_weights([prediction.run.source for prediction in among])
     return Score(
         rows=len(among),
         median=weighted_quantile(np.abs(errors), 0.5, among),
         p90=weighted_quantile(np.abs(errors), 0.9, among),
         bias=weighted_quantile(errors, 0.5, among),
-        in_range=float(np.average((low <= measured) & (measured <= high), weights=weights)),
-        range_ratio=weighted_quantile(high / low, 0.5, among),
     )
 
 
-def fits_right(everything: list[Prediction], *, worked: bool) -> float:
-    """Among the runs that worked, or those that ran out of memory, the share that `fits` foresees."""
+def fits_recall(everything: list[Prediction], *, worked: bool) -> float:
+    """Among the runs that worked, or those that ran out of memory, the share whose `fits` verdict is right."""
     return fmean(prediction.result["fits"] == worked for prediction in everything if prediction.run.worked == worked)
 
 
-def layout_loss(everything: list[Prediction]) -> float:
+def layout_regret(everything: list[Prediction]) -> float:
     """Where one job was measured under many layouts, the mean throughput lost by taking the one predicted best."""
     jobs, field = defaultdict(list), "tokens_per_s_per_gpu"
     for prediction in everything:
@@ -86,7 +102,7 @@ def layout_loss(everything: list[Prediction]) -> float:
         jobs[prediction.run.source, prediction.run.spec["hardware"]["accelerator"], str(job)].append(prediction)
     losses = []
     for tried in jobs.values():
-        if sum(prediction.run.worked for prediction in tried) >= LEAST_LAYOUTS_TO_CHOOSE_FROM:
+        if sum(prediction.run.worked for prediction in tried) >= MIN_LAYOUTS:
             ranks = [(prediction.result["fits"], prediction.result[field]) for prediction in tried]
             speeds = [prediction.run.measured.get(field, 0.0) for prediction in tried]
             picked = fmean(speed for speed, rank in zip(speeds, ranks, strict=True) if rank == max(ranks))
@@ -94,67 +110,58 @@ def layout_loss(everything: list[Prediction]) -> float:
     return fmean(losses)
 
 
-# What the sources leave unsaid.
-USUAL_GPUS = 2048
-USUAL_SEQ_LEN = 2048
-SOFTWARE_YEAR = {"a100-sxm-40gb": 2023, "a100-sxm-80gb": 2023, "h100-sxm": 2024}
-
-
 @dataclass(frozen=True)
 class Total:
+    """The GPU-hours of a published training run from start to end. No constant is fitted to these."""
+
     id: str
     reported_gpu_hours: float
     planned_gpu_hours: float
 
 
-def _spec(row: Row) -> Row:
+def _whole_run_spec(row: Row) -> Row:
     return {
         "kind": "training",
         "model": {"hf_config": model_shapes()[row["model"]]},
         "hardware": row["accelerator"],
         "tokens": row["tokens"],
-        "gpus": row["gpus"] or USUAL_GPUS,
-        "seq_len": row["seq_len"] or USUAL_SEQ_LEN,
+        "gpus": row["gpus"] or DEFAULT_GPUS,
+        "seq_len": row["seq_len"] or DEFAULT_SEQ_LEN,
         "stack": {"year": SOFTWARE_YEAR[row["accelerator"]]},
     }
 
 
 def totals() -> list[Total]:
     rows = read_rows("training_totals")
-    return [Total(row["id"], float(row["gpu_hours"]), estimate(_spec(row))["gpu_hours"]) for row in rows]
+    return [Total(row["id"], float(row["gpu_hours"]), estimate(_whole_run_spec(row))["gpu_hours"]) for row in rows]
 
 
-# The name under which the cost model asks for each table's and field's errors.
-FIGURES = {
-    "matmul": ("matmul", "time_us"),
-    "collective": ("collective", "time_us"),
-    "training": ("training", "tokens_per_s_per_gpu"),
-    "training_memory": ("training", "memory_gib"),
-    "inference": ("inference", "output_tokens_per_s"),
-    "inference_tpot": ("inference", "tpot_ms"),
-    "inference_ttft": ("inference", "ttft_ms"),
-}
-TAIL = 0.1
+def width_scales(figure: str, among: list[Prediction], constants: Constants) -> Matrix:
+    """How much wider than the narrowest each run's range is. Only training throughput's varies, with its traffic."""
+    if figure != "training":
+        return np.ones(len(among))
+    return np.concatenate([np.ravel(predictor(a.run, constants)(constants)[EXPOSURE]) for a in among])
 
 
-def summarise_errors(figure: str, left_out: list[Prediction], constants: Constants) -> dict[str, Any]:
-    """`left_out` holds each run as predicted by the fit that did not see its source."""
-    field = FIGURES[figure][1]
-    among = measuring(field, left_out)
-    exposures = np.ones(len(among))
-    if figure == "training":
-        exposures = np.concatenate([np.ravel(predictor(a.run, constants)(constants)[EXPOSURE]) for a in among])
-    misses = np.array([-np.log1p(prediction.error(field)) for prediction in among]) / exposures
+def summarise_errors(field: str, among: list[Prediction], scales: Matrix) -> dict[str, Any]:
+    """One figure's entry in `errors.json`, from its runs as predicted by the fits that left their sources out.
+
+    A range's widths are the 10th and 90th percentiles of log(measured / predicted) / scale, as in normalised conformal
+    prediction (Papadopoulos, Gammerman and Vovk, 2008).
+    """
+    residuals = np.array([-np.log1p(prediction.error(field)) for prediction in among]) / scales
     sources = np.array([prediction.run.source for prediction in among])
 
-    def widths(rows: Any) -> tuple[float, float]:
+    def widths(rows: Matrix) -> tuple[float, float]:
         chosen = [prediction for prediction, wanted in zip(among, rows, strict=True) if wanted]
-        return -weighted_quantile(misses[rows], TAIL, chosen), weighted_quantile(misses[rows], 1 - TAIL, chosen)
+        return -weighted_quantile(residuals[rows], TAIL, chosen), weighted_quantile(residuals[rows], 1 - TAIL, chosen)
 
-    # For the check, each source is judged by widths that were also set without it.
-    unseen = {source: widths(sources != source) for source in set(sources)}
-    held = [-unseen[source][0] <= miss <= unseen[source][1] for source, miss in zip(sources, misses, strict=True)]
-    (below, above), weights = widths(np.full(len(among), True)), source_weights(list(sources))
+    def coverage(below: Any, above: Any) -> float:
+        inside = (-below <= residuals) & (residuals <= above)
+        return round(float(np.average(inside, weights=source_weights(list(sources)))), 4)
+
+    below, above = widths(np.full(len(among), True))
+    widths_without = {source: widths(sources != source) for source in set(sources)}
     accelerators, overall = builtin_catalog().accelerators, score(field, among)
     return {
         "below": round(below, 4),
@@ -164,12 +171,13 @@ def summarise_errors(figure: str, left_out: list[Prediction], constants: Constan
         "left_out": {
             "median": round(overall.median, 4),
             "p90": round(overall.p90, 4),
-            "in_range": round(float(np.average((-below <= misses) & (misses <= above), weights=weights)), 4),
-            "in_unseen_range": round(float(np.average(held, weights=weights)), 4),
-            "range_ratio": round(weighted_quantile(np.exp((below + above) * exposures), 0.5, among), 4),
+            "in_range": coverage(below, above),
+            # The stricter test: each source is judged by widths that were also set without it.
+            "in_unseen_range": coverage(*np.transpose([widths_without[source] for source in sources])),
+            "range_ratio": round(weighted_quantile(np.exp((below + above) * scales), 0.5, among), 4),
             "median_by_source": {
                 source: round(score(field, [a for a in among if a.run.source == source]).median, 4)
-                for source in sorted(unseen)
+                for source in sorted(widths_without)
             },
         },
     }

@@ -1,7 +1,7 @@
 """The only way to a measured run or a calibration. Everyone signed in may read them all.
 
-Members record runs and remove their own. A calibration changes everyone's plans, so it is the admins'.
-Where a function takes no user, the caller is the command line, which has the database itself.
+Members record runs and remove their own. A calibration changes everyone's plans, so only admins change one.
+A `user` of None is the command line, which has direct access to the database and is not checked.
 """
 
 from django.db.models import QuerySet

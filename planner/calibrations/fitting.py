@@ -27,7 +27,7 @@ from planner.jobs.runner import Save
 
 @transaction.atomic
 def queue_calibration(*, user: User | None, cluster: str) -> Calibration:
-    """The cluster's next version, from all its runs. It is switched on when it is done."""
+    """Queues the fit of the cluster's next version, on all its runs. It is switched on when it is done."""
     if user:
         require_admin(user)
     lock_catalog()
@@ -45,6 +45,7 @@ def queue_calibration(*, user: User | None, cluster: str) -> Calibration:
 
 
 def compute_calibration(claim: Claim) -> Save:
+    """Runs a claimed job's fit, and returns the function that stores its result."""
     calibration, catalog = Calibration.objects.get(job=claim.job_id), current_catalog()
     key = calibration.cluster_id
     rows = MeasuredRun.objects.filter(cluster=key, accelerator=catalog.clusters[key].accelerator).order_by("id")
@@ -69,7 +70,7 @@ def _as_run(row: MeasuredRun) -> Run:
 
 
 def _finish(calibration: Calibration, **found: Any) -> None:
-    """A fit that ends after a later one does not displace it."""
+    """Stores the fit and switches it on, unless a newer version finished first."""
     lock_catalog()
     versions = Calibration.objects.filter(cluster=calibration.cluster_id)
     versions.filter(pk=calibration.pk).update(cost_model_version=costmodel.__version__, **found)
@@ -79,7 +80,7 @@ def _finish(calibration: Calibration, **found: Any) -> None:
 
 @transaction.atomic
 def switch_calibration(*, calibration: Calibration, on: bool) -> Calibration:
-    """It comes from `access_calibration(to_change=True)`. Switching one on switches the cluster's others off."""
+    """Switches a calibration from `access_calibration(to_change=True)`. At most one of a cluster's is on."""
     lock_catalog()
     if not on:
         Calibration.objects.filter(pk=calibration.pk).update(active=False)

@@ -67,7 +67,7 @@ def record_runs(
     settings: Mapping[str, Any],
     dry_run: bool = False,
 ) -> RecordedRuns:
-    """All of the runs or none. `files` are names and contents, and `settings` are `RunSettings` as typed.
+    """Records all of the runs or none. `files` are names and contents, and `settings` are `RunSettings` as typed.
 
     A run that is already recorded is left as it is. No plan changes until a calibration is fitted.
     """
@@ -78,7 +78,7 @@ def record_runs(
     checked, warnings = [], []
     for name, data in files:
         label = "".join(filter(str.isprintable, name))[-200:]
-        with _naming(label if len(files) > 1 else ""):
+        with _errors_naming(label if len(files) > 1 else ""):
             reading = read_runs(data, given, catalog, target.key)
             checked += _checked(reading, target, catalog, file=label, author=user)
         warnings += [f"{label}: {warning}" if len(files) > 1 else warning for warning in reading.warnings]
@@ -89,13 +89,13 @@ def record_runs(
 
 @transaction.atomic
 def remove_runs(*, user: User | None, run_ids: Iterable[int]) -> None:
-    """All or none. The calibrations that were fitted on them stay as they are."""
+    """Removes all or none. The calibrations that were fitted on them stay as they are."""
     runs = [access_run(user, run_id, to_change=True) for run_id in run_ids]
     MeasuredRun.objects.filter(pk__in=[run.pk for run in runs]).delete()
 
 
 @contextmanager
-def _naming(file: str) -> Iterator[None]:
+def _errors_naming(file: str) -> Iterator[None]:
     try:
         yield
     except SpecError as error:
@@ -104,7 +104,7 @@ def _naming(file: str) -> Iterator[None]:
 
 
 def _checked(reading: Reading, cluster: Cluster, catalog: Catalog, *, file: str, author: User | None) -> list[_Checked]:
-    """Each run is estimated, so that one that cannot be is refused now and not in the fit."""
+    """Estimates each run, so that an invalid one is refused on import and cannot fail a later fit."""
     results: dict[str, dict[str, Any]] = {}
     checked = []
     for draft in reading.drafts:
@@ -170,9 +170,9 @@ def _save(cluster: Cluster, checked: list[_Checked], warnings: list[str], *, dry
     if len(known) + len(new) > MAX_CLUSTER_RUNS:
         raise Conflict(f"A cluster can hold at most {MAX_CLUSTER_RUNS:,} runs. Remove the oldest first.")
     by_figures = {json.dumps(run.measured): run.pk for run in known.values()}
-    twins = [by_figures.get(json.dumps(row.measured)) for row in new]
-    if twins and all(twins):
-        same = listed(twins, most=40)
+    duplicates = [by_figures.get(json.dumps(row.measured)) for row in new]
+    if duplicates and all(duplicates):
+        same = listed(duplicates, most=40)
         warnings.insert(
             0, f"The same figures are recorded under other settings. If those were wrong, remove runs {same}."
         )

@@ -1,4 +1,4 @@
-"""Reads measured runs from a file, whose format is told by its content."""
+"""Reads measured runs from a file, and detects its format from its content."""
 
 import re
 from collections.abc import Collection, Mapping
@@ -7,7 +7,7 @@ from typing import Any
 from costmodel.catalog import Catalog
 from costmodel.core.errors import SpecError
 from planner.calibrations.readers import nccl, steps, vllm
-from planner.calibrations.readers.drafts import FILE, MAX_FILE_BYTES, MAX_FILE_RUNS, Reading, RunSettings
+from planner.calibrations.readers.drafts import FILE, MAX_FILE_BYTES, MAX_FILE_RUNS, TOO_MANY_RUNS, Reading, RunSettings
 from planner.files.documents import read_json
 from planner.files.text import END_OF_FILE, decode
 from planner.files.workbooks import OLD_EXCEL_MARK, ZIP_MARK
@@ -64,5 +64,5 @@ def _objects(text: str) -> list[Any]:
             raise SpecError.at(FILE, f"{place}{error}") from None
         documents += found if isinstance(found, list) else [found]
     if len(documents) > MAX_FILE_RUNS:
-        raise SpecError.at(FILE, f"A file can hold at most {MAX_FILE_RUNS:,} runs. Send a part of it.")
+        raise SpecError.at(FILE, TOO_MANY_RUNS)
     return documents

@@ -1,4 +1,4 @@
-"""What the readers share: a run as a file tells it, and the settings that may be given beside the file."""
+"""What the readers share: the runs parsed from a file, and the settings that a user may give beside it."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -14,6 +14,7 @@ from costmodel.hardware.network import Collective
 FILE = "file"
 MAX_FILE_BYTES = 64_000_000
 MAX_FILE_RUNS = 1000
+TOO_MANY_RUNS = f"A file can hold at most {MAX_FILE_RUNS:,} runs. Send a part of it."
 
 Measure = Annotated[Number, Field(ge=1e-6, le=1e12)]
 
@@ -51,6 +52,8 @@ class RunSettings(Document):
 
 @dataclass(frozen=True)
 class Draft:
+    """A run as parsed from a file, before it is checked against the cluster and saved."""
+
     where: str
     """Its place in the file, such as `Row 3`."""
     spec: dict[str, Any]
@@ -62,12 +65,14 @@ class Draft:
 
 @dataclass
 class Reading:
+    """The runs and the warnings from one file."""
+
     drafts: list[Draft] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
     def add(self, draft: Draft) -> None:
         if len(self.drafts) == MAX_FILE_RUNS:
-            raise SpecError.at(FILE, f"A file can hold at most {MAX_FILE_RUNS:,} runs. Send a part of it.")
+            raise SpecError.at(FILE, TOO_MANY_RUNS)
         self.drafts.append(draft)
 
     def warn(self, warning: str) -> None:
@@ -76,7 +81,7 @@ class Reading:
 
 
 def require(values: Mapping[str, Any], where: str, needs: Mapping[str, str]) -> None:
-    """`needs` says in words what each setting is. All that are missing are asked for at once."""
+    """Raises one error that lists every missing setting. `needs` describes each one in words."""
     if missing := [name for name in needs if values.get(name) is None]:
         raise SpecError(
             [
@@ -87,9 +92,10 @@ def require(values: Mapping[str, Any], where: str, needs: Mapping[str, str]) -> 
 
 
 def within(where: str, error: SpecError) -> SpecError:
-    """The same faults, placed in the file."""
+    """The same errors on the `file` field, each prefixed with its place in the file."""
     return SpecError([{"field": FILE, "message": f"{where}: {SpecError([fault])}"} for fault in error.errors])
 
 
 def picked(values: Mapping[str, Any], *names: str) -> dict[str, Any]:
+    """The named values that are present and not None."""
     return {name: values[name] for name in names if values.get(name) is not None}

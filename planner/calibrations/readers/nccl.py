@@ -23,7 +23,7 @@ PROGRAMS: dict[str, Collective] = {
 OTHER_PROGRAMS = ("broadcast", "reduce", "gather", "scatter", "hypercube", "alltoallv")
 MAX_LINES = 500_000
 LONGEST_LINE = 500
-"""What lies beyond is padding or a log message."""
+"""Lines are cut to this length, since the rest is padding or a log message."""
 
 # Patterns are searched for anywhere in a line, so whatever mpirun, srun or a logger puts in front does no harm.
 _TYPES = r"u?int(?:8|32|64)|half|float|double|bfloat16|f8e4m3|f8e5m2"
@@ -71,7 +71,7 @@ def read_nccl(text: str, given: Mapping[str, Any], gpus_per_node: int) -> Readin
 
 
 def _tests(text: str, reading: Reading) -> Iterator[_Test]:
-    """A job's log may hold several tests, one after another."""
+    """Splits a log into its tests, since one job may run several."""
     test = _Test()
     for number, whole_line in enumerate(io.StringIO(text, newline=None), start=1):
         line = _COLOUR.sub("", whole_line[:LONGEST_LINE])
@@ -115,7 +115,7 @@ def _row(line: int, size_bytes: int, rest: str, reading: Reading) -> _Row | None
 
 
 def _agree(derived_gb_s: float, printed_gb_s: float) -> bool:
-    """Within the rounding of the printed figures."""
+    """Whether two bandwidths are equal within the rounding of the printed figures."""
     return math.isclose(derived_gb_s, printed_gb_s, rel_tol=0.005, abs_tol=0.02)
 
 
@@ -135,7 +135,8 @@ def _settings(test: _Test, given: Mapping[str, Any], gpus_per_node: int) -> tupl
     if len(test.hosts) == gpus and nodes != math.ceil(gpus / gpus_per_node):
         spread = f"spread {gpus:,} GPUs over {nodes:,} nodes, where this cluster's hold {gpus_per_node:,} each"
         raise SpecError.at(FILE, f"{where} {spread}. Plans fill each node, so measure it that way.")
-    # The tool's bus bandwidth depends on the collective and the ranks, which lets a slip in either be caught.
+    # The tool's bus bandwidth depends on the collective and the ranks, so it catches a mistake in either.
+    # See doc/PERFORMANCE.md in NVIDIA/nccl-tests.
     largest = max(test.rows, key=lambda row: row.size_bytes)
     bus_gb_s = float(sent_bytes(collective, largest.size_bytes, gpus)) / (largest.time_us * MICRO) / GIGA
     if not _agree(bus_gb_s, largest.bus_gb_s):

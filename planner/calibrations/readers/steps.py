@@ -57,7 +57,7 @@ ANY_TOKENS = 10**12
 """A spec needs a number of tokens, on which a step's time does not depend."""
 
 
-class _Readings(Document):
+class _Measurements(Document):
     step_time_s: Measure | None = None
     step_time_ms: Measure | None = None
     tokens_per_s_per_gpu: Measure | None = None
@@ -89,7 +89,7 @@ def _column(rows: Rows, name: str) -> Iterator[tuple[Any, Any]]:
 
 
 def add_steps_object(reading: Reading, where: str, document: Mapping[str, Any], given: Mapping[str, Any]) -> None:
-    """Its keys are a table's columns. As in a spec, `layout` and `stack` may be objects, and `model` written out."""
+    """Adds a JSON run, whose keys are a table's columns. `layout`, `stack` and `model` may be objects, as in a spec."""
     values = folded_keys(document)
     for group, renamed in (("layout", {}), ("stack", {"name": "stack"})):
         if isinstance(values.get(group), Mapping):
@@ -115,11 +115,11 @@ def _warn_of_unread(reading: Reading, names: list[str]) -> None:
 def _add(reading: Reading, where: str, own: dict[str, Any], given: Mapping[str, Any]) -> None:
     written_out = {"model": own.pop("model")} if isinstance(own.get("model"), Mapping) else {}
     try:
-        readings = _Readings.parse(picked(own, *_Readings.model_fields))
+        measurements = _Measurements.parse(picked(own, *_Measurements.model_fields))
         settings = RunSettings.parse(picked(own, *RunSettings.model_fields)).given() | written_out
     except SpecError as error:
         raise within(where, error) from None
-    measured = _measured(readings)
+    measured = _measured(measurements)
     if not measured:
         reading.warn(f"{where} has no time, and is left out.")
         return
@@ -129,7 +129,7 @@ def _add(reading: Reading, where: str, own: dict[str, Any], given: Mapping[str, 
     values = {**given, **settings}
     require(values, where, NEEDS | (NEEDS_ON_SEVERAL_GPUS if values.get("gpus") != 1 else {}))
     layout = {"tp": 1, "pp": 1, "vpp": 1, "cp": 1} | picked(values, *TrainingLayout.model_fields)
-    if readings.dp and readings.dp * layout["tp"] * layout["pp"] * layout["cp"] != values["gpus"]:
+    if measurements.dp and measurements.dp * layout["tp"] * layout["pp"] * layout["cp"] != values["gpus"]:
         raise SpecError.at(FILE, f"{where}: dp × tp × pp × cp must be gpus ({values['gpus']:,}). Correct one of them.")
     stack = picked({**values, "name": values.get("stack")}, "name", "year", "flash_attention")
     spec = {"kind": "training", **picked(values, *NEEDS, "method", "lora_rank"), "tokens": ANY_TOKENS}
@@ -137,10 +137,10 @@ def _add(reading: Reading, where: str, own: dict[str, Any], given: Mapping[str, 
     reading.add(Draft(where, spec | {"stack": stack, "layout": layout}, measured, accelerator))
 
 
-def _measured(readings: _Readings) -> dict[str, float]:
-    """Only one of them, since they say the same."""
-    if readings.step_time_s:
-        return {"step_time_s": readings.step_time_s}
-    if readings.step_time_ms:
-        return {"step_time_s": round(readings.step_time_ms * MILLI, 12)}
-    return picked(dict(readings), "tokens_per_s_per_gpu")
+def _measured(measurements: _Measurements) -> dict[str, float]:
+    """The step time if the run gives it, and otherwise its throughput. Either follows from the other."""
+    if measurements.step_time_s:
+        return {"step_time_s": measurements.step_time_s}
+    if measurements.step_time_ms:
+        return {"step_time_s": round(measurements.step_time_ms * MILLI, 12)}
+    return picked(dict(measurements), "tokens_per_s_per_gpu")

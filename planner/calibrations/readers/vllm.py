@@ -19,7 +19,7 @@ SETTINGS = ("model", "gpus", "precision", "kv_precision", "stack", "year", "tp",
 ENGINES = {"sglang": "sglang", "sglang-oai": "sglang", "tensorrt-llm": "trtllm", "trt": "trtllm"}
 MAX_FAILED_SHARE = 0.05
 STEADY_SHARE = 0.9
-"""Of its users, the share that a benchmark must keep busy on average for its throughput to be the steady one."""
+"""The share of `max_concurrency` that must be busy on average for the throughput to count as steady-state."""
 
 Count = Annotated[Whole, Field(ge=1, le=10**15)]
 
@@ -43,7 +43,7 @@ class _Result(Document):
 
     @property
     def mean_decoding(self) -> float:
-        """By Little's law, the requests being answered at an average moment."""
+        """The mean number of requests in decode, by Little's law: tokens a second × the time between tokens."""
         gaps_per_s = (self.total_output_tokens - self.completed) / self.duration
         return gaps_per_s * (self.mean_itl_ms or self.mean_tpot_ms) * MILLI
 
@@ -88,7 +88,7 @@ def add_vllm_result(
 
 
 def _settings(where: str, fields: Mapping[str, Any], given: Mapping[str, Any], catalog: Catalog) -> dict[str, Any]:
-    """The file hints at the model, the engine and its year. What is given beside it overrules those."""
+    """Infers the model, the engine and its year from the file. Settings given beside it take precedence."""
     model_id, year = str(fields.get("model_id") or ""), re.match(r"(20\d\d)-?\d\d", str(fields.get("date")))
     key = model_id.rstrip("/").rpartition("/")[2].lower()
     values = {
@@ -109,7 +109,7 @@ def _settings(where: str, fields: Mapping[str, Any], given: Mapping[str, Any], c
 
 
 def _with_kv(where: str, spec: dict[str, Any], kv: str | None) -> dict[str, Any]:
-    """The spec knows what one name of a precision stands for."""
+    """Expands a precision's name into its parts, as a spec does, and then sets the KV cache's."""
     try:
         precision = InferenceSpec.parse(spec | {"hardware": "any"}).precision.model_dump(exclude_none=True)
     except SpecError as error:
