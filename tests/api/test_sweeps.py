@@ -79,10 +79,10 @@ def test_a_bad_point_is_a_row_with_its_error(owner):
 
 
 def test_a_fault_at_one_point_spares_the_others(owner, monkeypatch):
-    def faulty(result):
-        return {"flops": 1 / (result["m"] - 2)}
+    def faulty(result, name):
+        return 1 / (result["m"] - 2)
 
-    monkeypatch.setattr("planner.sweeps.chunks.kept_figures", faulty)
+    monkeypatch.setattr("planner.sweeps.chunks.figure", faulty)
     rows = swept(owner, MATMUL, {"m": [1, 2, 3]})
     assert [row["flops"] for row in rows] == [-1, None, 1]
     assert "ZeroDivisionError" in rows[1]["error"]
