@@ -45,7 +45,7 @@ def fit_table(table: str, others: Constants) -> Fit:
 
     def residuals(observations: Sequence[Observation], points: Matrix) -> Matrix:
         columns = dict(zip(entries, (prior + points * widths).T[..., np.newaxis], strict=True))
-        return np.hstack([one.log_residuals({**others, **columns}, len(points)) for one in observations]) / NOISE
+        return np.hstack([one.log_residuals({**others, **columns}, len(points)) / NOISE for one in observations])
 
     worked = [run for run in runs(table) if run.worked]
     # A training run that worked also shows that its memory did not overflow the device's.
