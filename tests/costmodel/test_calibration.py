@@ -12,7 +12,7 @@ from costmodel.catalog import Catalog
 from costmodel.catalog.builtin import builtin_catalog
 from costmodel.catalog.calibration import Calibration, Corrections
 from costmodel.catalog.corrections import cluster_figures
-from costmodel.core.constants import PARTS, builtin_constants
+from costmodel.core.constants import PARTS, builtin_constants, corrected
 from costmodel.inference.simulation import Requests
 from costmodel.kinds import prepare, prepare_replay
 from tests.support.measured import CLUSTER, LAYOUT, collective, serving, training
@@ -154,9 +154,18 @@ def test_the_overall_factor_reaches_every_part_of_the_time(spec, figure):
     assert change(spec, with_factors(spec["kind"], overall=1.5), figure) == pytest.approx(1.5)
 
 
-def test_every_name_in_a_part_is_the_start_of_a_constant():
-    starts = {start for part in PARTS.values() for start in (*part.times, *part.rates)} - {"maths_rate"}
-    assert {start for start in starts if not any(name.startswith(start) for name in builtin_constants())} == set()
+@pytest.mark.parametrize("part", PARTS)
+def test_every_factor_that_a_calibration_stores_corrects_some_constant(part):
+    assert corrected(builtin_constants(), {part: 2}) != corrected(builtin_constants(), {})
+
+
+def test_a_factor_multiplies_a_time_divides_a_rate_and_takes_no_share_past_the_peak():
+    usual = builtin_constants()
+    found = corrected(usual, {"host": 2, "network": 4, "memory": 0.01})
+    assert found["kernel_launch_us"] == 2 * usual["kernel_launch_us"]
+    assert found["network_efficiency"] == usual["network_efficiency"] / 4
+    assert found["memory_efficiency"] == 1
+    assert found["link_efficiency"] == usual["link_efficiency"]
 
 
 def test_no_correction_beats_the_datasheet():
