@@ -140,7 +140,7 @@ def test_layers_that_share_a_cache_hold_none_but_read_as_much():
 
 
 def test_chunked_attention_is_a_triangle_for_each_chunk():
-    assert Sequences(1, 4 * 8192).chunked_pairs(8192) == 4 * 8192**2 / 2
+    assert Sequences.training(1, 4 * 8192).chunked_pairs(8192) == 4 * 8192**2 / 2
 
 
 def test_the_search_splits_recurrent_heads_evenly_too():
