@@ -58,8 +58,10 @@ class Layouts(Table):
 
     def expert_tp(self, model: Model) -> Column:
         """Narrow experts stay whole where expert parallelism is there to spread them. Wide ones are split too."""
-        wide = model.experts is not None and model.experts.expert.width >= 2 * model.hidden
-        return np.where((self.ep == 1) | (wide & (self.stage_gpus % (self.tp * self.ep) == 0)), self.tp, 1.0)
+        is_split = self.ep == 1
+        if model.experts is not None and model.experts.expert.width >= 2 * model.hidden:
+            is_split |= self.stage_gpus % (self.tp * self.ep) == 0
+        return np.where(is_split, self.tp, 1.0)
 
     def split(self, model: Model) -> Split:
         return Split(self.tp, self.ep, self.expert_tp(model), self.sequence_parallel)
