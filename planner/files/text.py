@@ -18,7 +18,7 @@ MAX_LINE_CHARACTERS = 1_000_000
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "utf_16_le", "utf_16_be"]
 _BYTEWISE = ("utf_8", "cp1252")
 _START_BYTES = 4  # More could end inside a character.
-_NOT_UTF_8 = re.compile("[\udc80-\udcff]")
+_NOT_UTF_8 = re.compile("[\udc80-\udcff]+")
 
 
 def _encoding(data: bytes) -> str:
@@ -34,7 +34,7 @@ def _without_marks(text: str) -> str:
 
 
 def _lines(file: IO[bytes], newline: str | None = None) -> Iterator[str]:
-    """Exports joined end to end each bring their own mark and encoding, so a line that is not UTF-8 is read alone."""
+    """Joined exports and edited files mix encodings, so bytes that are not UTF-8 are read as Windows-1252."""
     file.seek(0)
     encoding = _encoding(file.read(_START_BYTES))
     file.seek(0)
@@ -42,10 +42,7 @@ def _lines(file: IO[bytes], newline: str | None = None) -> Iterator[str]:
     text = io.TextIOWrapper(file, encoding, errors, newline)
     try:
         for line in iter(partial(text.readline, MAX_LINE_CHARACTERS), ""):
-            if _NOT_UTF_8.search(line):
-                raw = line.encode(encoding, errors)
-                line = raw.decode(_encoding(raw), "replace")
-            yield line
+            yield _NOT_UTF_8.sub(lambda run: run[0].encode(encoding, errors).decode("cp1252", "replace"), line)
     finally:
         if not file.closed:
             text.detach()

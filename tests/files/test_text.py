@@ -75,6 +75,11 @@ def test_exports_in_two_encodings_joined_end_to_end_each_keep_their_text(order):
     assert decode(data) == streamed(data) == "".join(text for text, _ in parts)
 
 
+def test_two_encodings_on_one_line_each_keep_their_text():
+    data = "Zoë|".encode() + "René\n".encode("cp1252")
+    assert decode(data) == streamed(data) == "Zoë|René\n"
+
+
 @pytest.mark.parametrize("name", [b"a\x81b", b"a\x81bc"], ids=["even length, like utf-16", "odd length"])
 def test_a_byte_in_no_encoding_spoils_only_its_own_character(name):
     assert decode("Zoë\n".encode() + name + b"\n") == "Zoë\n" + name.decode("ascii", "replace") + "\n"
