@@ -39,7 +39,6 @@ class Exhibits:
     """What a plan's page shows beside its summary, in order."""
 
     charts: list[Chart] = field(default_factory=list)
-    neighbours: Neighbours | None = None
     model_charts: list[Chart] = field(default_factory=list)
     formulas: list[Formula] = field(default_factory=list)
 
@@ -53,5 +52,7 @@ class KindPage:
     """
     form: type[JobForm] | None = None
     """The kind's form in the editor. Without one, its specs are written as YAML."""
+    neighbours: Callable[[Any, PlanInputs], Neighbours | None] = lambda _result, _inputs: None
+    """Shown between the exhibits' two groups of charts."""
     first_sweep: Callable[[Figures], tuple[str, str] | None] = lambda _headline: None
     """The field and the values that a new sweep's form suggests. The headline is empty until the plan is done."""

@@ -77,17 +77,23 @@ def _exhibits(plan: InferenceResult, inputs: PlanInputs | None) -> Exhibits:
     job: ServingJob = inputs.job
     workload, layout, batch = job.workload, Layouts.of(plan["layout"]), plan["decode_batch"]
     roof, points = Roof.of(workload.device, job.precisions.compute), serving_points(workload, layout, batch)
-    users = Neighbours("numbers of users", lambda: [loads_chart(plan, options_by_users(job, plan))])
     model_charts = [
         operators_chart(roof, points, "Filled marks read one prompt, and hollow ones decode a step."),
         attention_chart(job.model, int(workload.longest_tokens)),
     ]
     formulas = serving_formulas(plan, roof, decode_terms(workload, layout, batch))
-    return Exhibits(charts, None if plan["frontier"] else users, model_charts, formulas)
+    return Exhibits(charts, model_charts, formulas)
+
+
+def _neighbours(plan: InferenceResult, inputs: PlanInputs) -> Neighbours | None:
+    """A sized service has its frontier instead."""
+    if plan["frontier"] or not plan["fits"]:
+        return None
+    return Neighbours("numbers of users", lambda: [loads_chart(plan, options_by_users(inputs.job, plan))])
 
 
 def _first_sweep(headline: Figures) -> tuple[str, str] | None:
     return ("load.concurrency", "1 to 256 x2") if headline.get("percentile") is None else None
 
 
-PAGE = KindPage(_exhibits, ServingForm, _first_sweep)
+PAGE = KindPage(_exhibits, ServingForm, _neighbours, _first_sweep)

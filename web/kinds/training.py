@@ -11,6 +11,7 @@ from costmodel.training.plan import options_around
 from costmodel.training.result import TrainingResult
 from costmodel.training.spec import Method, Recompute, TrainingStackName
 from planner.presentation.kinds.training import training_formulas
+from web.charts import Chart
 from web.charts.attention import attention_chart
 from web.charts.roofline import operators_chart
 from web.charts.training import days_chart, memory_chart, scaling_charts
@@ -68,14 +69,18 @@ def _exhibits(plan: TrainingResult, inputs: PlanInputs | None) -> Exhibits:
     workload = job.run_with(plan["global_batch"]).workload
     roof = Roof.of(workload.device, job.spec.precision)
     points = forward_points(workload, Layouts.of(plan["layout"], plan["data_parallel"]))
-    sizes = Neighbours(
-        "numbers of GPUs", lambda: scaling_charts(plan, options_around(job, plan), job.spec.deadline_days), is_wide=True
-    )
     model_charts = [
         operators_chart(roof, points, "The forward pass of one micro-batch, on one GPU."),
         attention_chart(job.model, plan["seq_len"]),
     ]
-    return Exhibits(charts, sizes, model_charts, training_formulas(plan, roof))
+    return Exhibits(charts, model_charts, training_formulas(plan, roof))
+
+
+def _neighbours(plan: TrainingResult, inputs: PlanInputs) -> Neighbours | None:
+    def charts() -> list[Chart]:
+        return scaling_charts(plan, options_around(inputs.job, plan), inputs.job.spec.deadline_days)
+
+    return Neighbours("numbers of GPUs", charts, is_wide=True) if plan["fits"] else None
 
 
 def _first_sweep(headline: Figures) -> tuple[str, str] | None:
@@ -85,4 +90,4 @@ def _first_sweep(headline: Figures) -> tuple[str, str] | None:
     return "gpus", f"{gpus // 4 if gpus % 4 == 0 else gpus} to {gpus * 4} x2"
 
 
-PAGE = KindPage(_exhibits, TrainingForm, _first_sweep)
+PAGE = KindPage(_exhibits, TrainingForm, _neighbours, _first_sweep)

@@ -13,13 +13,14 @@ from planner.presentation.summary import Section, Summary
 from planner.scenarios.models import Plan
 from web.charts import Chart
 from web.kinds import page_for
-from web.kinds.base import Exhibits, PlanInputs
+from web.kinds.base import Exhibits, Neighbours, PlanInputs
 
 
 @dataclass(frozen=True)
 class PlanDisplay:
     summary: Summary
     exhibits: Exhibits
+    neighbours: Neighbours | None
 
     @property
     def tables(self) -> list[Section]:
@@ -30,15 +31,21 @@ class PlanDisplay:
 
 def plan_display(plan: Plan) -> PlanDisplay:
     assert plan.result is not None
-    return PlanDisplay(summarise(plan.result), _exhibits(plan))
+    inputs = _inputs(plan)
+    return PlanDisplay(
+        summarise(plan.result), page_for(plan.kind).exhibits(plan.result, inputs), _neighbours(plan, inputs)
+    )
 
 
 def neighbour_charts(plan: Plan) -> list[Chart]:
-    neighbours = _exhibits(plan).neighbours if plan.result else None
+    neighbours = _neighbours(plan, _inputs(plan))
     return neighbours.charts() if neighbours else []
 
 
-def _exhibits(plan: Plan) -> Exhibits:
+def _neighbours(plan: Plan, inputs: PlanInputs | None) -> Neighbours | None:
+    return page_for(plan.kind).neighbours(plan.result, inputs) if plan.result and inputs else None
+
+
+def _inputs(plan: Plan) -> PlanInputs | None:
     is_current = plan.cost_model_version == costmodel.__version__
-    inputs = PlanInputs(plan.spec, Catalog.from_stored(plan.catalog)) if is_current else None
-    return page_for(plan.kind).exhibits(plan.result, inputs)
+    return PlanInputs(plan.spec, Catalog.from_stored(plan.catalog)) if is_current else None
