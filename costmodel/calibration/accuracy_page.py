@@ -19,8 +19,8 @@ TITLES = {
 Predictions = dict[str, list[Prediction]]
 
 
-def markdown_table(headings: list[str], rows: list[list[str]]) -> str:
-    lines = [headings, ["---", *["---:"] * (len(headings) - 1)], *rows]
+def markdown_table(headings: list[str], rows: list[list[str]], *, align_right: bool = True) -> str:
+    lines = [headings, ["---", *["---:" if align_right else "---"] * (len(headings) - 1)], *rows]
     return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
 
 

@@ -10,7 +10,7 @@ from costmodel.kinds.base import Predictor
 
 def predictor(run: Run, constants: Constants, catalog: Catalog | None = None) -> Predictor:
     """Layout fields that the source left out are settled once, under `constants` and with no cluster's calibration."""
-    spec, uncalibrated = parse_spec(run.spec), (catalog or builtin_catalog()).model_copy(update={"calibrations": {}})
+    spec, uncalibrated = parse_spec(run.spec), (catalog or builtin_catalog()).uncalibrated()
     build = KINDS[spec.kind].predictor
     assert build is not None
     return build(spec, uncalibrated, constants)

@@ -29,6 +29,10 @@ class Catalog(BaseModel):
         """A config is built only once a spec names it, so that one neither slows nor stops the use of the others."""
         return cls.model_validate(tables, context=ALREADY_CHECKED)
 
+    def uncalibrated(self) -> Self:
+        """The same entries with no calibration switched on, for setting measured runs against the plain model."""
+        return self.model_copy(update={"calibrations": {}})
+
     def __or__(self, other: "Catalog") -> "Catalog":
         return Catalog(**{name: entries | getattr(other, name) for name, entries in self})
 

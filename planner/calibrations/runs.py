@@ -73,7 +73,7 @@ def record_runs(
     if user:
         require_writer(user)
     target, given = find_cluster(cluster), RunSettings.parse(settings)
-    catalog = current_catalog().model_copy(update={"calibrations": {}})
+    catalog = current_catalog().uncalibrated()
     checked, warnings = [], []
     for name, data in files:
         label = "".join(filter(str.isprintable, name))[-200:]

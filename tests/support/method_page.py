@@ -1,12 +1,13 @@
 """The tables of `docs/method.md`, from the example specs. `make method` writes them into the page."""
 
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import yaml
 
 from costmodel import estimate
-from costmodel.calibration.accuracy_page import with_tables
+from costmodel.calibration.accuracy_page import markdown_table, with_tables
 from costmodel.catalog.builtin import builtin_catalog
 from costmodel.hardware.device import Roof
 from costmodel.inference.layouts import Layouts, describe
@@ -152,8 +153,7 @@ def _link(name):
     return f"[`{definition}`](../costmodel/{path})"
 
 
-def _table(headings, rows):
-    return "\n".join(f"| {' | '.join(cells)} |" for cells in [headings, ["---"] * len(headings), *rows])
+_table = partial(markdown_table, align_right=False)
 
 
 def _parts(section, *, linked=True):
