@@ -6,9 +6,11 @@ from functools import cached_property
 
 from costmodel.catalog.calibration import JobFeatures
 from costmodel.catalog.job import Job
+from costmodel.training.recipe import Recipe
 from costmodel.training.spec import TrainingSpec
-from costmodel.training.stack import Stack
-from costmodel.training.workload import Recipe, TrainingRun, Workload
+from costmodel.training.workload import TrainingRun, Workload
+
+LONGEST_OVER_MEAN_EXAMPLE = 2
 
 
 @dataclass(frozen=True)
@@ -17,7 +19,17 @@ class TrainingJob(Job):
 
     @property
     def seq_len(self) -> int:
-        return self.spec.seq_len or self.named.default_seq_len
+        """By default, long enough for a dataset's longer examples."""
+        spec = self.spec
+        if spec.seq_len or not spec.dataset:
+            return spec.seq_len or self.named.default_seq_len
+        roomy = 2 ** math.ceil(math.log2(LONGEST_OVER_MEAN_EXAMPLE * spec.dataset.mean_tokens))
+        wanted = max(roomy, self.named.default_seq_len) if spec.dataset.packed else roomy
+        return int(max(min(wanted, self.model.max_positions or wanted), math.ceil(spec.dataset.mean_tokens)))
+
+    @cached_property
+    def recipe(self) -> Recipe:
+        return Recipe.of(self.spec, self.hardware.sheet)
 
     @cached_property
     def run(self) -> TrainingRun:
@@ -25,24 +37,35 @@ class TrainingJob(Job):
         return self.run_with(self.spec.global_batch or self.default_batch(self.spec.gpus or 1))
 
     def run_with(self, global_batch: int) -> TrainingRun:
-        spec = self.spec
-        recipe = Recipe(spec.stack, spec.precision, spec.method, 0 if spec.method == "full" else spec.lora_rank)
-        workload = Workload(self.model, self.hardware, self.constants, recipe, self.seq_len, global_batch)
-        return TrainingRun(workload, spec.tokens, spec.reliability, spec.layout)
+        spec, dataset = self.spec, self.spec.dataset
+        document_tokens = spec.document_tokens or (dataset.mean_tokens if dataset else None)
+        workload = Workload(
+            *(self.model, self.hardware, self.constants, self.recipe, self.seq_len, global_batch),
+            document_tokens=min(document_tokens, self.seq_len) if document_tokens else None,
+            packed=dataset is None or dataset.packed,
+        )
+        return TrainingRun(workload, spec.total_tokens, spec.reliability, spec.layout)
 
     def default_batch(self, gpus: int) -> int:
         """Sequences for about 4√tokens tokens a step, which gives Llama 2's 4M and Llama 3's 16M."""
         layout = self.spec.layout
         # It has to divide between the data-parallel ranks, however many these GPUs come to.
-        ranks = gpus // math.gcd(gpus, (layout.tp or 8) * (layout.pp or 1) * (layout.cp or 1))
+        ranks = gpus // math.gcd(
+            gpus, (layout.tp or (8 if "tp" in self.recipe.defaults.axes else 1)) * (layout.pp or 1) * (layout.cp or 1)
+        )
         smallest = ranks * (layout.micro_batch or 1)
-        wanted = 4 * math.sqrt(self.spec.tokens) / self.seq_len
+        wanted = 4 * math.sqrt(self.spec.total_tokens) / self.run_with(1).workload.tokens_per_sequence
         return int(smallest * 2 ** max(round(math.log2(min(wanted, 2**16) / smallest)), 0))
 
     @property
     def traits(self) -> dict[str, str]:
-        spec, stack = self.spec, Stack.of(self.spec.stack, self.base_constants)
-        own = {"stack": stack.name, "year": str(stack.year), "precision": spec.precision, "method": spec.method}
+        spec = self.spec
+        own = {
+            "stack": spec.stack.name,
+            "year": str(self.recipe.year),
+            "precision": spec.precision,
+            "method": spec.method,
+        }
         return super().traits | own
 
     def features(self, workload: Workload, gpus: int, width_scale: float) -> JobFeatures:

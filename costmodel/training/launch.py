@@ -2,7 +2,7 @@
 
 import math
 import shlex
-from typing import Any, Literal
+from typing import Any, Literal, NotRequired
 
 import numpy as np
 from typing_extensions import TypedDict
@@ -24,17 +24,18 @@ _TORCH_DTYPES = {"bf16": "bfloat16", "fp16": "float16", "fp32": "float32", "tf32
 
 class Launch(TypedDict):
     framework: Literal["megatron", "fsdp"]
+    command: NotRequired[str | None]
     megatron_args: str | None
     fsdp_settings: dict[str, Any] | None
 
 
 def launch(workload: Workload, chosen: Layouts, recompute_fraction: float) -> Launch:
     layout = chosen.row(0)
-    if layout["zero_stage"] >= 2 or workload.stack.name == "fsdp":
+    if layout["zero_stage"] >= 2 or workload.recipe.stack == "fsdp":
         settings = _fsdp_settings(workload, layout, int(chosen.dp[0]), recompute_fraction)
-        return {"framework": "fsdp", "megatron_args": None, "fsdp_settings": settings}
+        return {"framework": "fsdp", "command": None, "megatron_args": None, "fsdp_settings": settings}
     arguments = _megatron_args(workload, chosen, recompute_fraction)
-    return {"framework": "megatron", "megatron_args": shlex.join(arguments), "fsdp_settings": None}
+    return {"framework": "megatron", "command": None, "megatron_args": shlex.join(arguments), "fsdp_settings": None}
 
 
 def _megatron_args(workload: Workload, chosen: Layouts, recompute_fraction: float) -> list[str]:

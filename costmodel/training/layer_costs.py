@@ -79,7 +79,7 @@ def training_operators(workload: Workload, layer: Layer, work: Work) -> Iterator
     )
     for op in layer.operators(work):
         if isinstance(op, Attention):
-            yield op, [op.gradient(flash=workload.stack.flash_attention)]
+            yield op, [op.gradient(flash=workload.recipe.flash_attention)]
         elif isinstance(op, Elementwise | Scan):
             yield op, [op.gradient()]
         elif not workload.recipe.lora_rank:
@@ -95,7 +95,10 @@ def _accumulation(workload: Workload, op: Matmul) -> list[Operator]:
     if workload.stack.runtime != "eager":
         return []
     return [
-        Elementwise("accumulate", op.groups * op.n * op.k * (op.output_size + workload.stack.defaults.gradient_bytes))
+        Elementwise(
+            "accumulate",
+            op.groups * op.n * op.k * (op.output_size + BYTES_PER_VALUE[workload.recipe.gradient_precision]),
+        )
     ]
 
 
@@ -141,9 +144,9 @@ def _layer_cost(workload: Workload, layer: Layer, work: Work, layouts: Layouts) 
         input_bytes = (saved.linear_inputs + workload.constants["gathered_input_share"] * gathered) * work.value_bytes
     else:
         input_bytes = saved.linear_inputs * BYTES_PER_VALUE[workload.precisions.activations]
-    score_bytes = 0.0 if stack.flash_attention else saved.score_rows * workload.seq_len * SCORE_BYTES
+    score_bytes = 0.0 if workload.recipe.flash_attention else saved.score_rows * workload.seq_len * SCORE_BYTES
     # Selective recomputation began as attention alone. Later it came to mean the norms and activations.
-    recomputes_attention = not (stack.recomputes_to_fit and stack.flash_attention)
+    recomputes_attention = not (stack.recomputes_to_fit and workload.recipe.flash_attention)
     cost = Cost(
         forward_s=sum(forward_s.values()),
         backward_s=backward_s,

@@ -43,7 +43,7 @@ class Layouts(Table):
     micro_batch: Column
     zero_stage: Column
     zero_group: Column
-    """Equal to `dp` below stage 3."""
+    """The data-parallel ranks that share one copy of what ZeRO shards."""
     sequence_parallel: Column
     recompute: Column
     """An index into `RECOMPUTE`."""
@@ -82,7 +82,9 @@ class Layouts(Table):
             "ep": int(self.ep[index]),
             "micro_batch": int(self.micro_batch[index]),
             "zero_stage": int(self.zero_stage[index]),
-            "zero_group": int(self.zero_group[index]) if self.zero_stage[index] == 3 else None,
+            "zero_group": int(self.zero_group[index])
+            if self.zero_stage[index] == 3 or self.zero_group[index] < self.dp[index]
+            else None,
             "sequence_parallel": bool(self.sequence_parallel[index]),
             "recompute": RECOMPUTE[int(self.recompute[index])],
         }

@@ -80,7 +80,7 @@ def stage_memory(workload: Workload, layouts: Layouts, stage: Stage, largest_blo
     constants, stack = workload.constants, workload.stack
     states = _state_bytes(workload, layouts, stage, largest_block)
     runtime_bytes = stack.transient_share * constants["runtime_gib"] * GIB
-    fragmentation = constants["fragmentation_share"] * (stack.runtime != "compiled")
+    fragmentation = constants["fragmentation_share"] * (stack.runtime != "xla")
     fragmentation = fragmentation + constants["pipeline_fragmentation_share"] * (stack.runtime == "eager") * (
         layouts.pp > 1
     )
@@ -125,7 +125,7 @@ def _state_bytes(workload: Workload, layouts: Layouts, stage: Stage, largest_blo
     gradient_bytes = (
         value_bytes
         if in_fp32 or is_low_precision(workload.recipe.precision)
-        else workload.stack.defaults.gradient_bytes
+        else BYTES_PER_VALUE[workload.recipe.gradient_precision]
     )
     share = workload.stack.transient_share
     return {

@@ -9,11 +9,11 @@ from costmodel.training.flops import RunFlops, run_flops
 from costmodel.training.job import TrainingJob
 from costmodel.training.launch import launch
 from costmodel.training.memory import USABLE_SHARE
+from costmodel.training.recipe import NEWEST_YEAR, OLDEST_YEAR
 from costmodel.training.reliability import Interruptions, interruptions, spare_nodes
 from costmodel.training.result import TrainingOption, TrainingResult
 from costmodel.training.search import NO_LAYOUTS, PricedLayouts
 from costmodel.training.spec import TrainingLayout
-from costmodel.training.stack import NEWEST_YEAR, OLDEST_YEAR
 from costmodel.training.step import Step, training_step
 from costmodel.training.workload import TrainingRun, Workload
 
@@ -41,6 +41,7 @@ def plan_training(job: TrainingJob) -> TrainingResult:
     speed, features = _throughput_range(job, workload, gpus, width_scale), job.features(workload, gpus, width_scale)
     mfu, watts = flops.total / peak_flops, job.hardware.sheet.tdp_w
     spare_gpus = spare_nodes(run, gpus) * job.hardware.gpus_per_node
+    whole_run = {f"whole_run_{name}": option[name] and 1.4 * option[name] for name in ("days", "gpu_hours", "cost_usd")}
     napkin_gpus = spec.gpus or gpus
     napkin_days = flops.six_nd / (napkin_gpus * peak * spec.assumed_mfu) / DAY_S
     return {
@@ -49,11 +50,15 @@ def plan_training(job: TrainingJob) -> TrainingResult:
         "model": job.named.facts,
         "hardware": job.hardware.facts,
         "calibration": job.calibration.facts(features),
-        "tokens": spec.tokens,
+        "tokens": run.tokens,
         "seq_len": job.seq_len,
         "global_batch": workload.global_batch,
         "precision": spec.precision,
         "method": spec.method,
+        "stack": workload.recipe.stack_fields,
+        "recipe": workload.recipe.fields,
+        **whole_run,
+        "host_memory_gib": 0.0,
         "fits": fits,
         "meets_target": reason is None if spec.deadline_days or spec.budget_usd else None,
         "reason": reason,
@@ -84,7 +89,7 @@ def plan_training(job: TrainingJob) -> TrainingResult:
         "gpus_at_slow_end": _gpus_at_slow_end(job, sized.curve),
         "launch": launch(workload, chosen, max(scalar(memory.recompute_fraction) for memory in step.memories)),
         "hardware_ranking": [],
-        "ranges": _ranges(job, option, mfu, speed),
+        "ranges": _ranges(job, option, mfu, speed) | ranges_around(RangeFactors(0.75, 1.5, []), **whole_run),
         "assumptions": job.calibration.assumptions(features) + _assumptions(job, workload, stops),
         "warnings": sized.warnings + _warnings(run, chosen) + speed.warnings + job.calibration.warnings,
     }
@@ -148,7 +153,7 @@ def _ranges(job: TrainingJob, option: TrainingOption, mfu: float, speed: RangeFa
 
 
 def _throughput_range(job: TrainingJob, workload: Workload, gpus: int, width_scale: float) -> RangeFactors:
-    year = workload.stack.year
+    year = workload.recipe.year
     beyond = {
         "LoRA or QLoRA": workload.recipe.lora_rank > 0,
         "training in 32 bits": workload.recipe.precision in ("fp32", "tf32"),
@@ -190,8 +195,8 @@ def _warnings(run: TrainingRun, chosen: PricedLayouts) -> list[str]:
 
 def _assumptions(job: TrainingJob, workload: Workload, stops: Interruptions) -> list[str]:
     """Every default that the plan filled in, in words."""
-    spec, software, given = job.spec, workload.stack, job.spec.reliability
-    stack = "a typical well-tuned stack" if software.name == "other" else software.name
+    spec, software, given = job.spec, workload.recipe, job.spec.reliability
+    stack = software.stack
     searched = [name for name in TrainingLayout.model_fields if name not in spec.layout.model_fields_set]
     searched = [name for name in searched if name != "zero_group" or spec.layout.zero_stage in (None, 3)]
     sentences = [

@@ -1,5 +1,7 @@
 """The fields of a training result."""
 
+from typing import NotRequired
+
 from typing_extensions import TypedDict
 
 from costmodel.catalog.calibration import CalibrationFacts
@@ -8,6 +10,7 @@ from costmodel.catalog.resolve import HardwareFacts, ModelFacts
 from costmodel.core.results import Result
 from costmodel.training.launch import Launch
 from costmodel.training.layouts import TrainingLayoutFields
+from costmodel.training.recipe import RecipeFields, StackFields
 
 
 class Napkin(TypedDict):
@@ -31,6 +34,8 @@ class TrainingOption(TypedDict):
 
 
 class TrainingResult(Result, TrainingOption):
+    """The fields that are not required are missing only from plans that the first release stored."""
+
     model: ModelFacts
     hardware: HardwareFacts
     calibration: CalibrationFacts | None
@@ -39,6 +44,14 @@ class TrainingResult(Result, TrainingOption):
     global_batch: int
     precision: str
     method: str
+    stack: NotRequired[StackFields]
+    recipe: NotRequired[RecipeFields]
+    whole_run_days: NotRequired[float]
+    """What a real project of this plan should expect to use, and so the figure to budget."""
+    whole_run_gpu_hours: NotRequired[float]
+    whole_run_cost_usd: NotRequired[float | None]
+    host_memory_gib: NotRequired[float]
+    """What the recipe offloads to each node's host."""
     fits: bool
     meets_target: bool | None
     reason: str | None

@@ -1,5 +1,6 @@
 """The search space: which layouts can run, and which of those the search tries."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 
@@ -9,6 +10,7 @@ from costmodel.core.errors import SpecError
 from costmodel.core.table import Column, divisors, given_or, require_rows
 from costmodel.training.layouts import RECOMPUTE, Layouts
 from costmodel.training.memory import interleaving_group, micro_batches
+from costmodel.training.recipe import Axis
 from costmodel.training.spec import TrainingLayout
 from costmodel.training.workload import Workload
 
@@ -25,14 +27,19 @@ def pipeline_depths(workload: Workload, pinned: TrainingLayout) -> list[int]:
     blocks = len(workload.model.blocks)
     if pinned.pp is not None and pinned.pp > blocks + 2:
         raise SpecError.at("layout.pp", f"The model has only {blocks} layers to share out. Give a smaller number.")
-    return given_or(pinned.pp, range(1, min(blocks, MAX_PP) + 1))
+    return _choices(workload, pinned, "pp", range(1, min(blocks, MAX_PP) + 1))
+
+
+def _choices(workload: Workload, pinned: TrainingLayout, axis: Axis, possible: Iterable[int]) -> list[int]:
+    """The user's value, or else the possible ones where the stack has this kind of parallelism."""
+    return given_or(getattr(pinned, axis), possible if axis in workload.recipe.defaults.axes else [1])
 
 
 def shards(workload: Workload, pinned: TrainingLayout) -> Layouts:
     """Every combination of tp, cp, ep and micro-batch: the ways to divide one layer's work."""
     heads, experts = workload.model.heads, workload.model.experts
     widest = min(max(workload.fabric.domain_gpus, 8), MAX_TP)
-    table = Layouts.one().cross("tp", given_or(pinned.tp, (tp for tp in divisors(heads) if tp <= widest)))
+    table = Layouts.one().cross("tp", _choices(workload, pinned, "tp", (tp for tp in divisors(heads) if tp <= widest)))
     table = require_rows(
         table, heads % table.tp == 0, "layout.tp", f"Give a number that divides the {heads} attention heads."
     )
@@ -47,7 +54,7 @@ def shards(workload: Workload, pinned: TrainingLayout) -> Layouts:
         for cp in divisors(MAX_CP)
         if workload.seq_len % (2 * cp) == 0 and workload.seq_len / cp >= LEAST_TOKENS_PER_CP_RANK
     )
-    table = table.cross("cp", given_or(pinned.cp, {1, *rings}))
+    table = table.cross("cp", _choices(workload, pinned, "cp", {1, *rings}))
     table = require_rows(
         table,
         workload.seq_len % table.cp == 0,
@@ -56,7 +63,7 @@ def shards(workload: Workload, pinned: TrainingLayout) -> Layouts:
     )
 
     count = experts.count if experts else 1
-    table = table.cross("ep", given_or(pinned.ep, divisors(count)))
+    table = table.cross("ep", _choices(workload, pinned, "ep", divisors(count)))
     advice = f"Give a number that divides the {count} experts." if experts else "This model has no experts. Give 1."
     table = require_rows(table, count % table.ep == 0, "layout.ep", advice)
 
@@ -125,7 +132,7 @@ def variants(workload: Workload, pinned: TrainingLayout, table: Layouts) -> Layo
     """Adds interleaving, ZeRO and recomputation to layouts whose GPUs are settled."""
     stage_blocks = np.ceil(len(workload.model.blocks) / np.unique(table.pp[table.pp > 1]))
     chunks = {1, *(vpp for blocks in stage_blocks for vpp in divisors(int(blocks)))}
-    table = table.cross("vpp", given_or(pinned.vpp, chunks))
+    table = table.cross("vpp", _choices(workload, pinned, "vpp", chunks))
     most = len(workload.model.blocks) + 2
     advice = f"Interleaving needs pp above 1, and pp × vpp of at most {most}. Give a smaller number."
     if pinned.vpp is None:

@@ -1,25 +1,74 @@
 """A training job."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, get_args
 
-from pydantic import Field, StrictBool, model_validator
+from pydantic import BeforeValidator, Field, StrictBool, model_validator
 
-from costmodel.catalog.spec import HardwareChoice, ModelChoice, OtherHardware, Positive, Tokens, Year
+from costmodel.catalog.spec import MAX_TOKENS, HardwareChoice, ModelChoice, OtherHardware, Positive, Tokens, Year
 from costmodel.core.documents import CaseFolded, Document, shorthand
 from costmodel.core.errors import SpecError
 from costmodel.core.quantities import Number, Whole
 from costmodel.hardware.datasheet import MAX_GPUS, Devices
 
-TrainingStackName = Literal["megatron", "fsdp", "deepspeed", "jax", "nanotron", "other"]
+TrainingStackName = Literal["megatron", "fsdp", "deepspeed", "hf", "jax", "nanotron", "other"]
 Recompute = Literal["none", "selective", "full"]
 Method = Literal["full", "lora", "qlora"]
+LoraTargets = Literal["all", "attention", "qv"]
+Optimizer = Literal["adamw", "adamw_8bit", "muon"]
+GradientPrecision = Literal["fp32", "bf16"]
+Offload = Literal["optimizer", "params", "activations"]
+
+MAX_RUN_TOKENS = 10**18
+STACK_ALIASES = {"trl": "hf", "axolotl": "hf", "llama-factory": "hf", "torchtitan": "fsdp", "torchtune": "fsdp"}
+_StackSpelling = Literal[(*get_args(TrainingStackName), *STACK_ALIASES)]  # type: ignore[valid-type]
+
+
+def _stack_name(name: object) -> object:
+    return STACK_ALIASES.get(name, name) if isinstance(name, str) else name
+
+
+def _as_list(value: object) -> object:
+    return [value] if isinstance(value, str) else value
 
 
 class TrainingStack(Document):
-    name: Annotated[TrainingStackName, CaseFolded] = "other"
+    name: Annotated[
+        TrainingStackName, BeforeValidator(_stack_name, json_schema_input_type=_StackSpelling), CaseFolded
+    ] = "other"
+    """`other` takes the stack that is usual for the job, and the result names it."""
     year: Year | None = None
     """The software's vintage. By default, the newest that the calibration covers."""
     flash_attention: StrictBool | None = None
+
+
+class TrainingRecipe(Document):
+    """Any field that is left out takes the stack's default."""
+
+    optimizer: Annotated[Optimizer, CaseFolded] = "adamw"
+    master_weights: StrictBool | None = None
+    """Whether an fp32 copy of the weights and fp32 moments are kept. False is pure 16-bit training."""
+    gradient_precision: Annotated[GradientPrecision, CaseFolded] | None = None
+    fused_loss: StrictBool | None = None
+    """Whether the loss avoids whole fp32 logits."""
+    compiled: StrictBool | None = None
+    """Whether elementwise kernels are fused."""
+    offload: Annotated[list[Annotated[Offload, CaseFolded]], Field(max_length=3), BeforeValidator(_as_list)] = Field(
+        default_factory=list
+    )
+    """What is held in the host's memory."""
+
+
+class Dataset(Document):
+    examples: Annotated[Whole, Field(ge=1, le=10**15)]
+    mean_tokens: Annotated[Number, Field(ge=1, le=MAX_TOKENS)]
+    """In one example, with its prompt."""
+    epochs: Annotated[Number, Field(ge=0.001, le=10**6)] = 1
+    packed: StrictBool = True
+    """Whether examples are packed into sequences of `seq_len`. If not, each is a sequence, and is padded."""
+
+    @property
+    def tokens(self) -> int:
+        return max(round(self.examples * self.mean_tokens * self.epochs), 1)
 
 
 class TrainingLayout(Document):
@@ -34,14 +83,14 @@ class TrainingLayout(Document):
     micro_batch: Devices | None = None
     zero_stage: Annotated[Whole, Field(ge=0, le=3)] | None = None
     zero_group: Devices | None = None
-    """At stage 3, how many data-parallel ranks share one copy of the model."""
+    """How many data-parallel ranks share one copy of what ZeRO shards."""
     sequence_parallel: StrictBool | None = None
     recompute: Annotated[Recompute, CaseFolded] | None = None
 
     @model_validator(mode="after")
-    def _groups_only_at_stage_3(self) -> Self:
-        if self.zero_group is not None and self.zero_stage not in (None, 3):
-            raise SpecError.at("zero_group", "This applies only at zero_stage 3. Remove it, or set that stage.")
+    def _groups_only_with_zero(self) -> Self:
+        if self.zero_group is not None and self.zero_stage == 0:
+            raise SpecError.at("zero_group", "At zero_stage 0 nothing is sharded. Remove this, or set a higher stage.")
         return self
 
 
@@ -65,13 +114,20 @@ class TrainingSpec(Document):
     kind: Literal["training"]
     model: ModelChoice
     hardware: HardwareChoice
-    tokens: Annotated[Whole, Field(ge=1, le=10**18)]
+    tokens: Annotated[Whole, Field(ge=1, le=MAX_RUN_TOKENS)] | None = None
+    dataset: Dataset | None = None
+    """In place of `tokens`, for a fine-tune."""
     seq_len: Tokens | None = None
+    document_tokens: Tokens | None = None
+    """The mean document in a packed sequence, where attention stops at its ends."""
     global_batch: Devices | None = None
     """Sequences in one optimizer step."""
     precision: Annotated[Literal["fp32", "tf32", "bf16", "fp16", "fp8", "fp4"], CaseFolded] = "bf16"
     method: Annotated[Method, CaseFolded] = "full"
     lora_rank: Annotated[Whole, Field(ge=1, le=4096)] = 16
+    lora_targets: Annotated[LoraTargets, CaseFolded] = "all"
+    """Every linear layer, those of attention, or its query and value projections."""
+    recipe: TrainingRecipe = Field(default_factory=TrainingRecipe)
     gpus: Devices | None = None
     deadline_days: Positive | None = None
     budget_usd: Positive | None = None
@@ -88,6 +144,31 @@ class TrainingSpec(Document):
     def _is_complete(self) -> Self:
         if self.gpus is None and self.deadline_days is None and self.budget_usd is None:
             raise SpecError.at("gpus", "Give gpus, or a deadline_days or budget_usd for which to find them.")
-        if self.method == "full" and "lora_rank" in self.model_fields_set:
-            raise SpecError.at("lora_rank", "This applies only to adapters. Set method to lora or qlora.")
+        for name in ("lora_rank", "lora_targets"):
+            if self.method == "full" and name in self.model_fields_set:
+                raise SpecError.at(name, "This applies only to adapters. Set method to lora or qlora.")
         return self
+
+    @model_validator(mode="after")
+    def _has_its_data(self) -> Self:
+        if self.dataset is None:
+            if self.tokens is None:
+                raise SpecError.at("tokens", "This is required, unless a dataset is given.")
+            return self
+        if self.tokens is not None:
+            raise SpecError.at("dataset", "Give either tokens or a dataset, not both.")
+        if self.dataset.tokens > MAX_RUN_TOKENS:
+            raise SpecError.at("dataset", f"examples × mean_tokens × epochs may be at most {MAX_RUN_TOKENS:,}.")
+        if not self.dataset.packed and self.document_tokens:
+            raise SpecError.at("document_tokens", "This applies only to packed sequences. Remove it, or pack them.")
+        if not self.dataset.packed and self.dataset.mean_tokens > (self.seq_len or MAX_TOKENS):
+            raise SpecError.at("seq_len", "The mean example would be cut short. Give at least dataset.mean_tokens.")
+        return self
+
+    @property
+    def total_tokens(self) -> int:
+        return self.dataset.tokens if self.dataset else self.tokens or 0
+
+    @property
+    def is_fine_tune(self) -> bool:
+        return self.method != "full" or self.dataset is not None

@@ -141,7 +141,7 @@ def _data_traffic(workload: Workload, layouts: Layouts, stage: Stage) -> DataTra
     """
     zero, value_bytes = layouts.zero_stage, BYTES_PER_VALUE[workload.precisions.unquantized]
     defaults, blocks, ends = workload.stack.defaults, stage.blocks, stage.embedding_and_head
-    all_reduces = defaults.all_reduces_in_fp32 & (zero <= 1)
+    all_reduces = defaults.all_reduces_at_zero_1 & (zero <= 1)
     gradient_bytes = np.where(all_reduces, BYTES_PER_VALUE["fp32"], value_bytes)
     messages = np.maximum(stage.block_count, 1)  # one for each block
     sharing = sharing_ranks(workload, layouts, layouts.zero_group)
@@ -170,7 +170,7 @@ def _data_traffic(workload: Workload, layouts: Layouts, stage: Stage) -> DataTra
             2 * between_copies,
         )
     each_step_s = each_step[0]
-    if not defaults.buckets_gathers:
+    if workload.recipe.stack == "nanotron":
         gathers = np.where(zero == 1, messages * (sharing[0] - 1), 0)
         each_step_s = each_step_s + gathers * workload.constants["unbucketed_us_per_rank"] * MICRO
     return DataTraffic(

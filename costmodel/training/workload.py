@@ -4,23 +4,13 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from costmodel.core.constants import Constants
-from costmodel.core.formats import Format, Precisions, output_format
+from costmodel.core.formats import Precisions, output_format
 from costmodel.hardware.device import Device
 from costmodel.hardware.network import Fabric, Nodes
 from costmodel.models.model import Model
-from costmodel.training.spec import Method, Reliability, TrainingLayout, TrainingStack
+from costmodel.training.recipe import Recipe
+from costmodel.training.spec import Reliability, TrainingLayout
 from costmodel.training.stack import Stack
-
-
-@dataclass(frozen=True)
-class Recipe:
-    """How the model is trained. It decides the memory and the time, and writes the launch settings."""
-
-    stack: TrainingStack
-    precision: Format = "bf16"
-    method: Method = "full"
-    lora_rank: int = 0
-    """Zero in full training."""
 
 
 @dataclass(frozen=True)
@@ -33,14 +23,23 @@ class Workload:
     recipe: Recipe
     seq_len: int
     global_batch: int
+    document_tokens: float | None = None
+    """The mean document, where attention stops at its ends."""
+    packed: bool = True
+    """If not, a sequence is one document, and `seq_len` is the longest."""
+
+    @property
+    def tokens_per_sequence(self) -> float:
+        """On average, and without padding."""
+        return self.document_tokens if self.document_tokens and not self.packed else float(self.seq_len)
 
     @property
     def tokens_per_step(self) -> float:
-        return float(self.global_batch) * self.seq_len
+        return self.global_batch * self.tokens_per_sequence
 
     @cached_property
     def stack(self) -> Stack:
-        return Stack.of(self.recipe.stack, self.constants)
+        return Stack(self.recipe, self.constants)
 
     @cached_property
     def device(self) -> Device:
