@@ -10,9 +10,10 @@ from typing import TypeAlias
 import numpy as np
 
 from costmodel.core.formats import Precisions
+from costmodel.core.table import divisors
 from costmodel.core.units import Array
 from costmodel.hardware.operators import Attention
-from costmodel.models.attention import AttentionLayer
+from costmodel.models.attention import AttentionLayer, GroupedAttention
 from costmodel.models.experts import Experts
 from costmodel.models.layers import Embedding, Head, Layer
 from costmodel.models.recurrent import Recurrent
@@ -82,6 +83,27 @@ class Model:
     def splits_evenly(self, tp: Array) -> Array:
         even: Array = reduce(np.logical_and, (layer.splits_evenly(tp) for layer in self.block_layers))
         return even
+
+    @property
+    def even_splits_text(self) -> str:
+        """The numbers of GPUs that can share out the heads, such as "1, 2 or 4"."""
+        *smaller, largest = (str(tp) for tp in divisors(self.heads) if self.splits_evenly(tp))
+        return f"{', '.join(smaller)} or {largest}" if smaller else largest
+
+    def split_warnings(self, tp: int) -> list[str]:
+        """Trainers and serving engines copy a KV head only where every head gets as many GPUs as the next."""
+        for layer in self.block_layers:
+            if isinstance(layer, GroupedAttention | Recurrent) and not layer.splits_evenly(tp):
+                shared = (
+                    f"{layer.kv_heads} KV heads"
+                    if isinstance(layer, GroupedAttention)
+                    else f"{layer.heads} recurrent heads in {layer.groups} groups"
+                )
+                return [
+                    f"The model's {shared} do not divide evenly over tp {tp}, so this layout will not start. "
+                    f"Give a tp of {self.even_splits_text}."
+                ]
+        return []
 
     @cached_property
     def unmeasured(self) -> tuple[str, ...]:
