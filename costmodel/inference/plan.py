@@ -96,6 +96,7 @@ def plan_inference(job: ServingJob) -> InferenceResult:
         "ranges": ranges,
         "assumptions": job.calibration.assumptions(features) + _assumptions(job, choice, pools),
         "warnings": job.model.context_warnings(int(workload.longest_tokens))
+        + job.model.split_warnings(option["layout"]["tp"])
         + workload.device.format_warnings(precisions.compute)
         + range_warnings
         + job.calibration.warnings,

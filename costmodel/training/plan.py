@@ -12,6 +12,7 @@ from costmodel.training.memory import USABLE_SHARE
 from costmodel.training.recipe import NEWEST_YEAR, OLDEST_YEAR
 from costmodel.training.reliability import Interruptions, interruptions, spare_nodes
 from costmodel.training.result import TrainingOption, TrainingResult
+from costmodel.training.runnable import layout_warnings
 from costmodel.training.search import NO_LAYOUTS, PricedLayouts
 from costmodel.training.spec import TrainingLayout
 from costmodel.training.step import Step, training_step
@@ -87,7 +88,7 @@ def plan_training(job: TrainingJob) -> TrainingResult:
         "alternatives": training_options(job, workload, sized.options[1:]),
         "frontier": training_options(job, job.run.workload, sizing.frontier(sized.curve)),
         "gpus_at_slow_end": _gpus_at_slow_end(job, sized.curve),
-        "launch": launch(workload, chosen, max(scalar(memory.recompute_fraction) for memory in step.memories)),
+        "launch": launch(job, run, chosen, max(scalar(part.recompute_fraction) for part in step.memories), fits=fits),
         "hardware_ranking": [],
         "ranges": _ranges(job, option, mfu, speed) | ranges_around(RangeFactors(0.75, 1.5, []), **whole_run),
         "assumptions": job.calibration.assumptions(features) + _assumptions(job, workload, stops),
@@ -186,6 +187,7 @@ def _gpus_at_slow_end(job: TrainingJob, curve: PricedLayouts) -> int | None:
 def _warnings(run: TrainingRun, chosen: PricedLayouts) -> list[str]:
     workload, device = run.workload, run.workload.device
     warnings = workload.model.context_warnings(workload.seq_len) + device.format_warnings(workload.recipe.precision)
+    warnings += layout_warnings(workload, chosen)
     if USABLE_SHARE < chosen.memory_bytes[0] / device.memory_bytes <= 1:
         warnings.append(f"Less than {1 - USABLE_SHARE:.0%} of memory is free, so this may still run out.")
     if run.steps < 1:

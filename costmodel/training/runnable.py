@@ -1,14 +1,17 @@
 """Which layouts each framework can run. One rule both filters the search and warns about a layout that was given."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from costmodel.core.table import Column
 from costmodel.core.units import Array
-from costmodel.models.attention import GroupedAttention
+from costmodel.models.attention import GroupedAttention, SparseAttention
+from costmodel.models.experts import Experts
+from costmodel.models.layers import Mlp
 from costmodel.models.model import Model
 from costmodel.models.recurrent import GatedDelta, Mamba2
 from costmodel.training.frameworks import Framework, framework_of, torchtitan_flavor
@@ -27,27 +30,48 @@ class Rule(NamedTuple):
 def runnable(workload: Workload, layouts: Layouts) -> Layouts:
     """The layouts that the stack runs as they are priced.
 
-    A rule that none of them keeps is passed over, so that some are always left. `broken_rules` then names it.
+    A rule that none of them keeps is passed over, so that some are always left. `layout_warnings` then names it.
     """
-    kept, framework = np.full(len(layouts), True), framework_of(workload)
-    if framework is None:
-        return layouts
-    for holds in (*(rule.holds for rule in _RULES[framework](workload, layouts)), *_as_priced(framework, layouts)):
-        if (narrower := kept & np.asarray(holds, dtype=bool)).any():
+    kept = np.full(len(layouts), True)
+    for holds in _conditions(workload, layouts):
+        if (narrower := kept & holds).any():
             kept = narrower
     return layouts if kept.all() else layouts[kept]
 
 
+def starts(workload: Workload, layouts: Layouts) -> NDArray[np.bool_]:
+    """Whether each layout keeps every rule of its stack."""
+    kept = np.full(len(layouts), True)
+    for rule in _rules(workload, layouts, framework_of(workload)):
+        kept &= np.asarray(rule.holds, dtype=bool)
+    return kept
+
+
+def layout_warnings(workload: Workload, layout: Layouts) -> list[str]:
+    return broken_rules(workload, layout, framework_of(workload))
+
+
 def broken_rules(workload: Workload, layout: Layouts, framework: Framework | None) -> list[str]:
     """Why the framework would refuse this one layout, and what it would accept."""
-    rules = _RULES[framework](workload, layout) if framework else ()
-    advice = [rule.advice for rule in rules if not np.all(rule.holds)]
+    advice = [rule.advice for rule in _rules(workload, layout, framework) if not np.all(rule.holds)]
     uneven = workload.model.split_warnings(int(layout.tp[0]))
     return uneven + [text if isinstance(text, str) else text() for text in advice]
 
 
-def _as_priced(framework: Framework, layouts: Layouts) -> Iterator[Array]:
-    """Leaves out what starts, but only comes near what is priced. A spec may still ask for it."""
+def has_windows(workload: Workload) -> bool:
+    """Whether some attention has sinks or a window shorter than the sequence, which a ring of ranks cannot compute."""
+    grouped = (layer for layer in workload.model.block_layers if isinstance(layer, GroupedAttention))
+    return any(layer.sinks or (layer.window or workload.seq_len) < workload.seq_len for layer in grouped)
+
+
+def _rules(workload: Workload, layouts: Layouts, framework: Framework | None) -> Iterable[Rule]:
+    return _RULES[framework](workload, layouts) if framework else ()
+
+
+def _conditions(workload: Workload, layouts: Layouts) -> Iterator[NDArray[np.bool_]]:
+    framework = framework_of(workload)
+    yield from (np.asarray(rule.holds, dtype=bool) for rule in _rules(workload, layouts, framework))
+    # These start, but only come near what is priced. A spec may still ask for them.
     if framework in ("trainer", "deepspeed"):
         yield layouts.recompute != SELECTIVE
     if framework == "deepspeed":
@@ -59,7 +83,7 @@ def _megatron(workload: Workload, layouts: Layouts) -> Iterator[Rule]:
     parts = np.where(layouts.sequence_parallel, tp, 1) * cp
     parts = np.where((cp > 1) & (parts / cp % 2 == 1), 2 * parts, parts)
     yield _sequence_rule("Megatron-LM", workload, layouts, parts)
-    yield from _megatron_layer_rules(model, layouts)
+    yield from _megatron_layer_rules(workload, layouts)
 
     count, group = micro_batches(workload, layouts), interleaving_group(workload, layouts)
     yield Rule(
@@ -82,16 +106,14 @@ def _megatron(workload: Workload, layouts: Layouts) -> Iterator[Rule]:
         )
 
 
-def _megatron_layer_rules(model: Model, layouts: Layouts) -> Iterator[Rule]:
-    tp, cp = layouts.tp, layouts.cp
-    for layer in model.block_layers:
-        if isinstance(layer, GroupedAttention) and (layer.window or layer.sinks):
-            yield Rule(
-                (cp == 1) | (layer.kv_heads % (tp * cp) == 0),
-                "With windowed attention, Megatron-LM's context parallelism shares out the KV heads. "
-                f"Give cp 1, or a tp × cp that divides {layer.kv_heads}.",
-            )
-            break
+def _megatron_layer_rules(workload: Workload, layouts: Layouts) -> Iterator[Rule]:
+    model, tp, cp = workload.model, layouts.tp, layouts.cp
+    if has_windows(workload):
+        yield Rule(
+            (cp == 1) | (_kv_heads(model) % (tp * cp) == 0),
+            "With windowed attention, Megatron-LM's context parallelism shares out the KV heads. "
+            f"Give cp 1, or a tp × cp that divides {_kv_heads(model)}.",
+        )
     for layer in model.block_layers:
         if isinstance(layer, Mamba2):
             yield Rule(
@@ -99,6 +121,16 @@ def _megatron_layer_rules(model: Model, layouts: Layouts) -> Iterator[Rule]:
                 f"Megatron-LM shares out Mamba's groups and heads. Give a tp that divides {layer.groups}, "
                 f"and a tp × cp that divides {layer.heads}.",
             )
+        if isinstance(layer, Mlp | Experts):
+            width, ranks = (
+                (layer.width, tp) if isinstance(layer, Mlp) else (layer.expert.width, layouts.expert_tp(model))
+            )
+            if width % 1 == 0:  # a typical model's width is rounded to suit
+                yield Rule(
+                    width % ranks == 0, f"Megatron-LM splits an MLP evenly. Give a tp that divides {width:,.0f}."
+                )
+        if isinstance(layer, SparseAttention):
+            yield Rule(cp == 1, "Megatron-LM has no context ring for sparse attention. Give cp 1.")
         if isinstance(layer, GatedDelta):
             yield Rule(
                 layer.groups % (tp * cp) == 0,
@@ -118,7 +150,7 @@ def _megatron_layer_rules(model: Model, layouts: Layouts) -> Iterator[Rule]:
 def _torchtitan(workload: Workload, layouts: Layouts) -> Iterator[Rule]:
     model, tp, pp, cp = workload.model, layouts.tp, layouts.pp, layouts.cp
     yield _sequence_rule("torchtitan", workload, layouts, 2 * tp * cp)
-    if kv_heads := math.gcd(*(layer.kv_heads for layer in model.block_layers if isinstance(layer, GroupedAttention))):
+    if kv_heads := _kv_heads(model):
         yield Rule(kv_heads % tp == 0, f"torchtitan does not copy KV heads. Give a tp that divides {kv_heads}.")
     yield Rule(
         (tp == 1) | (layouts.sequence_parallel > 0),
@@ -196,6 +228,11 @@ _RULES: dict[Framework, Callable[[Workload, Layouts], Iterator[Rule]]] = {
     "trainer": _trainer,
     "deepspeed": _deepspeed,
 }
+
+
+def _kv_heads(model: Model) -> int:
+    """Zero where there is no grouped attention."""
+    return math.gcd(*(layer.kv_heads for layer in model.block_layers if isinstance(layer, GroupedAttention)))
 
 
 def _sequence_rule(name: str, workload: Workload, layouts: Layouts, parts: Column) -> Rule:

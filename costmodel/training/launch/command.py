@@ -1,0 +1,148 @@
+"""What every framework's command is written from, and how it becomes one line of shell under torchrun."""
+
+import json
+import math
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from costmodel.core.units import scalar
+from costmodel.training.job import TrainingJob
+from costmodel.training.layouts import Layouts, TrainingLayoutFields
+from costmodel.training.memory import micro_batches
+from costmodel.training.spec import Dataset
+from costmodel.training.workload import TrainingRun, Workload
+
+TORCH_DTYPES = {"bf16": "bfloat16", "fp16": "float16", "fp32": "float32", "tf32": "float32"}
+
+Flags = dict[str, object]
+"""True is a bare flag, False and None leave it out, a list is several words and a dict is JSON."""
+
+
+class UnsupportedError(Exception):
+    """The framework cannot run what was priced. The message is the plan's note."""
+
+
+@dataclass(frozen=True)
+class Variable:
+    """A shell variable, for what a plan cannot know. Every other word is quoted."""
+
+    name: str
+
+
+MODEL, DATASET, OUTPUT = Variable("MODEL"), Variable("DATASET"), Variable("OUTPUT")
+
+
+@dataclass(frozen=True)
+class PricedRun:
+    workload: Workload
+    chosen: Layouts
+    """One row."""
+    recompute_fraction: float
+    """On the stage that recomputes most."""
+    steps: int
+    dataset: Dataset | None
+    model_type: str | None
+    """Hugging Face's name for the architecture, where the model came from a config."""
+
+    @classmethod
+    def of(cls, job: TrainingJob, run: TrainingRun, chosen: Layouts, recompute_fraction: float) -> "PricedRun":
+        given = job.spec.model
+        config = job.named.entries.models[given].hf_config if isinstance(given, str) else given.hf_config
+        model_type = config["model_type"] if config else None
+        return cls(run.workload, chosen, recompute_fraction, math.ceil(run.steps), job.spec.dataset, model_type)
+
+    @cached_property
+    def layout(self) -> TrainingLayoutFields:
+        return self.chosen.row(0)
+
+    @property
+    def gpus(self) -> int:
+        return int(self.chosen.gpus[0])
+
+    @property
+    def dp(self) -> int:
+        return int(self.chosen.dp[0])
+
+    @property
+    def dp_shard(self) -> int:
+        return int(self.chosen.zero_group[0]) if self.layout["zero_stage"] else 1
+
+    @property
+    def dp_replicate(self) -> int:
+        return self.dp // self.dp_shard
+
+    @property
+    def expert_tp(self) -> int:
+        return int(self.chosen.expert_tp(self.workload.model)[0])
+
+    @property
+    def micro_batches(self) -> int:
+        return int(scalar(micro_batches(self.workload, self.chosen)))
+
+    def recomputed(self, blocks: int) -> int:
+        """The fewest of this many blocks that cover the priced fraction."""
+        return math.ceil(round(self.recompute_fraction * blocks, 6))
+
+
+@dataclass(frozen=True)
+class Command:
+    program: list[str]
+    flags: Flags
+    notes: list[str]
+    environment: dict[str, object] = field(default_factory=dict)
+
+    def line(self, priced: PricedRun) -> str:
+        assignments = [f"{name}={_word(value)}" for name, value in self.environment.items()]
+        return " ".join(
+            [*assignments, "torchrun", shell_words(_nodes(priced)[0]), *self.program, shell_words(self.flags)]
+        )
+
+    def note(self, priced: PricedRun) -> str:
+        return " ".join([*self.notes, *_nodes(priced)[1]])
+
+
+def _nodes(priced: PricedRun) -> tuple[Flags, list[str]]:
+    """torchrun's flags, and what to set for them."""
+    per_node = priced.workload.nodes.gpus_per_node
+    if priced.gpus <= per_node:
+        return {"nnodes": 1, "nproc_per_node": priced.gpus}, []
+    nodes, on_last = math.ceil(priced.gpus / per_node), priced.gpus % per_node
+    flags: Flags = {
+        "nnodes": nodes,
+        "nproc_per_node": Variable("NODE_GPUS") if on_last else per_node,
+        "node_rank": Variable("NODE_RANK"),
+        "master_addr": Variable("MASTER_ADDR"),
+    }
+    notes = [f"Run it on each of {nodes:,} nodes, with NODE_RANK from 0 and MASTER_ADDR the first node's address."]
+    return flags, notes + [f"NODE_GPUS is {per_node}, and {on_last} on the last node."] * (on_last > 0)
+
+
+def shell_words(flags: Flags) -> str:
+    def words() -> Iterator[str]:
+        for name, value in flags.items():
+            if value is not None and value is not False:
+                yield f"--{name}"
+                if value is not True:
+                    yield from map(_word, value if isinstance(value, list) else [value])
+
+    return " ".join(words())
+
+
+def _word(value: object) -> str:
+    if isinstance(value, Variable):
+        return f'"${value.name}"'
+    return shlex.quote(json.dumps(value, separators=(",", ":")) if isinstance(value, dict) else str(value))
+
+
+def refuse(name: str, lacks: dict[str, object]) -> None:
+    """Raises `UnsupportedError` if the plan needs any of the things that the framework lacks."""
+    if needed := [what for what, is_needed in lacks.items() if is_needed]:
+        raise UnsupportedError(f"{name} has no {', and no '.join(needed)}.")
+
+
+def extra_recompute_notes(checkpointed: int, priced: int) -> list[str]:
+    """For frameworks that can checkpoint only every n-th layer."""
+    note = f"It checkpoints {checkpointed} layers where {priced} were priced, so it will be a little slower."
+    return [note] * (checkpointed > priced)

@@ -1,0 +1,136 @@
+"""TRL's SFT script, which the Trainer and DeepSpeed share: the data, the adapters and the kernels."""
+
+import math
+
+from costmodel.core.formats import is_low_precision
+from costmodel.models.attention import GroupedAttention, LatentAttention
+from costmodel.training.launch.command import (
+    DATASET,
+    MODEL,
+    OUTPUT,
+    TORCH_DTYPES,
+    Command,
+    Flags,
+    PricedRun,
+    extra_recompute_notes,
+    refuse,
+)
+
+_FUSED_QKV = {
+    "phi3": ["qkv_proj", "o_proj"],
+    "gpt2": ["c_attn", "attn.c_proj"],
+    "mpt": ["Wqkv", "out_proj"],
+    **{name: ["query_key_value", "dense"] for name in ("bloom", "falcon", "gpt_neox")},
+}
+_OUTPUT_PROJECTIONS = {"gptj": "out_proj", "opt": "out_proj"}
+_WITHOUT_FLASH_ATTENTION = ("bloom", "mpt")
+
+
+def sft_command(priced: PricedRun, weights_dtype: str, own_flags: Flags, environment: dict[str, object]) -> Command:
+    """`own_flags` and `environment` say how the model is sharded."""
+    workload, recipe, dataset = priced.workload, priced.workload.recipe, priced.dataset
+    refuse(
+        "TRL",
+        {
+            f"flag for training in {recipe.precision}": is_low_precision(recipe.precision),
+            "Muon": recipe.optimizer == "muon",
+            "4-bit experts (bitsandbytes leaves them in 16 bits)": recipe.method == "qlora" and workload.model.experts,
+            "flash attention for this model": recipe.flash_attention and priced.model_type in _WITHOUT_FLASH_ATTENTION,
+        },
+    )
+    recompute_flags, recompute_notes = _recompute(priced)
+    flags: Flags = {
+        "model_name_or_path": MODEL,
+        "dataset_name": DATASET,
+        "output_dir": OUTPUT,
+        **({"num_train_epochs": f"{dataset.epochs:g}"} if dataset else {"max_steps": priced.steps}),
+        "max_length": workload.seq_len,
+        "packing": workload.packed,
+        # Its default strategy, best fit, keeps attention inside each document.
+        "packing_strategy": "wrapped" if workload.packed and not workload.document_tokens else None,
+        "per_device_train_batch_size": priced.layout["micro_batch"],
+        "gradient_accumulation_steps": priced.micro_batches,
+        "dtype": weights_dtype,
+        "bf16": "true" if recipe.precision == "bf16" else "false",
+        "fp16": recipe.precision == "fp16",
+        "tf32": "true" if recipe.precision == "tf32" else None,
+        "attn_implementation": _attention(priced),
+        "optim": "adamw_bnb_8bit" if recipe.optimizer == "adamw_8bit" else None,
+        "use_liger_kernel": recipe.compiled and recipe.fused_loss,
+        "torch_compile": recipe.compiled and not recipe.fused_loss,
+        **recompute_flags,
+        **_adapter_flags(priced),
+    }
+    notes = [
+        "MODEL and DATASET are Hugging Face names or folders, and OUTPUT is a folder. Set your own learning rate.",
+        *["It goes on from MODEL's weights."] * (not dataset and not recipe.lora_rank),
+        *["TRL always fuses the loss, so it needs less memory than was priced."] * (not recipe.fused_loss),
+        *recompute_notes,
+    ]
+    return Command(["-m", "trl.scripts.sft"], flags | own_flags, notes, environment)
+
+
+def _attention(priced: PricedRun) -> str | None:
+    """PyTorch's own kernel is the default. It has no sinks, and computes the whole of a masked square."""
+    workload = priced.workload
+    if not workload.recipe.flash_attention:
+        return "eager"
+    if any(isinstance(layer, GroupedAttention) and layer.sinks for layer in workload.model.block_layers):
+        return "flex_attention"
+    has_kernel = workload.nodes.sheet.family != "volta" and TORCH_DTYPES[workload.precisions.unquantized] != "float32"
+    return "flash_attention_2" if has_kernel and workload.packed and workload.document_tokens else None
+
+
+def _recompute(priced: PricedRun) -> tuple[Flags, list[str]]:
+    """The Trainer checkpoints the first layer and every n-th after it."""
+    blocks, offloaded = len(priced.workload.model.blocks), "activations" in priced.workload.recipe.offload
+    needed = 0 if priced.layout["recompute"] == "none" else max(priced.recomputed(blocks), 1)
+    if not needed:
+        return {"gradient_checkpointing": "false", "activation_offloading": offloaded}, []
+    every = max(n for n in range(1, blocks + 1) if math.ceil(blocks / n) >= needed)
+    flags: Flags = {
+        "gradient_checkpointing": "true",
+        "gradient_checkpointing_kwargs": {"every_n_layers": every} if every > 1 else None,
+        "activation_offloading": offloaded,
+    }
+    return flags, extra_recompute_notes(math.ceil(blocks / every), needed)
+
+
+def _adapter_flags(priced: PricedRun) -> Flags:
+    workload, recipe = priced.workload, priced.workload.recipe
+    if not recipe.lora_rank:
+        return {}
+    flags: Flags = {
+        "use_peft": True,
+        "lora_r": recipe.lora_rank,
+        "lora_alpha": 2 * recipe.lora_rank,
+        "lora_dropout": 0,
+        "lora_target_modules": _target_modules(priced),
+        "learning_rate": 2e-4,
+    }
+    if recipe.method == "qlora":
+        # Only weights that are stored as floats can be sharded.
+        storage = TORCH_DTYPES[workload.precisions.unquantized] if priced.layout["zero_stage"] >= 2 else None
+        flags |= {"load_in_4bit": True, "use_bnb_nested_quant": True, "bnb_4bit_quant_storage": storage}
+    return flags
+
+
+def _target_modules(priced: PricedRun) -> list[str]:
+    targets, model_type = priced.workload.recipe.lora_targets, priced.model_type or ""
+    if targets == "all":
+        return ["all-linear"]
+    latent = next((layer for layer in priced.workload.model.block_layers if isinstance(layer, LatentAttention)), None)
+    refuse(
+        "This model",
+        {"separate query and value projections to adapt": targets == "qv" and (latent or model_type in _FUSED_QKV)},
+    )
+    if latent:
+        return [
+            *(["q_a_proj", "q_b_proj"] if latent.query_rank else ["q_proj"]),
+            "kv_a_proj_with_mqa",
+            "kv_b_proj",
+            "o_proj",
+        ]
+    if targets == "qv":
+        return ["q_proj", "v_proj"]
+    return _FUSED_QKV.get(model_type, ["q_proj", "k_proj", "v_proj", _OUTPUT_PROJECTIONS.get(model_type, "o_proj")])
