@@ -45,12 +45,16 @@ def _pick(row: Row, names: str) -> Row:
 
 
 def _training_spec(row: Row) -> Row:
-    layout = _pick(row, "tp pp vpp cp ep micro_batch zero_stage sequence_parallel recompute")
-    return _pick(row, "precision seq_len global_batch gpus") | {
+    layout = _pick(row, "tp pp vpp cp ep micro_batch zero_stage zero_group sequence_parallel recompute")
+    if row["zero_stage"] == "3":
+        layout["zero_group"] = row["zero_group"] or row["dp"]
+    offload = [part for part in (row.get("offload") or "").split("+") if part not in ("", "none")]
+    return _pick(row, "precision seq_len global_batch gpus method lora_rank lora_targets") | {
         "model": {"hf_config": model_shapes()[row["model"]]},
         "tokens": "100B",
         "stack": {"name": row["framework"]} | _pick(row, "year flash_attention"),
-        "layout": layout | {"zero_group": (row["zero_group"] or row["dp"]) if row["zero_stage"] == "3" else None},
+        "recipe": _pick(row, "optimizer master_weights fused_loss compiled") | {"offload": offload},
+        "layout": layout,
     }
 
 

@@ -136,6 +136,8 @@ def resolve_hardware(choice: str | InlineHardware, catalog: Catalog, field: str 
         sheet=sheet,
         gpus_per_node=gpus_per_node,
         network_gbit_per_gpu=network_gbit,
+        host_memory_gib=given.host_memory_gib,
+        host_link_gb_s=given.host_link_gb_s,
         rate=rate,
         node_assumptions=node_assumptions,
         entries=Catalog(

@@ -44,6 +44,10 @@ class InlineHardware(Document):
     """An accelerator's or a cluster's key, or a datasheet."""
     gpus_per_node: Devices | None = None
     node_network_gbit_per_gpu: Figure | None = None
+    host_memory_gib: Figure | None = None
+    """A node's own memory, which limits what training can offload."""
+    host_link_gb_s: Figure | None = None
+    """Between one GPU and its host, one way. By default, the accelerator's PCIe or NVLink-C2C."""
     price: Reference | None = None
     """A price's key."""
     usd_per_gpu_hour: UsdPerHour | None = None

@@ -1,6 +1,6 @@
 """Collectives as latency plus bandwidth, on the links that a group of GPUs really spans."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
@@ -12,6 +12,10 @@ from costmodel.hardware.datasheet import Datasheet, Topology
 Collective = Literal["all_reduce", "all_gather", "reduce_scatter", "all_to_all", "send_recv"]
 
 DEFAULT_LINK_GB_S = 32.0  # PCIe 4 x16
+HOST_LINK_GB_S = {"volta": 15.75, "hopper": 64.0, "blackwell": 64.0}
+"""PCIe x16 of each family's generation, where that is not the fourth."""
+GRACE_LINK_GB_S = {"gh200": 450.0, "gb200": 225.0, "gb300": 225.0}
+"""NVLink-C2C to a Grace CPU, which two Blackwell GPUs share."""
 LOW_LATENCY_PROTOCOL_BYTES = 2**16
 TORUS_RANKS_FOR_ALL_LINKS = 64  # 4 × 4 × 4, the smallest slice that wraps around on every axis
 
@@ -35,6 +39,16 @@ class Nodes:
     sheet: Datasheet
     gpus_per_node: int
     network_gbit_per_gpu: float
+    host_memory_gib: float | None = field(default=None, kw_only=True)
+    host_link_gb_s: float | None = field(default=None, kw_only=True)
+
+    @property
+    def host_link_bytes_per_s(self) -> float:
+        """Between one GPU and its host's memory, one way."""
+        sheet = self.sheet
+        own_pcie = sheet.scale_up_gb_s_per_direction if sheet.scale_up_topology == "pcie" else None
+        usual = GRACE_LINK_GB_S.get(sheet.key) or own_pcie or HOST_LINK_GB_S.get(sheet.family, DEFAULT_LINK_GB_S)
+        return (self.host_link_gb_s or usual) * GIGA
 
     @property
     def domain_gpus(self) -> int:

@@ -100,9 +100,10 @@ class GroupedAttention(AttentionLayer):
 
     def linears(self, split: Split) -> list[Linear]:
         query = self._query_width(split)
-        projected = (1 + self.output_gate) * query + self.kv_projections / 2 * self.kv_values_per_token(split)
+        key = self.kv_values_per_token(split) / 2
+        parts = (("query", (1 + self.output_gate) * query), ("key", key), ("value", key))[: 1 + self.kv_projections]
         return [
-            Linear("attention qkv", self.hidden, projected, self.qkv_bias),
+            Linear("attention qkv", self.hidden, sum(outputs for _, outputs in parts), self.qkv_bias, parts=parts),
             Linear("attention output", query, self.hidden, self.output_bias),
         ]
 
@@ -147,11 +148,12 @@ class LatentAttention(AttentionLayer):
 
     def linears(self, split: Split) -> list[Linear]:
         heads = self.heads / split.tp
-        latents = (self.query_rank or 0) + self.kv_values_per_token(split)
+        query, kv = heads * self._query_dim, heads * (self.nope_dim + self.value_dim)
+        latents = tuple(("latent", rank) for rank in (self.query_rank, self.kv_values_per_token(split)) if rank)
         return [
-            Linear("attention latents", self.hidden, latents, self.bias),
-            Linear("attention query", self.query_rank or self.hidden, heads * self._query_dim),
-            Linear("attention kv", self.kv_rank, heads * (self.nope_dim + self.value_dim)),
+            Linear("attention latents", self.hidden, sum(rank for _, rank in latents), self.bias, parts=latents),
+            Linear("attention query", self.query_rank or self.hidden, query, parts=(("query", query),)),
+            Linear("attention kv", self.kv_rank, kv, parts=(("value", kv),)),
             Linear("attention output", heads * self.value_dim, self.hidden, self.bias),
         ]
 

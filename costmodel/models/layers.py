@@ -19,6 +19,8 @@ class Linear:
     quantized: bool = True
     routed: bool = False
     copies: Array = 1.0
+    parts: tuple[tuple[str, Array], ...] = ()
+    """Where this is several of a checkpoint's matrices side by side, the name and the outputs of each."""
 
     @property
     def weights(self) -> Array:
@@ -191,7 +193,9 @@ class Mlp(Layer):
     def linears(self, split: Split) -> list[Linear]:
         width = self.width / split.tp
         return [
-            Linear("mlp up", self.hidden, (1 + self.gated) * width, self.bias),
+            Linear(
+                "mlp up", self.hidden, (1 + self.gated) * width, self.bias, parts=(("up", width),) * (1 + self.gated)
+            ),
             Linear("mlp down", width, self.hidden, self.bias),
         ]
 

@@ -127,7 +127,7 @@ class Model:
     def state_bytes(self, precisions: Precisions, split: Split = UNSPLIT) -> Array:
         return self.sum_over_blocks(lambda layer: layer.state_bytes(split, precisions))
 
-    def forward_flops(self, seq_len: int, *, causal: bool) -> ForwardFlops:
+    def forward_flops(self, seq_len: float, *, causal: bool) -> ForwardFlops:
         """For one sequence, with logits for every token. Without `causal`, the full attention square is counted."""
         work = Work((Sequences.training(1.0, float(seq_len)),), scores="causal" if causal else "full_square")
         layers = attention = 0.0

@@ -23,8 +23,9 @@ class RunFlops:
 
 
 def run_flops(workload: Workload, tokens: int) -> RunFlops:
-    model, sequences = workload.model, tokens / workload.seq_len
-    work = Work((Sequences.training(1.0, float(workload.seq_len)),))
+    """Padding, and pairs of tokens in different documents, are not needed work."""
+    model, length = workload.model, workload.document_tokens or workload.seq_len
+    sequences, work = tokens / length, Work((Sequences.training(1.0, float(length)),))
     matmuls = model.sum_over_layers(
         lambda layer: sum(
             op.flops + sum(gradient.flops for gradient in gradients)
@@ -32,7 +33,7 @@ def run_flops(workload: Workload, tokens: int) -> RunFlops:
             if not isinstance(op, Attention)
         )
     )
-    causal, full = (model.forward_flops(workload.seq_len, causal=causal).attention for causal in (True, False))
+    causal, full = (model.forward_flops(length, causal=causal).attention for causal in (True, False))
     return RunFlops(
         six_nd=6.0 * model.params_active * tokens,
         matmuls=float(matmuls) * sequences,

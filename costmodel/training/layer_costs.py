@@ -10,7 +10,7 @@ from costmodel.core.formats import BYTES_PER_VALUE, Precisions
 from costmodel.core.units import Array
 from costmodel.hardware.network import Group, collective_s, exposed_s, sent_bytes
 from costmodel.hardware.operators import Attention, Elementwise, Matmul, Operator, Scan, operator_s
-from costmodel.models.attention import AttentionLayer
+from costmodel.models.attention import AttentionLayer, LatentAttention
 from costmodel.models.experts import Experts
 from costmodel.models.layers import Layer, Linear
 from costmodel.models.model import relative_launch_cost
@@ -18,6 +18,7 @@ from costmodel.models.recurrent import Recurrent
 from costmodel.models.roofline import OperatorPoint, operator_points
 from costmodel.models.work import Sequences, Split, Work
 from costmodel.training.layouts import Layouts
+from costmodel.training.recipe import Recipe
 from costmodel.training.workload import Workload
 
 NF4_BYTES = 4.127 / 8  # QLoRA's 4-bit weights with their doubly quantized scales
@@ -43,7 +44,8 @@ class Cost(NamedTuple):
     dense_params: Array = 0.0
     """Trained parameters outside the routed experts."""
     routed_params: Array = 0.0
-    frozen_bytes: Array = 0.0
+    dense_frozen_bytes: Array = 0.0
+    routed_frozen_bytes: Array = 0.0
     saved_bytes: Array = 0.0
     """Activations kept for the backward pass."""
     selective_bytes: Array = 0.0
@@ -63,7 +65,16 @@ def weighted_sum(costs: Iterable[tuple[Array, Cost]]) -> Cost:
 
 def micro_batch_work(workload: Workload, layouts: Layouts) -> Work:
     """Context parallelism gives each rank an equal share of every sequence's tokens and of its attention."""
-    sequences = Sequences.training(layouts.micro_batch / layouts.cp, float(workload.seq_len))
+    count = layouts.micro_batch / layouts.cp
+    if workload.packed:
+        # Only flash attention skips the pairs that lie in different documents.
+        sequences = (
+            workload.documents(count)
+            if workload.recipe.flash_attention
+            else Sequences.training(count, float(workload.seq_len))
+        )
+    else:
+        sequences = Sequences.training(count, workload.padded_tokens(layouts.micro_batch))
     return Work((sequences,), layouts.split(workload.model), workload.precisions, workload.device.kernels.scores)
 
 
@@ -74,45 +85,48 @@ def forward_points(workload: Workload, chosen: Layouts) -> list[OperatorPoint]:
 
 def training_operators(workload: Workload, layer: Layer, work: Work) -> Iterator[tuple[Operator, list[Operator]]]:
     """Each forward operator with those of its backward pass. Frozen weights need no gradient of their own."""
-    adapted = (
-        {linear.name for linear in layer.linears(work.split) if linear.quantized} if workload.recipe.lora_rank else ()
-    )
+    recipe = workload.recipe
+    linears = {linear.name: linear for linear in layer.linears(work.split)} if recipe.lora_rank else {}
     for op in layer.operators(work):
         if isinstance(op, Attention):
-            yield op, [op.gradient(flash=workload.recipe.flash_attention)]
+            yield op, [op.gradient(flash=recipe.flash_attention)]
         elif isinstance(op, Elementwise | Scan):
             yield op, [op.gradient()]
-        elif not workload.recipe.lora_rank:
+        elif not recipe.lora_rank:
             yield op, [op.input_gradient(), op.weight_gradient(), *_accumulation(workload, op)]
         else:
             yield op, [op.input_gradient()]
-            if op.name in adapted:
-                yield from _adapter_operators(workload, op)
+            if op.name in linears:
+                yield from _adapter_operators(workload, linears[op.name], op)
 
 
 def _accumulation(workload: Workload, op: Matmul) -> list[Operator]:
     """Plain PyTorch adds a weight's gradient to its buffer in a kernel of its own."""
     if workload.stack.runtime != "eager":
         return []
-    return [
-        Elementwise(
-            "accumulate",
-            op.groups * op.n * op.k * (op.output_size + BYTES_PER_VALUE[workload.recipe.gradient_precision]),
-        )
-    ]
+    return [Elementwise("accumulate", op.groups * op.n * op.k * (op.output_size + workload.recipe.gradient_bytes))]
 
 
-def _adapter_operators(workload: Workload, frozen: Matmul) -> Iterator[tuple[Operator, list[Operator]]]:
-    unquantized = Precisions(workload.precisions.unquantized, workload.precisions.unquantized)
-    for linear in (
-        Linear("adapter", frozen.k, workload.recipe.lora_rank),
-        Linear("adapter", workload.recipe.lora_rank, frozen.n),
-    ):
-        op = linear.matmul(frozen.m, unquantized, frozen.groups)
-        yield op, [op.input_gradient(), op.weight_gradient()]
-    merge = Elementwise("adapter", frozen.groups * frozen.m * frozen.n * frozen.output_size)
-    yield merge, [merge]
-    if workload.recipe.method == "qlora":
+def adapted_outputs(recipe: Recipe, linear: Linear) -> list[Array]:
+    """The outputs of each of this layer's matrices that gets an adapter. Routers and the head never do."""
+    if not linear.quantized or (recipe.lora_targets != "all" and not linear.name.startswith("attention")):
+        return []
+    parts = linear.parts or ((linear.name, linear.outputs),)
+    return [outputs for name, outputs in parts if recipe.lora_targets != "qv" or name in ("query", "value")]
+
+
+def _adapter_operators(workload: Workload, linear: Linear, frozen: Matmul) -> Iterator[tuple[Operator, list[Operator]]]:
+    unquantized, rank = (
+        Precisions(workload.precisions.unquantized, workload.precisions.unquantized),
+        workload.recipe.lora_rank,
+    )
+    for outputs in adapted_outputs(workload.recipe, linear):
+        for half in (Linear("adapter", frozen.k, rank), Linear("adapter", rank, outputs)):
+            op = half.matmul(frozen.m, unquantized, frozen.groups)
+            yield op, [op.input_gradient(), op.weight_gradient()]
+        merge = Elementwise("adapter", frozen.groups * frozen.m * outputs * frozen.output_size)
+        yield merge, [merge]
+    if workload.recipe.method == "qlora" and linear.quantized:
         unpack = Elementwise("dequantize", frozen.groups * frozen.n * frozen.k * (NF4_BYTES + frozen.output_size))
         yield unpack, [unpack]
 
@@ -138,41 +152,66 @@ def _layer_cost(workload: Workload, layer: Layer, work: Work, layouts: Layouts) 
         forward_s[type(op)] = forward_s[type(op)] + operator_s(op, workload.device)
         backward_s = backward_s + sum(operator_s(gradient, workload.device) for gradient in gradients)
 
-    saved = layer.saved(work.split)
-    if stack.runtime == "eager":  # keeps a matmul's input in 16 bits, and often as it was gathered
-        gathered = layer.saved(replace(work.split, sequence_parallel=False)).linear_inputs - saved.linear_inputs
-        input_bytes = (saved.linear_inputs + workload.constants["gathered_input_share"] * gathered) * work.value_bytes
-    else:
-        input_bytes = saved.linear_inputs * BYTES_PER_VALUE[workload.precisions.activations]
-    score_bytes = 0.0 if workload.recipe.flash_attention else saved.score_rows * workload.seq_len * SCORE_BYTES
+    saved_bytes, selective_bytes = _saved_bytes_per_token(workload, layer, work)
+    longest_tokens = layouts.micro_batch / layouts.cp * workload.seq_len
     # Selective recomputation began as attention alone. Later it came to mean the norms and activations.
     recomputes_attention = not (stack.recomputes_to_fit and workload.recipe.flash_attention)
     cost = Cost(
         forward_s=sum(forward_s.values()),
         backward_s=backward_s,
-        selective_s=recomputes_attention * forward_s[Attention] + stack.recomputes_to_fit * forward_s[Elementwise],
-        saved_bytes=work.tokens * (saved.other * work.value_bytes + input_bytes + score_bytes),
-        selective_bytes=work.tokens * (stack.recomputes_to_fit * input_bytes + score_bytes),
+        selective_s=recomputes_attention * forward_s[Attention]
+        + _recomputes_inputs(workload, layer) * forward_s[Elementwise],
+        saved_bytes=longest_tokens * saved_bytes,
+        selective_bytes=longest_tokens * selective_bytes,
     )
     traffic = _layer_traffic(workload, layer, work, layouts, cost.forward_s + backward_s, 3 * forward_s[Attention])
-    return _with_params(cost, workload, layer, work.split)._replace(**traffic)
+    return _with_params(cost, workload.recipe, layer, work.split)._replace(**traffic)
 
 
-def adapter_params(workload: Workload, layer: Layer, split: Split) -> Array:
-    """Every linear layer but the routers and the head gets a pair of low-rank matrices."""
-    adapted = (linear for linear in layer.linears(split) if linear.quantized)
-    return sum(linear.copies * workload.recipe.lora_rank * (linear.inputs + linear.outputs) for linear in adapted)
+def _recomputes_inputs(workload: Workload, layer: Layer) -> bool:
+    """Whether selective recomputation rebuilds this layer's matmul inputs. Megatron's fused dense layers keep theirs."""
+    stack = workload.stack
+    return stack.recomputes_to_fit and (stack.runtime != "fused" or isinstance(layer, Experts | LatentAttention))
 
 
-def _with_params(cost: Cost, workload: Workload, layer: Layer, split: Split) -> Cost:
-    params, routed = layer.params(split), layer.routed_params(split)
-    if not workload.recipe.lora_rank:
-        return cost._replace(dense_params=params - routed, routed_params=routed)
-    nf4_weights = sum(linear.weights for linear in layer.linears(split) if linear.quantized) * (
-        workload.recipe.method == "qlora"
+def _saved_bytes_per_token(workload: Workload, layer: Layer, work: Work) -> tuple[Array, Array]:
+    """What is kept for the backward pass, and the part of it that selective recomputation frees."""
+    recipe, saved = workload.recipe, layer.saved(work.split)
+    other_bytes = saved.other * work.value_bytes * (1 if recipe.compiled else workload.constants["unfused_saved_ratio"])
+    if workload.stack.runtime == "eager":  # keeps a matmul's input in 16 bits, and often as it was gathered
+        gathered = layer.saved(replace(work.split, sequence_parallel=False)).linear_inputs - saved.linear_inputs
+        input_bytes = (saved.linear_inputs + workload.constants["gathered_input_share"] * gathered) * work.value_bytes
+    else:
+        input_bytes = saved.linear_inputs * BYTES_PER_VALUE[workload.precisions.activations]
+    score_bytes = 0.0 if recipe.flash_attention else saved.score_rows * workload.seq_len * SCORE_BYTES
+    return other_bytes + input_bytes + score_bytes, _recomputes_inputs(workload, layer) * input_bytes + score_bytes
+
+
+def adapter_params(recipe: Recipe, linears: Iterable[Linear]) -> Array:
+    """Each adapted matrix gets a pair of low-rank ones."""
+    return sum(
+        linear.copies * recipe.lora_rank * (linear.inputs + outputs)
+        for linear in linears
+        for outputs in adapted_outputs(recipe, linear)
     )
-    frozen_bytes = nf4_weights * NF4_BYTES + (params - nf4_weights) * BYTES_PER_VALUE[workload.precisions.unquantized]
-    return cost._replace(dense_params=adapter_params(workload, layer, split), frozen_bytes=frozen_bytes)
+
+
+def _with_params(cost: Cost, recipe: Recipe, layer: Layer, split: Split) -> Cost:
+    params, routed_params = layer.params(split), layer.routed_params(split)
+    if not recipe.lora_rank:
+        return cost._replace(dense_params=params - routed_params, routed_params=routed_params)
+
+    def frozen_bytes(params: Array, linears: list[Linear]) -> Array:
+        in_nf4 = sum(linear.weights for linear in linears if linear.quantized and recipe.method == "qlora")
+        return in_nf4 * NF4_BYTES + (params - in_nf4) * recipe.value_bytes
+
+    dense, routed = ([linear for linear in layer.linears(split) if linear.routed is side] for side in (False, True))
+    return cost._replace(
+        dense_params=adapter_params(recipe, dense),
+        routed_params=adapter_params(recipe, routed),
+        dense_frozen_bytes=frozen_bytes(params - routed_params, dense),
+        routed_frozen_bytes=frozen_bytes(routed_params, routed),
+    )
 
 
 def _layer_traffic(

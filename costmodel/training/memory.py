@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from costmodel.core.formats import BYTES_PER_VALUE, is_low_precision
+from costmodel.core.formats import BYTES_PER_VALUE
 from costmodel.core.units import GIB, Array
 from costmodel.training.layer_costs import Cost
 from costmodel.training.layouts import FULL, NONE, SELECTIVE, Layouts
@@ -14,7 +14,8 @@ from costmodel.training.workload import Workload
 USABLE_SHARE = 0.95
 """The search keeps the rest of the device free, as a margin on top of the predicted peak."""
 SELECTIVE_FILL = 0.94  # just inside the margin
-MIXED_ADAM_BYTES = 12  # an fp32 master weight and two moments
+LOSS_CHUNK_TOKENS = 1024
+"""A fused loss on plain PyTorch makes the logits of about this many tokens at a time."""
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,9 @@ class StageMemory:
     parts: dict[str, Array]
     recompute_fraction: Array
     """The fraction of the stage's blocks whose forward pass is run again."""
+    batches_held: Array
+    offloaded: dict[str, Array]
+    """What this GPU keeps in its host's memory, by the same names."""
 
     @property
     def total_bytes(self) -> Array:
@@ -44,20 +48,21 @@ def sharing_ranks(workload: Workload, layouts: Layouts, data_ranks: Array) -> tu
     return gpus / layouts.tp, np.maximum(gpus / (layouts.ep * layouts.expert_tp(workload.model)), 1)
 
 
-def owned_params(workload: Workload, layouts: Layouts, stage: Stage, from_zero_stage: int) -> Array:
-    """The trained parameters whose state one GPU keeps.
-
-    ZeRO shards optimizer states from stage 1, gradients from stage 2 and weights from stage 3.
-    """
+def sharded(workload: Workload, layouts: Layouts, dense: Array, routed: Array, from_zero_stage: int) -> Array:
+    """One GPU's share of something that ZeRO shards from this stage: optimizer states 1, gradients 2 and weights 3."""
     dense_ranks, expert_ranks = sharing_ranks(workload, layouts, layouts.zero_group)
-    dense, routed = stage.blocks.dense_params + stage.embedding_and_head.dense_params, stage.blocks.routed_params
     return np.where(layouts.zero_stage >= from_zero_stage, dense / dense_ranks + routed / expert_ranks, dense + routed)
 
 
+def owned_params(workload: Workload, layouts: Layouts, stage: Stage, from_zero_stage: int) -> Array:
+    """The trained parameters whose state one GPU keeps."""
+    dense = stage.blocks.dense_params + stage.embedding_and_head.dense_params
+    return sharded(workload, layouts, dense, stage.blocks.routed_params, from_zero_stage)
+
+
 def weight_bytes(workload: Workload, cost: Cost) -> Array:
-    return (cost.dense_params + cost.routed_params) * BYTES_PER_VALUE[
-        workload.precisions.unquantized
-    ] + cost.frozen_bytes
+    trained_bytes = (cost.dense_params + cost.routed_params) * workload.recipe.value_bytes
+    return trained_bytes + cost.dense_frozen_bytes + cost.routed_frozen_bytes
 
 
 def interleaving_group(workload: Workload, layouts: Layouts) -> Array:
@@ -77,59 +82,115 @@ def in_flight(workload: Workload, layouts: Layouts, stage: Stage) -> Array:
 
 
 def stage_memory(workload: Workload, layouts: Layouts, stage: Stage, largest_block: Cost) -> StageMemory:
-    constants, stack = workload.constants, workload.stack
-    states = _state_bytes(workload, layouts, stage, largest_block)
+    recipe, constants, stack = workload.recipe, workload.constants, workload.stack
+    states, offloaded = _state_bytes(workload, layouts, stage, largest_block)
+    workspace_bytes = _workspace_bytes(workload, layouts, stage, largest_block)
     runtime_bytes = stack.transient_share * constants["runtime_gib"] * GIB
     fragmentation = constants["fragmentation_share"] * (stack.runtime != "xla")
-    fragmentation = fragmentation + constants["pipeline_fragmentation_share"] * (stack.runtime == "eager") * (
-        layouts.pp > 1
-    )
 
-    logits = stage.has_head * layouts.micro_batch * workload.seq_len / layouts.cp * workload.model.vocab / layouts.tp
-    recomputed_block_bytes = np.where(layouts.recompute == NONE, 0, largest_block.saved_bytes)
-    block_bytes = recomputed_block_bytes + constants["backward_workspace_share"] * largest_block.saved_bytes
-    # The logits are gone by the time that a block's activations are rebuilt and its gradients made.
-    transient_bytes = np.maximum(logits * stack.bytes_per_logit, block_bytes * stack.transient_share)
-    workspace_bytes = stage.embedding_and_head.saved_bytes + transient_bytes
-
-    batches_held, selective = in_flight(workload, layouts, stage), layouts.recompute == SELECTIVE
-    kept_bytes = batches_held * (stage.blocks.saved_bytes - selective * stage.blocks.selective_bytes)
+    batches_held = in_flight(workload, layouts, stage)
+    whole_bytes = batches_held * stage.blocks.saved_bytes
+    selective_bytes = whole_bytes - batches_held * stage.blocks.selective_bytes
     checkpointed_bytes = batches_held * stage.block_count * residual_bytes(workload, layouts)
+    selective = layouts.recompute == SELECTIVE
+    kept_bytes = np.where(selective, selective_bytes, whole_bytes)
     recompute_fraction: Array = np.where(layouts.recompute == FULL, 1.0, 0.0)
-    if stack.recomputes_to_fit:  # checkpoints just enough whole blocks to fill the memory
+    if stack.recomputes_to_fit and "activations" not in recipe.offload:  # checkpoints just enough whole blocks
         free_bytes = SELECTIVE_FILL * workload.device.memory_bytes - runtime_bytes - sum(states.values())
-        needed = (kept_bytes + workspace_bytes - free_bytes / (1 + fragmentation)) / np.maximum(
-            kept_bytes - checkpointed_bytes, 1
-        )
+        room_bytes = free_bytes / (1 + fragmentation) - workspace_bytes
+        if stack.runtime == "fused":  # Megatron cannot mix its two kinds
+            kept_bytes = np.where(kept_bytes > room_bytes, whole_bytes, kept_bytes)
+        needed = (kept_bytes - room_bytes) / np.maximum(kept_bytes - checkpointed_bytes, 1)
+        chunk_blocks = np.maximum(np.ceil(stage.block_count / layouts.vpp), 1)
         least = constants["selective_least_share"] * (stack.runtime == "eager")
-        recompute_fraction = np.where(selective, np.clip(needed, least, 1), recompute_fraction)
+        in_whole_blocks = np.clip(np.ceil(needed * chunk_blocks) / chunk_blocks, least, 1)
+        recompute_fraction = np.where(selective, in_whole_blocks, recompute_fraction)
     activation_bytes = kept_bytes + recompute_fraction * (checkpointed_bytes - kept_bytes)
+    if "activations" in recipe.offload:  # the block at work and the one on its way stay
+        staying_bytes = np.minimum(
+            2 * activation_bytes / np.maximum(batches_held * stage.block_count, 1), activation_bytes
+        )
+        offloaded["activations"], activation_bytes = activation_bytes - staying_bytes, staying_bytes
+    if recipe.defaults.casts_master_weights:
+        # With no accumulation there are no gradients until the backward pass, which frees activations as it makes them.
+        shared_bytes = np.minimum(states["gradients"], activation_bytes)
+        states["gradients"] = states["gradients"] - (micro_batches(workload, layouts) == 1) * shared_bytes
     runtime_bytes = runtime_bytes + fragmentation * (activation_bytes + workspace_bytes)
     others = {"activations": activation_bytes, "workspace": workspace_bytes, "runtime": runtime_bytes}
-    return StageMemory(states | others, recompute_fraction)
+    return StageMemory(states | others, recompute_fraction, batches_held, offloaded)
 
 
-def _state_bytes(workload: Workload, layouts: Layouts, stage: Stage, largest_block: Cost) -> dict[str, Array]:
-    """Weights, gradients and optimizer states, as ZeRO shards them (Rajbhandari et al. 2020, arXiv:1910.02054)."""
-    value_bytes, sharded = BYTES_PER_VALUE[workload.precisions.unquantized], layouts.zero_stage == 3
-    frozen_ranks = np.where(sharded, sharing_ranks(workload, layouts, layouts.zero_group)[0], 1)
-    frozen_bytes = (stage.blocks.frozen_bytes + stage.embedding_and_head.frozen_bytes) / frozen_ranks
-    # Sharded weights are gathered a block ahead, and a block's gradients are whole until they are scattered.
-    gathered_bytes = (frozen_ranks > 1) * (
-        2 * weight_bytes(workload, largest_block) + weight_bytes(workload, stage.embedding_and_head)
+def _workspace_bytes(workload: Workload, layouts: Layouts, stage: Stage, largest_block: Cost) -> Array:
+    """The largest of three that are never alive together: the logits, one block's backward pass, and the update."""
+    recipe, constants, stack = workload.recipe, workload.constants, workload.stack
+    tokens = layouts.micro_batch * workload.seq_len / layouts.cp
+    in_chunks = recipe.fused_loss and stack.runtime == "eager"
+    logits = (
+        stage.has_head
+        * np.minimum(tokens, LOSS_CHUNK_TOKENS if in_chunks else np.inf)
+        * workload.model.vocab
+        / layouts.tp
     )
-    unscattered = (layouts.zero_stage >= 2) * (layouts.dp * layouts.cp > 1)
-    unscattered_bytes = unscattered * (largest_block.dense_params + largest_block.routed_params) * value_bytes
-    in_fp32 = value_bytes == BYTES_PER_VALUE["fp32"]
-    # Recipes that train in 8 or 4 bits also add up their gradients in 16.
-    gradient_bytes = (
-        value_bytes
-        if in_fp32 or is_low_precision(workload.recipe.precision)
-        else BYTES_PER_VALUE[workload.recipe.gradient_precision]
+    logit_bytes = (
+        logits * constants["logit_bytes_fused" if recipe.fused_loss and not in_chunks else "logit_bytes_unfused"]
     )
-    share = workload.stack.transient_share
-    return {
-        "weights": owned_params(workload, layouts, stage, 3) * value_bytes + frozen_bytes + share * gathered_bytes,
-        "gradients": owned_params(workload, layouts, stage, 2) * gradient_bytes + share * unscattered_bytes,
-        "optimizer": owned_params(workload, layouts, stage, 1) * (MIXED_ADAM_BYTES - in_fp32 * value_bytes),
+    rebuilt_share = np.where(layouts.recompute == NONE, 0, 1) + constants["backward_workspace_share"]
+    transient_bytes = np.maximum(logit_bytes, rebuilt_share * largest_block.saved_bytes * stack.transient_share)
+    if (
+        recipe.year < recipe.defaults.fused_optimizer_from
+        and recipe.optimizer == "adamw"
+        and "optimizer" not in recipe.offload
+    ):
+        # An update that is not fused holds the square root of every second moment.
+        transient_bytes = np.maximum(
+            transient_bytes, owned_params(workload, layouts, stage, 1) * recipe.moment_bytes / 2
+        )
+    return stage.embedding_and_head.saved_bytes + transient_bytes
+
+
+def _state_bytes(
+    workload: Workload, layouts: Layouts, stage: Stage, largest_block: Cost
+) -> tuple[dict[str, Array], dict[str, Array]]:
+    """Weights, gradients and optimizer states, on the GPU and on its host.
+
+    ZeRO shards them as in Rajbhandari et al. 2020, arXiv:1910.02054. Master weights count as optimizer states.
+    """
+    recipe, blocks, ends, stage_3 = workload.recipe, stage.blocks, stage.embedding_and_head, layouts.zero_stage == 3
+    dense_frozen_bytes = blocks.dense_frozen_bytes + ends.dense_frozen_bytes
+    only_masters = stage_3 & (recipe.defaults.casts_master_weights and recipe.master_bytes > 0)
+    held = {
+        "weights": owned_params(workload, layouts, stage, 3) * np.where(only_masters, 0, recipe.value_bytes)
+        + sharded(workload, layouts, dense_frozen_bytes, blocks.routed_frozen_bytes, 3),
+        "gradients": owned_params(workload, layouts, stage, 2) * _gradient_bytes(workload, layouts),
+        "optimizer": owned_params(workload, layouts, stage, 1) * (recipe.master_bytes + recipe.moment_bytes),
     }
+    offloaded: dict[str, Array] = dict.fromkeys((*held, "activations"), 0.0)
+    if "optimizer" in recipe.offload:  # the host adds up its own share of the gradients in fp32
+        offloaded["optimizer"], held["optimizer"] = held["optimizer"], 0.0
+        offloaded["gradients"] = owned_params(workload, layouts, stage, 1) * BYTES_PER_VALUE["fp32"]
+        held["gradients"] = np.where(layouts.zero_stage >= 2, 0, held["gradients"])
+    if "params" in recipe.offload:
+        offloaded["weights"] = np.where(stage_3, held["weights"], 0)
+        held["weights"] = held["weights"] - offloaded["weights"]
+    # Sharded weights are gathered a block ahead, and a block's gradients are whole until they are scattered.
+    apart = (layouts.dp * layouts.cp > 1) | bool(recipe.offload - {"activations"})
+    gathered_bytes = (stage_3 & (apart | only_masters)) * (
+        2 * weight_bytes(workload, largest_block) + weight_bytes(workload, ends)
+    )
+    unscattered_params = ((layouts.zero_stage >= 2) & apart) * (
+        largest_block.dense_params + largest_block.routed_params
+    )
+    held["weights"] = held["weights"] + workload.stack.transient_share * gathered_bytes
+    held["gradients"] = held["gradients"] + workload.stack.transient_share * unscattered_params * recipe.value_bytes
+    return held, offloaded
+
+
+def _gradient_bytes(workload: Workload, layouts: Layouts) -> Array:
+    """For one parameter, with any second copy."""
+    recipe = workload.recipe
+    if recipe.stack == "hf":  # DDP copies the gradients into its buckets
+        return recipe.gradient_bytes * np.where((layouts.zero_stage == 0) & (layouts.dp > 1), 2, 1)
+    accumulates_apart = recipe.defaults.runtime == "eager" and not recipe.defaults.casts_master_weights
+    return recipe.gradient_bytes + recipe.value_bytes * (
+        accumulates_apart and recipe.gradient_bytes > recipe.value_bytes
+    )

@@ -66,7 +66,7 @@ def pipeline(workload: Workload, layouts: Layouts) -> Pipeline:
     # On a single stage a tied head is the embedding's own table.
     shared = model.tied * (pp == 1)
     lm_head = lm_head._replace(
-        dense_params=lm_head.dense_params * (1 - shared), frozen_bytes=lm_head.frozen_bytes * (1 - shared)
+        dense_params=lm_head.dense_params * (1 - shared), dense_frozen_bytes=lm_head.dense_frozen_bytes * (1 - shared)
     )
 
     def stage(position: Array, start: Array, count: Array, has_embedding: Array, has_head: Array) -> Stage:

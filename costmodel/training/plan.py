@@ -58,7 +58,7 @@ def plan_training(job: TrainingJob) -> TrainingResult:
         "stack": workload.recipe.stack_fields,
         "recipe": workload.recipe.fields,
         **whole_run,
-        "host_memory_gib": 0.0,
+        "host_memory_gib": scalar(step.host_bytes) / GIB,
         "fits": fits,
         "meets_target": reason is None if spec.deadline_days or spec.budget_usd else None,
         "reason": reason,

@@ -8,12 +8,13 @@ from typing import Literal, get_args
 
 from typing_extensions import TypedDict
 
-from costmodel.core.formats import BYTES_PER_VALUE, Format, is_low_precision
+from costmodel.core.formats import BYTES_PER_VALUE, Format, is_low_precision, output_format
 from costmodel.hardware.datasheet import Datasheet
 from costmodel.training.spec import GradientPrecision, LoraTargets, Method, Offload, Optimizer, TrainingSpec
 
 OLDEST_YEAR, NEWEST_YEAR = 2021, 2026
 NEVER = 10_000
+FP32_BYTES = BYTES_PER_VALUE["fp32"]
 
 StackName = Literal["megatron", "fsdp", "deepspeed", "hf", "jax", "nanotron"]
 Runtime = Literal["fused", "eager", "xla"]
@@ -36,6 +37,9 @@ class StackDefaults:
     compiled_from: int = OLDEST_YEAR
     recomputes_to_fit_from: int = OLDEST_YEAR
     """From when `selective` recomputes cheap operators and what it takes to fit, not attention alone."""
+    fused_optimizer_from: int = OLDEST_YEAR
+    casts_master_weights: bool = False
+    """Whether the fp32 weights are the model's own, and 16-bit ones are cast from them when needed."""
     balances_stages: bool = False
     """Whether the last pipeline stage gets fewer layers to make up for the head."""
     all_reduces_at_zero_1: bool = False
@@ -44,13 +48,23 @@ class StackDefaults:
 
 _ALL_AXES: tuple[Axis, ...] = get_args(Axis)
 STACK_DEFAULTS: dict[StackName, StackDefaults] = {
-    "megatron": StackDefaults("fused", _ALL_AXES, (0, 1), flash_attention_from=2023, recomputes_to_fit_from=2025),
+    "megatron": StackDefaults("fused", _ALL_AXES, (0, 1), flash_attention_from=2024, recomputes_to_fit_from=2025),
     "deepspeed": StackDefaults(
         "eager", ("cp",), (0, 1, 2, 3), "bf16", fused_loss_from=2025, compiled_from=NEVER, all_reduces_at_zero_1=True
     ),
-    "fsdp": StackDefaults("eager", _ALL_AXES, (0, 2, 3), compiled_from=2025),
-    "hf": StackDefaults("eager", (), (0, 3), fused_loss_from=2025, compiled_from=NEVER),
-    "jax": StackDefaults("xla", ("tp", "cp", "ep"), (0, 3)),
+    "fsdp": StackDefaults(
+        "eager", _ALL_AXES, (0, 2, 3), fused_loss_from=2025, compiled_from=2025, casts_master_weights=True
+    ),
+    "hf": StackDefaults(
+        "eager",
+        (),
+        (0, 3),
+        fused_loss_from=2025,
+        compiled_from=NEVER,
+        fused_optimizer_from=2026,
+        casts_master_weights=True,
+    ),
+    "jax": StackDefaults("xla", ("tp", "cp", "ep"), (0, 3), casts_master_weights=True),
     "nanotron": StackDefaults(
         "eager", ("tp", "pp"), (0, 1), fused_loss_from=NEVER, balances_stages=True, all_reduces_at_zero_1=True
     ),
@@ -104,7 +118,7 @@ class Recipe:
         # Megatron's recipes for 8 and 4 bits add up their gradients in 16.
         if not master_weights or (name == "megatron" and is_low_precision(spec.precision)):
             gradients = "bf16"
-        in_fp32 = BYTES_PER_VALUE[spec.precision] == BYTES_PER_VALUE["fp32"]
+        in_fp32 = BYTES_PER_VALUE[spec.precision] == FP32_BYTES
         return cls(
             stack=name,
             year=year,
@@ -124,6 +138,34 @@ class Recipe:
     @property
     def defaults(self) -> StackDefaults:
         return STACK_DEFAULTS[self.stack]
+
+    @property
+    def value_bytes(self) -> float:
+        """Of a weight as the matmuls read it, and of an activation."""
+        return BYTES_PER_VALUE[output_format(self.precision)]
+
+    @property
+    def master_bytes(self) -> float:
+        """Of a trained weight's fp32 copy, which training in 32 bits does not need."""
+        return FP32_BYTES * (self.master_weights and self.value_bytes < FP32_BYTES)
+
+    @property
+    def moment_bytes(self) -> float:
+        """The optimizer's moments for one weight: Adam has two, and Muon one."""
+        each = FP32_BYTES if self.master_weights else self.value_bytes
+        return {"adamw": 2 * each, "adamw_8bit": 2.0, "muon": each}[self.optimizer]
+
+    @property
+    def gradient_bytes(self) -> float:
+        """Of a gradient as it is kept. Autograd gives it the type of the weight that it belongs to."""
+        if self.defaults.casts_master_weights and self.master_weights:
+            return FP32_BYTES
+        return BYTES_PER_VALUE[self.gradient_precision]
+
+    @property
+    def update_bytes(self) -> float:
+        """The update's memory traffic for one weight: it reads the gradient and the states, and writes all it changes."""
+        return self.gradient_bytes + 2 * (self.master_bytes + self.moment_bytes) + self.value_bytes
 
     @property
     def fields(self) -> RecipeFields:

@@ -10,7 +10,6 @@ from costmodel.models.work import UNSPLIT
 from costmodel.training.layer_costs import adapter_params
 from costmodel.training.workload import TrainingRun, Workload
 
-CHECKPOINT_BYTES_PER_PARAM = 14  # a 16-bit weight, its fp32 master and two moments
 CHECKPOINT_BYTES_PER_S_PER_GPU = 2.3e12 / 40 / 384  # BLOOM wrote 2.3 TB from 384 GPUs in 40 s
 SHORTEST_CHECKPOINT_S = 10.0
 SPARES_SUFFICE = 0.99
@@ -36,7 +35,9 @@ def interruptions(run: TrainingRun, gpus: Array, work_s: Array) -> Interruptions
     mtbf_s = DAY_S / np.maximum(gpus * given.failures_per_gpu_day, DAY_S / NEVER_S)
     checkpoint_s: Array | None = given.checkpoint_s
     if checkpoint_s is None:
-        write_s = trained_params(run.workload) * CHECKPOINT_BYTES_PER_PARAM / (gpus * CHECKPOINT_BYTES_PER_S_PER_GPU)
+        recipe = run.workload.recipe
+        bytes_per_param = recipe.value_bytes + recipe.master_bytes + recipe.moment_bytes
+        write_s = trained_params(run.workload) * bytes_per_param / (gpus * CHECKPOINT_BYTES_PER_S_PER_GPU)
         checkpoint_s = np.maximum(write_s, SHORTEST_CHECKPOINT_S)
     young_s = np.maximum(np.sqrt(2 * checkpoint_s * mtbf_s), 1)
     interval_s = np.minimum(given.checkpoint_interval_s or young_s, work_s)
@@ -55,7 +56,7 @@ def run_days(run: TrainingRun, gpus: Array, step_s: Array) -> Array:
 def trained_params(workload: Workload) -> float:
     if not workload.recipe.lora_rank:
         return workload.model.params_total
-    return float(workload.model.sum_over_blocks(lambda layer: adapter_params(workload, layer, UNSPLIT)))
+    return float(workload.model.sum_over_blocks(lambda layer: adapter_params(workload.recipe, layer.linears(UNSPLIT))))
 
 
 def spare_nodes(run: TrainingRun, gpus: int) -> int:

@@ -81,10 +81,6 @@ class Stack:
         return (self.constants[f"host_ms_{self.runtime}"] + experts * self.constants["host_ms_experts"]) * MILLI
 
     @property
-    def bytes_per_logit(self) -> Array:
-        return self.constants["logit_bytes_fused" if self.recipe.fused_loss else "logit_bytes_unfused"]
-
-    @property
     def transient_share(self) -> Array:
         """Its temporary buffers over PyTorch's. A compiler that sees the whole step needs fewer."""
         return self.constants["compiled_transient_share"] if self.runtime == "xla" else 1.0

@@ -19,11 +19,13 @@ from costmodel.training.memory import (
     sharing_ranks,
     stage_memory,
 )
+from costmodel.training.offload import host_bytes, offload_s
 from costmodel.training.pipeline import Pipeline, Stage, pipeline
 from costmodel.training.workload import Workload
 
 WIDTH_OF_TRAFFIC = 3.0
-ADAM_TRAFFIC_BYTES = 30  # reads the gradient, the master weight and two moments; writes those three and the weight
+MUON_FLOPS_PER_PARAM_AND_ROW = 5 * 6
+"""Five Newton-Schulz steps, each three matmuls of at most 2 × rows FLOPs a parameter, for a matrix's shorter side."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,8 @@ class Step:
     traffic_bytes: dict[str, Array]
     """Sent by the average GPU."""
     memories: list[StageMemory]
+    host_bytes: Array
+    """What the fullest node offloads to its host's memory."""
 
     @cached_property
     def time_s(self) -> Array:
@@ -69,11 +73,12 @@ def _micro_batch_parts_s(
     # Blocking sends between nodes put a stage's GPUs out of step, so that they too wait on the network in every layer.
     blocked = (workload.stack.runtime == "eager") & (layouts.pp > 1) & (layouts.gpus > workload.fabric.domain_gpus)
     forward_traffic_s = (blocks.tensor_s + blocks.context_s + blocks.expert_s) / 2
+    selective_share = recompute_fraction == 0 if workload.stack.runtime == "fused" else 1 - recompute_fraction
     return {
         "compute": blocks.forward_s + blocks.backward_s + ends.forward_s + ends.backward_s,
         "host": blocks.host_s,
-        "recompute": recompute_fraction * (blocks.forward_s + forward_traffic_s)
-        + (1 - recompute_fraction) * np.where(layouts.recompute == SELECTIVE, blocks.selective_s, 0),
+        "recompute": recompute_fraction * (blocks.forward_s + forward_traffic_s + blocks.host_s / 3)
+        + selective_share * np.where(layouts.recompute == SELECTIVE, blocks.selective_s, 0),
         "tensor_traffic": blocks.tensor_s * np.where(blocked, workload.constants["cross_domain_tensor_slowdown"], 1),
         "context_traffic": blocks.context_s,
         "expert_traffic": blocks.expert_s,
@@ -123,11 +128,25 @@ def training_step(workload: Workload, layouts: Layouts) -> Step:
     step_overlap = np.where(layouts.zero_stage == 3, zero_overlap, stack.overlap_fraction("data"))
     each_micro_batch_s = exposed_s(data.each_micro_batch_s, slowest_s, zero_overlap)
     parts["data_traffic"] = count * each_micro_batch_s + exposed_s(data.each_step_s, slowest_s, step_overlap)
-    update = Elementwise("optimizer", owned_params(workload, layouts, first, 1) * ADAM_TRAFFIC_BYTES)
-    parts["optimizer"] = operator_s(update, workload.device) + constants["step_overhead_ms"] * MILLI
+    parts["optimizer"] = _update_s(workload, layouts, first) + constants["step_overhead_ms"] * MILLI
+    parts["offload"] = offload_s(workload, layouts, first, memories[0], slowest_s)
     # Every step waits for the slowest GPU, and the more there are, the slower that one is.
     parts["stragglers"] = (count * mean_s + idle_s) * constants["straggler_share_per_doubling"] * np.log2(layouts.gpus)
-    return Step(parts, _traffic_bytes(workload, layouts, stages, data, recompute_fraction), memories)
+    on_host = _largest([host_bytes(workload, layouts, memory) for memory in memories])
+    return Step(parts, _traffic_bytes(workload, layouts, stages, data, recompute_fraction), memories, on_host)
+
+
+def _update_s(workload: Workload, layouts: Layouts, stage: Stage) -> Array:
+    """The optimizer's time on the GPU."""
+    recipe = workload.recipe
+    if "optimizer" in recipe.offload:
+        return 0.0
+    params = owned_params(workload, layouts, stage, 1)
+    update_s = operator_s(Elementwise("optimizer", params * recipe.update_bytes), workload.device)
+    if recipe.optimizer != "muon":
+        return update_s
+    flops = MUON_FLOPS_PER_PARAM_AND_ROW * params * (recipe.lora_rank or workload.model.hidden)
+    return update_s + flops / workload.device.sustained_flops_per_s(workload.precisions.unquantized)
 
 
 def _data_traffic(workload: Workload, layouts: Layouts, stage: Stage) -> DataTraffic:
@@ -137,19 +156,21 @@ def _data_traffic(workload: Workload, layouts: Layouts, stage: Stage) -> DataTra
     0                                        gradients twice
     1                                        gradients (twice if all-reduced), weights
     2            gradients                   weights
-    3            gradients, weights twice    each shard's gradients twice, between hybrid-sharded copies
+    3            gradients, weights twice
+
+    Where a ZeRO group is smaller than `dp`, each step also all-reduces every shard's gradients between the groups.
     """
     zero, value_bytes = layouts.zero_stage, BYTES_PER_VALUE[workload.precisions.unquantized]
     defaults, blocks, ends = workload.stack.defaults, stage.blocks, stage.embedding_and_head
     all_reduces = defaults.all_reduces_at_zero_1 & (zero <= 1)
-    gradient_bytes = np.where(all_reduces, BYTES_PER_VALUE["fp32"], value_bytes)
+    gradient_bytes = BYTES_PER_VALUE[workload.recipe.gradient_precision]
     messages = np.maximum(stage.block_count, 1)  # one for each block
     sharing = sharing_ranks(workload, layouts, layouts.zero_group)
     copies = sharing_ranks(workload, layouts, layouts.dp)
     # Dense weights and routed experts are replicated over different groups of GPUs.
-    param_groups = [(blocks.dense_params + ends.dense_params, blocks.frozen_bytes + ends.frozen_bytes)]
-    if workload.model.experts and not workload.recipe.lora_rank:
-        param_groups.append((blocks.routed_params, 0.0))
+    param_groups = [(blocks.dense_params + ends.dense_params, blocks.dense_frozen_bytes + ends.dense_frozen_bytes)]
+    if workload.model.experts:
+        param_groups.append((blocks.routed_params, blocks.routed_frozen_bytes))
 
     def ring_pass(total_bytes: Array, group: Group) -> np.ndarray:
         """Its seconds and the bytes sent, stacked so that they are added up together."""
@@ -164,10 +185,13 @@ def _data_traffic(workload: Workload, layouts: Layouts, stage: Stage) -> DataTra
         weights = ring_pass(params * value_bytes + np.where(zero == 3, frozen_bytes, 0), Group(ranks, stride))
         between_copies = ring_pass(params * gradient_bytes / ranks, Group(all_ranks / ranks, stride * ranks))
         each_micro_batch = each_micro_batch + np.where(zero >= 2, gradients, 0) + np.where(zero == 3, 2 * weights, 0)
-        each_step = each_step + np.select(
-            [zero == 0, zero == 1, zero == 2],
-            [2 * gradients, np.where(all_reduces, 2, 1) * gradients + weights, weights],
-            2 * between_copies,
+        each_step = (
+            each_step
+            + 2 * between_copies
+            + np.select(
+                [zero == 0, zero == 1, zero == 2],
+                [2 * gradients, np.where(all_reduces, 2, 1) * gradients + weights, weights],
+            )
         )
     each_step_s = each_step[0]
     if workload.recipe.stack == "nanotron":

@@ -3,14 +3,21 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
+
 from costmodel.core.constants import Constants
 from costmodel.core.formats import Precisions, output_format
+from costmodel.core.units import Array
 from costmodel.hardware.device import Device
 from costmodel.hardware.network import Fabric, Nodes
 from costmodel.models.model import Model
+from costmodel.models.work import Sequences
 from costmodel.training.recipe import Recipe
 from costmodel.training.spec import Reliability, TrainingLayout
 from costmodel.training.stack import Stack
+
+LENGTH_SPREAD = 0.5
+"""The assumed standard deviation of a dataset's lengths, over their mean."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +39,20 @@ class Workload:
     def tokens_per_sequence(self) -> float:
         """On average, and without padding."""
         return self.document_tokens if self.document_tokens and not self.packed else float(self.seq_len)
+
+    def documents(self, sequences: Array) -> Sequences:
+        """What attention has to span in this many sequences, without padding."""
+        length = self.document_tokens or float(self.seq_len)
+        return Sequences.training(sequences * self.tokens_per_sequence / length, length)
+
+    def padded_tokens(self, micro_batch: Array) -> Array:
+        """Unpacked examples are padded to their micro-batch's longest.
+
+        For lengths with a Gumbel distribution, the longest of n lies √6/π × ln(n) standard deviations above the mean.
+        """
+        deviations = np.sqrt(6) / np.pi * np.log(micro_batch)
+        longest: Array = np.minimum(self.tokens_per_sequence * (1 + LENGTH_SPREAD * deviations), self.seq_len)
+        return longest
 
     @property
     def tokens_per_step(self) -> float:
