@@ -1,8 +1,9 @@
 """Which layouts each framework can run. One rule both filters the search and warns about a layout that was given."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from itertools import compress
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +20,8 @@ from costmodel.training.layouts import SELECTIVE, Layouts
 from costmodel.training.memory import interleaving_group, micro_batches
 from costmodel.training.workload import Workload
 
+Rows = TypeVar("Rows", bound=Layouts)
+
 
 class Rule(NamedTuple):
     holds: Array
@@ -27,24 +30,27 @@ class Rule(NamedTuple):
     """The rule, and what would keep it. A function describes the first layout."""
 
 
-def runnable(workload: Workload, layouts: Layouts) -> Layouts:
-    """The layouts that the stack runs as they are priced.
-
-    A rule that none of them keeps is passed over, so that some are always left. `layout_warnings` then names it.
-    """
-    kept = np.full(len(layouts), True)
-    for holds in _conditions(workload, layouts):
-        if (narrower := kept & holds).any():
-            kept = narrower
-    return layouts if kept.all() else layouts[kept]
+def runnable(workload: Workload, layouts: Rows) -> Rows:
+    """The layouts that the stack runs as they are priced. Some are always left."""
+    masks = rule_masks(workload, layouts)
+    return layouts[np.all(list(compress(masks, rules_in_force(masks))), axis=0)] if any(map(np.any, masks)) else layouts
 
 
-def starts(workload: Workload, layouts: Layouts) -> NDArray[np.bool_]:
-    """Whether each layout keeps every rule of its stack."""
-    kept = np.full(len(layouts), True)
-    for rule in _rules(workload, layouts, framework_of(workload)):
-        kept &= np.asarray(rule.holds, dtype=bool)
-    return kept
+def rule_masks(workload: Workload, layouts: Layouts) -> list[NDArray[np.bool_]]:
+    """For each of the stack's rules, which layouts keep it. The rules do not depend on the layouts."""
+    if (framework := framework_of(workload)) is None:
+        return []
+    holds = (*(rule.holds for rule in _RULES[framework](workload, layouts)), *_as_priced(framework, layouts))
+    return [np.broadcast_to(np.asarray(each, dtype=bool), len(layouts)) for each in holds]
+
+
+def rules_in_force(masks: list[NDArray[np.bool_]]) -> list[bool]:
+    """A rule is passed over if no layout keeps it along with those before it. `broken_rules` then names it."""
+    kept, in_force = np.array(True), []
+    for mask in masks:
+        in_force.append(bool((kept & mask).any()))
+        kept = kept & mask if in_force[-1] else kept
+    return in_force
 
 
 def layout_warnings(workload: Workload, layout: Layouts) -> list[str]:
@@ -53,7 +59,8 @@ def layout_warnings(workload: Workload, layout: Layouts) -> list[str]:
 
 def broken_rules(workload: Workload, layout: Layouts, framework: Framework | None) -> list[str]:
     """Why the framework would refuse this one layout, and what it would accept."""
-    advice = [rule.advice for rule in _rules(workload, layout, framework) if not np.all(rule.holds)]
+    rules = _RULES[framework](workload, layout) if framework else ()
+    advice = [rule.advice for rule in rules if not np.all(rule.holds)]
     uneven = workload.model.split_warnings(int(layout.tp[0]))
     return uneven + [text if isinstance(text, str) else text() for text in advice]
 
@@ -64,14 +71,8 @@ def has_windows(workload: Workload) -> bool:
     return any(layer.sinks or (layer.window or workload.seq_len) < workload.seq_len for layer in grouped)
 
 
-def _rules(workload: Workload, layouts: Layouts, framework: Framework | None) -> Iterable[Rule]:
-    return _RULES[framework](workload, layouts) if framework else ()
-
-
-def _conditions(workload: Workload, layouts: Layouts) -> Iterator[NDArray[np.bool_]]:
-    framework = framework_of(workload)
-    yield from (np.asarray(rule.holds, dtype=bool) for rule in _rules(workload, layouts, framework))
-    # These start, but only come near what is priced. A spec may still ask for them.
+def _as_priced(framework: Framework, layouts: Layouts) -> Iterator[Array]:
+    """Leaves out what starts, but only comes near what is priced. A spec may still ask for it."""
     if framework in ("trainer", "deepspeed"):
         yield layouts.recompute != SELECTIVE
     if framework == "deepspeed":
