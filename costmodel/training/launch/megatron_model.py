@@ -101,6 +101,7 @@ def _attention_flags(model: Model, seq_len: int) -> Flags:
             "dsa-indexer-n-heads": indexer.heads,
             "dsa-indexer-head-dim": indexer.head_dim,
             "dsa-indexer-topk": sparse.top_k,
+            "no-rope-fusion": True,
         }
     windows = [_window(block, seq_len) for block in model.blocks]
     if any(windows):
