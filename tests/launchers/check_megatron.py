@@ -1,5 +1,6 @@
 """Megatron's parser, `validate_args` and config classes. Only the GPU and Transformer Engine are mocked."""
 
+import contextlib
 import os
 import sys
 import typing
@@ -15,6 +16,10 @@ from megatron.core import utils  # noqa: E402
 from megatron.training import argument_utils, arguments  # noqa: E402
 
 TRANSFORMER_ENGINE = Version("2.19.0")
+FUSED_ADAM = dict.fromkeys(
+    ("transformer_engine", "transformer_engine.pytorch", "transformer_engine.pytorch.optimizers"),
+    mock.Mock(FusedAdam=lambda master_weight_dtype, exp_avg_dtype, exp_avg_sq_dtype, use_decoupled_grad: None),
+)
 COMPUTE_CAPABILITY = {"a100-sxm-80gb": 8, "h100-sxm": 9, "b200": 10, "b300": 10}
 
 
@@ -26,6 +31,7 @@ def check(spec, plan, line):
         mock.patch.object(utils, "_te_version", TRANSFORMER_ENGINE),
         mock.patch.object(arguments, "get_device_arch_version", return_value=major),
         mock.patch("megatron.core.models.common.embeddings.rope_utils.fused_apply_rotary_pos_emb"),
+        mock.patch.dict(sys.modules, FUSED_ADAM) if "exp-avg-dtype" in line.flags else contextlib.nullcontext(),
         mock.patch.object(torch.cuda, "get_device_capability", return_value=(major, 0)),
     ):
         args = arguments.validate_args(arguments.parse_args())

@@ -7,13 +7,15 @@ from unittest import mock
 import peft
 import torch
 import transformers
-from accelerate.state import AcceleratorState, PartialState
 from deepspeed.runtime.config import DeepSpeedConfig
 from transformers.integrations.deepspeed import unset_hf_deepspeed_config
 from trl import get_peft_config, get_quantization_config
 from trl.scripts.sft import make_parser
 
 from costmodel.catalog.builtin import builtin_catalog
+from costmodel.models.work import UNSPLIT
+from costmodel.training.layer_costs import adapter_params
+from tests.costmodel.specs import job_of
 
 
 def check(spec, plan, line):
@@ -22,6 +24,7 @@ def check(spec, plan, line):
         mock.patch("transformers.training_args.is_torch_bf16_gpu_available", return_value=True),
         mock.patch("transformers.training_args.is_torch_tf32_available", return_value=True),
         mock.patch("transformers.TrainingArguments._setup_devices", torch.device("cpu")),
+        mock.patch("transformers.TrainingArguments.distributed_state", None, create=True),
         mock.patch.dict(os.environ),
     ):
         _, training, model_args, _ = make_parser().parse_args_and_config(arguments, fail_with_unknown_args=True)
@@ -35,26 +38,29 @@ def check(spec, plan, line):
         config = copy.deepcopy(training.hf_deepspeed_config.config)
         del config["train_batch_size"]
         assert DeepSpeedConfig(config).zero_optimization_stage == plan["layout"]["zero_stage"]
-    if isinstance(spec["model"], str):
-        _check_model(builtin_catalog().models[spec["model"]].hf_config, model_args)
+    model = _model(builtin_catalog().models[spec["model"]].hf_config)
+    kernels = {
+        None: model._supports_sdpa,
+        "flash_attention_2": model._supports_flash_attn,
+        "flex_attention": model._supports_flex_attn,
+        "eager": True,
+    }
+    assert kernels[model_args.attn_implementation], model_args.attn_implementation
+    if adapters := get_peft_config(model_args):
+        _check_adapters(job_of(spec), model, adapters)
 
 
-def _check_model(hf_config, model_args):
+def _model(hf_config):
     hf_config = {key: value for key, value in hf_config.items() if key != "quantization_config"}
     model_type = {"kimi_k2": "deepseek_v3"}.get(hf_config["model_type"], hf_config["model_type"])
     config = transformers.AutoConfig.for_model(**hf_config | {"model_type": model_type}).get_text_config()
     with torch.device("meta"):
-        model = transformers.AutoModelForCausalLM.from_config(config)
-        supported = {
-            None: model._supports_sdpa,
-            "flash_attention_2": model._supports_flash_attn,
-            "flex_attention": model._supports_flex_attn,
-            "eager": True,
-        }
-        assert supported[model_args.attn_implementation], model_args.attn_implementation
-        if adapters := get_peft_config(model_args):
-            names = [name for name, _ in model.named_modules()]
-            for target in set(model_args.lora_target_modules) - {"all-linear"} if isinstance(model_args.lora_target_modules, list) else ():
-                assert any(name.endswith(f".{target}") for name in names), target
-            trained = peft.get_peft_model(model, adapters).get_nb_trainable_parameters()[0]
-            import sys; print("TRAINED", hf_config["model_type"], model_args.lora_target_modules, trained, file=sys.stderr)
+        return transformers.AutoModelForCausalLM.from_config(config)
+
+
+def _check_adapters(job, model, adapters):
+    """Families fuse their matrices in different ways, so only Llama's count is exact."""
+    with torch.device("meta"):
+        trained = peft.get_peft_model(model, adapters).get_nb_trainable_parameters()[0]
+    priced = job.model.sum_over_blocks(lambda layer: adapter_params(job.recipe, layer.linears(UNSPLIT)))
+    assert abs(trained / priced - 1) <= (0 if model.config.model_type == "llama" else 0.5), (trained, priced)

@@ -46,7 +46,11 @@ JOBS = {
     "ZeRO-0": {"stack": "deepspeed", "layout": {"zero_stage": 0}},
     "ZeRO-2, pure bf16": {"stack": "deepspeed", "recipe": {"master_weights": False}, "layout": {"zero_stage": 2}},
     "ZeRO-3, LoRA, hpZ": {"stack": "deepspeed", "gpus": 4, "method": "lora", "layout": {"zero_group": 2}},
-    "ZeRO-3, offload": {"stack": "deepspeed", "recipe": {"offload": ["optimizer", "params"]}, "layout": {"zero_stage": 3}},
+    "ZeRO-3, offload": {
+        "stack": "deepspeed",
+        "recipe": {"offload": ["optimizer", "params"]},
+        "layout": {"zero_stage": 3},
+    },
     "Ulysses": {"stack": "deepspeed", "gpus": 4, "layout": {"cp": 2, "zero_stage": 2}},
 }
 
@@ -77,7 +81,8 @@ def start_all():
             "DS_ACCELERATOR": "cpu",
         }
         for index, (title, changes) in enumerate(JOBS.items()):
-            if os.environ.get("ONLY") and title not in os.environ["ONLY"].split(";"): continue
+            if os.environ.get("ONLY") and title not in os.environ["ONLY"].split(";"):
+                continue
             spec = {key: value for key, value in (JOB | changes).items() if value is not None}
             command = estimate(spec)["launch"]["command"]
             run = subprocess.run(

@@ -69,7 +69,9 @@ STACKS = ("megatron", "fsdp", "deepspeed", "hf")
 
 
 def _crossed(*choices):
-    merged = (JOB | {key: value for part in parts for key, value in part.items()} for parts in itertools.product(*choices))
+    merged = (
+        JOB | {key: value for part in parts for key, value in part.items()} for parts in itertools.product(*choices)
+    )
     return [{key: value for key, value in spec.items() if value is not None} for spec in merged]
 
 
@@ -94,10 +96,19 @@ def catalog_specs():
     models = [{"model": key} for key in builtin_catalog().models]
     roomy = [{"hardware": "b300", "seq_len": 1024, "gpus": 256, "global_batch": 1024}]
     tight = [{"hardware": "h100-sxm", "seq_len": 16_384, "gpus": 96, "global_batch": 192, "precision": "fp8"}]
-    targets = [{"method": "lora", "lora_targets": targets} for targets in ("all", "attention", "qv")]
+    targets = [
+        {"lora_targets": "all"},
+        {"lora_targets": "attention", "dataset": UNPACKED["dataset"]},
+        {"lora_targets": "qv"},
+    ]
     return [
         *_crossed(models, roomy + tight, _stacks("megatron", "fsdp")),
-        *_crossed(models, [FINE_TUNE | {"hardware": "b300", "seq_len": 1024, "gpus": 16}], _stacks("hf"), targets),
+        *_crossed(
+            models,
+            [FINE_TUNE | {"hardware": "b300", "seq_len": 1024, "gpus": 16, "method": "lora"}],
+            _stacks("hf"),
+            targets,
+        ),
     ]
 
 

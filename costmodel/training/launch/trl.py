@@ -3,7 +3,7 @@
 import math
 
 from costmodel.core.formats import is_low_precision
-from costmodel.models.attention import GroupedAttention, LatentAttention
+from costmodel.models.attention import LatentAttention
 from costmodel.training.launch.command import (
     DATASET,
     MODEL,
@@ -23,7 +23,12 @@ _FUSED_QKV = {
     **{name: ["query_key_value", "dense"] for name in ("bloom", "falcon", "gpt_neox")},
 }
 _OUTPUT_PROJECTIONS = {"gptj": "out_proj", "opt": "out_proj"}
-_WITHOUT_FLASH_ATTENTION = ("bloom", "mpt")
+_EXPERTS_OUTSIDE_ALL_LINEAR = ("gemma4", "gpt_oss", "jamba", "llama4", "qwen3_5_moe")
+_WITHOUT_FLASH_ATTENTION = ("bloom", "deepseek_v32", "glm_moe_dsa", "mpt")
+_ONLY_FUSED_ATTENTION = {
+    **dict.fromkeys(("gemma2", "gptj"), "flash_attention_2"),
+    **dict.fromkeys(("gemma4", "gpt_oss", "llama4"), "flex_attention"),
+}
 
 
 def sft_command(priced: PricedRun, weights_dtype: str, own_flags: Flags, environment: dict[str, object]) -> Command:
@@ -71,12 +76,12 @@ def sft_command(priced: PricedRun, weights_dtype: str, own_flags: Flags, environ
 
 
 def _attention(priced: PricedRun) -> str | None:
-    """PyTorch's own kernel is the default. It has no sinks, and computes the whole of a masked square."""
+    """PyTorch's own kernel is the default. It does not serve every model, and computes the whole of a masked square."""
     workload = priced.workload
     if not workload.recipe.flash_attention:
         return "eager"
-    if any(isinstance(layer, GroupedAttention) and layer.sinks for layer in workload.model.block_layers):
-        return "flex_attention"
+    if priced.model_type in _ONLY_FUSED_ATTENTION:
+        return _ONLY_FUSED_ATTENTION[priced.model_type]
     has_kernel = workload.nodes.sheet.family != "volta" and TORCH_DTYPES[workload.precisions.unquantized] != "float32"
     return "flash_attention_2" if has_kernel and workload.packed and workload.document_tokens else None
 
@@ -108,6 +113,8 @@ def _adapter_flags(priced: PricedRun) -> Flags:
         "lora_target_modules": _target_modules(priced),
         "learning_rate": 2e-4,
     }
+    if recipe.lora_targets == "all" and workload.model.experts and priced.model_type in _EXPERTS_OUTSIDE_ALL_LINEAR:
+        flags["lora_target_parameters"] = ["experts.gate_up_proj", "experts.down_proj"]
     if recipe.method == "qlora":
         # Only weights that are stored as floats can be sharded.
         storage = TORCH_DTYPES[workload.precisions.unquantized] if priced.layout["zero_stage"] >= 2 else None
@@ -117,6 +124,8 @@ def _adapter_flags(priced: PricedRun) -> Flags:
 
 def _target_modules(priced: PricedRun) -> list[str]:
     targets, model_type = priced.workload.recipe.lora_targets, priced.model_type or ""
+    if targets == "all" and model_type == "nemotron_h":  # PEFT refuses to adapt Mamba's output
+        return ["in_proj", "q_proj", "k_proj", "v_proj", "o_proj", "up_proj", "down_proj"]
     if targets == "all":
         return ["all-linear"]
     latent = next((layer for layer in priced.workload.model.block_layers if isinstance(layer, LatentAttention)), None)
