@@ -7,7 +7,7 @@ import numpy as np
 
 from costmodel.core.constants import MATMUL_RATE, Constants
 from costmodel.core.errors import SpecError
-from costmodel.core.formats import COMPUTE_FORMATS, Format
+from costmodel.core.formats import BYTES_PER_VALUE, COMPUTE_FORMATS, Format
 from costmodel.core.units import GIB, GIGA, MIB, TERA, Array
 from costmodel.hardware.datasheet import Datasheet
 
@@ -42,6 +42,8 @@ class Kernels:
     four_bit_read_efficiency: Array = 1.0
     throttling: Array = 1.0
     """Loss of clock under this load, over that in a short benchmark."""
+    power_capped: bool = False
+    """Whether the load lasts long enough for the board's power limit to bind."""
 
     @property
     def scores(self) -> Scores:
@@ -102,6 +104,8 @@ class Device:
             LOW_PRECISION_EFFICIENCY.get(self.compute_format(precision)),
         )
         sustained = peak * (self.constants[efficiency] if efficiency else 1) / slowdown
+        if self.kernels.power_capped and self.sheet.tdp_w:
+            sustained = np.minimum(sustained, self.sheet.tdp_w / self._joules_per_flop(precision))
         if MATMUL_RATE not in self.constants:
             return sustained
         return np.minimum(sustained * self.constants[MATMUL_RATE], peak)
@@ -109,6 +113,13 @@ class Device:
     @property
     def sustained_bytes_per_s(self) -> Array:
         return self.memory_bytes_per_s * self.constants["memory_efficiency"]
+
+    def _joules_per_flop(self, precision: Format) -> Array:
+        halvings = np.log2(BYTES_PER_VALUE["bf16"] / BYTES_PER_VALUE[self.compute_format(precision)])
+        joules: Array = (
+            self.constants["pj_per_flop_16_bit"] / TERA * self.constants["narrow_energy_ratio"] ** max(halvings, 0)
+        )
+        return joules
 
     def _tflops(self, units: Format) -> float:
         return getattr(self.sheet, "int8_tops" if units == "int8" else f"{units}_tflops") or 0.0

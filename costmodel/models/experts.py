@@ -23,6 +23,10 @@ class Experts(Layer):
     latent_projection: Linear | None = None
     """Where the experts are narrower than the model, the projection down to them. A second one leads back up."""
 
+    groups: int = 1
+    groups_per_token: int = 1
+    """Group-limited routing picks a token's experts from this many of the `groups`."""
+
     all_reduces = True
 
     @property
@@ -76,7 +80,11 @@ class Experts(Layer):
     def saved(self, split: Split) -> SavedActivations:
         routed, rows = self.expert.saved(Split(tp=split.expert_tp)), self.rows_per_token(split)
         every = self.shared.saved(split) if self.shared else SavedActivations(other=self.hidden * split.residual_share)
-        return SavedActivations(every.other + rows * routed.other, every.linear_inputs + rows * routed.linear_inputs)
+        return SavedActivations(
+            every.other + rows * routed.other,
+            every.linear_inputs + rows * routed.linear_inputs,
+            gate=every.gate + rows * routed.gate,
+        )
 
     def _for_every_token(self, split: Split) -> list[Linear]:
         gates = self.count + self.shared_gate

@@ -58,6 +58,10 @@ class SavedActivations:
     """Kept in the linear layers' format, which may be narrower."""
     score_rows: Array = 0.0
     """Rows of the attention matrix, which only kernels without flash attention keep."""
+    expanded: Array = 0.0
+    """The part of `other` that a small matmul can rebuild from latents."""
+    gate: Array = 0.0
+    """A gated MLP's width, of which unfused kernels keep further copies."""
 
 
 class Layer:
@@ -206,7 +210,9 @@ class Mlp(Layer):
     def saved(self, split: Split) -> SavedActivations:
         width = self.width / split.tp
         return SavedActivations(
-            other=(1 + self.gated) * width, linear_inputs=self.hidden * split.residual_share + width
+            other=(1 + self.gated) * width,
+            linear_inputs=self.hidden * split.residual_share + width,
+            gate=self.gated * width,
         )
 
 

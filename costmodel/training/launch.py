@@ -78,7 +78,7 @@ def _recompute_flags(workload: Workload, layout: TrainingLayoutFields, recompute
     if layout["recompute"] == "none":
         return []
     modules = ["--recompute-modules", "layernorm", *(["moe_act"] if workload.model.experts else [])]
-    return ["--recompute-granularity", "selective", *(modules if workload.stack.recomputes_to_fit else [])]
+    return ["--recompute-granularity", "selective", *(modules)]
 
 
 def stage_sizes(workload: Workload, pp: int) -> list[int]:

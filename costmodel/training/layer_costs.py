@@ -1,7 +1,6 @@
 """What one micro-batch costs one GPU in some layers, forward and back: time, traffic, parameters and activations."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -38,6 +37,8 @@ class Cost(NamedTuple):
     tensor_s: Array = 0.0
     context_s: Array = 0.0
     expert_s: Array = 0.0
+    overlapped_expert_s: Array = 0.0
+    """What `expert_s` leaves out, and only a schedule that runs two micro-batches at once can hide."""
     tensor_bytes: Array = 0.0
     context_bytes: Array = 0.0
     expert_bytes: Array = 0.0
@@ -145,22 +146,22 @@ def layers_cost(workload: Workload, layers: tuple[Layer, ...], layouts: Layouts)
 
 
 def _layer_cost(workload: Workload, layer: Layer, work: Work, layouts: Layouts) -> Cost:
-    stack = workload.stack
     forward_s: dict[type[Operator], Array] = dict.fromkeys((Matmul, Attention, Scan, Elementwise), 0.0)
     backward_s: Array = 0.0
+    rebuilt_s: Array = 0.0
     for op, gradients in training_operators(workload, layer, work):
-        forward_s[type(op)] = forward_s[type(op)] + operator_s(op, workload.device)
-        backward_s = backward_s + sum(operator_s(gradient, workload.device) for gradient in gradients)
+        passes = _relative_passes(workload, op)
+        op_s = passes * operator_s(op, workload.device)
+        forward_s[type(op)] = forward_s[type(op)] + op_s
+        backward_s = backward_s + passes * sum(operator_s(gradient, workload.device) for gradient in gradients)
+        rebuilt_s = rebuilt_s + _is_rebuilt(workload, layer, op) * op_s
 
     saved_bytes, selective_bytes = _saved_bytes_per_token(workload, layer, work)
     longest_tokens = layouts.micro_batch / layouts.cp * workload.seq_len
-    # Selective recomputation began as attention alone. Later it came to mean the norms and activations.
-    recomputes_attention = not (stack.recomputes_to_fit and workload.recipe.flash_attention)
     cost = Cost(
         forward_s=sum(forward_s.values()),
         backward_s=backward_s,
-        selective_s=recomputes_attention * forward_s[Attention]
-        + _recomputes_inputs(workload, layer) * forward_s[Elementwise],
+        selective_s=rebuilt_s,
         saved_bytes=longest_tokens * saved_bytes,
         selective_bytes=longest_tokens * selective_bytes,
     )
@@ -168,23 +169,43 @@ def _layer_cost(workload: Workload, layer: Layer, work: Work, layouts: Layouts) 
     return _with_params(cost, workload.recipe, layer, work.split)._replace(**traffic)
 
 
-def _recomputes_inputs(workload: Workload, layer: Layer) -> bool:
-    """Whether selective recomputation rebuilds this layer's matmul inputs. Megatron's fused dense layers keep theirs."""
-    stack = workload.stack
-    return stack.recomputes_to_fit and (stack.runtime != "fused" or isinstance(layer, Experts | LatentAttention))
+def _relative_passes(workload: Workload, op: Operator) -> Array:
+    """An operator's trips through memory, over those of the stack's norms and activations."""
+    recipe, stack = workload.recipe, workload.stack
+    if isinstance(op, Elementwise) and op.name == "softmax":
+        fused = recipe.fused_loss or (recipe.compiled and stack.runtime != "fused")
+        return stack.passes(fused=fused) / stack.passes(fused=recipe.compiled)
+    return workload.constants["passes_experts"] if isinstance(op, Elementwise) and op.name.startswith("expert") else 1
+
+
+def _rebuilds_inputs(workload: Workload, layer: Layer) -> bool:
+    """Whether selective recomputation rebuilds this layer's matmul inputs. Megatron's fused dense layers keep them."""
+    return workload.stack.runtime != "fused" or isinstance(layer, Experts | LatentAttention)
+
+
+def _is_rebuilt(workload: Workload, layer: Layer, op: Operator) -> bool:
+    """Selective recomputation repeats what is cheap for the memory that it frees."""
+    if isinstance(op, Attention):
+        return not workload.recipe.flash_attention
+    if isinstance(op, Matmul):
+        return isinstance(layer, LatentAttention) and op.name in ("attention query", "attention kv")
+    return isinstance(op, Elementwise) and op.name != "expert routing" and _rebuilds_inputs(workload, layer)
 
 
 def _saved_bytes_per_token(workload: Workload, layer: Layer, work: Work) -> tuple[Array, Array]:
     """What is kept for the backward pass, and the part of it that selective recomputation frees."""
     recipe, saved = workload.recipe, layer.saved(work.split)
-    other_bytes = saved.other * work.value_bytes * (1 if recipe.compiled else workload.constants["unfused_saved_ratio"])
-    if workload.stack.runtime == "eager":  # keeps a matmul's input in 16 bits, and often as it was gathered
-        gathered = layer.saved(replace(work.split, sequence_parallel=False)).linear_inputs - saved.linear_inputs
-        input_bytes = (saved.linear_inputs + workload.constants["gathered_input_share"] * gathered) * work.value_bytes
-    else:
-        input_bytes = saved.linear_inputs * BYTES_PER_VALUE[workload.precisions.activations]
+    value_bytes, unfused = (
+        work.value_bytes,
+        0 if recipe.compiled else workload.constants["unfused_saved_copies"] * saved.gate,
+    )
+    narrow_inputs = workload.stack.runtime != "eager"
+    input_bytes = saved.linear_inputs * (
+        BYTES_PER_VALUE[workload.precisions.activations] if narrow_inputs else value_bytes
+    )
     score_bytes = 0.0 if recipe.flash_attention else saved.score_rows * workload.seq_len * SCORE_BYTES
-    return other_bytes + input_bytes + score_bytes, _recomputes_inputs(workload, layer) * input_bytes + score_bytes
+    freed_bytes = _rebuilds_inputs(workload, layer) * input_bytes + saved.expanded * value_bytes + score_bytes
+    return (saved.other + unfused) * value_bytes + input_bytes + score_bytes, freed_bytes
 
 
 def adapter_params(recipe: Recipe, linears: Iterable[Linear]) -> Array:
@@ -251,11 +272,8 @@ def _tensor_traffic(
     """One all-reduce each way. Sequence parallelism does each as two halves, which can overlap the matmuls."""
     split = work.split
     group = Group(split.expert_tp if isinstance(layer, Experts) and not layer.shared else split.tp)
-    slowdown = np.where(
-        group.ranks > workload.fabric.domain_gpus, workload.constants["cross_domain_tensor_slowdown"], 1
-    )
-    halves_s = 4 * slowdown * collective_s("all_gather", residual_bytes, group, workload.fabric)
-    whole_s = 2 * slowdown * collective_s("all_reduce", residual_bytes, group, workload.fabric)
+    halves_s = 4 * collective_s("all_gather", residual_bytes, group, workload.fabric)
+    whole_s = 2 * collective_s("all_reduce", residual_bytes, group, workload.fabric)
     overlapped_s = exposed_s(halves_s, compute_s, workload.stack.overlap_fraction("tensor"))
     return {
         "tensor_s": np.where(split.sequence_parallel, overlapped_s, whole_s),
@@ -271,11 +289,13 @@ def _expert_traffic(
     domains = group.ranks / group.ranks_per_domain(workload.fabric)
     # Recent dispatchers send a token once to each domain, or within a single one to each GPU, for all experts there.
     destinations = np.where(domains > 1, domains, group.ranks)
-    fewest_copies = destinations * (1 - (1 - 1 / destinations) ** layer.per_token)
-    copies = layer.per_token + workload.stack.maturity * (fewest_copies - layer.per_token)
+    in_reach = np.minimum(destinations, layer.groups_per_token * np.maximum(destinations / layer.groups, 1))
+    copies = in_reach * (1 - (1 - 1 / in_reach) ** layer.per_token) if workload.recipe.year >= 2024 else layer.per_token
     routed_bytes = residual_bytes / work.split.tp * copies
     exchange_s = 4 * collective_s("all_to_all", routed_bytes, group, workload.fabric)
+    least_s = exposed_s(exchange_s, compute_s, workload.stack.overlap_fraction("expert"))
     return {
-        "expert_s": exposed_s(exchange_s, compute_s, workload.stack.overlap_fraction("expert")),
+        "expert_s": least_s,
+        "overlapped_expert_s": exchange_s - least_s,
         "expert_bytes": 4 * sent_bytes("all_to_all", routed_bytes, group.ranks),
     }

@@ -14,6 +14,8 @@ from costmodel.training.workload import Workload
 USABLE_SHARE = 0.95
 """The search keeps the rest of the device free, as a margin on top of the predicted peak."""
 SELECTIVE_FILL = 0.94  # just inside the margin
+EVERY_SECOND_BLOCK = 0.5
+"""What `selective` checkpoints on plain PyTorch, as torchtitan does by default."""
 LOSS_CHUNK_TOKENS = 1024
 """A fused loss on plain PyTorch makes the logits of about this many tokens at a time."""
 
@@ -66,9 +68,14 @@ def weight_bytes(workload: Workload, cost: Cost) -> Array:
 
 
 def interleaving_group(workload: Workload, layouts: Layouts) -> Array:
-    """Micro-batches that go through a chunk together: `pp`, or the next power of two if only that divides them."""
+    """Micro-batches that go through a chunk together: `pp`, or a slightly larger number where only that divides them."""
     count, power_of_two = micro_batches(workload, layouts), 2 ** np.ceil(np.log2(layouts.pp))
-    return np.where((count % layouts.pp != 0) & (count % power_of_two == 0), power_of_two, layouts.pp)
+    group = np.where(count % power_of_two == 0, power_of_two, layouts.pp)
+    most_groups = np.floor(count / layouts.pp)
+    for groups in (most_groups - 1, most_groups):
+        size = count / np.maximum(groups, 1)
+        group = np.where((size == np.floor(size)) & (groups >= 1), size, group)
+    return group
 
 
 def in_flight(workload: Workload, layouts: Layouts, stage: Stage) -> Array:
@@ -93,18 +100,13 @@ def stage_memory(workload: Workload, layouts: Layouts, stage: Stage, largest_blo
     selective_bytes = whole_bytes - batches_held * stage.blocks.selective_bytes
     checkpointed_bytes = batches_held * stage.block_count * residual_bytes(workload, layouts)
     selective = layouts.recompute == SELECTIVE
-    kept_bytes = np.where(selective, selective_bytes, whole_bytes)
-    recompute_fraction: Array = np.where(layouts.recompute == FULL, 1.0, 0.0)
-    if stack.recomputes_to_fit and "activations" not in recipe.offload:  # checkpoints just enough whole blocks
-        free_bytes = SELECTIVE_FILL * workload.device.memory_bytes - runtime_bytes - sum(states.values())
-        room_bytes = free_bytes / (1 + fragmentation) - workspace_bytes
-        if stack.runtime == "fused":  # Megatron cannot mix its two kinds
-            kept_bytes = np.where(kept_bytes > room_bytes, whole_bytes, kept_bytes)
-        needed = (kept_bytes - room_bytes) / np.maximum(kept_bytes - checkpointed_bytes, 1)
-        chunk_blocks = np.maximum(np.ceil(stage.block_count / layouts.vpp), 1)
-        least = constants["selective_least_share"] * (stack.runtime == "eager")
-        in_whole_blocks = np.clip(np.ceil(needed * chunk_blocks) / chunk_blocks, least, 1)
-        recompute_fraction = np.where(selective, in_whole_blocks, recompute_fraction)
+    free_bytes = SELECTIVE_FILL * workload.device.memory_bytes - runtime_bytes - sum(states.values())
+    room_bytes = np.inf if "activations" in recipe.offload else free_bytes / (1 + fragmentation) - workspace_bytes
+    kept_bytes, fraction = _selective(
+        workload, layouts, stage, (whole_bytes, selective_bytes, checkpointed_bytes), room_bytes
+    )
+    kept_bytes = np.where(selective, kept_bytes, whole_bytes)
+    recompute_fraction = np.where(selective, fraction, layouts.recompute == FULL)
     activation_bytes = kept_bytes + recompute_fraction * (checkpointed_bytes - kept_bytes)
     if "activations" in recipe.offload:  # the block at work and the one on its way stay
         staying_bytes = np.minimum(
@@ -118,6 +120,27 @@ def stage_memory(workload: Workload, layouts: Layouts, stage: Stage, largest_blo
     runtime_bytes = runtime_bytes + fragmentation * (activation_bytes + workspace_bytes)
     others = {"activations": activation_bytes, "workspace": workspace_bytes, "runtime": runtime_bytes}
     return StageMemory(states | others, recompute_fraction, batches_held, offloaded)
+
+
+def _selective(
+    workload: Workload, layouts: Layouts, stage: Stage, sizes: tuple[Array, Array, Array], room_bytes: Array
+) -> tuple[Array, Array]:
+    """What `selective` keeps of the blocks that it does not checkpoint whole, and the fraction that it does."""
+    whole_bytes, selective_bytes, checkpointed_bytes = sizes
+    if workload.stack.runtime == "eager":
+        return whole_bytes, EVERY_SECOND_BLOCK
+    # Megatron cannot mix its two kinds. Where rebuilding the cheap operators is not enough, it takes whole blocks alone.
+    kept_bytes = np.where(
+        (selective_bytes > room_bytes) & (workload.stack.runtime == "fused"), whole_bytes, selective_bytes
+    )
+    needed = (kept_bytes - room_bytes) / np.maximum(kept_bytes - checkpointed_bytes, 1)
+    chunk_blocks = np.maximum(np.ceil(stage.block_count / layouts.vpp), 1)
+    return kept_bytes, np.clip(np.ceil(needed * chunk_blocks) / chunk_blocks, 0, 1)
+
+
+def _gathered_bytes(workload: Workload, stage: Stage, largest_block: Cost) -> Array:
+    """ZeRO-3 gathers the weights a block ahead."""
+    return 2 * weight_bytes(workload, largest_block) + weight_bytes(workload, stage.embedding_and_head)
 
 
 def _workspace_bytes(workload: Workload, layouts: Layouts, stage: Stage, largest_block: Cost) -> Array:
@@ -141,10 +164,13 @@ def _workspace_bytes(workload: Workload, layouts: Layouts, stage: Stage, largest
         and recipe.optimizer == "adamw"
         and "optimizer" not in recipe.offload
     ):
-        # An update that is not fused holds the square root of every second moment.
-        transient_bytes = np.maximum(
-            transient_bytes, owned_params(workload, layouts, stage, 1) * recipe.moment_bytes / 2
-        )
+        # An update that is not fused holds the square root of every second moment, at a time when nothing is gathered.
+        update_bytes = owned_params(workload, layouts, stage, 1) * recipe.moment_bytes / 2
+        freed_bytes = (layouts.zero_stage == 3) * _gathered_bytes(workload, stage, largest_block)
+        transient_bytes = np.maximum(transient_bytes, update_bytes - freed_bytes)
+    if not recipe.compiled:
+        gathered_bytes = layouts.sequence_parallel * (layouts.tp - 1) * residual_bytes(workload, layouts)
+        transient_bytes = transient_bytes + constants["gathered_buffers"] * gathered_bytes
     return stage.embedding_and_head.saved_bytes + transient_bytes
 
 
@@ -174,9 +200,7 @@ def _state_bytes(
         held["weights"] = held["weights"] - offloaded["weights"]
     # Sharded weights are gathered a block ahead, and a block's gradients are whole until they are scattered.
     apart = (layouts.dp * layouts.cp > 1) | bool(recipe.offload - {"activations"})
-    gathered_bytes = (stage_3 & (apart | only_masters)) * (
-        2 * weight_bytes(workload, largest_block) + weight_bytes(workload, ends)
-    )
+    gathered_bytes = (stage_3 & (apart | only_masters)) * _gathered_bytes(workload, stage, largest_block)
     unscattered_params = ((layouts.zero_stage >= 2) & apart) * (
         largest_block.dense_params + largest_block.routed_params
     )

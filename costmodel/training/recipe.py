@@ -35,8 +35,6 @@ class StackDefaults:
     flash_attention_from: int = 2023
     fused_loss_from: int = OLDEST_YEAR
     compiled_from: int = OLDEST_YEAR
-    recomputes_to_fit_from: int = OLDEST_YEAR
-    """From when `selective` recomputes cheap operators and what it takes to fit, not attention alone."""
     fused_optimizer_from: int = OLDEST_YEAR
     casts_master_weights: bool = False
     """Whether the fp32 weights are the model's own, and 16-bit ones are cast from them when needed."""
@@ -48,13 +46,11 @@ class StackDefaults:
 
 _ALL_AXES: tuple[Axis, ...] = get_args(Axis)
 STACK_DEFAULTS: dict[StackName, StackDefaults] = {
-    "megatron": StackDefaults("fused", _ALL_AXES, (0, 1), flash_attention_from=2024, recomputes_to_fit_from=2025),
+    "megatron": StackDefaults("fused", _ALL_AXES, (0, 1), flash_attention_from=2024),
     "deepspeed": StackDefaults(
         "eager", ("cp",), (0, 1, 2, 3), "bf16", fused_loss_from=2025, compiled_from=NEVER, all_reduces_at_zero_1=True
     ),
-    "fsdp": StackDefaults(
-        "eager", _ALL_AXES, (0, 2, 3), fused_loss_from=2025, compiled_from=2025, casts_master_weights=True
-    ),
+    "fsdp": StackDefaults("eager", _ALL_AXES, (0, 2, 3), compiled_from=2025, casts_master_weights=True),
     "hf": StackDefaults(
         "eager",
         (),
@@ -66,7 +62,13 @@ STACK_DEFAULTS: dict[StackName, StackDefaults] = {
     ),
     "jax": StackDefaults("xla", ("tp", "cp", "ep"), (0, 3), casts_master_weights=True),
     "nanotron": StackDefaults(
-        "eager", ("tp", "pp"), (0, 1), fused_loss_from=NEVER, balances_stages=True, all_reduces_at_zero_1=True
+        "eager",
+        ("tp", "pp"),
+        (0, 1),
+        fused_loss_from=NEVER,
+        compiled_from=NEVER,
+        balances_stages=True,
+        all_reduces_at_zero_1=True,
     ),
 }
 
@@ -116,8 +118,11 @@ class Recipe:
         master_weights = _given_or(given.master_weights, default=True)
         gradients = defaults.gradient_precision
         # Megatron's recipes for 8 and 4 bits add up their gradients in 16.
-        if not master_weights or (name == "megatron" and is_low_precision(spec.precision)):
+        if not master_weights or spec.precision == "fp16" or (name == "megatron" and is_low_precision(spec.precision)):
             gradients = "bf16"
+        compiled = _given_or(given.compiled, default=year >= defaults.compiled_from)
+        # torchtitan compiles its loss, but over whole logits.
+        is_torchtitan = name == "fsdp" and compiled and master_weights and not spec.is_fine_tune
         in_fp32 = BYTES_PER_VALUE[spec.precision] == FP32_BYTES
         return cls(
             stack=name,
@@ -130,8 +135,8 @@ class Recipe:
             optimizer=given.optimizer,
             master_weights=master_weights,
             gradient_precision="fp32" if in_fp32 else given.gradient_precision or gradients,
-            fused_loss=_given_or(given.fused_loss, default=year >= defaults.fused_loss_from),
-            compiled=_given_or(given.compiled, default=year >= defaults.compiled_from),
+            fused_loss=_given_or(given.fused_loss, default=year >= defaults.fused_loss_from and not is_torchtitan),
+            compiled=compiled,
             offload=frozenset(given.offload),
         )
 

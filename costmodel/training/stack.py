@@ -6,11 +6,10 @@ from typing import Literal
 import numpy as np
 
 from costmodel.core.constants import Constants, by_vintage
-from costmodel.core.formats import Format, is_low_precision
 from costmodel.core.units import MILLI, Array
 from costmodel.hardware.datasheet import Datasheet
 from costmodel.hardware.device import Kernels
-from costmodel.training.recipe import OLDEST_YEAR, Recipe, Runtime, StackDefaults
+from costmodel.training.recipe import Recipe, Runtime, StackDefaults
 
 MATURE_YEAR = 2025
 
@@ -37,27 +36,24 @@ class Stack:
         """From 0 for software of 2023 or before to 1 from 2025 on."""
         return float(np.clip((self.recipe.year - 2023) / (MATURE_YEAR - 2023), 0, 1))
 
-    @property
-    def recomputes_to_fit(self) -> bool:
-        return self.recipe.year >= self.defaults.recomputes_to_fit_from
-
     def _by_vintage(self, name: str) -> Array:
         return by_vintage(self.constants, name, self.maturity)
 
-    def kernels(self, sheet: Datasheet, precision: Format) -> Kernels:
+    def kernels(self, sheet: Datasheet) -> Kernels:
         if sheet.family in ("hopper", "blackwell"):
             newest = self.constants[f"attention_{sheet.family}"]
-            attention = newest + (1 - self.maturity) * (self.constants["attention_hopper_early"] - newest)
+            maturity = min(self.maturity, 0.5) if self.recipe.stack in ("hf", "deepspeed") else self.maturity
+            attention = newest + (1 - maturity) * (self.constants["attention_hopper_early"] - newest)
         else:
             attention = self._by_vintage("attention") if self.runtime != "xla" else self.constants["attention_recent"]
-        passes = (
-            self._by_vintage("passes_fused")
-            if self.runtime == "fused"
-            else self.constants["passes_compiled" if self.recipe.compiled else "passes_eager"]
-        )
-        draws_most_power = sheet.family == "blackwell" and not is_low_precision(precision)
-        throttling = self.constants["long_run_heat_blackwell_16_bit" if draws_most_power else "long_run_heat"]
-        return Kernels(attention, self.recipe.flash_attention, passes, throttling=throttling)
+        passes, throttling = self.passes(fused=self.recipe.compiled), self.constants["long_run_heat"]
+        return Kernels(attention, self.recipe.flash_attention, passes, throttling=throttling, power_capped=True)
+
+    def passes(self, *, fused: bool) -> Array:
+        """The trips through memory that elementwise operators make, over the fewest possible."""
+        if not fused:
+            return self.constants["passes_eager"]
+        return self.constants["passes_compiled"] if self.runtime == "xla" else self._by_vintage("passes_fused")
 
     def overlap_fraction(self, traffic: Traffic) -> Array:
         """How much of one kind of traffic overlaps compute. `zero` is ZeRO's traffic on every micro-batch."""
@@ -67,12 +63,11 @@ class Stack:
             return self.constants["zero_overlap"]
         if self.runtime == "eager" and traffic not in ("context", "data"):
             return 0.0
+        if traffic == "data":
+            return (self.recipe.year >= 2023) * self.constants["data_overlap"]
+        if traffic == "expert":
+            return (self.recipe.year >= 2024) * self.constants["expert_overlap"]
         return self.maturity * self.constants[f"{traffic}_overlap"]
-
-    @property
-    def zero_bandwidth_fraction(self) -> Array:
-        """The first ZeRO-3 gathered each tensor apart, and got little of the network."""
-        return self.constants["first_zero_bandwidth_share"] if self.recipe.year <= OLDEST_YEAR else 1.0
 
     def host_s(self, *, experts: bool) -> Array:
         """The CPU's time to launch one block's kernels, forward and back. Routing adds round trips to the host."""

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from costmodel.core.formats import BYTES_PER_VALUE
-from costmodel.core.units import MICRO, MILLI, Array
+from costmodel.core.units import MILLI, Array
 from costmodel.hardware.network import Group, collective_s, exposed_s, sent_bytes
 from costmodel.hardware.operators import Elementwise, operator_s
 from costmodel.training.layouts import SELECTIVE, Layouts
@@ -66,22 +66,32 @@ def _largest(values: list[Array]) -> Array:
     return reduce(np.maximum, values)
 
 
+def overlaps_experts(workload: Workload, layouts: Layouts, recompute_fraction: Array) -> Array:
+    """Megatron runs one micro-batch's all-to-all beside another's maths, as DeepSeek's DualPipe does.
+
+    That takes an interleaved pipeline or none, and no recomputation of whole blocks.
+    """
+    scheduled = ((layouts.vpp > 1) | (layouts.pp == 1)) & (recompute_fraction == 0)
+    return scheduled | (workload.stack.runtime == "xla")
+
+
 def _micro_batch_parts_s(
     workload: Workload, layouts: Layouts, stage: Stage, recompute_fraction: Array
 ) -> dict[str, Array]:
     blocks, ends = stage.blocks, stage.embedding_and_head
-    # Blocking sends between nodes put a stage's GPUs out of step, so that they too wait on the network in every layer.
-    blocked = (workload.stack.runtime == "eager") & (layouts.pp > 1) & (layouts.gpus > workload.fabric.domain_gpus)
-    forward_traffic_s = (blocks.tensor_s + blocks.context_s + blocks.expert_s) / 2
-    selective_share = recompute_fraction == 0 if workload.stack.runtime == "fused" else 1 - recompute_fraction
+    expert_s = blocks.expert_s + np.where(
+        overlaps_experts(workload, layouts, recompute_fraction), 0, blocks.overlapped_expert_s
+    )
+    forward_traffic_s = (blocks.tensor_s + blocks.context_s + expert_s) / 2
+    selective_share = recompute_fraction == 0 if workload.stack.runtime != "xla" else 1 - recompute_fraction
     return {
         "compute": blocks.forward_s + blocks.backward_s + ends.forward_s + ends.backward_s,
         "host": blocks.host_s,
         "recompute": recompute_fraction * (blocks.forward_s + forward_traffic_s + blocks.host_s / 3)
         + selective_share * np.where(layouts.recompute == SELECTIVE, blocks.selective_s, 0),
-        "tensor_traffic": blocks.tensor_s * np.where(blocked, workload.constants["cross_domain_tensor_slowdown"], 1),
+        "tensor_traffic": blocks.tensor_s,
         "context_traffic": blocks.context_s,
-        "expert_traffic": blocks.expert_s,
+        "expert_traffic": expert_s,
     }
 
 
@@ -193,16 +203,7 @@ def _data_traffic(workload: Workload, layouts: Layouts, stage: Stage) -> DataTra
                 [2 * gradients, np.where(all_reduces, 2, 1) * gradients + weights, weights],
             )
         )
-    each_step_s = each_step[0]
-    if workload.recipe.stack == "nanotron":
-        gathers = np.where(zero == 1, messages * (sharing[0] - 1), 0)
-        each_step_s = each_step_s + gathers * workload.constants["unbucketed_us_per_rank"] * MICRO
-    return DataTraffic(
-        each_micro_batch_s=each_micro_batch[0] / workload.stack.zero_bandwidth_fraction,
-        each_step_s=each_step_s,
-        each_micro_batch_bytes=each_micro_batch[1],
-        each_step_bytes=each_step[1],
-    )
+    return DataTraffic(each_micro_batch[0], each_step[0], each_micro_batch[1], each_step[1])
 
 
 def _boundary_bytes(workload: Workload, layouts: Layouts) -> Array:

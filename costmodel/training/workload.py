@@ -64,7 +64,7 @@ class Workload:
 
     @cached_property
     def device(self) -> Device:
-        return Device(self.nodes.sheet, self.constants, self.stack.kernels(self.nodes.sheet, self.recipe.precision))
+        return Device(self.nodes.sheet, self.constants, self.stack.kernels(self.nodes.sheet))
 
     @cached_property
     def fabric(self) -> Fabric:

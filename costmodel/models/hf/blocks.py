@@ -100,7 +100,7 @@ def _mlp(config: ConfigReader, family: Family) -> Mlp:
 def _experts(config: ConfigReader, family: Family) -> Experts:
     hidden, count, bias = config.number("hidden_size"), config.number("num_experts"), config.flag(family.mlp_bias)
     latent = config.optional(family.expert_latent) if family.expert_latent else None
-    shared_width = family.shared_width(config)
+    shared_width, groups = family.shared_width(config), config.optional("n_group") or 1
     return Experts(
         expert=Mlp(latent or hidden, config.number(family.expert_width), family.gated, family.expert_bias),
         count=count,
@@ -110,4 +110,6 @@ def _experts(config: ConfigReader, family: Family) -> Experts:
         router_bias=family.expert_bias,
         router_scales=family.router_scales,
         latent_projection=Linear("expert latent", hidden, latent, bias) if latent else None,
+        groups=groups,
+        groups_per_token=min(config.optional("topk_group") or groups, groups),
     )

@@ -61,7 +61,7 @@ _LATENT = {"q_lora_rank": 1536, "kv_lora_rank": 512, "qk_nope_head_dim": 128, "q
 
 _DEEPSEEK_V3 = Family(
     sizes(61, 7168, 128, 18432, 129280, 4096, **_LATENT, num_experts=256, num_experts_per_tok=8,
-          moe_intermediate_size=2048, n_shared_experts=1, first_k_dense_replace=3),
+          moe_intermediate_size=2048, n_shared_experts=1, first_k_dense_replace=3, n_group=8, topk_group=4),
     names=ROUTED_NAMES, ignored_keys={"moe_layer_freq": 1}, latent=True, **ATTENTION_BIAS,
     has_experts=_after_the_dense_layers, shared_width=_shared_experts_width,
 )
