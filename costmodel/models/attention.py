@@ -167,6 +167,7 @@ class LatentAttention(AttentionLayer):
             other=2 * heads * (self._query_dim + self.value_dim) + latents * split.residual_share,
             linear_inputs=(self.hidden + latents) * split.residual_share,
             score_rows=heads,
+            cheap_inputs=self.hidden * split.residual_share,
             expanded=heads * (2 * self._query_dim + self.value_dim),
         )
 

@@ -83,6 +83,7 @@ class Experts(Layer):
         return SavedActivations(
             every.other + rows * routed.other,
             every.linear_inputs + rows * routed.linear_inputs,
+            cheap_inputs=rows * self.expert.width / split.expert_tp,
             gate=every.gate + rows * routed.gate,
         )
 

@@ -60,6 +60,8 @@ class SavedActivations:
     """Rows of the attention matrix, which only kernels without flash attention keep."""
     expanded: Array = 0.0
     """The part of `other` that a small matmul can rebuild from latents."""
+    cheap_inputs: Array = 0.0
+    """The part of `linear_inputs` that Megatron can rebuild. Its fused dense layers keep all of theirs."""
     gate: Array = 0.0
     """A gated MLP's width, of which unfused kernels keep further copies."""
 

@@ -21,7 +21,6 @@ from costmodel.training.recipe import Recipe
 from costmodel.training.workload import Workload
 
 NF4_BYTES = 4.127 / 8  # QLoRA's 4-bit weights with their doubly quantized scales
-HOST_SHARPNESS = 3  # the p of a p-norm, as for a kernel's maths and memory
 SCORE_BYTES = 5  # without flash attention: the softmax's output, the dropout mask and the dropout's output
 
 
@@ -140,9 +139,8 @@ def layers_cost(workload: Workload, layers: tuple[Layer, ...], layouts: Layouts)
     # The host launches kernels while the GPU runs earlier ones, so a block takes about the longer of the two.
     host_s = workload.stack.host_s(experts=any(isinstance(layer, Experts) for layer in layers))
     host_s = host_s + (relative_launch_cost(layers) - 1) * workload.stack.host_s(experts=False)
-    return cost._replace(
-        host_s=(cost.total_s**HOST_SHARPNESS + host_s**HOST_SHARPNESS) ** (1 / HOST_SHARPNESS) - cost.total_s
-    )
+    sharpness = workload.constants["roofline_sharpness"]
+    return cost._replace(host_s=(cost.total_s**sharpness + host_s**sharpness) ** (1 / sharpness) - cost.total_s)
 
 
 def _layer_cost(workload: Workload, layer: Layer, work: Work, layouts: Layouts) -> Cost:
@@ -199,12 +197,11 @@ def _saved_bytes_per_token(workload: Workload, layer: Layer, work: Work) -> tupl
         work.value_bytes,
         0 if recipe.compiled else workload.constants["unfused_saved_copies"] * saved.gate,
     )
-    narrow_inputs = workload.stack.runtime != "eager"
-    input_bytes = saved.linear_inputs * (
-        BYTES_PER_VALUE[workload.precisions.activations] if narrow_inputs else value_bytes
-    )
+    input_size = value_bytes if workload.stack.runtime == "eager" else BYTES_PER_VALUE[workload.precisions.activations]
+    input_bytes = saved.linear_inputs * input_size
+    rebuilt_inputs = saved.cheap_inputs if workload.stack.runtime == "fused" else saved.linear_inputs
     score_bytes = 0.0 if recipe.flash_attention else saved.score_rows * workload.seq_len * SCORE_BYTES
-    freed_bytes = _rebuilds_inputs(workload, layer) * input_bytes + saved.expanded * value_bytes + score_bytes
+    freed_bytes = rebuilt_inputs * input_size + saved.expanded * value_bytes + score_bytes
     return (saved.other + unfused) * value_bytes + input_bytes + score_bytes, freed_bytes
 
 

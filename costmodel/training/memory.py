@@ -4,16 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from costmodel.core.formats import BYTES_PER_VALUE
+from costmodel.core.formats import BYTES_PER_VALUE, is_low_precision
 from costmodel.core.units import GIB, Array
 from costmodel.training.layer_costs import Cost
 from costmodel.training.layouts import FULL, NONE, SELECTIVE, Layouts
 from costmodel.training.pipeline import Stage
 from costmodel.training.workload import Workload
 
-USABLE_SHARE = 0.95
+USABLE_SHARE = 0.9
 """The search keeps the rest of the device free, as a margin on top of the predicted peak."""
-SELECTIVE_FILL = 0.94  # just inside the margin
 EVERY_SECOND_BLOCK = 0.5
 """What `selective` checkpoints on plain PyTorch, as torchtitan does by default."""
 LOSS_CHUNK_TOKENS = 1024
@@ -100,7 +99,7 @@ def stage_memory(workload: Workload, layouts: Layouts, stage: Stage, largest_blo
     selective_bytes = whole_bytes - batches_held * stage.blocks.selective_bytes
     checkpointed_bytes = batches_held * stage.block_count * residual_bytes(workload, layouts)
     selective = layouts.recompute == SELECTIVE
-    free_bytes = SELECTIVE_FILL * workload.device.memory_bytes - runtime_bytes - sum(states.values())
+    free_bytes = USABLE_SHARE * workload.device.memory_bytes - runtime_bytes - sum(states.values())
     room_bytes = np.inf if "activations" in recipe.offload else free_bytes / (1 + fragmentation) - workspace_bytes
     kept_bytes, fraction = _selective(
         workload, layouts, stage, (whole_bytes, selective_bytes, checkpointed_bytes), room_bytes
@@ -184,8 +183,11 @@ def _state_bytes(
     recipe, blocks, ends, stage_3 = workload.recipe, stage.blocks, stage.embedding_and_head, layouts.zero_stage == 3
     dense_frozen_bytes = blocks.dense_frozen_bytes + ends.dense_frozen_bytes
     only_masters = stage_3 & (recipe.defaults.casts_master_weights and recipe.master_bytes > 0)
+    # Transformer Engine keeps each matrix in the narrow format as well, by rows and by columns.
+    caches_casts = recipe.stack == "megatron" and is_low_precision(recipe.precision)
+    weight_size = recipe.value_bytes + caches_casts * ~stage_3 * 2 * BYTES_PER_VALUE[recipe.precision]
     held = {
-        "weights": owned_params(workload, layouts, stage, 3) * np.where(only_masters, 0, recipe.value_bytes)
+        "weights": owned_params(workload, layouts, stage, 3) * np.where(only_masters, 0, weight_size)
         + sharded(workload, layouts, dense_frozen_bytes, blocks.routed_frozen_bytes, 3),
         "gradients": owned_params(workload, layouts, stage, 2) * _gradient_bytes(workload, layouts),
         "optimizer": owned_params(workload, layouts, stage, 1) * (recipe.master_bytes + recipe.moment_bytes),
@@ -214,7 +216,6 @@ def _gradient_bytes(workload: Workload, layouts: Layouts) -> Array:
     recipe = workload.recipe
     if recipe.stack == "hf":  # DDP copies the gradients into its buckets
         return recipe.gradient_bytes * np.where((layouts.zero_stage == 0) & (layouts.dp > 1), 2, 1)
-    accumulates_apart = recipe.defaults.runtime == "eager" and not recipe.defaults.casts_master_weights
-    return recipe.gradient_bytes + recipe.value_bytes * (
-        accumulates_apart and recipe.gradient_bytes > recipe.value_bytes
-    )
+    if recipe.stack == "nanotron":  # keeps the 16-bit gradients beside its fp32 sums
+        return recipe.gradient_bytes + recipe.value_bytes * (recipe.gradient_bytes > recipe.value_bytes)
+    return recipe.gradient_bytes

@@ -116,6 +116,9 @@ class Recipe:
         name = usual_stack(spec, sheet) if spec.stack.name == "other" else spec.stack.name
         defaults, year, given = STACK_DEFAULTS[name], spec.stack.year or NEWEST_YEAR, spec.recipe
         master_weights = _given_or(given.master_weights, default=True)
+        # With a pipeline or tensor parallelism, DeepSpeed is Megatron-DeepSpeed.
+        if name == "deepspeed" and max(spec.layout.tp or 1, spec.layout.pp or 1) > 1:
+            defaults = STACK_DEFAULTS["megatron"]
         gradients = defaults.gradient_precision
         # Megatron's recipes for 8 and 4 bits add up their gradients in 16.
         if not master_weights or spec.precision == "fp16" or (name == "megatron" and is_low_precision(spec.precision)):

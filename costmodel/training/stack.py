@@ -45,7 +45,9 @@ class Stack:
             maturity = min(self.maturity, 0.5) if self.recipe.stack in ("hf", "deepspeed") else self.maturity
             attention = newest + (1 - maturity) * (self.constants["attention_hopper_early"] - newest)
         else:
-            attention = self._by_vintage("attention") if self.runtime != "xla" else self.constants["attention_recent"]
+            attention = self.constants[
+                "attention_recent" if self.runtime == "xla" or self.recipe.year >= 2024 else "attention_early"
+            ]
         passes, throttling = self.passes(fused=self.recipe.compiled), self.constants["long_run_heat"]
         return Kernels(attention, self.recipe.flash_attention, passes, throttling=throttling, power_capped=True)
 
@@ -53,21 +55,25 @@ class Stack:
         """The trips through memory that elementwise operators make, over the fewest possible."""
         if not fused:
             return self.constants["passes_eager"]
-        return self.constants["passes_compiled"] if self.runtime == "xla" else self._by_vintage("passes_fused")
+        maturity = {"fused": self.maturity, "eager": 0, "xla": 1}[self.runtime]
+        return 1 + (1 - maturity) * (self.constants["passes_fused_early"] - 1)
 
     def overlap_fraction(self, traffic: Traffic) -> Array:
         """How much of one kind of traffic overlaps compute. `zero` is ZeRO's traffic on every micro-batch."""
+        constants, year = self.constants, self.recipe.year
         if self.runtime == "xla":
-            return self.constants["compiled_overlap"]
+            return constants["overlap"]
         if traffic == "zero":
-            return self.constants["zero_overlap"]
-        if self.runtime == "eager" and traffic not in ("context", "data"):
-            return 0.0
+            return constants["zero_overlap"]
         if traffic == "data":
-            return (self.recipe.year >= 2023) * self.constants["data_overlap"]
+            return (year >= 2023) * constants["overlap"]
+        if traffic == "context":
+            return self.maturity * constants["overlap"]
+        if self.runtime == "eager":
+            return 0.0
         if traffic == "expert":
-            return (self.recipe.year >= 2024) * self.constants["expert_overlap"]
-        return self.maturity * self.constants[f"{traffic}_overlap"]
+            return (year >= 2024) * constants["expert_overlap"]
+        return self.maturity * constants["tensor_overlap" if traffic == "tensor" else "overlap"]
 
     def host_s(self, *, experts: bool) -> Array:
         """The CPU's time to launch one block's kernels, forward and back. Routing adds round trips to the host."""
