@@ -40,7 +40,7 @@ def rule_masks(workload: Workload, layouts: Layouts) -> list[NDArray[np.bool_]]:
     """For each of the stack's rules, which layouts keep it. The rules do not depend on the layouts."""
     if (framework := framework_of(workload)) is None:
         return []
-    holds = (*(rule.holds for rule in _RULES[framework](workload, layouts)), *_as_priced(framework, layouts))
+    holds = (*(rule.holds for rule in _RULES[framework](workload, layouts)), *_as_priced(workload, layouts, framework))
     return [np.broadcast_to(np.asarray(each, dtype=bool), len(layouts)) for each in holds]
 
 
@@ -71,12 +71,19 @@ def has_windows(workload: Workload) -> bool:
     return any(layer.sinks or (layer.window or workload.seq_len) < workload.seq_len for layer in grouped)
 
 
-def _as_priced(framework: Framework, layouts: Layouts) -> Iterator[Array]:
+def _as_priced(workload: Workload, layouts: Layouts, framework: Framework) -> Iterator[Array]:
     """Leaves out what starts, but only comes near what is priced. A spec may still ask for it."""
     if framework in ("trainer", "deepspeed"):
         yield layouts.recompute != SELECTIVE
     if framework == "deepspeed":
         yield layouts.zero_group == layouts.dp
+    if framework == "torchtitan":
+        # It checkpoints a stage's second, fourth ... layer, so less than half of an odd number.
+        yield (
+            (layouts.recompute != SELECTIVE) | (layouts.pp == 1) | (len(workload.model.blocks) % (2 * layouts.pp) == 0)
+        )
+        if workload.recipe.fused_loss:  # which takes the Trainer
+            yield layouts.tp * layouts.pp * layouts.cp * layouts.ep == 1
 
 
 def _megatron(workload: Workload, layouts: Layouts) -> Iterator[Rule]:

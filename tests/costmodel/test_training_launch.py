@@ -1,6 +1,5 @@
 """The frameworks' rules, restated from their sources. `python -m tests.launchers` asks their own parsers."""
 
-import math
 import shlex
 import subprocess
 
@@ -240,21 +239,17 @@ def test_torchtitan_and_the_fsdp_settings_carry_the_recipe(torchtitan):
         flags, recipe, in_fp8 = line.flags, plan["recipe"], plan["precision"] == "fp8"
         assert ("quantize.linear.float8" in flags.get("model.converters", "")) == in_fp8
         assert plan["launch"]["fsdp_settings"]["linear_precision"] == ("fp8" if in_fp8 else None)
-        assert ("model" in flags.get("compile.components", "")) == recipe["compiled"]
+        assert ("compile.enable" in flags) == recipe["compiled"]
+        assert flags["activation_checkpoint.mode"] == plan["layout"]["recompute"]
         assert ("training.enable_cpu_offload" in flags) == bool(recipe["offload"])
         assert (flags["training.dtype"] == "float32") == recipe["master_weights"]
 
 
-def test_every_nth_layer_checkpoints_at_least_the_priced_fraction(torchtitan, trl):
+def test_plain_pytorch_checkpoints_the_priced_fraction_of_layers(torchtitan, trl):
     for spec, plan, line in some(case for case in torchtitan + trl if case[1]["layout"]["recompute"] == "selective"):
-        priced = max(scalar(memory.recompute_fraction) for memory in priced_memories(spec, plan))
-        blocks, flags = math.ceil(len(job_of(spec).model.blocks) / plan["layout"]["pp"]), line.flags
-        if line.program == "torchtitan.train":
-            every = flags.get("activation_checkpoint.selective_ac_option", 1)
-            checkpointed = 0 if every == "op" else blocks // int(every)
-        else:
-            checkpointed = math.ceil(blocks / flags.get("gradient_checkpointing_kwargs", {}).get("every_n_layers", 1))
-        assert checkpointed / blocks >= priced - 1e-9
+        every = line.flags.get("activation_checkpoint.selective_ac_option")
+        every = every or line.flags["gradient_checkpointing_kwargs"]["every_n_layers"]
+        assert {scalar(memory.recompute_fraction) for memory in priced_memories(spec, plan)} == {1 / int(every)}
 
 
 def test_trl_is_given_the_batch_and_a_searched_layout_that_it_can_run(trl):

@@ -32,27 +32,23 @@ JOB = {
     "stack": "hf",
 }
 PADDED = {"tokens": None, "dataset": {"examples": 16, "mean_tokens": 30, "packed": False}}
-JOBS = {
-    "DDP": {"layout": {"zero_stage": 0}},
-    "LoRA, padded": PADDED | {"gpus": 1, "method": "lora", "lora_targets": "qv"},
-    "QLoRA, 8-bit Adam": {"gpus": 1, "method": "qlora", "recipe": {"optimizer": "adamw_8bit"}},
-    "some layers checkpointed": {"gpus": 1, "layout": {"recompute": "selective"}},
-    "FSDP": {"layout": {"zero_stage": 3, "recompute": "full"}},
-    "FSDP, LoRA": {"method": "lora", "layout": {"zero_stage": 3}},
-    "FSDP, QLoRA": {"method": "qlora", "layout": {"zero_stage": 3}},
-    "FSDP, pure bf16": {"recipe": {"master_weights": False}, "layout": {"zero_stage": 3}},
-    "FSDP, 8-bit Adam": {"recipe": {"optimizer": "adamw_8bit"}, "layout": {"zero_stage": 3}},
-    "HSDP": {"gpus": 4, "layout": {"zero_stage": 3, "zero_group": 2}},
-    "ZeRO-0": {"stack": "deepspeed", "layout": {"zero_stage": 0}},
-    "ZeRO-2, pure bf16": {"stack": "deepspeed", "recipe": {"master_weights": False}, "layout": {"zero_stage": 2}},
-    "ZeRO-3, LoRA, hpZ": {"stack": "deepspeed", "gpus": 4, "method": "lora", "layout": {"zero_group": 2}},
-    "ZeRO-3, offload": {
-        "stack": "deepspeed",
-        "recipe": {"offload": ["optimizer", "params"]},
-        "layout": {"zero_stage": 3},
-    },
-    "Ulysses": {"stack": "deepspeed", "gpus": 4, "layout": {"cp": 2, "zero_stage": 2}},
-}
+SHARDED, DEEPSPEED = {"layout": {"zero_stage": 3}}, {"stack": "deepspeed"}
+JOBS = [
+    ("DistributedDataParallel torch.float32", {"layout": {"zero_stage": 0, "recompute": "selective"}}),
+    ("PeftModelForCausalLM torch.float32", PADDED | {"gpus": 1, "method": "lora", "lora_targets": "qv"}),
+    ("PeftModelForCausalLM torch.bfloat16", {"gpus": 1, "method": "qlora", "recipe": {"optimizer": "adamw_8bit"}}),
+    ("FSDPLlamaForCausalLM(2,) torch.float32", {"layout": {"zero_stage": 3, "recompute": "full"}}),
+    ("FSDPLlamaForCausalLM(2,) torch.bfloat16", SHARDED | {"recipe": {"master_weights": False}}),
+    ("FSDPLlamaForCausalLM(2, 2) torch.float32", {"gpus": 4, "layout": {"zero_stage": 3, "zero_group": 2}}),
+    ("FSDPPeftModelForCausalLM(2,) torch.float32", SHARDED | {"method": "lora"}),
+    ("FSDPPeftModelForCausalLM(2,) torch.bfloat16", SHARDED | {"method": "qlora"}),
+    ("DeepSpeedEngine", DEEPSPEED | {"layout": {"zero_stage": 0}}),
+    ("DeepSpeedEngine", DEEPSPEED | {"recipe": {"master_weights": False}, "layout": {"zero_stage": 2}}),
+    ("DeepSpeedEngine", DEEPSPEED | {"gpus": 4, "method": "lora", "layout": {"zero_group": 2}}),
+    ("DeepSpeedEngine", DEEPSPEED | SHARDED | {"recipe": {"offload": ["optimizer", "params"]}}),
+    ("DeepSpeedEngine", DEEPSPEED | {"gpus": 4, "layout": {"cp": 2, "zero_stage": 2}}),
+]
+"""What should run, with its mesh and the type of its trained weights, and the job."""
 
 
 def _write_inputs(folder):
@@ -74,24 +70,26 @@ def start_all():
         _write_inputs(folder)
         environment = os.environ | {
             "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
+            "PYTHONPATH": str(Path(__file__).parent / "on_cpu"),
             "MODEL": str(folder / "model"),
             "DATASET": str(folder / "my data"),
             "HF_HOME": str(folder / "cache"),
             "HF_HUB_OFFLINE": "1",
             "DS_ACCELERATOR": "cpu",
         }
-        for index, (title, changes) in enumerate(JOBS.items()):
-            if os.environ.get("ONLY") and title not in os.environ["ONLY"].split(";"):
+        for index, (engine, changes) in enumerate(JOBS):
+            if os.environ.get("ONLY") and str(index) not in os.environ["ONLY"].split():
                 continue
             spec = {key: value for key, value in (JOB | changes).items() if value is not None}
             command = estimate(spec)["launch"]["command"]
             run = subprocess.run(
-                ["bash", "-c", f"{command} --use_cpu"],
+                ["bash", "-c", command if "--deepspeed" in command or "--fsdp" in command else f"{command} --use_cpu"],
                 env=environment | {"OUTPUT": str(folder / f"output-{index}")},
                 capture_output=True,
                 text=True,
                 timeout=900,
             )
-            trained = run.returncode == 0 and "train_loss" in run.stdout
-            print(f"{title}: trained" if trained else f"{title}: failed\n{command}\n{run.stderr[-9000:]}", flush=True)
+            trained = run.returncode == 0 and f"ran {engine}" in run.stdout and "batch 8." in run.stdout
+            failure = f"failed\n{command}\n{run.stdout[-1000:]}\n{run.stderr[-9000:]}"
+            print(f"{changes}: {'trained' if trained else failure}", flush=True)
             yield trained

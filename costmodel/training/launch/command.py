@@ -85,6 +85,11 @@ class PricedRun:
         """The fewest of this many blocks that cover the priced fraction."""
         return math.ceil(round(self.recompute_fraction * blocks, 6))
 
+    @property
+    def checkpoint_every(self) -> int:
+        """Plain PyTorch checkpoints every n-th layer. Zero is none."""
+        return math.floor(round(1 / self.recompute_fraction, 6)) if self.recompute_fraction else 0
+
 
 @dataclass(frozen=True)
 class Command:
@@ -92,9 +97,10 @@ class Command:
     flags: Flags
     notes: list[str]
     environment: dict[str, object] = field(default_factory=dict)
+    """None leaves a variable out."""
 
     def line(self, priced: PricedRun) -> str:
-        assignments = [f"{name}={_word(value)}" for name, value in self.environment.items()]
+        assignments = [f"{name}={_word(value)}" for name, value in self.environment.items() if value is not None]
         return " ".join(
             [*assignments, "torchrun", shell_words(_nodes(priced)[0]), *self.program, shell_words(self.flags)]
         )
@@ -140,9 +146,3 @@ def refuse(name: str, lacks: dict[str, object]) -> None:
     """Raises `UnsupportedError` if the plan needs any of the things that the framework lacks."""
     if needed := [what for what, is_needed in lacks.items() if is_needed]:
         raise UnsupportedError(f"{name} has no {', and no '.join(needed)}.")
-
-
-def extra_recompute_notes(checkpointed: int, priced: int) -> list[str]:
-    """For frameworks that can checkpoint only every n-th layer."""
-    note = f"It checkpoints {checkpointed} layers where {priced} were priced, so it will be a little slower."
-    return [note] * (checkpointed > priced)

@@ -9,12 +9,11 @@ from costmodel.training.workload import Workload
 
 def fsdp_lacks(workload: Workload) -> dict[str, object]:
     """Plain PyTorch has one copy of a weight, which is the master, and its gradient has the same type."""
-    recipe, in_fp32 = workload.recipe, TORCH_DTYPES[workload.precisions.unquantized] == "float32"
+    recipe = workload.recipe
     offloaded = recipe.offload & {"optimizer", "params"}
     return {
         "Muon": recipe.optimizer == "muon",
-        "gradients in another precision than the weights that it updates": not in_fp32
-        and recipe.master_weights != (recipe.gradient_precision == "fp32"),
+        "fp32 gradients for 16-bit weights": not recipe.master_weights and recipe.gradient_bytes > recipe.value_bytes,
         "offload of the optimizer or the weights alone (offload both, or use the stack deepspeed)": len(offloaded) == 1,
     }
 
@@ -22,6 +21,7 @@ def fsdp_lacks(workload: Workload) -> dict[str, object]:
 def settings(priced: PricedRun) -> dict[str, Any]:
     workload, layout, recipe = priced.workload, priced.layout, priced.workload.recipe
     sharded = "HYBRID_SHARD" if priced.dp_replicate > 1 else "FULL_SHARD"
+    compute_dtype = TORCH_DTYPES[workload.precisions.unquantized]
     adapters = {"method": recipe.method, "rank": recipe.lora_rank, "targets": recipe.lora_targets}
     return {
         "sharding_strategy": ("NO_SHARD", "SHARD_GRAD_OP", "SHARD_GRAD_OP", sharded)[layout["zero_stage"]],
@@ -34,8 +34,8 @@ def settings(priced: PricedRun) -> dict[str, Any]:
             "tp": layout["tp"],
         },
         "expert_parallel_degree": layout["ep"],
-        "param_dtype": TORCH_DTYPES[workload.precisions.unquantized],
-        "reduce_dtype": TORCH_DTYPES[recipe.gradient_precision],
+        "param_dtype": compute_dtype,
+        "reduce_dtype": "float32" if recipe.gradient_precision == "fp32" else compute_dtype,
         "linear_precision": recipe.precision if is_low_precision(recipe.precision) else None,
         "micro_batch_size": layout["micro_batch"],
         "gradient_accumulation_steps": priced.micro_batches,

@@ -5,6 +5,7 @@ from itertools import accumulate, pairwise
 import numpy as np
 
 from costmodel.core.units import scalar
+from costmodel.models.attention import LatentAttention
 from costmodel.training.launch.command import DATASET, MODEL, OUTPUT, Command, Flags, PricedRun, Variable, refuse
 from costmodel.training.launch.megatron_model import hybrid_symbols, model_flags
 from costmodel.training.memory import interleaving_group
@@ -52,12 +53,12 @@ def _environment(priced: PricedRun) -> dict[str, object]:
     workload, layout = priced.workload, priced.layout
     # Before Blackwell, Megatron insists on one queue of kernels under tp or cp. Its FSDP insists on more than one.
     one_queue = layout["tp"] * layout["cp"] > 1 and workload.nodes.sheet.family != "blackwell"
-    wanted = {
-        "CUDA_DEVICE_MAX_CONNECTIONS": (1, one_queue and layout["zero_stage"] < 2),
-        "UB_SKIPMC": (1, _overlaps_tensor_traffic(priced) and not workload.fabric.in_switch_reduction),
-        "NVIDIA_TF32_OVERRIDE": (1, workload.recipe.precision == "tf32"),
+    lacks_multicast = _overlaps_tensor_traffic(priced) and not workload.fabric.in_switch_reduction
+    return {
+        "CUDA_DEVICE_MAX_CONNECTIONS": 1 if one_queue and layout["zero_stage"] < 2 else None,
+        "UB_SKIPMC": 1 if lacks_multicast else None,
+        "NVIDIA_TF32_OVERRIDE": 1 if workload.recipe.precision == "tf32" else None,
     }
-    return {name: value for name, (value, applies) in wanted.items() if applies}
 
 
 def _overlaps_tensor_traffic(priced: PricedRun) -> bool:
@@ -157,9 +158,13 @@ def _recompute_flags(priced: PricedRun) -> Flags:
         return {"recompute-granularity": "full", "recompute-method": "block", "recompute-num-layers": blocks}
     if layout["recompute"] == "none":
         return {}
-    cheap = ["layernorm", *(["moe_act"] if workload.model.experts else [])]
-    modules = cheap * workload.stack.recomputes_to_fit + ["core_attn"] * (not workload.recipe.flash_attention)
-    return {"recompute-granularity": "selective", "recompute-modules": modules or None}
+    modules = {
+        "layernorm": True,
+        "mla_up_proj": any(isinstance(layer, LatentAttention) for layer in workload.model.block_layers),
+        "moe_act": workload.model.experts,
+        "core_attn": not workload.recipe.flash_attention,
+    }
+    return {"recompute-granularity": "selective", "recompute-modules": [name for name, used in modules.items() if used]}
 
 
 def _pipeline_flags(priced: PricedRun) -> Flags:

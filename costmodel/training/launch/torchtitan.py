@@ -12,7 +12,6 @@ from costmodel.training.launch.command import (
     Flags,
     PricedRun,
     UnsupportedError,
-    extra_recompute_notes,
     refuse,
 )
 from costmodel.training.launch.fsdp import fsdp_lacks
@@ -32,12 +31,13 @@ def command(priced: PricedRun) -> Command:
             f"training in {recipe.precision}": recipe.precision in ("fp16", "fp4"),
             "document masks for this model": size is None,
             "attention without a fused kernel": not recipe.flash_attention,
+            "fused loss": recipe.fused_loss,
+            "16-bit sums of gradients beside master weights": recipe.master_weights
+            and recipe.gradient_precision == "bf16",
             **fsdp_lacks(workload),
         },
     )
-    compiled = ["model"] * recipe.compiled + ["loss"] * recipe.fused_loss
-    compute_dtype = TORCH_DTYPES[workload.precisions.unquantized]
-    recompute_flags, recompute_notes = _recompute(priced)
+    compute_dtype, every = TORCH_DTYPES[workload.precisions.unquantized], priced.checkpoint_every
     flags: Flags = {
         "model.name": flavor.name,
         "model.flavor": size,
@@ -53,9 +53,9 @@ def command(priced: PricedRun) -> Command:
         "training.mixed_precision_param": compute_dtype,
         "training.enable_cpu_offload": bool(recipe.offload),
         **{f"parallelism.{name}": value for name, value in _parallel_flags(priced).items()},
-        **recompute_flags,
-        "compile.enable": bool(compiled),
-        "compile.components": ",".join(compiled) or None,
+        "activation_checkpoint.mode": {0: "none", 1: "full"}.get(every, "selective"),
+        "activation_checkpoint.selective_ac_option": every if every > 1 else None,
+        "compile.enable": recipe.compiled,
         **(_fp8_flags(priced) if recipe.precision == "fp8" else {}),
         "optimizer.lr": 1e-5 if is_fine_tune else 3e-4,
         "job.dump_folder": OUTPUT,
@@ -66,7 +66,6 @@ def command(priced: PricedRun) -> Command:
     notes = [
         f"This is for torchtitan 0.2.2, with MODEL a folder that holds the {'model' if is_fine_tune else 'tokenizer'}, "
         "DATASET text laid out as allenai/c4 is, and OUTPUT a folder for checkpoints. Set your own learning rate.",
-        *recompute_notes,
     ]
     environment: dict[str, object] = {"NVIDIA_TF32_OVERRIDE": 1} if recipe.precision == "tf32" else {}
     return Command(["-m", "torchtitan.train"], flags, notes, environment)
@@ -95,19 +94,6 @@ def _parallel_flags(priced: PricedRun) -> Flags:
             "pipeline_parallel_last_stage_less_layers": short - short // 2,
         }
     return flags
-
-
-def _recompute(priced: PricedRun) -> tuple[Flags, list[str]]:
-    """It checkpoints the n-th, 2n-th ... layer of each stage, or the cheap operators of every layer."""
-    mode, option = "activation_checkpoint.mode", "activation_checkpoint.selective_ac_option"
-    if priced.layout["recompute"] != "selective":
-        return {mode: priced.layout["recompute"]}, []
-    blocks = math.ceil(len(priced.workload.model.blocks) / priced.layout["pp"])
-    if not (needed := priced.recomputed(blocks)):
-        return {mode: "selective", option: "op"}, []
-    every = blocks // needed
-    flags: Flags = {mode: "selective", option: every} if every > 1 else {mode: "full"}
-    return flags, extra_recompute_notes(blocks // every, needed)
 
 
 def _fp8_flags(priced: PricedRun) -> Flags:

@@ -19,6 +19,7 @@ def command(priced: PricedRun) -> Command:
         },
     )
     flags: Flags = {}
+    environment: dict[str, object] = {}
     if not recipe.master_weights:
         flags["bf16"] = "false"  # under mixed precision, FSDP would cast the weights up to fp32
     if is_sharded:
@@ -29,13 +30,16 @@ def command(priced: PricedRun) -> Command:
             "cpu_ram_efficient_loading": recipe.method != "qlora",
         }
         flags |= {"fsdp": True, "fsdp_config": config}
+        # These are read before the Trainer sets them. Without the first, every rank loads the whole model.
+        environment = {"ACCELERATE_USE_FSDP": "true", "FSDP_OFFLOAD_PARAMS": "true" if offloaded else None}
         if recipe.optimizer == "adamw_8bit":
             flags["optim"] = "adamw_torch_8bit"  # torchao's, as bitsandbytes cannot update sharded tensors
-    mesh: dict[str, object] = {
-        "ACCELERATE_USE_PARALLELISM_CONFIG": "true",
-        "PARALLELISM_CONFIG_DP_REPLICATE_SIZE": priced.dp_replicate,
-        "PARALLELISM_CONFIG_DP_SHARD_SIZE": priced.dp_shard,
-    }
+    if is_sharded and priced.dp_replicate > 1:
+        environment |= {
+            "ACCELERATE_USE_PARALLELISM_CONFIG": "true",
+            "PARALLELISM_CONFIG_DP_REPLICATE_SIZE": priced.dp_replicate,
+            "PARALLELISM_CONFIG_DP_SHARD_SIZE": priced.dp_shard,
+        }
     holds_masters = recipe.master_weights and not recipe.lora_rank
     weights_dtype = "float32" if holds_masters else TORCH_DTYPES[workload.precisions.unquantized]
-    return sft_command(priced, weights_dtype, flags, mesh if is_sharded and priced.dp_replicate > 1 else {})
+    return sft_command(priced, weights_dtype, flags, environment)

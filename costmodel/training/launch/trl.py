@@ -1,7 +1,5 @@
 """TRL's SFT script, which the Trainer and DeepSpeed share: the data, the adapters and the kernels."""
 
-import math
-
 from costmodel.core.formats import is_low_precision
 from costmodel.models.attention import LatentAttention
 from costmodel.training.launch.command import (
@@ -12,7 +10,6 @@ from costmodel.training.launch.command import (
     Command,
     Flags,
     PricedRun,
-    extra_recompute_notes,
     refuse,
 )
 
@@ -43,7 +40,7 @@ def sft_command(priced: PricedRun, weights_dtype: str, own_flags: Flags, environ
             "flash attention for this model": recipe.flash_attention and priced.model_type in _WITHOUT_FLASH_ATTENTION,
         },
     )
-    recompute_flags, recompute_notes = _recompute(priced)
+    every = priced.checkpoint_every
     flags: Flags = {
         "model_name_or_path": MODEL,
         "dataset_name": DATASET,
@@ -63,14 +60,15 @@ def sft_command(priced: PricedRun, weights_dtype: str, own_flags: Flags, environ
         "optim": "adamw_bnb_8bit" if recipe.optimizer == "adamw_8bit" else None,
         "use_liger_kernel": recipe.compiled and recipe.fused_loss,
         "torch_compile": recipe.compiled and not recipe.fused_loss,
-        **recompute_flags,
+        "gradient_checkpointing": "true" if every else "false",
+        "gradient_checkpointing_kwargs": {"every_n_layers": every} if every > 1 else None,
+        "activation_offloading": "activations" in recipe.offload,
         **_adapter_flags(priced),
     }
     notes = [
         "MODEL and DATASET are Hugging Face names or folders, and OUTPUT is a folder. Set your own learning rate.",
         *["It goes on from MODEL's weights."] * (not dataset and not recipe.lora_rank),
         *["TRL always fuses the loss, so it needs less memory than was priced."] * (not recipe.fused_loss),
-        *recompute_notes,
     ]
     return Command(["-m", "trl.scripts.sft"], flags | own_flags, notes, environment)
 
@@ -84,21 +82,6 @@ def _attention(priced: PricedRun) -> str | None:
         return _ONLY_FUSED_ATTENTION[priced.model_type]
     has_kernel = workload.nodes.sheet.family != "volta" and TORCH_DTYPES[workload.precisions.unquantized] != "float32"
     return "flash_attention_2" if has_kernel and workload.packed and workload.document_tokens else None
-
-
-def _recompute(priced: PricedRun) -> tuple[Flags, list[str]]:
-    """The Trainer checkpoints the first layer and every n-th after it."""
-    blocks, offloaded = len(priced.workload.model.blocks), "activations" in priced.workload.recipe.offload
-    needed = 0 if priced.layout["recompute"] == "none" else max(priced.recomputed(blocks), 1)
-    if not needed:
-        return {"gradient_checkpointing": "false", "activation_offloading": offloaded}, []
-    every = max(n for n in range(1, blocks + 1) if math.ceil(blocks / n) >= needed)
-    flags: Flags = {
-        "gradient_checkpointing": "true",
-        "gradient_checkpointing_kwargs": {"every_n_layers": every} if every > 1 else None,
-        "activation_offloading": offloaded,
-    }
-    return flags, extra_recompute_notes(math.ceil(blocks / every), needed)
 
 
 def _adapter_flags(priced: PricedRun) -> Flags:
