@@ -96,9 +96,10 @@ class Device:
         if self.sheet.tdp_w:
             flops_per_joule = self._tflops(self.compute_format("bf16")) * TERA / self.sheet.tdp_w
         family = CONSTANTS_BORROWED_FROM.get(self.sheet.family, self.sheet.family)
-        slowdown = (
-            1 + self.kernels.throttling * self.constants[f"throttle_pj_per_flop_{family}"] * flops_per_joule / TERA
-        )
+        throttling = self.kernels.throttling
+        if self.kernels.power_capped:  # a chip that stays well under its limit does not heat up as far
+            throttling = throttling * np.minimum(flops_per_joule * self._joules_per_flop("bf16"), 1)
+        slowdown = 1 + throttling * self.constants[f"throttle_pj_per_flop_{family}"] * flops_per_joule / TERA
         peak, efficiency = (
             self.peak_flops_per_s(precision),
             LOW_PRECISION_EFFICIENCY.get(self.compute_format(precision)),

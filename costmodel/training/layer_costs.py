@@ -124,7 +124,7 @@ def _adapter_operators(workload: Workload, linear: Linear, frozen: Matmul) -> It
         for half in (Linear("adapter", frozen.k, rank), Linear("adapter", rank, outputs)):
             op = half.matmul(frozen.m, unquantized, frozen.groups)
             yield op, [op.input_gradient(), op.weight_gradient()]
-        merge = Elementwise("adapter", frozen.groups * frozen.m * outputs * frozen.output_size)
+        merge = Elementwise("adapter", 3 * frozen.groups * frozen.m * outputs * frozen.output_size)  # an addition
         yield merge, [merge]
     if workload.recipe.method == "qlora" and linear.quantized:
         unpack = Elementwise("dequantize", frozen.groups * frozen.n * frozen.k * (NF4_BYTES + frozen.output_size))
@@ -170,10 +170,14 @@ def _layer_cost(workload: Workload, layer: Layer, work: Work, layouts: Layouts) 
 def _relative_passes(workload: Workload, op: Operator) -> Array:
     """An operator's trips through memory, over those of the stack's norms and activations."""
     recipe, stack = workload.recipe, workload.stack
-    if isinstance(op, Elementwise) and op.name == "softmax":
-        fused = recipe.fused_loss or (recipe.compiled and stack.runtime != "fused")
-        return stack.passes(fused=fused) / stack.passes(fused=recipe.compiled)
-    return workload.constants["passes_experts"] if isinstance(op, Elementwise) and op.name.startswith("expert") else 1
+    if not isinstance(op, Elementwise):
+        return 1.0
+    usual = stack.passes(fused=recipe.compiled)
+    if op.name == "softmax":
+        return stack.passes(fused=recipe.fused_loss or (recipe.compiled and stack.runtime != "fused")) / usual
+    if op.name == "dequantize":
+        return workload.constants["passes_dequantize"] / usual
+    return workload.constants["passes_experts"] if op.name.startswith("expert") else 1.0
 
 
 def _rebuilds_inputs(workload: Workload, layer: Layer) -> bool:

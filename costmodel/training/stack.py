@@ -36,9 +36,6 @@ class Stack:
         """From 0 for software of 2023 or before to 1 from 2025 on."""
         return float(np.clip((self.recipe.year - 2023) / (MATURE_YEAR - 2023), 0, 1))
 
-    def _by_vintage(self, name: str) -> Array:
-        return by_vintage(self.constants, name, self.maturity)
-
     def kernels(self, sheet: Datasheet) -> Kernels:
         if sheet.family in ("hopper", "blackwell"):
             newest = self.constants[f"attention_{sheet.family}"]
@@ -53,10 +50,7 @@ class Stack:
 
     def passes(self, *, fused: bool) -> Array:
         """The trips through memory that elementwise operators make, over the fewest possible."""
-        if not fused:
-            return self.constants["passes_eager"]
-        maturity = {"fused": self.maturity, "eager": 0, "xla": 1}[self.runtime]
-        return 1 + (1 - maturity) * (self.constants["passes_fused_early"] - 1)
+        return 1.0 if fused else self.constants["passes_eager"]
 
     def overlap_fraction(self, traffic: Traffic) -> Array:
         """How much of one kind of traffic overlaps compute. `zero` is ZeRO's traffic on every micro-batch."""
