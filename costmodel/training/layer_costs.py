@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from costmodel.core.formats import BYTES_PER_VALUE, Precisions
+from costmodel.core.formats import BYTES_PER_VALUE, Precisions, is_low_precision
 from costmodel.core.units import Array
-from costmodel.hardware.network import Group, collective_s, exposed_s, sent_bytes
+from costmodel.hardware.network import Group, collective_s, exposed_s, latency_s, sent_bytes, transfer_s
 from costmodel.hardware.operators import Attention, Elementwise, Matmul, Operator, Scan, operator_s
 from costmodel.models.attention import AttentionLayer, LatentAttention
 from costmodel.models.experts import Experts
@@ -282,18 +282,29 @@ def _tensor_traffic(
     }
 
 
+def uses_deep_ep(workload: Workload, split: Split) -> Array:
+    """Experts on several nodes get a dispatcher like DeepSeek's. Within one, a plain all-to-all does."""
+    return (split.ep * split.expert_tp > workload.nodes.gpus_per_node) & workload.stack.has_deep_ep
+
+
 def _expert_traffic(
     workload: Workload, layer: Experts, work: Work, residual_bytes: Array, compute_s: Array
 ) -> dict[str, Array]:
     """Tokens go to their experts and come back, and so do their gradients."""
     group = Group(work.split.ep, work.split.expert_tp)
-    domains = group.ranks / group.ranks_per_domain(workload.fabric)
-    # Recent dispatchers send a token once to each domain, or within a single one to each GPU, for all experts there.
+    fabric, rows_bytes = workload.fabric, residual_bytes / work.split.tp
+    plain_s = collective_s("all_to_all", rows_bytes * layer.per_token, group, fabric)
+    # DeepEP sends a token once to each domain, or within a single one to each GPU, for all its experts there.
+    domains = group.ranks / group.ranks_per_domain(fabric)
     destinations = np.where(domains > 1, domains, group.ranks)
     in_reach = np.minimum(destinations, layer.groups_per_token * np.maximum(destinations / layer.groups, 1))
-    copies = in_reach * (1 - (1 - 1 / in_reach) ** layer.per_token) if workload.recipe.year >= 2024 else layer.per_token
-    routed_bytes = residual_bytes / work.split.tp * copies
-    exchange_s = 4 * collective_s("all_to_all", routed_bytes, group, workload.fabric)
+    copies = in_reach * (1 - (1 - 1 / in_reach) ** layer.per_token)
+    # Under fp8, rows go out in 8 bits and come back in 16.
+    fewest_bytes = rows_bytes * copies * (3 / 4 if is_low_precision(workload.recipe.precision) else 1)
+    deep_ep_s = sum(term("all_to_all", fewest_bytes, group, fabric) for term in (latency_s, transfer_s))
+    deep_ep = uses_deep_ep(workload, work.split)
+    exchange_s = 4 * np.where(deep_ep, deep_ep_s, plain_s)
+    routed_bytes = np.where(deep_ep, fewest_bytes, rows_bytes * layer.per_token)
     least_s = exposed_s(exchange_s, compute_s, workload.stack.overlap_fraction("expert"))
     return {
         "expert_s": least_s,

@@ -91,7 +91,7 @@ def stage_memory(workload: Workload, layouts: Layouts, stage: Stage, largest_blo
     recipe, constants, stack = workload.recipe, workload.constants, workload.stack
     states, offloaded = _state_bytes(workload, layouts, stage, largest_block)
     workspace_bytes = _workspace_bytes(workload, layouts, stage, largest_block)
-    runtime_bytes = stack.transient_share * constants["runtime_gib"] * GIB
+    runtime_bytes = (workload.nodes.sheet.family != "tpu") * constants["runtime_gib"] * GIB
     fragmentation = constants["fragmentation_share"] * (stack.runtime != "xla")
 
     batches_held = in_flight(workload, layouts, stage)
@@ -157,7 +157,7 @@ def _workspace_bytes(workload: Workload, layouts: Layouts, stage: Stage, largest
         logits * constants["logit_bytes_fused" if recipe.fused_loss and not in_chunks else "logit_bytes_unfused"]
     )
     rebuilt_share = np.where(layouts.recompute == NONE, 0, 1) + constants["backward_workspace_share"]
-    transient_bytes = np.maximum(logit_bytes, rebuilt_share * largest_block.saved_bytes * stack.transient_share)
+    transient_bytes = np.maximum(logit_bytes, rebuilt_share * largest_block.saved_bytes)
     if (
         recipe.year < recipe.defaults.fused_optimizer_from
         and recipe.optimizer == "adamw"
@@ -206,8 +206,8 @@ def _state_bytes(
     unscattered_params = ((layouts.zero_stage >= 2) & apart) * (
         largest_block.dense_params + largest_block.routed_params
     )
-    held["weights"] = held["weights"] + workload.stack.transient_share * gathered_bytes
-    held["gradients"] = held["gradients"] + workload.stack.transient_share * unscattered_params * recipe.value_bytes
+    held["weights"] = held["weights"] + gathered_bytes
+    held["gradients"] = held["gradients"] + unscattered_params * recipe.value_bytes
     return held, offloaded
 
 

@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from costmodel.core.constants import Constants, by_vintage
+from costmodel.core.constants import Constants
 from costmodel.core.units import MILLI, Array
 from costmodel.hardware.datasheet import Datasheet
 from costmodel.hardware.device import Kernels
@@ -35,6 +35,11 @@ class Stack:
     def maturity(self) -> float:
         """From 0 for software of 2023 or before to 1 from 2025 on."""
         return float(np.clip((self.recipe.year - 2023) / (MATURE_YEAR - 2023), 0, 1))
+
+    @property
+    def has_deep_ep(self) -> bool:
+        """With the schedule that overlaps it. DeepSeek-V3 brought both, and of these stacks Megatron has them."""
+        return self.runtime == "fused" and self.recipe.year >= 2024
 
     def kernels(self, sheet: Datasheet) -> Kernels:
         if sheet.family in ("hopper", "blackwell"):
@@ -66,7 +71,7 @@ class Stack:
         if self.runtime == "eager":
             return 0.0
         if traffic == "expert":
-            return (year >= 2024) * constants["expert_overlap"]
+            return self.has_deep_ep * constants["expert_overlap"]
         return self.maturity * constants["tensor_overlap" if traffic == "tensor" else "overlap"]
 
     def host_s(self, *, experts: bool) -> Array:
@@ -74,8 +79,3 @@ class Stack:
         if self.runtime == "xla":
             return 0.0
         return (self.constants[f"host_ms_{self.runtime}"] + experts * self.constants["host_ms_experts"]) * MILLI
-
-    @property
-    def transient_share(self) -> Array:
-        """Its temporary buffers over PyTorch's. A compiler that sees the whole step needs fewer."""
-        return self.constants["compiled_transient_share"] if self.runtime == "xla" else 1.0
