@@ -79,8 +79,6 @@ class RunDemand(Demand):
 
     days_by_gpus: Callable[[SpecKeys, Catalog, int], dict[int, float]]
     """The days on each whole number of nodes, up to so many GPUs, that beats every smaller number."""
-    uses_any_size: Callable[[SpecKeys], bool]
-    """Whether the numbers of nodes between those can be used as well."""
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,8 @@ from costmodel.kinds.ranking import prepare_with_ranking
 from costmodel.training.job import TrainingJob
 from costmodel.training.plan import plan_training
 from costmodel.training.result import TrainingResult
-from costmodel.training.search import best_layouts, scaling_curve
-from costmodel.training.sizing import check_training
+from costmodel.training.search import best_layouts
+from costmodel.training.sizing import check_training, days_by_nodes
 from costmodel.training.spec import TrainingSpec
 from costmodel.training.step import training_step
 
@@ -28,16 +28,16 @@ def _prepare(spec: TrainingSpec, catalog: Catalog, constants: Constants) -> Prep
 
 
 def _on_gpus(spec: SpecKeys, planned: Figures, gpus: int) -> SpecKeys:
-    """On the plan's own number of GPUs it keeps the plan's batch, which a search may have chosen."""
-    return spec | {"gpus": gpus} | ({"global_batch": planned["global_batch"]} if gpus == planned["gpus"] else {})
+    """A plan of the first release, which has no `recipe`, keeps its batch on its own GPUs. Later ones get it again."""
+    keeps_batch = gpus == planned["gpus"] and "recipe" not in planned
+    return spec | {"gpus": gpus} | ({"global_batch": planned["global_batch"]} if keeps_batch else {})
 
 
 def _days_by_gpus(spec: SpecKeys, catalog: Catalog, most_gpus: int) -> dict[int, float]:
     unpinned = {name: value for name, value in spec.items() if name != "layout"}
     job = TrainingJob.of(TrainingSpec.parse(unpinned | {"gpus": 1}), catalog)
     job.run.workload.device.compute_format(job.spec.precision)
-    curve = scaling_curve(job.run, most_gpus)
-    return {int(gpus): float(days) for gpus, days in zip(curve.gpus, curve.days, strict=True)}
+    return days_by_nodes(job, most_gpus)
 
 
 def _predictor(spec: TrainingSpec, catalog: Catalog, constants: Constants) -> Predictor:
@@ -72,7 +72,6 @@ KIND = Kind(
         targets=("gpus", "deadline_days", "budget_usd", "compare_hardware"),
         on_gpus=_on_gpus,
         days_by_gpus=_days_by_gpus,
-        uses_any_size=lambda spec: "global_batch" not in spec,
     ),
     predictor=_predictor,
 )

@@ -6,11 +6,14 @@ from functools import cached_property
 
 from costmodel.catalog.calibration import JobFeatures
 from costmodel.catalog.job import Job
+from costmodel.training.batch import OpenBatch, usual_batch
 from costmodel.training.recipe import Recipe
+from costmodel.training.space import Scope
 from costmodel.training.spec import TrainingSpec
 from costmodel.training.workload import TrainingRun, Workload
 
 LONGEST_OVER_MEAN_EXAMPLE = 2
+FULL_REPLICA_GPUS = 8
 
 
 @dataclass(frozen=True)
@@ -46,16 +49,30 @@ class TrainingJob(Job):
         )
         return TrainingRun(workload, spec.total_tokens, spec.reliability, spec.layout)
 
+    @cached_property
+    def open_batch(self) -> OpenBatch:
+        """The rule for the batch, should the spec give none."""
+        spec, splits_layers = self.spec, "tp" in self.recipe.defaults.axes and not self.spec.is_fine_tune
+        length = self.run_with(1).workload.tokens_per_sequence
+        usual = usual_batch(spec.total_tokens, length, is_fine_tune=spec.is_fine_tune)
+        return OpenBatch(usual, spec.layout.micro_batch or 1, FULL_REPLICA_GPUS if splits_layers else 1)
+
     def default_batch(self, gpus: int) -> int:
-        """Sequences for about 4√tokens tokens a step, which gives Llama 2's 4M and Llama 3's 16M."""
-        layout = self.spec.layout
+        """One batch that suits exactly this many GPUs."""
+        layout, batch = self.spec.layout, self.open_batch
         # It has to divide between the data-parallel ranks, however many these GPUs come to.
-        ranks = gpus // math.gcd(
-            gpus, (layout.tp or (8 if "tp" in self.recipe.defaults.axes else 1)) * (layout.pp or 1) * (layout.cp or 1)
-        )
-        smallest = ranks * (layout.micro_batch or 1)
-        wanted = 4 * math.sqrt(self.spec.total_tokens) / self.run_with(1).workload.tokens_per_sequence
-        return int(smallest * 2 ** max(round(math.log2(min(wanted, 2**16) / smallest)), 0))
+        replica = (layout.tp or 1) * (layout.pp or 1) * (layout.cp or 1)
+        ranks = gpus // math.gcd(gpus, replica)
+        if layout.tp is None and ranks > batch.usual:
+            ranks //= math.gcd(ranks, batch.full_replica_gpus, 2 ** math.ceil(math.log2(ranks / batch.usual)))
+        return int(batch.at(ranks))
+
+    @cached_property
+    def scope(self) -> Scope:
+        """All that the search for GPUs may try."""
+        if self.spec.global_batch:
+            return Scope(self.run)
+        return Scope(self.run_with(self.open_batch.usual), self.open_batch)
 
     @property
     def traits(self) -> dict[str, str]:

@@ -1,7 +1,7 @@
 """How a training run is divided between GPUs."""
 
-from dataclasses import dataclass
-from typing import Any, get_args
+from dataclasses import dataclass, replace
+from typing import Any, cast, get_args
 
 import numpy as np
 from typing_extensions import TypedDict
@@ -10,6 +10,7 @@ from costmodel.core.table import Column, Table
 from costmodel.models.model import Model
 from costmodel.models.work import Split
 from costmodel.training.spec import Recompute
+from costmodel.training.workload import TrainingRun, Workload
 
 RECOMPUTE: tuple[Recompute, ...] = get_args(Recompute)
 NONE, SELECTIVE, FULL = range(3)
@@ -88,6 +89,20 @@ class Layouts(Table):
             "sequence_parallel": bool(self.sequence_parallel[index]),
             "recompute": RECOMPUTE[int(self.recompute[index])],
         }
+
+
+@dataclass(frozen=True)
+class BatchedLayouts(Layouts):
+    """Layouts that each have a global batch of their own, so that one table can span many numbers of GPUs."""
+
+    global_batch: Column
+
+    def workload(self, workload: Workload) -> Workload:
+        """With a column for its batch, which a step uses only in arithmetic. It suits these rows and no others."""
+        return replace(workload, global_batch=cast(int, self.global_batch))
+
+    def run(self, run: TrainingRun) -> TrainingRun:
+        return replace(run, workload=self.workload(run.workload))
 
 
 def describe(layout: TrainingLayoutFields) -> str:

@@ -97,6 +97,7 @@ def plan_training(job: TrainingJob) -> TrainingResult:
 
 def training_options(job: TrainingJob, workload: Workload, priced: PricedLayouts) -> list[TrainingOption]:
     hours = np.asarray(sizing.gpu_hours(priced.gpus, priced.days))
+    tokens_per_step = priced.global_batch * workload.tokens_per_sequence
     return [
         {
             "gpus": int(priced.gpus[row]),
@@ -104,7 +105,7 @@ def training_options(job: TrainingJob, workload: Workload, priced: PricedLayouts
             "data_parallel": int(priced.dp[row]),
             "memory_gib": float(priced.memory_bytes[row] / GIB),
             "step_time_s": float(priced.step_s[row]),
-            "tokens_per_s_per_gpu": float(workload.tokens_per_step / priced.step_s[row] / priced.gpus[row]),
+            "tokens_per_s_per_gpu": float(tokens_per_step[row] / priced.step_s[row] / priced.gpus[row]),
             "days": float(priced.days[row]),
             "gpu_hours": float(hours[row]),
             "cost_usd": job.hardware.cost_usd(float(hours[row])),
@@ -114,9 +115,8 @@ def training_options(job: TrainingJob, workload: Workload, priced: PricedLayouts
 
 
 def options_around(job: TrainingJob, plan: TrainingResult) -> list[TrainingOption]:
-    """The plan's run, at the same global batch, on fewer and more GPUs."""
-    run = job.run_with(plan["global_batch"])
-    return training_options(job, run.workload, sizing.sizes_around(run, plan["gpus"]))
+    """What the spec gives on fewer and more GPUs than the plan's."""
+    return training_options(job, job.run.workload, sizing.sizes_around(job, plan["gpus"]))
 
 
 def _days_breakdown(run: TrainingRun, step: Step, flops: RunFlops, flops_per_s: float, days: float) -> dict[str, float]:
@@ -176,9 +176,10 @@ def _gpus_at_slow_end(job: TrainingJob, curve: PricedLayouts) -> int | None:
     deadline_days, workload = job.spec.deadline_days, job.run.workload
     if deadline_days is None or not len(in_time := curve[curve.days <= deadline_days]):
         return None
-    width_scales = np.asarray(training_step(workload, in_time).width_scale)
-    for gpus, days, width_scale in zip(in_time.gpus, in_time.days, width_scales, strict=True):
-        if days / _throughput_range(job, workload, int(gpus), float(width_scale)).low <= deadline_days:
+    width_scales = np.asarray(training_step(in_time.workload(workload), in_time).width_scale)
+    for gpus, days, batch, scale in zip(in_time.gpus, in_time.days, in_time.global_batch, width_scales, strict=True):
+        speed = _throughput_range(job, job.run_with(int(batch)).workload, int(gpus), float(scale))
+        if days / speed.low <= deadline_days:
             return int(gpus)
     return None
 

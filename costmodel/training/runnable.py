@@ -2,9 +2,11 @@
 
 import math
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from itertools import compress
+from typing import NamedTuple, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from costmodel.core.table import Column
 from costmodel.core.units import Array
@@ -16,6 +18,8 @@ from costmodel.training.layouts import SELECTIVE, Layouts
 from costmodel.training.memory import interleaving_group, micro_batches
 from costmodel.training.workload import Workload
 
+Rows = TypeVar("Rows", bound=Layouts)
+
 
 class Rule(NamedTuple):
     holds: Array
@@ -24,18 +28,27 @@ class Rule(NamedTuple):
     """The rule, and what would keep it. A function describes the first layout."""
 
 
-def runnable(workload: Workload, layouts: Layouts) -> Layouts:
-    """The layouts that the stack runs as they are priced.
+def runnable(workload: Workload, layouts: Rows) -> Rows:
+    """The layouts that the stack runs as they are priced. Some are always left."""
+    masks = rule_masks(workload, layouts)
+    return layouts[np.all(list(compress(masks, rules_in_force(masks))), axis=0)] if any(map(np.any, masks)) else layouts
 
-    A rule that none of them keeps is passed over, so that some are always left. `broken_rules` then names it.
-    """
-    kept, framework = np.full(len(layouts), True), framework_of(workload)
-    if framework is None:
-        return layouts
-    for holds in (*(rule.holds for rule in _RULES[framework](workload, layouts)), *_as_priced(framework, layouts)):
-        if (narrower := kept & np.asarray(holds, dtype=bool)).any():
-            kept = narrower
-    return layouts if kept.all() else layouts[kept]
+
+def rule_masks(workload: Workload, layouts: Layouts) -> list[NDArray[np.bool_]]:
+    """For each of the stack's rules, which layouts keep it. The rules do not depend on the layouts."""
+    if (framework := framework_of(workload)) is None:
+        return []
+    holds = (*(rule.holds for rule in _RULES[framework](workload, layouts)), *_as_priced(framework, layouts))
+    return [np.broadcast_to(np.asarray(each, dtype=bool), len(layouts)) for each in holds]
+
+
+def rules_in_force(masks: list[NDArray[np.bool_]]) -> list[bool]:
+    """A rule is passed over if no layout keeps it along with those before it. `broken_rules` then names it."""
+    kept, in_force = np.array(True), []
+    for mask in masks:
+        in_force.append(bool((kept & mask).any()))
+        kept = kept & mask if in_force[-1] else kept
+    return in_force
 
 
 def broken_rules(workload: Workload, layout: Layouts, framework: Framework | None) -> list[str]:

@@ -1,25 +1,37 @@
-"""Settles the number of GPUs: the one given, the fewest that make a deadline, or the fastest within a budget."""
+"""Settles the number of GPUs: the best of those given, the fewest that make a deadline, or the fastest in a budget."""
 
-from bisect import bisect_left
+import math
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
 from costmodel.core.errors import SpecError
 from costmodel.core.pareto import pareto_front
+from costmodel.core.table import Column
 from costmodel.core.units import DAY_S, GIB, HOUR_S, Array
 from costmodel.hardware.datasheet import MAX_GPUS
 from costmodel.training import space
 from costmodel.training.job import TrainingJob
-from costmodel.training.layouts import describe
-from costmodel.training.search import NO_LAYOUTS, PricedLayouts, best_layouts, scaling_curve, with_margin
+from costmodel.training.layouts import BatchedLayouts, describe
+from costmodel.training.search import (
+    AS_FAST,
+    NO_LAYOUTS,
+    PricedLayouts,
+    at_counts,
+    best_layouts,
+    best_of,
+    plans,
+    scaling_curve,
+)
 from costmodel.training.spec import TrainingLayout
 from costmodel.training.workload import TrainingRun
 
 FRONTIER_POINTS = 24
 NEARBY_RATIO = 8
 """`sizes_around` looks at up to this many times more, and fewer, GPUs than the plan's."""
-NEARBY_POINTS = 16
+SLOWEST_END = 1.5
+"""Every size is tried from the deadline down to this many times faster, to find one that makes it at its slow end."""
 
 
 @dataclass(frozen=True)
@@ -29,7 +41,7 @@ class Sizing:
     options: PricedLayouts
     """The chosen layout, then its alternatives."""
     curve: PricedLayouts = NO_LAYOUTS
-    """The scaling curve, where the number of GPUs was searched."""
+    """Where the number of GPUs was searched, the plans on round numbers of nodes and on all those near the target."""
     warnings: list[str] = field(default_factory=list)
 
 
@@ -37,120 +49,173 @@ def gpu_hours(gpus: Array, days: Array) -> Array:
     return gpus * days * DAY_S / HOUR_S
 
 
-def _most_days(job: TrainingJob, gpus: Array) -> Array:
-    """The longest that this many GPUs may take, under the deadline and the budget."""
-    return np.minimum(job.spec.deadline_days or np.inf, _affordable_days(job, gpus))
-
-
-def _affordable_days(job: TrainingJob, gpus: Array) -> Array:
+def _affordable_hours(job: TrainingJob) -> float:
     budget_usd, price = job.spec.budget_usd, job.hardware.usd_per_gpu_hour
-    return budget_usd / (price * gpu_hours(gpus, 1)) if budget_usd and price else np.inf * gpus
+    return budget_usd / price if budget_usd and price else np.inf
+
+
+def in_whole_nodes(job: TrainingJob, gpus: Column) -> Column:
+    return np.ceil(gpus / job.hardware.gpus_per_node) * job.hardware.gpus_per_node
 
 
 def check_training(job: TrainingJob) -> None:
     """Raises the `SpecError` that `size` would, without pricing anything."""
-    spec, workload = job.spec, job.run.workload
-    workload.device.compute_format(spec.precision)
+    spec = job.spec
+    job.run.workload.device.compute_format(spec.precision)
     if spec.budget_usd and job.hardware.usd_per_gpu_hour is None:
         raise SpecError.at("budget_usd", "This hardware has no listed price. Give hardware.usd_per_gpu_hour.")
-    if spec.gpus and not _may_leave_gpus_unused(job.run, spec.gpus):
-        space.on_gpus(workload, spec.layout, spec.gpus)
-    else:
-        space.fewest_whole_nodes(workload, spec.layout, spec.gpus or MAX_GPUS)
+    _can_run(job)
+
+
+def _can_run(job: TrainingJob) -> BatchedLayouts:
+    """Layouts that can run, fitting or not: on as many of the spec's GPUs as may be, or else on the fewest nodes."""
+    scope, gpus, node = job.scope, job.spec.gpus, job.hardware.gpus_per_node
+    if gpus is None:
+        whole = replace(scope, whole_nodes_only=True)
+        for most_gpus in (node, MAX_GPUS):
+            if fewest := next(whole.counts(most_gpus), None):
+                return whole.on_gpus(fewest)
+        raise _why_no_nodes_will_do(job)
+    try:
+        return space.on_gpus(job.run.workload, job.spec.layout, gpus)
+    except SpecError:
+        space.require_whole_replicas(job.spec.layout, gpus)
+        if scope.keeps_its_gpus or not (most := next(scope.counts(gpus, largest_first=True), None)):
+            raise
+        return scope.on_gpus(most)
+
+
+def _why_no_nodes_will_do(job: TrainingJob) -> SpecError:
+    """The layout's own fault if it has one, and otherwise the batch's."""
+    layout, node = job.spec.layout, job.hardware.gpus_per_node
+    ranks = node * (layout.ep or 1) * (layout.zero_group or 1)
+    gpus = (layout.tp or 1) * (layout.pp or 2) * (layout.cp or 1) * ranks
+    try:
+        space.on_gpus(job.run_with(2 * ranks * (layout.micro_batch or 1)).workload, layout, gpus)
+    except SpecError as fault:
+        return fault
+    return SpecError.at("global_batch", f"No whole number of {node}-GPU nodes divides this batch. Give a rounder number.")
 
 
 def size(job: TrainingJob) -> Sizing:
-    return _on_given_gpus(job, job.spec.gpus) if job.spec.gpus else _for_target(job)
+    gpus = job.spec.gpus
+    if gpus and job.scope.keeps_its_gpus:
+        return _sized(job, NO_LAYOUTS)
+    if gpus:
+        return _sized(job, plans(job.scope, gpus, at_counts([gpus]))[-1:])
+    curve = _for_whole_nodes(job, plans(job.scope, MAX_GPUS, partial(_wanted_for_target, job)))
+    return replace(_sized(job, _nearest_to_target(job, curve)), curve=curve)
 
 
-def _may_leave_gpus_unused(run: TrainingRun, gpus: int) -> bool:
-    """True for a count with an odd factor that the batch lacks, which only an odd pipeline could take up."""
-    odd_factor, workload = gpus // (gpus & -gpus), run.workload
-    is_open = not run.pinned.model_fields_set
-    return is_open and gpus > workload.nodes.gpus_per_node and workload.global_batch % odd_factor != 0
+def _sized(job: TrainingJob, chosen: PricedLayouts) -> Sizing:
+    """A plan with its alternatives, which have its batch. With no plan, the best of whatever can run."""
+    layouts = job.scope.on_gpus(int(chosen.gpus[0])) if chosen else _can_run(job)
+    if chosen:
+        layouts = layouts[layouts.global_batch == chosen.global_batch]
+    options = best_of(job.run, layouts, chosen)
+    options = options[options.global_batch == options.global_batch[0]]
+    run = job.run_with(int(options.global_batch[0]))
+    return Sizing(run, options, warnings=_unused_gpus(job, options) + _large_batch(job, run))
 
 
-def _within_target(job: TrainingJob, run: TrainingRun, gpus: int) -> PricedLayouts:
-    return best_layouts(run, gpus, float(_most_days(job, gpus)))
+def _unused_gpus(job: TrainingJob, options: PricedLayouts) -> list[str]:
+    spec, used, node = job.spec, int(options.gpus[0]), job.hardware.gpus_per_node
+    given = spec.gpus or int(in_whole_nodes(job, options.gpus)[0])
+    if used == given:
+        return []
+    plan = f"The plan uses {used:,} of the {given:,} GPUs"
+    if not spec.global_batch and options.global_batch[0] >= job.open_batch.most_ranks:
+        return [f"{plan}, since more would need a far larger batch than is usual. Give a global_batch to use more."]
+    why = f"{plan}, since no layout that was found on more of them is faster."
+    if given % node and given > space.FEW_NODES * node:
+        return [f"{why} Give whole nodes of {node}."]
+    if spec.global_batch and spec.global_batch % (given // math.gcd(given, 2**20)):
+        return [f"{why} A global_batch of {spec.global_batch:,} does not divide evenly over {given:,}."]
+    return [why]
 
 
-def _on_given_gpus(job: TrainingJob, gpus: int) -> Sizing:
-    run = job.run
-    if not _may_leave_gpus_unused(run, gpus):
-        return Sizing(run, _within_target(job, run, gpus))
-    fewer = scaling_curve(run, most_gpus=gpus)[-1:]
-    cause = f"A global batch of {run.workload.global_batch:,} does not divide evenly over {gpus:,} GPUs"
-    try:
-        options = _within_target(job, run, gpus)
-    except SpecError:
-        used = int(fewer.gpus[0]) if len(fewer) else space.fewest_whole_nodes(run.workload, run.pinned, gpus)
-        advice = f"{cause}, so the plan uses {used:,}. Leave global_batch out to use them all."
-        return Sizing(run, _within_target(job, run, used), warnings=[advice])
-    faster = len(fewer) and fewer.gpus[0] < gpus and fewer.days[0] < options.days[0]
-    return Sizing(run, options, warnings=[f"{cause}, and {fewer.gpus[0]:,.0f} would finish sooner."] if faster else [])
+def _large_batch(job: TrainingJob, run: TrainingRun) -> list[str]:
+    batch, usual = run.workload.global_batch, job.open_batch.usual
+    if job.spec.global_batch or batch < 2 * usual:
+        return []
+    return [
+        f"To keep these GPUs busy a step takes {batch:,} sequences, where about {usual:,} is usual for so many tokens. "
+        "The model may learn less from each token. Give global_batch to choose."
+    ]
 
 
-def _for_target(job: TrainingJob) -> Sizing:
-    spec, run = job.spec, job.run
-    curve = scaling_curve(run)
-    if not len(curve):
-        return Sizing(run, _within_target(job, run, space.fewest_whole_nodes(run.workload, run.pinned, MAX_GPUS)))
-    affordable = curve.days <= _affordable_days(job, curve.gpus)
-    in_time = curve.days <= (spec.deadline_days or np.inf)
+def _for_whole_nodes(job: TrainingJob, curve: PricedLayouts) -> PricedLayouts:
+    """The plans that asking for a whole number of nodes gives: of those that take the same nodes, the fastest."""
+    return curve[np.diff(in_whole_nodes(job, curve.gpus), append=np.inf) > 0]
+
+
+def _round_counts(job: TrainingJob, least: float, most: float) -> list[int]:
+    """The GPUs of 1, 2, 3, 4, 6, 8, 12... nodes."""
+    counts = (job.hardware.gpus_per_node * factor << power for factor in (1, 3) for power in range(21))
+    return [gpus for gpus in counts if least <= gpus <= most]
+
+
+def _wanted_for_target(job: TrainingJob, found: PricedLayouts, gpus: Column) -> Array:
+    """The days that could bear on `_nearest_to_target`, on the slow end, or on the frontier."""
+    deadline_days, budget_hours = job.spec.deadline_days or 0.0, _affordable_hours(job)
+    # Asking for the nodes of a layout that was found gives a plan that is at worst this slow and this dear.
+    nodes_gpus, days = in_whole_nodes(job, found.gpus), AS_FAST * found.days
+    hours, in_time = gpu_hours(nodes_gpus, days), days <= deadline_days
+    rounded = in_whole_nodes(job, gpus)
+
+    def within(most_hours: float) -> Array:
+        """Where a node is partly used, all its plans are needed to tell which is the fastest."""
+        return most_hours / gpu_hours(rounded - job.hardware.gpus_per_node + 1, 1)
+
+    enough_gpus = nodes_gpus[(SLOWEST_END * days <= deadline_days) & (hours <= budget_hours)].min(initial=np.inf)
+    spend_hours = max(budget_hours, hours[in_time].min(initial=np.inf))
+    wanted: Array = np.where(rounded <= enough_gpus, np.minimum(deadline_days, within(spend_hours)), 0)
+    if not in_time.any():
+        spend_hours = max(budget_hours, hours.min(initial=np.inf))
+        wanted = np.maximum(wanted, np.minimum(days[hours <= budget_hours].min(initial=np.inf), within(spend_hours)))
+    return np.maximum(wanted, at_counts([*_round_counts(job, 1, MAX_GPUS), MAX_GPUS])(found, gpus))
+
+
+def _nearest_to_target(job: TrainingJob, curve: PricedLayouts) -> PricedLayouts:
+    if not curve:
+        return curve
     hours = gpu_hours(curve.gpus, curve.days)
+    affordable, in_time = hours <= _affordable_hours(job), curve.days <= (job.spec.deadline_days or np.inf)
     if (affordable & in_time).any():
-        row = np.flatnonzero(affordable & in_time)[0 if spec.deadline_days else -1]
-    elif in_time.any():
-        row = np.argmin(np.where(in_time, hours, np.inf))
-    else:
-        row = np.flatnonzero(affordable)[-1] if affordable.any() else np.argmin(hours)
-    gpus = int(curve.gpus[row])
-    batch_and_layout_are_open = not (spec.global_batch or spec.layout.model_fields_set)
-    if in_time[row] and row and batch_and_layout_are_open and not spec.budget_usd:
-        fewer = _fewest_in_time(job, too_few=int(curve.gpus[row - 1]), enough=gpus)
-        if fewer is not None:
-            return replace(fewer, curve=curve)
-    # A missed target leaves no slack to spend on a simpler layout.
-    return Sizing(run, best_layouts(run, gpus, float(max(_most_days(job, gpus), curve.days[row]))), curve)
-
-
-def _fewest_in_time(job: TrainingJob, *, too_few: int, enough: int) -> Sizing | None:
-    """Bisects between two points of the curve. With the batch left open, any number of nodes there can be used."""
-
-    def on(gpus: int) -> Sizing:
-        run = job.run_with(job.default_batch(gpus))
-        return Sizing(run, _within_target(job, run, gpus))
-
-    def in_time(gpus: int) -> bool:
-        trial = on(gpus)
-        return bool((with_margin(trial.run, trial.options[:1]).days <= _most_days(job, gpus)).any())
-
-    counts = range(too_few + job.hardware.gpus_per_node, enough, job.hardware.gpus_per_node)
-    first = bisect_left(counts, True, key=in_time)
-    return on(counts[first]) if first < len(counts) else None
+        return curve[[np.flatnonzero(affordable & in_time)[0 if job.spec.deadline_days else -1]]]
+    if in_time.any():
+        return curve[[np.argmin(np.where(in_time, hours, np.inf))]]
+    return curve[[np.flatnonzero(affordable)[-1] if affordable.any() else np.argmin(hours)]]
 
 
 def frontier(curve: PricedLayouts) -> PricedLayouts:
     """The sizes that no other beats on both days and cost, fewest GPUs first, thinned to a readable number."""
     efficient = curve[pareto_front(curve.days, gpu_hours(curve.gpus, curve.days))[::-1]]
-    return efficient[np.unique(np.linspace(0, len(efficient) - 1, min(FRONTIER_POINTS, len(efficient))).astype(int))]
+    if len(efficient) <= FRONTIER_POINTS:
+        return efficient
+    spread = np.geomspace(efficient.gpus[0], efficient.gpus[-1], FRONTIER_POINTS)
+    return efficient[np.unique(np.abs(efficient.gpus - spread[:, None]).argmin(axis=1))]
 
 
-def sizes_around(run: TrainingRun, gpus: int) -> PricedLayouts:
-    """The scaling curve near this many GPUs, thinned to the cheapest size in each band."""
-    curve = scaling_curve(run, most_gpus=min(NEARBY_RATIO * max(gpus, run.workload.nodes.gpus_per_node), MAX_GPUS))
-    curve = curve[curve.gpus >= gpus / NEARBY_RATIO]
-    if not len(curve):
-        return curve
-    hours = gpu_hours(curve.gpus, curve.days)
-    bands = np.digitize(curve.gpus, np.geomspace(curve.gpus[0], curve.gpus[-1], NEARBY_POINTS))
-    return curve[[np.argmin(np.where(bands == band, hours, np.inf)) for band in np.unique(bands)]]
+def sizes_around(job: TrainingJob, gpus: int) -> PricedLayouts:
+    """The plans that the spec gives on round numbers of nodes near this many GPUs."""
+    most_gpus = min(NEARBY_RATIO * max(gpus, job.hardware.gpus_per_node), MAX_GPUS)
+    counts = _round_counts(job, gpus / NEARBY_RATIO, most_gpus)
+    curve = plans(job.scope, most_gpus, at_counts(counts))
+    rows = np.searchsorted(curve.gpus, counts, side="right") - 1
+    return curve[np.unique(rows[rows >= 0])]
+
+
+def days_by_nodes(job: TrainingJob, most_gpus: int) -> dict[int, float]:
+    """The days on each whole number of nodes that beats every smaller number, by its GPUs."""
+    curve = _for_whole_nodes(job, plans(job.scope, most_gpus - most_gpus % job.hardware.gpus_per_node))
+    return dict(zip(in_whole_nodes(job, curve.gpus).astype(int).tolist(), curve.days.tolist(), strict=True))
 
 
 def missed_target(job: TrainingJob, sized: Sizing) -> str | None:
     """Which of the deadline and the budget the chosen layout misses, in a sentence."""
     spec, gpus, days = job.spec, float(sized.options.gpus[0]), float(sized.options.days[0])
-    late, over_budget = days > (spec.deadline_days or np.inf), days > _affordable_days(job, gpus)
+    late, over_budget = days > (spec.deadline_days or np.inf), gpu_hours(gpus, days) > _affordable_hours(job)
     cost_usd = job.hardware.cost_usd(float(gpu_hours(gpus, days)))
     if late and spec.gpus:
         return f"{gpus:,.0f} GPUs take {days:,.3g} days, past the deadline. Leave gpus out to find how many make it."

@@ -1,26 +1,40 @@
 """The search space: which layouts can run, and which of those the search tries."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import compress
+from typing import TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from costmodel.core.errors import SpecError
 from costmodel.core.table import Column, divisors, given_or, require_rows
-from costmodel.training.layouts import RECOMPUTE, Layouts
+from costmodel.core.units import Array
+from costmodel.hardware.datasheet import MAX_GPUS
+from costmodel.training.batch import OpenBatch
+from costmodel.training.layouts import RECOMPUTE, BatchedLayouts
 from costmodel.training.memory import interleaving_group, micro_batches
 from costmodel.training.recipe import Axis
+from costmodel.training.runnable import rule_masks, rules_in_force, runnable
 from costmodel.training.spec import TrainingLayout
-from costmodel.training.workload import Workload
+from costmodel.training.workload import TrainingRun, Workload
 
 MAX_TP = MAX_CP = 64
 MAX_PP = 128
 LEAST_TOKENS_PER_CP_RANK = 2048
 MAX_MICRO_BATCH_TOKENS = 2**16
 MICRO_BATCHES = sorted(factor * 2**power for factor in (1, 3) for power in range(8))
-CROSS_CHUNK_ROWS = 2048
-"""Rows, each of which becomes one for every divisor of the batch or every variant. It keeps memory flat."""
+FEW_NODES = 4
+"""Up to this many nodes, any number of GPUs is tried."""
+ROWS_TO_VARY = 512
+"""Rows that are given their variants at once. It keeps memory flat."""
+
+Rows = TypeVar("Rows", bound=BatchedLayouts)
+Mask = NDArray[np.bool_]
 
 
 def pipeline_depths(workload: Workload, pinned: TrainingLayout) -> list[int]:
@@ -35,11 +49,12 @@ def _choices(workload: Workload, pinned: TrainingLayout, axis: Axis, possible: I
     return given_or(getattr(pinned, axis), possible if axis in workload.recipe.defaults.axes else [1])
 
 
-def shards(workload: Workload, pinned: TrainingLayout) -> Layouts:
+def shards(workload: Workload, pinned: TrainingLayout) -> BatchedLayouts:
     """Every combination of tp, cp, ep and micro-batch: the ways to divide one layer's work."""
     heads, experts = workload.model.heads, workload.model.experts
     widest = min(max(workload.fabric.domain_gpus, 8), MAX_TP)
-    table = Layouts.one().cross("tp", _choices(workload, pinned, "tp", (tp for tp in divisors(heads) if tp <= widest)))
+    table = BatchedLayouts.one(global_batch=workload.global_batch)
+    table = table.cross("tp", _choices(workload, pinned, "tp", (tp for tp in divisors(heads) if tp <= widest)))
     table = require_rows(
         table, heads % table.tp == 0, "layout.tp", f"Give a number that divides the {heads} attention heads."
     )
@@ -76,93 +91,216 @@ def shards(workload: Workload, pinned: TrainingLayout) -> Layouts:
     return require_rows(table, workload.global_batch % table.micro_batch == 0, "layout.micro_batch", advice)
 
 
-def on_gpus(workload: Workload, pinned: TrainingLayout, gpus: int) -> Layouts:
+def require_whole_replicas(pinned: TrainingLayout, gpus: int) -> None:
+    replica = (pinned.tp or 1) * (pinned.pp or 1) * (pinned.cp or 1)
+    if gpus % replica:
+        advice = f"tp × pp × cp is {replica:,}, which must divide gpus ({gpus:,}). Change one of them."
+        raise SpecError.at("layout", advice)
+
+
+def on_gpus(workload: Workload, pinned: TrainingLayout, gpus: int) -> BatchedLayouts:
     """Every layout that uses exactly this many GPUs. Raises `SpecError` with the rule that left none."""
     table = shards(workload, pinned).cross(
         "pp", [pp for pp in pipeline_depths(workload, pinned) if pinned.pp or gpus % pp == 0]
     )
+    require_whole_replicas(pinned, gpus)
     table = replace(table, dp=gpus / table.gpus)
-    replica = (pinned.tp or 1) * (pinned.pp or 1) * (pinned.cp or 1)
-    advice = f"tp × pp × cp is {replica:,}, which must divide gpus ({gpus:,}). Change one of them."
-    return variants(workload, pinned, _runnable(workload, require_rows(table, table.dp % 1 == 0, "layout", advice)))
-
-
-def on_whole_nodes(workload: Workload, table: Layouts, most_gpus: int) -> Layouts:
-    """These replicas under every data-parallel size that fills whole nodes."""
-    table = table.cross("dp", divisors(workload.global_batch))
-    whole = (table.gpus % workload.nodes.gpus_per_node == 0) & (table.gpus <= most_gpus)
-    advice = f"No whole number of {workload.nodes.gpus_per_node}-GPU nodes divides this batch. Give a rounder number."
-    return _runnable(workload, require_rows(table, whole, "global_batch", advice))
-
-
-def fewest_whole_nodes(workload: Workload, pinned: TrainingLayout, most_gpus: int) -> int:
-    """The GPUs of some small layout that can run, fitting or not. Raises `SpecError` if there is none."""
-    table, refusals = shards(workload, pinned), []
-    for pp in pipeline_depths(workload, pinned):
-        for replicas in table[np.argsort(table.gpus, kind="stable")].cross("pp", [pp]).chunks(CROSS_CHUNK_ROWS):
-            try:
-                return _fewest_with_a_variant(workload, pinned, on_whole_nodes(workload, replicas, most_gpus))
-            except SpecError as refusal:
-                refusals.append(refusal)
-    raise refusals[0]
-
-
-def _fewest_with_a_variant(workload: Workload, pinned: TrainingLayout, table: Layouts) -> int:
-    *smaller, largest = np.unique(table.gpus)
-    for gpus in smaller:
-        with suppress(SpecError):
-            return int(variants(workload, pinned, table[table.gpus == gpus]).gpus[0])
-    return int(variants(workload, pinned, table[table.gpus == largest]).gpus[0])
-
-
-def _runnable(workload: Workload, table: Layouts) -> Layouts:
+    table = table[table.dp % 1 == 0]
     advice = "Give a number that divides the GPUs of one pipeline stage, gpus / pp."
-    table = require_rows(table, table.stage_gpus % table.ep == 0, "layout.ep", advice)
-    units = table.dp * table.micro_batch
-    advice = f"Each data-parallel rank needs whole micro-batches. Give a multiple of {int(units.min()):,}."
-    return require_rows(table, workload.global_batch % units == 0, "global_batch", advice)
+    table = require_rows(table, _holds_the_experts(table), "layout.ep", advice)
+    least_batch = int((table.dp * table.micro_batch).min())
+    advice = f"Each data-parallel rank needs whole micro-batches. Give a multiple of {least_batch:,}."
+    table = require_rows(table, _shares_the_batch(table), "global_batch", advice)
+    return runnable(workload, variants(workload, pinned, table))
 
 
-def most_chunks(workload: Workload, pp: Column) -> Column:
-    """The largest vpp. A chunk is at least one block, or the embedding, or the head."""
+def _holds_the_experts(table: BatchedLayouts) -> Mask:
+    return _divides(table.ep, table.stage_gpus)
+
+
+def _shares_the_batch(table: BatchedLayouts) -> Mask:
+    return _divides(table.dp * table.micro_batch, table.global_batch)
+
+
+def _divides(factor: Array, number: Array) -> Mask:
+    """Several times quicker than `%` on floats."""
+    quotient = number / factor
+    return np.asarray(quotient == np.floor(quotient))
+
+
+def _interleaves(workload: Workload, table: BatchedLayouts) -> Mask:
+    """Whether the micro-batches come in whole groups."""
+    workload = table.workload(workload)
+    return _divides(interleaving_group(workload, table), micro_batches(workload, table))
+
+
+def _stage_blocks(workload: Workload, table: BatchedLayouts) -> Column:
+    return np.where(table.pp > 1, np.ceil(len(workload.model.blocks) / table.pp), 1)
+
+
+def _most_chunks(workload: Workload, pp: Column) -> Column:
+    """A chunk is at least one block, or the embedding, or the head."""
     return np.where(pp > 1, np.maximum((len(workload.model.blocks) + 2) // pp, 1), 1)
 
 
-def variants(workload: Workload, pinned: TrainingLayout, table: Layouts) -> Layouts:
-    """Adds interleaving, ZeRO and recomputation to layouts whose GPUs are settled."""
-    stage_blocks = np.ceil(len(workload.model.blocks) / np.unique(table.pp[table.pp > 1]))
-    chunks = {1, *(vpp for blocks in stage_blocks for vpp in divisors(int(blocks)))}
+def most_vpp(workload: Workload, pinned: TrainingLayout, table: BatchedLayouts) -> Column:
+    """No variant of a row has more chunks than this."""
+    if pinned.vpp or "vpp" not in workload.recipe.defaults.axes:
+        return np.full(len(table), float(pinned.vpp or 1))
+    blocks = _stage_blocks(workload, table)
+    most = np.where(blocks <= _most_chunks(workload, table.pp), blocks, np.maximum(np.floor(blocks / 2), 1))
+    return np.where(_interleaves(workload, table), most, 1)
+
+
+def zero_stages(workload: Workload, pinned: TrainingLayout) -> list[int]:
+    """A group with no stage means stage 3. Offloading needs the stage that shards what it moves."""
+    if pinned.zero_stage is not None or pinned.zero_group:
+        return given_or(pinned.zero_stage, [3])
+    stages = workload.recipe.defaults.zero_stages
+    return [stage for stage in stages if stage >= _least_zero_stage(workload)]
+
+
+def _least_zero_stage(workload: Workload) -> int:
+    recipe = workload.recipe
+    if "params" in recipe.offload and 3 in recipe.defaults.zero_stages:
+        return 3
+    return int("optimizer" in recipe.offload)
+
+
+def variants(workload: Workload, pinned: TrainingLayout, table: Rows) -> Rows:
+    """Adds interleaving, ZeRO and recomputation to layouts whose GPUs are settled. Each row is varied on its own."""
+    chunks = {vpp for blocks in np.unique(_stage_blocks(workload, table)) for vpp in divisors(int(blocks))}
     table = table.cross("vpp", _choices(workload, pinned, "vpp", chunks))
     most = len(workload.model.blocks) + 2
     advice = f"Interleaving needs pp above 1, and pp × vpp of at most {most}. Give a smaller number."
     if pinned.vpp is None:
-        even_chunks = np.ceil(len(workload.model.blocks) / table.pp) % table.vpp == 0
-        table = table[
-            (table.vpp == 1)
-            | (even_chunks & (micro_batches(workload, table) % interleaving_group(workload, table) == 0))
-        ]
+        table = table[_divides(table.vpp, _stage_blocks(workload, table))]
+        table = table[(table.vpp == 1) | _interleaves(workload, table)]
     # A user's chunks may be uneven, with some stages a chunk short.
-    limit = most_chunks(workload, table.pp) + (pinned.vpp is not None) * (table.pp > 1)
+    limit = _most_chunks(workload, table.pp) + (pinned.vpp is not None) * (table.pp > 1)
     table = require_rows(table, table.vpp <= limit, "layout.vpp", advice)
 
-    stages = (3,) if pinned.zero_group else workload.stack.defaults.zero_stages
-    table = table.cross("zero_stage", given_or(pinned.zero_stage, stages))
-    if pinned.zero_stage is None and pinned.zero_group is None:
-        # Stages 2 and 3 communicate on every micro-batch, and a pipeline lives on having many.
-        table = table[
-            (table.zero_stage == 0) | ((table.dp * table.cp > 1) & ((table.zero_stage == 1) | (table.pp == 1)))
-        ]
+    stages = zero_stages(workload, pinned)
+    table = table.cross("zero_stage", stages)
+    # A higher stage needs ranks to shard over. 2 and 3 communicate on every micro-batch, and a pipeline has many,
+    # but torchtitan's pipelines have no stage 1 to use instead.
+    pipelined = (table.pp == 1) | (table.zero_stage == min((stage for stage in stages if stage), default=0))
+    table = table[(table.zero_stage == stages[0]) | ((table.dp * table.cp > 1) & pipelined)]
     table = _with_zero_groups(workload, pinned, table)
     recompute = range(len(RECOMPUTE)) if pinned.recompute is None else [RECOMPUTE.index(pinned.recompute)]
     return table.cross("recompute", recompute)
 
 
-def _with_zero_groups(workload: Workload, pinned: TrainingLayout, table: Layouts) -> Layouts:
+def _with_zero_groups(workload: Workload, pinned: TrainingLayout, table: Rows) -> Rows:
+    """Groups smaller than `dp` are searched only at stage 3, where they keep the gathers on fewer nodes."""
     if pinned.zero_group:
         table = table.cross("zero_group", [pinned.zero_group])
         advice = "Give a number that divides the data-parallel size, gpus / (tp × pp × cp)."
-        return require_rows(table, table.dp % table.zero_group == 0, "layout.zero_group", advice)
-    hybrid = table[table.zero_stage == 3].cross("zero_group", divisors(workload.global_batch))
-    in_whole_nodes = (hybrid.zero_group * hybrid.tp * hybrid.cp) % workload.nodes.gpus_per_node == 0
-    smaller = (hybrid.zero_group < hybrid.dp) & (hybrid.zero_group > 1) & (hybrid.dp % hybrid.zero_group == 0)
-    return Layouts.stacked([replace(table, zero_group=table.dp), hybrid[in_whole_nodes & smaller]])
+        return require_rows(table, _divides(table.zero_group, table.dp), "layout.zero_group", advice)
+    hybrid = table[table.zero_stage == 3]
+    groups = np.array(sorted({group for dp in np.unique(hybrid.dp) for group in divisors(int(dp))[1:-1]}), dtype=float)
+    dp, group_gpus = hybrid.dp[:, None], groups * (hybrid.tp * hybrid.cp)[:, None]
+    rows, chosen = np.nonzero((groups < dp) & _divides(groups, dp) & _divides(workload.nodes.gpus_per_node, group_gpus))
+    return table.stacked([replace(table, zero_group=table.dp), replace(hybrid[rows], zero_group=groups[chosen])])
+
+
+@dataclass(frozen=True)
+class Scope:
+    """The layouts of a run on every number of GPUs.
+
+    It is the same whatever number is asked for, and so the best on more GPUs is never slower than the best on fewer.
+    """
+
+    run: TrainingRun
+    """With the spec's batch, or else the usual one."""
+    open_batch: OpenBatch | None = None
+    whole_nodes_only: bool = False
+
+    @property
+    def keeps_its_gpus(self) -> bool:
+        """A spec that gives both `tp` and `pp` has said how to divide its GPUs, and is planned on all of them."""
+        return self.run.pinned.tp is not None and self.run.pinned.pp is not None
+
+    @cached_property
+    def shards(self) -> BatchedLayouts:
+        workload, pinned = self.run.workload, self.run.pinned
+        if self.open_batch:  # any micro-batch may divide one of its batches
+            workload = replace(workload, global_batch=pinned.micro_batch or math.lcm(*MICRO_BATCHES))
+        return shards(workload, pinned)
+
+    @cached_property
+    def depths(self) -> list[int]:
+        return pipeline_depths(self.run.workload, self.run.pinned)
+
+    def _dp_sizes(self) -> Column:
+        batch = self.open_batch
+        if batch is None:
+            return np.array(divisors(self.run.workload.global_batch), dtype=float)
+        return np.array(range(1, batch.most_ranks + 1) if self.keeps_its_gpus else batch.round_dp_sizes(), dtype=float)
+
+    def settled(self, most_gpus: int) -> Iterator[tuple[BatchedLayouts, NDArray[np.intp]]]:
+        """For each of `depths`, its layouts on up to so many GPUs, before their variants, and their rows in `shards`."""
+        sizes = self._dp_sizes()
+        sizes = sizes[(sizes <= most_gpus) & _divides(self.run.pinned.zero_group or 1, sizes)]
+        batches = self.open_batch.at(sizes) if self.open_batch else np.full(len(sizes), self.run.workload.global_batch)
+        grid = replace(self.shards[:, None], dp=sizes, global_batch=batches)
+        rows, columns = np.nonzero((grid.stage_gpus <= most_gpus) & _holds_the_experts(grid) & _shares_the_batch(grid))
+        stages = replace(self.shards[rows], dp=sizes[columns], global_batch=np.asarray(batches, dtype=float)[columns])
+        every = stages, rows
+        # With the batch open, an odd factor of the GPUs goes to the pipeline or to the data, and never to both.
+        powers_of_two = _divides(1, np.log2(stages.dp))
+        few = (stages[powers_of_two], rows[powers_of_two]) if self.open_batch and not self.run.pinned.pp else every
+        for pp in self.depths:
+            table, shard_rows = every if pp.bit_count() == 1 else few
+            table = replace(table, pp=np.full(len(table), float(pp)))
+            allowed = (table.gpus <= most_gpus) & self._suits_the_nodes(table) & self._suits_the_batch(table)
+            yield table[allowed], shard_rows[allowed]
+
+    def _suits_the_nodes(self, table: BatchedLayouts) -> Mask:
+        """Part of a node is tried on a few nodes, and on more where a given batch divides over them with no pipeline."""
+        node = self.run.workload.nodes.gpus_per_node
+        whole = _divides(node, table.gpus)
+        if self.whole_nodes_only or self.keeps_its_gpus:
+            return whole
+        return np.asarray(whole | (table.gpus <= FEW_NODES * node) | ((table.pp == 1) & (self.open_batch is None)))
+
+    def _suits_the_batch(self, table: BatchedLayouts) -> Mask:
+        batch = self.open_batch
+        if batch is None or self.keeps_its_gpus:
+            return np.full(len(table), True)
+        on_one_node = table.gpus <= self.run.workload.nodes.gpus_per_node
+        return np.asarray((table.dp <= batch.usual) | on_one_node | (table.gpus >= batch.full_replica_gpus * table.dp))
+
+    def variants(self, table: Rows) -> Rows:
+        """Those that the stack can run, which may be none."""
+        table = self._any_variants(table)
+        if not len(table):
+            return table
+        masks = rule_masks(table.workload(self.run.workload), table)
+        return table[np.all([np.full(len(table), True), *compress(masks, self._rules_in_force)], axis=0)]
+
+    def _any_variants(self, table: Rows) -> Rows:
+        with suppress(SpecError):
+            return variants(self.run.workload, self.run.pinned, table) if len(table) else table
+        return table[:0]
+
+    @cached_property
+    def _rules_in_force(self) -> list[bool]:
+        """Which of the stack's rules the spec lets a layout keep, judged once, on the smallest of its layouts."""
+        lean = self.run.pinned.model_copy(update={"micro_batch": self.run.pinned.micro_batch or 1})
+        for table, _ in Scope(replace(self.run, pinned=lean), self.open_batch).settled(MAX_GPUS):
+            sample = self._any_variants(table[np.argsort(table.gpus, kind="stable")[:ROWS_TO_VARY]])
+            if len(sample):
+                return rules_in_force(rule_masks(sample.workload(self.run.workload), sample))
+        return []
+
+    def on_gpus(self, gpus: int) -> BatchedLayouts:
+        """Its layouts on exactly this many GPUs."""
+        return self.variants(BatchedLayouts.stacked([table[table.gpus == gpus] for table, _ in self.settled(gpus)]))
+
+    def counts(self, most_gpus: int, *, largest_first: bool = False) -> Iterator[int]:
+        """The numbers of GPUs on which some layout can run, fitting or not."""
+        table = BatchedLayouts.stacked([table for table, _ in self.settled(most_gpus)])
+        for gpus in np.unique(table.gpus)[:: -1 if largest_first else 1]:
+            if len(self.variants(table[table.gpus == gpus])):
+                yield int(gpus)

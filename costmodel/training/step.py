@@ -97,13 +97,6 @@ def bubble_s(layouts: Layouts, micro_batch_count: Array, mean_stage_s: Array, sl
     return np.where(pp > 1, fill_and_drain_s + uneven_stages_s, 0)
 
 
-def lower_bound_s(workload: Workload, layouts: Layouts) -> Array:
-    """The pipeline's own work and bubble. It is cheap to price, and holds for any ZeRO stage or fewer chunks."""
-    stages, count = pipeline(workload, layouts), micro_batches(workload, layouts)
-    mean_s, slowest_s = stages.total.total_s / layouts.pp, _largest([stage.total_s for stage in stages.stages])
-    return count * mean_s + bubble_s(layouts, count, mean_s, slowest_s)
-
-
 def training_step(workload: Workload, layouts: Layouts) -> Step:
     """Prices the workload under every one of the layouts at once."""
     stack, constants = workload.stack, workload.constants

@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
-import numpy as np
 from typing_extensions import TypedDict
 
 from costmodel.core.documents import Document
@@ -116,7 +115,7 @@ def options_for_scenario(scenario: Scenario, query: OptionsQuery) -> CapacityOpt
         try:
             if nodes not in timings:
                 timings[nodes] = _days_by_gpus(job, demand, most_gpus)
-            slots += _pareto_optimal(_slots(job, demand, level, timings[nodes], query))
+            slots += _pareto_optimal(_slots(job, level, timings[nodes], query))
         except SpecError as error:
             unavailable[job.pool.slug] = error.errors[0]["message"]
     slots = [slot for slot in slots if slot.duration_s <= LONGEST_RUN_S] or _best(slots, lambda slot: slot.by_end)
@@ -151,16 +150,12 @@ def _days_by_gpus(job: JobOnPool, demand: RunDemand, most_gpus: int) -> dict[int
     return dict(sorted(days.items()))
 
 
-def _slots(job: JobOnPool, demand: RunDemand, level: Level, days: dict[int, float], query: OptionsQuery) -> list[_Slot]:
+def _slots(job: JobOnPool, level: Level, days: dict[int, float], query: OptionsQuery) -> list[_Slot]:
     node, free_gpus = job.pool.gpus_per_node, level.values_since(_since(query).timestamp())
     if not days or min(days) > free_gpus.max():
         needs = f"needs {min(days):,} GPUs to fit in memory, and" if days else "does not fit in memory, as"
         raise SpecError.at("", f"The job {needs} at most {max(free_gpus.max(), 0):,.0f} are ever free.")
     days = {gpus: each for gpus, each in days.items() if gpus <= node or gpus % node == 0}
-    if demand.uses_any_size(job.spec):  # Also offer as many whole nodes as are free.
-        between = [gpus for gpus in (free_gpus // node * node).astype(int).tolist() if gpus > min(days)]
-        gpu_days = np.interp(between, list(days), [gpus * each for gpus, each in days.items()])
-        days = {gpus: total / gpus for gpus, total in zip(between, gpu_days.tolist(), strict=True)} | days
     price = usd_per_gpu_hour(job.pool, job.today)
     slots = [
         slot
