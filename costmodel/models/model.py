@@ -66,6 +66,11 @@ class Model:
         return Counter(self.blocks)
 
     @cached_property
+    def blocks_before(self) -> list[np.ndarray]:
+        """For each of `distinct_blocks`, how many of it come before each position."""
+        return [np.cumsum([0, *(other == block for other in self.blocks)]) for block in self.distinct_blocks]
+
+    @cached_property
     def block_layers(self) -> Counter[Layer]:
         return Counter(layer for block in self.blocks for layer in block)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from costmodel.core.table import divisors
+from costmodel.core.table import Column, divisors
 from costmodel.core.units import Array
 
 MOST_SEQUENCES = 2**16
@@ -13,7 +13,7 @@ FINE_TUNE_SEQUENCES, FINE_TUNE_LEAST_STEPS = 16, 16
 MOST_GROWTH = 4
 """The search stops at this many times the usual batch: 64M tokens for a run of 15T, as in DeepSeek-V3 and Kimi K2."""
 ALWAYS_USABLE_RANKS = 64
-ROUND_DP_BITS, ROUND_DECIMAL = 7, 300_000
+ROUND_DECIMAL = 300_000
 
 
 def usual_batch(tokens: int, tokens_per_sequence: float, *, is_fine_tune: bool) -> int:
@@ -49,7 +49,8 @@ class OpenBatch:
     def most_ranks(self) -> int:
         return max(MOST_GROWTH * self.usual // self.micro_batch, ALWAYS_USABLE_RANKS)
 
-    def round_dp_sizes(self) -> list[int]:
-        """Every size up to 128, then steps of 0.8 to 1.6%, and those that a round decimal number of GPUs needs."""
-        binary = (factor << shift for factor in range(1, 2**ROUND_DP_BITS) for shift in range(19))
-        return sorted(dp for dp in {*binary, *divisors(ROUND_DECIMAL)} if dp <= self.most_ranks)
+    def dp_sizes(self, every_up_to: int) -> Column:
+        """Those, their doubles, and the sizes that a round decimal number of GPUs needs."""
+        doubled = np.outer(np.arange(1.0, every_up_to + 1), 2 ** np.arange(self.most_ranks.bit_length()))
+        sizes = np.union1d(doubled, divisors(ROUND_DECIMAL))
+        return sizes[sizes <= self.most_ranks]

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from costmodel.catalog.calibration import JobFeatures
 from costmodel.catalog.job import Job
+from costmodel.hardware.datasheet import MAX_GPUS
 from costmodel.training.batch import OpenBatch, usual_batch
 from costmodel.training.recipe import Recipe
 from costmodel.training.space import Scope
@@ -70,9 +71,8 @@ class TrainingJob(Job):
     @cached_property
     def scope(self) -> Scope:
         """All that the search for GPUs may try."""
-        if self.spec.global_batch:
-            return Scope(self.run)
-        return Scope(self.run_with(self.open_batch.usual), self.open_batch)
+        batch, most_gpus = self.spec.global_batch, self.spec.gpus or MAX_GPUS
+        return Scope(self.run_with(batch or self.open_batch.usual), None if batch else self.open_batch, most_gpus)
 
     @property
     def traits(self) -> dict[str, str]:

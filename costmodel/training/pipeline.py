@@ -1,12 +1,12 @@
 """Assigns the model's blocks to pipeline stages. Only the first, the last and the fullest between are priced."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from costmodel.core.table import Column
 from costmodel.core.units import Array
-from costmodel.models.layers import Layer
 from costmodel.training.layer_costs import Cost, layers_cost, weighted_sum
 from costmodel.training.layouts import Layouts
 from costmodel.training.workload import Workload
@@ -51,18 +51,38 @@ def blocks_per_stage(workload: Workload, pp: Column) -> tuple[Column, Column, Co
     return first, np.ceil((blocks - first - last) / np.maximum(pp - 2, 1)) * (pp > 2), last
 
 
-def pipeline(workload: Workload, layouts: Layouts) -> Pipeline:
+class LayerCosts(NamedTuple):
+    """The costs from which any pipeline is put together. A search prices them once, and takes rows of them."""
+
+    blocks: list[Cost]
+    """In the order of the model's `distinct_blocks`."""
+    embedding: Cost
+    lm_head: Cost
+
+    @classmethod
+    def of(cls, workload: Workload, layouts: Layouts) -> "LayerCosts":
+        model = workload.model
+        *blocks, embedding, lm_head = (
+            layers_cost(workload, layers, layouts) for layers in (*model.distinct_blocks, model.embedding, model.lm_head)
+        )
+        return cls(blocks, embedding, lm_head)
+
+    def rows(self, rows: np.ndarray) -> "LayerCosts":
+        blocks = [cost_rows(block, rows) for block in self.blocks]
+        return LayerCosts(blocks, cost_rows(self.embedding, rows), cost_rows(self.lm_head, rows))
+
+
+def cost_rows(cost: Cost, rows: np.ndarray) -> Cost:
+    return Cost(*(np.take(part, rows, axis=-1) if np.shape(part)[-1:] > (1,) else part for part in cost))
+
+
+def pipeline(workload: Workload, layouts: Layouts, layers: LayerCosts | None = None) -> Pipeline:
     model, pp = workload.model, layouts.pp
-    shards, shard_of = _distinct_shards(workload, layouts)
-
-    def cost_of(layers: tuple[Layer, ...]) -> Cost:
-        cost = layers_cost(workload, layers, shards)
-        return Cost(*(np.take(part, shard_of, axis=-1) if np.shape(part)[-1:] > (1,) else part for part in cost))
-
-    kinds = [
-        (cost_of(block), np.cumsum([0, *(other == block for other in model.blocks)])) for block in model.distinct_blocks
-    ]
-    embedding, lm_head = cost_of(model.embedding), cost_of(model.lm_head)
+    if layers is None:
+        shards, shard_of = distinct_shards(workload, layouts)
+        layers = LayerCosts.of(workload, shards).rows(shard_of)
+    kinds = list(zip(layers.blocks, model.blocks_before, strict=True))
+    embedding, lm_head = layers.embedding, layers.lm_head
     # On a single stage a tied head is the embedding's own table.
     shared = model.tied * (pp == 1)
     lm_head = lm_head._replace(
@@ -91,7 +111,7 @@ def _largest(values: tuple[Array, ...]) -> Array:
     return values[0] if len(values) == 1 else np.maximum(values[0], _largest(values[1:]))
 
 
-def _distinct_shards(workload: Workload, layouts: Layouts) -> tuple[Layouts, np.ndarray]:
+def distinct_shards(workload: Workload, layouts: Layouts) -> tuple[Layouts, np.ndarray]:
     """A layer's cost depends on only a few of the columns, so it is priced once for each combination of those."""
     key = np.zeros(len(layouts), dtype=np.int64)
     split = layouts.split(workload.model)

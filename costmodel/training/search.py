@@ -1,18 +1,19 @@
 """Finds the best layout on a number of GPUs, and the numbers of GPUs that are worth having."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
 from costmodel.core.pareto import pareto_front
 from costmodel.core.table import Column
-from costmodel.core.units import Array
+from costmodel.core.units import DAY_S, Array
 from costmodel.hardware.datasheet import MAX_GPUS
 from costmodel.training import space
-from costmodel.training.bounds import ReplicaCosts, least_memory_bytes, least_step_s, replica_costs
+from costmodel.training.bounds import Indices, Replicas
 from costmodel.training.layouts import FULL, NONE, BatchedLayouts, Layouts
-from costmodel.training.memory import USABLE_SHARE
+from costmodel.training.memory import USABLE_SHARE, micro_batches
+from costmodel.training.pipeline import LayerCosts, distinct_shards, pipeline
 from costmodel.training.reliability import run_days
 from costmodel.training.space import Scope
 from costmodel.training.step import training_step
@@ -22,6 +23,7 @@ AS_FAST = 1.01
 """Layouts within this ratio of the fastest count as equal, and the simplest of them wins."""
 ALTERNATIVES = 4
 ROWS_AT_ONCE = 8192  # keeps the working arrays in cache, and memory flat
+FIRST_CANDIDATES, MOST_CANDIDATES = 128, 1024
 
 
 @dataclass(frozen=True)
@@ -41,13 +43,14 @@ It may not rise with the GPUs, nor as the curve improves.
 
 
 def price_layouts(run: TrainingRun, layouts: BatchedLayouts) -> PricedLayouts:
-    chunks = [NO_LAYOUTS]
-    for chunk in layouts.chunks(ROWS_AT_ONCE):
-        step = training_step(chunk.workload(run.workload), chunk)
-        figures = np.broadcast_arrays(step.time_s, run_days(chunk.run(run), chunk.gpus, step.time_s), step.memory_bytes)
-        given = (getattr(chunk, column.name) for column in fields(BatchedLayouts))
-        chunks.append(PricedLayouts(*given, *figures))
-    return PricedLayouts.stacked(chunks)
+    return PricedLayouts.stacked([NO_LAYOUTS, *(_price(run, chunk) for chunk in layouts.chunks(ROWS_AT_ONCE))])
+
+
+def _price(run: TrainingRun, layouts: BatchedLayouts, layers: LayerCosts | None = None) -> PricedLayouts:
+    run = layouts.run(run)
+    step = training_step(run.workload, layouts, layers)
+    figures = np.broadcast_arrays(step.time_s, run_days(run, layouts.gpus, step.time_s), step.memory_bytes)
+    return PricedLayouts(*(getattr(layouts, column.name) for column in fields(BatchedLayouts)), *figures)
 
 
 def with_margin(run: TrainingRun, options: PricedLayouts) -> PricedLayouts:
@@ -109,11 +112,11 @@ def at_counts(counts: list[int]) -> Wanted:
 
 def scaling_curve(run: TrainingRun, most_gpus: int = MAX_GPUS) -> PricedLayouts:
     """At the run's own batch, the fastest layout on each whole number of nodes that beats every smaller number."""
-    search = _BranchAndBound.of(Scope(run, whole_nodes_only=True), most_gpus)
-    return _fastest(with_margin(run, search.price(days_within)))
+    scope = Scope(run, None, most_gpus, whole_nodes_only=True)
+    return _fastest(with_margin(run, _BranchAndBound(scope).price(days_within))) if scope.stages else NO_LAYOUTS
 
 
-def plans(scope: Scope, most_gpus: int, wanted: Wanted = days_within) -> PricedLayouts:
+def plans(scope: Scope, wanted: Wanted = days_within) -> PricedLayouts:
     """The plan on each number of GPUs that beats every smaller number, as far as it is wanted, fewest first.
 
     The plan is the simplest layout that is about as fast as the fastest, and no slower than any on fewer GPUs. It keeps
@@ -123,12 +126,14 @@ def plans(scope: Scope, most_gpus: int, wanted: Wanted = days_within) -> PricedL
     def most_days(curve: PricedLayouts, gpus: Column) -> Array:
         return AS_FAST * np.minimum(wanted(curve, gpus), days_within(curve, gpus))
 
-    search = _BranchAndBound.of(scope, most_gpus)
+    if not scope.stages:
+        return NO_LAYOUTS
+    search = _BranchAndBound(scope)
     options = search.price(most_days)
     roomy = with_margin(scope.run, options)
     tight = options[options.gpus < roomy.gpus.min(initial=np.inf)]
     if tight := tight[tight.days <= most_days(_fastest(roomy), tight.gpus)]:
-        tight = tight[tight.gpus < search.fewest_gpus_with_margin(tight.gpus.max())]
+        tight = tight[tight.gpus < _fewest_with_margin(search, tight.gpus.min(), tight.gpus.max())]
     options = PricedLayouts.stacked([roomy, tight])
     curve = _fastest(options)
     options = options[np.isin(options.gpus, curve.gpus[curve.days <= wanted(_fastest(roomy), curve.gpus)])]
@@ -136,81 +141,142 @@ def plans(scope: Scope, most_gpus: int, wanted: Wanted = days_within) -> PricedL
     return _simplest(options, np.minimum(AS_FAST * days_within(curve, options.gpus), on_fewer))
 
 
+def _fewest_with_margin(search: "_BranchAndBound", least_gpus: float, most_gpus: float) -> float:
+    """The fewest GPUs on which a layout keeps the margin. It is exact only between the two counts."""
+
+    def any_days_on_fewer(curve: PricedLayouts, gpus: Column) -> Array:
+        fewest = curve.gpus.min(initial=most_gpus + 1)
+        return np.where((gpus < fewest) & (fewest > least_gpus), np.inf, 0)
+
+    search.price(any_days_on_fewer)
+    return float(search.curve.gpus.min(initial=np.inf))
+
+
 @dataclass(frozen=True)
 class _Candidates(BatchedLayouts):
+    """Layouts before their variants, or with them."""
+
+    shard: Column
+    """The row of its `LayerCosts`."""
     replica: Column
-    """The row of its `ReplicaCosts`."""
+    """The row of its `Replicas`."""
 
 
 @dataclass(frozen=True)
-class _BranchAndBound:
-    """Prices a layout only if its lower bounds leave it a chance. Each candidate stands for all of its variants."""
+class _Round:
+    """The candidates at some depths of pipeline."""
 
-    scope: Scope
-    costs: ReplicaCosts
     candidates: _Candidates
+    replicas: Replicas
     least_days: Column
+    """Of any variant of each candidate."""
 
-    @classmethod
-    def of(cls, scope: Scope, most_gpus: int) -> "_BranchAndBound":
-        run, workload = scope.run, scope.run.workload
-        replicas, tables, offset = [], [], 0
-        for table, shard_rows in scope.settled(most_gpus):
-            _, first, replica = np.unique(shard_rows, return_index=True, return_inverse=True)
-            replicas.append(table[first])
-            tables.append(_Candidates(**vars(table), replica=replica + offset))
-            offset += len(first)
-        if not offset:
-            return cls(scope, ReplicaCosts.one()[:0], tables[0], np.empty(0))
-        costs = ReplicaCosts.stacked(
-            [replica_costs(workload, chunk) for chunk in BatchedLayouts.stacked(replicas).chunks(2 * ROWS_AT_ONCE)]
-        )
-        kept, least_days = [], []
-        for chunk in _Candidates.stacked(tables).chunks(2 * ROWS_AT_ONCE):
-            one, most_stage = np.ones(len(chunk)), max(space.zero_stages(workload, run.pinned))
-            leanest = replace(chunk, zero_stage=most_stage * one, zero_group=chunk.dp, recompute=FULL * one)
-            chunk = chunk[_may_fit(run, leanest, costs)]
-            quickest = replace(chunk, vpp=space.most_vpp(workload, run.pinned, chunk), recompute=NONE * chunk.dp)
-            kept.append(chunk)
-            least_days.append(_least_days(run, quickest, costs))
-        return cls(scope, costs, _Candidates.stacked(kept), np.concatenate(least_days))
+
+class _BranchAndBound:
+    """Prices a layout only if its lower bounds leave it a chance, against the best found so far."""
+
+    def __init__(self, scope: Scope) -> None:
+        self.scope, self.run, self.workload = scope, scope.run, scope.run.workload
+        shards, self.shard_of = distinct_shards(self.workload, scope.stages)
+        self.layers = LayerCosts.of(self.workload, shards)
+        self.model_s = np.asarray(pipeline(self.workload, shards, self.layers).total.total_s)
+        self.most_days: Wanted = days_within
+        self.curve = NO_LAYOUTS
 
     def price(self, most_days: Wanted) -> PricedLayouts:
-        """Every layout that fits within `most_days`, as that stands in the end, and perhaps some more."""
-        gpus, found, curve = self.candidates.gpus, [NO_LAYOUTS], NO_LAYOUTS
-        counts, count_of = np.unique(gpus, return_inverse=True)
-        waiting, at_once = self._most_promising_first(), space.ROWS_TO_VARY // 2
-        while len(waiting := waiting[self.least_days[waiting] <= most_days(curve, counts)[count_of[waiting]]]):
-            found.append(self._priced(waiting[:at_once], lambda gpus, curve=curve: most_days(curve, gpus)))
-            curve = _fastest(PricedLayouts.stacked([curve, with_margin(self.scope.run, found[-1])]))
-            found[-1] = found[-1][found[-1].days <= most_days(curve, found[-1].gpus)]
-            waiting, at_once = waiting[at_once:], min(2 * at_once, ROWS_AT_ONCE // 4)
+        """Every layout that fits and takes at most `most_days`, as that stands in the end. There may be more."""
+        self.most_days, self.curve, found = most_days, NO_LAYOUTS, [NO_LAYOUTS]
+        scope = self.scope
+        # Powers of two go first: they give most GPU counts a good layout, and so prune the most.
+        even, odd = ([pp for pp in scope.depths if (pp.bit_count() == 1) == is_power] for is_power in (True, False))
+        is_round = space.is_power_of_two(scope.stages.dp)
+        for rows, depths in (
+            (np.flatnonzero(is_round), even),
+            (scope.stages_for(odd), odd),
+            (np.flatnonzero(~is_round), even),
+        ):
+            if round_ := self._round(rows, depths):
+                found += self._best_first(round_)
         return PricedLayouts.stacked(found)
 
-    def _most_promising_first(self) -> np.ndarray:
-        return np.argsort(self.least_days)
+    def _limit_days(self, gpus: Column) -> Array:
+        return self.most_days(self.curve, gpus)
 
-    def _priced(self, rows: np.ndarray, most_days: Callable[[Column], Array]) -> PricedLayouts:
-        run, table = self.scope.run, self.scope.variants(self.candidates[rows])
-        table = table[_least_days(run, table, self.costs) <= most_days(table.gpus)]
-        return _that_fit(run, price_layouts(run, table[_may_fit(run, table, self.costs)]))
+    def _round(self, rows: Indices, depths: list[int]) -> _Round | None:
+        rows, pp = self._with_a_chance(rows, depths)
+        if not len(rows):
+            return None
+        shard = self.shard_of[rows]
+        _, first, replica = np.unique(shard * (max(depths) + 1) + pp, return_index=True, return_inverse=True)
 
-    def fewest_gpus_with_margin(self, most_gpus: float) -> float:
-        """Infinite if it takes more than `most_gpus`."""
-        gpus = self.candidates.gpus
-        waiting = np.argsort(gpus, kind="stable")[: np.count_nonzero(gpus <= most_gpus)]
-        for start in range(0, len(waiting), space.ROWS_TO_VARY):
-            rows = waiting[start : start + space.ROWS_TO_VARY]
-            if roomy := with_margin(self.scope.run, self._priced(rows, lambda _: np.inf)):
-                return float(roomy.gpus.min())
-        return np.inf
+        def candidates(chosen: Indices | slice) -> _Candidates:
+            table = replace(self.scope.stages[rows[chosen]], pp=pp[chosen].astype(float))
+            return _Candidates(**vars(table), shard=shard[chosen], replica=replica[chosen])
 
+        each = candidates(first)
+        replicas = Replicas.of(each, pipeline(self.workload, each, self.layers.rows(shard[first])))
+        chunks = (candidates(slice(start, start + ROWS_AT_ONCE)) for start in range(0, len(rows), ROWS_AT_ONCE))
+        tables, least_days = zip(*(self._hopeful(replicas, chunk) for chunk in chunks), strict=True)
+        table = _Candidates.stacked(list(tables))
+        return _Round(table, replicas, np.concatenate(least_days)) if table else None
 
-def _least_days(run: TrainingRun, table: _Candidates, costs: ReplicaCosts) -> Column:
-    step_s = least_step_s(run.workload, table, costs[table.replica.astype(int)])
-    return np.asarray(run_days(table.run(run), table.gpus, step_s))
+    def _with_a_chance(self, rows: Indices, depths: list[int]) -> tuple[Indices, Indices]:
+        """Rows of the scope's stages, each with a depth at which it would be in time with no bubble or failure."""
+        stages = self.scope.stages[rows]
+        run = stages.run(self.run)
+        unpipelined_days = run.steps * micro_batches(run.workload, stages) * self.model_s[self.shard_of[rows]] / DAY_S
+        sizes, size_of = np.unique(stages.stage_gpus, return_inverse=True)
+        limits_days = np.asarray(self._limit_days(np.outer(depths, sizes)))
+        kept = [
+            rows[
+                (unpipelined_days <= pp * limit_days[size_of])
+                & self.scope.allows(replace(stages, pp=np.array([float(pp)])))
+            ]
+            for pp, limit_days in zip(depths, limits_days, strict=True)
+        ]
+        return np.concatenate([rows[:0], *kept]), np.repeat(depths, [len(each) for each in kept] or 0)
 
+    def _hopeful(self, replicas: Replicas, table: _Candidates) -> tuple[_Candidates, Column]:
+        """The candidates of which some variant may be in time and may fit, and their least days."""
+        workload, pinned = self.workload, self.run.pinned
+        least_days = self._least_days(replicas, replace(table, vpp=space.most_vpp(workload, pinned, table)))
+        in_time = least_days <= self._limit_days(table.gpus)
+        table, least_days = table[in_time], least_days[in_time]
+        least_bytes = replicas.leanest_bytes(
+            workload, table, table.replica.astype(int), space.zero_stages(workload, pinned)
+        )
+        may_fit = least_bytes <= workload.device.memory_bytes
+        return table[may_fit], least_days[may_fit]
 
-def _may_fit(run: TrainingRun, table: _Candidates, costs: ReplicaCosts) -> space.Mask:
-    least_bytes = least_memory_bytes(run.workload, table, costs[table.replica.astype(int)])
-    return np.asarray(least_bytes <= run.workload.device.memory_bytes)
+    def _best_first(self, round_: _Round) -> Iterator[PricedLayouts]:
+        gpus, least_days = round_.candidates.gpus, round_.least_days
+        counts, count_of = np.unique(gpus, return_inverse=True)
+        # Each is ranked against the best bound within twice its GPUs, so that all sizes get a good layout early.
+        octave = np.ceil(np.log2(gpus)).astype(int)
+        best_days = np.full(octave.max() + 1, np.inf)
+        np.minimum.at(best_days, octave, least_days)
+        rank = least_days / best_days[octave]
+        waiting, at_once = np.arange(len(gpus)), FIRST_CANDIDATES
+        while len(waiting := waiting[least_days[waiting] <= np.take(self._limit_days(counts), count_of[waiting])]):
+            waiting = waiting[np.argpartition(rank[waiting], min(at_once, len(waiting) - 1))]
+            priced = self._priced(round_.replicas, self.scope.variants(round_.candidates[waiting[:at_once]]))
+            self.curve = _fastest(PricedLayouts.stacked([self.curve, with_margin(self.run, priced)]))
+            yield priced[priced.days <= self._limit_days(priced.gpus)]
+            waiting, at_once = waiting[at_once:], min(2 * at_once, MOST_CANDIDATES)
+
+    def _priced(self, replicas: Replicas, table: _Candidates) -> PricedLayouts:
+        """Those of these variants that fit, less any that their bounds rule out. The cheaper bound goes first."""
+        limit_days = np.asarray(self._limit_days(table.gpus))
+        hopeful = self._least_days(replicas, table, 1.0 * (table.recompute == FULL)) <= limit_days
+        table, limit_days = table[hopeful], limit_days[hopeful]
+        memory = replicas.least_memory(self.workload, table, table.replica.astype(int))
+        may_fit = memory.total_bytes <= self.workload.device.memory_bytes
+        table = table[may_fit & (self._least_days(replicas, table, memory.recompute_fraction) <= limit_days)]
+        priced = (
+            _price(self.run, chunk, self.layers.rows(chunk.shard.astype(int))) for chunk in table.chunks(ROWS_AT_ONCE)
+        )
+        return _that_fit(self.run, PricedLayouts.stacked([NO_LAYOUTS, *priced]))
+
+    def _least_days(self, replicas: Replicas, table: _Candidates, recompute_fraction: Array = 0.0) -> Column:
+        step_s = replicas.least_step_s(self.workload, table, table.replica.astype(int), recompute_fraction)
+        return np.asarray(run_days(table.run(self.run), table.gpus, step_s))

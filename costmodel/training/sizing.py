@@ -71,30 +71,28 @@ def _can_run(job: TrainingJob) -> BatchedLayouts:
     """Layouts that can run, fitting or not: on as many of the spec's GPUs as may be, or else on the fewest nodes."""
     scope, gpus, node = job.scope, job.spec.gpus, job.hardware.gpus_per_node
     if gpus is None:
-        whole = replace(scope, whole_nodes_only=True)
+        _refuse_a_layout_that_never_runs(job)
         for most_gpus in (node, MAX_GPUS):
-            if fewest := next(whole.counts(most_gpus), None):
-                return whole.on_gpus(fewest)
-        raise _why_no_nodes_will_do(job)
+            if fewest := replace(scope, most_gpus=most_gpus, whole_nodes_only=True).first_that_runs(largest=False):
+                return fewest
+        advice = f"No whole number of {node}-GPU nodes divides this batch. Give a rounder number."
+        raise SpecError.at("global_batch", advice)
     try:
         return space.on_gpus(job.run.workload, job.spec.layout, gpus)
     except SpecError:
         space.require_whole_replicas(job.spec.layout, gpus)
-        if scope.keeps_its_gpus or not (most := next(scope.counts(gpus, largest_first=True), None)):
+        if scope.keeps_its_gpus or not (most := scope.first_that_runs(largest=True)):
             raise
-        return scope.on_gpus(most)
+        return most
 
 
-def _why_no_nodes_will_do(job: TrainingJob) -> SpecError:
-    """The layout's own fault if it has one, and otherwise the batch's."""
-    layout, node = job.spec.layout, job.hardware.gpus_per_node
-    ranks = node * (layout.ep or 1) * (layout.zero_group or 1)
-    gpus = (layout.tp or 1) * (layout.pp or 2) * (layout.cp or 1) * ranks
-    try:
+def _refuse_a_layout_that_never_runs(job: TrainingJob) -> None:
+    """Tries the spec's fields on GPUs and a batch that suit them."""
+    layout = job.spec.layout
+    if layout.model_fields_set:
+        ranks = (layout.ep or 1) * (layout.zero_group or 1)
+        gpus = (layout.tp or 1) * (layout.pp or 2) * (layout.cp or 1) * ranks
         space.on_gpus(job.run_with(2 * ranks * (layout.micro_batch or 1)).workload, layout, gpus)
-    except SpecError as fault:
-        return fault
-    return SpecError.at("global_batch", f"No whole number of {node}-GPU nodes divides this batch. Give a rounder number.")
 
 
 def size(job: TrainingJob) -> Sizing:
@@ -102,8 +100,8 @@ def size(job: TrainingJob) -> Sizing:
     if gpus and job.scope.keeps_its_gpus:
         return _sized(job, NO_LAYOUTS)
     if gpus:
-        return _sized(job, plans(job.scope, gpus, at_counts([gpus]))[-1:])
-    curve = _for_whole_nodes(job, plans(job.scope, MAX_GPUS, partial(_wanted_for_target, job)))
+        return _sized(job, plans(job.scope, at_counts([gpus]))[-1:])
+    curve = _for_whole_nodes(job, plans(job.scope, partial(_wanted_for_target, job)))
     return replace(_sized(job, _nearest_to_target(job, curve)), curve=curve)
 
 
@@ -201,14 +199,15 @@ def sizes_around(job: TrainingJob, gpus: int) -> PricedLayouts:
     """The plans that the spec gives on round numbers of nodes near this many GPUs."""
     most_gpus = min(NEARBY_RATIO * max(gpus, job.hardware.gpus_per_node), MAX_GPUS)
     counts = _round_counts(job, gpus / NEARBY_RATIO, most_gpus)
-    curve = plans(job.scope, most_gpus, at_counts(counts))
+    curve = plans(replace(job.scope, most_gpus=most_gpus), at_counts(counts))
     rows = np.searchsorted(curve.gpus, counts, side="right") - 1
     return curve[np.unique(rows[rows >= 0])]
 
 
 def days_by_nodes(job: TrainingJob, most_gpus: int) -> dict[int, float]:
     """The days on each whole number of nodes that beats every smaller number, by its GPUs."""
-    curve = _for_whole_nodes(job, plans(job.scope, most_gpus - most_gpus % job.hardware.gpus_per_node))
+    scope = replace(job.scope, most_gpus=most_gpus - most_gpus % job.hardware.gpus_per_node)
+    curve = _for_whole_nodes(job, plans(scope))
     return dict(zip(in_whole_nodes(job, curve.gpus).astype(int).tolist(), curve.days.tolist(), strict=True))
 
 

@@ -1,7 +1,7 @@
 """The search space: which layouts can run, and which of those the search tries."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 from costmodel.core.errors import SpecError
 from costmodel.core.table import Column, divisors, given_or, require_rows
 from costmodel.core.units import Array
-from costmodel.hardware.datasheet import MAX_GPUS
 from costmodel.training.batch import OpenBatch
 from costmodel.training.layouts import RECOMPUTE, BatchedLayouts
 from costmodel.training.memory import interleaving_group, micro_batches
@@ -30,8 +29,8 @@ MAX_MICRO_BATCH_TOKENS = 2**16
 MICRO_BATCHES = sorted(factor * 2**power for factor in (1, 3) for power in range(8))
 FEW_NODES = 4
 """Up to this many nodes, any number of GPUs is tried."""
-ROWS_TO_VARY = 512
-"""Rows that are given their variants at once. It keeps memory flat."""
+EVERY_DP, EVERY_DP_IF_PINNED = 128, 4096
+"""With the batch open, every data-parallel size is tried up to this, and beyond it steps of about one part in this."""
 
 Rows = TypeVar("Rows", bound=BatchedLayouts)
 Mask = NDArray[np.bool_]
@@ -128,6 +127,10 @@ def _divides(factor: Array, number: Array) -> Mask:
     return np.asarray(quotient == np.floor(quotient))
 
 
+def is_power_of_two(sizes: Column) -> Mask:
+    return np.asarray(np.frexp(sizes)[0] == 1 / 2)
+
+
 def _interleaves(workload: Workload, table: BatchedLayouts) -> Mask:
     """Whether the micro-batches come in whole groups."""
     workload = table.workload(workload)
@@ -206,14 +209,15 @@ def _with_zero_groups(workload: Workload, pinned: TrainingLayout, table: Rows) -
 
 @dataclass(frozen=True)
 class Scope:
-    """The layouts of a run on every number of GPUs.
+    """The layouts of a run on every number of GPUs up to `most_gpus`.
 
-    It is the same whatever number is asked for, and so the best on more GPUs is never slower than the best on fewer.
+    Raising that only adds layouts, and so the best on more GPUs is never slower than the best on fewer.
     """
 
     run: TrainingRun
     """With the spec's batch, or else the usual one."""
-    open_batch: OpenBatch | None = None
+    open_batch: OpenBatch | None
+    most_gpus: int
     whole_nodes_only: bool = False
 
     @property
@@ -222,85 +226,86 @@ class Scope:
         return self.run.pinned.tp is not None and self.run.pinned.pp is not None
 
     @cached_property
-    def shards(self) -> BatchedLayouts:
-        workload, pinned = self.run.workload, self.run.pinned
-        if self.open_batch:  # any micro-batch may divide one of its batches
-            workload = replace(workload, global_batch=pinned.micro_batch or math.lcm(*MICRO_BATCHES))
-        return shards(workload, pinned)
-
-    @cached_property
     def depths(self) -> list[int]:
         return pipeline_depths(self.run.workload, self.run.pinned)
 
-    def _dp_sizes(self) -> Column:
-        batch = self.open_batch
-        if batch is None:
-            return np.array(divisors(self.run.workload.global_batch), dtype=float)
-        return np.array(range(1, batch.most_ranks + 1) if self.keeps_its_gpus else batch.round_dp_sizes(), dtype=float)
+    @cached_property
+    def stages(self) -> BatchedLayouts:
+        """Every way to lay out one pipeline stage: each shard under each data-parallel size."""
+        return self._stages(self.run.pinned, self.most_gpus)
 
-    def settled(self, most_gpus: int) -> Iterator[tuple[BatchedLayouts, NDArray[np.intp]]]:
-        """For each of `depths`, its layouts on up to so many GPUs, before their variants, and their rows in `shards`."""
-        sizes = self._dp_sizes()
-        sizes = sizes[(sizes <= most_gpus) & _divides(self.run.pinned.zero_group or 1, sizes)]
-        batches = self.open_batch.at(sizes) if self.open_batch else np.full(len(sizes), self.run.workload.global_batch)
-        grid = replace(self.shards[:, None], dp=sizes, global_batch=batches)
+    def _stages(self, pinned: TrainingLayout, most_gpus: int) -> BatchedLayouts:
+        workload = self.run.workload
+        if self.open_batch:
+            sizes = self.open_batch.dp_sizes(EVERY_DP_IF_PINNED if self.keeps_its_gpus else EVERY_DP)
+            batches = np.asarray(self.open_batch.at(sizes))
+            # Any micro-batch may divide one of these.
+            workload = replace(workload, global_batch=pinned.micro_batch or math.lcm(*MICRO_BATCHES))
+        else:
+            sizes = np.array(divisors(workload.global_batch), dtype=float)
+            batches = np.full(len(sizes), float(workload.global_batch))
+        table, usable = shards(workload, pinned), (sizes <= most_gpus) & _divides(pinned.zero_group or 1, sizes)
+        grid = replace(table[:, None], dp=sizes[usable], global_batch=batches[usable])
         rows, columns = np.nonzero((grid.stage_gpus <= most_gpus) & _holds_the_experts(grid) & _shares_the_batch(grid))
-        stages = replace(self.shards[rows], dp=sizes[columns], global_batch=np.asarray(batches, dtype=float)[columns])
-        every = stages, rows
-        # With the batch open, an odd factor of the GPUs goes to the pipeline or to the data, and never to both.
-        powers_of_two = _divides(1, np.log2(stages.dp))
-        few = (stages[powers_of_two], rows[powers_of_two]) if self.open_batch and not self.run.pinned.pp else every
-        for pp in self.depths:
-            table, shard_rows = every if pp.bit_count() == 1 else few
-            table = replace(table, pp=np.full(len(table), float(pp)))
-            allowed = (table.gpus <= most_gpus) & self._suits_the_nodes(table) & self._suits_the_batch(table)
-            yield table[allowed], shard_rows[allowed]
+        return replace(table[rows], dp=grid.dp[columns], global_batch=grid.global_batch[columns])
 
-    def _suits_the_nodes(self, table: BatchedLayouts) -> Mask:
-        """Part of a node is tried on a few nodes, and on more where a given batch divides over them with no pipeline."""
-        node = self.run.workload.nodes.gpus_per_node
-        whole = _divides(node, table.gpus)
-        if self.whole_nodes_only or self.keeps_its_gpus:
-            return whole
-        return np.asarray(whole | (table.gpus <= FEW_NODES * node) | ((table.pp == 1) & (self.open_batch is None)))
+    def stages_for(self, depths: list[int]) -> NDArray[np.intp]:
+        """The rows of `stages` to try at these depths, which are all powers of two or all not.
 
-    def _suits_the_batch(self, table: BatchedLayouts) -> Mask:
-        batch = self.open_batch
-        if batch is None or self.keeps_its_gpus:
-            return np.full(len(table), True)
-        on_one_node = table.gpus <= self.run.workload.nodes.gpus_per_node
-        return np.asarray((table.dp <= batch.usual) | on_one_node | (table.gpus >= batch.full_replica_gpus * table.dp))
+        With the batch open, an odd factor of the GPUs goes to the pipeline or to the data, and never to both.
+        """
+        if self.open_batch and not self.run.pinned.pp and any(pp.bit_count() > 1 for pp in depths):
+            return np.flatnonzero(is_power_of_two(self.stages.dp))
+        return np.arange(len(self.stages))
+
+    def allows(self, table: BatchedLayouts) -> Mask:
+        """Of stages that have been given a `pp`."""
+        gpus, node, batch = table.gpus, self.run.workload.nodes.gpus_per_node, self.open_batch
+        allowed = _divides(node, gpus)
+        if self.keeps_its_gpus:
+            return allowed & (gpus <= self.most_gpus)
+        if not self.whole_nodes_only:  # on more nodes, only where a given batch divides over them with no pipeline
+            allowed |= (gpus <= FEW_NODES * node) | ((table.pp == 1) & (batch is None))
+        if batch:
+            allowed &= (table.dp <= batch.usual) | (gpus <= node) | (gpus >= batch.full_replica_gpus * table.dp)
+        return allowed & (gpus <= self.most_gpus)
 
     def variants(self, table: Rows) -> Rows:
         """Those that the stack can run, which may be none."""
-        table = self._any_variants(table)
-        if not len(table):
+        if not (table := self._any_variants(table)):
             return table
         masks = rule_masks(table.workload(self.run.workload), table)
         return table[np.all([np.full(len(table), True), *compress(masks, self._rules_in_force)], axis=0)]
 
     def _any_variants(self, table: Rows) -> Rows:
         with suppress(SpecError):
-            return variants(self.run.workload, self.run.pinned, table) if len(table) else table
+            return variants(self.run.workload, self.run.pinned, table) if table else table
         return table[:0]
 
     @cached_property
     def _rules_in_force(self) -> list[bool]:
-        """Which of the stack's rules the spec lets a layout keep, judged once, on the smallest of its layouts."""
-        lean = self.run.pinned.model_copy(update={"micro_batch": self.run.pinned.micro_batch or 1})
-        for table, _ in Scope(replace(self.run, pinned=lean), self.open_batch).settled(MAX_GPUS):
-            sample = self._any_variants(table[np.argsort(table.gpus, kind="stable")[:ROWS_TO_VARY]])
-            if len(sample):
+        """Which of the stack's rules the spec lets a layout keep. They are judged once, on its smallest layouts."""
+        pinned, node = self.run.pinned, self.run.workload.nodes.gpus_per_node
+        ranks = node * (pinned.ep or 1) * (pinned.zero_group or 1)
+        lean = pinned.model_copy(update={"micro_batch": pinned.micro_batch or 1})
+        stages = self._stages(lean, ranks * (pinned.tp or 1) * (pinned.cp or 1))
+        for pp in self.depths[:2]:
+            if sample := self._any_variants(stages.cross("pp", [pp])):
                 return rules_in_force(rule_masks(sample.workload(self.run.workload), sample))
         return []
 
     def on_gpus(self, gpus: int) -> BatchedLayouts:
         """Its layouts on exactly this many GPUs."""
-        return self.variants(BatchedLayouts.stacked([table[table.gpus == gpus] for table, _ in self.settled(gpus)]))
+        tables = [self.stages[:0]]
+        for pp in (pp for pp in self.depths if gpus % pp == 0):
+            rows = self.stages_for([pp])
+            tables.append(self.stages[rows[self.stages.stage_gpus[rows] == gpus // pp]].cross("pp", [pp]))
+        table = BatchedLayouts.stacked(tables)
+        return self.variants(table[self.allows(table)])
 
-    def counts(self, most_gpus: int, *, largest_first: bool = False) -> Iterator[int]:
-        """The numbers of GPUs on which some layout can run, fitting or not."""
-        table = BatchedLayouts.stacked([table for table, _ in self.settled(most_gpus)])
-        for gpus in np.unique(table.gpus)[:: -1 if largest_first else 1]:
-            if len(self.variants(table[table.gpus == gpus])):
-                yield int(gpus)
+    def first_that_runs(self, *, largest: bool) -> BatchedLayouts:
+        """Its layouts on the fewest or the most GPUs on which any can run, fitting or not. There may be none."""
+        counts = np.unique(np.outer(np.unique(self.stages.stage_gpus), self.depths))
+        counts = counts[counts <= self.most_gpus]
+        tables = (self.on_gpus(int(gpus)) for gpus in (counts[::-1] if largest else counts))
+        return next(filter(None, tables), self.stages[:0])

@@ -20,7 +20,7 @@ from costmodel.training.memory import (
     stage_memory,
 )
 from costmodel.training.offload import host_bytes, offload_s
-from costmodel.training.pipeline import Pipeline, Stage, pipeline
+from costmodel.training.pipeline import LayerCosts, Pipeline, Stage, pipeline
 from costmodel.training.workload import Workload
 
 WIDTH_OF_TRAFFIC = 3.0
@@ -107,10 +107,15 @@ def bubble_s(layouts: Layouts, micro_batch_count: Array, mean_stage_s: Array, sl
     return np.where(pp > 1, fill_and_drain_s + uneven_stages_s, 0)
 
 
-def training_step(workload: Workload, layouts: Layouts) -> Step:
+def stragglers_s(workload: Workload, layouts: Layouts, pipeline_s: Array) -> Array:
+    """Every step waits for the slowest GPU, and the more there are, the slower that one is."""
+    return pipeline_s * workload.constants["straggler_share_per_doubling"] * np.log2(layouts.gpus)
+
+
+def training_step(workload: Workload, layouts: Layouts, layers: LayerCosts | None = None) -> Step:
     """Prices the workload under every one of the layouts at once."""
     stack, constants = workload.stack, workload.constants
-    stages, count = pipeline(workload, layouts), micro_batches(workload, layouts)
+    stages, count = pipeline(workload, layouts, layers), micro_batches(workload, layouts)
     memories = [stage_memory(workload, layouts, stage, stages.largest_block) for stage in stages.stages]
     recompute_fraction = _largest([memory.recompute_fraction for memory in memories])
 
@@ -133,8 +138,7 @@ def training_step(workload: Workload, layouts: Layouts) -> Step:
     parts["data_traffic"] = count * each_micro_batch_s + exposed_s(data.each_step_s, slowest_s, step_overlap)
     parts["optimizer"] = _update_s(workload, layouts, first) + constants["step_overhead_ms"] * MILLI
     parts["offload"] = offload_s(workload, layouts, first, memories[0], slowest_s)
-    # Every step waits for the slowest GPU, and the more there are, the slower that one is.
-    parts["stragglers"] = (count * mean_s + idle_s) * constants["straggler_share_per_doubling"] * np.log2(layouts.gpus)
+    parts["stragglers"] = stragglers_s(workload, layouts, count * mean_s + idle_s)
     on_host = _largest([host_bytes(workload, layouts, memory) for memory in memories])
     return Step(parts, _traffic_bytes(workload, layouts, stages, data, recompute_fraction), memories, on_host)
 
