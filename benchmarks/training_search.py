@@ -14,6 +14,17 @@ JOB = {
     "seq_len": 8192,
     "global_batch": 2048,
 }
+OPEN_BATCH = {"global_batch": None}
+DEEPSEEK = {"model": "deepseek-v3", "seq_len": 4096, "deadline_days": 30}
+SEARCHES = {
+    "Llama 3.1 70B on 2,048 GPUs": {"gpus": 2048},
+    "The same, with no batch": {"gpus": 2048} | OPEN_BATCH,
+    "Its deadline": {"deadline_days": 30},
+    "Its deadline, with no batch": {"deadline_days": 30} | OPEN_BATCH,
+    "DeepSeek-V3's deadline, at its own batch": DEEPSEEK | {"global_batch": 15360},
+    "DeepSeek-V3's deadline, with no batch": DEEPSEEK | OPEN_BATCH,
+    "Kimi K2's budget, with no batch": {"model": "kimi-k2", "seq_len": 4096, "budget_usd": "30M"} | OPEN_BATCH,
+}
 LAYOUTS_TIMED = 500
 
 
@@ -44,14 +55,14 @@ def main() -> None:
     for model in ("llama-3.1-405b", "deepseek-v3"):
         for size in ({"gpus": 131072}, {"deadline_days": 5}):
             costmodel.estimate(JOB | size | {"model": model, "global_batch": 16384})
-    costmodel.estimate(JOB | {"model": "deepseek-v3", "global_batch": 15360, "deadline_days": 30})
-    print(f"Peak memory, with searches of 131,072 GPUs and beyond: {peak_mb():.0f} MB")
+    for search in SEARCHES.values():
+        costmodel.estimate(JOB | search)
+    print(f"Peak memory, with the searches below and those of 131,072 GPUs: {peak_mb():.0f} MB")
 
-    layout_s = llm_analysis_layout_s()
-    print(f"One layout in llm-analysis: {1000 * layout_s:.2f} ms")
-    for name, size in (("Search on 2,048 GPUs", {"gpus": 2048}), ("Search for a deadline", {"deadline_days": 30})):
-        search_s = cpu_s(lambda size=size: costmodel.estimate(JOB | size))
-        print(f"{name}: {1000 * search_s:.0f} ms, or {search_s / layout_s:.0f} of those layouts")
+    for name, search in SEARCHES.items():
+        layout_s = llm_analysis_layout_s()  # timed beside each search, since the machine's speed drifts
+        search_s = cpu_s(lambda search=search: costmodel.estimate(JOB | search))
+        print(f"{name}: {1000 * search_s:.0f} ms, or {search_s / layout_s:,.0f} layouts of {1000 * layout_s:.2f} ms")
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from costmodel.core.errors import SpecError
+from costmodel.core.units import Array
 
 Column = NDArray[np.float64]
 
@@ -55,6 +56,12 @@ def require_rows(table: Rows, allowed: NDArray[np.bool_], field: str, advice: st
 def given_or(given: int | None, searched: Iterable[int]) -> list[int]:
     """The values to try for a layout field: only the user's, if they gave one."""
     return sorted(searched) if given is None else [given]
+
+
+def divides(factor: Array, number: Array) -> NDArray[np.bool_]:
+    """Several times quicker than `%` on floats."""
+    quotient = number / factor
+    return np.asarray(quotient == np.floor(quotient))
 
 
 def divisors(number: int) -> list[int]:

@@ -41,7 +41,7 @@ class Sizing:
     options: PricedLayouts
     """The chosen layout, then its alternatives."""
     curve: PricedLayouts = NO_LAYOUTS
-    """Where the number of GPUs was searched, the plans on round numbers of nodes and on all those near the target."""
+    """Where the number of GPUs was searched, the plans on 1, 2, 4, 8... nodes and on all those near the target."""
     warnings: list[str] = field(default_factory=list)
 
 
@@ -147,10 +147,8 @@ def _for_whole_nodes(job: TrainingJob, curve: PricedLayouts) -> PricedLayouts:
     return curve[np.diff(in_whole_nodes(job, curve.gpus), append=np.inf) > 0]
 
 
-def _round_counts(job: TrainingJob, least: float, most: float) -> list[int]:
-    """The GPUs of 1, 2, 3, 4, 6, 8, 12... nodes."""
-    counts = (job.hardware.gpus_per_node * factor << power for factor in (1, 3) for power in range(21))
-    return [gpus for gpus in counts if least <= gpus <= most]
+def _doublings(gpus: int) -> list[int]:
+    return [gpus << power for power in range((MAX_GPUS // gpus).bit_length())]
 
 
 def _wanted_for_target(job: TrainingJob, found: PricedLayouts, gpus: Column) -> Array:
@@ -171,7 +169,7 @@ def _wanted_for_target(job: TrainingJob, found: PricedLayouts, gpus: Column) -> 
     if not in_time.any():
         spend_hours = max(budget_hours, hours.min(initial=np.inf))
         wanted = np.maximum(wanted, np.minimum(days[hours <= budget_hours].min(initial=np.inf), within(spend_hours)))
-    return np.maximum(wanted, at_counts([*_round_counts(job, 1, MAX_GPUS), MAX_GPUS])(found, gpus))
+    return np.maximum(wanted, at_counts([*_doublings(job.hardware.gpus_per_node), MAX_GPUS])(found, gpus))
 
 
 def _nearest_to_target(job: TrainingJob, curve: PricedLayouts) -> PricedLayouts:
@@ -196,9 +194,10 @@ def frontier(curve: PricedLayouts) -> PricedLayouts:
 
 
 def sizes_around(job: TrainingJob, gpus: int) -> PricedLayouts:
-    """The plans that the spec gives on round numbers of nodes near this many GPUs."""
-    most_gpus = min(NEARBY_RATIO * max(gpus, job.hardware.gpus_per_node), MAX_GPUS)
-    counts = _round_counts(job, gpus / NEARBY_RATIO, most_gpus)
+    """The plans that the spec gives on 1, 2, 3, 4, 6, 8, 12... nodes, near this many GPUs."""
+    node = job.hardware.gpus_per_node
+    most_gpus = min(NEARBY_RATIO * max(gpus, node), MAX_GPUS)
+    counts = [each for each in (*_doublings(node), *_doublings(3 * node)) if gpus / NEARBY_RATIO <= each <= most_gpus]
     curve = plans(replace(job.scope, most_gpus=most_gpus), at_counts(counts))
     rows = np.searchsorted(curve.gpus, counts, side="right") - 1
     return curve[np.unique(rows[rows >= 0])]

@@ -12,8 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from costmodel.core.errors import SpecError
-from costmodel.core.table import Column, divisors, given_or, require_rows
-from costmodel.core.units import Array
+from costmodel.core.table import Column, divides, divisors, given_or, require_rows
 from costmodel.training.batch import OpenBatch
 from costmodel.training.layouts import RECOMPUTE, BatchedLayouts
 from costmodel.training.memory import interleaving_group, micro_batches
@@ -114,17 +113,11 @@ def on_gpus(workload: Workload, pinned: TrainingLayout, gpus: int) -> BatchedLay
 
 
 def _holds_the_experts(table: BatchedLayouts) -> Mask:
-    return _divides(table.ep, table.stage_gpus)
+    return divides(table.ep, table.stage_gpus)
 
 
 def _shares_the_batch(table: BatchedLayouts) -> Mask:
-    return _divides(table.dp * table.micro_batch, table.global_batch)
-
-
-def _divides(factor: Array, number: Array) -> Mask:
-    """Several times quicker than `%` on floats."""
-    quotient = number / factor
-    return np.asarray(quotient == np.floor(quotient))
+    return divides(table.dp * table.micro_batch, table.global_batch)
 
 
 def is_power_of_two(sizes: Column) -> Mask:
@@ -134,7 +127,7 @@ def is_power_of_two(sizes: Column) -> Mask:
 def _interleaves(workload: Workload, table: BatchedLayouts) -> Mask:
     """Whether the micro-batches come in whole groups."""
     workload = table.workload(workload)
-    return _divides(interleaving_group(workload, table), micro_batches(workload, table))
+    return divides(interleaving_group(workload, table), micro_batches(workload, table))
 
 
 def _stage_blocks(workload: Workload, table: BatchedLayouts) -> Column:
@@ -177,7 +170,7 @@ def variants(workload: Workload, pinned: TrainingLayout, table: Rows) -> Rows:
     most = len(workload.model.blocks) + 2
     advice = f"Interleaving needs pp above 1, and pp × vpp of at most {most}. Give a smaller number."
     if pinned.vpp is None:
-        table = table[_divides(table.vpp, _stage_blocks(workload, table))]
+        table = table[divides(table.vpp, _stage_blocks(workload, table))]
         table = table[(table.vpp == 1) | _interleaves(workload, table)]
     # A user's chunks may be uneven, with some stages a chunk short.
     limit = _most_chunks(workload, table.pp) + (pinned.vpp is not None) * (table.pp > 1)
@@ -199,11 +192,11 @@ def _with_zero_groups(workload: Workload, pinned: TrainingLayout, table: Rows) -
     if pinned.zero_group:
         table = table.cross("zero_group", [pinned.zero_group])
         advice = "Give a number that divides the data-parallel size, gpus / (tp × pp × cp)."
-        return require_rows(table, _divides(table.zero_group, table.dp), "layout.zero_group", advice)
+        return require_rows(table, divides(table.zero_group, table.dp), "layout.zero_group", advice)
     hybrid = table[table.zero_stage == 3]
     groups = np.array(sorted({group for dp in np.unique(hybrid.dp) for group in divisors(int(dp))[1:-1]}), dtype=float)
     dp, group_gpus = hybrid.dp[:, None], groups * (hybrid.tp * hybrid.cp)[:, None]
-    rows, chosen = np.nonzero((groups < dp) & _divides(groups, dp) & _divides(workload.nodes.gpus_per_node, group_gpus))
+    rows, chosen = np.nonzero((groups < dp) & divides(groups, dp) & divides(workload.nodes.gpus_per_node, group_gpus))
     return table.stacked([replace(table, zero_group=table.dp), replace(hybrid[rows], zero_group=groups[chosen])])
 
 
@@ -244,7 +237,7 @@ class Scope:
         else:
             sizes = np.array(divisors(workload.global_batch), dtype=float)
             batches = np.full(len(sizes), float(workload.global_batch))
-        table, usable = shards(workload, pinned), (sizes <= most_gpus) & _divides(pinned.zero_group or 1, sizes)
+        table, usable = shards(workload, pinned), (sizes <= most_gpus) & divides(pinned.zero_group or 1, sizes)
         grid = replace(table[:, None], dp=sizes[usable], global_batch=batches[usable])
         rows, columns = np.nonzero((grid.stage_gpus <= most_gpus) & _holds_the_experts(grid) & _shares_the_batch(grid))
         return replace(table[rows], dp=grid.dp[columns], global_batch=grid.global_batch[columns])
@@ -261,7 +254,7 @@ class Scope:
     def allows(self, table: BatchedLayouts) -> Mask:
         """Of stages that have been given a `pp`."""
         gpus, node, batch = table.gpus, self.run.workload.nodes.gpus_per_node, self.open_batch
-        allowed = _divides(node, gpus)
+        allowed = divides(node, gpus)
         if self.keeps_its_gpus:
             return allowed & (gpus <= self.most_gpus)
         if not self.whole_nodes_only:  # on more nodes, only where a given batch divides over them with no pipeline
