@@ -77,8 +77,10 @@ class Replicas:
         )
         return stage_memory(layouts.workload(workload), layouts, own, cost_rows(self.largest_block, rows))
 
-    def leanest_bytes(self, workload: Workload, layouts: BatchedLayouts, rows: Indices, zero_stages: list[int]) -> Array:
-        """A bound on the memory of every variant: states and checkpoints, with no interleaving and whole ZeRO groups."""
+    def leanest_bytes(
+        self, workload: Workload, layouts: BatchedLayouts, rows: Indices, zero_stages: list[int]
+    ) -> Array:
+        """A bound on every variant's memory: states and checkpoints, with no interleaving and whole ZeRO groups."""
         one = np.ones(len(layouts))
         lean = replace(layouts, vpp=one, zero_group=layouts.dp, recompute=FULL * one)
         stages = (stage for stage in zero_stages if stage or 1 not in zero_stages)  # 1 only takes from 0

@@ -63,7 +63,8 @@ class LayerCosts(NamedTuple):
     def of(cls, workload: Workload, layouts: Layouts) -> "LayerCosts":
         model = workload.model
         *blocks, embedding, lm_head = (
-            layers_cost(workload, layers, layouts) for layers in (*model.distinct_blocks, model.embedding, model.lm_head)
+            layers_cost(workload, layers, layouts)
+            for layers in (*model.distinct_blocks, model.embedding, model.lm_head)
         )
         return cls(blocks, embedding, lm_head)
 

@@ -156,9 +156,9 @@ def _fewest_with_margin(search: "_BranchAndBound", least_gpus: float, most_gpus:
 class _Candidates(BatchedLayouts):
     """Layouts before their variants, or with them."""
 
-    shard: Column
+    shard: Indices
     """The row of its `LayerCosts`."""
-    replica: Column
+    replica: Indices
     """The row of its `Replicas`."""
 
 
@@ -242,9 +242,7 @@ class _BranchAndBound:
         least_days = self._least_days(replicas, replace(table, vpp=space.most_vpp(workload, pinned, table)))
         in_time = least_days <= self._limit_days(table.gpus)
         table, least_days = table[in_time], least_days[in_time]
-        least_bytes = replicas.leanest_bytes(
-            workload, table, table.replica.astype(int), space.zero_stages(workload, pinned)
-        )
+        least_bytes = replicas.leanest_bytes(workload, table, table.replica, space.zero_stages(workload, pinned))
         may_fit = least_bytes <= workload.device.memory_bytes
         return table[may_fit], least_days[may_fit]
 
@@ -269,14 +267,12 @@ class _BranchAndBound:
         limit_days = np.asarray(self._limit_days(table.gpus))
         hopeful = self._least_days(replicas, table, 1.0 * (table.recompute == FULL)) <= limit_days
         table, limit_days = table[hopeful], limit_days[hopeful]
-        memory = replicas.least_memory(self.workload, table, table.replica.astype(int))
+        memory = replicas.least_memory(self.workload, table, table.replica)
         may_fit = memory.total_bytes <= self.workload.device.memory_bytes
         table = table[may_fit & (self._least_days(replicas, table, memory.recompute_fraction) <= limit_days)]
-        priced = (
-            _price(self.run, chunk, self.layers.rows(chunk.shard.astype(int))) for chunk in table.chunks(ROWS_AT_ONCE)
-        )
+        priced = (_price(self.run, chunk, self.layers.rows(chunk.shard)) for chunk in table.chunks(ROWS_AT_ONCE))
         return _that_fit(self.run, PricedLayouts.stacked([NO_LAYOUTS, *priced]))
 
     def _least_days(self, replicas: Replicas, table: _Candidates, recompute_fraction: Array = 0.0) -> Column:
-        step_s = replicas.least_step_s(self.workload, table, table.replica.astype(int), recompute_fraction)
+        step_s = replicas.least_step_s(self.workload, table, table.replica, recompute_fraction)
         return np.asarray(run_days(table.run(self.run), table.gpus, step_s))

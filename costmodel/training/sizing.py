@@ -1,6 +1,5 @@
 """Settles the number of GPUs: the best of those given, the fewest that make a deadline, or the fastest in a budget."""
 
-import math
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -72,8 +71,9 @@ def _can_run(job: TrainingJob) -> BatchedLayouts:
     scope, gpus, node = job.scope, job.spec.gpus, job.hardware.gpus_per_node
     if gpus is None:
         _refuse_a_layout_that_never_runs(job)
-        for most_gpus in (node, MAX_GPUS):
-            if fewest := replace(scope, most_gpus=most_gpus, whole_nodes_only=True).first_that_runs(largest=False):
+        whole = replace(scope, whole_nodes_only=True)
+        for each in (replace(whole, most_gpus=node), whole, scope):  # the first is much the quickest to try
+            if fewest := each.first_that_runs(largest=False):
                 return fewest
         advice = f"No whole number of {node}-GPU nodes divides this batch. Give a rounder number."
         raise SpecError.at("global_batch", advice)
@@ -96,24 +96,29 @@ def _refuse_a_layout_that_never_runs(job: TrainingJob) -> None:
 
 
 def size(job: TrainingJob) -> Sizing:
-    gpus = job.spec.gpus
-    if gpus and job.scope.keeps_its_gpus:
-        return _sized(job, NO_LAYOUTS)
-    if gpus:
-        return _sized(job, plans(job.scope, at_counts([gpus]))[-1:])
-    curve = _for_whole_nodes(job, plans(job.scope, partial(_wanted_for_target, job)))
-    return replace(_sized(job, _nearest_to_target(job, curve)), curve=curve)
+    """A target gives the very plan that asking for its nodes by `gpus` does, since both are read off one curve."""
+    scope, gpus = job.scope, job.spec.gpus
+    if gpus is None:
+        curve = _for_whole_nodes(job, plans(scope, partial(_wanted_for_target, job)))
+        chosen = _nearest_to_target(job, curve)
+        return replace(_with_alternatives(job, chosen) if chosen else _best_of(job, _can_run(job)), curve=curve)
+    if scope.keeps_its_gpus:
+        return _best_of(job, (scope.open_batch and scope.on_gpus(gpus)) or _can_run(job))
+    if chosen := plans(scope, at_counts([gpus]))[-1:]:
+        return _with_alternatives(job, chosen)
+    return _best_of(job, scope.first_that_runs(largest=True) or _can_run(job))
 
 
-def _sized(job: TrainingJob, chosen: PricedLayouts) -> Sizing:
-    """A plan with its alternatives, which have its batch. With no plan, the best of whatever can run."""
-    layouts = job.scope.on_gpus(int(chosen.gpus[0])) if chosen else _can_run(job)
-    if chosen:
-        layouts = layouts[layouts.global_batch == chosen.global_batch]
+def _with_alternatives(job: TrainingJob, chosen: PricedLayouts) -> Sizing:
+    layouts = job.scope.on_gpus(int(chosen.gpus[0]))
+    return _best_of(job, layouts[layouts.global_batch == chosen.global_batch], chosen)
+
+
+def _best_of(job: TrainingJob, layouts: BatchedLayouts, chosen: PricedLayouts = NO_LAYOUTS) -> Sizing:
     options = best_of(job.run, layouts, chosen)
-    options = options[options.global_batch == options.global_batch[0]]
     run = job.run_with(int(options.global_batch[0]))
-    return Sizing(run, options, warnings=_unused_gpus(job, options) + _large_batch(job, run))
+    alike = options[options.global_batch == options.global_batch[0]]
+    return Sizing(run, alike, warnings=_unused_gpus(job, options) + _large_batch(job, run))
 
 
 def _unused_gpus(job: TrainingJob, options: PricedLayouts) -> list[str]:
@@ -121,15 +126,22 @@ def _unused_gpus(job: TrainingJob, options: PricedLayouts) -> list[str]:
     given = spec.gpus or int(in_whole_nodes(job, options.gpus)[0])
     if used == given:
         return []
-    plan = f"The plan uses {used:,} of the {given:,} GPUs"
-    if not spec.global_batch and options.global_batch[0] >= job.open_batch.most_ranks:
-        return [f"{plan}, since more would need a far larger batch than is usual. Give a global_batch to use more."]
-    why = f"{plan}, since no layout that was found on more of them is faster."
-    if given % node and given > space.FEW_NODES * node:
-        return [f"{why} Give whole nodes of {node}."]
-    if spec.global_batch and spec.global_batch % (given // math.gcd(given, 2**20)):
-        return [f"{why} A global_batch of {spec.global_batch:,} does not divide evenly over {given:,}."]
-    return [why]
+    fits = options.memory_bytes[0] <= job.run.workload.device.memory_bytes
+    odd_factor = given // (given & -given)
+    causes = [
+        (given % node and given > space.FEW_NODES * node, f"They are not whole nodes of {node}."),
+        (
+            spec.global_batch and spec.global_batch % odd_factor,
+            f"A global_batch of {options.global_batch[0]:,.0f} does not divide evenly over them.",
+        ),
+        (
+            not spec.global_batch and options.global_batch[0] >= job.open_batch.most_ranks,
+            "The search grows the batch no further. Give a global_batch to use more.",
+        ),
+    ]
+    found = "no faster layout" if fits else "no layout"
+    plan = f"The plan uses {used:,} of the {given:,} GPUs: the search found {found} on more of them."
+    return [" ".join([plan, *(cause for applies, cause in causes if applies)])]
 
 
 def _large_batch(job: TrainingJob, run: TrainingRun) -> list[str]:
@@ -156,7 +168,7 @@ def _wanted_for_target(job: TrainingJob, found: PricedLayouts, gpus: Column) -> 
     deadline_days, budget_hours = job.spec.deadline_days or 0.0, _affordable_hours(job)
     # Asking for the nodes of a layout that was found gives a plan that is at worst this slow and this dear.
     nodes_gpus, days = in_whole_nodes(job, found.gpus), AS_FAST * found.days
-    hours, in_time = gpu_hours(nodes_gpus, days), days <= deadline_days
+    hours, in_time = np.asarray(gpu_hours(nodes_gpus, days)), days <= deadline_days
     rounded = in_whole_nodes(job, gpus)
 
     def within(most_hours: float) -> Array:
@@ -175,7 +187,7 @@ def _wanted_for_target(job: TrainingJob, found: PricedLayouts, gpus: Column) -> 
 def _nearest_to_target(job: TrainingJob, curve: PricedLayouts) -> PricedLayouts:
     if not curve:
         return curve
-    hours = gpu_hours(curve.gpus, curve.days)
+    hours = np.asarray(gpu_hours(curve.gpus, curve.days))
     affordable, in_time = hours <= _affordable_hours(job), curve.days <= (job.spec.deadline_days or np.inf)
     if (affordable & in_time).any():
         return curve[[np.flatnonzero(affordable & in_time)[0 if job.spec.deadline_days else -1]]]

@@ -68,7 +68,7 @@ def scaling_charts(plan: TrainingResult, sizes: list[TrainingOption], deadline_d
     return [
         Chart(
             "Days against GPUs",
-            f"From {fewest['Time']} {ends} {most['Time']} on {most['GPUs']}, at the same global batch.",
+            f"From {fewest['Time']} {ends} {most['Time']} on {most['GPUs']}.",
             alt.layer(*time),
             table,
         ),
