@@ -9,7 +9,7 @@ from costmodel.catalog.job import Job
 from costmodel.hardware.datasheet import MAX_GPUS
 from costmodel.training.batch import OpenBatch, usual_batch
 from costmodel.training.recipe import Recipe
-from costmodel.training.space import Scope
+from costmodel.training.space import Scope, least_replica_gpus
 from costmodel.training.spec import TrainingSpec
 from costmodel.training.workload import TrainingRun, Workload
 
@@ -62,8 +62,7 @@ class TrainingJob(Job):
         """One batch that suits exactly this many GPUs."""
         layout, batch = self.spec.layout, self.open_batch
         # It has to divide between the data-parallel ranks, however many these GPUs come to.
-        replica = (layout.tp or 1) * (layout.pp or 1) * (layout.cp or 1)
-        ranks = gpus // math.gcd(gpus, replica)
+        ranks = gpus // math.gcd(gpus, least_replica_gpus(layout))
         if layout.tp is None and ranks > batch.usual:
             ranks //= math.gcd(ranks, batch.full_replica_gpus, 2 ** math.ceil(math.log2(ranks / batch.usual)))
         return int(batch.at(ranks))

@@ -80,8 +80,8 @@ def _can_run(job: TrainingJob) -> BatchedLayouts:
     try:
         return space.on_gpus(job.run.workload, job.spec.layout, gpus)
     except SpecError:
-        space.require_whole_replicas(job.spec.layout, gpus)
-        if scope.keeps_its_gpus or not (most := scope.first_that_runs(largest=True)):
+        may_use_fewer = not scope.keeps_its_gpus and gpus % space.least_replica_gpus(job.spec.layout) == 0
+        if not may_use_fewer or not (most := scope.first_that_runs(largest=True)):
             raise
         return most
 

@@ -89,11 +89,8 @@ def shards(workload: Workload, pinned: TrainingLayout) -> BatchedLayouts:
     return require_rows(table, workload.global_batch % table.micro_batch == 0, "layout.micro_batch", advice)
 
 
-def require_whole_replicas(pinned: TrainingLayout, gpus: int) -> None:
-    replica = (pinned.tp or 1) * (pinned.pp or 1) * (pinned.cp or 1)
-    if gpus % replica:
-        advice = f"tp × pp × cp is {replica:,}, which must divide gpus ({gpus:,}). Change one of them."
-        raise SpecError.at("layout", advice)
+def least_replica_gpus(pinned: TrainingLayout) -> int:
+    return (pinned.tp or 1) * (pinned.pp or 1) * (pinned.cp or 1)
 
 
 def on_gpus(workload: Workload, pinned: TrainingLayout, gpus: int) -> BatchedLayouts:
@@ -101,9 +98,9 @@ def on_gpus(workload: Workload, pinned: TrainingLayout, gpus: int) -> BatchedLay
     table = shards(workload, pinned).cross(
         "pp", [pp for pp in pipeline_depths(workload, pinned) if pinned.pp or gpus % pp == 0]
     )
-    require_whole_replicas(pinned, gpus)
     table = replace(table, dp=gpus / table.gpus)
-    table = table[table.dp % 1 == 0]
+    advice = f"tp × pp × cp is {least_replica_gpus(pinned):,}, which must divide gpus ({gpus:,}). Change one of them."
+    table = require_rows(table, table.dp % 1 == 0, "layout", advice)
     advice = "Give a number that divides the GPUs of one pipeline stage, gpus / pp."
     table = require_rows(table, _holds_the_experts(table), "layout.ep", advice)
     least_batch = int((table.dp * table.micro_batch).min())
