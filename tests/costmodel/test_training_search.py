@@ -13,7 +13,7 @@ from costmodel.training.bounds import Replicas
 from costmodel.training.layouts import BatchedLayouts
 from costmodel.training.pipeline import pipeline
 from costmodel.training.recipe import STACK_DEFAULTS
-from costmodel.training.search import PricedLayouts, at_counts, plans, price_layouts, scaling_curve, with_margin
+from costmodel.training.search import PricedLayouts, at_counts, plans, price_layouts, with_margin
 from costmodel.training.step import training_step
 from tests.costmodel.specs import PLAIN, TRAINING, datasheet, job_of, refusal, train
 
@@ -64,17 +64,22 @@ def test_the_search_finds_the_best_of_every_layout_that_could_be_written_down():
 
 @pytest.mark.parametrize("spec", JOBS)
 def test_pruning_never_drops_a_best_layout(spec):
-    run, expected = job_of(spec).run, {}
+    scope = replace(job_of(spec | {"gpus": 1024}).scope, whole_nodes_only=True)
+    run, fastest, has_margin = scope.run, {}, False
     for gpus in range(8, 1025, 8):
         try:
-            days = with_margin(run, price_layouts(run, space.on_gpus(run.workload, run.pinned, gpus))).days
+            layouts = space.on_gpus(run.workload, run.pinned, gpus)
         except SpecError:
             continue
-        if len(days) and days.min() < min(expected.values(), default=np.inf):
-            expected[gpus] = days.min()
-    curve = scaling_curve(run, most_gpus=1024)
-    assert len(expected) > 5
-    assert dict(zip(curve.gpus, curve.days, strict=True)) == pytest.approx(expected)
+        priced = price_layouts(run, layouts)
+        has_margin = has_margin or bool(with_margin(run, priced))
+        fitting = priced[priced.memory_bytes <= (0.95 if has_margin else 1) * run.workload.device.memory_bytes]
+        if fitting and fitting.days.min() < min(fastest.values(), default=np.inf):
+            fastest[gpus] = fitting.days.min()
+    curve = plans(scope)
+    assert len(fastest) > 5
+    assert list(curve.gpus) == list(fastest)
+    assert all(1 <= ratio <= 1.01 for ratio in curve.days / list(fastest.values()))
 
 
 def every_layout(scope):
@@ -304,3 +309,9 @@ def test_deepspeed_offloads_only_at_a_stage_that_can(offload, least_stage, gpus)
 def test_a_zero_group_keeps_its_stage_and_with_none_means_stage_3(given, stage):
     layout = train(model="llama-3.1-8b", gpus=64, layout={"tp": 1, "pp": 1, "zero_group": 8} | given)["layout"]
     assert (layout["zero_stage"], layout["zero_group"]) == (stage, 8)
+
+
+def test_a_deadline_with_a_batch_that_no_whole_node_divides_uses_part_of_one():
+    result = estimate(TUNES[0] | {"global_batch": 7, "deadline_days": 7})
+    assert result["gpus"] == 7
+    assert "uses 7 of the 8 GPUs" in result["warnings"][0]
