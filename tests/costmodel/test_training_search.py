@@ -73,7 +73,8 @@ def test_pruning_never_drops_a_best_layout(spec):
             continue
         priced = price_layouts(run, layouts)
         has_margin = has_margin or bool(with_margin(run, priced))
-        fitting = priced[priced.memory_bytes <= (0.95 if has_margin else 1) * run.workload.device.memory_bytes]
+        fits = priced.memory_bytes <= run.workload.device.memory_bytes
+        fitting = with_margin(run, priced) if has_margin else priced[fits]
         if fitting and fitting.days.min() < min(fastest.values(), default=np.inf):
             fastest[gpus] = fitting.days.min()
     curve = plans(scope)
