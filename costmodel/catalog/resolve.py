@@ -15,7 +15,7 @@ from costmodel.hardware.device import memory_bytes
 from costmodel.hardware.network import DEFAULT_LINK_GB_S, Nodes
 from costmodel.models.hf.config import model_from_config
 from costmodel.models.model import Model
-from costmodel.models.shape import model_from_shape, typical_model
+from costmodel.models.shape import model_from_shape, typical_mixture, typical_model
 
 
 class ModelFacts(TypedDict):
@@ -96,6 +96,8 @@ def resolve_model(choice: str | InlineModel, catalog: Catalog) -> NamedModel:
     if isinstance(choice, str):
         entry = look_up(catalog.models, choice, field="model", noun="model")
         return NamedModel(entry.name or entry.key, model_from_config(entry.hf_config), Catalog(models={choice: entry}))
+    if choice.params and choice.active and choice.active < choice.params:
+        return NamedModel("a typical mixture of experts", typical_mixture(choice.params, choice.active), Catalog())
     if choice.params is not None:
         return NamedModel("a typical model", typical_model(choice.params), Catalog())
     if choice.shape is not None:

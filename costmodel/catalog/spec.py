@@ -1,6 +1,6 @@
 """The parts that several kinds of spec share."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import Field, model_validator
 
@@ -10,7 +10,7 @@ from costmodel.core.errors import SpecError
 from costmodel.core.formats import Format
 from costmodel.core.quantities import Length, Number, Whole
 from costmodel.hardware.datasheet import Datasheet, Devices, Figure
-from costmodel.models.shape import Shape
+from costmodel.models.shape import ACTIVE_FRACTIONS, Shape
 
 MAX_TOKENS = 2**24
 
@@ -24,10 +24,22 @@ Year = Annotated[Whole, Field(ge=2017, le=2100)]
 class OneOf(Document):
     """A document whose keys are alternatives."""
 
+    goes_with: ClassVar[dict[str, str]] = {}
+    """Keys that are no alternative themselves, each with the one that it adds to."""
+
+    @classmethod
+    def alternative(cls, key: str) -> str:
+        return cls.goes_with.get(key, key)
+
     @model_validator(mode="after")
     def _has_one_key(self) -> Self:
-        if len(self.model_fields_set) != 1:
-            raise ValueError(f"Give exactly one of {', '.join(type(self).model_fields)}.")
+        given = self.model_fields_set
+        for key, main in self.goes_with.items():
+            if key in given and main not in given:
+                raise SpecError.at(key, f"This applies only beside {main}. Give {main}, or remove it.")
+        if len({self.alternative(key) for key in given}) != 1:
+            alternatives = (key for key in type(self).model_fields if key not in self.goes_with)
+            raise ValueError(f"Give exactly one of {', '.join(alternatives)}.")
         return self
 
 
@@ -36,7 +48,25 @@ class InlineModel(OneOf):
     """The contents of a Hugging Face `config.json`."""
     shape: Shape | None = None
     params: Annotated[Whole, Field(ge=10**6, le=2 * 10**13)] | None = None
-    """A parameter count, for which a typical dense shape is assumed."""
+    """A parameter count, for which a typical shape is assumed. It is dense unless `active` is given."""
+    active: Annotated[Whole, Field(ge=10**7)] | None = None
+    """Beside `params`, the parameters that one token passes through in a mixture of experts."""
+
+    goes_with: ClassVar[dict[str, str]] = {"active": "params"}
+
+    @model_validator(mode="after")
+    def _is_a_believable_mixture(self) -> Self:
+        if self.params is None or self.active is None or self.active == self.params:
+            return self
+        least, most = ACTIVE_FRACTIONS
+        if (fraction := self.active / self.params) > 1:
+            raise SpecError.at("active", f"Give at most params, {self.params:,}, which counts every expert.")
+        if fraction > most:
+            raise SpecError.at("active", f"Above {most:.0%} of params a model is as good as dense. Leave active out.")
+        if fraction < least:
+            advice = f"Give at least {least:.1%} of params, or give a shape with its experts."
+            raise SpecError.at("active", f"No typical mixture is this sparse. {advice}")
+        return self
 
 
 class InlineHardware(Document):

@@ -46,7 +46,8 @@ def _with_value(
         if field and field.document:
             inner = given_keys(inner)
             if issubclass(field.document, OneOf):
-                inner = {key: item for key, item in inner.items() if key == path[depth + 1]}
+                chosen = field.document.alternative(path[depth + 1])
+                inner = {key: item for key, item in inner.items() if field.document.alternative(key) == chosen}
         value = _with_value(fields, inner, path, depth + 1, value) or None
     if value is None:
         return {key: item for key, item in keys.items() if key != name}

@@ -7,7 +7,7 @@ import pytest
 
 from costmodel import estimate
 from costmodel.catalog.builtin import builtin_catalog
-from tests.costmodel.specs import refusal
+from tests.costmodel.specs import TRAINING, job_of, refusal, train
 
 COUNTS = list(csv.DictReader(Path(__file__).with_name("model_counts.csv").read_text().splitlines()))
 
@@ -88,6 +88,46 @@ def test_a_bare_size_gets_a_shape_of_exactly_that_size_and_shows_it(params):
     result = counts({"params": params})
     assert result["params_total"] == params
     assert f"{result['layers']} layers" in result["assumptions"][0]
+
+
+@pytest.mark.parametrize("active", [10**7, 123_456_789, 3 * 10**9, 37 * 10**9, 10**11])
+@pytest.mark.parametrize("ratio", [1.112, 2, 3.6, 18, 199])
+def test_two_sizes_get_a_mixture_of_exactly_those_sizes_whose_experts_divide_over_a_node(active, ratio):
+    sizes = {"params": round(active * ratio), "active": active}
+    result, experts = counts(sizes), job_of(TRAINING | {"model": sizes}).model.experts
+    assert (result["params_total"], result["params_active"]) == (sizes["params"], active)
+    assert experts.count % 8 == 0
+    assert min(experts.expert.width, experts.shared.width) > experts.hidden / 8
+    assert f"{experts.count:,} experts ({experts.per_token} a token)" in result["assumptions"][0]
+
+
+@pytest.mark.parametrize("key", ["deepseek-v3", "qwen3-235b-a22b", "qwen3-30b-a3b", "mixtral-8x7b", "gpt-oss-120b"])
+def test_a_typical_mixture_trains_about_as_fast_as_a_real_one_of_its_sizes(key):
+    job = {"gpus": 512, "global_batch": 2048, "layout": {"tp": 1, "pp": 8, "cp": 1, "ep": 8, "micro_batch": 1}}
+    real = train(model=key, **job)
+    typical = train(model={"params": real["model"]["params_total"], "active": real["model"]["params_active"]}, **job)
+    assert 2 / 3 < typical["days"] / real["days"] < 3 / 2
+
+
+def test_a_model_whose_parameters_are_all_active_is_dense():
+    assert counts({"params": "8B", "active": "8B"}) == counts({"params": "8B"})
+
+
+@pytest.mark.parametrize(
+    ("model", "cause"),
+    [
+        ({"active": "3B"}, "only beside params"),
+        ({"shape": {"layers": 2, "hidden": 64, "heads": 2}, "active": "3B"}, "only beside params"),
+        ({"params": "3B", "active": "30B"}, "at most params"),
+        ({"params": "30B", "active": "29.9B"}, "as good as dense"),
+        ({"params": "1T", "active": "1B"}, "this sparse"),
+        ({"params": "30B", "active": 3}, "at least 10,000,000"),
+    ],
+)
+def test_an_active_size_that_no_mixture_has_is_refused_with_the_cause(model, cause):
+    error = refusal({"kind": "model", "model": model})
+    assert error["field"] == "model.active"
+    assert cause in error["message"]
 
 
 @pytest.mark.parametrize("model_type", ["bert", "t5", "vit", "deepseek_v4", "brand_new"])
