@@ -1,6 +1,6 @@
 """The fields of a training result."""
 
-from typing import NotRequired
+from typing import Any, NotRequired
 
 from typing_extensions import TypedDict
 
@@ -33,6 +33,15 @@ class TrainingOption(TypedDict):
     cost_usd: float | None
 
 
+class Remedy(TrainingOption):
+    """A change that makes a job fit in memory, and the plan that it gives."""
+
+    change: str
+    """A sentence: what to change, what it costs in time, and whether it alters the training."""
+    spec: dict[str, Any]
+    """A JSON merge patch for the spec: `recipe` and `layout` merge key by key, and a null removes its key."""
+
+
 class TrainingResult(Result, TrainingOption):
     """The fields that are not required are missing only from plans that the first release stored."""
 
@@ -56,6 +65,8 @@ class TrainingResult(Result, TrainingOption):
     meets_target: bool | None
     reason: str | None
     would_fit: TrainingOption | None
+    remedies: NotRequired[list[Remedy]]
+    """The least change first. Empty when the plan fits."""
     mfu: float
     mfu_full_square: float
     goodput: float
