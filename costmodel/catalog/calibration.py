@@ -43,6 +43,8 @@ class Calibration(Stored):
     hardware: dict[str, str | float | None]
     """The catalog's figures that the corrections are relative to."""
     corrections: dict[MeasuredKind, Corrections]
+    cost_model_version: str = "0.1.0"
+    """Whose built-in constants the corrections are relative to. The first release did not store it."""
 
 
 class CalibrationFacts(TypedDict):

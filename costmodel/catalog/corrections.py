@@ -1,6 +1,6 @@
 """What a cluster's calibration does to one job: its constants, its ranges, and what its result says of it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from costmodel.catalog import Catalog
@@ -11,6 +11,7 @@ from costmodel.catalog.calibration import (
     JobFeatures,
     MeasuredKind,
     overall_factor,
+    trait_factor_name,
 )
 from costmodel.catalog.evidence import Support, support
 from costmodel.catalog.resolve import Hardware
@@ -23,6 +24,8 @@ MAIN_FIELD: dict[MeasuredKind, str] = {
     "training": "tokens_per_s_per_gpu",
     "inference": "output_tokens_per_s",
 }
+LAST_REFITTED: dict[MeasuredKind, tuple[int, ...]] = {"collective": (0, 1), "training": (0, 2), "inference": (0, 1)}
+"""The version of the cost model in which each kind's formulas or built-in constants last moved."""
 SLIGHT_SHARE = 0.15
 DATASHEET_FIGURES = ("bf16_tflops", "fp8_tflops", "memory_bandwidth_gb_s", "scale_up_gb_s_per_direction", "tdp_w")
 
@@ -38,6 +41,17 @@ def cluster_figures(catalog: Catalog, key: str) -> dict[str, str | float | None]
 def changed_figures(calibration: Calibration, catalog: Catalog) -> list[str]:
     now = cluster_figures(catalog, calibration.cluster)
     return [name for name, then in calibration.hardware.items() if now.get(name, then) != then]
+
+
+def refit_warnings(calibration: Calibration, kinds: Iterable[MeasuredKind] = NOUNS) -> list[str]:
+    """For each of these kinds whose factors were fitted against built-in constants that have since moved."""
+    fitted_by = tuple(map(int, calibration.cost_model_version.split(".")[:2]))
+    return [
+        f"{_title(calibration)} was fitted by an earlier cost model, {calibration.cost_model_version}. Its "
+        f"{NOUNS[kind]} factors still apply, but to constants that have changed, so they may mislead. Fit it again."
+        for kind in kinds
+        if kind in calibration.corrections and fitted_by < LAST_REFITTED[kind]
+    ]
 
 
 def with_fabric(constants: Constants, corrections: Mapping[MeasuredKind, Corrections]) -> Constants:
@@ -71,11 +85,16 @@ class AppliedCalibration:
             return cls(warnings=[f"{unused}, since it rests on no {NOUNS[kind]} runs."], entries=entries)
         cluster = catalog.clusters[calibration.cluster]
         nodes = (cluster.gpus_per_node, cluster.node_network_gbit_per_gpu)
-        return cls(kind, calibration, nodes == (hardware.gpus_per_node, hardware.network_gbit_per_gpu), [], entries)
+        same_nodes = nodes == (hardware.gpus_per_node, hardware.network_gbit_per_gpu)
+        return cls(kind, calibration, same_nodes, refit_warnings(calibration, {kind, "collective"}), entries)
 
     @property
     def _corrections(self) -> Mapping[MeasuredKind, Corrections]:
         return self.calibration.corrections if self.calibration else {}
+
+    def has_factor(self, trait: str, value: str) -> bool:
+        own = self._corrections.get(self.kind)
+        return own is not None and trait_factor_name(trait, value) in own.factors
 
     def constants(self, builtin: Constants, traits: Mapping[str, str]) -> Constants:
         base = builtin if self.kind == "collective" else with_fabric(builtin, self._corrections)

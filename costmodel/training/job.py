@@ -59,12 +59,14 @@ class TrainingJob(Job):
 
     @property
     def traits(self) -> dict[str, str]:
+        """The stack is the one that is priced, unless the cluster was calibrated when `other` was a stack itself."""
         spec = self.spec
+        as_other = spec.stack.name == "other" and self.calibration.has_factor("stack", "other")
         own = {
-            "stack": spec.stack.name,
+            "stack": "other" if as_other else self.recipe.stack,
             "year": str(self.recipe.year),
             "precision": spec.precision,
-            "method": spec.method,
+            "method": f"{spec.method}, offloaded" if self.recipe.offload else spec.method,
         }
         return super().traits | own
 

@@ -54,7 +54,11 @@ def compute_calibration(claim: Claim) -> Save:
         raise SpecError.at("", "The cluster's runs were removed before the fit began.")
     corrections, report = calibrate(runs, catalog)
     fitted = stored.Calibration(
-        cluster=key, version=calibration.version, hardware=cluster_figures(catalog, key), corrections=corrections
+        cluster=key,
+        version=calibration.version,
+        hardware=cluster_figures(catalog, key),
+        corrections=corrections,
+        cost_model_version=costmodel.__version__,
     )
     return partial(_finish, calibration, fitted=fitted.model_dump(mode="json"), result=report)
 

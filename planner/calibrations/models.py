@@ -1,5 +1,7 @@
 from django.db import models
 
+from costmodel.catalog import calibration as stored
+from costmodel.catalog.corrections import refit_warnings
 from hardware_catalog.models import Cluster
 from planner.accounts.models import User
 from planner.calibrations.words import describe_job
@@ -58,3 +60,7 @@ class Calibration(models.Model):
 
     def __str__(self) -> str:
         return f"{self.version} of {self.cluster_id}"
+
+    @property
+    def refit_warnings(self) -> list[str]:
+        return refit_warnings(stored.Calibration.model_validate(self.fitted)) if self.fitted else []

@@ -146,9 +146,11 @@ def _compare(reading: Reading, draft: Draft, result: Mapping[str, Any]) -> None:
             figures = f"{name} of {measured:,.4g} where {result[name]:,.4g} is predicted"
             reading.warn(f"{draft.where} has a {figures}. Check its unit and its settings.")
     if result.get("fits") is False:
-        reading.warn(f"{draft.where} is predicted not to fit in memory. Check its layout and its precision.")
+        reading.warn(f"{draft.where} is predicted not to fit in memory. Check its layout, precision and recipe.")
     if result["kind"] != "training":
         return
+    if draft.spec["stack"].get("name", "other") == "other":
+        reading.warn(f"A run that names no stack is priced as {result['stack']['name']}, and counts for its plans.")
     unsaid = [name for name in CHOICES_THAT_MATTER if name not in draft.spec["layout"]]
     if unsaid := [name for name in unsaid if name != "ep" or result["layout"]["ep"] > 1]:
         reading.warn(f"Where a run gives no {', '.join(unsaid)}, it is taken to have used the best.")

@@ -103,7 +103,7 @@ def _show(calibration: "Calibration", *, as_json: bool) -> None:
     typer.echo("\nFactors on time (above 1 is slower than built in)")
     for kind, factors in result["factors"].items():
         say(f"  {kind}: {', '.join(f'{name} {factor:.2f}' for name, factor in factors.items())}")
-    warn(result["warnings"])
+    warn(calibration.refit_warnings + result["warnings"])
 
 
 def _state(calibration: "Calibration") -> str:

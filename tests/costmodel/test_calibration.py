@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 import pytest
 
-from costmodel import estimate
+from costmodel import __version__, estimate
 from costmodel.calibration.fit_cluster import calibrate
 from costmodel.calibration.measurements import Run
 from costmodel.catalog import Catalog
@@ -22,9 +22,10 @@ NEAR = training(24)
 FAR = training(2048, model="mixtral-8x22b", stack="megatron", precision="fp8", layout=LAYOUT | {"tp": 8, "ep": 8})
 
 
-def catalog_with(corrections):
+def catalog_with(corrections, fitted_by=__version__):
     figures = cluster_figures(builtin_catalog(), CLUSTER)
-    calibration = Calibration(cluster=CLUSTER, version=4, hardware=figures, corrections=corrections)
+    stored = {"cluster": CLUSTER, "version": 4, "hardware": figures, "corrections": corrections}
+    calibration = Calibration(**stored, **({"cost_model_version": fitted_by} if fitted_by else {}))
     return builtin_catalog() | Catalog(calibrations={CLUSTER: calibration})
 
 
@@ -202,6 +203,43 @@ def test_a_spec_with_other_nodes_keeps_the_corrections_but_not_the_narrow_ranges
     other = NEAR | {"hardware": {"accelerator": CLUSTER, "node_network_gbit_per_gpu": 800}}
     assert change(other, catalog) == pytest.approx(1.3, rel=0.03)
     assert width(plan(other, catalog)) >= width(estimate(other)) > width(plan(NEAR, catalog))
+
+
+def test_a_first_release_calibration_still_applies_and_only_training_plans_ask_for_a_new_fit():
+    slow = Corrections(factors={"overall": 1.5}, evidence=[])
+    corrections = {"training": slow, "inference": slow}
+    old, new = catalog_with(corrections, fitted_by=None), catalog_with(corrections)
+    [warning] = set(plan(NEAR, old)["warnings"]) - set(plan(NEAR, new)["warnings"])
+    assert "earlier cost model, 0.1.0" in warning
+    assert change(NEAR, old) == pytest.approx(1.5)
+    assert plan(serving(), old) == plan(serving(), new)
+    links = {"collective": Corrections(factors={"link": 2}, evidence=[])}
+    assert plan(NEAR, catalog_with(links, fitted_by=None)) == plan(NEAR, catalog_with(links))
+
+
+def test_runs_of_a_stack_count_for_a_plan_that_names_none_and_resolves_to_it():
+    def run(gpus, stack="megatron"):
+        return training(gpus, stack=stack, layout=LAYOUT | {"tp": 2, "zero_stage": 1})
+
+    catalog, _ = fitted((run(gpus), {SPEED: estimate(run(gpus))[SPEED] / 1.3}) for gpus in (8, 16, 32))
+    named, unnamed, unlike = (plan(run(24, stack), catalog) for stack in ("megatron", None, "nanotron"))
+    assert (unnamed["days"], unnamed["calibration"]) == (named["days"], named["calibration"])
+    assert unlike["calibration"]["evidence_share"] < named["calibration"]["evidence_share"] / 2
+
+
+def test_a_stored_factor_and_evidence_for_stack_other_apply_to_specs_that_name_none():
+    named = NEAR | {"stack": "fsdp"}
+    runs = slowed(1.3, 1.3, 1.3)[0].calibrations[CLUSTER].corrections["training"].evidence
+    evidence = [run.model_copy(update={"traits": run.traits | {"stack": "other"}}) for run in runs]
+    old = catalog_with({"training": Corrections(factors={"stack other": 1.5}, evidence=evidence)}, fitted_by=None)
+    assert (change(NEAR, old), change(named, old)) == pytest.approx((1.5, 1))
+    assert plan(NEAR, old)["calibration"]["evidence_share"] > 2 * plan(named, old)["calibration"]["evidence_share"]
+
+
+def test_runs_without_offload_say_little_of_a_plan_with_it():
+    catalog, offloaded = slowed(1.3, 1.3, 1.3)[0], NEAR | {"recipe": {"offload": ["optimizer"]}}
+    shares = [plan(spec, catalog)["calibration"]["evidence_share"] for spec in (offloaded, NEAR)]
+    assert shares[0] < shares[1] / 4
 
 
 def test_the_entries_that_a_plan_keeps_give_the_same_result():

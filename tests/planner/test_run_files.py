@@ -77,6 +77,50 @@ def test_settings_fill_blank_cells_and_never_overrule_a_filled_one():
         assert any(words in warning for warning in found.warnings), words
 
 
+RECIPE = {"optimizer": "adamw_8bit", "master_weights": False, "fused_loss": True, "offload": ["optimizer", "params"]}
+FINE_TUNE = {"method": "lora", "lora_targets": "qv", "document_tokens": 1024}
+
+
+def with_columns(titles, cells):
+    header, row = STEPS.splitlines()
+    return f"{header},{titles}\n{row},{cells}\n"
+
+
+@pytest.mark.parametrize(
+    ("content", "settings"),
+    [
+        (
+            with_columns(
+                "Framework,optim,Master weights,fused_loss,offload,method,lora_targets,document_tokens",
+                'TRL,paged_adamw_8bit,no,TRUE,"Params, optimizer",lora,qv,1k',
+            ),
+            {},
+        ),
+        (STEP_JSON | FINE_TUNE | {"stack": {"name": "axolotl"}, "recipe": RECIPE}, {}),
+        (STEPS, FINE_TUNE | RECIPE | {"stack": "hf", "offload": "optimizer+params", "optimizer": "8-bit Adam"}),
+    ],
+    ids=["table", "json", "beside"],
+)
+def test_a_runs_recipe_reaches_its_spec(content, settings):
+    [(spec, _)] = read(content, **settings)
+    assert spec.items() >= (FINE_TUNE | {"stack": {"name": "hf"}, "recipe": RECIPE}).items()
+    assert reading(content, **settings).warnings == []
+
+
+def test_a_run_with_the_usual_recipe_has_the_spec_that_the_first_release_fingerprinted():
+    layout = {"tp": 2, "pp": 1, "vpp": 1, "cp": 1}
+    released = {"kind": "training", **STEP, "tokens": 10**12, "stack": {}, "layout": layout}
+    usual = with_columns("optimizer,offload,lora_targets", "adamw_torch,False,all")
+    for content in (STEPS, usual, STEP_JSON | {"recipe": {"offload": []}}):
+        assert read(content)[0][0] == released
+
+
+def test_an_optimizer_that_is_not_modelled_is_read_as_adamw_with_a_warning():
+    found = reading(with_columns("optimizer", "adafactor"))
+    assert found.drafts == reading(STEPS).drafts
+    assert "'adafactor' is not modelled" in found.warnings[0]
+
+
 def test_all_that_a_file_leaves_unsaid_is_asked_for_at_once():
     assert set(faults("step_time_s\n2\n")) == {"model", "gpus", "seq_len", "global_batch", "precision", "tp", "pp"}
     assert set(faults(VLLM)) == {"gpus", "tp", "precision"}

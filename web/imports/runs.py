@@ -39,6 +39,14 @@ OTHERS = {
     "recompute": "Recompute",
     "method": "Method",
     "lora_rank": "LoRA rank",
+    "lora_targets": "LoRA targets",
+    "document_tokens": "Mean document",
+    "optimizer": "Optimizer",
+    "master_weights": "fp32 master weights",
+    "gradient_precision": "Gradient precision",
+    "fused_loss": "Fused loss",
+    "compiled": "Compiled",
+    "offload": "Offload",
     "year": "Stack's year",
     "flash_attention": "FlashAttention",
     "kv_precision": "KV precision",
@@ -46,7 +54,11 @@ OTHERS = {
 }
 SUGGESTIONS = {
     "precision": "bf16",
-    "stack": "fsdp, vllm…",
+    "stack": "fsdp, hf, vllm…",
+    "lora_targets": "all, qv…",
+    "optimizer": "adamw_8bit",
+    "gradient_precision": "bf16",
+    "offload": "optimizer",
     "recompute": "none, full…",
     "kv_precision": "fp8",
 }

@@ -1,10 +1,11 @@
 """What the readers share: the runs parsed from a file, and the settings that a user may give beside it."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from costmodel.core.documents import CaseFolded, Document, Reference
 from costmodel.core.errors import SpecError
@@ -15,8 +16,15 @@ FILE = "file"
 MAX_FILE_BYTES = 64_000_000
 MAX_FILE_RUNS = 1000
 TOO_MANY_RUNS = f"A file can hold at most {MAX_FILE_RUNS:,} runs. Send a part of it."
+NO_OFFLOAD = "none"
 
 Measure = Annotated[Number, Field(ge=1e-6, le=1e12)]
+
+
+def _as_one_word(parts: object) -> str:
+    """A list, or a cell that holds one, as its distinct words in order, joined with a plus."""
+    words = set(re.findall(r"\w+", str(parts).lower())) - {"and", "none", "no", "false", "0"}
+    return "+".join(sorted(words)) or NO_OFFLOAD
 
 
 class RunSettings(Document):
@@ -34,6 +42,15 @@ class RunSettings(Document):
     global_batch: Whole | None = None
     method: Reference | None = None
     lora_rank: Whole | None = None
+    lora_targets: Reference | None = None
+    document_tokens: Length | None = None
+    optimizer: Reference | None = None
+    master_weights: bool | None = None
+    gradient_precision: Reference | None = None
+    fused_loss: bool | None = None
+    compiled: bool | None = None
+    offload: Annotated[Reference, BeforeValidator(_as_one_word)] | None = None
+    """Several are joined with a plus, as in optimizer+params."""
     tp: Whole | None = None
     pp: Whole | None = None
     vpp: Whole | None = None

@@ -1,17 +1,18 @@
 """Training step times, from a table or from JSON. A row or an object is one run."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, get_args
 
 from costmodel.core.documents import Document, folded_keys
 from costmodel.core.errors import SpecError, listed, quoted
 from costmodel.core.units import MILLI
 from costmodel.hardware.datasheet import Devices
-from costmodel.training.spec import TrainingLayout
+from costmodel.training.spec import STACK_ALIASES, Optimizer, TrainingLayout, TrainingRecipe
 from planner.calibrations.readers.drafts import (
     FILE,
     MAX_FILE_BYTES,
     MAX_FILE_RUNS,
+    NO_OFFLOAD,
     Draft,
     Measure,
     Reading,
@@ -24,15 +25,20 @@ from planner.files.headers import bare_title
 from planner.files.tables import Rows, read_table
 
 TIMES = ("step_time_s", "step_time_ms", "tokens_per_s_per_gpu")
-WORDS = ("model", "precision", "stack", "method", "recompute", "accelerator")
-SWITCHES = ("flash_attention", "sequence_parallel")
+WORDS = (
+    *("model", "precision", "stack", "method", "lora_targets", "recompute", "accelerator"),
+    *("optimizer", "gradient_precision", "offload"),
+)
+SWITCHES = ("flash_attention", "sequence_parallel", "master_weights", "fused_loss", "compiled")
 COUNTS = (
-    *("gpus", "seq_len", "global_batch", "year", "lora_rank"),
+    *("gpus", "seq_len", "global_batch", "year", "lora_rank", "document_tokens"),
     *("tp", "pp", "vpp", "cp", "ep", "dp", "micro_batch", "zero_stage", "zero_group"),
 )
 SETTINGS = (*WORDS, *SWITCHES, *COUNTS)
 OTHER_TITLES = {
     "stack": ("framework",),
+    "optimizer": ("optim",),
+    "compiled": ("torch_compile",),
     "gpus": ("num_gpus", "world_size"),
     "seq_len": ("seq_length", "sequence_length"),
     "global_batch": ("global_batch_size",),
@@ -44,6 +50,8 @@ OTHER_TITLES = {
 }
 COLUMNS = {name: (name, *OTHER_TITLES.get(name, ())) for name in (*SETTINGS, *TIMES)}
 NO_VALUE = ("n/a", "-", "null", "nan", "oom")
+SPEC_DEFAULTS = {"optimizer": "adamw", "offload": NO_OFFLOAD, "lora_targets": "all"}
+"""Left out of a run's spec, so that a run has one fingerprint whether or not its file spells them out."""
 
 NEEDS = {
     "model": "which model ran",
@@ -89,9 +97,9 @@ def _column(rows: Rows, name: str) -> Iterator[tuple[Any, Any]]:
 
 
 def add_steps_object(reading: Reading, where: str, document: Mapping[str, Any], given: Mapping[str, Any]) -> None:
-    """Adds a JSON run, whose keys are a table's columns. `layout`, `stack` and `model` may be objects, as in a spec."""
+    """Adds a JSON run, whose keys are a table's columns. Those that a spec nests may be nested here too."""
     values = folded_keys(document)
-    for group, renamed in (("layout", {}), ("stack", {"name": "stack"})):
+    for group, renamed in (("layout", {}), ("recipe", {}), ("stack", {"name": "stack"})):
         if isinstance(values.get(group), Mapping):
             values |= {renamed.get(key, key): value for key, value in folded_keys(values.pop(group)).items()}
     ours = {bare_title(title): name for name, titles in COLUMNS.items() for title in titles}
@@ -126,15 +134,42 @@ def _add(reading: Reading, where: str, own: dict[str, Any], given: Mapping[str, 
     for name in settings.keys() & given.keys():
         if settings[name] != given[name]:
             reading.warn(f"Where the file gives its own {name}, that is taken, not the one given beside it.")
-    values = {**given, **settings}
+    values = _in_a_specs_words(reading, {**given, **settings})
     require(values, where, NEEDS | (NEEDS_ON_SEVERAL_GPUS if values.get("gpus") != 1 else {}))
     layout = {"tp": 1, "pp": 1, "vpp": 1, "cp": 1} | picked(values, *TrainingLayout.model_fields)
     if measurements.dp and measurements.dp * layout["tp"] * layout["pp"] * layout["cp"] != values["gpus"]:
         raise SpecError.at(FILE, f"{where}: dp × tp × pp × cp must be gpus ({values['gpus']:,}). Correct one of them.")
     stack = picked({**values, "name": values.get("stack")}, "name", "year", "flash_attention")
-    spec = {"kind": "training", **picked(values, *NEEDS, "method", "lora_rank"), "tokens": ANY_TOKENS}
+    spec = {"kind": "training", **picked(values, *NEEDS, "method", "lora_rank", "lora_targets", "document_tokens")}
+    spec |= {"tokens": ANY_TOKENS, **_recipe(values)}
     accelerator = str(own.get("accelerator", "")).strip().lower()
     reading.add(Draft(where, spec | {"stack": stack, "layout": layout}, measured, accelerator))
+
+
+def _in_a_specs_words(reading: Reading, values: dict[str, Any]) -> dict[str, Any]:
+    if "stack" in values:
+        values["stack"] = STACK_ALIASES.get(values["stack"], values["stack"])
+    if "optimizer" in values:
+        values["optimizer"] = _optimizer(reading, values["optimizer"])
+    return {name: value for name, value in values.items() if value != SPEC_DEFAULTS.get(name)}
+
+
+def _optimizer(reading: Reading, name: str) -> str:
+    """Reads trainers' own names, such as `adamw_torch_fused` and `paged_adamw_8bit`."""
+    if "adam" in name:
+        return "adamw_8bit" if "8bit" in bare_title(name) else "adamw"
+    if name in get_args(Optimizer):
+        return name
+    reading.warn(f"The optimizer {quoted(name)} is not modelled, so its runs are priced with adamw.")
+    return "adamw"
+
+
+def _recipe(values: Mapping[str, Any]) -> dict[str, Any]:
+    """The spec's `recipe` key, or no key for a run that says nothing of it."""
+    recipe = picked(values, *TrainingRecipe.model_fields)
+    if "offload" in recipe:
+        recipe["offload"] = recipe["offload"].split("+")
+    return {"recipe": recipe} if recipe else {}
 
 
 def _measured(measurements: _Measurements) -> dict[str, float]:

@@ -79,3 +79,20 @@ def test_a_cancelled_fit_cannot_be_switched_on(runs, site):
 
 def test_a_fit_needs_runs(site):
     assert site.post(f"{PAGE}fit/").status_code == 409
+
+
+def test_a_calibration_that_the_first_release_fitted_asks_for_a_new_fit_until_it_has_one(runs, site, admin):
+    def asks(text):
+        return "earlier cost model, 0.1.0" in text
+
+    site.post(f"{PAGE}fit/")
+    run_jobs()
+    assert not asks(site.get(PAGE).text)
+    fitted = Calibration.objects.get().fitted
+    del fitted["cost_model_version"]
+    Calibration.objects.update(fitted=fitted)
+    assert asks(site.get(PAGE).text)
+    assert asks(admin.post("estimates/", training(24)).text)
+    site.post(f"{PAGE}fit/")
+    run_jobs()
+    assert (asks(site.get(PAGE).text), asks(site.get(f"{PAGE}?version=1").text)) == (False, True)
