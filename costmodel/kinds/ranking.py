@@ -38,6 +38,8 @@ def _ranked(jobs: list[AnyJob], plan: Callable[[AnyJob], Any], cost: str) -> Any
     own = plans[0]
     own["warnings"] += [warning for job in jobs for warning in inline_datasheet_warnings(job.hardware)]
     if len(plans) > 1:
+        of_calibrations = dict.fromkeys(warning for job in jobs for warning in job.calibration.warnings)
+        own["warnings"] += [warning for warning in of_calibrations if warning not in own["warnings"]]
         rows = (_row(each, cost) for each in plans)
         own["hardware_ranking"] = sorted(
             rows, key=lambda row: (not row["feasible"], math.inf if row["cost_usd"] is None else row["cost_usd"])

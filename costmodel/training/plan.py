@@ -4,7 +4,7 @@ import numpy as np
 
 from costmodel.core.results import Range, RangeFactors, range_factors, ranges_around
 from costmodel.core.units import DAY_S, GIB, MEGA, scalar
-from costmodel.training import sizing
+from costmodel.training import remedies, sizing
 from costmodel.training.flops import RunFlops, run_flops
 from costmodel.training.job import TrainingJob
 from costmodel.training.launch import launch
@@ -12,7 +12,7 @@ from costmodel.training.memory import USABLE_SHARE
 from costmodel.training.recipe import NEWEST_YEAR, OLDEST_YEAR
 from costmodel.training.reliability import Interruptions, interruptions, spare_nodes
 from costmodel.training.result import TrainingOption, TrainingResult
-from costmodel.training.search import NO_LAYOUTS, PricedLayouts
+from costmodel.training.search import PricedLayouts
 from costmodel.training.spec import TrainingLayout
 from costmodel.training.step import Step, training_step
 from costmodel.training.workload import TrainingRun, Workload
@@ -33,9 +33,10 @@ def plan_training(job: TrainingJob) -> TrainingResult:
     breakdown = _days_breakdown(run, step, flops, peak * gpus, days)
     fullest = max(step.memories, key=lambda memory: scalar(memory.total_bytes))
 
-    fits = bool(chosen.memory_bytes[0] <= workload.device.memory_bytes)
-    remedy = NO_LAYOUTS if fits else sizing.what_would_fit(run, gpus)
-    reason = sizing.missed_target(job, sized) if fits else sizing.out_of_memory(sized, remedy)
+    fits = remedies.fits(workload, chosen)
+    offers = [] if fits else remedies.remedies(job, gpus)
+    offered = [(offer, training_options(offer.job, offer.workload, offer.chosen)[0]) for offer in offers]
+    reason = sizing.missed_target(job, sized) if fits else remedies.out_of_memory(workload, chosen, offers)
 
     width_scale = scalar(step.width_scale)
     speed, features = _throughput_range(job, workload, gpus, width_scale), job.features(workload, gpus, width_scale)
@@ -62,7 +63,8 @@ def plan_training(job: TrainingJob) -> TrainingResult:
         "fits": fits,
         "meets_target": reason is None if spec.deadline_days or spec.budget_usd else None,
         "reason": reason,
-        "would_fit": next(iter(training_options(job, workload, remedy)), None),
+        "would_fit": next((figures for offer, figures in offered if offer.keeps_the_job), None),
+        "remedies": [{"change": offer.change, "spec": offer.patch, **figures} for offer, figures in offered],
         "mfu": mfu,
         "mfu_full_square": (flops.matmuls + flops.full_square_attention) / peak_flops,
         "goodput": float(stops.goodput),

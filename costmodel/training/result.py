@@ -39,7 +39,7 @@ class Remedy(TrainingOption):
     change: str
     """A sentence: what to change, what it costs in time, and whether it alters the training."""
     spec: dict[str, Any]
-    """A JSON merge patch for the spec: `recipe` and `layout` merge key by key, and a null removes its key."""
+    """The keys to set in the spec, each with its whole new value. A null removes its key."""
 
 
 class TrainingResult(Result, TrainingOption):

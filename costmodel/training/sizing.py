@@ -7,13 +7,11 @@ import numpy as np
 
 from costmodel.core.errors import SpecError
 from costmodel.core.pareto import pareto_front
-from costmodel.core.units import DAY_S, GIB, HOUR_S, Array
+from costmodel.core.units import DAY_S, HOUR_S, Array
 from costmodel.hardware.datasheet import MAX_GPUS
 from costmodel.training import space
 from costmodel.training.job import TrainingJob
-from costmodel.training.layouts import describe
 from costmodel.training.search import NO_LAYOUTS, PricedLayouts, best_layouts, scaling_curve, with_margin
-from costmodel.training.spec import TrainingLayout
 from costmodel.training.workload import TrainingRun
 
 FRONTIER_POINTS = 24
@@ -164,29 +162,3 @@ def missed_target(job: TrainingJob, sized: Sizing) -> str | None:
         which = "this plan" if spec.gpus else "the cheapest plan in time" if spec.deadline_days else "the cheapest plan"
         return f"The budget binds: {which} costs ${cost_usd:,.0f}, against ${spec.budget_usd:,.0f}."
     return None
-
-
-def what_would_fit(run: TrainingRun, gpus: int) -> PricedLayouts:
-    """Another layout on the same GPUs, or else the fewest GPUs that hold the run. Empty if there is none."""
-    unpinned = replace(run, pinned=TrainingLayout())
-    try:
-        other = best_layouts(unpinned, gpus)[:1]
-        return other if other.memory_bytes[0] <= run.workload.device.memory_bytes else _fewest_that_fit(unpinned)
-    except SpecError:
-        return NO_LAYOUTS
-
-
-def _fewest_that_fit(run: TrainingRun) -> PricedLayouts:
-    """Most runs fit on few GPUs, and searching those alone is far quicker."""
-    for most_gpus in (64, 1024):
-        if len(curve := scaling_curve(run, most_gpus)):
-            return curve[:1]
-    return scaling_curve(run)[:1]
-
-
-def out_of_memory(sized: Sizing, remedy: PricedLayouts) -> str:
-    needs_gib, has_gib = sized.options.memory_bytes[0] / GIB, sized.run.workload.device.memory_bytes / GIB
-    need = f"It needs {needs_gib:,.1f} GiB on a GPU that has {has_gib:,.1f}."
-    if not len(remedy):
-        return f"{need} No layout was found that fits: shorten seq_len, or use GPUs with more memory."
-    return f"{need} It fits on {remedy.gpus[0]:,.0f} GPUs with {describe(remedy.row(0))}."

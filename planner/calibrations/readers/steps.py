@@ -107,8 +107,11 @@ def add_steps_object(reading: Reading, where: str, document: Mapping[str, Any], 
     known: dict[str, Any] = {}
     for key, value in values.items():
         name = ours.get(bare_title(key))
-        if name and value is not None and known.setdefault(name, value) != value:
+        if not name or value is None:
+            continue
+        if name in known and known[name] != value:
             raise SpecError.at(FILE, f"{where} gives {name} twice, with different values. Keep one.")
+        known[name] = value
     if not any(bare_title(key) in map(bare_title, TIMES) for key in values):
         formats = f"A training run needs {' or '.join(TIMES)}, and a vLLM result comes from `vllm bench serve`."
         raise SpecError.at(FILE, f"{where} holds no measurement. {formats}")
