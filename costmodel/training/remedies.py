@@ -8,16 +8,18 @@ import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache
-from itertools import combinations, islice
+from itertools import chain, combinations, islice
 from typing import Any, NamedTuple, TypeAlias, TypeVar, get_args
 
 from costmodel.core.errors import SpecError
 from costmodel.core.units import DAY_S, GIB, HOUR_S, scalar
 from costmodel.hardware.datasheet import MAX_GPUS
 from costmodel.training import sizing
+from costmodel.training.frameworks import framework_of
 from costmodel.training.job import TrainingJob
 from costmodel.training.layouts import describe
 from costmodel.training.memory import USABLE_SHARE
+from costmodel.training.recipe import Recipe
 from costmodel.training.search import PricedLayouts, best_layouts
 from costmodel.training.spec import Offload, TrainingSpec
 from costmodel.training.step import training_step
@@ -26,21 +28,24 @@ from costmodel.training.workload import Workload
 Found = TypeVar("Found")
 Patch: TypeAlias = dict[str, Any]
 """Top-level keys of a spec, each with its whole new value."""
+Settings: TypeAlias = frozenset[tuple[str, object]]
+"""A recipe's fields with their values, and `offload` once for each part."""
 
 LEANEST = {"micro_batch": 1, "recompute": "full"}
 LARGE_HOST_GIB = 2048
 """A DGX H100's. Where a spec does not give its hosts' memory, no offer needs more."""
 MOST_COUNTS_TRIED = 16
-MOST_RECIPES = 3
+MOST_RECIPES = MOST_SAVINGS_AT_ONCE = 3
 SHORTEST_SEQ_LEN = 512
 IN_THE_REASON = 3
+SAME_NUMERICS = "The numerics stay the same."
 
 
 class Saving(NamedTuple):
     """One way for a recipe to save memory."""
 
     words: str
-    settings: frozenset[tuple[str, object]]
+    settings: Settings
     changes_numerics: bool = False
 
 
@@ -48,24 +53,24 @@ def _saving(words: str, *settings: tuple[str, object], changes_numerics: bool = 
     return Saving(words, frozenset(settings), changes_numerics)
 
 
-FREE_SAVINGS = (_saving("a fused loss", ("fused_loss", True)), _saving("flash attention", ("flash_attention", True)))
+FREE_SAVINGS = (
+    _saving("a fused loss", ("fused_loss", True)),
+    _saving("flash attention", ("flash_attention", True)),
+    # The peak holds the larger of the logits and the scores, so either alone may save nothing.
+    _saving("a fused loss and flash attention", ("fused_loss", True), ("flash_attention", True)),
+)
 SAVINGS = (
     *FREE_SAVINGS,
     _saving("8-bit Adam", ("optimizer", "adamw_8bit"), changes_numerics=True),
     _saving("bf16 gradients", ("gradient_precision", "bf16"), changes_numerics=True),
     _saving("optimizer offload", ("offload", "optimizer")),
     _saving("activation offload", ("offload", "activations")),
-    _saving("weight and optimizer offload", ("offload", "optimizer"), ("offload", "params")),
+    _saving("offload of the weights and the optimizer", ("offload", "optimizer"), ("offload", "params")),
     _saving("pure 16-bit training", ("master_weights", False), changes_numerics=True),
 )
-CHEAPER_METHODS = {
-    "full": ("lora", "qlora"),
-    "lora": ("qlora",),
-    "qlora": (),
-}
-METHOD_WORDS = {
-    "lora": ("LoRA", "It trains adapters, not the weights."),
-    "qlora": ("QLoRA", "It trains adapters on weights that are rounded to 4 bits."),
+ADAPTERS = {
+    "lora": ("with LoRA", "It trains adapters, not the weights."),
+    "qlora": ("with QLoRA", "It trains adapters on weights that are rounded to 4 bits."),
 }
 
 
@@ -90,6 +95,10 @@ class Offer:
         return " ".join([f"It fits {self.words}, and takes {_duration(days)}{cost}{where}.", *self.notes])
 
     @property
+    def in_brief(self) -> str:
+        return self.words + " (only just)" * _is_tight(self.workload, self.chosen)
+
+    @property
     def keeps_the_job(self) -> bool:
         return self.patch.keys() <= {"layout", "gpus"}
 
@@ -105,7 +114,7 @@ def out_of_memory(workload: Workload, chosen: PricedLayouts, offers: list[Offer]
         (needs_gib > has_gib, f"It needs {needs_gib:,.1f} GiB on a GPU that has {has_gib:,.1f}."),
         (host_gib > host_has_gib, f"It offloads {host_gib:,.1f} GiB to a host that has {host_has_gib:,.1f}."),
     ]
-    ways = ", or ".join(offer.words for offer in offers[:IN_THE_REASON])
+    ways = ", or ".join(offer.in_brief for offer in offers[:IN_THE_REASON])
     advice = f"It fits {ways}." if offers else "No change was found that fits: use GPUs with more memory."
     return " ".join([*(cause for applies, cause in causes if applies), advice])
 
@@ -117,11 +126,12 @@ def remedies(job: TrainingJob, gpus: int) -> list[Offer]:
     # A pinned layout is kept where that is enough, and is otherwise left to the search along with each change.
     unpinned: Patch = {"layout": None} if job.spec.layout.model_fields_set and not layouts else {}
     bases = [{}, unpinned] if unpinned else [{}]
-    more_gpus = [] if layouts else _more_gpus(trials, unpinned) or _on_fsdp(trials, unpinned)
+    more_gpus = [] if layouts else _more_gpus(trials, unpinned)
+    on_fsdp = [] if layouts else _on_fsdp(trials, unpinned, own_stack_scales=bool(more_gpus))
     recipes = _first_found(_recipes(trials, base) for base in bases)
     free = [offer for offer, savings in recipes if set(savings) <= set(FREE_SAVINGS)]
     costly = [offer for offer, savings in recipes if not set(savings) <= set(FREE_SAVINGS)]
-    offers = [*layouts, *free, *_without_offload(trials, unpinned), *more_gpus, *costly]
+    offers = [*layouts, *free, *_without_offload(trials, unpinned), *more_gpus, *on_fsdp, *costly]
     if job.spec.is_fine_tune:
         offers += _first_found(_cheaper_method(trials, base) for base in bases)
     if job.spec.is_fine_tune or not offers:
@@ -145,9 +155,11 @@ class _Trials:
         return replace(self.job, spec=TrainingSpec.parse(spec | patch))
 
     def fullness_on(self, patch: Patch, gpus: int) -> float:
-        """The share of memory that it needs, or infinity where it cannot run. Above 1, it is the least of any layout."""
+        """The share of memory that it needs, or infinity where it cannot run. Above 1, no layout needs less."""
         try:
             run = self.changed(patch | {"gpus": gpus}).run
+            if patch.keys() & {"recipe", "stack", "method"} and not _stack_has(run.workload):
+                return math.inf
             lean = {name: value for name, value in LEANEST.items() if getattr(run.pinned, name) is None}
             chosen = best_layouts(replace(run, pinned=run.pinned.model_copy(update=lean)), gpus)[:1]
         except SpecError:
@@ -216,7 +228,7 @@ def _more_gpus(trials: _Trials, base: Patch, words: str = "") -> list[Offer]:
         return []
     fullness_on = cache(lambda gpus: trials.fullness_on(base, gpus))
     # At best, memory falls in proportion to the GPUs.
-    least = max(math.floor(fullness_on(1)) if fullness_on(1) < math.inf else 1, trials.gpus + (not words))
+    least = max(math.floor(fullness_on(1)) if fullness_on(1) < math.inf else 1, trials.gpus + 1)
     offers: list[Offer] = []
     for limit in (1, USABLE_SHARE):
         enough = [gpus for gpus, fullness in trials.doublings(base, least, limit) if fullness <= limit]
@@ -242,14 +254,13 @@ def _counts_up_to(enough: int, least: int, gpus_per_node: int) -> list[int]:
     return sorted(range(enough, max(enough // 2, least - 1), -step))
 
 
-def _on_fsdp(trials: _Trials, base: Patch) -> list[Offer]:
-    """For a stack that no number of GPUs helps, one that can both shard the weights and split a sequence."""
-    if trials.job.recipe.stack in ("fsdp", "jax"):
+def _on_fsdp(trials: _Trials, base: Patch, *, own_stack_scales: bool) -> list[Offer]:
+    """FSDP can both shard the weights and split a sequence. A named stack is left only if more GPUs do not help it."""
+    if trials.job.recipe.stack in ("fsdp", "jax") or (own_stack_scales and trials.job.spec.stack.name != "other"):
         return []
     patch = base | {"stack": trials.given("stack") | {"name": "fsdp"}}
-    if trials.job.spec.gpus:
-        return _more_gpus(trials, patch, " with FSDP")
-    return trials.first_offer([("with FSDP", patch, "Unlike some stacks, it shards weights and splits sequences.")])
+    on_the_same = trials.first_offer([("with FSDP", patch, SAME_NUMERICS)])
+    return on_the_same or ([] if own_stack_scales else _more_gpus(trials, patch, " with FSDP"))
 
 
 def _without_offload(trials: _Trials, base: Patch) -> list[Offer]:
@@ -257,52 +268,85 @@ def _without_offload(trials: _Trials, base: Patch) -> list[Offer]:
     if not (trials.job.recipe.offload and trials.job.hardware.host_memory_gib):
         return []
     patch = base | {"recipe": trials.given("recipe") | {"offload": []}}
-    return trials.first_offer([("without offload", patch, "The numerics stay the same.")])
+    return trials.first_offer([("without offload", patch, SAME_NUMERICS)])
 
 
 def _recipes(trials: _Trials, base: Patch) -> list[tuple[Offer, tuple[Saving, ...]]]:
     """The smallest sets of savings that fit. One that holds another that fits is not offered."""
-    recipe = trials.job.recipe
-    in_use = {*(recipe.fields | recipe.stack_fields | {"offload": None}).items()}
-    in_use |= {("offload", part) for part in recipe.offload}
-    # Swapping Muon for Adam is another experiment, not a saving.
-    unused = [each for each in SAVINGS if each.settings - in_use]
-    unused = [each for each in unused if recipe.optimizer == "adamw" or "optimizer" not in dict(each.settings)]
-    fullness = cache(lambda settings: trials.fullness(base | _recipe_patch(trials, settings)))
     before = trials.fullness(base)
-    saved = {each: before - fullness(each.settings) for each in unused}
-    helpful = [each for each in unused if saved[each] > 0]
-    found: dict[frozenset[tuple[str, object]], tuple[Offer, tuple[Saving, ...]]] = {}
-    for savings in (savings for size in range(1, len(helpful) + 1) for savings in combinations(helpful, size)):
-        settings = frozenset().union(*(each.settings for each in savings))
+    patch = cache(lambda settings: base | _recipe_patch(trials, settings))
+    fullness = cache(lambda settings: trials.fullness(patch(settings)))
+    saved = {each: before - fullness(each.settings) for each in _unused_savings(trials.job.recipe)}
+    helpful = [each for each, share in saved.items() if share > 0]
+    found: dict[Settings, tuple[Offer, tuple[Saving, ...]]] = {}
+    for savings in chain(*(combinations(helpful, size + 1) for size in range(MOST_SAVINGS_AT_ONCE))):
+        settings: Settings = frozenset().union(*(each.settings for each in savings))
+        repeats = len(settings) < sum(len(each.settings) for each in savings) or any(map(settings.issuperset, found))
         # Savings overlap, so together they save no more than their sum.
-        may_fit = not before - sum(saved[each] for each in savings) > 1
-        if may_fit and not any(smaller <= settings for smaller in found) and fullness(settings) <= 1:
-            words = f"with {_listed(each.words for each in savings)}"
-            if offer := trials.offer(words, base | _recipe_patch(trials, settings), _numerics(savings)):
-                found[settings] = offer, savings
+        if repeats or before - sum(saved[each] for each in savings) > 1 or fullness(settings) > 1:
+            continue
+        words = f"with {_listed(each.words for each in savings)}"
+        if not _only_moves_the_stack(trials, base, patch(settings)) and (
+            offer := trials.offer(words, patch(settings), _numerics(savings))
+        ):
+            found[settings] = offer, savings
         if len(found) == MOST_RECIPES:
             break
     return list(found.values())
 
 
-def _recipe_patch(trials: _Trials, settings: frozenset[tuple[str, object]]) -> Patch:
+def _unused_savings(recipe: Recipe) -> list[Saving]:
+    """Swapping Muon for Adam is another experiment, not a saving."""
+    fields = {**recipe.fields, **recipe.stack_fields, "offload": None}
+    in_use = {*fields.items(), *(("offload", part) for part in recipe.offload)}
+    unused = [each for each in SAVINGS if each.settings - in_use]
+    return [each for each in unused if recipe.optimizer == "adamw" or "optimizer" not in dict(each.settings)]
+
+
+def _only_moves_the_stack(trials: _Trials, base: Patch, patch: Patch) -> bool:
+    """Whether a recipe takes a spec that names no stack to one on which it would fit anyway."""
+    stack = trials.changed(patch).recipe.stack
+    named = base | {"stack": trials.given("stack") | {"name": stack}}
+    return stack != trials.job.recipe.stack and trials.fullness(named) <= 1
+
+
+def _recipe_patch(trials: _Trials, settings: Settings) -> Patch:
     new = dict(sorted(settings, key=lambda setting: setting[0]))
-    patch = {"stack": trials.given("stack") | {"flash_attention": True}} if new.pop("flash_attention", None) else {}
+    patch: Patch = {}
+    if new.pop("flash_attention", None):
+        patch["stack"] = trials.given("stack") | {"flash_attention": True}
     if "offload" in new:
         offloaded = trials.job.recipe.offload
         new["offload"] = [part for part in get_args(Offload) if part in offloaded or ("offload", part) in settings]
     return patch | ({"recipe": trials.given("recipe") | new} if new else {})
 
 
+def _stack_has(workload: Workload) -> bool:
+    """Whether the stack can run this recipe and method at all, whatever the layout."""
+    recipe = workload.recipe
+    states_offloaded, in_8_bits = recipe.offload - {"activations"}, recipe.optimizer == "adamw_8bit"
+    if in_8_bits and "optimizer" in recipe.offload:  # its kernels run only on a GPU
+        return False
+    match framework_of(workload) or recipe.stack:
+        case "megatron":
+            return recipe.master_weights and recipe.offload <= {"optimizer"} and recipe.method == "full"
+        case "torchtitan" | "trainer":  # FSDP offloads the weights and the optimizer together
+            return len(states_offloaded) != 1
+        case "jax":
+            return not in_8_bits and recipe.method != "qlora"
+        case "nanotron":
+            return not (in_8_bits or recipe.offload or recipe.fused_loss) and recipe.method == "full"
+    return True
+
+
 def _numerics(savings: Iterable[Saving]) -> str:
     rounding = _listed(each.words for each in savings if each.changes_numerics)
-    return f"The numerics change with {rounding}, so check the loss." if rounding else "The numerics stay the same."
+    return f"The numerics change with {rounding}, so check the loss." if rounding else SAME_NUMERICS
 
 
 def _cheaper_method(trials: _Trials, base: Patch) -> list[Offer]:
-    methods = ((method, *METHOD_WORDS[method]) for method in CHEAPER_METHODS[trials.job.spec.method])
-    return trials.first_offer((f"with {name}", base | {"method": method}, note) for method, name, note in methods)
+    leaner = {"full": ("lora", "qlora"), "lora": ("qlora",), "qlora": ()}[trials.job.spec.method]
+    return trials.first_offer((ADAPTERS[each][0], base | {"method": each}, ADAPTERS[each][1]) for each in leaner)
 
 
 def _shorter_sequences(trials: _Trials, base: Patch) -> list[Offer]:
