@@ -35,7 +35,7 @@ def plan_training(job: TrainingJob) -> TrainingResult:
     fullest = max(step.memories, key=lambda memory: scalar(memory.total_bytes))
 
     fits = remedies.fits(workload, chosen)
-    offers = [] if fits else remedies.remedies(job, gpus)
+    offers = [] if fits else remedies.remedies(job, run, chosen)
     offered = [(offer, training_options(offer.job, offer.workload, offer.chosen)[0]) for offer in offers]
     reason = sizing.missed_target(job, sized) if fits else remedies.out_of_memory(workload, chosen, offers)
 

@@ -15,15 +15,15 @@ from costmodel.core.errors import SpecError
 from costmodel.core.units import DAY_S, GIB, HOUR_S, scalar
 from costmodel.hardware.datasheet import MAX_GPUS
 from costmodel.training import sizing
-from costmodel.training.frameworks import framework_of
 from costmodel.training.job import TrainingJob
+from costmodel.training.launch import launch
 from costmodel.training.layouts import describe
 from costmodel.training.memory import USABLE_SHARE
 from costmodel.training.recipe import Recipe
 from costmodel.training.search import PricedLayouts, best_layouts
 from costmodel.training.spec import Offload, TrainingSpec
 from costmodel.training.step import training_step
-from costmodel.training.workload import Workload
+from costmodel.training.workload import TrainingRun, Workload
 
 Found = TypeVar("Found")
 Patch: TypeAlias = dict[str, Any]
@@ -119,9 +119,9 @@ def out_of_memory(workload: Workload, chosen: PricedLayouts, offers: list[Offer]
     return " ".join([*(cause for applies, cause in causes if applies), advice])
 
 
-def remedies(job: TrainingJob, gpus: int) -> list[Offer]:
-    """The least change first. `gpus` are those of the plan that does not fit."""
-    trials = _Trials(job, gpus)
+def remedies(job: TrainingJob, run: TrainingRun, chosen: PricedLayouts) -> list[Offer]:
+    """For the plan that does not fit, the least change first."""
+    trials = _Trials(job, int(chosen.gpus[0]), _refusal(job, run, chosen))
     layouts = _other_layouts(trials)
     # A pinned layout is kept where that is enough, and is otherwise left to the search along with each change.
     unpinned: Patch = {"layout": None} if job.spec.layout.model_fields_set and not layouts else {}
@@ -145,6 +145,8 @@ class _Trials:
 
     job: TrainingJob
     gpus: int
+    refusal: str | None
+    """Why the job as it stands has no launch command. No change may give it another reason."""
 
     def given(self, key: str) -> dict[str, Any]:
         keys: dict[str, Any] = getattr(self.job.spec, key).model_dump(exclude_unset=True)
@@ -157,12 +159,13 @@ class _Trials:
     def fullness_on(self, patch: Patch, gpus: int) -> float:
         """The share of memory that it needs, or infinity where it cannot run. Above 1, no layout needs less."""
         try:
-            run = self.changed(patch | {"gpus": gpus}).run
-            if patch.keys() & {"recipe", "stack", "method"} and not _stack_has(run.workload):
-                return math.inf
+            job = self.changed(patch | {"gpus": gpus})
+            run = job.run
             lean = {name: value for name, value in LEANEST.items() if getattr(run.pinned, name) is None}
             chosen = best_layouts(replace(run, pinned=run.pinned.model_copy(update=lean)), gpus)[:1]
         except SpecError:
+            return math.inf
+        if patch.keys() & {"recipe", "stack", "method"} and _refusal(job, run, chosen) not in (None, self.refusal):
             return math.inf
         return _fullness(run.workload, chosen)
 
@@ -321,22 +324,15 @@ def _recipe_patch(trials: _Trials, settings: Settings) -> Patch:
     return patch | ({"recipe": trials.given("recipe") | new} if new else {})
 
 
-def _stack_has(workload: Workload) -> bool:
-    """Whether the stack can run this recipe and method at all, whatever the layout."""
-    recipe = workload.recipe
-    states_offloaded, in_8_bits = recipe.offload - {"activations"}, recipe.optimizer == "adamw_8bit"
-    if in_8_bits and "optimizer" in recipe.offload:  # its kernels run only on a GPU
-        return False
-    match framework_of(workload) or recipe.stack:
-        case "megatron":
-            return recipe.master_weights and recipe.offload <= {"optimizer"} and recipe.method == "full"
-        case "torchtitan" | "trainer":  # FSDP offloads the weights and the optimizer together
-            return len(states_offloaded) != 1
-        case "jax":
-            return not in_8_bits and recipe.method != "qlora"
-        case "nanotron":
-            return not (in_8_bits or recipe.offload or recipe.fused_loss) and recipe.method == "full"
-    return True
+def _refusal(job: TrainingJob, run: TrainingRun, chosen: PricedLayouts) -> str | None:
+    """Why the stack would not run this even if it fitted. The two stacks with no command have their rules here."""
+    recipe = run.workload.recipe
+    needs_bitsandbytes = recipe.optimizer == "adamw_8bit" or recipe.method == "qlora"
+    beyond_nanotron = recipe.offload or recipe.fused_loss or recipe.lora_rank
+    if recipe.stack in ("jax", "nanotron") and (needs_bitsandbytes or (recipe.stack == "nanotron" and beyond_nanotron)):
+        return f"{recipe.stack} does not have this recipe."
+    started = launch(job, run, chosen, recompute_fraction=1, fits=True)
+    return None if started["command"] else started["note"]
 
 
 def _numerics(savings: Iterable[Saving]) -> str:

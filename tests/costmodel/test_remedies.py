@@ -50,6 +50,7 @@ def test_every_remedy_gives_a_plan_that_fits_with_its_figures(spec):
         assert (plan["fits"], plan["remedies"], plan["would_fit"]) == (True, [], None), remedy
         assert all(plan[name] == remedy[name] for name in TrainingOption.__annotations__), remedy
         assert plan["stack"]["name"] == result["stack"]["name"] or plan["stack"]["name"] in remedy["change"].lower()
+        assert plan["launch"]["command"] or plan["stack"]["name"] == "jax", (remedy, plan["launch"]["note"])
     if would_fit := result["would_fit"]:
         assert estimate(spec | {"gpus": would_fit["gpus"], "layout": would_fit["layout"]})["fits"]
 
@@ -99,8 +100,8 @@ def test_a_stack_is_offered_only_what_it_has():
 
 
 def test_muon_is_not_swapped_for_adam():
-    """Swapping it for 8-bit Adam would fit: 10 bytes for each of 7B parameters, against Muon's 12."""
-    spec = ONE_H100 | {"model": {"params": "7B"}, "stack": "hf", "seq_len": 1024, "recipe": {"optimizer": "muon"}}
+    """Swapping it for 8-bit Adam would fit: 12 bytes for each of 5.8B parameters, 65 GiB, against Muon's 14."""
+    spec = ONE_H100 | {"model": {"params": "5.8B"}, "stack": "megatron", "recipe": {"optimizer": "muon"}}
     assert estimate(spec | {"recipe": {"optimizer": "adamw_8bit"}})["fits"]
     assert {recipe["optimizer"] for recipe in recipes(spec)} == {"muon"}
 
