@@ -1,26 +1,38 @@
 """The search space: which layouts can run, and which of those the search tries."""
 
+import math
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import compress
+from typing import TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from costmodel.core.errors import SpecError
-from costmodel.core.table import Column, divisors, given_or, require_rows
-from costmodel.training.layouts import RECOMPUTE, Layouts
+from costmodel.core.table import Column, divides, divisors, given_or, require_rows
+from costmodel.training.batch import OpenBatch
+from costmodel.training.layouts import RECOMPUTE, BatchedLayouts
 from costmodel.training.memory import interleaving_group, micro_batches
 from costmodel.training.recipe import Axis
+from costmodel.training.runnable import rule_masks, rules_in_force, runnable
 from costmodel.training.spec import TrainingLayout
-from costmodel.training.workload import Workload
+from costmodel.training.workload import TrainingRun, Workload
 
 MAX_TP = MAX_CP = 64
 MAX_PP = 128
 LEAST_TOKENS_PER_CP_RANK = 2048
 MAX_MICRO_BATCH_TOKENS = 2**16
 MICRO_BATCHES = sorted(factor * 2**power for factor in (1, 3) for power in range(8))
-CROSS_CHUNK_ROWS = 2048
-"""Rows, each of which becomes one for every divisor of the batch or every variant. It keeps memory flat."""
+FEW_NODES = 4
+"""Up to this many nodes, any number of GPUs is tried."""
+EVERY_DP, EVERY_DP_IF_PINNED = 128, 4096
+"""With the batch open, every data-parallel size is tried up to this, and beyond it steps of about one part in this."""
+
+Rows = TypeVar("Rows", bound=BatchedLayouts)
+Mask = NDArray[np.bool_]
 
 
 def pipeline_depths(workload: Workload, pinned: TrainingLayout) -> list[int]:
@@ -35,11 +47,12 @@ def _choices(workload: Workload, pinned: TrainingLayout, axis: Axis, possible: I
     return given_or(getattr(pinned, axis), possible if axis in workload.recipe.defaults.axes else [1])
 
 
-def shards(workload: Workload, pinned: TrainingLayout) -> Layouts:
+def shards(workload: Workload, pinned: TrainingLayout) -> BatchedLayouts:
     """Every combination of tp, cp, ep and micro-batch: the ways to divide one layer's work."""
     heads, experts = workload.model.heads, workload.model.experts
     widest = min(max(workload.fabric.domain_gpus, 8), MAX_TP)
-    table = Layouts.one().cross("tp", _choices(workload, pinned, "tp", (tp for tp in divisors(heads) if tp <= widest)))
+    table = BatchedLayouts.one(global_batch=workload.global_batch)
+    table = table.cross("tp", _choices(workload, pinned, "tp", (tp for tp in divisors(heads) if tp <= widest)))
     table = require_rows(
         table, heads % table.tp == 0, "layout.tp", f"Give a number that divides the {heads} attention heads."
     )
@@ -76,93 +89,216 @@ def shards(workload: Workload, pinned: TrainingLayout) -> Layouts:
     return require_rows(table, workload.global_batch % table.micro_batch == 0, "layout.micro_batch", advice)
 
 
-def on_gpus(workload: Workload, pinned: TrainingLayout, gpus: int) -> Layouts:
+def require_whole_replicas(pinned: TrainingLayout, gpus: int) -> None:
+    replica = (pinned.tp or 1) * (pinned.pp or 1) * (pinned.cp or 1)
+    if gpus % replica:
+        advice = f"tp × pp × cp is {replica:,}, which must divide gpus ({gpus:,}). Change one of them."
+        raise SpecError.at("layout", advice)
+
+
+def on_gpus(workload: Workload, pinned: TrainingLayout, gpus: int) -> BatchedLayouts:
     """Every layout that uses exactly this many GPUs. Raises `SpecError` with the rule that left none."""
     table = shards(workload, pinned).cross(
         "pp", [pp for pp in pipeline_depths(workload, pinned) if pinned.pp or gpus % pp == 0]
     )
+    require_whole_replicas(pinned, gpus)
     table = replace(table, dp=gpus / table.gpus)
-    replica = (pinned.tp or 1) * (pinned.pp or 1) * (pinned.cp or 1)
-    advice = f"tp × pp × cp is {replica:,}, which must divide gpus ({gpus:,}). Change one of them."
-    return variants(workload, pinned, _runnable(workload, require_rows(table, table.dp % 1 == 0, "layout", advice)))
-
-
-def on_whole_nodes(workload: Workload, table: Layouts, most_gpus: int) -> Layouts:
-    """These replicas under every data-parallel size that fills whole nodes."""
-    table = table.cross("dp", divisors(workload.global_batch))
-    whole = (table.gpus % workload.nodes.gpus_per_node == 0) & (table.gpus <= most_gpus)
-    advice = f"No whole number of {workload.nodes.gpus_per_node}-GPU nodes divides this batch. Give a rounder number."
-    return _runnable(workload, require_rows(table, whole, "global_batch", advice))
-
-
-def fewest_whole_nodes(workload: Workload, pinned: TrainingLayout, most_gpus: int) -> int:
-    """The GPUs of some small layout that can run, fitting or not. Raises `SpecError` if there is none."""
-    table, refusals = shards(workload, pinned), []
-    for pp in pipeline_depths(workload, pinned):
-        for replicas in table[np.argsort(table.gpus, kind="stable")].cross("pp", [pp]).chunks(CROSS_CHUNK_ROWS):
-            try:
-                return _fewest_with_a_variant(workload, pinned, on_whole_nodes(workload, replicas, most_gpus))
-            except SpecError as refusal:
-                refusals.append(refusal)
-    raise refusals[0]
-
-
-def _fewest_with_a_variant(workload: Workload, pinned: TrainingLayout, table: Layouts) -> int:
-    *smaller, largest = np.unique(table.gpus)
-    for gpus in smaller:
-        with suppress(SpecError):
-            return int(variants(workload, pinned, table[table.gpus == gpus]).gpus[0])
-    return int(variants(workload, pinned, table[table.gpus == largest]).gpus[0])
-
-
-def _runnable(workload: Workload, table: Layouts) -> Layouts:
+    table = table[table.dp % 1 == 0]
     advice = "Give a number that divides the GPUs of one pipeline stage, gpus / pp."
-    table = require_rows(table, table.stage_gpus % table.ep == 0, "layout.ep", advice)
-    units = table.dp * table.micro_batch
-    advice = f"Each data-parallel rank needs whole micro-batches. Give a multiple of {int(units.min()):,}."
-    return require_rows(table, workload.global_batch % units == 0, "global_batch", advice)
+    table = require_rows(table, _holds_the_experts(table), "layout.ep", advice)
+    least_batch = int((table.dp * table.micro_batch).min())
+    advice = f"Each data-parallel rank needs whole micro-batches. Give a multiple of {least_batch:,}."
+    table = require_rows(table, _shares_the_batch(table), "global_batch", advice)
+    return runnable(workload, variants(workload, pinned, table))
 
 
-def most_chunks(workload: Workload, pp: Column) -> Column:
-    """The largest vpp. A chunk is at least one block, or the embedding, or the head."""
+def _holds_the_experts(table: BatchedLayouts) -> Mask:
+    return divides(table.ep, table.stage_gpus)
+
+
+def _shares_the_batch(table: BatchedLayouts) -> Mask:
+    return divides(table.dp * table.micro_batch, table.global_batch)
+
+
+def is_power_of_two(sizes: Column) -> Mask:
+    return np.asarray(np.frexp(sizes)[0] == 1 / 2)
+
+
+def _interleaves(workload: Workload, table: BatchedLayouts) -> Mask:
+    """Whether the micro-batches come in whole groups."""
+    workload = table.workload(workload)
+    return divides(interleaving_group(workload, table), micro_batches(workload, table))
+
+
+def _stage_blocks(workload: Workload, table: BatchedLayouts) -> Column:
+    return np.where(table.pp > 1, np.ceil(len(workload.model.blocks) / table.pp), 1)
+
+
+def _most_chunks(workload: Workload, pp: Column) -> Column:
+    """A chunk is at least one block, or the embedding, or the head."""
     return np.where(pp > 1, np.maximum((len(workload.model.blocks) + 2) // pp, 1), 1)
 
 
-def variants(workload: Workload, pinned: TrainingLayout, table: Layouts) -> Layouts:
-    """Adds interleaving, ZeRO and recomputation to layouts whose GPUs are settled."""
-    stage_blocks = np.ceil(len(workload.model.blocks) / np.unique(table.pp[table.pp > 1]))
-    chunks = {1, *(vpp for blocks in stage_blocks for vpp in divisors(int(blocks)))}
+def most_vpp(workload: Workload, pinned: TrainingLayout, table: BatchedLayouts) -> Column:
+    """No variant of a row has more chunks than this."""
+    if pinned.vpp or "vpp" not in workload.recipe.defaults.axes:
+        return np.full(len(table), float(pinned.vpp or 1))
+    blocks = _stage_blocks(workload, table)
+    most = np.where(blocks <= _most_chunks(workload, table.pp), blocks, np.maximum(np.floor(blocks / 2), 1))
+    return np.where(_interleaves(workload, table), most, 1)
+
+
+def zero_stages(workload: Workload, pinned: TrainingLayout) -> list[int]:
+    """A group with no stage means stage 3. Offloading needs the stage that shards what it moves."""
+    if pinned.zero_stage is not None or pinned.zero_group:
+        return given_or(pinned.zero_stage, [3])
+    stages = workload.recipe.defaults.zero_stages
+    return [stage for stage in stages if stage >= _least_zero_stage(workload)]
+
+
+def _least_zero_stage(workload: Workload) -> int:
+    recipe = workload.recipe
+    if "params" in recipe.offload and 3 in recipe.defaults.zero_stages:
+        return 3
+    return int("optimizer" in recipe.offload)
+
+
+def variants(workload: Workload, pinned: TrainingLayout, table: Rows) -> Rows:
+    """Adds interleaving, ZeRO and recomputation to layouts whose GPUs are settled. Each row is varied on its own."""
+    chunks = {vpp for blocks in np.unique(_stage_blocks(workload, table)) for vpp in divisors(int(blocks))}
     table = table.cross("vpp", _choices(workload, pinned, "vpp", chunks))
     most = len(workload.model.blocks) + 2
     advice = f"Interleaving needs pp above 1, and pp × vpp of at most {most}. Give a smaller number."
     if pinned.vpp is None:
-        even_chunks = np.ceil(len(workload.model.blocks) / table.pp) % table.vpp == 0
-        table = table[
-            (table.vpp == 1)
-            | (even_chunks & (micro_batches(workload, table) % interleaving_group(workload, table) == 0))
-        ]
+        table = table[divides(table.vpp, _stage_blocks(workload, table))]
+        table = table[(table.vpp == 1) | _interleaves(workload, table)]
     # A user's chunks may be uneven, with some stages a chunk short.
-    limit = most_chunks(workload, table.pp) + (pinned.vpp is not None) * (table.pp > 1)
+    limit = _most_chunks(workload, table.pp) + (pinned.vpp is not None) * (table.pp > 1)
     table = require_rows(table, table.vpp <= limit, "layout.vpp", advice)
 
-    stages = (3,) if pinned.zero_group else workload.stack.defaults.zero_stages
-    table = table.cross("zero_stage", given_or(pinned.zero_stage, stages))
-    if pinned.zero_stage is None and pinned.zero_group is None:
-        # Stages 2 and 3 communicate on every micro-batch, and a pipeline lives on having many.
-        table = table[
-            (table.zero_stage == 0) | ((table.dp * table.cp > 1) & ((table.zero_stage == 1) | (table.pp == 1)))
-        ]
+    stages = zero_stages(workload, pinned)
+    table = table.cross("zero_stage", stages)
+    # A higher stage needs ranks to shard over. 2 and 3 communicate on every micro-batch, and a pipeline has many,
+    # but torchtitan's pipelines have no stage 1 to use instead.
+    pipelined = (table.pp == 1) | (table.zero_stage == min((stage for stage in stages if stage), default=0))
+    table = table[(table.zero_stage == stages[0]) | ((table.dp * table.cp > 1) & pipelined)]
     table = _with_zero_groups(workload, pinned, table)
     recompute = range(len(RECOMPUTE)) if pinned.recompute is None else [RECOMPUTE.index(pinned.recompute)]
     return table.cross("recompute", recompute)
 
 
-def _with_zero_groups(workload: Workload, pinned: TrainingLayout, table: Layouts) -> Layouts:
+def _with_zero_groups(workload: Workload, pinned: TrainingLayout, table: Rows) -> Rows:
+    """Groups smaller than `dp` are searched only at stage 3, where they keep the gathers on fewer nodes."""
     if pinned.zero_group:
         table = table.cross("zero_group", [pinned.zero_group])
         advice = "Give a number that divides the data-parallel size, gpus / (tp × pp × cp)."
-        return require_rows(table, table.dp % table.zero_group == 0, "layout.zero_group", advice)
-    hybrid = table[table.zero_stage == 3].cross("zero_group", divisors(workload.global_batch))
-    in_whole_nodes = (hybrid.zero_group * hybrid.tp * hybrid.cp) % workload.nodes.gpus_per_node == 0
-    smaller = (hybrid.zero_group < hybrid.dp) & (hybrid.zero_group > 1) & (hybrid.dp % hybrid.zero_group == 0)
-    return Layouts.stacked([replace(table, zero_group=table.dp), hybrid[in_whole_nodes & smaller]])
+        return require_rows(table, divides(table.zero_group, table.dp), "layout.zero_group", advice)
+    hybrid = table[table.zero_stage == 3]
+    groups = np.array(sorted({group for dp in np.unique(hybrid.dp) for group in divisors(int(dp))[1:-1]}), dtype=float)
+    dp, group_gpus = hybrid.dp[:, None], groups * (hybrid.tp * hybrid.cp)[:, None]
+    rows, chosen = np.nonzero((groups < dp) & divides(groups, dp) & divides(workload.nodes.gpus_per_node, group_gpus))
+    return table.stacked([replace(table, zero_group=table.dp), replace(hybrid[rows], zero_group=groups[chosen])])
+
+
+@dataclass(frozen=True)
+class Scope:
+    """The layouts of a run on every number of GPUs up to `most_gpus`.
+
+    Raising that only adds layouts, and so the best on more GPUs is never slower than the best on fewer.
+    """
+
+    run: TrainingRun
+    """With the spec's batch, or else the usual one."""
+    open_batch: OpenBatch | None
+    most_gpus: int
+    whole_nodes_only: bool = False
+
+    @property
+    def keeps_its_gpus(self) -> bool:
+        """A spec that gives both `tp` and `pp` has said how to divide its GPUs, and is planned on all of them."""
+        return self.run.pinned.tp is not None and self.run.pinned.pp is not None
+
+    @cached_property
+    def depths(self) -> list[int]:
+        return pipeline_depths(self.run.workload, self.run.pinned)
+
+    @cached_property
+    def stages(self) -> BatchedLayouts:
+        """Every way to lay out one pipeline stage: each shard under each data-parallel size."""
+        return self._stages(self.run.pinned, self.most_gpus)
+
+    def _stages(self, pinned: TrainingLayout, most_gpus: int) -> BatchedLayouts:
+        workload = self.run.workload
+        if self.open_batch:
+            sizes = self.open_batch.dp_sizes(EVERY_DP_IF_PINNED if self.keeps_its_gpus else EVERY_DP)
+            batches = np.asarray(self.open_batch.at(sizes))
+            # Any micro-batch may divide one of these.
+            workload = replace(workload, global_batch=pinned.micro_batch or math.lcm(*MICRO_BATCHES))
+        else:
+            sizes = np.array(divisors(workload.global_batch), dtype=float)
+            batches = np.full(len(sizes), float(workload.global_batch))
+        table, usable = shards(workload, pinned), (sizes <= most_gpus) & divides(pinned.zero_group or 1, sizes)
+        grid = replace(table[:, None], dp=sizes[usable], global_batch=batches[usable])
+        rows, columns = np.nonzero((grid.stage_gpus <= most_gpus) & _holds_the_experts(grid) & _shares_the_batch(grid))
+        return replace(table[rows], dp=grid.dp[columns], global_batch=grid.global_batch[columns])
+
+    def stages_for(self, depths: list[int]) -> NDArray[np.intp]:
+        """The rows of `stages` to try at these depths, which are all powers of two or all not.
+
+        With the batch open, an odd factor of the GPUs goes to the pipeline or to the data, and never to both.
+        """
+        if self.open_batch and not self.run.pinned.pp and any(pp.bit_count() > 1 for pp in depths):
+            return np.flatnonzero(is_power_of_two(self.stages.dp))
+        return np.arange(len(self.stages))
+
+    def allows(self, table: BatchedLayouts) -> Mask:
+        """Of stages that have been given a `pp`."""
+        gpus, node, batch = table.gpus, self.run.workload.nodes.gpus_per_node, self.open_batch
+        allowed = divides(node, gpus)
+        if self.keeps_its_gpus:
+            return allowed & (gpus <= self.most_gpus)
+        if not self.whole_nodes_only:  # on more nodes, only where a given batch divides over them with no pipeline
+            allowed |= (gpus <= FEW_NODES * node) | ((table.pp == 1) & (batch is None))
+        if batch:
+            allowed &= (table.dp <= batch.usual) | (gpus <= node) | (gpus >= batch.full_replica_gpus * table.dp)
+        return allowed & (gpus <= self.most_gpus)
+
+    def variants(self, table: Rows) -> Rows:
+        """Those that the stack can run, which may be none."""
+        if not (table := self._any_variants(table)):
+            return table
+        masks = rule_masks(table.workload(self.run.workload), table)
+        return table[np.all([np.full(len(table), True), *compress(masks, self._rules_in_force)], axis=0)]
+
+    def _any_variants(self, table: Rows) -> Rows:
+        with suppress(SpecError):
+            return variants(self.run.workload, self.run.pinned, table) if table else table
+        return table[:0]
+
+    @cached_property
+    def _rules_in_force(self) -> list[bool]:
+        """Which of the stack's rules the spec lets a layout keep. They are judged once, on its smallest layouts."""
+        pinned, node = self.run.pinned, self.run.workload.nodes.gpus_per_node
+        ranks = node * (pinned.ep or 1) * (pinned.zero_group or 1)
+        lean = pinned.model_copy(update={"micro_batch": pinned.micro_batch or 1})
+        stages = self._stages(lean, ranks * (pinned.tp or 1) * (pinned.cp or 1))
+        for pp in self.depths[:2]:
+            if sample := self._any_variants(stages.cross("pp", [pp])):
+                return rules_in_force(rule_masks(sample.workload(self.run.workload), sample))
+        return []
+
+    def on_gpus(self, gpus: int) -> BatchedLayouts:
+        """Its layouts on exactly this many GPUs."""
+        tables = [self.stages[:0]]
+        for pp in (pp for pp in self.depths if gpus % pp == 0):
+            rows = self.stages_for([pp])
+            tables.append(self.stages[rows[self.stages.stage_gpus[rows] == gpus // pp]].cross("pp", [pp]))
+        table = BatchedLayouts.stacked(tables)
+        return self.variants(table[self.allows(table)])
+
+    def first_that_runs(self, *, largest: bool) -> BatchedLayouts:
+        """Its layouts on the fewest or the most GPUs on which any can run, fitting or not. There may be none."""
+        counts = np.unique(np.outer(np.unique(self.stages.stage_gpus), self.depths))
+        counts = counts[counts <= self.most_gpus]
+        tables = (self.on_gpus(int(gpus)) for gpus in (counts[::-1] if largest else counts))
+        return next(filter(None, tables), self.stages[:0])
