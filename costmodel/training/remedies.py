@@ -34,7 +34,7 @@ Settings: TypeAlias = frozenset[tuple[str, object]]
 LEANEST = {"micro_batch": 1, "recompute": "full"}
 LARGE_HOST_GIB = 2048
 """A DGX H100's. Where a spec does not give its hosts' memory, no offer needs more."""
-MOST_COUNTS_TRIED = 16
+MOST_COUNTS_TRIED, MOST_COUNTS_PLANNED = 16, 3
 MOST_RECIPES = MOST_SAVINGS_AT_ONCE = 3
 SHORTEST_SEQ_LEN = 512
 IN_THE_REASON = 3
@@ -65,7 +65,7 @@ SAVINGS = (
     _saving("bf16 gradients", ("gradient_precision", "bf16"), changes_numerics=True),
     _saving("optimizer offload", ("offload", "optimizer")),
     _saving("activation offload", ("offload", "activations")),
-    _saving("offload of the weights and the optimizer", ("offload", "optimizer"), ("offload", "params")),
+    _saving("weight and optimizer offload", ("offload", "optimizer"), ("offload", "params")),
     _saving("pure 16-bit training", ("master_weights", False), changes_numerics=True),
 )
 ADAPTERS = {
@@ -127,11 +127,12 @@ def remedies(job: TrainingJob, run: TrainingRun, chosen: PricedLayouts) -> list[
     unpinned: Patch = {"layout": None} if job.spec.layout.model_fields_set and not layouts else {}
     bases = [{}, unpinned] if unpinned else [{}]
     more_gpus = [] if layouts else _more_gpus(trials, unpinned)
-    on_fsdp = [] if layouts else _on_fsdp(trials, unpinned, own_stack_scales=bool(more_gpus))
+    other_stack = [] if layouts else _other_stack(trials, unpinned, own_stack_scales=bool(more_gpus))
     recipes = _first_found(_recipes(trials, base) for base in bases)
     free = [offer for offer, savings in recipes if set(savings) <= set(FREE_SAVINGS)]
     costly = [offer for offer, savings in recipes if not set(savings) <= set(FREE_SAVINGS)]
-    offers = [*layouts, *free, *_without_offload(trials, unpinned), *more_gpus, *on_fsdp, *costly]
+    offers = [*layouts, *free, *_without_offload(trials, unpinned), *more_gpus[:1], *other_stack, *costly]
+    offers += more_gpus[1:]
     if job.spec.is_fine_tune:
         offers += _first_found(_cheaper_method(trials, base) for base in bases)
     if job.spec.is_fine_tune or not offers:
@@ -236,12 +237,11 @@ def _more_gpus(trials: _Trials, base: Patch, words: str = "") -> list[Offer]:
     for limit in (1, USABLE_SHARE):
         enough = [gpus for gpus, fullness in trials.doublings(base, least, limit) if fullness <= limit]
         counts = _counts_up_to(enough[0], least, trials.job.hardware.gpus_per_node) if enough else []
-        found = (
-            trials.offer(f"on {_gpus(gpus)}{words}", base | {"gpus": gpus})
-            for gpus in counts
-            if fullness_on(gpus) <= limit
-        )
-        if (offer := next(filter(None, found), None)) is None:
+        likely = islice((gpus for gpus in counts if fullness_on(gpus) <= limit), MOST_COUNTS_PLANNED)
+        found = filter(None, (trials.offer(f"on {_gpus(gpus)}{words}", base | {"gpus": gpus}) for gpus in likely))
+        # Given more GPUs, the search may still prefer a faster plan that is tight.
+        offer = next((each for each in found if _fullness(each.workload, each.chosen) <= limit), None)
+        if offer is None:
             break
         offers.append(offer)
         if not _is_tight(offer.workload, offer.chosen):
@@ -257,13 +257,20 @@ def _counts_up_to(enough: int, least: int, gpus_per_node: int) -> list[int]:
     return sorted(range(enough, max(enough // 2, least - 1), -step))
 
 
-def _on_fsdp(trials: _Trials, base: Patch, *, own_stack_scales: bool) -> list[Offer]:
-    """FSDP can both shard the weights and split a sequence. A named stack is left only if more GPUs do not help it."""
-    if trials.job.recipe.stack in ("fsdp", "jax") or (own_stack_scales and trials.job.spec.stack.name != "other"):
+def _other_stack(trials: _Trials, base: Patch, *, own_stack_scales: bool) -> list[Offer]:
+    """One that can both shard the weights and split a sequence. A named stack is left only if GPUs do not help it."""
+    own = trials.job.recipe.stack
+    if own == "jax" or (own_stack_scales and trials.job.spec.stack.name != "other"):
         return []
-    patch = base | {"stack": trials.given("stack") | {"name": "fsdp"}}
-    on_the_same = trials.first_offer([("with FSDP", patch, SAME_NUMERICS)])
-    return on_the_same or ([] if own_stack_scales else _more_gpus(trials, patch, " with FSDP"))
+    patches = {
+        f"with the stack {name}": base | {"stack": trials.given("stack") | {"name": name}}
+        for name in ("fsdp", "deepspeed")
+        if name != own
+    }
+    on_the_same = trials.first_offer((words, patch, SAME_NUMERICS) for words, patch in patches.items())
+    if on_the_same or own_stack_scales:
+        return on_the_same
+    return _first_found(_more_gpus(trials, patch, f" {words}") for words, patch in patches.items())
 
 
 def _without_offload(trials: _Trials, base: Patch) -> list[Offer]:
@@ -277,7 +284,10 @@ def _without_offload(trials: _Trials, base: Patch) -> list[Offer]:
 def _recipes(trials: _Trials, base: Patch) -> list[tuple[Offer, tuple[Saving, ...]]]:
     """The smallest sets of savings that fit. One that holds another that fits is not offered."""
     before = trials.fullness(base)
-    patch = cache(lambda settings: base | _recipe_patch(trials, settings))
+
+    def patch(settings: Settings) -> Patch:
+        return base | _recipe_patch(trials, settings)
+
     fullness = cache(lambda settings: trials.fullness(patch(settings)))
     saved = {each: before - fullness(each.settings) for each in _unused_savings(trials.job.recipe)}
     helpful = [each for each, share in saved.items() if share > 0]

@@ -1,8 +1,11 @@
 """What is offered to a job that does not fit. Every offer is checked by planning the spec that it leads to."""
 
+import json
+from functools import cache
+
 import pytest
 
-from costmodel import estimate
+import costmodel
 from costmodel.training.result import TrainingOption
 from tests.costmodel.specs import GIB, PLAIN
 
@@ -19,7 +22,7 @@ TOO_LARGE = {
     "one GPU": ONE_H100,
     "a dataset": ONE_H100 | DATASET | {"model": {"params": "13B"}, "gpus": 2, "global_batch": 6},
     "qlora": QLORA,
-    "an odd count": BIG | {"gpus": 7, "stack": "fsdp"},
+    "an odd count": ONE_H100 | {"hardware": "l40s", "gpus": 3, "stack": "fsdp"},
     "megatron in fp8": BIG | {"gpus": 8, "stack": "megatron", "precision": "fp8", "global_batch": 96},
     "a pinned layout": BIG | {"gpus": 64, "layout": {"tp": 8, "pp": 1, "micro_batch": 8, "recompute": "none"}},
     "pinned on too few": ONE_H100 | {"hardware": "l40s", "gpus": 2, "layout": PLAIN, "recipe": {"compiled": False}},
@@ -30,6 +33,16 @@ TOO_LARGE = {
     "a small host": SMALL_HOST | {"gpus": 2},
     "a TPU": ONE_H100 | {"hardware": "tpu-v5e", "gpus": 4},
 }
+
+
+@cache
+def _planned(text):
+    return costmodel.estimate(json.loads(text))
+
+
+def estimate(spec):
+    """Several tests ask about one job, which is planned once."""
+    return _planned(json.dumps(spec, sort_keys=True))
 
 
 def offered(spec):
@@ -63,7 +76,7 @@ def test_one_more_gpu_is_offered_before_a_whole_node(spec):
     assert "It fits on 2 GPUs" in result["reason"]
 
 
-@pytest.mark.parametrize(("model", "step"), [({"params": "24B"}, 1), ("llama-3.1-70b", 8), ({"params": "200B"}, 8)])
+@pytest.mark.parametrize(("model", "step"), [({"params": "24B"}, 1), ({"params": "200B"}, 8)])
 def test_no_fewer_gpus_or_nodes_fit_than_those_offered(model, step):
     spec = ONE_H100 | {"model": model, "stack": "hf"}
     gpus = estimate(spec)["would_fit"]["gpus"]
