@@ -38,6 +38,9 @@ MOST_COUNTS_TRIED, MOST_COUNTS_PLANNED = 16, 3
 MOST_RECIPES = MOST_SAVINGS_AT_ONCE = 3
 SHORTEST_SEQ_LEN = 512
 IN_THE_REASON = 3
+NOTHING_FOUND = (
+    "No change was found that fits. Try GPUs with more memory, or change several of the stack, the batch and seq_len."
+)
 SAME_NUMERICS = "The numerics stay the same."
 
 
@@ -115,7 +118,7 @@ def out_of_memory(workload: Workload, chosen: PricedLayouts, offers: list[Offer]
         (host_gib > host_has_gib, f"It offloads {host_gib:,.1f} GiB to a host that has {host_has_gib:,.1f}."),
     ]
     ways = ", or ".join(offer.in_brief for offer in offers[:IN_THE_REASON])
-    advice = f"It fits {ways}." if offers else "No change was found that fits: use GPUs with more memory."
+    advice = f"It fits {ways}." if offers else NOTHING_FOUND
     return " ".join([*(cause for applies, cause in causes if applies), advice])
 
 
@@ -258,13 +261,13 @@ def _counts_up_to(enough: int, least: int, gpus_per_node: int) -> list[int]:
 
 
 def _other_stack(trials: _Trials, base: Patch, *, own_stack_scales: bool) -> list[Offer]:
-    """One that can both shard the weights and split a sequence. A named stack is left only if GPUs do not help it."""
+    """One with more ways to divide the job. A named stack is left only if GPUs do not help it."""
     own = trials.job.recipe.stack
     if own == "jax" or (own_stack_scales and trials.job.spec.stack.name != "other"):
         return []
     patches = {
         f"with the stack {name}": base | {"stack": trials.given("stack") | {"name": name}}
-        for name in ("fsdp", "deepspeed")
+        for name in ("fsdp", "deepspeed", "megatron")
         if name != own
     }
     on_the_same = trials.first_offer((words, patch, SAME_NUMERICS) for words, patch in patches.items())
