@@ -2,35 +2,40 @@
 
 import argparse
 import json
+from collections.abc import Sequence
 from pathlib import Path
 
 from costmodel.calibration import accuracy_page
-from costmodel.calibration.fit_constants import fit_table
+from costmodel.calibration.fit_constants import fit_kind, supporting_sources
 from costmodel.calibration.gains import GAINS_FILE, STARTS, measure_gains
-from costmodel.calibration.measurements import TABLES
-from costmodel.calibration.score import FIGURES, measuring, predictions, summarise_errors, width_scales
+from costmodel.calibration.measurements import FITTED_KINDS, TABLES, benchmark_of, tables_of
+from costmodel.calibration.score import FIGURES, predictions, summarise_errors
+from costmodel.calibration.whole_runs import fit_whole_runs, totals
 from costmodel.core.constants import CONSTANTS_FILE, UNSEEN_FILE, builtin_constants, read_constants_file
-from costmodel.core.results import ERRORS_FILE
+from costmodel.core.results import ERRORS_FILE, measured_errors
 
 
-def fit() -> None:
-    document = read_constants_file()
-    errors: dict[str, object] = {}
-    without_source = {}
-    constants = {name: entry["prior"] for entries in document.values() for name, entry in entries.items()}
-    for table in TABLES:
-        print(f"Fitting {len(document[table])} constants to the {table} runs")
-        fitted = fit_table(table, constants)
+def fit(kinds: Sequence[str]) -> None:
+    """The other kinds keep their constants and their errors."""
+    document, errors = read_constants_file(), dict(measured_errors())
+    without_source = json.loads(UNSEEN_FILE.read_text(encoding="utf-8"))
+    constants = dict(builtin_constants())
+    for kind in (kind for kind in FITTED_KINDS if kind in kinds):
+        print(f"Fitting {len(document[kind])} constants to the {kind} runs")
+        fitted = fit_kind(kind, constants)
         constants |= fitted.on_all
-        without_source[table] = fitted.without
-        for name, value in fitted.on_all.items():
-            document[table][name]["value"] = value
-        by_source = {source: constants | values for source, values in fitted.without.items()}
-        left_out = predictions(table, by_source.__getitem__)
-        for figure, (its_table, field) in FIGURES.items():
-            if its_table == table:
-                among = measuring(field, left_out)
-                errors[figure] = summarise_errors(field, among, width_scales(figure, among, constants))
+        without_source[kind] = fitted.without
+        for name, sources in supporting_sources(kind, constants).items():
+            document[kind][name] |= {"value": fitted.on_all[name], "sources": sources}
+        unseen = {name: constants | values for name, values in fitted.without.items()}
+        left_out = {
+            table: predictions(table, lambda source, unseen=unseen: unseen[benchmark_of(source)])  # type: ignore[misc]
+            for table in tables_of(kind)
+        }
+        errors |= {
+            figure: summarise_errors(figure, left_out) for figure, (table, _) in FIGURES.items() if table in left_out
+        }
+    errors["whole_run"] = fit_whole_runs(totals(constants))
     for path, content in ((CONSTANTS_FILE, document), (ERRORS_FILE, errors), (UNSEEN_FILE, without_source)):
         path.write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
 
@@ -53,8 +58,11 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="python -m costmodel.calibration", description=__doc__)
     parser.add_argument("command", choices=["fit", "gains", "score"])
     parser.add_argument("--page", type=Path, help="with score: rewrite the tables and the chart of this Markdown page")
+    parser.add_argument("--only", nargs="+", choices=FITTED_KINDS, help="with fit: refit these kinds alone")
     arguments = parser.parse_args()
     if arguments.command == "score":
         score(arguments.page)
+    elif arguments.command == "fit":
+        fit(arguments.only or FITTED_KINDS)
     else:
-        {"fit": fit, "gains": gains}[arguments.command]()
+        gains()

@@ -4,12 +4,17 @@ import re
 from pathlib import Path
 
 from costmodel.calibration.gains import measured_gains
-from costmodel.calibration.score import FIGURES, Prediction, fits_recall, layout_regret, measuring, score, totals
+from costmodel.calibration.score import FIGURES, Prediction, fits_recall, layout_regret, measuring, score
+from costmodel.calibration.whole_runs import totals
+from costmodel.core.constants import builtin_constants, read_constants_file
 from costmodel.core.results import measured_errors
 
 TITLES = {
-    "training": "Training tokens/s a GPU",
+    "searched": "Training tokens/s a GPU, layout searched",
+    "training": "Training tokens/s a GPU, layout given",
     "training_memory": "Training memory, GiB",
+    "finetune": "Fine-tuning tokens/s a GPU",
+    "finetune_memory": "Fine-tuning memory, GiB",
     "inference": "Serving output tokens/s",
     "inference_tpot": "TPOT, ms",
     "inference_ttft": "TTFT, ms",
@@ -41,21 +46,18 @@ def tables(predictions: Predictions) -> dict[str, str]:
         headline.append([title, str(fitted.rows), *(f"{error:.1%}" for error in errors)])
         shares = (unseen["in_range"], unseen["in_unseen_range"])
         ranges.append([title, f"{unseen['range_ratio']:.2f}", *(f"{share:.0%}" for share in shares)])
-    training = predictions["training"]
+    training, fine_tunes = predictions["training"], predictions["finetune"]
     verdicts = [
         ["Training runs that worked and are said to fit", f"{fits_recall(training, worked=True):.1%}"],
-        ["Training runs that ran out of memory and are said not to", f"{fits_recall(training, worked=False):.0%}"],
+        ["Training runs that ran out of memory and are said not to", f"{fits_recall(training, worked=False):.1%}"],
+        ["Fine-tunes that worked and are said to fit", f"{fits_recall(fine_tunes, worked=True):.1%}"],
+        ["Fine-tunes that ran out of memory and are said not to", f"{fits_recall(fine_tunes, worked=False):.1%}"],
         ["Serving runs that are said to fit", f"{fits_recall(predictions['inference'], worked=True):.1%}"],
         ["Throughput lost by the choice of layout", f"{layout_regret(training):.1%}"],
     ]
     whole_runs = [
-        [
-            run.id,
-            f"{run.reported_gpu_hours:,.0f}",
-            f"{run.planned_gpu_hours:,.0f}",
-            f"{run.reported_gpu_hours / run.planned_gpu_hours:.2f}",
-        ]
-        for run in totals()
+        [run.id, run.organisation, f"{run.reported_gpu_hours:,.0f}", f"{run.steady_gpu_hours:,.0f}", f"{run.ratio:.2f}"]
+        for run in totals(builtin_constants())
     ]
     return {
         "headline": markdown_table(["Figure", "Rows", "Median", "p90", "Left out: median", "Left out: p90"], headline),
@@ -64,12 +66,39 @@ def tables(predictions: Predictions) -> dict[str, str]:
             ["Figure", "Median high/low", "Left-out runs held", "With the widths left out too"], ranges
         ),
         "training": _by_source("training", predictions),
+        "searched": _by_source("searched", predictions),
+        "finetune": _by_source("finetune", predictions),
         "inference": _by_source("inference", predictions),
-        "totals": markdown_table(["Run", "Reported GPU-hours", "Planned", "Reported / planned"], whole_runs),
+        "totals": markdown_table(["Run", "By", "Reported GPU-hours", "Steady plan", "Ratio"], whole_runs),
+        "whole-run": _whole_run(),
+        "constants": _constants(),
         "gains": _gains("source"),
         "gains-by-accelerator": _gains("accelerator"),
         "gains-by-source": _gains_by_source(),
     }
+
+
+def _whole_run() -> str:
+    fitted = measured_errors()["whole_run"]
+    unseen = fitted["left_out"]
+    cells = {
+        "Ratio": f"{fitted['ratio']:.2f}",
+        "Left out: median": f"{unseen['median']:.1%}",
+        "Left out: p90": f"{unseen['p90']:.1%}",
+        "High/low": f"{unseen['range_ratio']:.2f}",
+        "Left-out runs held": f"{unseen['in_range']:.0%}",
+        "With the width left out too": f"{unseen['in_unseen_range']:.0%}",
+    }
+    return markdown_table(list(cells), [list(cells.values())])
+
+
+def _constants() -> str:
+    rows = [
+        [f"`{name}`", f"{entry['value']:.3g}", ", ".join(entry["sources"]) or "None"]
+        for name, entry in read_constants_file()["training"].items()
+        if len(entry["sources"]) <= 2
+    ]
+    return markdown_table(["Constant", "Value", "Supported by"], rows, align_right=False)
 
 
 def _change(pair: list[float], form: str) -> str:
@@ -109,11 +138,11 @@ def _by_source(figure: str, predictions: Predictions) -> str:
 def draw(predictions: Predictions, path: Path) -> None:
     from matplotlib.figure import Figure  # only the `fit` extra has it
 
-    chart = Figure(figsize=(12, 7.6), layout="constrained")
-    for axes, (figure, title) in zip(chart.subplots(2, 3).flat, TITLES.items(), strict=False):
+    chart = Figure(figsize=(12, 11.4), layout="constrained")
+    for axes, (figure, title) in zip(chart.subplots(3, 3).flat, TITLES.items(), strict=False):
         table, field = FIGURES[figure]
         among = measuring(field, predictions[table])
-        measured, predicted = [a.run.measured[field] for a in among], [a.result[field] for a in among]
+        measured, predicted = [a.run.measured[field] for a in among], [a.predicted(field) for a in among]
         ends = [0.8 * min(measured + predicted), 1.25 * max(measured + predicted)]
         axes.fill_between(ends, [end / 1.25 for end in ends], [end * 1.25 for end in ends], color="0.9")
         axes.scatter(measured, predicted, s=9, alpha=0.55, linewidths=0, color="#1f5fa8")

@@ -1,28 +1,33 @@
-"""Fits one table's built-in constants to the published measurements: on every source, and without each in turn."""
+"""Fits one kind's built-in constants to the published measurements: on every source, and without each in turn."""
 
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, partial
-from typing import Any
 
 import numpy as np
 
-from costmodel.calibration.least_squares import Matrix, Objective, Observation, Stopping, forward_differences, minimise
-from costmodel.calibration.measurements import runs, source_weights
+from costmodel.calibration.least_squares import (
+    Matrix,
+    Model,
+    Objective,
+    Observation,
+    Stopping,
+    forward_differences,
+    minimise,
+)
+from costmodel.calibration.measurements import TABLES, Run, benchmark_of, runs, source_weights, tables_of
 from costmodel.calibration.predictors import predictor
-from costmodel.core.constants import UNSEEN_FILE, Constants, builtin_constants, read_constants_file
-from costmodel.kinds.training import OVERFLOW
+from costmodel.core.constants import PRIOR_WIDTH, UNSEEN_FILE, Constants, builtin_constants, read_constants_file
+from costmodel.kinds.training import ALLOCATED_GIB, OVERFLOW, UNDERFLOW
 
 NOISE = 0.05
 """The scale of the Cauchy loss, in log units. Residuals far beyond it count for less and less."""
-PRIOR_WIDTH = 0.25 / np.sqrt(np.log(2))
-"""As a share of a constant's span. A quarter of the span from the prior costs as much as one residual of `NOISE`."""
 DIFFERENCE_STEP = 0.015
 """In prior widths."""
 STOPPING = Stopping(max_nfev=30, ftol=1e-6)
-LAYOUT_SEARCHES = 2
-"""Layout fields that a source omits depend on the constants. They are searched under the priors, then under the fit."""
+LAYOUT_SEARCHES = 3
+"""Layout fields that a run leaves open depend on the constants. They are searched under the priors, then each fit."""
 
 
 @dataclass(frozen=True)
@@ -31,45 +36,87 @@ class Fit:
 
     on_all: dict[str, float]
     without: dict[str, dict[str, float]]
-    """By the source that was left out."""
+    """By the benchmark that was left out."""
 
 
-def fit_table(table: str, others: Constants) -> Fit:
-    """Fits from the priors, within the bounds. `others` holds the constants of the tables fitted before this one."""
-    entries: dict[str, Any] = read_constants_file()[table]
-    low, high, prior = (np.array([entry[key] for entry in entries.values()], float) for key in ("low", "high", "prior"))
-    widths = PRIOR_WIDTH * (high - low)
-    bounds = ((low - prior) / widths, (high - prior) / widths)
+def _readings(run: Run) -> dict[str, float]:
+    """A training run also shows whether its memory overflowed the device's."""
+    if run.spec["kind"] != "training":
+        return run.measured
+    names = {"memory_gib": ALLOCATED_GIB} if run.allocated_only else {}
+    measured = {names.get(field, field): value for field, value in run.measured.items()}
+    return measured | {OVERFLOW if run.worked else UNDERFLOW: 1.0}
 
-    def values_at(point: Matrix) -> dict[str, float]:
-        return dict(zip(entries, (prior + point * widths).round(4).tolist(), strict=True))
 
-    def residuals(observations: Sequence[Observation], points: Matrix) -> Matrix:
-        columns = dict(zip(entries, (prior + points * widths).T[..., np.newaxis], strict=True))
-        return np.hstack([one.log_residuals({**others, **columns}, len(points)) / NOISE for one in observations])
+class _Problem:
+    """One kind's constants and readings. A point holds each constant's distance from its prior, in prior widths."""
 
-    worked = [run for run in runs(table) if run.worked]
-    # A training run that worked also shows that its memory did not overflow the device's.
-    measured = [run.measured | ({OVERFLOW: 1.0} if table == "training" else {}) for run in worked]
-    readings = [(run.source, field) for run, fields in zip(worked, measured, strict=True) for field in fields]
-    sources = sorted({run.source for run in worked})
-    used = np.array([[source != left_out for source, _ in readings] for left_out in (None, *sources)])
-    # The Cauchy loss, log(1 + r²), is half the t loss with one degree of freedom.
-    objective = Objective(used * np.array(source_weights(readings)) / 2, residual_dof=1)
-
-    points = np.zeros((len(used), len(entries)))
-    for _ in range(LAYOUT_SEARCHES):
-        constants = {**others, **values_at(points[0])}
-        observations = [
-            Observation(predictor(run, constants), fields) for run, fields in zip(worked, measured, strict=True)
+    def __init__(self, kind: str, others: Constants) -> None:
+        self.others, self.entries = others, read_constants_file()[kind]
+        low, high, self.prior = (
+            np.array([entry[key] for entry in self.entries.values()], float) for key in ("low", "high", "prior")
+        )
+        self.widths = PRIOR_WIDTH * (high - low)
+        self.bounds = ((low - self.prior) / self.widths, (high - self.prior) / self.widths)
+        self.runs = [run for table in tables_of(kind) for run in runs(table)]
+        readings = [
+            (table, run.source, field) for table in tables_of(kind) for run in runs(table) for field in _readings(run)
         ]
-        model = partial(forward_differences, partial(residuals, observations), step=DIFFERENCE_STEP)
-        points = minimise(objective, model, points, STOPPING, bounds).points
-    on_all, *without = map(values_at, points)
-    return Fit(on_all, dict(zip(sources, without, strict=True)))
+        self.benchmarks = np.array([benchmark_of(source) for _, source, _ in readings])
+        self.weights = np.array(source_weights(readings))
+
+    def values_at(self, point: Matrix) -> dict[str, float]:
+        return dict(zip(self.entries, (self.prior + point * self.widths).round(4).tolist(), strict=True))
+
+    def model(self, point: Matrix) -> Model:
+        """With the open layout fields searched at this point."""
+        constants = {**self.others, **self.values_at(point)}
+        observations = [Observation(predictor(run, constants), _readings(run)) for run in self.runs]
+        return partial(forward_differences, partial(self._residuals, observations), step=DIFFERENCE_STEP)
+
+    def _residuals(self, observations: Sequence[Observation], points: Matrix) -> Matrix:
+        columns = dict(zip(self.entries, (self.prior + points * self.widths).T[..., np.newaxis], strict=True))
+        return np.hstack([one.log_residuals({**self.others, **columns}, len(points)) / NOISE for one in observations])
+
+    def solve(self, model: Model, used: Matrix) -> Matrix:
+        """One fit for each row of `used`, on its readings. Each starts from the priors, so none learns from another."""
+        # The Cauchy loss, log(1 + r²), is half the t loss with one degree of freedom.
+        objective = Objective(used * self.weights / 2, residual_dof=1)
+        return minimise(objective, model, np.zeros((len(used), len(self.entries))), STOPPING, self.bounds).points
+
+
+def fit_kind(kind: str, others: Constants) -> Fit:
+    """Fits within the bounds. `others` holds the constants of the kinds fitted before this one."""
+    problem = _Problem(kind, others)
+    benchmarks = sorted(set(problem.benchmarks.tolist()))
+    used = np.array([problem.benchmarks != left_out for left_out in ("", *benchmarks)])
+    point = np.zeros(len(problem.entries))
+    for _ in range(LAYOUT_SEARCHES - 1):
+        (point,) = problem.solve(problem.model(point), used[:1])
+    on_all, *without = map(problem.values_at, problem.solve(problem.model(point), used))
+    return Fit(on_all, dict(zip(benchmarks, without, strict=True)))
+
+
+def supporting_sources(kind: str, constants: Constants) -> dict[str, list[str]]:
+    """For each of the kind's constants, the benchmarks that say at least as much about it as its prior does.
+
+    What a benchmark says is its Fisher information, with each reading weighted as it is in the fit.
+    """
+    problem = _Problem(kind, constants)
+    point = (np.array([constants[name] for name in problem.entries]) - problem.prior) / problem.widths
+    (residuals,), (jacobian,) = problem.model(point)(point[np.newaxis])
+    information = (problem.weights / (1 + residuals**2))[:, np.newaxis] * jacobian**2
+    by_benchmark = {
+        name: information[problem.benchmarks == name].sum(axis=0) for name in sorted(set(problem.benchmarks.tolist()))
+    }
+    return {
+        name: [benchmark for benchmark, says in by_benchmark.items() if says[column] >= 1]
+        for column, name in enumerate(problem.entries)
+    }
 
 
 @cache
 def constants_without(table: str, source: str) -> Constants:
     """The shipped constants, with this table's as the last `fit` found them without this source."""
-    return {**builtin_constants(), **json.loads(UNSEEN_FILE.read_text(encoding="utf-8"))[table][source]}
+    without = json.loads(UNSEEN_FILE.read_text(encoding="utf-8"))[TABLES[table].kind]
+    return {**builtin_constants(), **without[benchmark_of(source)]}

@@ -6,12 +6,18 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from costmodel.core.constants import DATA
 
 FOLDER = DATA / "measurements"
 Row = dict[str, Any]
+
+SAME_RUNS = {"ultrascale-oom": "ultrascale"}
+"""Sources that are parts of one benchmark, and so are left out of a fit together."""
+NOT_TUNED = ("ultrascale", "ultrascale-oom", "simumax-b200", "zero-bubble", "llmq")
+"""Samples of layouts, whose best is no tuned run, and CUDA written by hand, which is no stack that a spec can name."""
+SEARCHED_SINCE = 2024
 
 
 @dataclass(frozen=True)
@@ -25,6 +31,8 @@ class Run:
     """By the name of the result's field."""
     worked: bool = True
     """False for a run that went out of memory."""
+    allocated_only: bool = False
+    """Whether its memory is what PyTorch had allocated, not the whole device's."""
 
 
 @cache
@@ -73,29 +81,70 @@ def _inference_spec(row: Row) -> Row:
     }
 
 
-# For each table, how a row becomes a spec, and the column that holds each measured field. In the order of fitting.
-TABLES: dict[str, tuple[Callable[[Row], Row], dict[str, str]]] = {
-    "matmul": (lambda row: _pick(row, "precision m n k"), {"time_us": "time_us"}),
-    "collective": (lambda row: _pick(row, "collective gpus message_bytes"), {"time_us": "time_us"}),
-    "training": (_training_spec, {"tokens_per_s_per_gpu": "tokens_per_s_per_gpu", "memory_gib": "peak_memory_gib"}),
-    "inference": (_inference_spec, {name: name for name in ("output_tokens_per_s", "tpot_ms", "ttft_ms")}),
+def _searched_spec(row: Row) -> Row:
+    return _training_spec(row) | {"layout": None}
+
+
+def _fastest_of_each_job(rows: list[Row]) -> list[Row]:
+    """What a searched plan is held against: the best layout that was measured for a job, in recent software."""
+    tuned = [row for row in rows if row["outcome"] == "ok" and row["source"] not in NOT_TUNED]
+    recent = [row for row in tuned if int(row["year"]) >= SEARCHED_SINCE]
+    recent.sort(key=lambda row: float(row["tokens_per_s_per_gpu"]))
+    job = "source year model accelerator gpus precision seq_len global_batch"
+    return list({tuple(_pick(row, job).values()): row for row in recent}.values())
+
+
+class Table(NamedTuple):
+    kind: str
+    """Of its specs. It also names the constants that are fitted to the table."""
+    file: str
+    spec_of: Callable[[Row], Row]
+    columns: dict[str, str]
+    """The column that holds each measured field."""
+    pick: Callable[[list[Row]], list[Row]] = list
+
+
+_TIME = {"time_us": "time_us"}
+_SPEED = {"tokens_per_s_per_gpu": "tokens_per_s_per_gpu"}
+_SPEED_AND_MEMORY = _SPEED | {"memory_gib": "peak_memory_gib"}
+_SERVING = {name: name for name in ("output_tokens_per_s", "tpot_ms", "ttft_ms")}
+TABLES = {
+    "matmul": Table("matmul", "matmul_runs", lambda row: _pick(row, "precision m n k"), _TIME),
+    "collective": Table(
+        "collective", "collective_runs", lambda row: _pick(row, "collective gpus message_bytes"), _TIME
+    ),
+    "training": Table("training", "training_runs", _training_spec, _SPEED_AND_MEMORY),
+    "searched": Table("training", "training_runs", _searched_spec, _SPEED, _fastest_of_each_job),
+    "finetune": Table("training", "finetune_runs", _training_spec, _SPEED_AND_MEMORY),
+    "inference": Table("inference", "inference_runs", _inference_spec, _SERVING),
 }
+FITTED_KINDS = tuple(dict.fromkeys(table.kind for table in TABLES.values()))
+"""In the order of fitting."""
+
+
+def tables_of(kind: str) -> list[str]:
+    return [name for name, table in TABLES.items() if table.kind == kind]
 
 
 @cache
-def runs(table: str) -> list[Run]:
-    spec_of, columns = TABLES[table]
+def runs(name: str) -> list[Run]:
+    table = TABLES[name]
     return [
         Run(
             id=row["id"],
             source=row["source"],
-            spec={"kind": table, "hardware": _pick(row, "accelerator gpus_per_node node_network_gbit_per_gpu")}
-            | spec_of(row),
-            measured={field: float(row[column]) for field, column in columns.items() if row[column]},
+            spec={"kind": table.kind, "hardware": _pick(row, "accelerator gpus_per_node node_network_gbit_per_gpu")}
+            | table.spec_of(row),
+            measured={field: float(row[column]) for field, column in table.columns.items() if row[column]},
             worked=row.get("outcome", "ok") == "ok",
+            allocated_only=row.get("memory_reading") == "allocated",
         )
-        for row in read_rows(f"{table}_runs")
+        for row in table.pick(read_rows(table.file))
     ]
+
+
+def benchmark_of(source: str) -> str:
+    return SAME_RUNS.get(source, source)
 
 
 def source_weights(sources: Sequence[Hashable]) -> list[float]:

@@ -1,7 +1,7 @@
 """Compares the cost model's predictions with published measurements, and sets the widths of the 80% ranges."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
@@ -9,17 +9,18 @@ from typing import Any
 import numpy as np
 
 from costmodel.calibration.least_squares import Matrix
-from costmodel.calibration.measurements import Row, Run, model_shapes, read_rows, runs, source_weights
-from costmodel.calibration.predictors import predictor
+from costmodel.calibration.measurements import TABLES, Run, runs, source_weights
 from costmodel.catalog.builtin import builtin_catalog
 from costmodel.core.constants import Constants
-from costmodel.kinds import estimate, prepare
-from costmodel.kinds.training import WIDTH_SCALE
+from costmodel.kinds import prepare
 
 FIGURES = {
     "matmul": ("matmul", "time_us"),
     "collective": ("collective", "time_us"),
     "training": ("training", "tokens_per_s_per_gpu"),
+    "searched": ("searched", "tokens_per_s_per_gpu"),
+    "finetune": ("finetune", "tokens_per_s_per_gpu"),
+    "finetune_memory": ("finetune", "memory_gib"),
     "training_memory": ("training", "memory_gib"),
     "inference": ("inference", "output_tokens_per_s"),
     "inference_tpot": ("inference", "tpot_ms"),
@@ -30,11 +31,8 @@ TAIL = 0.1
 """The share of runs that lie beyond each end of a range."""
 MIN_LAYOUTS = 4
 """A job counts toward `layout_regret` if it ran under at least this many."""
-
-# Assumed for a whole training run whose source does not say.
-DEFAULT_GPUS = 2048
-DEFAULT_SEQ_LEN = 2048
-SOFTWARE_YEAR = {"a100-sxm-40gb": 2023, "a100-sxm-80gb": 2023, "h100-sxm": 2024}
+TRAFFIC_WEIGHTS = range(7)
+"""The values tried for how fast a training range grows with traffic's share of the step."""
 
 
 @dataclass(frozen=True)
@@ -44,9 +42,14 @@ class Prediction:
     run: Run
     result: dict[str, Any]
 
+    def predicted(self, field: str) -> float:
+        """As the run's own reading would have seen it."""
+        unseen = field == "memory_gib" and self.run.allocated_only
+        return float(self.result[field] - (self.result["memory_breakdown_gib"]["runtime"] if unseen else 0))
+
     def error(self, field: str) -> float:
         """The signed relative error, predicted / measured - 1."""
-        return float(self.result[field] / self.run.measured[field] - 1)
+        return self.predicted(field) / self.run.measured[field] - 1
 
 
 @dataclass(frozen=True)
@@ -111,46 +114,36 @@ def layout_regret(everything: list[Prediction]) -> float:
     return fmean(losses)
 
 
-@dataclass(frozen=True)
-class Total:
-    """The GPU-hours of a published training run from start to end. No constant is fitted to these."""
-
-    id: str
-    reported_gpu_hours: float
-    planned_gpu_hours: float
+def _traffic_share(prediction: Prediction) -> float:
+    days = prediction.result["days_breakdown"]
+    traffic_days = sum(part for name, part in days.items() if name.endswith("_traffic"))
+    return float(traffic_days / (prediction.result["days"] - days["failures"]))
 
 
-def _whole_run_spec(row: Row) -> Row:
-    return {
-        "kind": "training",
-        "model": {"hf_config": model_shapes()[row["model"]]},
-        "hardware": row["accelerator"],
-        "tokens": row["tokens"],
-        "gpus": row["gpus"] or DEFAULT_GPUS,
-        "seq_len": row["seq_len"] or DEFAULT_SEQ_LEN,
-        "stack": {"year": SOFTWARE_YEAR[row["accelerator"]]},
-    }
+def _interval_score(misses: Matrix, scales: Matrix, among: list[Prediction]) -> float:
+    """The ranges' mean width, plus a penalty for how far runs lie outside (Gneiting and Raftery, 2007)."""
+    low, high = (weighted_quantile(misses / scales, share, among) * scales for share in (TAIL, 1 - TAIL))
+    outside = np.maximum(low - misses, 0) + np.maximum(misses - high, 0)
+    return float(np.average(high - low + outside / TAIL, weights=source_weights([a.run.source for a in among])))
 
 
-def totals() -> list[Total]:
-    rows = read_rows("training_totals")
-    return [Total(row["id"], float(row["gpu_hours"]), estimate(_whole_run_spec(row))["gpu_hours"]) for row in rows]
-
-
-def width_scales(figure: str, among: list[Prediction], constants: Constants) -> Matrix:
-    """How much wider than the narrowest each run's range is. Only training throughput's varies, with its traffic."""
-    if figure != "training":
-        return np.ones(len(among))
-    return np.concatenate([np.ravel(predictor(a.run, constants)(constants)[WIDTH_SCALE]) for a in among])
-
-
-def summarise_errors(field: str, among: list[Prediction], scales: Matrix) -> dict[str, Any]:
-    """One figure's entry in `errors.json`, from its runs as predicted by the fits that left their sources out.
+def summarise_errors(figure: str, left_out: Mapping[str, list[Prediction]]) -> dict[str, Any]:
+    """One figure's entry in `errors.json`, from each table's runs as predicted by the fits that left their sources out.
 
     A range's widths are the 10th and 90th percentiles of log(measured / predicted) / scale, as in normalised conformal
     prediction (Papadopoulos, Gammerman and Vovk, 2008).
     """
-    residuals = np.array([-np.log1p(prediction.error(field)) for prediction in among]) / scales
+    table, field = FIGURES[figure]
+    among = measuring(field, left_out[table])
+    # Searched plans and fine-tunes are priced by the model that the training runs test.
+    covered = among + (measuring(field, left_out["training"]) if TABLES[table].kind == "training" else [])
+    misses = np.array([-np.log1p(prediction.error(field)) for prediction in among])
+    scales, scaling = np.ones(len(among)), {}
+    if field == "tokens_per_s_per_gpu":
+        shares = np.array([_traffic_share(prediction) for prediction in among])
+        weight = min(TRAFFIC_WEIGHTS, key=lambda weight: _interval_score(misses, 1 + weight * shares, among))
+        scales, scaling = 1 + weight * shares, {"traffic_weight": weight}
+    residuals = misses / scales
     sources = np.array([prediction.run.source for prediction in among])
 
     def widths(rows: Matrix) -> tuple[float, float]:
@@ -167,8 +160,11 @@ def summarise_errors(field: str, among: list[Prediction], scales: Matrix) -> dic
     return {
         "below": round(below, 4),
         "above": round(above, 4),
-        "families": sorted({accelerators[prediction.result["hardware"]["accelerator"]].family for prediction in among}),
-        "most_gpus": max(prediction.result["gpus"] for prediction in among),
+        **scaling,
+        "families": sorted(
+            {accelerators[prediction.result["hardware"]["accelerator"]].family for prediction in covered}
+        ),
+        "most_gpus": max(prediction.result["gpus"] for prediction in covered),
         "left_out": {
             "median": round(overall.median, 4),
             "p90": round(overall.p90, 4),

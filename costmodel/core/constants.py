@@ -1,13 +1,14 @@
 """The fitted constants, and how a cluster's calibration corrects them.
 
-Every fitted number lives in `data/constants.json`, with its meaning, its physical bounds and its `corrected_by`.
+Every fitted number lives in `data/constants.json`, with its meaning, its physical bounds, the sources that support it
+and its `corrected_by`.
 """
 
 import json
 from collections.abc import Callable, Mapping
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -20,6 +21,9 @@ UNSEEN_FILE = DATA / "constants_without_source.json"
 
 Constants: TypeAlias = Mapping[str, Array]
 """Values by name. A fit passes columns of values, and so prices many settings in one pass."""
+
+PRIOR_WIDTH = 0.25 / np.sqrt(np.log(2))
+"""As a share of a constant's span. A quarter of the span from the prior costs a fit as much as a usual residual."""
 
 MATMUL_RATE = "matmul_rate"
 """The one constant that only a calibration sets: the cluster's matmul rate over the built-in one."""
@@ -53,6 +57,26 @@ def _entries() -> dict[str, Any]:
 @cache
 def builtin_constants() -> Constants:
     return {name: entry["value"] for name, entry in _entries().items()}
+
+
+class ThinConstant(NamedTuple):
+    name: str
+    meaning: str
+    sources: list[str]
+    uncertainty: float
+    """One prior width, toward the further bound."""
+
+
+@cache
+def thinly_supported(table: str) -> list[ThinConstant]:
+    """The table's constants that at most one source supports."""
+    found = []
+    for name, entry in read_constants_file()[table].items():
+        low, high = entry["low"], entry["high"]
+        if len(entry["sources"]) <= 1:
+            uncertainty = np.copysign(PRIOR_WIDTH * (high - low), (low + high) / 2 - entry["value"])
+            found.append(ThinConstant(name, entry["meaning"], entry["sources"], float(uncertainty)))
+    return found
 
 
 def by_vintage(constants: Constants, name: str, maturity: float) -> Array:

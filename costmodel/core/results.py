@@ -58,13 +58,14 @@ def measured_errors() -> Mapping[str, Any]:
 
 
 def range_factors(
-    figure: str, *, family: str, gpus: int = 1, width_scale: float = 1.0, unmeasured: tuple[str, ...] = ()
+    figure: str, *, family: str, gpus: int = 1, traffic_share: float = 0.0, unmeasured: tuple[str, ...] = ()
 ) -> RangeFactors:
     """The 80% range of one figure in `errors.json`, widened in quadrature for whatever no measurement covers.
 
-    `width_scale` is above 1 for a prediction that leans on the model's less certain terms.
+    Kernels are predicted better than traffic, so a training range grows with traffic's share of the step.
     """
     errors = measured_errors()[figure]
+    width_scale = 1 + errors.get("traffic_weight", 0) * traffic_share
     widenings = dict.fromkeys(unmeasured, UNMEASURED_FEATURE)
     if family not in errors["families"]:
         widenings["this family of hardware"] = UNMEASURED_HARDWARE

@@ -1,6 +1,7 @@
 """`kind: training`: a run that holds its GPUs until its tokens are done."""
 
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 
@@ -17,9 +18,11 @@ from costmodel.training.sizing import check_training, days_by_nodes
 from costmodel.training.spec import TrainingSpec
 from costmodel.training.step import training_step
 
-WIDTH_SCALE = "width_scale"
-OVERFLOW = "overflow"
-"""Predicted memory over the device's, at least 1. A run that worked is a measurement that this was 1."""
+ALLOCATED_GIB = "allocated_gib"
+"""Memory without the runtime's part, which a reading of PyTorch's allocator does not see."""
+OVERFLOW, UNDERFLOW = "overflow", "underflow"
+"""Predicted memory over the device's: at least 1, and at most 1. A run that worked is a measurement that the first was
+1, and a run that ran out of memory that the second was."""
 
 
 def _prepare(spec: TrainingSpec, catalog: Catalog, constants: Constants) -> Prepared:
@@ -46,14 +49,17 @@ def _predictor(spec: TrainingSpec, catalog: Catalog, constants: Constants) -> Pr
 
     def predict(trial: Constants) -> dict[str, Array]:
         step = training_step(replace(workload, constants=trial), layout)
+        fullness = step.memory_bytes / workload.device.memory_bytes
+        allocated = (memory.total_bytes - memory.parts["runtime"] for memory in step.memories)
         return {
             "tokens_per_s_per_gpu": workload.tokens_per_step / step.time_s / gpus,
             "memory_gib": step.memory_bytes / GIB,
-            WIDTH_SCALE: step.width_scale,
-            OVERFLOW: np.maximum(step.memory_bytes / workload.device.memory_bytes, 1),
+            ALLOCATED_GIB: reduce(np.maximum, allocated) / GIB,
+            OVERFLOW: np.maximum(fullness, 1),
+            UNDERFLOW: np.minimum(fullness, 1),
         }
 
-    return Predictor(predict, job.features(workload, gpus, scalar(predict(constants)[WIDTH_SCALE])))
+    return Predictor(predict, job.features(workload, gpus, scalar(training_step(workload, layout).traffic_share)))
 
 
 TRADEOFF = Tradeoff(

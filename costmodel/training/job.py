@@ -86,8 +86,9 @@ class TrainingJob(Job):
         }
         return super().traits | own
 
-    def features(self, workload: Workload, gpus: int, width_scale: float) -> JobFeatures:
-        """Stored calibrations hold these under the same keys."""
-        sizes = {"params_active": self.model.params_active, "seq_len": workload.seq_len, "exposure": width_scale}
+    def features(self, workload: Workload, gpus: int, traffic_share: float) -> JobFeatures:
+        """Stored calibrations hold these under the same keys, and with `exposure` on this scale."""
+        exposure = 1 + 3 * traffic_share
+        sizes = {"params_active": self.model.params_active, "seq_len": workload.seq_len, "exposure": exposure}
         sizes |= {"gpus": gpus, "tokens_per_gpu": workload.tokens_per_step / gpus}
         return JobFeatures(traits=self.traits, sizes=sizes)

@@ -67,7 +67,7 @@ def weight_bytes(workload: Workload, cost: Cost) -> Array:
 
 
 def interleaving_group(workload: Workload, layouts: Layouts) -> Array:
-    """Micro-batches that go through a chunk together: `pp`, or a slightly larger number where only that divides them."""
+    """Micro-batches that go through a chunk together: `pp`, or a few more where only that divides them."""
     count, power_of_two = micro_batches(workload, layouts), 2 ** np.ceil(np.log2(layouts.pp))
     group = np.where(count % power_of_two == 0, power_of_two, layouts.pp)
     most_groups = np.floor(count / layouts.pp)
@@ -128,7 +128,7 @@ def _selective(
     whole_bytes, selective_bytes, checkpointed_bytes = sizes
     if workload.stack.runtime == "eager":
         return whole_bytes, EVERY_SECOND_BLOCK
-    # Megatron cannot mix its two kinds. Where rebuilding the cheap operators is not enough, it takes whole blocks alone.
+    # Megatron cannot mix its two kinds. Where the cheap operators are not enough, it takes whole blocks alone.
     kept_bytes = np.where(
         (selective_bytes > room_bytes) & (workload.stack.runtime == "fused"), whole_bytes, selective_bytes
     )
@@ -183,9 +183,10 @@ def _state_bytes(
     recipe, blocks, ends, stage_3 = workload.recipe, stage.blocks, stage.embedding_and_head, layouts.zero_stage == 3
     dense_frozen_bytes = blocks.dense_frozen_bytes + ends.dense_frozen_bytes
     only_masters = stage_3 & (recipe.defaults.casts_master_weights and recipe.master_bytes > 0)
-    # Transformer Engine keeps each matrix in the narrow format as well, by rows and by columns.
-    caches_casts = recipe.stack == "megatron" and is_low_precision(recipe.precision)
-    weight_size = recipe.value_bytes + caches_casts * ~stage_3 * 2 * BYTES_PER_VALUE[recipe.precision]
+    # Transformer Engine keeps each matrix in the narrow format, by rows and by columns, and may keep nothing else.
+    keeps_both = ~stage_3 & ((layouts.zero_stage == 0) | (not recipe.can_gather_narrow_weights))
+    is_narrow = recipe.stack == "megatron" and is_low_precision(recipe.precision)
+    weight_size = recipe.value_bytes + is_narrow * keeps_both * 2 * BYTES_PER_VALUE[recipe.precision]
     held = {
         "weights": owned_params(workload, layouts, stage, 3) * np.where(only_masters, 0, weight_size)
         + sharded(workload, layouts, dense_frozen_bytes, blocks.routed_frozen_bytes, 3),

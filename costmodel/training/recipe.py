@@ -3,7 +3,7 @@
 A stack's name and year choose the recipe's defaults, and say what the search may ask of it.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, get_args
 
 from typing_extensions import TypedDict
@@ -123,6 +123,9 @@ class Recipe:
         # Megatron's recipes for 8 and 4 bits add up their gradients in 16.
         if not master_weights or spec.precision == "fp16" or (name == "megatron" and is_low_precision(spec.precision)):
             gradients = "bf16"
+        if spec.stack.name == "other":  # whoever names no stack is taken to have tuned it
+            defaults = replace(defaults, flash_attention_from=StackDefaults.flash_attention_from)
+            defaults = replace(defaults, compiled_from=OLDEST_YEAR) if name == "fsdp" else defaults
         compiled = _given_or(given.compiled, default=year >= defaults.compiled_from)
         # torchtitan compiles its loss, but over whole logits.
         is_torchtitan = name == "fsdp" and compiled and master_weights and not spec.is_fine_tune
@@ -172,8 +175,13 @@ class Recipe:
 
     @property
     def update_bytes(self) -> float:
-        """The update's memory traffic for one weight: it reads the gradient and the states, and writes all it changes."""
+        """The update's memory traffic for one weight: reading its gradient and states, and writing what changes."""
         return self.gradient_bytes + 2 * (self.master_bytes + self.moment_bytes) + self.value_bytes
+
+    @property
+    def can_gather_narrow_weights(self) -> bool:
+        """Whether Megatron's distributed optimizer can hold and gather the weights in fp8 alone."""
+        return self.precision == "fp8" and self.optimizer == "adamw" and not self.offload
 
     @property
     def fields(self) -> RecipeFields:

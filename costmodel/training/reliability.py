@@ -7,7 +7,7 @@ import numpy as np
 
 from costmodel.core.units import DAY_S, Array
 from costmodel.models.work import UNSPLIT
-from costmodel.training.layer_costs import adapter_params
+from costmodel.training.adapters import adapter_params
 from costmodel.training.workload import TrainingRun, Workload
 
 CHECKPOINT_BYTES_PER_S_PER_GPU = 2.3e12 / 40 / 384  # BLOOM wrote 2.3 TB from 384 GPUs in 40 s

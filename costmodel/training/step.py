@@ -23,7 +23,6 @@ from costmodel.training.offload import host_bytes, offload_s
 from costmodel.training.pipeline import LayerCosts, Pipeline, Stage, pipeline
 from costmodel.training.workload import Workload
 
-WIDTH_OF_TRAFFIC = 3.0
 MUON_FLOPS_PER_PARAM_AND_ROW = 5 * 6
 """Five Newton-Schulz steps, each three matmuls of at most 2 × rows FLOPs a parameter, for a matrix's shorter side."""
 
@@ -47,10 +46,8 @@ class Step:
         return _largest([memory.total_bytes for memory in self.memories])
 
     @property
-    def width_scale(self) -> Array:
-        """For its 80% range. Kernels are predicted better than traffic, so the range grows with traffic's share."""
-        traffic_s = sum(part_s for name, part_s in self.time_parts_s.items() if name.endswith("_traffic"))
-        return 1 + WIDTH_OF_TRAFFIC * traffic_s / self.time_s
+    def traffic_share(self) -> Array:
+        return sum(part_s for name, part_s in self.time_parts_s.items() if name.endswith("_traffic")) / self.time_s
 
 
 class DataTraffic(NamedTuple):
@@ -72,7 +69,7 @@ def overlaps_experts(workload: Workload, layouts: Layouts, recompute_fraction: A
     That takes an interleaved pipeline or none, and no recomputation of whole blocks.
     """
     scheduled = ((layouts.vpp > 1) | (layouts.pp == 1)) & (recompute_fraction == 0)
-    return scheduled | (workload.stack.runtime == "xla")
+    return np.logical_or(scheduled, workload.stack.runtime == "xla")
 
 
 def _micro_batch_parts_s(

@@ -1,0 +1,139 @@
+"""What a training result says in words: the defaults that it filled in, and where it may mislead."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from costmodel.core.constants import thinly_supported
+from costmodel.core.results import measured_errors
+from costmodel.core.units import GIB, scalar
+from costmodel.training.job import TrainingJob
+from costmodel.training.memory import USABLE_SHARE
+from costmodel.training.ranges import whole_run_ratio
+from costmodel.training.recipe import Recipe
+from costmodel.training.reliability import Interruptions
+from costmodel.training.runnable import layout_warnings
+from costmodel.training.search import PricedLayouts
+from costmodel.training.spec import TrainingLayout
+from costmodel.training.step import Step, training_step
+from costmodel.training.workload import LENGTH_SPREAD, TrainingRun, Workload
+
+LEANING_SHARE = 0.05
+"""A plan leans on a constant if its time or memory moves by this much within the constant's uncertainty."""
+
+_OPTIMIZERS = {"adamw": "AdamW", "adamw_8bit": "8-bit AdamW", "muon": "Muon"}
+_TARGETS = {
+    "all": "every linear layer but routers and the head",
+    "attention": "attention's linear layers",
+    "qv": "attention's query and value projections",
+}
+
+
+def warnings(run: TrainingRun, chosen: PricedLayouts, step: Step) -> list[str]:
+    workload, device = run.workload, run.workload.device
+    sentences = [
+        (
+            USABLE_SHARE < chosen.memory_bytes[0] / device.memory_bytes <= 1,
+            f"Less than {1 - USABLE_SHARE:.0%} of memory is free, so this may still run out.",
+        ),
+        (run.steps < 1, "The run is shorter than one step. Give more tokens, or a smaller global_batch."),
+        (
+            scalar(step.host_bytes) and workload.nodes.host_memory_gib is None,
+            f"Offloading needs {scalar(step.host_bytes) / GIB:,.1f} GiB of each host's memory. Give "
+            "hardware.host_memory_gib to have that checked.",
+        ),
+    ]
+    return [
+        *workload.model.context_warnings(workload.seq_len),
+        *device.format_warnings(workload.recipe.precision),
+        *layout_warnings(workload, chosen),
+        *(sentence for applies, sentence in sentences if applies),
+        *_thin_evidence(workload, chosen, step),
+    ]
+
+
+def _thin_evidence(workload: Workload, chosen: PricedLayouts, step: Step) -> list[str]:
+    """Moves each constant that at most one source supports, all in one pass, and names those that matter here."""
+    thin = thinly_supported("training")
+    nudges = np.eye(len(thin))[..., np.newaxis]
+    moved = {one.name: workload.constants[one.name] + one.uncertainty * nudges[row] for row, one in enumerate(thin)}
+    trial = training_step(replace(workload, constants={**workload.constants, **moved}), chosen)
+    shifts = np.maximum(np.abs(trial.time_s / step.time_s - 1), np.abs(trial.memory_bytes / step.memory_bytes - 1))
+    return [
+        f"The plan leans on a figure that {f'only one source ({one.sources[0]})' if one.sources else 'no source'} "
+        f"has measured: {one.meaning[0].lower()}{one.meaning[1:]}"
+        for one, shift in zip(thin, np.broadcast_to(shifts, (len(thin), 1)), strict=True)
+        if shift >= LEANING_SHARE
+    ]
+
+
+def assumptions(job: TrainingJob, workload: Workload, stops: Interruptions, gpu_hours: float) -> list[str]:
+    spec, recipe, given = job.spec, workload.recipe, job.spec.reliability
+    searched = [name for name in TrainingLayout.model_fields if name not in spec.layout.model_fields_set]
+    searched = [name for name in searched if name != "zero_group" or spec.layout.zero_stage in (None, 3)]
+    published = measured_errors()["whole_run"]
+    sentences = [
+        (spec.seq_len is None, f"Sequences are {'' if workload.packed else 'at most '}{job.seq_len:,} tokens long."),
+        (spec.dataset and workload.packed, "The examples are packed into sequences, with no padding."),
+        (
+            not workload.packed,
+            "Each example is a sequence, padded to its micro-batch's longest. Lengths have a standard deviation of "
+            f"{LENGTH_SPREAD:.0%} of their mean, and memory is for the longest that may come.",
+        ),
+        (
+            workload.packed and workload.document_tokens,
+            f"Attention stops at the ends of documents, each of {workload.document_tokens or 0:,.0f} tokens.",
+        ),
+        (
+            spec.global_batch is None,
+            f"A step takes {workload.global_batch:,} sequences, or {workload.tokens_per_step:,.0f} tokens.",
+        ),
+        ("precision" not in spec.model_fields_set, "The maths is in bf16."),
+        (True, _recipe_in_words(recipe)),
+        (
+            len(spec.stack.model_fields_set) < 3 or spec.stack.name == "other",
+            f"The software is {recipe.stack} of {recipe.year}, {'with' if recipe.flash_attention else 'without'} "
+            f"flash attention{', as is usual for such a job' * (spec.stack.name == 'other')}.",
+        ),
+        (
+            recipe.offload and workload.nodes.host_link_gb_s is None,
+            f"Each GPU has a link of {workload.nodes.host_link_bytes_per_s / 1e9:g} GB/s to its host.",
+        ),
+        (
+            True,
+            f"The steady figures are for a tuned layout. The whole run is {whole_run_ratio():.2f} times as long, as "
+            f"{published['runs']} published runs were, with their downtime, ramp-up, evaluation and less tuned "
+            "software. Trials and ablations come on top.",
+        ),
+        (
+            gpu_hours < published["least_gpu_hours"] / 10,
+            "Those were all far larger pre-training runs, so for this one the ratio is only a rough guide.",
+        ),
+        (job.model.experts, "Tokens spread evenly over the experts. Real routing runs 8 to 20% slower."),
+        (
+            searched,
+            f"The search chose {', '.join(searched)}, keeping {1 - USABLE_SHARE:.0%} of memory free where it could.",
+        ),
+        (
+            not {"failures_per_gpu_day", "restart_s"} <= given.model_fields_set,
+            f"The run stops {given.failures_per_gpu_day:g} times a GPU-day, and a restart takes {given.restart_s:g} s.",
+        ),
+        (
+            not {"checkpoint_s", "checkpoint_interval_s"} <= given.model_fields_set,
+            f"A checkpoint takes {stops.checkpoint_s:,.0f} s, every {stops.interval_s / 60:,.0f} minutes.",
+        ),
+        (
+            given.spare_nodes is None,
+            f"Spares cover nodes that are away {given.repair_days:g} days for repair. Their cost is shown apart.",
+        ),
+        ("assumed_mfu" not in spec.model_fields_set, f"The napkin estimate takes {spec.assumed_mfu:.0%} MFU."),
+    ]
+    return job.assumptions(sentences)
+
+
+def _recipe_in_words(recipe: Recipe) -> str:
+    trained = "Every weight is trained"
+    if recipe.lora_rank:
+        trained = f"Adapters of rank {recipe.lora_rank} are trained on {_TARGETS[recipe.lora_targets]}"
+    masters = "fp32 master weights" if recipe.master_bytes else "no master weights"
+    return f"{trained}, with {_OPTIMIZERS[recipe.optimizer]}, {masters} and {recipe.gradient_precision} gradients."
