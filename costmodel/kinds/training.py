@@ -1,6 +1,7 @@
 """`kind: training`: a run that holds its GPUs until its tokens are done."""
 
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 
@@ -12,14 +13,16 @@ from costmodel.kinds.ranking import prepare_with_ranking
 from costmodel.training.job import TrainingJob
 from costmodel.training.plan import plan_training
 from costmodel.training.result import TrainingResult
-from costmodel.training.search import best_layouts, scaling_curve
-from costmodel.training.sizing import check_training
+from costmodel.training.search import best_layouts
+from costmodel.training.sizing import check_training, days_by_nodes
 from costmodel.training.spec import TrainingSpec
 from costmodel.training.step import training_step
 
-WIDTH_SCALE = "width_scale"
-OVERFLOW = "overflow"
-"""Predicted memory over the device's, at least 1. A run that worked is a measurement that this was 1."""
+ALLOCATED_GIB = "allocated_gib"
+"""Memory without the runtime's part, which a reading of PyTorch's allocator does not see."""
+OVERFLOW, UNDERFLOW = "overflow", "underflow"
+"""Predicted memory over the device's: at least 1, and at most 1. A run that worked is a measurement that the first was
+1, and a run that ran out of memory that the second was."""
 
 
 def _prepare(spec: TrainingSpec, catalog: Catalog, constants: Constants) -> Prepared:
@@ -28,16 +31,16 @@ def _prepare(spec: TrainingSpec, catalog: Catalog, constants: Constants) -> Prep
 
 
 def _on_gpus(spec: SpecKeys, planned: Figures, gpus: int) -> SpecKeys:
-    """On the plan's own number of GPUs it keeps the plan's batch, which a search may have chosen."""
-    return spec | {"gpus": gpus} | ({"global_batch": planned["global_batch"]} if gpus == planned["gpus"] else {})
+    """A plan of the first release, which has no `recipe`, keeps its batch on its own GPUs. Later ones get it again."""
+    keeps_batch = gpus == planned["gpus"] and "recipe" not in planned
+    return spec | {"gpus": gpus} | ({"global_batch": planned["global_batch"]} if keeps_batch else {})
 
 
 def _days_by_gpus(spec: SpecKeys, catalog: Catalog, most_gpus: int) -> dict[int, float]:
     unpinned = {name: value for name, value in spec.items() if name != "layout"}
     job = TrainingJob.of(TrainingSpec.parse(unpinned | {"gpus": 1}), catalog)
     job.run.workload.device.compute_format(job.spec.precision)
-    curve = scaling_curve(job.run, most_gpus)
-    return {int(gpus): float(days) for gpus, days in zip(curve.gpus, curve.days, strict=True)}
+    return days_by_nodes(job, most_gpus)
 
 
 def _predictor(spec: TrainingSpec, catalog: Catalog, constants: Constants) -> Predictor:
@@ -46,14 +49,17 @@ def _predictor(spec: TrainingSpec, catalog: Catalog, constants: Constants) -> Pr
 
     def predict(trial: Constants) -> dict[str, Array]:
         step = training_step(replace(workload, constants=trial), layout)
+        fullness = step.memory_bytes / workload.device.memory_bytes
+        allocated = (memory.total_bytes - memory.parts["runtime"] for memory in step.memories)
         return {
             "tokens_per_s_per_gpu": workload.tokens_per_step / step.time_s / gpus,
             "memory_gib": step.memory_bytes / GIB,
-            WIDTH_SCALE: step.width_scale,
-            OVERFLOW: np.maximum(step.memory_bytes / workload.device.memory_bytes, 1),
+            ALLOCATED_GIB: reduce(np.maximum, allocated) / GIB,
+            OVERFLOW: np.maximum(fullness, 1),
+            UNDERFLOW: np.minimum(fullness, 1),
         }
 
-    return Predictor(predict, job.features(workload, gpus, scalar(predict(constants)[WIDTH_SCALE])))
+    return Predictor(predict, job.features(workload, gpus, scalar(training_step(workload, layout).traffic_share)))
 
 
 TRADEOFF = Tradeoff(
@@ -72,7 +78,6 @@ KIND = Kind(
         targets=("gpus", "deadline_days", "budget_usd", "compare_hardware"),
         on_gpus=_on_gpus,
         days_by_gpus=_days_by_gpus,
-        uses_any_size=lambda spec: "global_batch" not in spec,
     ),
     predictor=_predictor,
 )

@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from costmodel.core.constants import Constants, by_vintage
+from costmodel.core.constants import Constants
 from costmodel.core.units import MILLI, Array
 from costmodel.hardware.datasheet import Datasheet
 from costmodel.hardware.device import Kernels
@@ -36,8 +36,10 @@ class Stack:
         """From 0 for software of 2023 or before to 1 from 2025 on."""
         return float(np.clip((self.recipe.year - 2023) / (MATURE_YEAR - 2023), 0, 1))
 
-    def _by_vintage(self, name: str) -> Array:
-        return by_vintage(self.constants, name, self.maturity)
+    @property
+    def has_deep_ep(self) -> bool:
+        """With the schedule that overlaps it. DeepSeek-V3 brought both, and of these stacks Megatron has them."""
+        return self.runtime == "fused" and self.recipe.year >= 2024
 
     def kernels(self, sheet: Datasheet) -> Kernels:
         if sheet.family in ("hopper", "blackwell"):
@@ -53,10 +55,7 @@ class Stack:
 
     def passes(self, *, fused: bool) -> Array:
         """The trips through memory that elementwise operators make, over the fewest possible."""
-        if not fused:
-            return self.constants["passes_eager"]
-        maturity = {"fused": self.maturity, "eager": 0, "xla": 1}[self.runtime]
-        return 1 + (1 - maturity) * (self.constants["passes_fused_early"] - 1)
+        return 1.0 if fused else self.constants["passes_eager"]
 
     def overlap_fraction(self, traffic: Traffic) -> Array:
         """How much of one kind of traffic overlaps compute. `zero` is ZeRO's traffic on every micro-batch."""
@@ -72,7 +71,7 @@ class Stack:
         if self.runtime == "eager":
             return 0.0
         if traffic == "expert":
-            return (year >= 2024) * constants["expert_overlap"]
+            return self.has_deep_ep * constants["expert_overlap"]
         return self.maturity * constants["tensor_overlap" if traffic == "tensor" else "overlap"]
 
     def host_s(self, *, experts: bool) -> Array:
@@ -80,8 +79,3 @@ class Stack:
         if self.runtime == "xla":
             return 0.0
         return (self.constants[f"host_ms_{self.runtime}"] + experts * self.constants["host_ms_experts"]) * MILLI
-
-    @property
-    def transient_share(self) -> Array:
-        """Its temporary buffers over PyTorch's. A compiler that sees the whole step needs fewer."""
-        return self.constants["compiled_transient_share"] if self.runtime == "xla" else 1.0
