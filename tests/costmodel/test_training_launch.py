@@ -91,12 +91,14 @@ def test_every_searched_plan_of_a_plain_recipe_has_a_command_of_its_own_stack(pl
 def test_torchrun_starts_the_plans_gpus(plans):
     for _, plan, line in started_by(plans, *set().union(*PROGRAMS.values())):
         nodes = flags_of(line.torchrun[: -1 if line.program.endswith(".py") else -2])
-        if nodes["nproc_per_node"] == "$NODE_GPUS":
+        if not nodes:
+            assert (plan["gpus"], line.environment) == (1, {"CUDA_VISIBLE_DEVICES": "0"})
+        elif nodes["nproc_per_node"] == "$NODE_GPUS":
             assert f"8, and {plan['gpus'] % 8} on the last" in plan["launch"]["note"]
             assert int(nodes["nnodes"]) == plan["gpus"] // 8 + 1
         else:
             assert int(nodes["nnodes"]) * int(nodes["nproc_per_node"]) == plan["gpus"]
-        assert ("master_addr" in nodes) == ("node_rank" in nodes) == (nodes["nnodes"] != "1")
+        assert ("master_addr" in nodes) == ("node_rank" in nodes) == (plan["gpus"] > 8)
 
 
 def test_megatron_keeps_gradients_in_the_priced_precision(megatron):
@@ -112,6 +114,14 @@ def test_megatron_keeps_gradients_in_the_priced_precision(megatron):
 def test_megatron_never_gets_its_delayed_fp8_recipe(megatron):
     for _, _, line in some(case for case in megatron if case[1]["precision"] == "fp8"):
         assert (line.flags["fp8-format"], line.flags["fp8-recipe"]) == ("hybrid", "tensorwise")
+
+
+def test_megatron_holds_fp8_weights_alone_only_where_that_was_priced():
+    layouts = [PLAIN | {"tp": 4, "zero_stage": stage} for stage in (0, 1)]
+    plans = [plan_of(stack="megatron", precision="fp8", layout=layout) for layout in layouts]
+    assert ["--fp8-param-gather" in plan["launch"]["command"] for plan in plans] == [False, True]
+    both, alone = (plan["memory_breakdown_gib"]["weights"] for plan in plans)
+    assert both == pytest.approx(2 * alone)  # bf16 beside fp8 by rows and by columns is 4 bytes, and those alone are 2
 
 
 def test_megatrons_experts_are_grouped_and_dispatched_all_to_all(megatron):
@@ -351,7 +361,7 @@ def test_a_gpu_of_the_users_own_gets_a_command():
         ({"model": "phi-4", "layout": {"tp": 4}}, "Give a tp of 1, 2, 5, 10, 20 or 40."),
         ({"seq_len": 2500, "layout": {"tp": 8, "sequence_parallel": True}}, "Give seq_len 2,496 or 2,504, or tp 4."),
         ({"seq_len": 4098, "layout": {"tp": 1, "cp": 2}}, "Give seq_len 4,096 or 4,100."),
-        ({"global_batch": 12, "layout": PLAIN | {"tp": 2, "pp": 4, "vpp": 2}}, "multiple of 8."),
+        ({"global_batch": 4, "layout": PLAIN | {"tp": 2, "pp": 4, "vpp": 2}}, "multiple of 8."),
         ({"stack": "fsdp", "layout": {"tp": 16, "zero_stage": 3}}, "Give a tp that divides 8."),
         ({"stack": "hf", "layout": {"tp": 2}}, "Give tp, pp, cp and ep of 1"),
     ],

@@ -26,12 +26,16 @@ CHECKERS = {
 }
 
 
-def check(spec, plan, line):
+def check_torchrun(plan, line):
     per_node = plan["hardware"]["gpus_per_node"]
     given = {"$NODE_RANK": "0", "$NODE_GPUS": str(per_node)}
     nodes = get_args_parser().parse_args([given.get(word, word) for word in line.torchrun + line.arguments])
     assert nodes.training_script_args == line.arguments
     assert 0 <= int(nodes.nnodes) * int(nodes.nproc_per_node) - plan["gpus"] < per_node
+
+
+def check(spec, plan, line):
+    check_torchrun(plan, line)
     checker = importlib.import_module(f"tests.launchers.check_{CHECKERS[line.program]}")
     with mock.patch.dict(os.environ, line.environment), contextlib.redirect_stdout(io.StringIO()):
         checker.check(spec, plan, line)

@@ -116,13 +116,13 @@ def catalog_specs():
 class Line:
     environment: dict[str, str]
     torchrun: list[str]
-    """Its own arguments, up to and with the program's name."""
+    """Its own arguments, or Python's, up to and with the program's name."""
     arguments: list[str]
 
     @classmethod
     def of(cls, command):
         words = shlex.split(command)
-        start = words.index("torchrun")
+        start = next(i for i, word in enumerate(words) if word in ("torchrun", "python"))
         end = next(i for i, word in enumerate(words) if word.endswith(".py") or words[i - 1] == "-m")
         return cls(dict(word.split("=") for word in words[:start]), words[start + 1 : end + 1], words[end + 1 :])
 

@@ -98,12 +98,12 @@ class Command:
     notes: list[str]
     environment: dict[str, object] = field(default_factory=dict)
     """None leaves a variable out."""
+    is_distributed: bool = True
 
     def line(self, priced: PricedRun) -> str:
         assignments = [f"{name}={_word(value)}" for name, value in self.environment.items() if value is not None]
-        return " ".join(
-            [*assignments, "torchrun", shell_words(_nodes(priced)[0]), *self.program, shell_words(self.flags)]
-        )
+        starter = f"torchrun {shell_words(_nodes(priced)[0])}" if self.is_distributed else "python"
+        return " ".join([*assignments, starter, *self.program, shell_words(self.flags)])
 
     def note(self, priced: PricedRun) -> str:
         return " ".join([*self.notes, *_nodes(priced)[1]])

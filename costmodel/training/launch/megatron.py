@@ -123,6 +123,7 @@ def _optimizer_flags(priced: PricedRun) -> Flags:
     flags: Flags = {
         "use-distributed-optimizer": stage > 0 or in_8_bits or offloaded,
         "overlap-param-gather": stage > 0,
+        "fp8-param-gather": stage > 0 and recipe.can_gather_narrow_weights,
         "overlap-grad-reduce": True,
         "num-distributed-optimizer-instances": priced.dp_replicate if stage and priced.dp_replicate > 1 else None,
         "optimizer": "muon" if recipe.optimizer == "muon" else None,

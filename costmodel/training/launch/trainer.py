@@ -1,5 +1,7 @@
 """The Hugging Face Trainer's command: TRL's SFT script on DDP or FSDP."""
 
+from dataclasses import replace
+
 from costmodel.training.launch.command import TORCH_DTYPES, Command, Flags, PricedRun, refuse
 from costmodel.training.launch.fsdp import fsdp_lacks
 from costmodel.training.launch.trl import sft_command
@@ -42,4 +44,8 @@ def command(priced: PricedRun) -> Command:
         }
     holds_masters = recipe.master_weights and not recipe.lora_rank
     weights_dtype = "float32" if holds_masters else TORCH_DTYPES[workload.precisions.unquantized]
-    return sft_command(priced, weights_dtype, flags, environment)
+    sft = sft_command(priced, weights_dtype, flags, environment)
+    if priced.gpus == 1 and not is_sharded:
+        # Under torchrun even one rank gets DDP, whose buckets are a second copy of the gradients.
+        return replace(sft, environment={"CUDA_VISIBLE_DEVICES": 0}, is_distributed=False)
+    return sft

@@ -2,7 +2,7 @@
 
 import os
 
-if "LOCAL_RANK" in os.environ:
+if {"LOCAL_RANK", "CUDA_VISIBLE_DEVICES"} & set(os.environ):
     import torch
     import transformers
     from accelerate import DistributedType, PartialState
