@@ -110,8 +110,8 @@ def layers_cost(workload: Workload, layers: tuple[Layer, ...], layouts: Layouts)
     if not any(layer.all_reduces for layer in layers):
         return cost
     # The host launches kernels while the GPU runs earlier ones, so a block takes about the longer of the two.
-    host_s = workload.stack.host_s(experts=any(isinstance(layer, Experts) for layer in layers))
-    host_s = host_s + (relative_launch_cost(layers) - 1) * workload.stack.host_s(experts=False)
+    local_experts = sum(layer.count / work.split.ep for layer in layers if isinstance(layer, Experts))
+    host_s = workload.stack.host_s(relative_launch_cost(layers), local_experts)
     sharpness = workload.constants["roofline_sharpness"]
     return cost._replace(host_s=(cost.total_s**sharpness + host_s**sharpness) ** (1 / sharpness) - cost.total_s)
 

@@ -74,8 +74,12 @@ class Stack:
             return self.has_deep_ep * constants["expert_overlap"]
         return self.maturity * constants["tensor_overlap" if traffic == "tensor" else "overlap"]
 
-    def host_s(self, *, experts: bool) -> Array:
+    def host_s(self, launch_cost: float, local_experts: Array) -> Array:
         """The CPU's time to launch one block's kernels, forward and back. Routing adds round trips to the host."""
         if self.runtime == "xla":
             return 0.0
-        return (self.constants[f"host_ms_{self.runtime}"] + experts * self.constants["host_ms_experts"]) * MILLI
+        constants = self.constants
+        routing_ms = (local_experts > 0) * constants["host_ms_experts"] + local_experts * constants[
+            "host_ms_each_expert"
+        ]
+        return (launch_cost * constants[f"host_ms_{self.runtime}"] + routing_ms) * MILLI
