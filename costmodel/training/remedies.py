@@ -280,7 +280,7 @@ def _without_offload(trials: _Trials, base: Patch) -> list[Offer]:
     """For a job that only its host is too small for."""
     if not (trials.job.recipe.offload and trials.job.hardware.host_memory_gib):
         return []
-    patch = base | {"recipe": trials.given("recipe") | {"offload": []}}
+    patch: Patch = base | {"recipe": trials.given("recipe") | {"offload": []}}
     return trials.first_offer([("without offload", patch, SAME_NUMERICS)])
 
 
