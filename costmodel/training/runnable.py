@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 
 from costmodel.core.table import Column
 from costmodel.core.units import Array
-from costmodel.models.attention import GroupedAttention, SparseAttention
+from costmodel.models.attention import GroupedAttention, LatentAttention, SparseAttention
 from costmodel.models.experts import Experts
 from costmodel.models.layers import Mlp
 from costmodel.models.model import Model
-from costmodel.models.recurrent import GatedDelta, Mamba2
+from costmodel.models.recurrent import GatedDelta, Mamba2, Recurrent
 from costmodel.training.frameworks import Framework, framework_of, torchtitan_flavor
 from costmodel.training.layouts import SELECTIVE, Layouts
 from costmodel.training.memory import interleaving_group, micro_batches
@@ -66,7 +66,7 @@ def broken_rules(workload: Workload, layout: Layouts, framework: Framework | Non
 
 
 def has_windows(workload: Workload) -> bool:
-    """Whether some attention has sinks or a window shorter than the sequence, which a ring of ranks cannot compute."""
+    """Whether some attention has sinks or a window shorter than the sequence, which limits context parallelism."""
     grouped = (layer for layer in workload.model.block_layers if isinstance(layer, GroupedAttention))
     return any(layer.sinks or (layer.window or workload.seq_len) < workload.seq_len for layer in grouped)
 
@@ -208,13 +208,15 @@ def _deepspeed(workload: Workload, layouts: Layouts) -> Iterator[Rule]:
         layouts.tp * layouts.pp * layouts.ep == 1,
         "DeepSpeed under TRL does not split layers. Give tp, pp and ep of 1, and zero_stage 3 to shard the model.",
     )
-    if all(isinstance(layer, GroupedAttention) for layer in model.block_layers if hasattr(layer, "heads")):
+    if not has_windows(workload) and not any(
+        isinstance(layer, LatentAttention | Recurrent) for layer in model.block_layers
+    ):
         yield Rule(
             model.splits_evenly(layouts.cp),
             f"DeepSpeed's Ulysses shares out the heads. Give a cp of {model.even_splits_text}.",
         )
     else:
-        yield Rule(layouts.cp == 1, "DeepSpeed's Ulysses splits only plain attention. Give cp 1.")
+        yield Rule(layouts.cp == 1, "DeepSpeed's Ulysses splits only full attention with KV heads. Give cp 1.")
     yield Rule(
         (stage == 3) | (layouts.zero_group == layouts.dp),
         "DeepSpeed has groups only at stage 3. Give zero_stage 3, or no zero_group.",

@@ -269,6 +269,8 @@ def test_trl_is_given_the_batch_and_a_searched_layout_that_it_can_run(trl):
         assert sequences * plan["data_parallel"] == plan["global_batch"]
         assert (layout["tp"], layout["pp"], layout["ep"]) == (1, 1, 1)
         assert int(line.environment.get("PARALLELISM_CONFIG_SP_SIZE", 1)) == layout["cp"]
+        ulysses_kernel = flags.get("attn_implementation", "sdpa") if layout["cp"] > 1 else None
+        assert line.environment.get("PARALLELISM_CONFIG_SP_ATTN_IMPLEMENTATION") == ulysses_kernel
         assert flags["gradient_checkpointing"] == ("false" if layout["recompute"] == "none" else "true")
         assert layout["recompute"] != "selective" or "recompute" in spec["layout"]
         assert ("8bit" in flags.get("optim", "")) == (plan["recipe"]["optimizer"] == "adamw_8bit")

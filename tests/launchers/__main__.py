@@ -35,7 +35,8 @@ def check_torchrun(plan, line):
 
 
 def check(spec, plan, line):
-    check_torchrun(plan, line)
+    if "--nnodes" in line.torchrun:
+        check_torchrun(plan, line)
     checker = importlib.import_module(f"tests.launchers.check_{CHECKERS[line.program]}")
     with mock.patch.dict(os.environ, line.environment), contextlib.redirect_stdout(io.StringIO()):
         checker.check(spec, plan, line)

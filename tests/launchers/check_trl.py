@@ -34,6 +34,7 @@ def check(spec, plan, line):
     assert training.activation_checkpointing == (plan["layout"]["recompute"] != "none")
     assert (get_quantization_config(model_args) is not None) == (plan["method"] == "qlora")
     if training.deepspeed:
+        training.distributed_state = None
         training.hf_deepspeed_config.trainer_config_process(training)
         config = copy.deepcopy(training.hf_deepspeed_config.config)
         del config["train_batch_size"]

@@ -78,8 +78,6 @@ def start_all():
             "DS_ACCELERATOR": "cpu",
         }
         for index, (engine, changes) in enumerate(JOBS):
-            if os.environ.get("ONLY") and str(index) not in os.environ["ONLY"].split():
-                continue
             spec = {key: value for key, value in (JOB | changes).items() if value is not None}
             command = estimate(spec)["launch"]["command"]
             run = subprocess.run(

@@ -3,25 +3,27 @@
 from dataclasses import replace
 
 from costmodel.training.launch.command import TORCH_DTYPES, Command, Flags, PricedRun, refuse
-from costmodel.training.launch.trl import sft_command
+from costmodel.training.launch.trl import attention_kernel, sft_command
 
 _ON_THE_HOST = {"device": "cpu", "pin_memory": True}
 
 
 def command(priced: PricedRun) -> Command:
     workload, recipe, cp = priced.workload, priced.workload.recipe, priced.layout["cp"]
+    kernel = attention_kernel(priced) or "sdpa"
     refuse(
         "DeepSpeed",
         {
             "8-bit Adam on the host": "optimizer" in recipe.offload and recipe.optimizer == "adamw_8bit",
             "fp16 training without master weights": recipe.precision == "fp16" and not recipe.master_weights,
-            "Ulysses without flash attention": cp > 1 and not recipe.flash_attention,
+            "Ulysses with this kernel of attention": cp > 1 and kernel in ("eager", "flex_attention"),
         },
     )
     ulysses: dict[str, object] = {
         "ACCELERATE_USE_PARALLELISM_CONFIG": "true",
         "PARALLELISM_CONFIG_SP_BACKEND": "deepspeed",
         "PARALLELISM_CONFIG_SP_SIZE": cp,
+        "PARALLELISM_CONFIG_SP_ATTN_IMPLEMENTATION": kernel,
         "PARALLELISM_CONFIG_DP_REPLICATE_SIZE": priced.dp,
     }
     flags: Flags = {"pad_to_multiple_of": cp if cp > 1 else None, "deepspeed": _config(priced)}

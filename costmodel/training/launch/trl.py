@@ -20,7 +20,7 @@ _FUSED_QKV = {
     **{name: ["query_key_value", "dense"] for name in ("bloom", "falcon", "gpt_neox")},
 }
 _OUTPUT_PROJECTIONS = {"gptj": "out_proj", "opt": "out_proj"}
-_EXPERTS_OUTSIDE_ALL_LINEAR = ("gemma4", "gpt_oss", "jamba", "llama4", "qwen3_5_moe")
+_EXPERTS_OUTSIDE_ALL_LINEAR = ("gemma4", "gpt_oss", "jamba", "llama4", "nemotron_h", "qwen3_5_moe")
 _WITHOUT_FLASH_ATTENTION = ("bloom", "deepseek_v32", "glm_moe_dsa", "mpt")
 _ONLY_FUSED_ATTENTION = {
     **dict.fromkeys(("gemma2", "gptj"), "flash_attention_2"),
@@ -56,7 +56,7 @@ def sft_command(priced: PricedRun, weights_dtype: str, own_flags: Flags, environ
         "bf16": "true" if recipe.precision == "bf16" else "false",
         "fp16": recipe.precision == "fp16",
         "tf32": "true" if recipe.precision == "tf32" else None,
-        "attn_implementation": _attention(priced),
+        "attn_implementation": attention_kernel(priced),
         "optim": "adamw_bnb_8bit" if recipe.optimizer == "adamw_8bit" else None,
         "use_liger_kernel": recipe.compiled and recipe.fused_loss,
         "torch_compile": recipe.compiled and not recipe.fused_loss,
@@ -73,7 +73,7 @@ def sft_command(priced: PricedRun, weights_dtype: str, own_flags: Flags, environ
     return Command(["-m", "trl.scripts.sft"], flags | own_flags, notes, environment)
 
 
-def _attention(priced: PricedRun) -> str | None:
+def attention_kernel(priced: PricedRun) -> str | None:
     """PyTorch's own kernel is the default. It does not serve every model, and computes the whole of a masked square."""
     workload = priced.workload
     if not workload.recipe.flash_attention:
@@ -96,8 +96,12 @@ def _adapter_flags(priced: PricedRun) -> Flags:
         "lora_target_modules": _target_modules(priced),
         "learning_rate": 2e-4,
     }
-    if recipe.lora_targets == "all" and workload.model.experts and priced.model_type in _EXPERTS_OUTSIDE_ALL_LINEAR:
-        flags["lora_target_parameters"] = ["experts.gate_up_proj", "experts.down_proj"]
+    experts = workload.model.experts
+    if recipe.lora_targets == "all" and experts and priced.model_type in _EXPERTS_OUTSIDE_ALL_LINEAR:
+        flags["lora_target_parameters"] = [
+            "experts.gate_up_proj" if experts.expert.gated else "experts.up_proj",
+            "experts.down_proj",
+        ]
     if recipe.method == "qlora":
         # Only weights that are stored as floats can be sharded.
         storage = TORCH_DTYPES[workload.precisions.unquantized] if priced.layout["zero_stage"] >= 2 else None
