@@ -1,6 +1,8 @@
 """What one micro-batch costs one GPU in some layers, forward and back: time, traffic, parameters and activations."""
 
+import operator
 from collections.abc import Iterable, Iterator
+from functools import reduce
 from typing import NamedTuple
 
 from costmodel.core.formats import BYTES_PER_VALUE
@@ -54,10 +56,17 @@ class Cost(NamedTuple):
 
 
 def weighted_sum(costs: Iterable[tuple[Array, Cost]]) -> Cost:
-    weights, terms = zip(*costs, strict=True)
-    return Cost(
-        *(sum(w * value for w, value in zip(weights, field, strict=True)) for field in zip(*terms, strict=True))
-    )
+    """Many weights and fields are a plain 0 or 1, and skipping that arithmetic speeds up a search."""
+    terms = [cost if _is(1, weight) else _scaled(cost, weight) for weight, cost in costs if not _is(0, weight)]
+    return Cost(*(reduce(operator.add, field) for field in zip(*terms, strict=True)))
+
+
+def _scaled(cost: Cost, weight: Array) -> Cost:
+    return Cost(*(0.0 if _is(0, value) else weight * value for value in cost))
+
+
+def _is(number: float, value: Array) -> bool:
+    return isinstance(value, float) and value == number
 
 
 def micro_batch_work(workload: Workload, layouts: Layouts) -> Work:

@@ -8,7 +8,6 @@ import numpy as np
 from costmodel.core.pareto import pareto_front
 from costmodel.core.table import Column
 from costmodel.core.units import DAY_S, Array
-from costmodel.hardware.datasheet import MAX_GPUS
 from costmodel.training import space
 from costmodel.training.bounds import Indices, Replicas
 from costmodel.training.layouts import FULL, NONE, BatchedLayouts, Layouts
@@ -23,7 +22,8 @@ AS_FAST = 1.01
 """Layouts within this ratio of the fastest count as equal, and the simplest of them wins."""
 ALTERNATIVES = 4
 ROWS_AT_ONCE = 8192  # keeps the working arrays in cache, and memory flat
-FIRST_CANDIDATES, MOST_CANDIDATES = 128, 1024
+FIRST_CANDIDATES, CANDIDATES_AT_ONCE = 64, 768
+"""A few are priced first, to have something to prune the rest against."""
 
 
 @dataclass(frozen=True)
@@ -110,12 +110,6 @@ def at_counts(counts: list[int]) -> Wanted:
     return lambda curve, gpus: np.append(days_within(curve, caps[:-1]), 0)[np.searchsorted(caps, gpus)]
 
 
-def scaling_curve(run: TrainingRun, most_gpus: int = MAX_GPUS) -> PricedLayouts:
-    """At the run's own batch, the fastest layout on each whole number of nodes that beats every smaller number."""
-    scope = Scope(run, None, most_gpus, whole_nodes_only=True)
-    return _fastest(with_margin(run, _BranchAndBound(scope).price(days_within))) if scope.stages else NO_LAYOUTS
-
-
 def plans(scope: Scope, wanted: Wanted = days_within) -> PricedLayouts:
     """The plan on each number of GPUs that beats every smaller number, as far as it is wanted, fewest first.
 
@@ -130,13 +124,13 @@ def plans(scope: Scope, wanted: Wanted = days_within) -> PricedLayouts:
         return NO_LAYOUTS
     search = _BranchAndBound(scope)
     options = search.price(most_days)
-    roomy = with_margin(scope.run, options)
-    tight = options[options.gpus < roomy.gpus.min(initial=np.inf)]
-    if tight := tight[tight.days <= most_days(_fastest(roomy), tight.gpus)]:
+    roomy, found = with_margin(scope.run, options), search.curve
+    tight = options[options.gpus < found.gpus.min(initial=np.inf)]
+    if tight := tight[tight.days <= most_days(found, tight.gpus)]:
         tight = tight[tight.gpus < _fewest_with_margin(search, tight.gpus.min(), tight.gpus.max())]
     options = PricedLayouts.stacked([roomy, tight])
     curve = _fastest(options)
-    options = options[np.isin(options.gpus, curve.gpus[curve.days <= wanted(_fastest(roomy), curve.gpus)])]
+    options = options[np.isin(options.gpus, curve.gpus[curve.days <= wanted(found, curve.gpus)])]
     on_fewer = np.inf if scope.keeps_its_gpus else days_within(curve, options.gpus - 1)
     return _simplest(options, np.minimum(AS_FAST * days_within(curve, options.gpus), on_fewer))
 
@@ -182,6 +176,7 @@ class _BranchAndBound:
         self.model_s = np.asarray(pipeline(self.workload, shards, self.layers).total.total_s)
         self.most_days: Wanted = days_within
         self.curve = NO_LAYOUTS
+        """The fastest found on each number of GPUs that beats all smaller ones, of those that keep the margin."""
 
     def price(self, most_days: Wanted) -> PricedLayouts:
         """Every layout that fits and takes at most `most_days`, as that stands in the end. There may be more."""
@@ -203,6 +198,8 @@ class _BranchAndBound:
         return self.most_days(self.curve, gpus)
 
     def _round(self, rows: Indices, depths: list[int]) -> _Round | None:
+        if not np.any(self._limit_days(np.ones(1))):  # nothing more is wanted on any number of GPUs
+            return None
         rows, pp = self._with_a_chance(rows, depths)
         if not len(rows):
             return None
@@ -226,15 +223,10 @@ class _BranchAndBound:
         run = stages.run(self.run)
         unpipelined_days = run.steps * micro_batches(run.workload, stages) * self.model_s[self.shard_of[rows]] / DAY_S
         sizes, size_of = np.unique(stages.stage_gpus, return_inverse=True)
-        limits_days = np.asarray(self._limit_days(np.outer(depths, sizes)))
-        kept = [
-            rows[
-                (unpipelined_days <= pp * limit_days[size_of])
-                & self.scope.allows(replace(stages, pp=np.array([float(pp)])))
-            ]
-            for pp, limit_days in zip(depths, limits_days, strict=True)
-        ]
-        return np.concatenate([rows[:0], *kept]), np.repeat(depths, [len(each) for each in kept] or 0)
+        pp = np.array(depths, dtype=int)[:, None]
+        in_time = unpipelined_days <= np.take(pp * self._limit_days(pp * sizes), size_of, axis=1)
+        depth, row = np.nonzero(in_time & self.scope.allows(replace(stages, pp=pp.astype(float))))
+        return rows[row], pp[depth, 0]
 
     def _hopeful(self, replicas: Replicas, table: _Candidates) -> tuple[_Candidates, Column]:
         """The candidates of which some variant may be in time and may fit, and their least days."""
@@ -254,22 +246,27 @@ class _BranchAndBound:
         best_days = np.full(octave.max() + 1, np.inf)
         np.minimum.at(best_days, octave, least_days)
         rank = least_days / best_days[octave]
-        waiting, at_once = np.arange(len(gpus)), FIRST_CANDIDATES
+        waiting, at_once = np.arange(len(gpus)), CANDIDATES_AT_ONCE if self.curve else FIRST_CANDIDATES
         while len(waiting := waiting[least_days[waiting] <= np.take(self._limit_days(counts), count_of[waiting])]):
             waiting = waiting[np.argpartition(rank[waiting], min(at_once, len(waiting) - 1))]
-            priced = self._priced(round_.replicas, self.scope.variants(round_.candidates[waiting[:at_once]]))
+            priced = self._priced(round_.replicas, round_.candidates[waiting[:at_once]])
             self.curve = _fastest(PricedLayouts.stacked([self.curve, with_margin(self.run, priced)]))
             yield priced[priced.days <= self._limit_days(priced.gpus)]
-            waiting, at_once = waiting[at_once:], min(2 * at_once, MOST_CANDIDATES)
+            waiting, at_once = waiting[at_once:], CANDIDATES_AT_ONCE
 
     def _priced(self, replicas: Replicas, table: _Candidates) -> PricedLayouts:
-        """Those of these variants that fit, less any that their bounds rule out. The cheaper bound goes first."""
+        """The candidates' variants that fit, less any that their bounds rule out. The cheaper bounds go first."""
+        scope = self.scope
+        table = scope.varied(space.with_chunks, table)
+        table = table[self._least_days(replicas, table) <= self._limit_days(table.gpus)]
+        table = scope.varied(space.with_memory_savings, table)
         limit_days = np.asarray(self._limit_days(table.gpus))
         hopeful = self._least_days(replicas, table, 1.0 * (table.recompute == FULL)) <= limit_days
         table, limit_days = table[hopeful], limit_days[hopeful]
         memory = replicas.least_memory(self.workload, table, table.replica)
         may_fit = memory.total_bytes <= self.workload.device.memory_bytes
-        table = table[may_fit & (self._least_days(replicas, table, memory.recompute_fraction) <= limit_days)]
+        in_time = self._least_days(replicas, table, memory.recompute_fraction) <= limit_days
+        table = scope.runnable(table[may_fit & in_time])
         priced = (_price(self.run, chunk, self.layers.rows(chunk.shard)) for chunk in table.chunks(ROWS_AT_ONCE))
         return _that_fit(self.run, PricedLayouts.stacked([NO_LAYOUTS, *priced]))
 

@@ -1,7 +1,7 @@
 """The search space: which layouts can run, and which of those the search tries."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -162,17 +162,25 @@ def _least_zero_stage(workload: Workload) -> int:
 
 def variants(workload: Workload, pinned: TrainingLayout, table: Rows) -> Rows:
     """Adds interleaving, ZeRO and recomputation to layouts whose GPUs are settled. Each row is varied on its own."""
+    return with_memory_savings(workload, pinned, with_chunks(workload, pinned, table))
+
+
+def with_chunks(workload: Workload, pinned: TrainingLayout, table: Rows) -> Rows:
     chunks = {vpp for blocks in np.unique(_stage_blocks(workload, table)) for vpp in divisors(int(blocks))}
-    table = table.cross("vpp", _choices(workload, pinned, "vpp", chunks))
+    vpp, each = np.array(_choices(workload, pinned, "vpp", chunks), dtype=float), table[:, None]
+    # A user's chunks may be uneven, with some stages a chunk short.
+    allowed = vpp <= _most_chunks(workload, each.pp) + (pinned.vpp is not None) * (each.pp > 1)
+    if pinned.vpp is None:
+        allowed &= divides(vpp, _stage_blocks(workload, each)) & ((vpp == 1) | _interleaves(workload, each))
     most = len(workload.model.blocks) + 2
     advice = f"Interleaving needs pp above 1, and pp × vpp of at most {most}. Give a smaller number."
-    if pinned.vpp is None:
-        table = table[divides(table.vpp, _stage_blocks(workload, table))]
-        table = table[(table.vpp == 1) | _interleaves(workload, table)]
-    # A user's chunks may be uneven, with some stages a chunk short.
-    limit = _most_chunks(workload, table.pp) + (pinned.vpp is not None) * (table.pp > 1)
-    table = require_rows(table, table.vpp <= limit, "layout.vpp", advice)
+    if not allowed.any():
+        raise SpecError.at("layout.vpp", advice)
+    rows, columns = np.nonzero(allowed)
+    return replace(table[rows], vpp=vpp[columns])
 
+
+def with_memory_savings(workload: Workload, pinned: TrainingLayout, table: Rows) -> Rows:
     stages = zero_stages(workload, pinned)
     table = table.cross("zero_stage", stages)
     # A higher stage needs ranks to shard over. 2 and 3 communicate on every micro-batch, and a pipeline has many,
@@ -262,15 +270,19 @@ class Scope:
 
     def variants(self, table: Rows) -> Rows:
         """Those that the stack can run, which may be none."""
-        if not (table := self._any_variants(table)):
+        return self.runnable(self.varied(variants, table))
+
+    def varied(self, vary: Callable[[Workload, TrainingLayout, Rows], Rows], table: Rows) -> Rows:
+        """Gives no rows where `vary` would refuse them all."""
+        with suppress(SpecError):
+            return vary(self.run.workload, self.run.pinned, table)
+        return table[:0]
+
+    def runnable(self, table: Rows) -> Rows:
+        if not table:
             return table
         masks = rule_masks(table.workload(self.run.workload), table)
         return table[np.all([np.full(len(table), True), *compress(masks, self._rules_in_force)], axis=0)]
-
-    def _any_variants(self, table: Rows) -> Rows:
-        with suppress(SpecError):
-            return variants(self.run.workload, self.run.pinned, table) if table else table
-        return table[:0]
 
     @cached_property
     def _rules_in_force(self) -> list[bool]:
@@ -280,7 +292,7 @@ class Scope:
         lean = pinned.model_copy(update={"micro_batch": pinned.micro_batch or 1})
         stages = self._stages(lean, ranks * (pinned.tp or 1) * (pinned.cp or 1))
         for pp in self.depths[:2]:
-            if sample := self._any_variants(stages.cross("pp", [pp])):
+            if sample := self.varied(variants, stages.cross("pp", [pp])):
                 return rules_in_force(rule_masks(sample.workload(self.run.workload), sample))
         return []
 
