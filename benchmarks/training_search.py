@@ -1,6 +1,8 @@
 """The training searches against single layouts in llm-analysis, and the search's memory at 131,072 GPUs."""
 
 import logging
+from functools import partial
+from statistics import median
 
 from timing import cpu_s, peak_mb
 
@@ -26,6 +28,7 @@ SEARCHES = {
     "Kimi K2's budget, with no batch": {"model": "kimi-k2", "seq_len": 4096, "budget_usd": "30M"} | OPEN_BATCH,
 }
 LAYOUTS_TIMED = 500
+REPEATS = 9
 
 
 def llm_analysis_layout_s() -> float:
@@ -48,7 +51,7 @@ def llm_analysis_layout_s() -> float:
                 ds_zero=DSZeRO.STAGE_1,
             )
 
-    return cpu_s(layouts) / LAYOUTS_TIMED
+    return cpu_s(layouts, repeats=1) / LAYOUTS_TIMED
 
 
 def main() -> None:
@@ -60,9 +63,11 @@ def main() -> None:
     print(f"Peak memory, with the searches below and those of 131,072 GPUs: {peak_mb():.0f} MB")
 
     for name, search in SEARCHES.items():
-        layout_s = llm_analysis_layout_s()  # timed beside each search, since the machine's speed drifts
-        search_s = cpu_s(lambda search=search: costmodel.estimate(JOB | search))
-        print(f"{name}: {1000 * search_s:.0f} ms, or {search_s / layout_s:,.0f} layouts of {1000 * layout_s:.2f} ms")
+        # Each repeat times both, since the machine's speed drifts.
+        run = partial(costmodel.estimate, JOB | search)
+        pairs = [(cpu_s(run, repeats=1), llm_analysis_layout_s()) for _ in range(REPEATS)]
+        search_s, layouts = median(each for each, _ in pairs), median(each / layout_s for each, layout_s in pairs)
+        print(f"{name}: {1000 * search_s:.0f} ms, or {layouts:,.0f} layouts in llm-analysis")
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ import numpy as np
 
 from costmodel.core.pareto import pareto_front
 from costmodel.core.table import Column
-from costmodel.core.units import DAY_S, Array
+from costmodel.core.units import DAY_S, GIB, Array
 from costmodel.training import space
 from costmodel.training.bounds import Indices, Replicas
 from costmodel.training.layouts import FULL, NONE, BatchedLayouts, Layouts
@@ -31,6 +31,7 @@ class PricedLayouts(BatchedLayouts):
     step_s: Column
     days: Column
     memory_bytes: Column
+    host_bytes: Column
 
 
 NO_LAYOUTS = PricedLayouts.one()[:0]
@@ -49,17 +50,24 @@ def price_layouts(run: TrainingRun, layouts: BatchedLayouts) -> PricedLayouts:
 def _price(run: TrainingRun, layouts: BatchedLayouts, layers: LayerCosts | None = None) -> PricedLayouts:
     run = layouts.run(run)
     step = training_step(run.workload, layouts, layers)
-    figures = np.broadcast_arrays(step.time_s, run_days(run, layouts.gpus, step.time_s), step.memory_bytes)
+    days = run_days(run, layouts.gpus, step.time_s)
+    figures = np.broadcast_arrays(step.time_s, days, step.memory_bytes, step.host_bytes)
     return PricedLayouts(*(getattr(layouts, column.name) for column in fields(BatchedLayouts)), *figures)
 
 
 def with_margin(run: TrainingRun, options: PricedLayouts) -> PricedLayouts:
     """Those that fit in memory with the search's margin to spare."""
-    return options[options.memory_bytes <= USABLE_SHARE * run.workload.device.memory_bytes]
+    return that_fit(run, options[options.memory_bytes <= USABLE_SHARE * run.workload.device.memory_bytes])
 
 
-def _that_fit(run: TrainingRun, options: PricedLayouts) -> PricedLayouts:
-    return options[options.memory_bytes <= run.workload.device.memory_bytes]
+def that_fit(run: TrainingRun, options: PricedLayouts) -> PricedLayouts:
+    return options[_fullness(run, options) <= 1]
+
+
+def _fullness(run: TrainingRun, options: PricedLayouts) -> Column:
+    """Of the GPU's memory, or of the host's where its size is known and it is the fuller."""
+    host_bytes = (run.workload.nodes.host_memory_gib or np.inf) * GIB
+    return np.maximum(options.memory_bytes / run.workload.device.memory_bytes, options.host_bytes / host_bytes)
 
 
 def best_layouts(run: TrainingRun, gpus: int) -> PricedLayouts:
@@ -70,9 +78,9 @@ def best_layouts(run: TrainingRun, gpus: int) -> PricedLayouts:
 def best_of(run: TrainingRun, layouts: BatchedLayouts, chosen: PricedLayouts = NO_LAYOUTS) -> PricedLayouts:
     """The chosen layout and then its alternatives. Where nothing fits, the layout that comes nearest, alone."""
     everything = price_layouts(run, layouts)
-    options = with_margin(run, everything) or _that_fit(run, everything)
+    options = with_margin(run, everything) or that_fit(run, everything)
     if not options:
-        return everything[[np.lexsort((everything.days, everything.memory_bytes))[0]]]
+        return everything[np.lexsort((everything.days, everything.memory_bytes, _fullness(run, everything)))[:1]]
     chosen = chosen or _simplest(options, AS_FAST * options.days.min())
     options = PricedLayouts.stacked([chosen, options[np.argsort(options.days, kind="stable")]])
     # An alternative divides the work another way, rather than differing in a detail.
@@ -268,7 +276,7 @@ class _BranchAndBound:
         in_time = self._least_days(replicas, table, memory.recompute_fraction) <= limit_days
         table = scope.runnable(table[may_fit & in_time])
         priced = (_price(self.run, chunk, self.layers.rows(chunk.shard)) for chunk in table.chunks(ROWS_AT_ONCE))
-        return _that_fit(self.run, PricedLayouts.stacked([NO_LAYOUTS, *priced]))
+        return that_fit(self.run, PricedLayouts.stacked([NO_LAYOUTS, *priced]))
 
     def _least_days(self, replicas: Replicas, table: _Candidates, recompute_fraction: Array = 0.0) -> Column:
         step_s = replicas.least_step_s(self.workload, table, table.replica, recompute_fraction)

@@ -20,6 +20,7 @@ from costmodel.training.search import (
     at_counts,
     best_of,
     plans,
+    that_fit,
 )
 from costmodel.training.workload import TrainingRun
 
@@ -123,7 +124,6 @@ def _unused_gpus(job: TrainingJob, options: PricedLayouts) -> list[str]:
     given = spec.gpus or int(in_whole_nodes(job, options.gpus)[0])
     if used == given:
         return []
-    fits = options.memory_bytes[0] <= job.run.workload.device.memory_bytes
     odd_factor = given // (given & -given)
     causes = [
         (given % node and given > space.FEW_NODES * node, f"They are not whole nodes of {node}."),
@@ -136,7 +136,7 @@ def _unused_gpus(job: TrainingJob, options: PricedLayouts) -> list[str]:
             "The search grows the batch no further. Give a global_batch to use more.",
         ),
     ]
-    found = "no faster layout" if fits else "no layout"
+    found = "no faster layout" if that_fit(job.run, options) else "no layout"
     plan = f"The plan uses {used:,} of the {given:,} GPUs: the search found {found} on more of them."
     return [" ".join([plan, *(cause for applies, cause in causes if applies)])]
 

@@ -316,3 +316,14 @@ def test_a_deadline_with_a_batch_that_no_whole_node_divides_uses_part_of_one():
     result = estimate(TUNES[0] | {"global_batch": 7, "deadline_days": 7})
     assert result["gpus"] == 7
     assert "uses 7 of the 8 GPUs" in result["warnings"][0]
+
+
+def test_a_host_too_small_for_all_its_gpus_offloads_gets_fewer_of_them():
+    spec = TUNES[0] | {
+        "gpus": 8,
+        "recipe": {"offload": "activations"},
+        "layout": {"micro_batch": 1, "recompute": "full"},
+    }
+    host_gib = 0.6 * estimate(spec)["host_memory_gib"]
+    result = estimate(spec | {"hardware": {"accelerator": "l40s", "host_memory_gib": host_gib}})
+    assert (result["fits"], result["gpus"]) == (True, 4)
