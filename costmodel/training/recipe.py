@@ -212,6 +212,6 @@ def usual_stack(spec: TrainingSpec, sheet: Datasheet) -> StackName:
     shards_gradients = (layout.zero_stage or 0) >= 2 or (layout.zero_stage is None and layout.zero_group is not None)
     if set(recipe.offload) - {"activations"} and not any((size or 1) > 1 for size in (layout.tp, layout.pp, layout.ep)):
         return "deepspeed"
-    if (spec.is_fine_tune or recipe.optimizer == "adamw_8bit") and not splits_the_model:
+    if (spec.is_fine_tune or recipe.optimizer == "adamw_8bit" or recipe.offload) and not splits_the_model:
         return "deepspeed" if layout.zero_stage in (1, 2) else "hf"
     return "fsdp" if shards_gradients or recipe.master_weights is False else "megatron"

@@ -13,6 +13,7 @@ from costmodel.hardware.datasheet import MAX_GPUS
 from costmodel.training import space
 from costmodel.training.job import TrainingJob
 from costmodel.training.layouts import BatchedLayouts
+from costmodel.training.reliability import trained_params
 from costmodel.training.search import (
     AS_FAST,
     NO_LAYOUTS,
@@ -60,6 +61,8 @@ def check_training(job: TrainingJob) -> None:
     job.run.workload.device.compute_format(spec.precision)
     if spec.budget_usd and job.hardware.usd_per_gpu_hour is None:
         raise SpecError.at("budget_usd", "This hardware has no listed price. Give hardware.usd_per_gpu_hour.")
+    if not trained_params(job.run.workload):
+        raise SpecError.at("lora_targets", "This model has no such layers. Give all.")
     _can_run(job)
 
 

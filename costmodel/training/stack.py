@@ -44,6 +44,7 @@ class Stack:
     def kernels(self, sheet: Datasheet) -> Kernels:
         if sheet.family in ("hopper", "blackwell"):
             newest = self.constants[f"attention_{sheet.family}"]
+            # FlashAttention-2, which the Trainer loads, gets Hopper about halfway.
             maturity = min(self.maturity, 0.5) if self.recipe.stack in ("hf", "deepspeed") else self.maturity
             attention = newest + (1 - maturity) * (self.constants["attention_hopper_early"] - newest)
         else:
@@ -79,7 +80,6 @@ class Stack:
         if self.runtime == "xla":
             return 0.0
         constants = self.constants
-        routing_ms = (local_experts > 0) * constants["host_ms_experts"] + local_experts * constants[
-            "host_ms_each_expert"
-        ]
+        each_expert_ms = constants["host_ms_each_expert"]
+        routing_ms = (local_experts > 0) * constants["host_ms_experts"] + local_experts * each_expert_ms
         return (launch_cost * constants[f"host_ms_{self.runtime}"] + routing_ms) * MILLI

@@ -9,18 +9,16 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
 import pytest
 
 from costmodel.calibration import accuracy_page, gains
 from costmodel.calibration.fit_constants import constants_without
-from costmodel.calibration.measurements import TABLES, Run
+from costmodel.calibration.measurements import TABLES, Run, tables_of
 from costmodel.calibration.score import (
     FIGURES,
     Prediction,
     fits_recall,
     layout_regret,
-    measuring,
     predictions,
     score,
     summarise_errors,
@@ -78,12 +76,9 @@ def left_out(table):
 
 @cache
 def errors_today(figure):
-    """What `fit` would write. Training's width scales are read from the plans' ranges, which saves a third pass."""
-    table, field = FIGURES[figure]
-    results = [prediction.result for prediction in measuring(field, shipped(table))]
-    widths = np.log([result[field] / result["ranges"][field]["low"] for result in results])
-    scales = widths / COMMITTED_ERRORS[figure]["below"] if figure == "training" else np.ones(len(results))
-    return summarise_errors(field, measuring(field, left_out(table)), scales)
+    """What `fit` would write."""
+    kind = TABLES[FIGURES[figure][0]].kind
+    return summarise_errors(figure, {table: left_out(table) for table in tables_of(kind)})
 
 
 @pytest.mark.parametrize("figure", FIGURES)

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 import pytest
 
-from costmodel.calibration.fit_constants import fit_table
+from costmodel.calibration.fit_constants import fit_kind
 from costmodel.calibration.least_squares import NORMAL_DOF, Objective, Stopping, forward_differences, minimise
 from costmodel.core.constants import builtin_constants, read_constants_file
 
@@ -45,14 +45,14 @@ def test_a_nonlinear_fit_finds_its_root_or_stops_at_its_bound(highest, expected)
 
 @pytest.mark.parametrize("table", ["matmul", "collective"])
 def test_a_refit_gives_the_shipped_constants(table):
-    fitted = fit_table(table, builtin_constants())
+    fitted = fit_kind(table, builtin_constants())
     assert fitted.on_all == pytest.approx({name: builtin_constants()[name] for name in fitted.on_all}, rel=0.02)
     assert all(values != fitted.on_all for values in fitted.without.values())
 
 
 def test_the_constants_are_few_and_within_their_bounds():
     tables = read_constants_file()
-    assert len(builtin_constants()) - len(tables["inference"]) <= 60
+    assert len(builtin_constants()) - len(tables["inference"]) <= 53
     assert len(tables["inference"]) <= 40
     assert all(
         e["low"] <= e["value"] <= e["high"] and e["meaning"] for table in tables.values() for e in table.values()

@@ -64,12 +64,12 @@ def test_traffic_is_what_the_rings_must_send():
     micro_batches, residual_bytes = 512 / 4, 8192 * 4096 * 2
     assert traffic["tensor"] == micro_batches * 16 * 4 * 2 * 7 / 8 * residual_bytes
     assert traffic["pipeline"] == micro_batches * residual_bytes / 8
-    assert laid_out()["traffic_bytes_per_step_per_gpu"]["data"] == pytest.approx(2 * 63 / 64 * 2 * PARAMS_8B)
+    assert laid_out()["traffic_bytes_per_step_per_gpu"]["data"] == pytest.approx(2 * 63 / 64 * 4 * PARAMS_8B)
 
 
 def test_zero_3_gathers_the_weights_twice_on_every_micro_batch():
     sent = laid_out(zero_stage=3, zero_group=64)["traffic_bytes_per_step_per_gpu"]["data"]
-    assert sent == pytest.approx(512 / 64 * 3 * 63 / 64 * 2 * PARAMS_8B)
+    assert sent == pytest.approx(512 / 64 * 63 / 64 * (2 + 2 + 4) * PARAMS_8B)
 
 
 @pytest.mark.parametrize(("stage", "optimizer_bytes"), [(0, 12), (1, 12 / 64)])
@@ -131,17 +131,57 @@ def test_too_few_gpus_are_answered_with_how_many_it_takes():
 
 def test_lora_trains_only_its_adapters_and_needs_no_weight_gradients():
     full, lora = laid_out(), laid_out(SMALL | {"method": "lora", "lora_rank": 8})
-    adapters = 32 * 8 * ((4096 + 6144) + (4096 + 4096) + (4096 + 28672) + (14336 + 4096))
+    adapters = 32 * 8 * (2 * (4096 + 4096) + 2 * (4096 + 1024) + 3 * (4096 + 14336))
     assert lora["memory_breakdown_gib"]["optimizer"] == pytest.approx(12 * adapters / GIB)
     assert lora["flops_total"] / 15e12 == pytest.approx(
         full["flops_total"] / 15e12 - 45.03e9 / 3 + 6 * adapters, rel=1e-4
     )
-    assert "LoRA" in lora["warnings"][0]
 
 
 def test_qlora_fits_a_65b_model_on_one_48_gb_gpu_as_its_paper_says():
     job = {"model": {"params": "65B"}, "hardware": "l40s", "gpus": 1, "seq_len": 512, "global_batch": 16}
     assert [train(**job, method=method)["fits"] for method in ("qlora", "lora")] == [True, False]
+
+
+def test_a_kernel_has_one_rate_whatever_the_rest_of_the_job_is():
+    devices = [
+        job_of(TRAINING | {"hardware": "b200", "precision": name}).run.workload.device for name in ("bf16", "fp8")
+    ]
+    assert devices[0].sustained_flops_per_s("bf16") == devices[1].sustained_flops_per_s("bf16")
+
+
+def test_a_chip_at_its_power_limit_is_as_fast_as_its_watts():
+    devices = [job_of(TRAINING | {"hardware": datasheet("b200", tdp_w=w)}).run.workload.device for w in (400, 800)]
+    assert devices[1].sustained_flops_per_s("bf16") == pytest.approx(2 * devices[0].sustained_flops_per_s("bf16"))
+
+
+@pytest.mark.parametrize("changes", [{"model": "llama-3.1-405b", "hardware": "b200", "gpus": 16384}, SMALL])
+def test_compute_is_the_bottleneck_only_where_the_overheads_together_are_small(changes):
+    result = train(**changes)
+    work = ("6nd_at_peak", "exact_count", "kernels")
+    overheads = {name: days for name, days in result["days_breakdown"].items() if name not in work}
+    matter = sum(overheads.values()) >= 0.25 * result["days"]
+    assert matter == (changes is not SMALL)
+    assert result["bottleneck"] == (max(overheads, key=overheads.get) if matter else "compute")
+
+
+def test_the_whole_run_is_longer_than_the_steady_one_and_adds_up():
+    result = train(hardware={"accelerator": "h100-sxm", "usd_per_gpu_hour": 2})
+    assert result["whole_run_days"] > result["days"]
+    assert result["whole_run_gpu_hours"] == pytest.approx(2048 * 24 * result["whole_run_days"])
+    assert result["whole_run_cost_usd"] == pytest.approx(2 * result["whole_run_gpu_hours"])
+    for name in ("days", "gpu_hours", "cost_usd"):
+        steady, whole = result["ranges"][name], result["ranges"][f"whole_run_{name}"]
+        assert steady["low"] < whole["low"] < result[f"whole_run_{name}"] < whole["high"] > steady["high"]
+    assert train(hardware="gaudi3")["whole_run_cost_usd"] is None
+
+
+def test_a_plan_says_when_it_leans_on_what_one_source_measured():
+    def leans(**changes):
+        return [warning for warning in train(**changes)["warnings"] if "leans on" in warning]
+
+    assert any("amd-primus" in warning for warning in leans(hardware="mi300x"))
+    assert leans() == []
 
 
 def test_a_run_with_no_failures_loses_nothing():
@@ -178,7 +218,7 @@ def test_spares_cover_99_percent_of_the_nodes_under_repair():
 
 
 @pytest.mark.parametrize(
-    "far", [{"hardware": datasheet("h100-sxm", family="other")}, {"stack": {"year": 2030}}, {"method": "lora"}]
+    "far", [{"hardware": datasheet("h100-sxm", family="other")}, {"stack": {"year": 2030}}, {"precision": "tf32"}]
 )
 def test_the_range_widens_far_from_anything_measured(far):
     near, result = (train(**SMALL | changes, layout=PLAIN | {"tp": 4}) for changes in ({}, far))
