@@ -13,6 +13,7 @@ from costmodel.hardware.datasheet import MAX_GPUS
 from costmodel.training import space
 from costmodel.training.job import TrainingJob
 from costmodel.training.layouts import BatchedLayouts
+from costmodel.training.reliability import trained_params
 from costmodel.training.search import (
     AS_FAST,
     NO_LAYOUTS,
@@ -20,6 +21,7 @@ from costmodel.training.search import (
     at_counts,
     best_of,
     plans,
+    that_fit,
 )
 from costmodel.training.workload import TrainingRun
 
@@ -60,6 +62,8 @@ def check_training(job: TrainingJob) -> None:
     job.run.workload.device.compute_format(spec.precision)
     if spec.budget_usd and job.hardware.usd_per_gpu_hour is None:
         raise SpecError.at("budget_usd", "This hardware has no listed price. Give hardware.usd_per_gpu_hour.")
+    if not trained_params(job.run.workload):
+        raise SpecError.at("lora_targets", "This model has no such layers. Give all.")
     _can_run(job)
 
 
@@ -123,7 +127,6 @@ def _unused_gpus(job: TrainingJob, options: PricedLayouts) -> list[str]:
     given = spec.gpus or int(in_whole_nodes(job, options.gpus)[0])
     if used == given:
         return []
-    fits = options.memory_bytes[0] <= job.run.workload.device.memory_bytes
     odd_factor = given // (given & -given)
     causes = [
         (given % node and given > space.FEW_NODES * node, f"They are not whole nodes of {node}."),
@@ -136,7 +139,7 @@ def _unused_gpus(job: TrainingJob, options: PricedLayouts) -> list[str]:
             "The search grows the batch no further. Give a global_batch to use more.",
         ),
     ]
-    found = "no faster layout" if fits else "no layout"
+    found = "no faster layout" if that_fit(job.run, options) else "no layout"
     plan = f"The plan uses {used:,} of the {given:,} GPUs: the search found {found} on more of them."
     return [" ".join([plan, *(cause for applies, cause in causes if applies)])]
 
