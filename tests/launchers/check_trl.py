@@ -1,6 +1,5 @@
 """TRL's parser, DeepSpeed's config, and the model with its adapters, built without weights."""
 
-import copy
 import os
 from unittest import mock
 
@@ -36,8 +35,7 @@ def check(spec, plan, line):
     if training.deepspeed:
         training.distributed_state = None
         training.hf_deepspeed_config.trainer_config_process(training)
-        config = copy.deepcopy(training.hf_deepspeed_config.config)
-        del config["train_batch_size"]
+        config = training.hf_deepspeed_config.config
         assert DeepSpeedConfig(config).zero_optimization_stage == plan["layout"]["zero_stage"]
     model = _model(builtin_catalog().models[spec["model"]].hf_config)
     kernels = {
