@@ -208,10 +208,11 @@ def usual_stack(spec: TrainingSpec, sheet: Datasheet) -> StackName:
     layout, recipe = spec.layout, spec.recipe
     if sheet.family == "tpu":
         return "jax"
-    splits_the_model = any((getattr(layout, axis) or 1) > 1 for axis in _ALL_AXES)
+    if max(layout.tp or 1, layout.pp or 1, layout.ep or 1) == 1:
+        if set(recipe.offload) - {"activations"}:
+            return "deepspeed"
+        # The Trainer's FSDP has no ZeRO-1 and no context parallelism.
+        if spec.is_fine_tune or recipe.optimizer == "adamw_8bit" or recipe.offload:
+            return "deepspeed" if layout.zero_stage in (1, 2) or (layout.cp or 1) > 1 else "hf"
     shards_gradients = (layout.zero_stage or 0) >= 2 or (layout.zero_stage is None and layout.zero_group is not None)
-    if set(recipe.offload) - {"activations"} and not any((size or 1) > 1 for size in (layout.tp, layout.pp, layout.ep)):
-        return "deepspeed"
-    if (spec.is_fine_tune or recipe.optimizer == "adamw_8bit" or recipe.offload) and not splits_the_model:
-        return "deepspeed" if layout.zero_stage in (1, 2) else "hf"
     return "fsdp" if shards_gradients or recipe.master_weights is False else "megatron"

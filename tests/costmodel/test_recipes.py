@@ -76,7 +76,7 @@ def test_each_targeted_matrix_of_the_checkpoint_gets_its_own_adapter(targets, in
 
 
 def test_targets_that_the_model_lacks_are_refused():
-    mamba = {"hf_config": {"model_type": "mamba2"}}
+    mamba = {"hf_config": {"model_type": "nemotron_h", "hybrid_override_pattern": "M-M-"}}
     assert refusal(TRAINING | {"model": mamba, "method": "lora", "lora_targets": "qv"})["field"] == "lora_targets"
 
 
