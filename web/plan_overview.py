@@ -18,6 +18,8 @@ class PlanOverview:
     cost: str = ""
     cost_unit: str = ""
     problem: str = ""
+    whole_run_time: str = ""
+    whole_run_cost: str = ""
 
 
 def scenario_overview(scenario: Scenario) -> PlanOverview:
@@ -33,4 +35,5 @@ def plan_overview(plan: Plan) -> PlanOverview:
     if not result["fits"]:
         return PlanOverview(kind, subject, gpus, problem=problem)
     time, cost = traded.time.write(result[traded.time.name]), words.usd(result[traded.cost.name])
-    return PlanOverview(kind, subject, gpus, time, traded.time_per, cost, traded.cost_per, problem)
+    whole_run = traded.time.whole_run_note(result), traded.cost.whole_run_note(result)
+    return PlanOverview(kind, subject, gpus, time, traded.time_per, cost, traded.cost_per, problem, *whole_run)

@@ -57,7 +57,8 @@ class RequestSerializer(serializers.ModelSerializer[Request]):
         model = Request
         fields = (
             *("id", "status", "team", "pool", "author", "plan", "kind", "purpose", "priority"),
-            *("gpus", "start", "end", "runs", "contingency", "amends", "verdict", "summary", "booking", "events"),
+            *("gpus", "start", "end", "runs", "whole_run", "contingency", "amends"),
+            *("verdict", "summary", "booking", "events"),
             *("created_at", "updated_at"),
         )
 

@@ -75,12 +75,17 @@ class Demand:
 
 @dataclass(frozen=True)
 class RunDemand(Demand):
-    """A run holds its GPUs until its work is done. Its results have `mfu`, and `days` and `gpu_hours` with ranges."""
+    """A run holds its GPUs until its work is done.
+
+    Its results have `mfu`, and `days`, `gpu_hours` and `whole_run_days` with ranges.
+    """
 
     days_by_gpus: Callable[[SpecKeys, Catalog, int], dict[int, float]]
     """The days on each whole number of nodes, up to so many GPUs, that beats every smaller number."""
     uses_any_size: Callable[[SpecKeys], bool]
     """Whether the numbers of nodes between those can be used as well."""
+    spare_gpus: Callable[[SpecKeys, Catalog], Callable[[int], int]]
+    """For a spec, the GPUs that stand by for failed nodes, as a function of those that compute."""
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """`kind: training`: a run that holds its GPUs until its tokens are done."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -11,6 +12,7 @@ from costmodel.kinds.base import Figures, Kind, Predictor, Prepared, RunDemand, 
 from costmodel.kinds.ranking import prepare_with_ranking
 from costmodel.training.job import TrainingJob
 from costmodel.training.plan import plan_training
+from costmodel.training.reliability import spare_nodes
 from costmodel.training.result import TrainingResult
 from costmodel.training.search import best_layouts, scaling_curve
 from costmodel.training.sizing import check_training
@@ -40,6 +42,11 @@ def _days_by_gpus(spec: SpecKeys, catalog: Catalog, most_gpus: int) -> dict[int,
     return {int(gpus): float(days) for gpus, days in zip(curve.gpus, curve.days, strict=True)}
 
 
+def _spare_gpus(spec: SpecKeys, catalog: Catalog) -> Callable[[int], int]:
+    job = TrainingJob.of(TrainingSpec.parse(spec | {"gpus": 1}), catalog)
+    return lambda gpus: spare_nodes(job.run, gpus) * job.hardware.gpus_per_node
+
+
 def _predictor(spec: TrainingSpec, catalog: Catalog, constants: Constants) -> Predictor:
     job, gpus = TrainingJob.of(spec, catalog, constants), spec.gpus or 1
     workload, layout = job.run.workload, best_layouts(job.run, gpus)[:1]
@@ -59,7 +66,7 @@ def _predictor(spec: TrainingSpec, catalog: Catalog, constants: Constants) -> Pr
 TRADEOFF = Tradeoff(
     time="days",
     cost="cost_usd",
-    work=("model", "tokens", "seq_len", "method"),
+    work=("model", "tokens", "dataset", "seq_len", "document_tokens", "method", "lora_targets"),
     time_parts=lambda plan: dict(plan["days_breakdown"]),
 )
 KIND = Kind(
@@ -73,6 +80,7 @@ KIND = Kind(
         on_gpus=_on_gpus,
         days_by_gpus=_days_by_gpus,
         uses_any_size=lambda spec: "global_batch" not in spec,
+        spare_gpus=_spare_gpus,
     ),
     predictor=_predictor,
 )

@@ -6,18 +6,21 @@ from typing_extensions import TypedDict
 
 from planner.capacity.budgets import BudgetPeriod, budget_periods
 from planner.capacity.calendar import MAX_NAMED, HeldGpus, Room, as_held, no_room_in_words, pending_requests, room_for
+from planner.capacity.contingency import covering_contingency
 from planner.capacity.decisions import Grant, granted_terms, terms_to_book
 from planner.capacity.hardware import cost_usd, usd_per_gpu_hour
 from planner.capacity.models import UNDECIDED, Request
 from planner.capacity.terms import Terms, overlapping
 from planner.capacity.usage.by_booking import BookingUsage, usage_by_booking
 from planner.capacity.workload import check_workload
-from planner.capacity.workload.findings import WorkloadCheck
+from planner.capacity.workload.findings import UNCHECKED, WorkloadCheck
 from planner.catalog.tables import current_catalog
 from planner.core.moments import DAY, HOUR, now, written
 from planner.presentation import words
 
 TRACK_RECORD = 365 * DAY
+CONTINGENCY_SLACK = 0.1
+"""A contingency this far beyond the one that covers the range is only a round number."""
 
 
 class TrackRecord(TypedDict):
@@ -49,7 +52,8 @@ def check_request(request: Request, grant: Grant | None = None) -> RequestCheck:
     """Checks a request for its reviewer. With a `grant`, it is checked as if it had those terms."""
     pool, terms = request.pool, granted_terms(request, grant or Grant())
     as_asked = terms == Terms.of(request).in_whole_nodes(pool)
-    workload: WorkloadCheck = request.workload if as_asked else check_workload(request, terms)
+    # A check that the first release stored lacks the figures of a whole run.
+    workload: WorkloadCheck = UNCHECKED | request.workload if as_asked else check_workload(request, terms)
     replacing = getattr(request, "booking", request.amends)
     if request.status in UNDECIDED and (terms.end is None or terms.end > now()):
         terms = terms_to_book(request, terms)
@@ -67,6 +71,15 @@ def check_request(request: Request, grant: Grant | None = None) -> RequestCheck:
         concerns.append(f"Its start, {written(terms.start)}, has passed. Grant a later one, or that time is lost.")
     if request.contingency > 1:
         concerns.append(f"Its contingency, {request.contingency:.0%}, is more than the whole of its plan.")
+    elif (
+        request.whole_run
+        and (cover := covering_contingency(workload))
+        and request.contingency > cover + CONTINGENCY_SLACK
+    ):
+        concerns.append(
+            f"Its contingency, {request.contingency:.0%}, is on top of a whole run, which already allows for delays. "
+            f"{cover:.0%} covers the slow end."
+        )
     if record.is_idle:
         concerns.append(f"The team used {words.percent(record.used_share or 0)} of its past bookings.")
     return {

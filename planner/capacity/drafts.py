@@ -4,7 +4,7 @@ import math
 from datetime import datetime
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, StrictBool
 
 from costmodel.core.documents import CaseFolded, Document, Reference, Text
 from costmodel.core.errors import SpecError, listed
@@ -16,12 +16,12 @@ from costmodel.kinds.base import ServiceDemand
 from planner.accounts.access import team_to_act_for, teams_to_act_for
 from planner.accounts.models import Team, User
 from planner.capacity.access import named_pools
-from planner.capacity.calendar import free
+from planner.capacity.calendar import capacity, free
 from planner.capacity.models import Pool, Request
 from planner.capacity.terms import Terms, moment, require_order, whole_nodes
 from planner.capacity.workload import check_workload
 from planner.capacity.workload.kinds import DEFAULT_RUN_KIND, REQUESTABLE, RUNS_IN_WORDS
-from planner.capacity.workload.on_pool import JobOnPool, plan_result
+from planner.capacity.workload.on_pool import JobOnPool, is_for_other_hardware, plan_result
 from planner.capacity.workload.runs import Runs, booking_s
 from planner.capacity.workload.services import gpus_to_serve
 from planner.catalog.tables import current_catalog
@@ -50,6 +50,8 @@ class RequestFields(Document):
     priority: Annotated[Literal["low", "normal", "high", "urgent"], CaseFolded] = "normal"
     runs: RunCount = 1
     """How many times the plan is run, as for ablations."""
+    whole_run: StrictBool = False
+    """Whether it is for the plan's whole run, not only steady training. `gpus` then includes the spare nodes."""
     contingency: Contingency = 0
     """The margin added to the plan's time or, in serving, to its GPUs, as a fraction."""
     kind: Annotated[Literal[tuple(REQUESTABLE)], CaseFolded] | None = None  # type: ignore[valid-type]
@@ -64,21 +66,19 @@ def fill_in(*, user: User, request: Request, fields: RequestFields, any_hardware
         raise SpecError.at("kind", f"Plan {fields.plan} is for {request.kind}. Leave kind out.")
     if not KINDS[request.kind].is_run and fields.runs != 1:
         raise SpecError.at("runs", f"Only {RUNS_IN_WORDS} has runs. Leave this out.")
+    if not KINDS[request.kind].is_run and fields.whole_run:
+        raise SpecError.at("whole_run", f"Only {RUNS_IN_WORDS} has a whole run. Leave this out.")
     request.team, request.pool = _team(user, fields.team, plan), _pool(fields.pool, plan)
     if plan and not any_hardware:
         _require_same_accelerator(plan, request.pool)
     if request.amends and (request.amends.pool_id, request.amends.team_id) != (request.pool_id, request.team_id):
         raise SpecError.at("pool", "An amendment keeps its booking's pool and team. File a new request instead.")
     request.purpose, request.priority = fields.purpose, fields.priority
-    request.runs, request.contingency = fields.runs, fields.contingency
+    request.runs, request.whole_run, request.contingency = fields.runs, fields.whole_run, fields.contingency
     terms = _terms(request, fields)
     request.gpus, request.start, request.end = terms.gpus, terms.start, terms.end
     request.workload = check_workload(request)
     return request
-
-
-def is_for_other_hardware(plan: Plan, pool: Pool) -> bool:
-    return bool(plan_result(plan)["hardware"]["accelerator"] != pool.accelerator_id)
 
 
 def _require_same_accelerator(plan: Plan, pool: Pool) -> None:
@@ -138,6 +138,10 @@ def _planned_gpus(job: JobOnPool | None, fields: RequestFields) -> int:
     if isinstance(job.demand, ServiceDemand):
         duration_s = (fields.end - (fields.start or now())).total_seconds() if fields.end else math.inf
         gpus = math.ceil(round(gpus_to_serve(job, job.demand, duration_s) * (1 + fields.contingency), 6))
+    elif fields.whole_run:
+        # Spares that the pool could never hold would only stop the run from being booked at all.
+        largest = int(capacity(job.pool).peak((fields.start or now()).timestamp(), math.inf))
+        gpus = max(gpus, min(job.spares.booked_for(gpus), largest - largest % job.pool.gpus_per_node))
     return whole_nodes(gpus, job.pool.gpus_per_node)
 
 
@@ -148,7 +152,8 @@ def _planned_s(job: JobOnPool | None, gpus: int, request: Request) -> float:
         raise SpecError.at(
             "end", "Give an end, or a plan to take it from. Only serving (kind: inference) may have none."
         )
-    return booking_s(Runs.on(job, whole_nodes(gpus, job.pool.gpus_per_node), request.runs).days, request.contingency)
+    runs = Runs.on(job, whole_nodes(gpus, job.pool.gpus_per_node), request.runs, keeps_spares=request.whole_run)
+    return booking_s(runs.days_to_book(whole_run=request.whole_run), request.contingency)
 
 
 def _earliest_start(pool: Pool, gpus: int, duration_s: float) -> datetime:

@@ -8,12 +8,12 @@ from pydantic import StrictBool
 from costmodel.core.documents import folded_keys
 from planner.accounts.access import require_writer
 from planner.accounts.models import User
-from planner.capacity.drafts import RequestFields, fill_in, is_for_other_hardware
+from planner.capacity.drafts import RequestFields, fill_in
 from planner.capacity.hardware import pool_hardware
 from planner.capacity.life_cycle import record, require_action
 from planner.capacity.models import UNDECIDED, Request
 from planner.capacity.terms import Terms
-from planner.capacity.workload.on_pool import JobOnPool
+from planner.capacity.workload.on_pool import JobOnPool, is_for_other_hardware
 from planner.catalog.tables import current_catalog
 from planner.core.errors import Conflict
 from planner.scenarios.models import Plan
@@ -51,7 +51,9 @@ def amend_request(*, user: User, request: Request, changes: Mapping[str, object]
     booking = request.booking
     if other := booking.amendments.filter(status__in=UNDECIDED).first():
         raise Conflict(f"Request {other} already amends this booking. Edit or withdraw that one.")
-    kept = {name: getattr(request, name) for name in ("purpose", "priority", "runs", "contingency", "kind")}
+    kept = {
+        name: getattr(request, name) for name in ("purpose", "priority", "runs", "whole_run", "contingency", "kind")
+    }
     kept |= {"plan": request.plan_id, "team": request.team.slug, "pool": request.pool.slug} | vars(Terms.of(booking))
     return _save(user, Request(author=user, amends=booking), Filing.parse(kept | folded_keys(changes)), "file")
 
@@ -73,7 +75,7 @@ def _plan_on_pool(user: User, request: Request, plan: Plan) -> Plan | None:
     spec = {name: value for name, value in job.spec.items() if name != "layout"}
     spec["hardware"] = pool_hardware(request.pool)
     if job.planned.get("percentile") is None:
-        spec["gpus"] = request.gpus
+        spec["gpus"] = request.gpus - (request.workload["spare_gpus"] or 0)
     name = f"{plan.scenario.name[:90]} on {request.pool}"
     fields = ScenarioFields.parse({"name": name, "spec": spec, "team": request.team.slug})
     return create_scenario(user=user, fields=fields).plan

@@ -91,6 +91,7 @@ class Request(models.Model):
     start = models.DateTimeField()
     end = models.DateTimeField(null=True)
     runs = models.PositiveIntegerField(default=1)
+    whole_run = models.BooleanField(default=False, help_text="For the whole run and its spares, not steady training.")
     contingency = models.FloatField(default=0, help_text="Beyond the plan's time or, in serving, its GPUs. A fraction.")
     workload = ExactJSONField(help_text="The terms against the plan, worked out when they were last saved.")
     created_at = models.DateTimeField(auto_now_add=True)

@@ -20,12 +20,12 @@ from costmodel.kinds import KINDS
 from costmodel.kinds.base import RunDemand
 from planner.capacity.access import named_pools
 from planner.capacity.calendar import free
-from planner.capacity.drafts import Contingency, RunCount, is_for_other_hardware
+from planner.capacity.drafts import Contingency, RunCount
 from planner.capacity.hardware import cost_usd, pool_nodes, usd_per_gpu_hour
 from planner.capacity.levels import Level
 from planner.capacity.terms import Terms
 from planner.capacity.workload.kinds import RUNS_IN_WORDS
-from planner.capacity.workload.on_pool import JobOnPool, plan_result
+from planner.capacity.workload.on_pool import JobOnPool, is_for_other_hardware, plan_result
 from planner.capacity.workload.runs import Runs, booking_s
 from planner.catalog.tables import current_catalog
 from planner.core.moments import DAY, LATEST, Moment, next_hour, now
@@ -38,6 +38,8 @@ LONGEST_RUN_S = 365 * DAY_S
 
 class OptionsQuery(Document):
     runs: RunCount = 1
+    whole_run: bool = False
+    """Whether to book the whole run and its spare nodes, not only steady training."""
     contingency: Contingency = 0
     start: Moment | None = None
     """The earliest that it may start."""
@@ -49,11 +51,15 @@ class CapacityOption(TypedDict):
     pool: str
     accelerator: str
     gpus: int
+    spare_gpus: int
+    """Those of `gpus` that stand by."""
     start: datetime
     end: datetime
     days: float
-    """The duration of all the runs, without the contingency."""
+    """The steady training of all the runs, without the contingency."""
     days_range: Range
+    whole_run_days: float
+    whole_run_days_range: Range
     gpu_hours: float
     cost_usd: float | None
     """The cost of the whole booking."""
@@ -115,7 +121,7 @@ def options_for_scenario(scenario: Scenario, query: OptionsQuery) -> CapacityOpt
         nodes = json.dumps(pool_nodes(job.pool))
         try:
             if nodes not in timings:
-                timings[nodes] = _days_by_gpus(job, demand, most_gpus)
+                timings[nodes] = _days_by_gpus(job, demand, most_gpus, whole_run=query.whole_run)
             slots += _pareto_optimal(_slots(job, demand, level, timings[nodes], query))
         except SpecError as error:
             unavailable[job.pool.slug] = error.errors[0]["message"]
@@ -135,8 +141,8 @@ def _since(query: OptionsQuery) -> datetime:
     return next_hour(max(now(), query.start or now()))
 
 
-def _days_by_gpus(job: JobOnPool, demand: RunDemand, most_gpus: int) -> dict[int, float]:
-    """The days that one run takes, by number of GPUs.
+def _days_by_gpus(job: JobOnPool, demand: RunDemand, most_gpus: int, *, whole_run: bool) -> dict[int, float]:
+    """The days to book for one run, by the number of GPUs that compute.
 
     It covers whole nodes with the layout left open, the plan's own number, and parts of a node if one node holds the
     job.
@@ -148,7 +154,11 @@ def _days_by_gpus(job: JobOnPool, demand: RunDemand, most_gpus: int) -> dict[int
         with suppress(SpecError):
             if gpus <= most_gpus and (result := job.on(gpus))["fits"]:
                 days[gpus] = result["days"]
-    return dict(sorted(days.items()))
+    overrun = 1.0
+    if whole_run and days:
+        result = job.on(min(days))
+        overrun = result["whole_run_days"] / result["days"]
+    return {gpus: each * overrun for gpus, each in sorted(days.items())}
 
 
 def _slots(job: JobOnPool, demand: RunDemand, level: Level, days: dict[int, float], query: OptionsQuery) -> list[_Slot]:
@@ -157,10 +167,14 @@ def _slots(job: JobOnPool, demand: RunDemand, level: Level, days: dict[int, floa
         needs = f"needs {min(days):,} GPUs to fit in memory, and" if days else "does not fit in memory, as"
         raise SpecError.at("", f"The job {needs} at most {max(free_gpus.max(), 0):,.0f} are ever free.")
     days = {gpus: each for gpus, each in days.items() if gpus <= node or gpus % node == 0}
+    free_sizes = sorted({int(gpus) // node * node for gpus in free_gpus if gpus >= node})
     if demand.uses_any_size(job.spec):  # Also offer as many whole nodes as are free.
-        between = [gpus for gpus in (free_gpus // node * node).astype(int).tolist() if gpus > min(days)]
+        between = [job.spares.computing_in(gpus, query.runs) for gpus in free_sizes] if query.whole_run else free_sizes
+        between = [gpus for gpus in between if gpus > min(days)]
         gpu_days = np.interp(between, list(days), [gpus * each for gpus, each in days.items()])
         days = {gpus: total / gpus for gpus, total in zip(between, gpu_days.tolist(), strict=True)} | days
+    if query.whole_run:
+        days = _with_spares(job, days, max(free_sizes, default=node), query.runs)
     price = usd_per_gpu_hour(job.pool, job.today)
     slots = [
         slot
@@ -170,6 +184,16 @@ def _slots(job: JobOnPool, demand: RunDemand, level: Level, days: dict[int, floa
     if not slots:
         raise SpecError.at("", "No number of its GPUs is free for long enough to finish in time.")
     return slots
+
+
+def _with_spares(job: JobOnPool, days: dict[int, float], most_gpus: int, runs: int) -> dict[int, float]:
+    """The same days by the GPUs to book. Only the plan's own number and the fewest may go short of spares."""
+    booked = {gpus: max(gpus, min(job.spares.booked_for(gpus), most_gpus)) for gpus in sorted(days)}
+    return {
+        total: days[gpus]
+        for gpus, total in booked.items()
+        if job.spares.computing_in(total, runs) == gpus or gpus == min(days)
+    }
 
 
 def _pareto_optimal(slots: list[_Slot]) -> list[_Slot]:
@@ -189,21 +213,30 @@ def _best(slots: Iterable[_Slot], rank: Callable[[_Slot], tuple[float, float]]) 
 def _option(rough: _Slot, query: OptionsQuery) -> CapacityOption | None:
     """A slot planned in full and timed as the reviewer's check will time it. None if it no longer fits."""
     job = rough.job
-    runs = Runs.on(job, rough.gpus, query.runs)
-    slot = rough.placed(booking_s(runs.days, query.contingency), query)
+    runs = Runs.on(job, rough.gpus, query.runs, keeps_spares=query.whole_run)
+    slot = rough.placed(booking_s(runs.days_to_book(whole_run=query.whole_run), query.contingency), query)
     if slot is None or not runs.each["fits"]:
         return None
-    terms, spread = Terms.lasting(slot.gpus, slot.start_s, slot.duration_s), runs.each["ranges"]["days"]
-    request = {"plan": job.plan.pk, "pool": job.pool.slug, **vars(terms), "runs": query.runs}
+    terms = Terms.lasting(slot.gpus, slot.start_s, slot.duration_s)
+    request = {
+        "plan": job.plan.pk,
+        "pool": job.pool.slug,
+        **vars(terms),
+        "runs": query.runs,
+        "whole_run": query.whole_run,
+    }
     request |= {"contingency": query.contingency, "replan": is_for_other_hardware(job.plan, job.pool)}
     return {
         "pool": job.pool.slug,
         "accelerator": job.pool.accelerator_id,
         "gpus": slot.gpus,
+        "spare_gpus": runs.spare_gpus,
         "start": terms.start,
         "end": terms.end or LATEST,
         "days": runs.days,
-        "days_range": {"low": spread["low"] * runs.turns, "high": spread["high"] * runs.turns},
+        "days_range": runs.days_range("days"),
+        "whole_run_days": runs.whole_run_days,
+        "whole_run_days_range": runs.days_range("whole_run_days"),
         "gpu_hours": terms.gpu_hours or 0,
         "cost_usd": cost_usd(terms.gpu_hours, slot.usd_per_gpu_hour),
         "request": request,

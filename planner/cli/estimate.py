@@ -1,6 +1,7 @@
 """`ridgeline estimate`: specs to results, with no server and no database."""
 
 import json
+from functools import partial
 from typing import Annotated, BinaryIO
 
 import typer
@@ -11,6 +12,7 @@ from planner.cli.arguments import AsJson, SpecFile
 from planner.cli.files import opened, print_result, read_spec_file, refusing_bad_input
 from planner.files.documents import read_json
 from planner.files.text import decode, piped_lines
+from planner.presentation.kinds import summarise
 
 
 def estimate(
@@ -25,7 +27,8 @@ def estimate(
         if jsonl:
             with opened(file) as stream:
                 raise typer.Exit(0 if _answer_lines(stream) else 1)
-        print_result(costmodel.estimate(read_spec_file(file)), as_json=as_json)
+        spec = read_spec_file(file)
+        print_result(costmodel.estimate(spec), as_json=as_json, in_words=partial(summarise, spec=spec))
 
 
 def _answer_lines(stream: BinaryIO) -> bool:

@@ -12,7 +12,6 @@ import typer
 from costmodel import SpecError
 from planner.cli.terminal import print_summary, say
 from planner.files.documents import MAX_SPEC_BYTES, read_spec
-from planner.presentation.kinds import summarise
 from planner.presentation.summary import Summary
 
 
@@ -38,7 +37,7 @@ def read_spec_file(file: str) -> Any:
         return read_spec(stream.read(MAX_SPEC_BYTES + 1))
 
 
-def print_result(result: Mapping[str, Any], *, as_json: bool, in_words: Callable[[Any], Summary] = summarise) -> None:
+def print_result(result: Mapping[str, Any], *, as_json: bool, in_words: Callable[[Any], Summary]) -> None:
     if as_json:
         typer.echo(json.dumps(result, indent=2, allow_nan=False))
     else:

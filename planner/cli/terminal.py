@@ -37,9 +37,16 @@ def print_summary(summary: Summary) -> None:
 
     console.print()
     block(Text(printable(summary.answer), style="bold cyan"))
-    for text, style in ((summary.problem, "bold red"), (summary.bottleneck, "")):
+    for text, style in (
+        (summary.budget, "bold"),
+        (summary.problem, "bold red"),
+        (summary.overrun, "bold yellow"),
+        (summary.bottleneck, ""),
+    ):
         if text:
             block(Text(printable(text), style=style))
+    if summary.remedies:
+        block(_bullets([f"{each.change} {each.outcome}" for each in summary.remedies], ""), "What would fit")
     if summary.warnings:
         block(_bullets(summary.warnings, "yellow"), "Warnings")
     if summary.figures:
@@ -51,9 +58,12 @@ def print_summary(summary: Summary) -> None:
         block(grid, "Figures")
     for section in summary.sections:
         block(_table(section, "█" if console.encoding.startswith("utf") else "#"), section.title)
-    if summary.command:
+    if summary.command or summary.command_note:
         console.print(Text("To run it", style="bold"))
+    if summary.command:
         console.print(summary.command, soft_wrap=True, end="\n\n")
+    if summary.command_note:
+        block(Text(printable(summary.command_note)))
     if summary.assumptions:
         block(_bullets(summary.assumptions, "dim"), "Assumptions")
 

@@ -8,15 +8,14 @@ _NESTED = {
     "params_total": ("model", "params_total"),
     **{name: ("hardware", name) for name in ("accelerator", "usd_per_gpu_hour", "price", "price_as_of")},
     **{name: ("layout", name) for name in ("tp", "pp", "cp", "ep")},
+    "stack": ("stack", "name"),
 }
 
 
 def figure(result: Mapping[str, Any], column: str) -> Any:
-    """A column's value in a result, or None if that kind of result lacks it. `days_low` is an end of a range."""
+    """A column's value in a result or in a sweep's point, or None if it has none. `days_low` is an end of a range."""
     name, _, end = column.rpartition("_")
-    if end in ("low", "high"):
-        return _at(result, ("ranges", name, end))
-    value = _at(result, _NESTED.get(column, (column,)))
+    value = _at(result, ("ranges", name, end) if end in ("low", "high") else _NESTED.get(column, (column,)))
     return result.get(column) if value is None and not isinstance(result.get(column), dict) else value
 
 

@@ -1,6 +1,8 @@
 """A result laid out for people, with every figure already in words. The terminal and the pages both draw this."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -32,19 +34,36 @@ class Section:
 
 
 @dataclass(frozen=True)
+class Remedy:
+    """A change with which a job would fit."""
+
+    change: str
+    outcome: str
+    spec: Mapping[str, Any]
+    """The keys to merge into the spec."""
+
+
+@dataclass(frozen=True)
 class Summary:
     """A result formatted for display. The fields are in the order in which they are shown."""
 
     answer: str
+    budget: str | None = None
+    """What to budget, where that is more than the answer's own figures."""
     problem: str | None = None
     """Why the job does not fit or misses its target."""
+    overrun: str | None = None
+    """The targets that the answer meets, and that the figures to budget do not."""
+    remedies: list[Remedy] = field(default_factory=list)
     bottleneck: str | None = None
     basis: list[str] = field(default_factory=list)
     """The price and the calibration used."""
     figures: list[Figure] = field(default_factory=list)
     sections: list[Section] = field(default_factory=list)
     command: str | None = None
-    """The settings that run the chosen layout."""
+    """The command or the settings that run the chosen layout."""
+    command_note: str | None = None
+    """What to substitute in the command, or why there is none."""
     warnings: list[str] = field(default_factory=list)
     assumptions: list[str] = field(default_factory=list)
 

@@ -44,13 +44,15 @@ def usd(value: float | None) -> str:
     return f"${value:.2f}" if 0.1 <= value < 100 else f"${count(value)}"
 
 
+def time_unit(value_days: float) -> tuple[str, int]:
+    """The unit that suits a length of time, and how many of it make a day."""
+    units = (("days", 1, 2), ("hours", 24, 2), ("minutes", 1440, 2), ("seconds", 86400, 0))
+    return next((unit, per_day) for unit, per_day, least in units if abs(value_days) * per_day >= least)
+
+
 def days(value: float) -> str:
-    amount, unit = next(
-        (value * per_day, unit)
-        for unit, per_day, least in (("day", 1, 2), ("hour", 24, 2), ("minute", 1440, 2), ("second", 86400, 0))
-        if abs(value) * per_day >= least
-    )
-    return f"{number(amount)} {unit}s"
+    unit, per_day = time_unit(value)
+    return f"{number(value * per_day)} {unit}"
 
 
 def percent(share: float) -> str:

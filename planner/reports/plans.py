@@ -20,6 +20,7 @@ IDENTITY = (
     *("created_at", "finished_at", "cost_model_version"),
 )
 FIGURES = tuple(dict.fromkeys(name for kind in KINDS for name in words_for(kind).reported))
+APPENDED = tuple(dict.fromkeys(name for kind in KINDS for name in words_for(kind).appended))
 COMPARED = tuple(dict.fromkeys(name for kind in KINDS for name in words_for(kind).compared))
 FINDINGS = (
     *("baseline_plan_id", "changed_inputs"),
@@ -41,7 +42,8 @@ def comparison_report(
     """A row for each plan, in the order asked for, with how it differs from the baseline of its kind."""
     comparison = compare(scenario_ids=scenario_ids, plan_ids=plan_ids, baseline_ids=baseline_ids)
     findings = [_findings(comparison.groups[plan.kind], plan) for plan in comparison.plans]
-    return _table(comparison.plans).join(pd.DataFrame(findings, columns=FINDINGS, dtype=object))
+    table = _table(comparison.plans).join(pd.DataFrame(findings, columns=FINDINGS, dtype=object))
+    return table[[*IDENTITY, *FIGURES, *FINDINGS, *APPENDED]]
 
 
 def _findings(group: Group, plan: Plan) -> list[object]:
@@ -58,7 +60,7 @@ def _findings(group: Group, plan: Plan) -> list[object]:
 
 def _table(plans: Iterable[Plan]) -> pd.DataFrame:
     # With dtype=object, integers stay integers beside a null, and none overflows int64.
-    return pd.DataFrame([_row(plan) for plan in plans], columns=[*IDENTITY, *FIGURES], dtype=object)
+    return pd.DataFrame([_row(plan) for plan in plans], columns=[*IDENTITY, *FIGURES, *APPENDED], dtype=object)
 
 
 def _row(plan: Plan) -> list[object]:
@@ -66,5 +68,5 @@ def _row(plan: Plan) -> list[object]:
     return [
         *(scenario.pk, scenario.name, scenario.team and scenario.team.slug, scenario.author.username),
         *(plan.pk, plan.kind, job.status, plan.created_at, job.finished_at, plan.cost_model_version),
-        *(figure(plan.headline, column) for column in FIGURES),
+        *(figure(plan.headline, column) for column in FIGURES + APPENDED),
     ]

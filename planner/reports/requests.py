@@ -49,7 +49,8 @@ def requests_report(*, requests: QuerySet[Request]) -> pd.DataFrame:
         "granted_gpus": granted("gpus"),
         "granted_start": granted("start"),
         "granted_end": granted("granted_end"),
-        **_attributes("created_at", "updated_at"),
+        **_attributes("created_at", "updated_at", "whole_run"),
+        **{name: _finding(name) for name in ("whole_run_gpu_hours", "spare_gpus")},
     }
     return _table(_all_of(requests), columns)
 

@@ -65,7 +65,8 @@ def _compute_point(sweep: Sweep, number: int, catalog: Catalog) -> Point:
     try:
         spec = varied(sweep.kind, sweep.spec, dict.fromkeys(NOT_VARIED) | values_at(sweep.vary, number), catalog)
         result = prepare(spec, catalog).run()
-        point.figures = storable({name: figure(result, name) for name in words_for(sweep.kind).swept})
+        words = words_for(sweep.kind)
+        point.figures = storable({name: figure(result, name) for name in words.swept + words.appended})
     except SpecError as error:
         point.error = str(error)
     except Exception as error:

@@ -12,7 +12,7 @@ from planner.sweeps.models import Sweep
 
 def points_table(*, sweep: Sweep, frontier: bool | None = None) -> pd.DataFrame:
     """A row for each point so far, or for those on or off the frontier. Inputs are the `spec.` columns."""
-    best, kept = on_frontier(sweep), words_for(sweep.kind).swept
+    best, kept, appended = on_frontier(sweep), words_for(sweep.kind).swept, words_for(sweep.kind).appended
     rows = [
         [
             point.number,
@@ -21,12 +21,13 @@ def points_table(*, sweep: Sweep, frontier: bool | None = None) -> pd.DataFrame:
             *(point.figures.get(name) for name in kept),
             point.error or None,
             point.cost_model_version,
+            *(point.figures.get(name) for name in appended),
         ]
         for point in sweep.points.iterator()
         if frontier in (None, point.number in best)
     ]
     columns = ["point", *(f"spec.{path}" for path in sweep.vary), "on_frontier", *kept, "error", "cost_model_version"]
-    return pd.DataFrame(rows, columns=columns, dtype=object)
+    return pd.DataFrame(rows, columns=[*columns, *appended], dtype=object)
 
 
 def _flat(value: object) -> object:

@@ -12,7 +12,12 @@ from planner.scenarios.fields import SpecField, fields_of, given_keys
 from planner.sweeps.grid import CONFIG_PREFIX
 
 # Setting one removes the other, since a spec may not hold both.
-_MUTUALLY_EXCLUSIVE = {"hardware.price": "usd_per_gpu_hour", "hardware.usd_per_gpu_hour": "price"}
+_MUTUALLY_EXCLUSIVE = {
+    "hardware.price": "usd_per_gpu_hour",
+    "hardware.usd_per_gpu_hour": "price",
+    "tokens": "dataset",
+    "dataset": "tokens",
+}
 
 
 def varied(kind: str, spec: Mapping[str, Any], values: Mapping[str, Any], catalog: Catalog) -> dict[str, Any]:
@@ -66,4 +71,4 @@ def _with_datasheet(field: SpecField, hardware: object, catalog: Catalog) -> dic
         "node_network_gbit_per_gpu": found.network_gbit_per_gpu,
         "usd_per_gpu_hour": found.usd_per_gpu_hour,
     }
-    return given_keys(written)
+    return given.model_dump(exclude={"accelerator", "price"}, exclude_none=True) | given_keys(written)

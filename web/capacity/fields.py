@@ -76,10 +76,21 @@ def runs() -> forms.CharField:
     return text("Runs", "Of this plan, as for ablations.", inputmode="numeric", placeholder="1")
 
 
+def whole_run() -> forms.TypedChoiceField:
+    return forms.TypedChoiceField(
+        label="Book",
+        help_text="Real runs take longer than their steady training, and lose nodes.",
+        choices=[(True, "The whole run, with spares"), (False, "Steady training only")],
+        coerce=lambda chosen: chosen == "True",
+        empty_value=True,
+        required=False,
+    )
+
+
 def contingency() -> PercentField:
     return PercentField(
         label="Contingency (%)",
-        help_text="Beyond the plan, for retries and its error.",
+        help_text="On top, in case the plan is too hopeful.",
         required=False,
         min_value=0,
         max_value=500,

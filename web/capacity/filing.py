@@ -15,11 +15,12 @@ from planner.accounts.models import User
 from planner.capacity.access import access_request, named_pools
 from planner.capacity.check import check_request
 from planner.capacity.contingency import covering_contingency
-from planner.capacity.drafts import fill_in, is_for_other_hardware
+from planner.capacity.drafts import fill_in
 from planner.capacity.filing import Filing, amend_request, edit_request, file_request
 from planner.capacity.life_cycle import require_action
 from planner.capacity.models import Request, Status
 from planner.capacity.terms import Terms
+from planner.capacity.workload.on_pool import is_for_other_hardware
 from planner.core.editing import require_version, version_of
 from planner.core.errors import Conflict
 from planner.scenarios.access import access_plan
@@ -29,7 +30,7 @@ from web.pages import page, posted
 
 Save = Callable[[dict[str, Any], str], Request]
 """Saves a request, given the form's values and the version that the form showed."""
-_PREFILLED_FROM_QUERY = ("pool", "gpus", "start", "end", "runs", "contingency")
+_PREFILLED_FROM_QUERY = ("pool", "gpus", "start", "end", "runs", "whole_run", "contingency")
 
 
 @page

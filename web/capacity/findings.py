@@ -18,12 +18,14 @@ class AgainstPlan:
     low: float
     high: float
     with_contingency: float
+    whole_run: float | None = None
+    """A third bar, for a request that is measured against steady training."""
 
     @property
     def places(self) -> dict[str, str]:
         """Each figure's position on the bars' shared scale, as a CSS percentage."""
         figures = {"asked": self.asked, "needed": self.needed, "low": self.low, "high": self.high}
-        figures["with_contingency"] = self.with_contingency
+        figures |= {"with_contingency": self.with_contingency, "whole_run": self.whole_run or 0}
         return {name: f"{0.99 * figure / max(figures.values()):.2%}" for name, figure in figures.items()}
 
 
@@ -33,13 +35,22 @@ def against_plan(asked: Request, check: RequestCheck) -> AgainstPlan | None:
         return AgainstPlan("GPUs", check["gpus"], gpus, spread["low"], spread["high"], gpus * stretch)
     if (hours := check["planned_gpu_hours"]) and (spread := check["planned_gpu_hours_range"]):
         needed, low, high = (each / stretch for each in (hours, spread["low"], spread["high"]))
-        return AgainstPlan("GPU-hours", hours * (check["asked_over_needed"] or 0), needed, low, high, hours)
+        whole_run = None if asked.whole_run else check["whole_run_gpu_hours"]
+        return AgainstPlan("GPU-hours", hours * (check["asked_over_needed"] or 0), needed, low, high, hours, whole_run)
     return None
 
 
 def check_figures(asked: Request, check: RequestCheck) -> list[Figure]:
     budget = _budget(asked, check) if asked.status in UNDECIDED else None
-    return [figure for figure in (_pace(check), _cost(check), budget, _track_record(check)) if figure]
+    return [
+        figure for figure in (_whole_run(check), _pace(check), _cost(check), budget, _track_record(check)) if figure
+    ]
+
+
+def _whole_run(check: RequestCheck) -> Figure | None:
+    if check["whole_run_days"] is None or check["planned_days"] is None:
+        return None
+    return Figure("Whole run", words.days(check["whole_run_days"]), f"{words.days(check['planned_days'])} steady")
 
 
 def _pace(check: RequestCheck) -> Figure | None:

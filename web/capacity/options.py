@@ -9,6 +9,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
 from costmodel.core.errors import SpecError
+from costmodel.core.results import Range
 from costmodel.kinds import KINDS
 from planner.accounts.access import can_write, require_writer, teams_to_act_for
 from planner.accounts.models import User
@@ -17,6 +18,7 @@ from planner.capacity.contingency import contingency_to_cover
 from planner.capacity.filing import Filing, file_request
 from planner.capacity.models import Pool
 from planner.capacity.options import CapacityOption, OptionsQuery, options_for_scenario
+from planner.core.moments import DAY
 from planner.scenarios.access import access_scenario
 from planner.scenarios.models import Scenario
 from planner.scenarios.search import recent_unarchived
@@ -28,6 +30,7 @@ from web.pages import page, posted
 
 class WishesForm(fields.Form):
     runs = fields.runs()
+    whole_run = fields.whole_run()
     contingency = fields.contingency()
     start = fields.moment("Not before")
     end = fields.moment("Finished by")
@@ -77,15 +80,16 @@ def _found(scenario: Scenario, wishes: WishesForm, pools: dict[str, Pool]) -> di
     if not wishes.is_valid():
         return {}
     try:
-        found = options_for_scenario(scenario, OptionsQuery.parse(wishes.given("runs", "contingency", "start", "end")))
+        query = OptionsQuery.parse(wishes.given(*wishes.fields))
+        found = options_for_scenario(scenario, query)
     except SpecError as refusal:
         wishes.refuse(refusal)
         return {}
-    cover = max(
-        (contingency_to_cover(each["days"], each["days_range"]) for each in found["soonest"] + found["cheapest"]),
-        default=0,
-    )
+    listed = found["soonest"] + found["cheapest"]
+    cover = max((contingency_to_cover(*_booked_days(each, query)) for each in listed), default=0)
     return {
+        "whole_run": query.whole_run,
+        "overruns": any(each["end"] - each["start"] < each["whole_run_days"] * DAY for each in listed),
         "cover_percent": round(100 * cover) if cover > wishes.cleaned_data["contingency"] else None,
         "soonest": [_shown(option, pools) for option in found["soonest"]],
         "cheapest": [_shown(option, pools) for option in found["cheapest"]],
@@ -93,8 +97,14 @@ def _found(scenario: Scenario, wishes: WishesForm, pools: dict[str, Pool]) -> di
     }
 
 
+def _booked_days(option: CapacityOption, query: OptionsQuery) -> tuple[float, Range]:
+    if query.whole_run:
+        return option["whole_run_days"], option["whole_run_days_range"]
+    return option["days"], option["days_range"]
+
+
 def _shown(option: CapacityOption, pools: dict[str, Pool]) -> dict[str, Any]:
     body = option["request"]
-    query = {name: body[name] for name in ("plan", "pool", "gpus", "runs")}
+    query = {name: body[name] for name in ("plan", "pool", "gpus", "runs", "whole_run")}
     query |= {"start": f"{option['start']:%Y-%m-%dT%H:%M}", "contingency": f"{100 * body['contingency']:.10g}"}
     return {**option, "pool": pools[option["pool"]], "body": json.dumps(body, default=str), "query": urlencode(query)}

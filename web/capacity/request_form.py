@@ -10,17 +10,17 @@ from costmodel.kinds import KINDS
 from planner.accounts.access import teams_to_act_for
 from planner.accounts.models import Team, User
 from planner.capacity.access import named_pools
-from planner.capacity.drafts import is_for_other_hardware
 from planner.capacity.models import Pool, Request
 from planner.capacity.terms import HasTerms, Terms
 from planner.capacity.workload.kinds import REQUESTABLE
+from planner.capacity.workload.on_pool import is_for_other_hardware
 from planner.scenarios.models import Plan
 from planner.scenarios.search import recent_unarchived
 from web.capacity import fields
 
 
 class PlanSelect(forms.Select):
-    """Marks the plans that can be run several times, for which the page's style shows the `runs` field."""
+    """Marks the plans that can be run several times, for which the page's style shows `runs` and `whole_run`."""
 
     runs: Collection[int] = ()
 
@@ -39,6 +39,7 @@ class RequestForm(fields.Form):
     pool = forms.ChoiceField()
     purpose = fields.prose("Purpose", "What the reviewer should know.")
     runs = fields.runs()
+    whole_run = fields.whole_run()
     contingency = fields.contingency()
     priority = fields.priority()
     gpus = fields.text("GPUs", inputmode="numeric")
@@ -62,12 +63,12 @@ class RequestForm(fields.Form):
 
     def filing(self) -> dict[str, Any]:
         """The fields that the page hides for this kind of plan are left out."""
-        given = self.given("plan", "kind", "team", "pool", "purpose", "runs", "contingency", "priority")
+        given = self.given("plan", "kind", "team", "pool", "purpose", "runs", "whole_run", "contingency", "priority")
         given |= self.given("gpus", "start", "end") | {"replan": True}
         if given["plan"]:
             given["kind"] = self._kinds[given["plan"]]
         if not given["plan"] or not KINDS[given["kind"]].is_run:
-            given["runs"] = None
+            given["runs"] = given["whole_run"] = None
         if not given["plan"]:
             given["contingency"] = None
         return given
@@ -81,7 +82,7 @@ def from_plan(user: User, plan: Plan | None, pools: list[Pool]) -> dict[str, Any
 
 
 def from_request(request: Request, terms: HasTerms) -> dict[str, Any]:
-    kept = {name: getattr(request, name) for name in ("kind", "purpose", "runs", "priority")}
+    kept = {name: getattr(request, name) for name in ("kind", "purpose", "runs", "whole_run", "priority")}
     holder = {"plan": request.plan_id, "team": request.team.slug, "pool": request.pool.slug}
     return kept | holder | vars(Terms.of(terms)) | {"contingency": f"{100 * request.contingency:.10g}"}
 

@@ -7,7 +7,7 @@ import altair as alt
 from costmodel.training.result import TrainingOption, TrainingResult
 from planner.presentation.kinds import training
 from planner.presentation.summary import Row, Section
-from planner.presentation.words import count, days, number, percent, usd, whole
+from planner.presentation.words import count, days, number, percent, time_unit, usd, whole
 from web.charts.chart import Chart, rows
 from web.charts.marks import chosen, horizontal_rule, log_x, short_axis, tooltip
 from web.charts.waterfall import waterfall
@@ -16,18 +16,19 @@ COLUMNS = ("GPUs", "Time", "GPU-hours", "Cost")
 
 
 def days_chart(plan: TrainingResult) -> Chart:
-    table, napkin = training.days_section(plan), plan["napkin"]
+    table, napkin, (unit, per_day) = training.days_section(plan), plan["napkin"], time_unit(plan["days"])
+    spread = plan["ranges"]["days"]
     description = (
         f"At the datasheet's peak, 6ND takes {days(plan['days_breakdown']['6nd_at_peak'])}. "
         f"The rest brings it to {days(plan['days'])}. The whiskers are the 80% range."
     )
     drawing = waterfall(
-        plan["days_breakdown"],
+        training.time_breakdown(plan),
         training.PARTS,
-        "Days",
+        unit.capitalize(),
         total_label="Planned",
-        span=plan["ranges"].get("days"),
-        against=(f"Napkin, at {percent(napkin['mfu'])} MFU", napkin["days"]),
+        span={"low": spread["low"] * per_day, "high": spread["high"] * per_day},
+        against=(f"Napkin, at {percent(napkin['mfu'])} MFU", napkin["days"] * per_day),
     )
     return Chart(table.title, description, drawing, table)
 

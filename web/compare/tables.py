@@ -11,12 +11,12 @@ from planner.presentation.figures import shortfall
 from planner.presentation.inputs import describe_value
 from planner.presentation.kinds import tradeoff_words, words_for
 from planner.presentation.kinds.base import Column
-from planner.presentation.summary import Figure, Row, Section
+from planner.presentation.summary import Row, Section
 from planner.scenarios.models import Plan
 from web.charts import Chart
 from web.compare.chart import time_against_cost
 from web.compare.selection import Selection
-from web.compare.verdicts import UNCERTAIN_SIGN, Labels, answer, brief_change, verdict
+from web.compare.verdicts import UNCERTAIN_SIGN, Labels, answer, brief_change, budget, verdict
 
 TIME_DIGITS = 4
 """Significant digits of the total time. Its parts get the same decimals, so that they line up and add up."""
@@ -30,13 +30,22 @@ class InputRow:
 
 
 @dataclass(frozen=True)
+class Cell:
+    label: str
+    value: str
+    note: str = ""
+    """The change from the baseline."""
+    whole_run: str = ""
+
+
+@dataclass(frozen=True)
 class PlanRow:
     plan: Plan
     letter: str
     name: str
     badges: list[tuple[str, str]]
     verdict: str
-    cells: list[Figure]
+    cells: list[Cell]
     baseline_url: str
     removal_url: str
 
@@ -45,6 +54,7 @@ class PlanRow:
 class GroupPage:
     title: str
     answer: str
+    budget: str
     columns: tuple[Column, ...]
     rows: list[PlanRow]
     inputs: list[InputRow]
@@ -74,6 +84,7 @@ def lay_out(group: Group, labels: Labels, selection: Selection) -> GroupPage:
     return GroupPage(
         title=words_for(kind).label,
         answer=answer(group, labels),
+        budget=budget(group, labels),
         columns=words_for(kind).columns,
         rows=rows,
         inputs=[_input(group, each) for each in group.inputs],
@@ -92,11 +103,11 @@ def _badges(group: Group, plan: Plan) -> list[tuple[str, str]]:
     return [(text, tone) for applies, text, tone in possible if applies]
 
 
-def _cell(group: Group, plan: Plan, column: Column) -> Figure:
+def _cell(group: Group, plan: Plan, column: Column) -> Cell:
     if plan.headline.get("fits") is False and column.name != "gpus":
-        return Figure(column.label, words.ABSENT)
+        return Cell(column.label, words.ABSENT)
     note = "" if plan == group.baseline else brief_change(group.change(plan, column.name))
-    return Figure(column.label, column.write(plan.headline.get(column.name)), note)
+    return Cell(column.label, column.write(plan.headline.get(column.name)), note, column.whole_run_note(plan.headline))
 
 
 def _input(group: Group, each: Input) -> InputRow:

@@ -44,7 +44,7 @@ def answer(group: Group, labels: Labels) -> str:
     if len(options) < 2:
         return ""
     tradeoff, traded = group.tradeoff, tradeoff_words(group.baseline.kind)
-    fastest, cheapest = min(options, key=options.__getitem__), min(options, key=lambda plan: options[plan][::-1])
+    fastest, cheapest = _fastest_and_cheapest(group)
     if len(set(options.values())) == 1:
         return "Time and cost come out the same."
     time, cost = traded.write_time(options[fastest][0]), traded.write_cost(options[cheapest][1])
@@ -64,6 +64,24 @@ def answer(group: Group, labels: Labels) -> str:
         lead += f" The lead on {' and on '.join(close)} is smaller than the uncertainty."
     is_like_for_like = all(group.do_the_same_work(plan, fastest) for plan in options)
     return lead if is_like_for_like else f"{lead} They do not all do the same work."
+
+
+def budget(group: Group, labels: Labels) -> str:
+    """The whole runs of the plans that the answer names, where they have such figures."""
+    if len(group.positions) < 2:
+        return ""
+    traded = tradeoff_words(group.baseline.kind)
+    runs = [
+        f"{whole_run} for {labels.letter(plan)}"
+        for plan in dict.fromkeys(_fastest_and_cheapest(group))
+        if (whole_run := traded.write_whole_run(plan.headline))
+    ]
+    return f"Budget for the whole run: {'; '.join(runs)}." if runs else ""
+
+
+def _fastest_and_cheapest(group: Group) -> tuple[Plan, Plan]:
+    options = group.positions
+    return min(options, key=options.__getitem__), min(options, key=lambda plan: options[plan][::-1])
 
 
 def verdict(group: Group, plan: Plan, labels: Labels) -> str:

@@ -11,19 +11,20 @@ from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.views.decorators.http import require_POST
 
-from costmodel.core.errors import SpecError
+from costmodel.core.errors import SpecError, quoted
 from costmodel.kinds import KINDS
 from planner.accounts.access import can_write
 from planner.accounts.models import User
 from planner.core.editing import version_of
+from planner.core.errors import NotFound
 from planner.presentation.kinds import summarise
 from planner.scenarios.access import access_plan, access_scenario, require_editor
-from planner.scenarios.models import Scenario
+from planner.scenarios.models import Plan, Scenario
 from planner.scenarios.plans import estimate
 from planner.scenarios.services import create_scenario, inherited_team, update_scenario, with_suffix
 from web.kinds import page_for
 from web.pages import page
-from web.spec_forms.drafts import collapse_shorthand, expand_shorthand, kind_of
+from web.spec_forms.drafts import Draft, collapse_shorthand, expand_shorthand, kind_of, merged
 from web.spec_forms.job import JobForm, NotFetched
 from web.spec_forms.scenario import ScenarioForm, YamlForm
 
@@ -46,9 +47,19 @@ def new_scenario(request: HttpRequest, user: User, tab: str) -> HttpResponse:
 
 @page
 def copy_plan(request: HttpRequest, user: User, plan_id: int) -> HttpResponse:
+    """The editor on a copy of a plan's spec. The query may name one of its remedies to apply, counted from 1."""
     plan = access_plan(user, plan_id)
+    spec = _with_remedy(plan, request.GET["remedy"]) if "remedy" in request.GET else plan.spec
     name, team = with_suffix(plan.scenario.name, " (copy)"), inherited_team(user, plan.scenario.team)
-    return _editor(request, user, _unbound_form(user, _tab_for(plan.kind), plan.spec, name=name, team=team), None)
+    return _editor(request, user, _unbound_form(user, _tab_for(plan.kind), spec, name=name, team=team), None)
+
+
+def _with_remedy(plan: Plan, number: str) -> Draft:
+    remedies = summarise(plan.result).remedies if plan.result else []
+    remedy = {str(place): each for place, each in enumerate(remedies, 1)}.get(number)
+    if remedy is None:
+        raise NotFound(f"Plan {plan.pk} has no remedy {quoted(number)}.")
+    return merged(plan.spec, remedy.spec)
 
 
 @page
@@ -70,7 +81,8 @@ def live_estimate(request: HttpRequest, user: User, tab: str) -> HttpResponse:
     context: dict[str, Any] = {"form": form}
     if form.is_valid():
         try:
-            context["summary"] = summarise(estimate(spec=form.spec(may_fetch=False)))
+            spec = form.spec(may_fetch=False)
+            context["summary"] = summarise(estimate(spec=spec), spec)
         except SpecError as refusal:
             form.show_spec_errors(refusal)
         except NotFetched as model:

@@ -17,7 +17,7 @@ from web.charts.roofline import operators_chart
 from web.charts.serving import decode_charts, frontier_chart, loads_chart, memory_chart, step_chart
 from web.kinds.base import Exhibits, KindPage, Neighbours, PlanInputs
 from web.spec_forms.fields import choice, text
-from web.spec_forms.job import PRICE_AND_NODES, SOFTWARE_AND_LAYOUT, WELL_TUNED, JobForm
+from web.spec_forms.job import PRICE_AND_NODES, SOFTWARE_AND_LAYOUT, JobForm
 
 
 class ServingForm(JobForm):
@@ -63,7 +63,7 @@ class ServingForm(JobForm):
     traffic__monthly_growth = text("Growth a month", "As a fraction: 0.1 is 10%.", blank="None")
     traffic__months = text("Months to forecast")
     headroom__burst_ratio = text("A burst's rate over the usual one", "Such as 1.5.")
-    stack__name = choice("Engine", get_args(EngineName), blank=WELL_TUNED)
+    stack__name = choice("Engine", get_args(EngineName), blank="A typical well-tuned one")
 
 
 def _exhibits(plan: InferenceResult, inputs: PlanInputs | None) -> Exhibits:

@@ -33,7 +33,7 @@ def plan_display(plan: Plan) -> PlanDisplay:
     assert plan.result is not None
     inputs = _inputs(plan)
     return PlanDisplay(
-        summarise(plan.result), page_for(plan.kind).exhibits(plan.result, inputs), _neighbours(plan, inputs)
+        summarise(plan.result, plan.spec), page_for(plan.kind).exhibits(plan.result, inputs), _neighbours(plan, inputs)
     )
 
 

@@ -23,13 +23,19 @@ def choice(label: str, values: Iterable[object] = (), help_text: str = "", *, bl
     return forms.CharField(label=label, help_text=help_text, required=False, widget=forms.Select(choices=options))
 
 
+def switch(label: str, help_text: str = "", *, blank: str) -> forms.CharField:
+    return choice(label, ("true", "false"), help_text, blank=blank)
+
+
 def code(label: str, help_text: str = "", *, rows: int) -> forms.CharField:
     widget = forms.Textarea({"rows": rows, "spellcheck": "false", "autocapitalize": "off"})
     return forms.CharField(label=label, help_text=help_text, required=False, strip=False, widget=widget)
 
 
 def as_written(typed: str) -> str | int | float:
-    """Typed text as a spec's value. Plain digits become a number, as in a file, and the rest stays text, like 15T."""
+    """Typed text as a spec's value. Digits, true and false read as in a file. The rest stays text, like 15T."""
+    if typed in ("true", "false"):
+        return typed == "true"
     if re.fullmatch(r"0|[1-9][0-9]{0,17}", typed):
         return int(typed)
     return float(typed) if re.fullmatch(r"[0-9]{1,7}\.[0-9]{1,8}", typed) else typed

@@ -33,7 +33,6 @@ PRICE_AND_NODES = (
     "hardware__node_network_gbit_per_gpu",
 )
 SOFTWARE_AND_LAYOUT = ("stack__name", "stack__year", "layout__tp", "layout__pp", "layout__ep")
-WELL_TUNED = "A typical well-tuned one"
 
 
 @dataclass(frozen=True)
@@ -62,13 +61,16 @@ class JobForm(ScenarioForm):
     starter: ClassVar[Draft]
     asked: ClassVar[dict[str, tuple[str, ...]]]
     folded: ClassVar[dict[str, tuple[str, ...]]]
+    word_lists: ClassVar[tuple[str, ...]] = ()
+    """The fields that hold a list of words, which the form writes with commas."""
 
     original = forms.CharField(required=False, widget=forms.HiddenInput)
     source = forms.CharField(label="Model from", required=False, widget=forms.RadioSelect)
     model_catalog = choice("Model")
     model_hub = text("Hugging Face model", "Its id or its page's address.", blank="Qwen/Qwen3-8B")
     model_config = code("Contents of config.json", rows=9)
-    model_params = text("Parameters", "A typical dense shape is assumed, and the plan shows it.", blank="70B")
+    model_params = text("Parameters", "A typical shape is assumed, and the plan shows it.", blank="70B")
+    model_active = text("Active parameters", "For each token, in a mixture of experts.", blank="All of them")
     hardware__accelerator = choice("Hardware")
     hardware__usd_per_gpu_hour = text("Dollars a GPU-hour", blank="From the catalog")
     hardware__price = text("Or a price's key", "As the hardware catalog lists them.")
@@ -99,21 +101,27 @@ class JobForm(ScenarioForm):
     def initial_from_spec(cls, spec: Any) -> dict[str, Any]:
         draft = expand_shorthand(spec)
         values = {name: value_at(draft, _path(name)) for name in cls.spec_fields()}
+        values |= {
+            name: ", ".join(map(shown, words)) for name in cls.word_lists if isinstance(words := values[name], list)
+        }
         texts = {name: AS_WRITTEN if isinstance(value, dict | list) else shown(value) for name, value in values.items()}
         return texts | _initial_model_fields(draft.get("model", "")) | {"original": json.dumps(spec)}
 
     def spec(self, *, may_fetch: bool = True) -> Draft:
         draft = expand_shorthand(self._original) | {"kind": self.kind}
-        if self._is_changed("source") or self._is_changed(self._model_field):
+        if any(map(self._is_changed, ("source", self._model_field, "model_active"))):
             draft["model"] = self._model(may_fetch=may_fetch)
         for name in filter(self._is_changed, self.spec_fields()):
             typed = self.cleaned_data[name]
-            put(draft, _path(name), typed if name in CATALOG_KEYS else as_written(typed))
+            if typed and name in self.word_lists:
+                put(draft, _path(name), typed.split(", "))
+            else:
+                put(draft, _path(name), typed if name in CATALOG_KEYS else as_written(typed))
         return self._original if draft == expand_shorthand(self._original) else collapse_shorthand(draft)
 
     def show_spec_errors(self, refusal: SpecError) -> None:
         model = dict.fromkeys(("model", "model.hf_config", "model.params"), self._model_field)
-        show_errors(self, refusal, fields=model | {"hardware": "hardware__accelerator"})
+        show_errors(self, refusal, fields=model | {"model.active": "model_active", "hardware": "hardware__accelerator"})
 
     def default_name(self, spec: Any) -> str:
         model = {
@@ -168,7 +176,8 @@ class JobForm(ScenarioForm):
                 case _ if not typed:
                     raise SpecError.at("", "This is required.")
                 case "model_params":
-                    return {"params": as_written(typed)}
+                    active = self.cleaned_data["model_active"]
+                    return {"params": as_written(typed)} | ({"active": as_written(active)} if active else {})
                 case "model_hub" if may_fetch:
                     return {"hf_config": fetch_config(typed)}
                 case "model_hub":
@@ -191,6 +200,6 @@ def _initial_model_fields(model: object) -> dict[str, str]:
         return {"source": "catalog", "model_catalog": shown(model)}
     if isinstance(model, dict) and list(model) == ["hf_config"]:
         return {"source": "config", "model_config": json.dumps(model["hf_config"], indent=2, ensure_ascii=False)}
-    if isinstance(model, dict) and list(model) == ["params"]:
-        return {"source": "params", "model_params": shown(model["params"])}
+    if isinstance(model, dict) and model.keys() - {"active"} == {"params"}:
+        return {"source": "params", "model_params": shown(model["params"]), "model_active": shown(model.get("active"))}
     return {"source": "written"}

@@ -24,13 +24,14 @@ class PointRow:
     shortfall: str
     error: bool
     inputs: list[str]
-    figures: list[str]
+    figures: list[tuple[str, str]]
+    """Each with the note on its whole run."""
     explanation: str
     """Shown in place of the figures, where there are none that mean anything."""
 
 
-def answers(sweep: Sweep, frontiers: list[list[int]]) -> list[tuple[str, str]]:
-    """Sentences on the fastest and the cheapest point, each with its inputs.
+def answers(sweep: Sweep, frontiers: list[list[int]]) -> list[tuple[str, str, str]]:
+    """Sentences on the fastest and the cheapest point, each with what to budget and with its inputs.
 
     There are none where points do different work, since no one of them is then the best.
     """
@@ -79,7 +80,9 @@ def points_page(sweep: Sweep, frontiers: list[list[int]], query: QueryDict) -> d
                 shortfall=shortfall(point.figures),
                 error=bool(point.error),
                 inputs=[describe_value(value) for value in values_at(sweep.vary, point.number).values()],
-                figures=[each.write(point.figures.get(each.name)) for each in columns],
+                figures=[
+                    (each.write(point.figures.get(each.name)), each.whole_run_note(point.figures)) for each in columns
+                ],
                 explanation=point.figures["reason"] if point.figures.get("fits") is False else point.error,
             )
             for point in shown
@@ -87,9 +90,11 @@ def points_page(sweep: Sweep, frontiers: list[list[int]], query: QueryDict) -> d
     }
 
 
-def _named(sweep: Sweep, point: Point, title: str) -> tuple[str, str]:
+def _named(sweep: Sweep, point: Point, title: str) -> tuple[str, str, str]:
     traded = tradeoff_words(sweep.kind)
     time, cost = traded.write_time(point.time), traded.write_cost(point.cost_usd)
     so_far = "" if sweep.status == "done" else " so far"
     inputs = describe_values(values_at(sweep.vary, point.number))
-    return f"{title}{so_far} is point {point.number}, at {time} and {cost}.", inputs
+    whole_run = traded.write_whole_run(point.figures)
+    budget = whole_run and f"Budget for the whole run: {whole_run}."
+    return f"{title}{so_far} is point {point.number}, at {time} and {cost}.", budget, inputs

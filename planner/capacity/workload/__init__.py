@@ -20,7 +20,8 @@ def check_workload(request: Request, terms: Terms | None = None) -> WorkloadChec
     try:
         match job.demand:
             case RunDemand():
-                return check_runs(Runs.on(job, terms.gpus, request.runs), terms, request.contingency)
+                runs = Runs.asked_for(job, terms, request.runs, whole_run=request.whole_run)
+                return check_runs(runs, terms, request.contingency, whole_run=request.whole_run)
             case ServiceDemand() as demand:
                 return check_service(job, demand, terms, request.contingency)
     except SpecError as error:

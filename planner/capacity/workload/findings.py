@@ -19,10 +19,16 @@ class WorkloadCheck(TypedDict):
     asked_over_needed: float | None
     """What is asked for over what is needed: GPU-hours for training, and GPUs for serving."""
     planned_gpu_hours: float | None
-    """The GPU-hours of all the runs, with the contingency."""
+    """The GPU-hours of all the runs, with the contingency. Of steady training, unless it asks for the `whole_run`."""
     planned_gpu_hours_range: Range | None
     planned_days: float | None
-    """The duration of all the runs, without the contingency."""
+    """The steady training of all the runs, without the contingency."""
+    whole_run_days: float | None
+    whole_run_gpu_hours: float | None
+    """What all the runs should expect to use, with the spares and without the contingency."""
+    whole_run_gpu_hours_range: Range | None
+    spare_gpus: int | None
+    """Those of the GPUs asked for that stand by."""
     planned_mfu: float | None
     implied_mfu: float | None
     """The MFU that it would take to finish just in time."""
@@ -41,6 +47,10 @@ UNCHECKED: WorkloadCheck = {
     "planned_gpu_hours": None,
     "planned_gpu_hours_range": None,
     "planned_days": None,
+    "whole_run_days": None,
+    "whole_run_gpu_hours": None,
+    "whole_run_gpu_hours_range": None,
+    "spare_gpus": None,
     "planned_mfu": None,
     "implied_mfu": None,
     "needed_gpus": None,

@@ -13,6 +13,7 @@ from costmodel.kinds.base import Figures, RunDemand, ServiceDemand
 from planner.capacity.hardware import pool_nodes
 from planner.capacity.models import Pool
 from planner.capacity.workload.kinds import REQUESTABLE
+from planner.capacity.workload.spares import Spares
 from planner.jobs.models import Status
 from planner.scenarios.models import Plan
 
@@ -30,6 +31,10 @@ def plan_result(plan: Plan) -> dict[str, Any]:
     if plan.result is None:
         plan.result = prepare(plan.spec, Catalog.from_stored(plan.catalog)).run()
     return dict(plan.result)
+
+
+def is_for_other_hardware(plan: Plan, pool: Pool) -> bool:
+    return bool(plan_result(plan)["hardware"]["accelerator"] != pool.accelerator_id)
 
 
 @dataclass(frozen=True)
@@ -59,7 +64,20 @@ class JobOnPool:
         """The plan's spec on the pool's nodes, without its GPUs and targets, which the request's terms replace."""
         given = folded_keys(self.plan.spec)
         kept = {name: value for name, value in given.items() if name not in self.demand.targets and value is not None}
-        return kept | {"hardware": pool_nodes(self.pool)}
+        return kept | {"hardware": pool_nodes(self.pool) | self.hosts}
+
+    @cached_property
+    def hosts(self) -> dict[str, Any]:
+        """What the spec says of the hosts, which no pool does. It holds only for the plan's own accelerator."""
+        given = folded_keys(self.plan.spec)["hardware"]
+        if isinstance(given, str) or is_for_other_hardware(self.plan, self.pool):
+            return {}
+        return {name: value for name, value in folded_keys(given).items() if name.startswith("host_")}
+
+    @cached_property
+    def spares(self) -> Spares:
+        assert isinstance(self.demand, RunDemand)
+        return Spares(self.demand.spare_gpus(self.spec, self.catalog), self.pool.gpus_per_node, self.planned["gpus"])
 
     def on(self, gpus: int) -> Figures:
         """The job's result on this many of the pool's GPUs."""

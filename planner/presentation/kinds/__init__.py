@@ -21,6 +21,12 @@ def tradeoff_words(kind: str) -> TradeoffWords:
     return words
 
 
-def summarise(result: Mapping[str, Any]) -> Summary:
-    summary = words_for(result["kind"]).summarise(result)
-    return replace(summary, warnings=result["warnings"], assumptions=result["assumptions"])
+def summarise(result: Mapping[str, Any], spec: Mapping[str, Any] | None = None) -> Summary:
+    """A result in words. Only its spec holds the targets, without which no `overrun` is found."""
+    words = words_for(result["kind"])
+    return replace(
+        words.summarise(result),
+        overrun=words.overrun(result, spec or {}),
+        warnings=result["warnings"],
+        assumptions=result["assumptions"],
+    )

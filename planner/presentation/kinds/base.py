@@ -1,9 +1,10 @@
 """How the results of one kind are put into words."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+from planner.presentation.figures import figure
 from planner.presentation.summary import Summary
 from planner.presentation.words import ABSENT, in_unit, whole
 
@@ -18,6 +19,22 @@ class Column:
 
     def write(self, value: object) -> str:
         return ABSENT if value is None else self.writer(value)
+
+    def with_range(self, figures: Mapping[str, Any]) -> str:
+        """The figure and its range, from a result or a sweep's point. Empty if they lack it."""
+        value, low, high = (figure(figures, self.name + end) for end in ("", "_low", "_high"))
+        if value is None:
+            return ""
+        return self.write(value) + ("" if low is None else f" ({self.write(low)} to {self.write(high)})")
+
+    @property
+    def for_whole_run(self) -> "Column":
+        return replace(self, name=f"whole_run_{self.name}")
+
+    def whole_run_note(self, figures: Mapping[str, Any]) -> str:
+        """What stands under the steady figure in a table. Empty where there is no figure for a whole run."""
+        value = figures.get(self.for_whole_run.name)
+        return "" if value is None else f"whole run {self.write(value)}"
 
 
 GPUS = Column("gpus", "GPUs", whole)
@@ -51,6 +68,10 @@ class TradeoffWords:
     def write_cost(self, cost_usd: float | None) -> str:
         return f"{self.cost.write(cost_usd)} {self.cost_per}".strip()
 
+    def write_whole_run(self, figures: Mapping[str, Any]) -> str:
+        """A whole run's time and cost with their ranges. Empty where there are no such figures."""
+        return " and ".join(filter(None, (each.for_whole_run.with_range(figures) for each in (self.time, self.cost))))
+
     def part_label(self, part: str) -> str:
         """The label of a part of the time. A plan from another release may have a part that this one does not know."""
         return self.parts.get(part, part.replace("_", " ").capitalize())
@@ -71,8 +92,12 @@ class KindWords:
     """The figures that a sweep keeps of each point. Saving the point as a scenario gives the rest."""
     reported: tuple[str, ...] = ()
     """Its columns in the plans report."""
+    appended: tuple[str, ...] = ()
+    """Figures newer than the first release. Reports and sweeps list them last, so that no released column moves."""
     compared: tuple[str, ...] = ()
     """The figures for which the comparison report gives a ratio."""
     tradeoff: TradeoffWords | None = None
     describe_run: Callable[[Mapping[str, Any]], str] | None = None
     """A measured run's spec in a few words, for the kinds that a cluster can be calibrated on."""
+    overrun: Callable[[Any, Mapping[str, Any]], str | None] = lambda _result, _spec: None
+    """A summary's `overrun`, from a result and its spec as written."""

@@ -1,16 +1,21 @@
 """A training plan in words."""
 
 import json
+import math
 from collections.abc import Mapping
 from typing import Any
 
+from costmodel.core.documents import folded_keys
+from costmodel.core.quantities import parse_quantity
 from costmodel.hardware.device import Roof
+from costmodel.training.launch import Launch
 from costmodel.training.layouts import describe
 from costmodel.training.result import TrainingOption, TrainingResult
 from planner.presentation.basis import basis
+from planner.presentation.figures import figure
 from planner.presentation.formulas import Formula, Terms, ridge_point_formula, written_out
 from planner.presentation.kinds.base import GPUS, JOB_FIGURES, VERDICT, Column, KindWords, TradeoffWords
-from planner.presentation.summary import Figure, Row, Section, Summary
+from planner.presentation.summary import Figure, Remedy, Row, Section, Summary
 from planner.presentation.words import (
     breakdown,
     count,
@@ -23,6 +28,7 @@ from planner.presentation.words import (
     ranking,
     size,
     span,
+    time_unit,
     usd,
 )
 
@@ -40,9 +46,12 @@ PARTS = {
     "pipeline_traffic": "Pipeline traffic",
     "data_traffic": "Data-parallel traffic",
     "optimizer": "Optimizer step",
+    "offload": "Offloading to the host",
     "stragglers": "Waiting for the slowest GPU",
     "failures": "Failures and checkpoints",
 }
+COMPUTE_PARTS = ("6nd_at_peak", "exact_count", "kernels")
+"""The other parts are overheads."""
 REMEDIES = {
     "attention": "Shorter sequences would help most.",
     "host": "A larger micro-batch or a smaller tp would help most.",
@@ -54,13 +63,14 @@ REMEDIES = {
     "pipeline_traffic": "Fewer stages or a faster network would help most.",
     "data_traffic": "A larger global batch or a faster network would help most.",
     "optimizer": "A larger global batch would help most.",
+    "offload": "A larger global batch, a faster host link, or enough GPUs to need no offload would help most.",
     "stragglers": "Fewer GPUs would waste less.",
     "failures": "Faster restarts and checkpoints would help most.",
 }
 MEMORY = {
     "weights": "Weights",
     "gradients": "Gradients",
-    "optimizer": "Optimizer states",
+    "optimizer": "Optimizer, master weights",
     "workspace": "Logits and workspace",
     "activations": "Activations",
     "runtime": "Runtime and fragmentation",
@@ -70,7 +80,7 @@ MEMORY = {
 def summarise_training(plan: TrainingResult) -> Summary:
     launch = plan["launch"]
     sections = [
-        ranking(plan["hardware_ranking"], "Cost"),
+        ranking(plan["hardware_ranking"], "Steady cost"),
         days_section(plan),
         memory_section(plan),
         Section(
@@ -87,19 +97,27 @@ def summarise_training(plan: TrainingResult) -> Summary:
     ]
     return Summary(
         answer=_answer(plan),
+        budget=_budget(plan),
         problem=plan["reason"],
+        remedies=_remedies(plan),
         bottleneck=_bottleneck(plan) if plan["fits"] else None,
         basis=basis(plan),
         figures=_figures(plan),
         sections=[section for section in sections if section.rows],
-        command=(launch["megatron_args"] or f"FSDP settings: {json.dumps(launch['fsdp_settings'])}")
-        if plan["fits"]
-        else None,
+        command=_command(launch) if plan["fits"] else None,
+        command_note=launch.get("note") if plan["fits"] else None,
     )
 
 
+def time_breakdown(plan: TrainingResult) -> dict[str, float]:
+    """The parts of the run, in the `time_unit` that suits it."""
+    _, per_day = time_unit(plan["days"])
+    return {name: part * per_day for name, part in plan["days_breakdown"].items()}
+
+
 def days_section(plan: TrainingResult) -> Section:
-    return breakdown("From 6ND to the planned days", "Days", plan["days_breakdown"], PARTS)
+    unit, _ = time_unit(plan["days"])
+    return breakdown(f"From 6ND to the planned {unit}", unit.capitalize(), time_breakdown(plan), PARTS)
 
 
 def memory_section(plan: TrainingResult) -> Section:
@@ -116,34 +134,120 @@ def _answer(plan: TrainingResult) -> str:
     return f"{job} takes {days(plan['days'])} (80% range: {span(plan['ranges'], 'days', days)}) on {hardware}{cost}."
 
 
+def _budget(plan: TrainingResult) -> str | None:
+    if not (plan["fits"] and (whole_run := _TRADEOFF.write_whole_run(plan))):
+        return None
+    return f"That is steady training. Budget for the whole run: {whole_run}."
+
+
+def _overrun(plan: TrainingResult, spec: Mapping[str, Any]) -> str | None:
+    given = folded_keys(spec)
+    targets = [
+        f"the {noun} of {column.write(target)}"
+        for noun, key, column in (("deadline", "deadline_days", _TIME), ("budget", "budget_usd", _COST))
+        if given.get(key) is not None and (whole_run := figure(plan, column.for_whole_run.name))
+        if figure(plan, column.name) <= (target := float(parse_quantity(given[key]))) < whole_run
+    ]
+    if not (plan["fits"] and targets):
+        return None
+    return f"Steady training meets {' and '.join(targets)}, but a whole run likely will not."
+
+
+def _remedies(plan: TrainingResult) -> list[Remedy]:
+    def outcome(option: TrainingOption) -> str:
+        cost = "" if option["cost_usd"] is None else f" for {usd(option['cost_usd'])}"
+        steady = f"{days(option['days'])} of steady training{cost}"
+        return f"It then needs {number(option['memory_gib'])} GiB a GPU, and {steady}."
+
+    return [Remedy(each["change"], outcome(each), each["spec"]) for each in plan.get("remedies", [])]
+
+
+def _command(launch: Launch) -> str | None:
+    """The first release wrote no command, so its plans show the settings that they have."""
+    if "command" in launch:
+        return launch["command"]
+    return launch["megatron_args"] or f"FSDP settings: {json.dumps(launch['fsdp_settings'])}"
+
+
 def _bottleneck(plan: TrainingResult) -> str:
-    name = plan["bottleneck"]
+    shares = {name: part / plan["days"] for name, part in plan["days_breakdown"].items() if name not in COMPUTE_PARTS}
+    name, total = plan["bottleneck"], percent(sum(shares.values()))
     if name == "compute":
+        largest = max(shares, key=shares.__getitem__)
         return (
-            f"The bottleneck is compute, at {percent(plan['mfu'])} MFU. No overhead is large, so only faster GPUs "
-            "or a narrower format would cut the GPU-hours much."
+            f"The bottleneck is compute, at {percent(plan['mfu'])} MFU. Overheads take {total} of the run in all, "
+            f"and the largest is {_in_a_sentence(largest)}, at {percent(shares[largest])}."
         )
-    share = percent(plan["days_breakdown"][name] / plan["days"])
-    return f"The bottleneck is {PARTS[name][0].lower()}{PARTS[name][1:]}: {share} of the run. {REMEDIES[name]}"
+    return (
+        f"The bottleneck is {_in_a_sentence(name)}: {percent(shares[name])} of the run. "
+        f"Overheads take {total} in all. {REMEDIES[name]}"
+    )
+
+
+def _in_a_sentence(part: str) -> str:
+    return PARTS[part][0].lower() + PARTS[part][1:]
+
+
+def _totals(plan: TrainingResult) -> list[Figure]:
+    """Each steady figure, with the whole run's beside it. The first release's plans have only the steady ones."""
+
+    def total(label: str, column: Column, *, leads: bool = True) -> Figure:
+        value, spread = column.writer(figure(plan, column.name)), span(plan["ranges"], column.name, column.writer)
+        return Figure(label, value, spread, leads=leads and plan["fits"])
+
+    if "whole_run_days" not in plan:
+        return [total(column.label, column) for column in (_TIME, _HOURS, _COST)]
+    return [
+        total("Steady GPU-hours", _HOURS, leads=False),
+        total("Whole-run GPU-hours", _HOURS.for_whole_run),
+        total("Steady time", _TIME),
+        total("Whole-run time", _TIME.for_whole_run),
+        total("Steady cost", _COST),
+        total("Whole-run cost", _COST.for_whole_run),
+    ]
+
+
+def _software(plan: TrainingResult) -> list[Figure]:
+    if "recipe" not in plan:
+        return []
+    stack, recipe = plan["stack"], plan["recipe"]
+    kernels = [
+        f"{'' if stack['flash_attention'] else 'no '}flash attention",
+        "fused loss" if recipe["fused_loss"] else "unfused loss",
+        "compiled" if recipe["compiled"] else "not compiled",
+    ]
+    states = [
+        "fp32 master weights" if recipe["master_weights"] else "no master weights",
+        f"{recipe['gradient_precision']} gradients",
+        *([f"offloads {' and '.join(recipe['offload'])}"] if recipe["offload"] else []),
+    ]
+    host_gib = plan["host_memory_gib"]
+    return [
+        *([Figure("Host memory", in_unit("GiB")(host_gib), "offloaded, on each node")] if host_gib else []),
+        Figure("Stack", f"{stack['name']} of {stack['year']}", ", ".join(kernels)),
+        Figure("Recipe", recipe["optimizer"], ", ".join(states)),
+    ]
 
 
 def _figures(plan: TrainingResult) -> list[Figure]:
-    ranges, napkin, slow_end = plan["ranges"], plan["napkin"], plan["gpus_at_slow_end"]
-    fits = plan["fits"]
+    napkin, slow_end = plan["napkin"], plan["gpus_at_slow_end"]
     spares = f"plus {plan['spare_gpus']:,} spare" if plan["spare_gpus"] else ""
     if spares and plan["spare_cost_usd"]:
         spares += f", for {usd(plan['spare_cost_usd'])} more"
     return [
-        Figure("GPUs", f"{plan['gpus']:,}", spares, leads=fits),
-        *([Figure("GPUs to be safe", f"{slow_end:,}", "make the deadline at the slow end")] if slow_end else []),
-        Figure("Time", days(plan["days"]), span(ranges, "days", days), leads=fits),
-        Figure("GPU-hours", count(plan["gpu_hours"]), span(ranges, "gpu_hours", count), leads=fits),
-        Figure("Cost", usd(plan["cost_usd"]), span(ranges, "cost_usd", usd), leads=fits),
+        Figure("GPUs", f"{plan['gpus']:,}", spares, leads=plan["fits"]),
+        *(
+            [Figure("GPUs at the slow end", f"{slow_end:,}", "to make the deadline, if steady")]
+            if slow_end
+            else []
+        ),
+        *_totals(plan),
         Figure("Data-parallel ranks", f"{plan['data_parallel']:,}", describe(plan["layout"])),
         Figure("Step", in_unit("s")(plan["step_time_s"]), f"{number(plan['tokens_per_s_per_gpu'])} tokens/s a GPU"),
         Figure("MFU", percent(plan["mfu"]), f"{percent(plan['mfu_full_square'])} counting the full attention square"),
         Figure("Goodput", percent(plan["goodput"]), f"{number(plan['expected_failures'])} failures expected"),
         Figure("Memory", in_unit("GiB")(plan["memory_gib"]), f"of {number(plan['hardware']['memory_gib'])} GiB"),
+        *_software(plan),
         Figure("FLOPs", number(plan["flops_total"]), f"6ND gives {number(plan['flops_6nd'])}"),
         Figure(
             "Attention over matmuls",
@@ -158,16 +262,20 @@ def _figures(plan: TrainingResult) -> list[Figure]:
 def _options(title: str, plan: TrainingResult, options: list[TrainingOption]) -> Section:
     rows = [
         Row(
-            [describe(o["layout"]), f"{o['gpus']:,}", number(o["days"]), usd(o["cost_usd"]), number(o["memory_gib"])],
+            [describe(o["layout"]), f"{o['gpus']:,}", days(o["days"]), usd(o["cost_usd"]), number(o["memory_gib"])],
             marked=(o["gpus"], o["layout"]) == (plan["gpus"], plan["layout"]),
         )
         for o in options
     ]
-    return Section(title, ["", "GPUs", "Days", "Cost", "GiB"], rows)
+    return Section(title, ["", "GPUs", "Steady time", "Steady cost", "GiB"], rows)
 
 
 def training_formulas(plan: TrainingResult, roof: Roof | None) -> list[Formula]:
-    napkin = plan["napkin"]
+    napkin, whole_run_days = plan["napkin"], plan.get("whole_run_days")
+    whole_run_hours, whole_run_usd = plan.get("whole_run_gpu_hours"), plan.get("whole_run_cost_usd")
+    # An unpacked sequence holds one example, and its padding is not counted.
+    filled = plan["tokens_per_s_per_gpu"] * plan["step_time_s"] * plan["gpus"] / plan["global_batch"]
+    sequence = "{sequence length}" if math.isclose(filled, plan["seq_len"]) else "{mean tokens in an example}"
     terms: Terms = {
         "active parameters": plan["model"]["params_active"],
         "tokens": plan["tokens"],
@@ -178,11 +286,15 @@ def training_formulas(plan: TrainingResult, roof: Roof | None) -> list[Formula]:
         "GPUs": plan["gpus"],
         "global batch": plan["global_batch"],
         "sequence length": plan["seq_len"],
+        "mean tokens in an example": filled,
         "step seconds": plan["step_time_s"],
         "tokens/s a GPU": plan["tokens_per_s_per_gpu"],
         "goodput": plan["goodput"],
         "days": plan["days"],
         "GPU-hours": plan["gpu_hours"],
+        "whole run over steady": whole_run_days and whole_run_days / plan["days"],
+        "whole-run days": whole_run_days,
+        "whole-run GPU-hours": whole_run_hours,
         "price of a GPU-hour": plan["hardware"]["usd_per_gpu_hour"],
     }
     return written_out(
@@ -205,7 +317,7 @@ def training_formulas(plan: TrainingResult, roof: Roof | None) -> list[Formula]:
             "Tokens a second on a GPU",
             number(plan["tokens_per_s_per_gpu"]),
             plan["tokens_per_s_per_gpu"],
-            "{global batch} × {sequence length} ÷ ({step seconds} × {GPUs})",
+            "{global batch} × " + sequence + " ÷ ({step seconds} × {GPUs})",
             "A step's time is that of its kernels, plus the traffic and the waiting that they do not hide.",
         ),
         (
@@ -234,7 +346,28 @@ def training_formulas(plan: TrainingResult, roof: Roof | None) -> list[Formula]:
             usd(plan["cost_usd"]),
             plan["cost_usd"],
             "{GPU-hours} × {price of a GPU-hour}",
-            "For the GPUs that compute. Spares, storage and trial runs come on top.",
+            "For steady training, on the GPUs that compute. Spares, storage and trial runs come on top.",
+        ),
+        (
+            "Whole-run days",
+            _TIME.write(whole_run_days),
+            whole_run_days,
+            "{days} × {whole run over steady}",
+            "The ratio is fitted to published whole runs, which also ramp up, evaluate, stall and redo work.",
+        ),
+        (
+            "Whole-run GPU-hours",
+            _HOURS.write(whole_run_hours),
+            whole_run_hours,
+            "{GPUs} × {whole-run days} × 24",
+            "Spare GPUs are not counted.",
+        ),
+        (
+            "Whole-run cost",
+            usd(whole_run_usd),
+            whole_run_usd,
+            "{whole-run GPU-hours} × {price of a GPU-hour}",
+            "The figure to budget. Spares and storage come on top.",
         ),
     ) + ridge_point_formula(roof)
 
@@ -244,10 +377,12 @@ def _describe_run(spec: Mapping[str, Any]) -> str:
 
 
 _TIME, _COST = Column("days", "Time", days), Column("cost_usd", "Cost", usd)
+_HOURS = Column("gpu_hours", "GPU-hours", count)
+_TRADEOFF = TradeoffWords(_TIME, _COST, time_axis="Days", cost_axis="Cost (USD)", parts=PARTS, parts_unit="days")
 WORDS = KindWords(
     label="Training",
     summarise=summarise_training,
-    columns=(GPUS, _TIME, _COST, Column("gpu_hours", "GPU-hours", count), Column("mfu", "MFU", percent)),
+    columns=(GPUS, _TIME, _COST, _HOURS, Column("mfu", "MFU", percent)),
     swept=(
         *("gpus", "days", "days_low", "days_high", "cost_usd", "cost_usd_low", "cost_usd_high", "gpu_hours"),
         *("usd_per_gpu_hour", "mfu", "goodput", "step_time_s", "tokens_per_s_per_gpu", "memory_gib"),
@@ -259,7 +394,12 @@ WORDS = KindWords(
         *("days_low", "days_high", "cost_usd_low", "cost_usd_high"),
         *("step_time_s", "tokens_per_s_per_gpu", "goodput", "flops_total"),
     ),
+    appended=(
+        *(each.for_whole_run.name + end for each in (_TIME, _HOURS, _COST) for end in ("", "_low", "_high")),
+        *("spare_gpus", "stack", "host_memory_gib"),
+    ),
     compared=("days", "gpu_hours", "cost_usd"),
-    tradeoff=TradeoffWords(_TIME, _COST, time_axis="Days", cost_axis="Cost (USD)", parts=PARTS, parts_unit="days"),
+    tradeoff=_TRADEOFF,
     describe_run=_describe_run,
+    overrun=_overrun,
 )

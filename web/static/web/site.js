@@ -31,6 +31,15 @@ document.addEventListener("submit", (event) => {
 
 document.addEventListener("click", (event) => event.target.closest("[data-print]") && print());
 
+// Copies the text of the element that the button names. Browsers allow it only over HTTPS and on loopback.
+for (const button of document.querySelectorAll("[data-copy]")) {
+  button.hidden = !navigator.clipboard;
+  button.addEventListener("click", async () => {
+    await navigator.clipboard.writeText(document.getElementById(button.dataset.copy).textContent);
+    button.textContent = "Copied";
+  });
+}
+
 // Paper cannot be unfolded.
 addEventListener("beforeprint", () => {
   const folded = document.querySelectorAll("details[data-print-open]:not([open])");
