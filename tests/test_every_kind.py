@@ -43,10 +43,10 @@ def site(client, owner):
 
 def test_its_result_has_every_figure_that_the_kind_and_its_words_name(kind, result):
     words = words_for(kind.name)
-    assert result.keys() == kind.result.__required_keys__
+    assert result.keys() == kind.result.__annotations__.keys()
     assert {*kind.speeds, *words.compared, *(column.name for column in words.columns)} <= result.keys()
     assert {column.name for column in words.columns} & {*words.swept}
-    assert {name for name in words.swept if figure(result, name) is None} <= result.keys()
+    assert {name for name in words.swept + words.appended if figure(result, name) is None} <= result.keys()
 
 
 def test_the_time_that_it_trades_for_cost_is_the_sum_of_labelled_parts(kind, result):
@@ -68,7 +68,7 @@ def test_it_is_listed_shown_and_edited(site, saved, kind, result):
 def test_it_is_reported(owner, saved, kind, result):
     (row,) = owner.read("reports/plans/")
     assert (row["kind"], row["status"]) == (kind.name, "done")
-    reported = words_for(kind.name).reported
+    reported = words_for(kind.name).reported + words_for(kind.name).appended
     assert {name: row[name] for name in reported} == {name: figure(result, name) for name in reported}
 
 
@@ -96,7 +96,7 @@ def test_it_is_swept(site, owner, saved, kind, spec, result):
     sweep = owner.create("sweeps/", {"scenario": saved["id"], "vary": {field: [spec[field]]}})
     run_jobs()
     (point,) = owner.read(f"sweeps/{sweep['id']}/points/")
-    swept = words_for(kind.name).swept
+    swept = words_for(kind.name).swept + words_for(kind.name).appended
     assert {name: point[name] for name in swept} == {name: figure(result, name) for name in swept}
     assert (point["error"], point["on_frontier"]) == (None, kind.tradeoff is not None)
     assert site.get(f"/sweeps/{sweep['id']}/").status_code == 200

@@ -46,7 +46,7 @@ def print_summary(summary: Summary) -> None:
         if text:
             block(Text(printable(text), style=style))
     if summary.remedies:
-        block(_bullets([f"{each.change} {each.outcome}" for each in summary.remedies], ""), "What would fit")
+        block(_bullets([each.change for each in summary.remedies], ""), "What would fit")
     if summary.warnings:
         block(_bullets(summary.warnings, "yellow"), "Warnings")
     if summary.figures:

@@ -38,9 +38,8 @@ class Remedy:
     """A change with which a job would fit."""
 
     change: str
-    outcome: str
     spec: Mapping[str, Any]
-    """The keys to merge into the spec."""
+    """The spec's keys to replace. A null removes its key."""
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,15 @@ TRAINING = {
     "gpus": 8,
     "layout": {"tp": 1, "pp": 1, "cp": 1},
 }
+FINE_TUNE = {
+    "kind": "training",
+    "model": "llama-3.2-1b",
+    "hardware": "h100-sxm",
+    "dataset": {"examples": "100k", "mean_tokens": 300, "packed": False},
+    "method": "lora",
+    "stack": "trl",
+    "gpus": 1,
+}
 SERVING = {
     "kind": "inference",
     "model": "llama-3.2-1b",

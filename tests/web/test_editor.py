@@ -7,7 +7,7 @@ import yaml
 from planner.scenarios.models import Plan, Scenario
 from tests.support.hub import hub  # noqa: F401
 from tests.support.pages import submit
-from tests.support.specs import CHAIN, SERVING, TINY_CONFIG, TRAINING
+from tests.support.specs import CHAIN, FINE_TUNE, SERVING, TINY_CONFIG, TRAINING
 
 EXAMPLES = sorted((Path(__file__).parents[2] / "examples").glob("*.yaml"))
 SMALL = {"model_catalog": "llama-3.2-1b", "gpus": "8"}
@@ -49,6 +49,33 @@ def test_the_form_saves_what_was_typed_and_nothing_else_under_a_name_of_its_own(
     }
 
 
+def test_the_form_writes_a_dataset_a_recipe_and_a_mixture_and_opens_them_again(site):
+    typed = {
+        **{"source": "params", "model_params": "8B", "model_active": "1B", "tokens": "", "deadline_days": ""},
+        **{"dataset__examples": "52k", "dataset__mean_tokens": "300", "dataset__packed": "false", "gpus": "8"},
+        **{"recipe__fused_loss": "true", "recipe__offload": "optimizer, params", "stack__name": "deepspeed"},
+        **{"method": "lora", "lora_targets": "qv", "hardware__host_memory_gib": "512"},
+    }
+    new(site, "training", **typed)
+    scenario = Scenario.objects.get()
+    assert scenario.spec == {
+        "kind": "training",
+        "model": {"params": "8B", "active": "1B"},
+        "hardware": {"accelerator": "h100-sxm", "host_memory_gib": 512},
+        "dataset": {"examples": "52k", "mean_tokens": 300, "packed": False},
+        "recipe": {"fused_loss": True, "offload": ["optimizer", "params"]},
+        **{"stack": "deepspeed", "method": "lora", "lora_targets": "qv", "gpus": 8},
+    }
+    form = site.get(f"/scenarios/{scenario.pk}/edit/").context["form"]
+    assert ({name: form[name].value() for name in typed}, form.only_in_yaml()) == (typed, [])
+
+
+def test_an_edit_keeps_a_stacks_alias_and_a_recipe_as_they_were_written(site, owner):
+    spec = FINE_TUNE | {"recipe": {"offload": "activations", "compiled": False}}
+    edit(site, owner.save("Tune", spec), gpus="2")
+    assert Scenario.objects.get().spec == spec | {"gpus": 2}
+
+
 def test_the_serving_form_writes_its_traffic_and_targets_into_the_spec(site):
     new(site, "serving", load__requests_per_s="5", slo__ttft_ms="500", stack__name="vllm")
     spec = Scenario.objects.get().spec
@@ -60,6 +87,8 @@ def test_the_serving_form_writes_its_traffic_and_targets_into_the_spec(site):
     [
         ("training", {"tokens": "lots"}, "tokens", "Cannot read"),
         ("training", {"deadline_days": ""}, "gpus", "deadline"),
+        ("training", {"dataset__examples": "1k", "dataset__mean_tokens": "9"}, "dataset__examples", "not both"),
+        ("training", {"source": "params", "model_params": "8B", "model_active": "9B"}, "model_active", "at most"),
         ("training", {"name": "x" * 201}, "name", "200"),
         ("training", {"team": "absent"}, "team", "Unknown team"),
         ("training", {"hardware__accelerator": "h1000"}, "hardware__accelerator", "Unknown hardware"),

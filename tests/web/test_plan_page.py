@@ -10,7 +10,7 @@ from planner.presentation.kinds import summarise
 from planner.scenarios.models import Plan
 from tests.support.client import run_jobs
 from tests.support.pages import broken_links, charts_in, rows_in, worked_out
-from tests.support.specs import EVERY_KIND, SERVING, TRAINING
+from tests.support.specs import EVERY_KIND, FINE_TUNE, SERVING, TRAINING
 
 SIZED = {key: value for key, value in SERVING.items() if key != "gpus"} | {"load": {"requests_per_s": 300}}
 UNPRICED = {"accelerator": {"memory_gb": 80, "memory_bandwidth_gb_s": 3000, "bf16_tflops": 900}}
@@ -99,11 +99,19 @@ def test_a_sizing_is_marked_on_its_frontier_though_it_has_headroom(site, planned
 
 
 @pytest.mark.parametrize(
-    "spec", [TRAINING, SIZED, EXPERTS, HYBRID, SERVING | {"gpus": 4, "layout": {"tp": 2, "pp": 2}, "precision": "fp8"}]
+    "spec",
+    [
+        TRAINING,
+        FINE_TUNE,
+        SIZED,
+        EXPERTS,
+        HYBRID,
+        SERVING | {"gpus": 4, "layout": {"tp": 2, "pp": 2}, "precision": "fp8"},
+    ],
 )
 def test_each_formula_comes_to_its_answer_by_the_numbers_that_it_shows(site, planned, spec):
     formulas = site.get(planned(spec)).context["display"].exhibits.formulas
-    assert len(formulas) == 8
+    assert len(formulas) == (11 if spec["kind"] == "training" else 8)
     for formula in formulas:
         # Each number shown is rounded to three digits.
         assert worked_out(formula.worked) == pytest.approx(formula.value, rel=0.015), formula

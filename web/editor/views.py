@@ -24,7 +24,7 @@ from planner.scenarios.plans import estimate
 from planner.scenarios.services import create_scenario, inherited_team, update_scenario, with_suffix
 from web.kinds import page_for
 from web.pages import page
-from web.spec_forms.drafts import Draft, collapse_shorthand, expand_shorthand, kind_of, merged
+from web.spec_forms.drafts import Draft, collapse_shorthand, expand_shorthand, kind_of
 from web.spec_forms.job import JobForm, NotFetched
 from web.spec_forms.scenario import ScenarioForm, YamlForm
 
@@ -59,7 +59,7 @@ def _with_remedy(plan: Plan, number: str) -> Draft:
     remedy = {str(place): each for place, each in enumerate(remedies, 1)}.get(number)
     if remedy is None:
         raise NotFound(f"Plan {plan.pk} has no remedy {quoted(number)}.")
-    return merged(plan.spec, remedy.spec)
+    return collapse_shorthand(expand_shorthand({**expand_shorthand(plan.spec), **remedy.spec}))
 
 
 @page

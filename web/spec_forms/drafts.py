@@ -45,15 +45,6 @@ def collapse_shorthand(draft: Draft) -> Draft:
     return spec
 
 
-def merged(spec: Mapping[str, Any], changes: Mapping[str, Any]) -> Draft:
-    """The spec with these keys set. A section keeps the keys that the changes leave out, and a null removes its key."""
-    draft = expand_shorthand(spec)
-    for key, value in changes.items():
-        kept = draft.get(key)
-        draft[key] = kept | value if isinstance(kept, dict) and isinstance(value, dict) else value
-    return collapse_shorthand(expand_shorthand(draft))
-
-
 def value_at(draft: Draft, path: str) -> Any:
     parent, _, key = path.rpartition(".")
     section = draft.get(parent) if parent else draft

@@ -125,9 +125,7 @@ def check_runs(runs: Runs, terms: Terms, contingency: float, *, whole_run: bool)
         summary += f" {overrun}" * overruns
     warnings = []
     if not overruns and window_days < (slow := runs.days_range("whole_run_days")["high"]):
-        warnings.append(
-            f"At the slow end of its range a whole run takes {words.days(slow)}, which is past the end."
-        )
+        warnings.append(f"At the slow end of its range a whole run takes {words.days(slow)}, which is past the end.")
     if whole_run and each["spare_gpus"] and not runs.spare_gpus:
         warnings.append("It has no spare node, so a failed one stops the run until it is repaired.")
     return {

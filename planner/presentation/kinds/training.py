@@ -99,7 +99,7 @@ def summarise_training(plan: TrainingResult) -> Summary:
         answer=_answer(plan),
         budget=_budget(plan),
         problem=plan["reason"],
-        remedies=_remedies(plan),
+        remedies=[Remedy(each["change"], each["spec"]) for each in plan.get("remedies", [])],
         bottleneck=_bottleneck(plan) if plan["fits"] else None,
         basis=basis(plan),
         figures=_figures(plan),
@@ -151,15 +151,6 @@ def _overrun(plan: TrainingResult, spec: Mapping[str, Any]) -> str | None:
     if not (plan["fits"] and targets):
         return None
     return f"Steady training meets {' and '.join(targets)}, but a whole run likely will not."
-
-
-def _remedies(plan: TrainingResult) -> list[Remedy]:
-    def outcome(option: TrainingOption) -> str:
-        cost = "" if option["cost_usd"] is None else f" for {usd(option['cost_usd'])}"
-        steady = f"{days(option['days'])} of steady training{cost}"
-        return f"It then needs {number(option['memory_gib'])} GiB a GPU, and {steady}."
-
-    return [Remedy(each["change"], outcome(each), each["spec"]) for each in plan.get("remedies", [])]
 
 
 def _command(launch: Launch) -> str | None:
@@ -236,11 +227,7 @@ def _figures(plan: TrainingResult) -> list[Figure]:
         spares += f", for {usd(plan['spare_cost_usd'])} more"
     return [
         Figure("GPUs", f"{plan['gpus']:,}", spares, leads=plan["fits"]),
-        *(
-            [Figure("GPUs at the slow end", f"{slow_end:,}", "to make the deadline, if steady")]
-            if slow_end
-            else []
-        ),
+        *([Figure("GPUs at the slow end", f"{slow_end:,}", "to make the deadline, if steady")] if slow_end else []),
         *_totals(plan),
         Figure("Data-parallel ranks", f"{plan['data_parallel']:,}", describe(plan["layout"])),
         Figure("Step", in_unit("s")(plan["step_time_s"]), f"{number(plan['tokens_per_s_per_gpu'])} tokens/s a GPU"),

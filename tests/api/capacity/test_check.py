@@ -7,6 +7,7 @@ from tests.support.client import refusal, run_jobs
 from tests.support.specs import CHAIN, SERVING, TRAINING
 
 START = datetime.fromisoformat(day(1))
+WITH_A_SPARE = TRAINING | {"gpus": 16, "global_batch": 384, "reliability": {"spare_nodes": 1}}
 SERVICE = SERVING | {"model": "llama-3.1-8b", "gpus": None, "load": {"requests_per_s": 200}, "slo": {"ttft_ms": 500}}
 
 
@@ -57,6 +58,65 @@ def test_runs_and_contingency_lengthen_it_and_it_starts_when_there_is_room(owner
     assert made["verdict"] == "matches"
 
 
+def test_a_request_for_steady_training_is_told_that_a_whole_run_will_overrun_it(owner, plan):
+    assert "A whole run will likely overrun it" in owner.create("requests/", {"plan": plan["id"]})["summary"]
+    cut = check(owner, plan, plan["result"]["days"] + 0.01, gpus=8, whole_run=True)
+    assert (cut["verdict"], "A whole run will likely overrun it" in cut["summary"]) == ("tight", True)
+
+
+def test_a_whole_run_is_booked_with_its_spares_which_do_not_compute(owner, plan_for):
+    plan = plan_for(WITH_A_SPARE)
+    days, made = plan["result"]["whole_run_days"], owner.create("requests/", {"plan": plan["id"], "whole_run": True})
+    found = owner.read(f"requests/{made['id']}/check/")
+    assert (made["gpus"], found["spare_gpus"], made["verdict"], found["concerns"]) == (24, 8, "matches", [])
+    assert 0 <= days_of(made) - days < 1 / 24
+    assert found["planned_days"] == pytest.approx(plan["result"]["days"])
+    assert found["planned_gpu_hours"] == found["whole_run_gpu_hours"] == pytest.approx(24 * days * 24)
+    assert owner.read("reports/requests/")[0]["spare_gpus"] == 8
+
+
+def test_a_whole_run_sized_by_hand_is_not_too_much_even_at_its_slow_end(owner, plan_for):
+    plan = plan_for(WITH_A_SPARE)
+    slow_days = plan["result"]["ranges"]["whole_run_days"]["high"]
+    found = [
+        check(owner, plan, days, gpus=24) for days in (plan["result"]["whole_run_days"], slow_days, 1.1 * slow_days)
+    ]
+    assert column(found, "verdict") == ["matches", "matches", "too_much"]
+    assert column(found, "planned_days") == pytest.approx([plan["result"]["days"]] * 3)
+    assert "overrun" not in found[0]["summary"]
+
+
+def test_without_whole_run_all_the_gpus_compute_where_the_window_needs_them(owner, plan_for):
+    plan = plan_for(WITH_A_SPARE)
+    made = owner.create("requests/", {"plan": plan["id"], "gpus": 24})
+    assert (made["verdict"], days_of(made) < plan["result"]["days"]) == ("matches", True)
+
+
+def test_spares_come_out_of_any_other_number_of_gpus(owner, plan_for):
+    found = check(owner, plan_for(WITH_A_SPARE), gpus=40, whole_run=True)
+    on_the_rest = owner.post("estimates/", WITH_A_SPARE | {"gpus": 32}).json()
+    assert (found["spare_gpus"], found["whole_run_days"]) == (8, pytest.approx(on_the_rest["whole_run_days"]))
+
+
+def test_a_plan_that_fills_its_pool_goes_without_spares_and_is_warned(owner, plan_for):
+    found = check(owner, plan_for(WITH_A_SPARE | {"gpus": 64}), gpus=None, whole_run=True)
+    assert (found["gpus"], found["spare_gpus"], found["verdict"]) == (64, 0, "matches")
+    assert any("no spare node" in warning for warning in found["warnings"])
+
+
+def test_a_contingency_is_not_stacked_on_the_slow_end_of_a_whole_run(owner, plan):
+    days, slow_days = plan["result"]["whole_run_days"], plan["result"]["ranges"]["whole_run_days"]["high"]
+    terms = {"gpus": 8, "whole_run": True, "contingency": slow_days / days - 1}
+    assert check(owner, plan, slow_days, **terms)["verdict"] == "matches"
+    assert check(owner, plan, 1.1 * slow_days, **terms)["verdict"] == "too_much"
+    assert "contingency" in check(owner, plan, **terms | {"contingency": terms["contingency"] + 0.2})["concerns"][0]
+
+
+def test_only_a_run_has_a_whole_run(owner, plan_for):
+    refused = owner.post("requests/", {"plan": plan_for(SERVING)["id"], "whole_run": True})
+    assert "Only training" in refusal(refused)["whole_run"]
+
+
 def test_a_large_contingency_cannot_hide_in_a_match(owner, plan):
     made = owner.create("requests/", {"plan": plan["id"], "contingency": 4})
     assert made["summary"].endswith("plus its 400% contingency.")
@@ -64,10 +124,10 @@ def test_a_large_contingency_cannot_hide_in_a_match(owner, plan):
 
 
 def test_asking_for_too_much_is_said_as_a_multiple(owner, plan):
-    found = check(owner, plan, 2.3 * plan["result"]["days"], gpus=8)
-    assert (found["verdict"], found["summary"]) == ("too_much", "Asks for 2.3 times what the plan needs.")
+    found = check(owner, plan, 4.3 * plan["result"]["days"], gpus=8)
+    assert (found["verdict"], found["summary"]) == ("too_much", "Asks for 4.3 times what the plan needs.")
     assert found["planned_gpu_hours_range"] == pytest.approx(plan["result"]["ranges"]["gpu_hours"])
-    assert found["cost_usd"] == pytest.approx(2 * 2.3 * plan["result"]["gpu_hours"])
+    assert found["cost_usd"] == pytest.approx(2 * 4.3 * plan["result"]["gpu_hours"])
 
 
 @pytest.mark.parametrize(("share", "verdict"), [(0.99, "tight"), (0.6, "too_little")])

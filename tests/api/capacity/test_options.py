@@ -47,6 +47,18 @@ def test_every_option_can_be_filed_and_approved_even_on_other_gpus(options, owne
     assert owner.read(f"plans/{made['plan']}/")["result"]["hardware"]["accelerator"] == "a100-sxm-80gb"
 
 
+def test_an_option_for_the_whole_run_holds_its_spares_and_is_checked_as_it_was_offered(options, owner, admin):
+    admin.create("pools/", POOL | {"slug": "cheap", "accelerator": "a100-sxm-80gb", "usd_per_gpu_hour": 0.1})
+    found = options("?whole_run=true", JOB | {"global_batch": None, "reliability": {"spare_nodes": 1}})
+    assert (found["soonest"][0]["gpus"], found["cheapest"][0]["pool"]) == (64, "cheap")
+    for option in (found["soonest"][0], found["cheapest"][0]):
+        made = owner.create("requests/", option["request"])
+        checked = owner.read(f"requests/{made['id']}/check/")
+        assert (checked["verdict"], checked["spare_gpus"], option["spare_gpus"]) == ("matches", 8, 8)
+        assert 0 <= option["gpu_hours"] / option["gpus"] - 24 * checked["whole_run_days"] < 1
+    assert owner.read(f"plans/{made['plan']}/")["spec"]["gpus"] == option["gpus"] - 8
+
+
 def test_a_window_bounds_the_options(options):
     found = options("?start=2030-02-01&end=2030-02-06")
     listed = found["soonest"] + found["cheapest"]

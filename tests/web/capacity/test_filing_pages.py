@@ -31,8 +31,9 @@ def test_a_plan_is_filed_in_one_step_on_the_terms_that_the_api_gives(site, url, 
     assert "Matches its plan" in text(form)
     assert not Request.objects.exists()
     filed = owner.read(site.post(url, as_shown(form) | {"save": "submit"}).url[1:])
-    expected = owner.create("requests/", {"plan": scenario["plan"]["id"], "purpose": "Baseline", "submit": True})
-    for name in ("status", "plan", "team", "pool", "gpus", "start", "end", "purpose"):
+    body = {"plan": scenario["plan"]["id"], "purpose": "Baseline", "whole_run": True, "submit": True}
+    expected = owner.create("requests/", body)
+    for name in ("status", "plan", "team", "pool", "gpus", "start", "end", "purpose", "whole_run"):
         assert filed[name] == expected[name]
 
 
@@ -56,6 +57,15 @@ def test_the_contingency_on_offer_is_the_least_that_covers_a_slow_run(site, url)
     assert covered.context["cover_percent"] is None
     less = site.post(url, as_shown(form) | {"contingency": percent - 2}, headers=HTMX)
     assert late in str(less.context["check"]["warnings"])
+
+
+def test_steady_training_alone_can_be_chosen_and_is_told_that_it_will_overrun(site, url, scenario):
+    typed, overrun = as_shown(site.get(url)), "A whole run will likely overrun"
+    assert overrun not in text(site.post(url, typed, headers=HTMX))
+    filed = text(site.post(url, typed | {"whole_run": "False", "save": "submit"}, follow=True))
+    assert (overrun in filed, "The whole run needs" in filed, Request.objects.get().whole_run) == (True, True, False)
+    options = f"/capacity/options/?scenario={scenario['id']}"
+    assert [overrun in text(site.get(options + query)) for query in ("", "&whole_run=False")] == [False, True]
 
 
 def test_a_request_without_a_plan_needs_its_terms_and_keeps_what_was_typed(site, owner):
@@ -131,7 +141,8 @@ def test_a_link_to_what_cannot_be_filed_says_why(site, owner):
 def test_an_option_is_filed_or_adjusted_as_it_was_shown(site, owner, viewer, scenario, admin):
     booked(admin, gpus=64, start="2020-01-01", end="2030-03-01")
     url = f"/capacity/options/?scenario={scenario['id']}&runs=2&contingency=10"
-    offered, page = owner.read(f"scenarios/{scenario['id']}/options/?runs=2&contingency=0.1"), site.get(url)
+    offered = owner.read(f"scenarios/{scenario['id']}/options/?runs=2&contingency=0.1&whole_run=true")
+    page = site.get(url)
     body = html.unescape(re.search(r'name="option" value="(.*?)"', page.content.decode())[1])
     assert signed_in(viewer).post(url, as_shown(page) | {"option": body}).status_code == 403
     assert "Request this" not in text(signed_in(viewer).get(url))
