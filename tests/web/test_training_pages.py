@@ -163,8 +163,15 @@ def test_what_the_first_release_stored_is_shown_compared_exported_and_requested(
 @pytest.mark.usefixtures("pool")
 def test_new_columns_follow_all_the_released_ones(owner, planned):
     plan = planned(TRAINING)
-    released = yaml.load((DATA / "releases" / "0.1.0.yaml").read_bytes(), yaml.CSafeLoader)["reports"]
-    for report, query in (("plans", ""), ("comparison", f"&plans={plan.pk}"), ("requests", "")):
-        header = owner.get(f"reports/{report}/?format=csv{query}").content.decode("utf-8-sig").splitlines()[0]
-        columns = released[f"reports/{report}/"]
-        assert {*header.split(",")[: len(columns)]} == {*columns}
+    released = yaml.load((DATA / "releases" / "0.1.0.yaml").read_bytes(), yaml.CSafeLoader)["report_columns"]
+    sweep = owner.create("sweeps/", {"scenario": plan.scenario_id, "vary": {"gpus": [8]}})
+    owner.create("requests/", {"plan": plan.pk})
+    run_jobs()
+    for recorded, route in {
+        "reports/plans/": "reports/plans/",
+        "reports/requests/": "reports/requests/",
+        "reports/comparison/?scenarios=1,2": f"reports/comparison/?plans={plan.pk}",
+        "sweeps/1/points/": f"sweeps/{sweep['id']}/points/",
+    }.items():
+        columns = released[f"/api/v1/{recorded}"]
+        assert list(owner.read(route)[0])[: len(columns)] == columns

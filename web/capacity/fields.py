@@ -79,10 +79,10 @@ def runs() -> forms.CharField:
 def whole_run() -> forms.TypedChoiceField:
     return forms.TypedChoiceField(
         label="Book",
-        help_text="Real runs take longer than their steady training, and lose nodes.",
-        choices=[(True, "The whole run, with spares"), (False, "Steady training only")],
+        help_text="The whole run is longer than steady training, and includes spare nodes.",
+        choices=[(True, "The whole run"), (False, "Steady training")],
         coerce=lambda chosen: chosen == "True",
-        empty_value=True,
+        empty_value=True,  # type: ignore[arg-type]
         required=False,
     )
 

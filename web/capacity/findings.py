@@ -42,15 +42,7 @@ def against_plan(asked: Request, check: RequestCheck) -> AgainstPlan | None:
 
 def check_figures(asked: Request, check: RequestCheck) -> list[Figure]:
     budget = _budget(asked, check) if asked.status in UNDECIDED else None
-    return [
-        figure for figure in (_whole_run(check), _pace(check), _cost(check), budget, _track_record(check)) if figure
-    ]
-
-
-def _whole_run(check: RequestCheck) -> Figure | None:
-    if check["whole_run_days"] is None or check["planned_days"] is None:
-        return None
-    return Figure("Whole run", words.days(check["whole_run_days"]), f"{words.days(check['planned_days'])} steady")
+    return [figure for figure in (_pace(check), _cost(check), budget, _track_record(check)) if figure]
 
 
 def _pace(check: RequestCheck) -> Figure | None:

@@ -49,26 +49,28 @@ def memory_chart(plan: TrainingResult) -> Chart:
 
 
 def scaling_charts(plan: TrainingResult, sizes: list[TrainingOption], deadline_days: float | None) -> list[Chart]:
-    """Days, and cost, against GPUs. Without a price, GPU-hours stand for the cost."""
+    """Steady time, and cost, against GPUs. Without a price, GPU-hours stand for the cost."""
     sizes = sorted([plan, *(size for size in sizes if size["gpus"] != plan["gpus"])], key=lambda size: size["gpus"])
     table = Section("Days and cost against GPUs", list(COLUMNS), [Row(_words(s), marked=s is plan) for s in sizes])
-    points = [_place(size) | dict(zip(COLUMNS, _words(size), strict=True)) for size in sizes]
+    unit, per_day = time_unit(plan["days"])
+    own, time_label = _place(plan, per_day), unit.capitalize()
+    points = [_place(size, per_day) | dict(zip(COLUMNS, _words(size), strict=True)) for size in sizes]
     curve = (
         alt.Chart(rows(points))
         .mark_line(point=alt.OverlayMarkDef(size=30))
         .encode(x=log_x("gpus", "GPUs", [size["gpus"] for size in sizes]), tooltip=tooltip(*COLUMNS))
     )
-    time = [curve.encode(y=alt.Y("days:Q", axis=short_axis("Days"))), *chosen(_place(plan), "gpus", "days")]
+    time = [curve.encode(y=alt.Y("time:Q", axis=short_axis(time_label))), *chosen(own, "gpus", "time")]
     if deadline_days and deadline_days <= 1.5 * sizes[0]["days"]:
-        time += horizontal_rule("days", deadline_days, "Deadline")
+        time += horizontal_rule("time", deadline_days * per_day, "Deadline")
     field, noun = ("gpu_hours", "GPU-hours") if plan["cost_usd"] is None else ("cost_usd", "Cost")
     axis = short_axis(noun, in_usd=plan["cost_usd"] is not None)
-    cost = alt.layer(curve.encode(y=alt.Y(f"{field}:Q", axis=axis)), *chosen(_place(plan), "gpus", field))
+    cost = alt.layer(curve.encode(y=alt.Y(f"{field}:Q", axis=axis)), *chosen(own, "gpus", field))
     fewest, most = points[0], points[-1]
     ends = f"on {fewest['GPUs']} GPUs to"
     return [
         Chart(
-            "Days against GPUs",
+            f"{time_label} against GPUs",
             f"From {fewest['Time']} {ends} {most['Time']} on {most['GPUs']}, at the same global batch.",
             alt.layer(*time),
             table,
@@ -82,8 +84,13 @@ def scaling_charts(plan: TrainingResult, sizes: list[TrainingOption], deadline_d
     ]
 
 
-def _place(size: TrainingOption) -> dict[str, Any]:
-    return {"gpus": size["gpus"], "days": size["days"], "gpu_hours": size["gpu_hours"], "cost_usd": size["cost_usd"]}
+def _place(size: TrainingOption, per_day: int) -> dict[str, Any]:
+    return {
+        "gpus": size["gpus"],
+        "time": size["days"] * per_day,
+        "gpu_hours": size["gpu_hours"],
+        "cost_usd": size["cost_usd"],
+    }
 
 
 def _words(size: TrainingOption) -> list[str]:
