@@ -12,6 +12,7 @@ from costmodel.training.memory import USABLE_SHARE
 from costmodel.training.recipe import NEWEST_YEAR, OLDEST_YEAR
 from costmodel.training.reliability import Interruptions, interruptions, spare_nodes
 from costmodel.training.result import TrainingOption, TrainingResult
+from costmodel.training.runnable import layout_warnings
 from costmodel.training.search import NO_LAYOUTS, PricedLayouts
 from costmodel.training.spec import TrainingLayout
 from costmodel.training.step import Step, training_step
@@ -87,7 +88,7 @@ def plan_training(job: TrainingJob) -> TrainingResult:
         "alternatives": training_options(job, workload, sized.options[1:]),
         "frontier": training_options(job, job.run.workload, sizing.frontier(sized.curve)),
         "gpus_at_slow_end": _gpus_at_slow_end(job, sized.curve),
-        "launch": launch(workload, chosen, max(scalar(memory.recompute_fraction) for memory in step.memories)),
+        "launch": launch(job, run, chosen, max(scalar(part.recompute_fraction) for part in step.memories), fits=fits),
         "hardware_ranking": [],
         "ranges": _ranges(job, option, mfu, speed) | ranges_around(RangeFactors(0.75, 1.5, []), **whole_run),
         "assumptions": job.calibration.assumptions(features) + _assumptions(job, workload, stops),
@@ -97,6 +98,7 @@ def plan_training(job: TrainingJob) -> TrainingResult:
 
 def training_options(job: TrainingJob, workload: Workload, priced: PricedLayouts) -> list[TrainingOption]:
     hours = np.asarray(sizing.gpu_hours(priced.gpus, priced.days))
+    tokens_per_step = priced.global_batch * workload.tokens_per_sequence
     return [
         {
             "gpus": int(priced.gpus[row]),
@@ -104,7 +106,7 @@ def training_options(job: TrainingJob, workload: Workload, priced: PricedLayouts
             "data_parallel": int(priced.dp[row]),
             "memory_gib": float(priced.memory_bytes[row] / GIB),
             "step_time_s": float(priced.step_s[row]),
-            "tokens_per_s_per_gpu": float(workload.tokens_per_step / priced.step_s[row] / priced.gpus[row]),
+            "tokens_per_s_per_gpu": float(tokens_per_step[row] / priced.step_s[row] / priced.gpus[row]),
             "days": float(priced.days[row]),
             "gpu_hours": float(hours[row]),
             "cost_usd": job.hardware.cost_usd(float(hours[row])),
@@ -114,9 +116,8 @@ def training_options(job: TrainingJob, workload: Workload, priced: PricedLayouts
 
 
 def options_around(job: TrainingJob, plan: TrainingResult) -> list[TrainingOption]:
-    """The plan's run, at the same global batch, on fewer and more GPUs."""
-    run = job.run_with(plan["global_batch"])
-    return training_options(job, run.workload, sizing.sizes_around(run, plan["gpus"]))
+    """What the spec gives on fewer and more GPUs than the plan's."""
+    return training_options(job, job.run.workload, sizing.sizes_around(job, plan["gpus"]))
 
 
 def _days_breakdown(run: TrainingRun, step: Step, flops: RunFlops, flops_per_s: float, days: float) -> dict[str, float]:
@@ -176,9 +177,10 @@ def _gpus_at_slow_end(job: TrainingJob, curve: PricedLayouts) -> int | None:
     deadline_days, workload = job.spec.deadline_days, job.run.workload
     if deadline_days is None or not len(in_time := curve[curve.days <= deadline_days]):
         return None
-    width_scales = np.asarray(training_step(workload, in_time).width_scale)
-    for gpus, days, width_scale in zip(in_time.gpus, in_time.days, width_scales, strict=True):
-        if days / _throughput_range(job, workload, int(gpus), float(width_scale)).low <= deadline_days:
+    width_scales = np.asarray(training_step(in_time.workload(workload), in_time).width_scale)
+    for gpus, days, batch, scale in zip(in_time.gpus, in_time.days, in_time.global_batch, width_scales, strict=True):
+        speed = _throughput_range(job, job.run_with(int(batch)).workload, int(gpus), float(scale))
+        if days / speed.low <= deadline_days:
             return int(gpus)
     return None
 
@@ -186,6 +188,7 @@ def _gpus_at_slow_end(job: TrainingJob, curve: PricedLayouts) -> int | None:
 def _warnings(run: TrainingRun, chosen: PricedLayouts) -> list[str]:
     workload, device = run.workload, run.workload.device
     warnings = workload.model.context_warnings(workload.seq_len) + device.format_warnings(workload.recipe.precision)
+    warnings += layout_warnings(workload, chosen)
     if USABLE_SHARE < chosen.memory_bytes[0] / device.memory_bytes <= 1:
         warnings.append(f"Less than {1 - USABLE_SHARE:.0%} of memory is free, so this may still run out.")
     if run.steps < 1:

@@ -71,7 +71,7 @@ def scaling_charts(plan: TrainingResult, sizes: list[TrainingOption], deadline_d
     return [
         Chart(
             f"{time_label} against GPUs",
-            f"From {fewest['Time']} {ends} {most['Time']} on {most['GPUs']}, at the same global batch.",
+            f"From {fewest['Time']} {ends} {most['Time']} on {most['GPUs']}.",
             alt.layer(*time),
             table,
         ),
