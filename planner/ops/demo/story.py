@@ -79,6 +79,7 @@ class DemoRequest:
     """Further fields of the request."""
 
 
+WHOLE_RUN = {"whole_run": True, "contingency": 0}
 REQUESTS = (
     DemoRequest(PRETRAINING, H100, "Trial of the new data mix", CONTINUED, -47, -21),
     DemoRequest(SERVING, H200, "The assistant in production", ASSISTANT, -45, busy=0.78, others={"contingency": 0.1}),
@@ -89,8 +90,8 @@ REQUESTS = (
     DemoRequest(RESEARCH, H100, "Interactive experiments", None, -12, 18, busy=0.2, others={"gpus": 256}),
     DemoRequest(TUNING, H100, "Mid-training on code", MID_TRAINING, -6, 7),
     DemoRequest(TUNING, H100, "Mid-training on two maths mixes", MID_TRAINING, 8, others={"runs": 2}),
-    DemoRequest(RESEARCH, A100, "Distillation, second round", DISTIL, 16),
-    DemoRequest(PRETRAINING, H100, "The next base model", BASE, 46),
+    DemoRequest(RESEARCH, A100, "Distillation, second round", DISTIL, 16, others=WHOLE_RUN),
+    DemoRequest(PRETRAINING, H100, "The next base model", BASE, 46, others=WHOLE_RUN),
     DemoRequest(
         RESEARCH, A100, "The whole pool, in case", None, 14, 104, "reject", "Please file a plan.", others={"gpus": 512}
     ),
@@ -99,9 +100,15 @@ REQUESTS = (
     ),
     DemoRequest(RESEARCH, H100, "Tokenizer ablation", ABLATION, 19, 33, "submit", others={"contingency": 0}),
     DemoRequest(
-        PRETRAINING, H100, "Continue the base model", CONTINUED, 10, outcome="submit", others={"priority": "high"}
+        PRETRAINING,
+        H100,
+        "Continue the base model",
+        CONTINUED,
+        10,
+        outcome="submit",
+        others=WHOLE_RUN | {"priority": "high"},
     ),
-    DemoRequest(TUNING, H100, "Optimizer ablation", ABLATION, 2, outcome="submit"),
-    DemoRequest(TUNING, H100, "Mid-training on more languages", MID_TRAINING, 50, outcome="draft"),
+    DemoRequest(TUNING, H100, "Optimizer ablation", ABLATION, 2, outcome="submit", others=WHOLE_RUN),
+    DemoRequest(TUNING, H100, "Mid-training on more languages", MID_TRAINING, 50, outcome="draft", others=WHOLE_RUN),
 )
 USUAL_CONTINGENCY = 0.33
