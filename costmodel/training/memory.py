@@ -67,7 +67,7 @@ def weight_bytes(workload: Workload, cost: Cost) -> Array:
 
 
 def interleaving_group(workload: Workload, layouts: Layouts) -> Array:
-    """Micro-batches that go through a chunk together: `pp`, or a slightly larger number where only that divides them."""
+    """Micro-batches that go through a chunk together: `pp`, or a few more where only that divides them."""
     count, power_of_two = micro_batches(workload, layouts), 2 ** np.ceil(np.log2(layouts.pp))
     group = np.where(count % power_of_two == 0, power_of_two, layouts.pp)
     most_groups = np.floor(count / layouts.pp)
@@ -91,7 +91,7 @@ def stage_memory(workload: Workload, layouts: Layouts, stage: Stage, largest_blo
     recipe, constants, stack = workload.recipe, workload.constants, workload.stack
     states, offloaded = _state_bytes(workload, layouts, stage, largest_block)
     workspace_bytes = _workspace_bytes(workload, layouts, stage, largest_block)
-    runtime_bytes = stack.transient_share * constants["runtime_gib"] * GIB
+    runtime_bytes = (workload.nodes.sheet.family != "tpu") * constants["runtime_gib"] * GIB
     fragmentation = constants["fragmentation_share"] * (stack.runtime != "xla")
 
     batches_held = in_flight(workload, layouts, stage)
@@ -128,7 +128,7 @@ def _selective(
     whole_bytes, selective_bytes, checkpointed_bytes = sizes
     if workload.stack.runtime == "eager":
         return whole_bytes, EVERY_SECOND_BLOCK
-    # Megatron cannot mix its two kinds. Where rebuilding the cheap operators is not enough, it takes whole blocks alone.
+    # Megatron cannot mix its two kinds. Where the cheap operators are not enough, it takes whole blocks alone.
     kept_bytes = np.where(
         (selective_bytes > room_bytes) & (workload.stack.runtime == "fused"), whole_bytes, selective_bytes
     )
@@ -157,7 +157,7 @@ def _workspace_bytes(workload: Workload, layouts: Layouts, stage: Stage, largest
         logits * constants["logit_bytes_fused" if recipe.fused_loss and not in_chunks else "logit_bytes_unfused"]
     )
     rebuilt_share = np.where(layouts.recompute == NONE, 0, 1) + constants["backward_workspace_share"]
-    transient_bytes = np.maximum(logit_bytes, rebuilt_share * largest_block.saved_bytes * stack.transient_share)
+    transient_bytes = np.maximum(logit_bytes, rebuilt_share * largest_block.saved_bytes)
     if (
         recipe.year < recipe.defaults.fused_optimizer_from
         and recipe.optimizer == "adamw"
@@ -183,9 +183,10 @@ def _state_bytes(
     recipe, blocks, ends, stage_3 = workload.recipe, stage.blocks, stage.embedding_and_head, layouts.zero_stage == 3
     dense_frozen_bytes = blocks.dense_frozen_bytes + ends.dense_frozen_bytes
     only_masters = stage_3 & (recipe.defaults.casts_master_weights and recipe.master_bytes > 0)
-    # Transformer Engine keeps each matrix in the narrow format as well, by rows and by columns.
-    caches_casts = recipe.stack == "megatron" and is_low_precision(recipe.precision)
-    weight_size = recipe.value_bytes + caches_casts * ~stage_3 * 2 * BYTES_PER_VALUE[recipe.precision]
+    # Transformer Engine keeps each matrix in the narrow format, by rows and by columns, and may keep nothing else.
+    keeps_both = ~stage_3 & ((layouts.zero_stage == 0) | (not recipe.can_gather_narrow_weights))
+    is_narrow = recipe.stack == "megatron" and is_low_precision(recipe.precision)
+    weight_size = recipe.value_bytes + is_narrow * keeps_both * 2 * BYTES_PER_VALUE[recipe.precision]
     held = {
         "weights": owned_params(workload, layouts, stage, 3) * np.where(only_masters, 0, weight_size)
         + sharded(workload, layouts, dense_frozen_bytes, blocks.routed_frozen_bytes, 3),
@@ -206,8 +207,8 @@ def _state_bytes(
     unscattered_params = ((layouts.zero_stage >= 2) & apart) * (
         largest_block.dense_params + largest_block.routed_params
     )
-    held["weights"] = held["weights"] + workload.stack.transient_share * gathered_bytes
-    held["gradients"] = held["gradients"] + workload.stack.transient_share * unscattered_params * recipe.value_bytes
+    held["weights"] = held["weights"] + gathered_bytes
+    held["gradients"] = held["gradients"] + unscattered_params * recipe.value_bytes
     return held, offloaded
 
 
