@@ -92,7 +92,7 @@ def test_the_page_and_the_live_estimate_warn_of_a_deadline_that_a_whole_run_miss
     ("bottleneck", "sentence"),
     [
         ("compute", "Overheads take 44% of the run in all, and the largest is offloading to the host, at 14%."),
-        ("offload", "is offloading to the host: 14% of the run. Overheads take 44% in all. A larger global batch"),
+        ("offload", "take 44% of the run. The largest is offloading to the host, at 14%. A larger global batch"),
     ],
 )
 def test_the_bottleneck_gives_the_largest_overhead_and_their_total(result, bottleneck, sentence):

@@ -108,7 +108,7 @@ REQUESTS = (
         outcome="submit",
         others=WHOLE_RUN | {"priority": "high"},
     ),
-    DemoRequest(TUNING, H100, "Optimizer ablation", ABLATION, 2, outcome="submit", others=WHOLE_RUN),
+    DemoRequest(TUNING, H100, "Optimizer ablation", ABLATION, 2, outcome="submit"),
     DemoRequest(TUNING, H100, "Mid-training on more languages", MID_TRAINING, 50, outcome="draft", others=WHOLE_RUN),
 )
 USUAL_CONTINGENCY = 0.33

@@ -170,8 +170,8 @@ def _bottleneck(plan: TrainingResult) -> str:
             f"and the largest is {_in_a_sentence(largest)}, at {percent(shares[largest])}."
         )
     return (
-        f"The bottleneck is {_in_a_sentence(name)}: {percent(shares[name])} of the run. "
-        f"Overheads take {total} in all. {REMEDIES[name]}"
+        f"The bottleneck is overheads, which take {total} of the run. "
+        f"The largest is {_in_a_sentence(name)}, at {percent(shares[name])}. {REMEDIES[name]}"
     )
 
 
