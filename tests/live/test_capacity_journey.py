@@ -20,11 +20,12 @@ def test_a_plan_becomes_a_request_and_then_a_booking_on_the_calendar(visit, site
 
     page.get_by_role("link", name="Request GPUs").click()
     preview = page.get_by_label("What you ask for")
-    expect(preview).to_contain_text("32 GPUs for")
+    expect(preview).to_contain_text("for the whole run")
     expect(page.get_by_label("For", exact=True)).to_be_hidden()
     page.get_by_label("Pool").select_option("journey")
     page.get_by_label("Start").fill("2040-03-01T00:00")
     expect(preview).to_contain_text("2040-03-01")
+    expect(preview).to_contain_text("32 GPUs for")  # The plan fills this pool, which leaves no room for a spare.
     preview.get_by_role("button", name="Use").click()
     expect(page.get_by_label("Contingency")).not_to_be_empty()
     assert fits_a_phone(page)
