@@ -58,7 +58,9 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="python -m costmodel.calibration", description=__doc__)
     parser.add_argument("command", choices=["fit", "gains", "score"])
     parser.add_argument("--page", type=Path, help="with score: rewrite the tables and the chart of this Markdown page")
-    parser.add_argument("--only", nargs="+", choices=FITTED_KINDS, help="with fit: refit these kinds alone")
+    parser.add_argument(
+        "--only", nargs="+", choices=FITTED_KINDS, metavar="KIND", help="with fit: refit only these of %(choices)s"
+    )
     arguments = parser.parse_args()
     if arguments.command == "score":
         score(arguments.page)

@@ -22,6 +22,10 @@ class RunFlops:
         return self.matmuls + self.causal_attention
 
 
+def six_nd(workload: Workload, tokens: int) -> float:
+    return 6.0 * workload.model.params_active * tokens
+
+
 def run_flops(workload: Workload, tokens: int) -> RunFlops:
     """Padding, and pairs of tokens in different documents, are not needed work."""
     model, length = workload.model, workload.document_tokens or workload.seq_len
@@ -35,7 +39,7 @@ def run_flops(workload: Workload, tokens: int) -> RunFlops:
     )
     causal, full = (model.forward_flops(length, causal=causal).attention for causal in (True, False))
     return RunFlops(
-        six_nd=6.0 * model.params_active * tokens,
+        six_nd=six_nd(workload, tokens),
         matmuls=float(matmuls) * sequences,
         causal_attention=ATTENTION_PASSES * causal * sequences,
         full_square_attention=ATTENTION_PASSES * full * sequences,

@@ -9,7 +9,7 @@ from costmodel.training.job import TrainingJob
 from costmodel.training.launch import launch
 from costmodel.training.ranges import plan_ranges, throughput_range, whole_run
 from costmodel.training.reliability import interruptions, spare_nodes
-from costmodel.training.result import TrainingOption, TrainingResult
+from costmodel.training.result import COMPUTE_PARTS, TrainingOption, TrainingResult
 from costmodel.training.search import PricedLayouts
 from costmodel.training.step import Step, training_step
 from costmodel.training.workload import TrainingRun, Workload
@@ -136,9 +136,7 @@ def _days_breakdown(run: TrainingRun, step: Step, flops: RunFlops, flops_per_s: 
 
 
 def _bottleneck(breakdown: dict[str, float]) -> str:
-    overheads = {
-        name: days for name, days in breakdown.items() if name not in ("6nd_at_peak", "exact_count", "kernels")
-    }
+    overheads = {name: days for name, days in breakdown.items() if name not in COMPUTE_PARTS}
     worst, days = max(overheads, key=overheads.__getitem__), sum(breakdown.values())
     notable = overheads[worst] >= NOTABLE_SHARE * days or sum(overheads.values()) >= NOTABLE_TOGETHER * days
     return worst if notable else "compute"

@@ -8,11 +8,14 @@ import numpy as np
 from costmodel.core.units import DAY_S, Array
 from costmodel.models.work import UNSPLIT
 from costmodel.training.adapters import adapter_params
+from costmodel.training.flops import six_nd
 from costmodel.training.workload import TrainingRun, Workload
 
 CHECKPOINT_BYTES_PER_S_PER_GPU = 2.3e12 / 40 / 384  # BLOOM wrote 2.3 TB from 384 GPUs in 40 s
 SHORTEST_CHECKPOINT_S = 10.0
 SPARES_SUFFICE = 0.99
+ROUGH_MFU = 0.25
+"""Of a whole run, for a length that does not depend on the layout."""
 NEVER_S = 1e18
 LARGEST_EXPONENT = 50.0  # past this a run never ends, and the figures need only stay finite
 
@@ -64,10 +67,11 @@ def spare_nodes(run: TrainingRun, gpus: int) -> int:
     given = run.reliability
     if given.spare_nodes is not None:
         return given.spare_nodes
-    mean, nodes = (
-        gpus * given.failures_per_gpu_day * given.repair_days,
-        math.ceil(gpus / run.workload.nodes.gpus_per_node),
-    )
+    workload = run.workload
+    rough_flops_per_day = ROUGH_MFU * workload.device.peak_flops_per_s(workload.recipe.precision) * DAY_S
+    # A run that is shorter than a repair can lose only the nodes that fail while it lasts.
+    gpu_days = min(gpus * given.repair_days, six_nd(workload, run.tokens) / rough_flops_per_day)
+    mean, nodes = gpu_days * given.failures_per_gpu_day, math.ceil(gpus / workload.nodes.gpus_per_node)
     covered = 0.0
     for spares in range(nodes if mean else 0):
         covered += math.exp(spares * math.log(mean) - mean - math.lgamma(spares + 1))

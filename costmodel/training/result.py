@@ -12,6 +12,9 @@ from costmodel.training.launch import Launch
 from costmodel.training.layouts import TrainingLayoutFields
 from costmodel.training.recipe import RecipeFields, StackFields
 
+COMPUTE_PARTS = ("6nd_at_peak", "exact_count", "kernels")
+"""Of `days_breakdown`. Its other parts are overheads."""
+
 
 class Napkin(TypedDict):
     """Plain 6ND at an assumed MFU."""

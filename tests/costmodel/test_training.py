@@ -217,6 +217,11 @@ def test_spares_cover_99_percent_of_the_nodes_under_repair():
     assert train(reliability={"spare_nodes": 2})["spare_gpus"] == 16
 
 
+def test_a_run_of_hours_needs_no_spare_where_one_of_months_does():
+    """64 GPUs fail 0.03 times a day: under 1% in three hours, and 6% in a repair's two days."""
+    assert [train(**SMALL, tokens=tokens)["spare_gpus"] for tokens in ("2B", "15T")] == [0, 8]
+
+
 @pytest.mark.parametrize(
     "far", [{"hardware": datasheet("h100-sxm", family="other")}, {"stack": {"year": 2030}}, {"precision": "tf32"}]
 )

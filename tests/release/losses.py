@@ -17,8 +17,15 @@ def losses(old, new, section):
     return found
 
 
+FOLLOW_THE_LAYOUT = {"zero_group", "megatron_args", "fsdp_settings"}
+"""Null in every release under some layouts or stacks, so a search that chooses another may empty them."""
+
+
 def lost_result_fields(was, now):
     """A field that was null may have gained a value, but not the other way round."""
+    now = {
+        path: [*fields, *(name for name in FOLLOW_THE_LAYOUT if f"{name}?" in fields)] for path, fields in now.items()
+    }
     return [
         f"{path}.{field.removesuffix('?')}"
         for path, fields in was.items()

@@ -44,6 +44,13 @@ def test_a_releases_example_still_runs_and_gives_every_field(release, name):
     assert lost_result_fields(example["result"], surface.result_fields(estimate(example["spec"]))) == []
 
 
+def test_the_fields_that_follow_the_layout_are_filled_under_the_layouts_that_filled_them():
+    spec = RELEASES["0.1.0"]["examples"]["train-70b.yaml"]["spec"]
+    sharded, piped = (estimate(spec | {"layout": layout}) for layout in ({"zero_stage": 3}, {"tp": 8, "pp": 4}))
+    assert sharded["layout"]["zero_group"] == sharded["launch"]["fsdp_settings"]["mesh"]["dp_shard"]
+    assert "--pipeline-model-parallel-size 4" in piped["launch"]["megatron_args"]
+
+
 def api(*, query="=a =b", body=None, reply=None, names=("In", "Out")):
     """One route, whose body and reply each hold a list of objects."""
     route = {"query by": query, "body json": f"string {names[0]}[]", "200 json": f"{names[1]}[]"}

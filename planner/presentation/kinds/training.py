@@ -10,7 +10,7 @@ from costmodel.core.quantities import parse_quantity
 from costmodel.hardware.device import Roof
 from costmodel.training.launch import Launch
 from costmodel.training.layouts import describe
-from costmodel.training.result import TrainingOption, TrainingResult
+from costmodel.training.result import COMPUTE_PARTS, TrainingOption, TrainingResult
 from planner.presentation.basis import basis
 from planner.presentation.figures import figure
 from planner.presentation.formulas import Formula, Terms, ridge_point_formula, written_out
@@ -50,8 +50,6 @@ PARTS = {
     "stragglers": "Waiting for the slowest GPU",
     "failures": "Failures and checkpoints",
 }
-COMPUTE_PARTS = ("6nd_at_peak", "exact_count", "kernels")
-"""The other parts are overheads."""
 REMEDIES = {
     "attention": "Shorter sequences would help most.",
     "host": "A larger micro-batch or a smaller tp would help most.",
