@@ -76,10 +76,21 @@ def runs() -> forms.CharField:
     return text("Runs", "Of this plan, as for ablations.", inputmode="numeric", placeholder="1")
 
 
+def whole_run() -> forms.TypedChoiceField:
+    return forms.TypedChoiceField(
+        label="Book",
+        help_text="The whole run is longer than steady training, and includes spare nodes.",
+        choices=[(True, "The whole run"), (False, "Steady training")],
+        coerce=lambda chosen: chosen == "True",
+        empty_value=True,  # type: ignore[arg-type]
+        required=False,
+    )
+
+
 def contingency() -> PercentField:
     return PercentField(
         label="Contingency (%)",
-        help_text="Beyond the plan, for retries and its error.",
+        help_text="On top, in case the plan is too hopeful.",
         required=False,
         min_value=0,
         max_value=500,
