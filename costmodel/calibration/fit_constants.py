@@ -14,6 +14,7 @@ from costmodel.calibration.least_squares import (
     Observation,
     Stopping,
     forward_differences,
+    linearised,
     minimise,
 )
 from costmodel.calibration.measurements import TABLES, Run, benchmark_of, runs, source_weights, tables_of
@@ -25,8 +26,10 @@ NOISE = 0.05
 """The scale of the Cauchy loss, in log units. Residuals far beyond it count for less and less."""
 DIFFERENCE_STEP = 0.015
 """In prior widths."""
-STOPPING = Stopping(max_nfev=30, ftol=1e-6)
-LAYOUT_SEARCHES = 3
+STOPPING = Stopping(max_nfev=60, ftol=1e-7)
+LINEARISATIONS = 6
+"""Gauss-Newton rounds. Pricing every run is the slow part, so each round solves a linear model of them to the end."""
+LAYOUT_SEARCHES = 4
 """Layout fields that a run leaves open depend on the constants. They are searched under the priors, then each fit."""
 
 
@@ -82,7 +85,10 @@ class _Problem:
         """One fit for each row of `used`, on its readings. Each starts from the priors, so none learns from another."""
         # The Cauchy loss, log(1 + r²), is half the t loss with one degree of freedom.
         objective = Objective(used * self.weights / 2, residual_dof=1)
-        return minimise(objective, model, np.zeros((len(used), len(self.entries))), STOPPING, self.bounds).points
+        points = np.zeros((len(used), len(self.entries)))
+        for _ in range(LINEARISATIONS):
+            points = minimise(objective, linearised(model, points), points, STOPPING, self.bounds).points
+        return points
 
 
 def fit_kind(kind: str, others: Constants) -> Fit:

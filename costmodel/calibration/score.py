@@ -31,7 +31,7 @@ TAIL = 0.1
 """The share of runs that lie beyond each end of a range."""
 MIN_LAYOUTS = 4
 """A job counts toward `layout_regret` if it ran under at least this many."""
-TRAFFIC_WEIGHTS = range(7)
+TRAFFIC_WEIGHTS = range(13)
 """The values tried for how fast a training range grows with traffic's share of the step."""
 
 

@@ -1,5 +1,6 @@
 """What a training result says in words: the defaults that it filled in, and where it may mislead."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -31,10 +32,19 @@ _TARGETS = {
 
 def warnings(run: TrainingRun, chosen: PricedLayouts, step: Step) -> list[str]:
     workload, device = run.workload, run.workload.device
+    node = math.gcd(workload.nodes.gpus_per_node, workload.model.heads)
     sentences = [
         (
             USABLE_SHARE < chosen.memory_bytes[0] / device.memory_bytes <= 1,
             f"Less than {1 - USABLE_SHARE:.0%} of memory is free, so this may still run out.",
+        ),
+        (
+            "tp" in workload.recipe.defaults.axes
+            and run.pinned.tp is None
+            and workload.seq_len % node
+            and chosen.gpus[0] >= node,
+            f"A seq_len of {workload.seq_len:,} does not divide by {node}, which rules out tp {node}. "
+            f"Give {math.ceil(workload.seq_len / node) * node:,} to let the search try it.",
         ),
         (run.steps < 1, "The run is shorter than one step. Give more tokens, or a smaller global_batch."),
         (
@@ -61,7 +71,7 @@ def _thin_evidence(workload: Workload, chosen: PricedLayouts, step: Step) -> lis
     shifts = np.maximum(np.abs(trial.time_s / step.time_s - 1), np.abs(trial.memory_bytes / step.memory_bytes - 1))
     return [
         f"The plan leans on a figure that {f'only one source ({one.sources[0]})' if one.sources else 'no source'} "
-        f"has measured: {one.meaning[0].lower()}{one.meaning[1:]}"
+        f"pins down: {one.meaning[0].lower()}{one.meaning[1:]}"
         for one, shift in zip(thin, np.broadcast_to(shifts, (len(thin), 1)), strict=True)
         if shift >= LEANING_SHARE
     ]

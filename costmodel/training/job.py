@@ -7,6 +7,7 @@ from functools import cached_property
 from costmodel.catalog.calibration import JobFeatures
 from costmodel.catalog.job import Job
 from costmodel.hardware.datasheet import MAX_GPUS
+from costmodel.training.architectures import megatron_lacks
 from costmodel.training.batch import OpenBatch, usual_batch
 from costmodel.training.recipe import Recipe
 from costmodel.training.space import Scope, least_replica_gpus
@@ -33,7 +34,15 @@ class TrainingJob(Job):
 
     @cached_property
     def recipe(self) -> Recipe:
-        return Recipe.of(self.spec, self.hardware.sheet)
+        suits_megatron = not any(megatron_lacks(self.model, self.seq_len, self.model_type).values())
+        return Recipe.of(self.spec, self.hardware.sheet, suits_megatron=suits_megatron)
+
+    @property
+    def model_type(self) -> str | None:
+        """Hugging Face's name for the architecture, where the model came from a config."""
+        given = self.spec.model
+        config = self.named.entries.models[given].hf_config if isinstance(given, str) else given.hf_config
+        return config["model_type"].removesuffix("_text") if config else None
 
     @cached_property
     def run(self) -> TrainingRun:

@@ -15,6 +15,7 @@ USABLE_SHARE = 0.9
 """The search keeps the rest of the device free, as a margin on top of the predicted peak."""
 EVERY_SECOND_BLOCK = 0.5
 """What `selective` checkpoints on plain PyTorch, as torchtitan does by default."""
+FUSED_LOGIT_BYTES = 2 + 4  # a 16-bit logit, and its fp32 softmax, which becomes its gradient
 LOSS_CHUNK_TOKENS = 1024
 """A fused loss on plain PyTorch makes the logits of about this many tokens at a time."""
 
@@ -153,8 +154,8 @@ def _workspace_bytes(workload: Workload, layouts: Layouts, stage: Stage, largest
         * workload.model.vocab
         / layouts.tp
     )
-    logit_bytes = (
-        logits * constants["logit_bytes_fused" if recipe.fused_loss and not in_chunks else "logit_bytes_unfused"]
+    logit_bytes = logits * (
+        FUSED_LOGIT_BYTES if recipe.fused_loss and not in_chunks else constants["logit_bytes_unfused"]
     )
     rebuilt_share = np.where(layouts.recompute == NONE, 0, 1) + constants["backward_workspace_share"]
     transient_bytes = np.maximum(logit_bytes, rebuilt_share * largest_block.saved_bytes)

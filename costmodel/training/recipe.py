@@ -112,8 +112,10 @@ class Recipe:
     offload: frozenset[Offload]
 
     @classmethod
-    def of(cls, spec: TrainingSpec, sheet: Datasheet) -> "Recipe":
-        name = usual_stack(spec, sheet) if spec.stack.name == "other" else spec.stack.name
+    def of(cls, spec: TrainingSpec, sheet: Datasheet, *, suits_megatron: bool) -> "Recipe":
+        name = (
+            usual_stack(spec, sheet, suits_megatron=suits_megatron) if spec.stack.name == "other" else spec.stack.name
+        )
         defaults, year, given = STACK_DEFAULTS[name], spec.stack.year or NEWEST_YEAR, spec.recipe
         master_weights = _given_or(given.master_weights, default=True)
         # With a pipeline or tensor parallelism, DeepSpeed is Megatron-DeepSpeed.
@@ -203,7 +205,7 @@ def _given_or(given: bool | None, *, default: bool) -> bool:
     return default if given is None else given
 
 
-def usual_stack(spec: TrainingSpec, sheet: Datasheet) -> StackName:
+def usual_stack(spec: TrainingSpec, sheet: Datasheet, *, suits_megatron: bool) -> StackName:
     """The real stack that would run a spec that names none. No plan mixes the strengths of several."""
     layout, recipe = spec.layout, spec.recipe
     if sheet.family == "tpu":
@@ -214,5 +216,7 @@ def usual_stack(spec: TrainingSpec, sheet: Datasheet) -> StackName:
         # The Trainer's FSDP has no ZeRO-1 and no context parallelism.
         if spec.is_fine_tune or recipe.optimizer == "adamw_8bit" or recipe.offload:
             return "deepspeed" if layout.zero_stage in (1, 2) or (layout.cp or 1) > 1 else "hf"
+        if not suits_megatron and layout.zero_stage != 1:
+            return "fsdp"
     shards_gradients = (layout.zero_stage or 0) >= 2 or (layout.zero_stage is None and layout.zero_group is not None)
     return "fsdp" if shards_gradients or recipe.master_weights is False else "megatron"

@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 
 from costmodel.core.constants import Constants
+from costmodel.core.formats import output_format
 from costmodel.core.units import MILLI, Array
 from costmodel.hardware.datasheet import Datasheet
 from costmodel.hardware.device import Kernels
@@ -39,7 +40,7 @@ class Stack:
     @property
     def has_deep_ep(self) -> bool:
         """With the schedule that overlaps it. DeepSeek-V3 brought both, and of these stacks Megatron has them."""
-        return self.runtime == "fused" and self.recipe.year >= 2024
+        return self.runtime == "fused" and self.recipe.year >= 2024 and output_format(self.recipe.precision) == "bf16"
 
     def kernels(self, sheet: Datasheet) -> Kernels:
         if sheet.family in ("hopper", "blackwell"):

@@ -10,6 +10,7 @@ from costmodel.core.formats import BYTES_PER_VALUE
 from costmodel.core.units import MILLI, Array
 from costmodel.hardware.network import Group, collective_s, exposed_s, sent_bytes
 from costmodel.hardware.operators import Elementwise, operator_s
+from costmodel.training.architectures import hybrid_symbols
 from costmodel.training.layouts import SELECTIVE, Layouts
 from costmodel.training.memory import (
     StageMemory,
@@ -66,10 +67,11 @@ def _largest(values: list[Array]) -> Array:
 def overlaps_experts(workload: Workload, layouts: Layouts, recompute_fraction: Array) -> Array:
     """Megatron runs one micro-batch's all-to-all beside another's maths, as DeepSeek's DualPipe does.
 
-    That takes an interleaved pipeline or none, and no recomputation of whole blocks.
+    That takes an interleaved pipeline or none, no recomputation of whole blocks, and neither FSDP nor a hybrid model.
     """
-    scheduled = ((layouts.vpp > 1) | (layouts.pp == 1)) & (recompute_fraction == 0)
-    return np.logical_or(scheduled, workload.stack.runtime == "xla")
+    scheduled = ((layouts.vpp > 1) | (layouts.pp == 1)) & (recompute_fraction == 0) & (layouts.zero_stage <= 1)
+    has_schedule = workload.stack.has_deep_ep and not hybrid_symbols(workload.model)
+    return np.logical_or(scheduled & has_schedule, workload.stack.runtime == "xla")
 
 
 def _micro_batch_parts_s(

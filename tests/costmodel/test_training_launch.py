@@ -126,7 +126,9 @@ def test_megatron_holds_fp8_weights_alone_only_where_that_was_priced():
 
 def test_megatrons_experts_are_grouped_and_dispatched_all_to_all(megatron):
     for _, plan, line in some(case for case in megatron if "num-experts" in case[2].flags):
-        assert (line.flags["moe-token-dispatcher-type"], line.flags["moe-grouped-gemm"]) == ("alltoall", True)
+        ranks = int(line.flags["expert-model-parallel-size"]) * int(line.flags["expert-tensor-parallel-size"])
+        dispatcher = "flex" if ranks > plan["hardware"]["gpus_per_node"] else "alltoall"
+        assert (line.flags["moe-token-dispatcher-type"], line.flags["moe-grouped-gemm"]) == (dispatcher, True)
         assert int(line.flags["expert-model-parallel-size"]) == plan["layout"]["ep"]
 
 

@@ -48,10 +48,7 @@ class PricedRun:
 
     @classmethod
     def of(cls, job: TrainingJob, run: TrainingRun, chosen: Layouts, recompute_fraction: float) -> "PricedRun":
-        given = job.spec.model
-        config = job.named.entries.models[given].hf_config if isinstance(given, str) else given.hf_config
-        model_type = config["model_type"].removesuffix("_text") if config else None
-        return cls(run.workload, chosen, recompute_fraction, math.ceil(run.steps), job.spec.dataset, model_type)
+        return cls(run.workload, chosen, recompute_fraction, math.ceil(run.steps), job.spec.dataset, job.model_type)
 
     @cached_property
     def layout(self) -> TrainingLayoutFields:

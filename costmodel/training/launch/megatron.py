@@ -6,11 +6,14 @@ import numpy as np
 
 from costmodel.core.units import scalar
 from costmodel.models.attention import LatentAttention
+from costmodel.training.architectures import hybrid_symbols
 from costmodel.training.launch.command import DATASET, MODEL, OUTPUT, Command, Flags, PricedRun, Variable, refuse
-from costmodel.training.launch.megatron_model import hybrid_symbols, model_flags
+from costmodel.training.launch.megatron_model import model_flags
+from costmodel.training.layer_traffic import uses_deep_ep
 from costmodel.training.memory import interleaving_group
 from costmodel.training.pipeline import blocks_per_stage
 from costmodel.training.runnable import has_windows
+from costmodel.training.step import overlaps_experts
 from costmodel.training.workload import Workload
 
 _PRECISION_FLAGS: dict[str, Flags] = {
@@ -20,6 +23,7 @@ _PRECISION_FLAGS: dict[str, Flags] = {
     "fp8": {"bf16": True, "fp8-format": "hybrid", "fp8-recipe": "tensorwise"},
     "fp4": {"bf16": True, "fp4-format": "e2m1"},
 }
+_DEEP_EP = "It needs DeepEP. Without that, give --moe-token-dispatcher-type alltoall, which is slower than planned."
 
 
 def command(priced: PricedRun) -> Command:
@@ -43,6 +47,7 @@ def command(priced: PricedRun) -> Command:
         "Run it in a checkout of Megatron-LM, with MODEL a Hugging Face tokenizer, DATASET the prefix of tokenized "
         "data and OUTPUT a folder for checkpoints.",
         *["CHECKPOINT is the model in Megatron's format."] * is_fine_tune,
+        *[_DEEP_EP] * (flags.get("moe-token-dispatcher-type") == "flex"),
         "Set your own learning rate, checkpoint interval, RoPE base and other settings that cost nothing.",
     ]
     script = "pretrain_hybrid.py" if hybrid_symbols(workload.model) else "pretrain_gpt.py"
@@ -110,10 +115,25 @@ def _parallel_flags(priced: PricedRun) -> Flags:
         flags |= {
             "expert-model-parallel-size": layout["ep"],
             "expert-tensor-parallel-size": priced.expert_tp,
-            "moe-token-dispatcher-type": "alltoall",
+            **_dispatcher_flags(priced),
             "moe-grouped-gemm": True,
         }
     return flags
+
+
+def _dispatcher_flags(priced: PricedRun) -> Flags:
+    """Its default dispatcher gathers every token to every rank."""
+    workload, chosen = priced.workload, priced.chosen
+    flags: Flags = {"moe-token-dispatcher-type": "alltoall"}
+    if scalar(uses_deep_ep(workload, chosen.split(workload.model))):
+        in_a_rack = workload.fabric.domain_gpus > workload.nodes.gpus_per_node
+        flags = {
+            "moe-token-dispatcher-type": "flex",
+            "moe-flex-dispatcher-backend": "hybridep" if in_a_rack else "deepep",
+            "moe-router-dtype": "fp32",
+        }
+    overlapped = priced.layout["ep"] > 1 and bool(scalar(overlaps_experts(workload, chosen, priced.recompute_fraction)))
+    return flags | {"overlap-moe-expert-parallel-comm": overlapped}
 
 
 def _optimizer_flags(priced: PricedRun) -> Flags:

@@ -1,36 +1,25 @@
 """A model's layers as Megatron-LM's architecture flags."""
 
 from itertools import groupby
-from typing import TypeVar
 
 from costmodel.models.attention import AttentionLayer, GroupedAttention, Indexer, LatentAttention, SparseAttention
-from costmodel.models.experts import Experts
-from costmodel.models.layers import Layer, Mlp, Norm
+from costmodel.models.layers import Mlp, Norm
 from costmodel.models.model import Block, Model
-from costmodel.models.recurrent import GatedDelta, Mamba1, Mamba2
+from costmodel.models.recurrent import GatedDelta, Mamba2
+from costmodel.training.architectures import hybrid_symbols, layers_of, megatron_lacks, mlps_of
 from costmodel.training.launch.command import Flags, refuse
 
 WIDTH_STEP = 128
 """A typical model's MLP has a fractional width. It is rounded down to this, which tensor parallelism divides."""
 
-_SYMBOLS: dict[type[Layer], str] = {Mamba2: "M", GroupedAttention: "*", Mlp: "-", Experts: "E"}
 _ACTIVATIONS = {"nemotron": "squared-relu", "nemotron_h": "squared-relu", "gpt_oss": "quick-geglu"}
-
-Kind = TypeVar("Kind", bound=Layer)
-
-
-def hybrid_symbols(model: Model) -> str:
-    """A letter for each block, where blocks are single layers and so need the hybrid script. Otherwise empty."""
-    if any(len(block) != 2 or type(block[1]) not in _SYMBOLS for block in model.distinct_blocks):
-        return ""
-    return "".join(_SYMBOLS[type(block[1])] for block in model.blocks)
 
 
 def model_flags(model: Model, seq_len: int, model_type: str | None) -> Flags:
-    _refuse_other_architectures(model, seq_len, model_type)
-    is_hybrid, positions, mlps = bool(hybrid_symbols(model)), model.embedding[0].positions, _mlps(model)
+    refuse("Megatron-LM", megatron_lacks(model, seq_len, model_type))
+    is_hybrid, positions, mlps = bool(hybrid_symbols(model)), model.embedding[0].positions, mlps_of(model)
     activation = _ACTIVATIONS.get(model_type or "", "swiglu" if any(mlp.gated for mlp in mlps) else None)
-    dense = _layers(model, Mlp)
+    dense = layers_of(model, Mlp)
     return {
         "num-layers": len(model.blocks),
         "hidden-size": model.hidden,
@@ -39,7 +28,7 @@ def model_flags(model: Model, seq_len: int, model_type: str | None) -> Flags:
         **_expert_flags(model, is_hybrid=is_hybrid),
         **_recurrent_flags(model),
         **({activation: True} if activation else {}),
-        "normalization": "LayerNorm" if _layers(model, Norm)[0].bias else "RMSNorm",
+        "normalization": "LayerNorm" if layers_of(model, Norm)[0].bias else "RMSNorm",
         "disable-bias-linear": not any(mlp.bias for mlp in mlps),
         "position-embedding-type": "none" if is_hybrid else "learned_absolute" if positions else "rope",
         "max-position-embeddings": max(positions or model.max_positions or 0, seq_len),
@@ -51,30 +40,9 @@ def model_flags(model: Model, seq_len: int, model_type: str | None) -> Flags:
     }
 
 
-def _refuse_other_architectures(model: Model, seq_len: int, model_type: str | None) -> None:
-    grouped, norms = _layers(model, GroupedAttention), 1 if hybrid_symbols(model) else 2
-    biases = {mlp.bias for mlp in _mlps(model)} | {layer.output_bias for layer in grouped}
-    refuse(
-        "Megatron-LM",
-        {
-            "flags for this model's norms": len(model.embedding) > 1
-            or any(sum(isinstance(layer, Norm) for layer in block) != norms for block in model.distinct_blocks)
-            or any(layer.qk_norm == "whole" for layer in grouped)
-            or not all(norm.learned for norm in _layers(model, Norm)),
-            "flags for this model's biases": len(biases) > 1 or model.lm_head[-1].bias,
-            "attention beside the MLP": model_type in ("falcon", "gpt_neox", "gptj"),
-            "ALiBi": model_type in ("bloom", "mpt"),
-            "Mamba-1 layers": _layers(model, Mamba1),
-            "chunked attention": any(layer.chunked and (layer.window or seq_len) < seq_len for layer in grouped),
-            "attention whose heads differ between layers": len({(a.kv_heads, a.head_dim) for a in grouped}) > 1,
-            "MLPs whose width differs between layers": len(_layers(model, Mlp)) > 1,
-        },
-    )
-
-
 def _attention_flags(model: Model, seq_len: int) -> Flags:
     flags: Flags = {"num-attention-heads": model.heads}
-    for layer in _layers(model, GroupedAttention)[:1]:
+    for layer in layers_of(model, GroupedAttention)[:1]:
         is_grouped = layer.kv_heads < layer.heads
         flags |= {
             "group-query-attention": is_grouped,
@@ -85,7 +53,7 @@ def _attention_flags(model: Model, seq_len: int) -> Flags:
             "attention-output-gate": layer.output_gate,
             "softmax-type": "learnable" if layer.sinks else None,
         }
-    for latent in _layers(model, LatentAttention)[:1]:
+    for latent in layers_of(model, LatentAttention)[:1]:
         flags |= {
             "multi-latent-attention": True,
             "q-lora-rank": latent.query_rank,
@@ -95,7 +63,7 @@ def _attention_flags(model: Model, seq_len: int) -> Flags:
             "v-head-dim": latent.value_dim,
             "qk-layernorm": True,
         }
-    for sparse, indexer in zip(_layers(model, SparseAttention), _layers(model, Indexer), strict=False):
+    for sparse, indexer in zip(layers_of(model, SparseAttention), layers_of(model, Indexer), strict=False):
         flags |= {
             "experimental-attention-variant": "dsa",
             "dsa-indexer-n-heads": indexer.heads,
@@ -133,14 +101,14 @@ def _expert_flags(model: Model, *, is_hybrid: bool) -> Flags:
 
 
 def _recurrent_flags(model: Model) -> Flags:
-    for mamba in _layers(model, Mamba2):
+    for mamba in layers_of(model, Mamba2):
         return {
             "mamba-num-heads": mamba.heads,
             "mamba-head-dim": mamba.head_dim,
             "mamba-num-groups": mamba.groups,
             "mamba-state-dim": mamba.key_dim,
         }
-    for delta in _layers(model, GatedDelta):
+    for delta in layers_of(model, GatedDelta):
         return {
             "experimental-attention-variant": "gated_delta_net",
             "linear-attention-freq": _list_expression([delta in block for block in model.blocks]),
@@ -164,14 +132,6 @@ def _list_expression(applies: list[bool]) -> str:
     period = next(n for n in range(1, count + 1) if applies == applies[:n] * (count // n))
     runs = "+".join(f"[{value:d}]*{len(list(run))}" for value, run in groupby(applies[:period]))
     return f"({runs})" + (f"*{count // period}" if period < count else "")
-
-
-def _layers(model: Model, kind: type[Kind]) -> list[Kind]:
-    return [layer for layer in model.block_layers if isinstance(layer, kind)]
-
-
-def _mlps(model: Model) -> list[Mlp]:
-    return _layers(model, Mlp) + [experts.expert for experts in _layers(model, Experts)]
 
 
 def _width(mlp: Mlp) -> int:
