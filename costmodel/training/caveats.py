@@ -2,16 +2,17 @@
 
 import math
 from dataclasses import replace
+from typing import get_args
 
 import numpy as np
 
 from costmodel.core.constants import thinly_supported
 from costmodel.core.results import measured_errors
-from costmodel.core.units import GIB, scalar
+from costmodel.core.units import GIB, GIGA, scalar
 from costmodel.training.job import TrainingJob
 from costmodel.training.memory import USABLE_SHARE
 from costmodel.training.ranges import whole_run_ratio
-from costmodel.training.recipe import Recipe
+from costmodel.training.recipe import Axis, Recipe
 from costmodel.training.reliability import Interruptions
 from costmodel.training.runnable import layout_warnings
 from costmodel.training.search import PricedLayouts
@@ -79,8 +80,10 @@ def _thin_evidence(workload: Workload, chosen: PricedLayouts, step: Step) -> lis
 
 def assumptions(job: TrainingJob, workload: Workload, stops: Interruptions, gpu_hours: float) -> list[str]:
     spec, recipe, given = job.spec, workload.recipe, job.spec.reliability
-    searched = [name for name in TrainingLayout.model_fields if name not in spec.layout.model_fields_set]
-    searched = [name for name in searched if name != "zero_group" or spec.layout.zero_stage in (None, 3)]
+    closed = {*spec.layout.model_fields_set, *(axis for axis in get_args(Axis) if axis not in recipe.defaults.axes)}
+    closed |= {"sequence_parallel"} if "tp" in closed and (spec.layout.tp or 1) == 1 else set()
+    closed |= set() if spec.layout.zero_stage in (None, 3) else {"zero_group"}
+    searched = [name for name in TrainingLayout.model_fields if name not in closed]
     published = measured_errors()["whole_run"]
     sentences = [
         (spec.seq_len is None, f"Sequences are {'' if workload.packed else 'at most '}{job.seq_len:,} tokens long."),
@@ -107,7 +110,7 @@ def assumptions(job: TrainingJob, workload: Workload, stops: Interruptions, gpu_
         ),
         (
             recipe.offload and workload.nodes.host_link_gb_s is None,
-            f"Each GPU has a link of {workload.nodes.host_link_bytes_per_s / 1e9:g} GB/s to its host.",
+            f"Each GPU has a link of {workload.nodes.host_link_bytes_per_s / GIGA:g} GB/s to its host.",
         ),
         (
             True,
