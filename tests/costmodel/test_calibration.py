@@ -202,7 +202,9 @@ def test_a_spec_with_other_nodes_keeps_the_corrections_but_not_the_narrow_ranges
     catalog, _ = slowed(1.3, 1.3, 1.3)
     other = NEAR | {"hardware": {"accelerator": CLUSTER, "node_network_gbit_per_gpu": 800}}
     assert change(other, catalog) == pytest.approx(1.3, rel=0.03)
-    assert width(plan(other, catalog)) >= width(estimate(other)) > width(plan(NEAR, catalog))
+    # The usual range follows traffic's share of the step, which the corrections move a little.
+    assert width(plan(other, catalog)) == pytest.approx(width(estimate(other)), rel=0.03)
+    assert width(plan(other, catalog)) > 1.2 * width(plan(NEAR, catalog))
 
 
 def test_a_first_release_calibration_still_applies_and_only_training_plans_ask_for_a_new_fit():

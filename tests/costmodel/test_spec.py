@@ -60,7 +60,7 @@ def test_a_bad_quantity_is_refused_under_its_field(bad):
         (TRAINING | {"layout": {"pp": 128}}, "layout.pp", "80 layers"),
         (TRAINING | {"layout": {"ep": 8}}, "layout.ep", "no experts"),
         (TRAINING | {"layout": {"pp": 1, "vpp": 2}}, "layout.vpp", "pp above 1"),
-        (TRAINING | {"layout": {"zero_stage": 1, "zero_group": 8}}, "layout.zero_group", "zero_stage 3"),
+        (TRAINING | {"layout": {"zero_stage": 0, "zero_group": 8}}, "layout.zero_group", "higher stage"),
         (TRAINING | {"layout": PLAIN, "global_batch": 1024}, "global_batch", "multiple of 2,048"),
         (TRAINING | {"hardware": "gaudi2", "budget_usd": 1}, "budget_usd", "usd_per_gpu_hour"),
         (TRAINING | {"hardware": "tpu-v4", "precision": "fp32"}, "precision", "no fp32"),

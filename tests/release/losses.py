@@ -23,15 +23,14 @@ FOLLOW_THE_LAYOUT = {"zero_group", "megatron_args", "fsdp_settings"}
 
 def lost_result_fields(was, now):
     """A field that was null may have gained a value, but not the other way round."""
-    now = {
-        path: [*fields, *(name for name in FOLLOW_THE_LAYOUT if f"{name}?" in fields)] for path, fields in now.items()
-    }
-    return [
+    emptied = {f"{path}.{name}" for path, fields in now.items() for name in FOLLOW_THE_LAYOUT if f"{name}?" in fields}
+    lost = [
         f"{path}.{field.removesuffix('?')}"
         for path, fields in was.items()
         for field in fields
         if not {field, field.removesuffix("?")} & set(now.get(path, ()))
     ]
+    return [name for name in lost if not any(f"{name}.".startswith(f"{empty}.") for empty in emptied)]
 
 
 class _Types:

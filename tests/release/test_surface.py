@@ -47,6 +47,10 @@ def test_a_releases_example_still_runs_and_gives_every_field(release, name):
 def test_the_fields_that_follow_the_layout_are_filled_under_the_layouts_that_filled_them():
     spec = RELEASES["0.1.0"]["examples"]["train-70b.yaml"]["spec"]
     sharded, piped = (estimate(spec | {"layout": layout}) for layout in ({"zero_stage": 3}, {"tp": 8, "pp": 4}))
+    was = RELEASES["0.1.0"]["examples"]["train-70b.yaml"]["result"]
+    settings = {path: fields for path, fields in was.items() if "fsdp_settings" in path}
+    assert settings
+    assert lost_result_fields(settings, surface.result_fields(sharded)) == []
     assert sharded["layout"]["zero_group"] == sharded["launch"]["fsdp_settings"]["mesh"]["dp_shard"]
     assert "--pipeline-model-parallel-size 4" in piped["launch"]["megatron_args"]
 
