@@ -71,7 +71,8 @@ def overlaps_experts(workload: Workload, layouts: Layouts, recompute_fraction: A
     """
     scheduled = ((layouts.vpp > 1) | (layouts.pp == 1)) & (recompute_fraction == 0) & (layouts.zero_stage <= 1)
     has_schedule = workload.stack.has_deep_ep and not hybrid_symbols(workload.model)
-    return np.logical_or(scheduled & has_schedule, workload.stack.runtime == "xla")
+    overlaps: Array = (scheduled & has_schedule) | (workload.stack.runtime == "xla")
+    return overlaps
 
 
 def _micro_batch_parts_s(

@@ -184,7 +184,8 @@ def test_a_trained_parameter_takes_18_bytes_of_which_zero_1_shards_12(llama, tp,
 @given(training, upgrades)
 def test_faster_hardware_never_trains_slower(spec, figure):
     result = answer(spec)
-    faster = estimate(spec | {"hardware": upgraded(spec["hardware"], figure), "layout": result["layout"]})
+    same = {name: result[name] for name in ("gpus", "global_batch", "layout")}
+    faster = estimate(spec | same | {"hardware": upgraded(spec["hardware"], figure)})
     assert faster["step_time_s"] <= result["step_time_s"] * (1 + 1e-9)
 
 
