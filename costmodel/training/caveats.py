@@ -104,6 +104,11 @@ def assumptions(job: TrainingJob, workload: Workload, stops: Interruptions, gpu_
         ("precision" not in spec.model_fields_set, "The maths is in bf16."),
         (True, _recipe_in_words(recipe)),
         (
+            recipe.method == "qlora",
+            "The time to unpack 4-bit weights was measured mostly on GPTQ. With few tokens in a micro-batch, "
+            "bitsandbytes may be faster.",
+        ),
+        (
             len(spec.stack.model_fields_set) < 3 or spec.stack.name == "other",
             f"The software is {recipe.stack} of {recipe.year}, {'with' if recipe.flash_attention else 'without'} "
             f"flash attention{', as is usual for such a job' * (spec.stack.name == 'other')}.",

@@ -29,7 +29,9 @@ def plan_ranges(job: TrainingJob, option: TrainingOption, mfu: float, speed: Ran
     # No run beats the datasheet.
     speed = RangeFactors(speed.low, max(min(speed.high, 1 / mfu), 1), [])
     memory = "finetune_memory" if _is_like_the_fine_tunes(job) else "training_memory"
-    memory_range = range_factors(memory, family=job.hardware.sheet.family, unmeasured=job.model.unmeasured)
+    # Memory follows the software, which is the same on all of NVIDIA's GPUs.
+    family = "ampere" if job.hardware.sheet.family in ("volta", "ada") else job.hardware.sheet.family
+    memory_range = range_factors(memory, family=family, unmeasured=job.model.unmeasured)
     whole = {f"whole_run_{name}": figure for name, figure in whole_run(option)._asdict().items()}
     return (
         ranges_around(speed, tokens_per_s_per_gpu=option["tokens_per_s_per_gpu"], mfu=mfu)

@@ -148,22 +148,25 @@ def worked_tables():
     }
 
 
-def _link(name):
-    path, definition = CODE[name].split()
+def _link(name, code=CODE):
+    path, definition = code[name].split()
     return f"[`{definition}`](../costmodel/{path})"
 
 
 _table = partial(markdown_table, align_right=False)
 
 
-def _parts(section, *, linked=True):
-    rows = [[*row.cells, *(["" if row.marked else _link(row.cells[0])] if linked else [])] for row in section.rows]
+def _parts(section, *, linked=True, code=CODE):
+    rows = [
+        [*row.cells, *(["" if row.marked else _link(row.cells[0], code)] if linked else [])] for row in section.rows
+    ]
     return _table([section.title, *section.columns[1:], *["Code"] * linked], rows)
 
 
 def _verdict(plan, layout):
     summary = summarise(plan)
-    return f"> {summary.answer} The layout is {layout}.\n>\n> {summary.bottleneck}"
+    lines = [f"{summary.answer} The layout is {layout}.", summary.budget, summary.bottleneck]
+    return "\n>\n".join(f"> {line}" for line in lines if line)
 
 
 def rewritten(worked):
@@ -176,7 +179,7 @@ def rewritten(worked):
         for name, rows in worked.items()
     }
     tables |= {
-        "days": _parts(training.days_section(run)),
+        "days": _parts(training.days_section(run), code=CODE | {"Waiting for the host": "training/stack.py host_s"}),
         "memory": _parts(training.memory_section(run), linked=False),
         "run-verdict": _verdict(run, layouts.describe(run["layout"])),
         "pool": _parts(inference.memory_section(service), linked=False),
