@@ -12,7 +12,7 @@ from costmodel.core.units import GIB, GIGA, scalar
 from costmodel.training.job import TrainingJob
 from costmodel.training.memory import USABLE_SHARE
 from costmodel.training.ranges import whole_run_ratio
-from costmodel.training.recipe import Axis, Recipe
+from costmodel.training.recipe import OLDEST_YEAR, Axis, Recipe
 from costmodel.training.reliability import Interruptions
 from costmodel.training.runnable import layout_warnings
 from costmodel.training.search import PricedLayouts
@@ -46,6 +46,14 @@ def warnings(run: TrainingRun, chosen: PricedLayouts, step: Step) -> list[str]:
             and chosen.gpus[0] >= node,
             f"A seq_len of {workload.seq_len:,} does not divide by {node}, which rules out tp {node}. "
             f"Give {math.ceil(workload.seq_len / node) * node:,} to let the search try it.",
+        ),
+        (
+            workload.recipe.stack == "deepspeed" and workload.recipe.year <= OLDEST_YEAR and chosen.zero_stage[0] == 3,
+            "Across many nodes, the first ZeRO-3 ran up to several times slower than this plan.",
+        ),
+        (
+            workload.recipe.stack == "nanotron" and chosen.tp[0] >= node > 1 and chosen.pp[0] > 1,
+            "Many nanotron pipelines of whole nodes ran several times slower than planned, for no known cause.",
         ),
         (run.steps < 1, "The run is shorter than one step. Give more tokens, or a smaller global_batch."),
         (

@@ -82,7 +82,7 @@ def _as_priced(workload: Workload, layouts: Layouts, framework: Framework) -> It
         yield (
             (layouts.recompute != SELECTIVE) | (layouts.pp == 1) | (len(workload.model.blocks) % (2 * layouts.pp) == 0)
         )
-        if workload.recipe.fused_loss:  # which takes the Trainer
+        if workload.recipe.fused_loss or not torchtitan_flavor(workload.model):  # either takes the Trainer
             yield layouts.tp * layouts.pp * layouts.cp * layouts.ep == 1
 
 

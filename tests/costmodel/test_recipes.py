@@ -185,6 +185,12 @@ def test_a_plan_is_for_one_real_stack_and_is_the_same_with_its_choices_given_bac
     assert (given["days"], given["memory_gib"]) == pytest.approx((plan["days"], plan["memory_gib"]))
 
 
+def test_a_model_that_megatron_cannot_describe_is_planned_on_a_stack_that_starts_it():
+    plan = train(model="gemma-3-27b", gpus=64, global_batch=None, seq_len=4096)
+    assert plan["stack"]["name"] == "fsdp"
+    assert "--fsdp" in plan["launch"]["command"]
+
+
 def test_a_fine_tune_gets_only_data_parallelism():
     layout = train(**FINE_TUNE | {"model": "llama-3.1-70b", "gpus": 4}, dataset=DATASET)["layout"]
     assert [layout[name] for name in ("tp", "pp", "vpp", "cp", "ep", "zero_stage")] == [1, 1, 1, 1, 1, 3]

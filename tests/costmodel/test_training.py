@@ -184,6 +184,19 @@ def test_a_plan_says_when_it_leans_on_what_one_source_measured():
     assert leans() == []
 
 
+@pytest.mark.parametrize(
+    ("changes", "words"),
+    [
+        ({"stack": {"name": "deepspeed", "year": 2021}, "layout": {"zero_stage": 3}}, "first ZeRO-3"),
+        ({"stack": "nanotron", "layout": {"tp": 8, "pp": 2}}, "nanotron pipelines"),
+        ({"seq_len": 2500}, "rules out tp 8. Give 2,504"),
+    ],
+)
+def test_a_plan_warns_of_what_is_known_to_hold_it_back(changes, words):
+    assert words in " ".join(train(**SMALL | changes)["warnings"])
+    assert train(**SMALL)["warnings"] == []
+
+
 def test_a_run_with_no_failures_loses_nothing():
     result = train(reliability={"failures_per_gpu_day": 0})
     assert (result["goodput"], result["spare_gpus"]) == (pytest.approx(1), 0)
