@@ -30,6 +30,8 @@ class Cost(NamedTuple):
     backward_s: Array = 0.0
     host_s: Array = 0.0
     """Waiting for the host to launch kernels."""
+    forward_host_s: Array = 0.0
+    """The same in a forward pass alone, as when it is recomputed."""
     selective_s: Array = 0.0
     """What selective recomputation repeats, before any whole blocks."""
     tensor_s: Array = 0.0
@@ -49,6 +51,10 @@ class Cost(NamedTuple):
     """Activations kept for the backward pass."""
     selective_bytes: Array = 0.0
     """The part of `saved_bytes` that selective recomputation frees."""
+
+    @property
+    def forward_traffic_s(self) -> Array:
+        return (self.tensor_s + self.context_s + self.expert_s) / 2
 
     @property
     def total_s(self) -> Array:
@@ -122,7 +128,12 @@ def layers_cost(workload: Workload, layers: tuple[Layer, ...], layouts: Layouts)
     local_experts = sum(layer.count / work.split.ep for layer in layers if isinstance(layer, Experts))
     host_s = workload.stack.host_s(relative_launch_cost(layers), local_experts)
     sharpness = workload.constants["roofline_sharpness"]
-    return cost._replace(host_s=(cost.total_s**sharpness + host_s**sharpness) ** (1 / sharpness) - cost.total_s)
+
+    def waiting_s(gpu_s: Array, launch_s: Array) -> Array:
+        return (gpu_s**sharpness + launch_s**sharpness) ** (1 / sharpness) - gpu_s
+
+    forward_host_s = waiting_s(cost.forward_s + cost.forward_traffic_s, host_s / 3)
+    return cost._replace(host_s=waiting_s(cost.total_s, host_s), forward_host_s=forward_host_s)
 
 
 def _layer_cost(workload: Workload, layer: Layer, work: Work, layouts: Layouts) -> Cost:

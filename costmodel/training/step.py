@@ -79,19 +79,17 @@ def _micro_batch_parts_s(
     workload: Workload, layouts: Layouts, stage: Stage, recompute_fraction: Array
 ) -> dict[str, Array]:
     blocks, ends = stage.blocks, stage.embedding_and_head
-    expert_s = blocks.expert_s + np.where(
-        overlaps_experts(workload, layouts, recompute_fraction), 0, blocks.overlapped_expert_s
-    )
-    forward_traffic_s = (blocks.tensor_s + blocks.context_s + expert_s) / 2
+    unhidden_s = np.where(overlaps_experts(workload, layouts, recompute_fraction), 0, blocks.overlapped_expert_s)
+    forward_s = blocks.forward_s + blocks.forward_traffic_s + unhidden_s / 2 + blocks.forward_host_s
     selective_share = recompute_fraction == 0 if workload.stack.runtime != "xla" else 1 - recompute_fraction
     return {
         "compute": blocks.forward_s + blocks.backward_s + ends.forward_s + ends.backward_s,
         "host": blocks.host_s,
-        "recompute": recompute_fraction * (blocks.forward_s + forward_traffic_s + blocks.host_s / 3)
+        "recompute": recompute_fraction * forward_s
         + selective_share * np.where(layouts.recompute == SELECTIVE, blocks.selective_s, 0),
         "tensor_traffic": blocks.tensor_s,
         "context_traffic": blocks.context_s,
-        "expert_traffic": expert_s,
+        "expert_traffic": blocks.expert_s + unhidden_s,
     }
 
 
