@@ -21,7 +21,8 @@ def layer_traffic(
     residual_bytes = work.tokens * workload.model.hidden * work.value_bytes
     parts: dict[str, Array] = {}
     if layer.all_reduces:
-        parts |= _tensor_traffic(workload, layer, work, residual_bytes, compute_s)
+        # Attention's own time can hide only the context ring.
+        parts |= _tensor_traffic(workload, layer, work, residual_bytes, compute_s - attention_s)
     if isinstance(layer, AttentionLayer):
         # Keys and values go round the ring forward, and again with their gradients on the way back.
         kv_bytes = work.tokens * layouts.cp * layer.kv_values_per_token(work.split) * work.value_bytes

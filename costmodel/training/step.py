@@ -133,9 +133,10 @@ def training_step(workload: Workload, layouts: Layouts, layers: LayerCosts | Non
     data, zero_overlap = _data_traffic(workload, layouts, first), stack.overlap_fraction("zero")
     step_overlap = np.where(layouts.zero_stage == 3, zero_overlap, stack.overlap_fraction("data"))
     each_micro_batch_s = exposed_s(data.each_micro_batch_s, slowest_s, zero_overlap)
-    parts["data_traffic"] = count * each_micro_batch_s + exposed_s(data.each_step_s, slowest_s, step_overlap)
+    free_s = np.maximum(slowest_s - data.each_micro_batch_s, 0)  # the same maths cannot hide two transfers
+    parts["data_traffic"] = count * each_micro_batch_s + exposed_s(data.each_step_s, free_s, step_overlap)
     parts["optimizer"] = _update_s(workload, layouts, first) + constants["step_overhead_ms"] * MILLI
-    parts["offload"] = offload_s(workload, layouts, first, memories[0], slowest_s)
+    parts["offload"] = offload_s(workload, layouts, first, memories[0], free_s)
     parts["stragglers"] = stragglers_s(workload, layouts, count * mean_s + idle_s)
     on_host = _largest([host_bytes(workload, layouts, memory) for memory in memories])
     return Step(parts, _traffic_bytes(workload, layouts, stages, data, recompute_fraction), memories, on_host)

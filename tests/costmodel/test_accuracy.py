@@ -26,8 +26,6 @@ from costmodel.calibration.score import (
 from costmodel.calibration.whole_runs import Total, fit_whole_runs, totals
 from costmodel.core.constants import builtin_constants
 
-pytestmark = pytest.mark.xdist_group("accuracy")  # so that one worker makes the predictions that these share
-
 ROOT = Path(__file__).parents[2]
 COMMITTED_ERRORS = json.loads((ROOT / "costmodel/data/errors.json").read_text(encoding="utf-8"))
 
