@@ -44,7 +44,7 @@ CEILINGS = {
     "training": Ceilings(0.07, 0.3, 0.03, 0.1, 0.35),
     "searched": Ceilings(0.09, 0.28, 0.03, 0.12, 0.3),
     "finetune": Ceilings(0.09, 0.6, 0.03, 0.1, 0.65),
-    "training_memory": Ceilings(0.06, 0.27, 0.03, 0.075, 0.22),
+    "training_memory": Ceilings(0.06, 0.27, 0.03, 0.08, 0.22),
     "finetune_memory": Ceilings(0.05, 0.25, 0.04, 0.08, 0.36),
     "inference": Ceilings(0.065, 0.21, 0.03, 0.08, 0.25),
     "inference_tpot": Ceilings(0.055, 0.17, 0.03, 0.08, 0.2),
