@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from costmodel.kinds.base import Figures, Kind, Predictor, Prepared, RunDemand, 
 from costmodel.kinds.ranking import prepare_with_ranking
 from costmodel.training.job import TrainingJob
 from costmodel.training.plan import plan_training
-from costmodel.training.reliability import spare_nodes
+from costmodel.training.reliability import spare_gpus
 from costmodel.training.result import TrainingResult
 from costmodel.training.search import best_layouts
 from costmodel.training.sizing import check_training, days_by_nodes
@@ -47,7 +47,7 @@ def _days_by_gpus(spec: SpecKeys, catalog: Catalog, most_gpus: int) -> dict[int,
 
 def _spare_gpus(spec: SpecKeys, catalog: Catalog) -> Callable[[int], int]:
     job = TrainingJob.of(TrainingSpec.parse(spec | {"gpus": 1}), catalog)
-    return lambda gpus: spare_nodes(job.run, gpus) * job.hardware.gpus_per_node
+    return partial(spare_gpus, job.run)
 
 
 def _predictor(spec: TrainingSpec, catalog: Catalog, constants: Constants) -> Predictor:

@@ -8,9 +8,9 @@ from costmodel.training.flops import RunFlops, run_flops
 from costmodel.training.job import TrainingJob
 from costmodel.training.launch import launch
 from costmodel.training.ranges import plan_ranges, throughput_range, whole_run
-from costmodel.training.reliability import interruptions, spare_nodes
+from costmodel.training.reliability import interruptions, spare_gpus
 from costmodel.training.result import COMPUTE_PARTS, TrainingOption, TrainingResult
-from costmodel.training.search import PricedLayouts
+from costmodel.training.search import PricedLayouts, that_fit
 from costmodel.training.step import Step, training_step
 from costmodel.training.workload import TrainingRun, Workload
 
@@ -30,7 +30,7 @@ def plan_training(job: TrainingJob) -> TrainingResult:
     breakdown = _days_breakdown(run, step, flops, peak * gpus, days)
     fullest = max(step.memories, key=lambda memory: scalar(memory.total_bytes))
 
-    fits = remedies.fits(workload, chosen)
+    fits = bool(that_fit(run, chosen))
     offers = [] if fits else remedies.remedies(job, run, chosen)
     offered = [(offer, training_options(offer.job, offer.workload, offer.chosen)[0]) for offer in offers]
     reason = sizing.missed_target(job, sized) if fits else remedies.out_of_memory(workload, chosen, offers)
@@ -38,7 +38,7 @@ def plan_training(job: TrainingJob) -> TrainingResult:
     traffic_share = scalar(step.traffic_share)
     speed, features = throughput_range(job, workload, gpus, traffic_share), job.features(workload, gpus, traffic_share)
     mfu, watts = flops.total / peak_flops, job.hardware.sheet.tdp_w
-    spare_gpus = spare_nodes(run, gpus) * job.hardware.gpus_per_node
+    spares = spare_gpus(run, gpus)
     whole = whole_run(option)
     napkin_gpus = spec.gpus or gpus
     napkin_days = flops.six_nd / (napkin_gpus * peak * spec.assumed_mfu) / DAY_S
@@ -69,8 +69,8 @@ def plan_training(job: TrainingJob) -> TrainingResult:
         "goodput": float(stops.goodput),
         "checkpoint_interval_s": float(stops.interval_s),
         "expected_failures": gpus * days * spec.reliability.failures_per_gpu_day,
-        "spare_gpus": spare_gpus,
-        "spare_cost_usd": job.hardware.cost_usd(float(sizing.gpu_hours(spare_gpus, days))),
+        "spare_gpus": spares,
+        "spare_cost_usd": job.hardware.cost_usd(float(sizing.gpu_hours(spares, days))),
         "energy_mwh": option["gpu_hours"] * watts / MEGA if watts else None,
         "flops_6nd": flops.six_nd,
         "flops_total": flops.total,

@@ -62,7 +62,11 @@ def trained_params(workload: Workload) -> float:
     return float(workload.model.sum_over_blocks(lambda layer: adapter_params(workload.recipe, layer.linears(UNSPLIT))))
 
 
-def spare_nodes(run: TrainingRun, gpus: int) -> int:
+def spare_gpus(run: TrainingRun, gpus: int) -> int:
+    return _spare_nodes(run, gpus) * run.workload.nodes.gpus_per_node
+
+
+def _spare_nodes(run: TrainingRun, gpus: int) -> int:
     """Enough to stand in for the nodes under repair 99% of the time. Their number is Poisson, as in an M/G/∞ queue."""
     given = run.reliability
     if given.spare_nodes is not None:

@@ -12,7 +12,7 @@ from itertools import chain, combinations, islice
 from typing import Any, NamedTuple, TypeAlias, TypeVar, get_args
 
 from costmodel.core.errors import SpecError
-from costmodel.core.units import DAY_S, GIB, HOUR_S, scalar
+from costmodel.core.units import DAY_S, GIB, HOUR_S
 from costmodel.hardware.datasheet import MAX_GPUS
 from costmodel.training import sizing
 from costmodel.training.job import TrainingJob
@@ -22,7 +22,6 @@ from costmodel.training.memory import USABLE_SHARE
 from costmodel.training.recipe import Recipe
 from costmodel.training.search import PricedLayouts, best_layouts
 from costmodel.training.spec import Offload, TrainingSpec
-from costmodel.training.step import training_step
 from costmodel.training.workload import TrainingRun, Workload
 
 Found = TypeVar("Found")
@@ -106,13 +105,9 @@ class Offer:
         return self.patch.keys() <= {"layout", "gpus"}
 
 
-def fits(workload: Workload, chosen: PricedLayouts) -> bool:
-    return _fullness(workload, chosen, default_host_gib=math.inf) <= 1
-
-
 def out_of_memory(workload: Workload, chosen: PricedLayouts, offers: list[Offer]) -> str:
     needs_gib, has_gib = chosen.memory_bytes[0] / GIB, workload.device.memory_bytes / GIB
-    host_gib, host_has_gib = _host_gib(workload, chosen), workload.nodes.host_memory_gib or math.inf
+    host_gib, host_has_gib = _host_gib(chosen), workload.nodes.host_memory_gib or math.inf
     causes = [
         (needs_gib > has_gib, f"It needs {needs_gib:,.1f} GiB on a GPU that has {has_gib:,.1f}."),
         (host_gib > host_has_gib, f"It offloads {host_gib:,.1f} GiB to a host that has {host_has_gib:,.1f}."),
@@ -204,7 +199,7 @@ class _Trials:
             return None
         if "layout" in patch:
             words += f"{' and' if words else 'with'} another layout ({describe(chosen.row(0))})"
-        stack, host_gib = workload.recipe.stack, _host_gib(workload, chosen)
+        stack, host_gib = workload.recipe.stack, _host_gib(chosen)
         others = [
             (stack != self.job.recipe.stack and "stack" not in patch, f"The stack is then {stack}."),
             (host_gib, f"It needs {host_gib:,.1f} GiB of a host's memory."),
@@ -369,14 +364,14 @@ def _shorter_sequences(trials: _Trials, base: Patch) -> list[Offer]:
     return trials.first_offer((f"with a seq_len of {each:,}", base | {"seq_len": each}, note) for each in lengths)
 
 
-def _host_gib(workload: Workload, chosen: PricedLayouts) -> float:
-    return scalar(training_step(workload, chosen).host_bytes) / GIB if workload.recipe.offload else 0.0
+def _host_gib(chosen: PricedLayouts) -> float:
+    return float(chosen.host_bytes[0] / GIB)
 
 
-def _fullness(workload: Workload, chosen: PricedLayouts, default_host_gib: float = LARGE_HOST_GIB) -> float:
+def _fullness(workload: Workload, chosen: PricedLayouts) -> float:
     """Of the GPU's memory, or of the host's where that overflows by more."""
     gpu = float(chosen.memory_bytes[0] / workload.device.memory_bytes)
-    host = _host_gib(workload, chosen) / (workload.nodes.host_memory_gib or default_host_gib)
+    host = _host_gib(chosen) / (workload.nodes.host_memory_gib or LARGE_HOST_GIB)
     return max(gpu, host) if host > 1 else gpu
 
 
