@@ -14,12 +14,6 @@ from tests.support.specs import CHAIN, EVERY_KIND, TRAINING
 HTML = '<img src=x onerror="alert(1)"></script>'
 
 
-@pytest.fixture
-def site(client, owner):
-    client.force_login(owner.user)
-    return client
-
-
 def listed(site, query=""):
     return [scenario.name for scenario, _ in site.get(f"/?{query}").context["rows"]]
 

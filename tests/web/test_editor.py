@@ -22,12 +22,6 @@ BEYOND_THE_FORM = TRAINING | {
 }
 
 
-@pytest.fixture
-def site(client, owner):
-    client.force_login(owner.user)
-    return client
-
-
 def new(site, tab, to=None, **typed):
     return submit(site, site.get(f"/scenarios/new/{tab}/"), to, **typed)
 

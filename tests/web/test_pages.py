@@ -12,12 +12,6 @@ from planner.accounts.models import SignInLink
 from web.form_errors import show_errors
 
 
-@pytest.fixture
-def site(client, owner):
-    client.force_login(owner.user)
-    return client
-
-
 @pytest.mark.parametrize(
     "path", ["/", "/scenarios/new/yaml/", "/scenarios/1/", "/plans/1/", "/plans/1/copy/", "/password/", "/explore/"]
 )

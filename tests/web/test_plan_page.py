@@ -28,12 +28,6 @@ ODD_ONES = [
 
 
 @pytest.fixture
-def site(client, owner):
-    client.force_login(owner.user)
-    return client
-
-
-@pytest.fixture
 def planned(owner):
     def path_of_a_finished_plan(spec):
         scenario = owner.save("Any", spec)

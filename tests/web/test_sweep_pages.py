@@ -9,12 +9,6 @@ from tests.support.specs import EVERY_KIND, TRAINING
 from web.sweeps.typed_values import read_typed
 
 
-@pytest.fixture
-def site(client, owner):
-    client.force_login(owner.user)
-    return client
-
-
 def form(*rows):
     return {
         f"{part}_{place}": text

@@ -29,12 +29,6 @@ def first_release(table):
 
 
 @pytest.fixture
-def site(client, owner):
-    client.force_login(owner.user)
-    return client
-
-
-@pytest.fixture
 def planned(owner):
     def finished_plan(spec):
         scenario = owner.save("Any", spec, team="pretraining")

@@ -1,0 +1,7 @@
+import pytest
+
+
+@pytest.fixture
+def site(client, owner):
+    client.force_login(owner.user)
+    return client
