@@ -5,16 +5,20 @@ from rest_framework import serializers
 
 from api.resources import KEY_PATTERN, ResourceViewSet
 from planner.accounts.access import access_team, readable_teams, require_admin
-from planner.accounts.models import Team, User
+from planner.accounts.models import FormerName, Team, User
 from planner.accounts.teams import TeamFields, create_team, update_team
 
 
 class TeamSerializer(serializers.ModelSerializer[Team]):
     members = serializers.SlugRelatedField[User](slug_field="username", many=True, read_only=True)
+    former_names = serializers.SlugRelatedField[FormerName](slug_field="name", many=True, read_only=True)
 
     class Meta:
         model = Team
-        fields = ("slug", "name", "members", "account", "budget_gpu_hours", "budget_period", "updated_at")
+        fields = (
+            *("slug", "name", "members", "account", "former_names", "cost_centre"),
+            *("budget_gpu_hours", "budget_usd", "budget_period", "updated_at"),
+        )
 
 
 class Teams(ResourceViewSet):

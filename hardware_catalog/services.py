@@ -5,6 +5,8 @@ from contextlib import suppress
 from typing import TypeVar
 
 from django.db import connection, transaction
+from django.db.models.signals import post_delete, post_save
+from django.dispatch import Signal, receiver
 
 from costmodel.core.documents import Document
 from costmodel.core.errors import SpecError
@@ -14,6 +16,15 @@ from hardware_catalog.models import Accelerator, Cluster, Entry, Price, Seeded
 Row = TypeVar("Row", bound=Entry)
 
 _LOCK_ID = int.from_bytes(b"catalog")
+
+prices_changed = Signal()
+"""Sent within any write that may change what some hardware costs, for the layers above that keep dated rates."""
+
+
+@receiver([post_save, post_delete], sender=Price)
+@receiver(post_save, sender=Cluster)
+def _announce_prices(sender: type[Entry], **_: object) -> None:
+    prices_changed.send(sender)
 
 
 def lock_catalog() -> None:
@@ -65,6 +76,8 @@ def put_entries(*, table: type[Entry], entries: Iterable[Document]) -> None:
     table._default_manager.bulk_create(
         rows, batch_size=500, update_conflicts=True, unique_fields=["key"], update_fields=columns
     )
+    if rows and table in (Price, Cluster):
+        _announce_prices(table)
 
 
 @transaction.atomic

@@ -9,7 +9,7 @@ from planner.accounts.access import require_admin
 from planner.accounts.models import User
 from planner.capacity.access import access_pool, readable_pools
 from planner.capacity.hardware import pool_nodes
-from planner.capacity.models import Pool, SizeChange
+from planner.capacity.models import Pool, PoolRate, SizeChange
 from planner.capacity.pools import PoolFields, create_pool, delete_pool, update_pool
 
 
@@ -19,16 +19,25 @@ class SizeChangeSerializer(serializers.ModelSerializer[SizeChange]):
         fields = ("gpus", "start", "end", "reason")
 
 
+class PoolRateSerializer(serializers.ModelSerializer[PoolRate]):
+    author = serializers.CharField(source="author.username", allow_null=True, help_text="Null for the catalog.")
+
+    class Meta:
+        model = PoolRate
+        fields = ("start", "usd_per_gpu_hour", "author", "recorded_at")
+
+
 class PoolSerializer(serializers.ModelSerializer[Pool]):
     accelerator = serializers.SerializerMethodField(help_text="An accelerator's key, or a cluster's.")
     partitions = serializers.ListField(child=serializers.CharField())
     size_changes = SizeChangeSerializer(many=True)
+    rates = PoolRateSerializer(many=True, help_text="What a GPU-hour has cost, oldest first.")
 
     class Meta:
         model = Pool
         fields = (
             *("slug", "name", "accelerator", "gpus", "gpus_per_node", "node_network_gbit_per_gpu"),
-            *("price", "usd_per_gpu_hour", "partitions", "size_changes", "updated_at"),
+            *("price", "usd_per_gpu_hour", "rates", "partitions", "size_changes", "updated_at"),
         )
 
     def get_accelerator(self, pool: Pool) -> str:
@@ -57,7 +66,7 @@ class Pools(ResourceViewSet):
         return create_pool(user=user, fields=fields)
 
     def change(self, user: User, row: Pool, fields: PoolFields) -> Pool:
-        return update_pool(pool=row, fields=fields)
+        return update_pool(user=user, pool=row, fields=fields)
 
     def remove(self, row: Pool) -> None:
         delete_pool(pool=row)

@@ -134,13 +134,20 @@ class Requests(ResourceViewSet):
 
     @_post_action(Reason)
     def cancel(self, request: ApiRequest, **_: str) -> Response:
-        """End its booking now, keeping the past hours. For the team or a reviewer."""
+        """End its booking now, keeping the past hours, or call off one yet to begin. For the team or a reviewer."""
         return self._cancel()
 
     @_post_action(Reason)
     def release(self, request: ApiRequest, **_: str) -> Response:
         """Another name for `cancel`."""
         return self._cancel()
+
+    @_post_action(Reason)
+    @transaction.atomic
+    def void(self, request: ApiRequest, **_: str) -> Response:
+        """Take a mistaken booking out of the ledger, its past hours too. For an admin, who must give a `reason`."""
+        row, reason = self.get_locked_object(), Reason.parse(request.data).reason
+        return self.object_response(decisions.void(user=current_user(request), request=row, reason=reason))
 
     @_post_action(Filing)
     @transaction.atomic

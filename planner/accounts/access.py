@@ -59,7 +59,7 @@ def team_to_act_for(user: User, slug: str) -> Team:
 
 
 def readable_teams() -> QuerySet[Team]:
-    return Team.objects.prefetch_related("members")
+    return Team.objects.prefetch_related("members", "former_names")
 
 
 def access_team(user: User, slug: str, *, to_change: bool = False) -> Team:

@@ -61,7 +61,9 @@ class Team(models.Model):
     name = models.CharField(max_length=200)
     members = models.ManyToManyField(User, related_name="teams")
     account = models.CharField(max_length=100, blank=True, help_text="In the scheduler. If blank, the slug.")
+    cost_centre = models.CharField(max_length=100, blank=True, help_text="Finance's code for it.")
     budget_gpu_hours = models.FloatField(null=True, help_text="For each period.")
+    budget_usd = models.FloatField(null=True, help_text="For each period.")
     budget_period = models.CharField(max_length=20, choices=Period, default=Period.QUARTER)
     updated_at = models.DateTimeField(auto_now=True)
 
@@ -74,6 +76,20 @@ class Team(models.Model):
     @property
     def scheduler_account(self) -> str:
         return self.account or self.slug
+
+
+class FormerName(models.Model):
+    """A slug, account or name that a team has given up. What ran under it until then stays the team's."""
+
+    team = models.ForeignKey(Team, models.CASCADE, related_name="former_names")
+    name = models.CharField(max_length=200, help_text="In lower case, as imports match it.")
+    until = models.DateTimeField()
+
+    class Meta:
+        ordering = ("until", "id")
+
+    def __str__(self) -> str:
+        return self.name
 
 
 class Token(models.Model):

@@ -7,13 +7,14 @@ from django.db.models import Case, Prefetch, QuerySet, When
 from costmodel.core.errors import quoted
 from planner.accounts.access import can_review, require_admin, require_team, require_writer
 from planner.accounts.models import User
-from planner.capacity.models import Event, Pool, Priority, Request, Status
+from planner.capacity.models import Event, Pool, PoolRate, Priority, Request, Status
 from planner.core.errors import NotFound
 from planner.core.names import named
 
 
 def readable_pools() -> QuerySet[Pool]:
-    return Pool.objects.select_related("accelerator").prefetch_related("size_changes")
+    rates = Prefetch("rates", PoolRate.objects.select_related("author"))
+    return Pool.objects.select_related("accelerator").prefetch_related("size_changes", rates)
 
 
 def listed_requests() -> QuerySet[Request]:

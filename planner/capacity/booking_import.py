@@ -20,6 +20,7 @@ from planner.capacity.calendar import booked, capacity
 from planner.capacity.decisions import booking_for
 from planner.capacity.levels import Level
 from planner.capacity.models import Booking, Event, Pool, Request, Status
+from planner.capacity.rates import rate_at
 from planner.capacity.terms import Terms, moment
 from planner.capacity.usage.jobs import seconds
 from planner.capacity.workload.findings import UNCHECKED
@@ -157,7 +158,9 @@ def _book(user: User, rows: list[_Row]) -> None:
     ]
     Request.objects.bulk_create(requests)
     pairs = list(zip(requests, (row.terms for row in rows), strict=True))
-    Booking.objects.bulk_create((booking_for(request, terms) for request, terms in pairs))
+    Booking.objects.bulk_create(
+        (booking_for(request, terms, rate_at(request.pool, terms.start)) for request, terms in pairs)
+    )
     events = (
         Event(request=request, actor=user, action="import", to_status=Status.APPROVED, note=f"Imported as {terms}.")
         for request, terms in pairs

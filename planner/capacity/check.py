@@ -8,13 +8,12 @@ from planner.capacity.budgets import BudgetPeriod, budget_periods
 from planner.capacity.calendar import MAX_NAMED, HeldGpus, Room, as_held, no_room_in_words, pending_requests, room_for
 from planner.capacity.contingency import covering_contingency
 from planner.capacity.decisions import Grant, granted_terms, terms_to_book
-from planner.capacity.hardware import cost_usd, usd_per_gpu_hour
 from planner.capacity.models import UNDECIDED, Request
+from planner.capacity.rates import cost_usd, rate_to_grant
 from planner.capacity.terms import Terms, overlapping
 from planner.capacity.usage.by_booking import BookingUsage, usage_by_booking
 from planner.capacity.workload import check_workload
 from planner.capacity.workload.findings import UNCHECKED, WorkloadCheck
-from planner.catalog.tables import current_catalog
 from planner.core.moments import DAY, HOUR, now, written
 from planner.presentation import words
 
@@ -61,7 +60,7 @@ def check_request(request: Request, grant: Grant | None = None) -> RequestCheck:
     past = request.team.bookings.filter(overlapping(now() - TRACK_RECORD, now()))
     record = sum(usage_by_booking(list(past)).values(), BookingUsage())
     others = pending_requests([pool]).filter(overlapping(terms.start, terms.end)).exclude(pk=request.pk)
-    price = usd_per_gpu_hour(pool, current_catalog())
+    price = rate_to_grant(pool, terms.start)
 
     concerns = [no_room_in_words(pool, terms, room)] if room["shortfall_gpus"] else []
     if over := next((period for period in budget if period["left_gpu_hours"] < 0), None):

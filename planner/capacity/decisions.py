@@ -1,4 +1,4 @@
-"""Submitting, approving, rejecting and cancelling a request, which comes from `access_request(to_change=True)`."""
+"""Deciding, cancelling and voiding a request, which comes from `access_request(to_change=True)`."""
 
 from datetime import datetime
 
@@ -9,10 +9,12 @@ from costmodel.core.errors import SpecError
 from costmodel.hardware.datasheet import Devices
 from planner.accounts.models import User
 from planner.capacity.access import locked_pools
-from planner.capacity.calendar import require_room
-from planner.capacity.life_cycle import is_own, record, require_action
+from planner.capacity.calendar import Room, no_room_in_words, require_room, room_for
+from planner.capacity.life_cycle import ACTIONS, is_own, record, require_action
 from planner.capacity.models import UNDECIDED, Booking, Request, Status
-from planner.capacity.terms import Terms, overlapping, require_order
+from planner.capacity.rates import rate_to_grant
+from planner.capacity.series import Series, save_ends
+from planner.capacity.terms import Terms, require_order
 from planner.core.errors import Conflict
 from planner.core.moments import Moment, now, written
 
@@ -58,17 +60,23 @@ def granted_terms(request: Request, grant: Grant) -> Terms:
 
 def terms_to_book(request: Request, terms: Terms) -> Terms:
     """The part of the terms to book. Amending a booking that has begun cannot change its past, so starts from now."""
-    if request.amends is None or not _has_begun(request.amends.series):
+    if request.amends is None or not Series.of(request.amends).has_begun:
         return terms
     if terms.end is not None and terms.end <= now():
         raise Conflict(f"This amendment ended on {written(terms.end)}. To stop a booking now, release it.")
     return Terms(terms.gpus, max(terms.start, now()), terms.end)
 
 
-def booking_for(request: Request, terms: Terms) -> Booking:
-    series = request.amends.series if request.amends else request.pk
-    holder = {"pool_id": request.pool_id, "team_id": request.team_id}
-    return Booking(request=request, series=series, granted_end=terms.end, **holder, **vars(terms))
+def booking_for(request: Request, terms: Terms, usd_per_gpu_hour: float | None) -> Booking:
+    return Booking(
+        request=request,
+        series=request.amends.series if request.amends else request.pk,
+        pool_id=request.pool_id,
+        team_id=request.team_id,
+        granted_end=terms.end,
+        usd_per_gpu_hour=usd_per_gpu_hour,
+        **vars(terms),
+    )
 
 
 @transaction.atomic
@@ -78,9 +86,9 @@ def approve(*, user: User, request: Request, approval: Approval) -> Request:
     terms = terms_to_book(request, granted_terms(request, approval))
     require_room(request.pool, terms, replacing=request.amends)
     if old := request.amends:
-        _end_series(old.series, terms.start if _has_begun(old.series) else None)
+        _continue_series(old, terms.start)
         record(user, old.request, "replace", to=Status.AMENDED, note=f"Request {request} replaces it.")
-    booking_for(request, terms).save()
+    booking_for(request, terms, rate_to_grant(request.pool, terms.start)).save()
     own = " An admin approved their own request." if is_own(user, request) else ""
     record(user, request, "approve", reason=approval.reason, note=f"Granted {terms}.{own}")
     return request
@@ -88,24 +96,65 @@ def approve(*, user: User, request: Request, approval: Approval) -> Request:
 
 @transaction.atomic
 def cancel(*, user: User, request: Request, reason: str = "") -> Request:
-    """Cancels an approved request. Its booking ends now, and its past hours stay."""
+    """Ends a running booking now, with any amendment that was to follow it, or calls off one that has not begun."""
     require_action(user, request, "cancel")
-    booking = request.booking
-    note = "Released early." if _has_begun(booking.series) else "Cancelled before it began."
-    _end_series(booking.series, now())
-    booking.refresh_from_db(fields=["end"])
-    record(user, request, "cancel", reason=reason, note=note)
-    for amendment in booking.amendments.filter(status__in=UNDECIDED):
-        record(user, amendment, "withdraw", note="The booking that it amends was cancelled.")
+    if request.booking.phase == "scheduled":
+        _close(user, request, "cancel", reason, f"Cancelled before it began.{_call_off(user, request)}")
+        return request
+    series = Series.of(request.booking)
+    following = series.scheduled
+    save_ends(series.released())
+    if following:
+        _close(user, following.request, "cancel", "", f"Request {request}, which it was to follow, was released.")
+    _close(user, request, "cancel", reason, "Released early.")
     return request
 
 
-def _has_begun(series: int) -> bool:
-    return Booking.objects.filter(overlapping(None), series=series, start__lte=now()).exists()
+@transaction.atomic
+def void(*, user: User, request: Request, reason: str) -> Request:
+    """Takes a mistaken booking out of the ledger, past hours too. The history keeps what it held, and why it went."""
+    require_action(user, request, "void")
+    if not reason.strip():
+        raise SpecError.at("reason", "Say why this booking was a mistake.")
+    booking = request.booking
+    note = f"Voided {Terms.of(booking)}."
+    if booking.phase == "scheduled":
+        note += _call_off(user, request)
+    else:
+        save_ends({booking: booking.start})
+    _close(user, request, "void", reason, note)
+    return request
 
 
-def _end_series(series: int, at: datetime | None) -> None:
-    """Ends a series of bookings at `at`. With None, each ends at its own start, and so holds nothing."""
-    for booking in Booking.objects.filter(overlapping(at), series=series):
-        booking.end = max(booking.start, at or booking.start)
-        booking.save(update_fields=["end"])
+def _call_off(user: User, request: Request) -> str:
+    """Drops a booking that has not begun. If it was to follow a running one, that goes on, and this says so."""
+    running = _continue_series(request.booking, None).running
+    if running is None:
+        return ""
+    note = f"Request {request} was called off, so these terms go on: {Terms.of(running)}."
+    record(user, running.request, "resume", to=Status.APPROVED, note=note)
+    return f" The terms of request {running.request} go on."
+
+
+def _continue_series(booking: Booking, start: datetime | None) -> Series:
+    """Makes way for an amendment from `start`, or for none. Hours that the running booking gets back need room."""
+    series = Series.of(booking)
+    ends = series.continued_from(start)
+    if (regained := series.regained(ends)) and series.running:
+        room = room_for(booking.pool, regained, replacing=booking)
+        if room["shortfall_gpus"]:
+            raise Conflict(f"{no_way_back_in_words(series.running, regained, room)} Amend or release it instead.", room)
+    save_ends(ends)
+    return series
+
+
+def no_way_back_in_words(running: Booking, regained: Terms, room: Room) -> str:
+    lack = no_room_in_words(running.pool, regained, room)
+    return f"Request {running.request_id} would go on as it was granted, and those GPUs are no longer free. {lack}"
+
+
+def _close(user: User, request: Request, action: str, reason: str, note: str) -> None:
+    request.booking.refresh_from_db(fields=["end"])
+    record(user, request, action, reason=reason, note=note)
+    for amendment in request.booking.amendments.filter(status__in=UNDECIDED):
+        record(user, amendment, "withdraw", note=f"The booking that it amends was {ACTIONS[action].done}.")

@@ -1,4 +1,4 @@
-"""Converts a pool to the cost model's hardware, and finds its price."""
+"""Converts a pool to the cost model's hardware."""
 
 from typing import Any
 
@@ -29,12 +29,3 @@ def resolved(hardware: dict[str, Any], catalog: Catalog) -> Hardware:
         return resolve_hardware(InlineHardware.parse(hardware), catalog, field="")
     except SpecError as error:
         raise error.under("") from None
-
-
-def usd_per_gpu_hour(pool: Pool, catalog: Catalog) -> float | None:
-    """The pool's own price, else its cluster's, else the median list price."""
-    return resolved(pool_hardware(pool), catalog).usd_per_gpu_hour
-
-
-def cost_usd(gpu_hours: float | None, usd_per_gpu_hour: float | None) -> float | None:
-    return None if gpu_hours is None or usd_per_gpu_hour is None else gpu_hours * usd_per_gpu_hour

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from planner.accounts.access import can_review, is_admin, require_reviewer
+from planner.accounts.access import can_review, is_admin, require_admin, require_reviewer
 from planner.accounts.models import User
 from planner.capacity.access import require_requester
 from planner.capacity.mail import queue_status_email
@@ -13,6 +13,10 @@ from planner.core.errors import Conflict, Forbidden, Refusal
 
 def _require_reviewer(user: User, request: Request) -> None:
     require_reviewer(user)
+
+
+def _require_admin(user: User, request: Request) -> None:
+    require_admin(user)
 
 
 def _require_independent_reviewer(user: User, request: Request) -> None:
@@ -47,6 +51,7 @@ ACTIONS = {
     "approve": Action(_require_independent_reviewer, (Status.SUBMITTED,), Status.APPROVED, "approved"),
     "amend": Action(require_requester, (Status.APPROVED,), None, "amended"),
     "cancel": Action(_require_requester_or_reviewer, (Status.APPROVED,), Status.CANCELLED, "cancelled"),
+    "void": Action(_require_admin, (Status.APPROVED, Status.AMENDED, Status.CANCELLED), Status.CANCELLED, "voided"),
 }
 
 
@@ -57,10 +62,15 @@ def is_own(user: User, request: Request) -> bool:
 def require_action(user: User, request: Request, name: str) -> None:
     action = ACTIONS[name]
     action.require_actor(user, request)
+    if name == "cancel" and request.status == Status.AMENDED and request.booking.phase == "active":
+        return  # It runs until its amendment starts, and can be released like any running booking.
     if request.status not in action.sources:
         allowed = " or ".join(action.sources)
         raise Conflict(f"This request is {request.status}. It can be {action.done} only while it is {allowed}.")
-    if request.status == Status.APPROVED and request.booking.phase == "ended":
+    if name == "void":
+        if request.booking.phase == "void":
+            raise Conflict("This request's booking holds no hours, so there is nothing to void.")
+    elif request.status == Status.APPROVED and request.booking.phase == "ended":
         raise Conflict(f"This request's booking has ended, so it cannot be {action.done}. File a new request.")
 
 

@@ -20,8 +20,9 @@ from costmodel.kinds.base import RunDemand
 from planner.capacity.access import named_pools
 from planner.capacity.calendar import free
 from planner.capacity.drafts import Contingency, RunCount
-from planner.capacity.hardware import cost_usd, pool_nodes, usd_per_gpu_hour
+from planner.capacity.hardware import pool_nodes
 from planner.capacity.levels import Level
+from planner.capacity.rates import cost_usd, rate_at
 from planner.capacity.terms import Terms
 from planner.capacity.workload.kinds import RUNS_IN_WORDS
 from planner.capacity.workload.on_pool import JobOnPool, is_for_other_hardware, plan_result
@@ -168,7 +169,7 @@ def _slots(job: JobOnPool, level: Level, days: dict[int, float], query: OptionsQ
     days = {gpus: each for gpus, each in days.items() if gpus <= node or gpus % node == 0}
     if query.whole_run:
         days = _with_spares(job, days, int(free_gpus.max()) // node * node, query.runs)
-    price = usd_per_gpu_hour(job.pool, job.today)
+    price = rate_at(job.pool, now())
     slots = [
         slot
         for gpus, each in days.items()

@@ -6,6 +6,7 @@ from typing import Annotated, Self
 from django.db import IntegrityError, transaction
 from pydantic import Field, model_validator
 
+from costmodel.catalog import Catalog
 from costmodel.catalog.entries import UsdPerHour
 from costmodel.core.documents import Document, Key, Name, Reference
 from costmodel.core.errors import SpecError
@@ -16,6 +17,7 @@ from planner.accounts.models import User
 from planner.capacity.calendar import capacity
 from planner.capacity.hardware import pool_nodes, resolved
 from planner.capacity.models import UNDECIDED, Pool, SizeChange, UsageRecord
+from planner.capacity.rates import record_rate
 from planner.capacity.terms import moment, require_order
 from planner.capacity.workload import check_workload
 from planner.catalog.tables import current_catalog
@@ -49,6 +51,8 @@ class PoolFields(Document):
     price: Reference | None = None
     """A price's key."""
     usd_per_gpu_hour: UsdPerHour | None = None
+    rate_from: Moment | None = None
+    """When this price takes effect, by default now. Bookings keep the rate at which they were granted."""
     partitions: Annotated[list[Annotated[SchedulerName, Field(min_length=1)]], Field(max_length=100)] = Field(
         default_factory=list
     )
@@ -59,17 +63,18 @@ class PoolFields(Document):
 
 def create_pool(*, user: User, fields: PoolFields) -> Pool:
     require_admin(user)
-    return update_pool(pool=Pool(), fields=fields)
+    return update_pool(user=user, pool=Pool(), fields=fields)
 
 
 @transaction.atomic
-def update_pool(*, pool: Pool, fields: PoolFields) -> Pool:
+def update_pool(*, user: User, pool: Pool, fields: PoolFields) -> Pool:
     """Saves a pool and its size changes.
 
     A size below what is booked is accepted, since the hardware is gone either way. Reports flag the bookings.
     """
     nodes_before = pool_nodes(pool) if pool.pk else None
-    _set_hardware(pool, fields)
+    catalog = current_catalog()
+    _set_hardware(pool, fields, catalog)
     pool.slug, pool.name, pool.gpus, pool.partitions = fields.slug, fields.name, fields.gpus, fields.partitions
     try:
         pool.save()
@@ -79,6 +84,7 @@ def update_pool(*, pool: Pool, fields: PoolFields) -> Pool:
     SizeChange.objects.bulk_create(SizeChange(pool=pool, **dict(change)) for change in fields.size_changes)
     if (negative_s := capacity(pool).first_below(0, -math.inf)) is not None:
         raise SpecError.at("size_changes", f"These take more GPUs than there are, from {written(moment(negative_s))}.")
+    record_rate(pool, catalog, start=fields.rate_from, author=user)
     if pool_nodes(pool) != nodes_before:
         for request in pool.requests.filter(status__in=UNDECIDED, plan__isnull=False):
             request.workload = check_workload(request)
@@ -92,11 +98,11 @@ def delete_pool(*, pool: Pool) -> None:
     pool.delete()
 
 
-def _set_hardware(pool: Pool, fields: PoolFields) -> None:
+def _set_hardware(pool: Pool, fields: PoolFields, catalog: Catalog) -> None:
     given = fields.model_dump(
         include={"accelerator", "gpus_per_node", "node_network_gbit_per_gpu", "price", "usd_per_gpu_hour"}
     )
-    hardware = resolved(given, current_catalog())
+    hardware = resolved(given, catalog)
     if pool.pk and hardware.sheet.key != pool.accelerator_id and pool.requests.exists():
         raise Conflict(f"Requests were checked on {pool.accelerator_id}. Make a new pool for other GPUs.")
     pool.accelerator_id, pool.cluster_id = hardware.sheet.key, next(iter(hardware.entries.clusters), None)

@@ -9,6 +9,7 @@ from django.db import OperationalError, connection
 from django.db.migrations.executor import MigrationExecutor
 from django.db.migrations.loader import MigrationLoader
 
+from planner.capacity.rates import follow_catalog
 from planner.catalog.tables import seed_catalog
 from planner.core.errors import Conflict
 
@@ -28,6 +29,7 @@ def migrate_and_seed() -> None:
         refuse_later_release(MigrationLoader(connection))
         call_command("migrate", interactive=False, verbosity=0)
         seed_catalog()
+        follow_catalog()
 
 
 def require_migrated() -> None:

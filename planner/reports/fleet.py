@@ -12,12 +12,11 @@ from planner.accounts.models import Period, Team
 from planner.capacity.access import named_pools
 from planner.capacity.buckets import Buckets
 from planner.capacity.calendar import booked_by_holder, capacity, pending_by_holder, pending_requests, summed
-from planner.capacity.hardware import usd_per_gpu_hour
 from planner.capacity.models import Booking, Pool, UsageDay, UsageSpan
+from planner.capacity.rates import rate_at
 from planner.capacity.terms import moment, overlapping
 from planner.capacity.usage.accounts import accounts_of
 from planner.capacity.usage.days import used_gpu_hours
-from planner.catalog.tables import current_catalog
 from planner.core.moments import DAY, now
 
 POOL_COLUMNS = (
@@ -35,7 +34,7 @@ def pools_report(*, pools: Sequence[Pool]) -> pd.DataFrame:
 
     It includes the first time from now at which bookings and waiting requests, or bookings alone, exceed the pool.
     """
-    at, catalog, waiting = now(), current_catalog(), pending_requests(pools).order_by()
+    at, waiting = now(), pending_requests(pools).order_by()
     booked = booked_by_holder(Booking.objects.filter(overlapping(at), pool__in=pools))
     pending, counts = pending_by_holder(waiting), dict(waiting.values_list("pool").annotate(Count("id")))
     usage_until_s = dict(UsageSpan.objects.values_list("pool", "end_s"))
@@ -48,7 +47,7 @@ def pools_report(*, pools: Sequence[Pool]) -> pd.DataFrame:
         ]
         rows.append(
             [
-                *(pool.slug, pool.name, pool.accelerator_id, usd_per_gpu_hour(pool, catalog)),
+                *(pool.slug, pool.name, pool.accelerator_id, rate_at(pool, at)),
                 *(size_now, held_now, max(size_now - held_now, 0), counts.get(pool.pk, 0)),
                 *(time_s and moment(time_s) for time_s in (*firsts_s, usage_until_s.get(pool.pk))),
             ]

@@ -10,11 +10,11 @@ from django.db.models import QuerySet
 
 from planner.capacity.access import named_pools
 from planner.capacity.calendar import shortfalls
-from planner.capacity.hardware import cost_usd, usd_per_gpu_hour
 from planner.capacity.models import Booking, Request
+from planner.capacity.rates import cost_usd, rate_at
 from planner.capacity.terms import Terms
 from planner.capacity.usage.by_booking import BookingUsage, usage_by_booking
-from planner.catalog.tables import current_catalog
+from planner.core.moments import now
 from planner.reports.limits import check_row_limit
 
 Row = TypeVar("Row", Request, Booking)
@@ -90,8 +90,7 @@ def _finding(name: str) -> Callable[[Request], object]:
 
 
 def _prices() -> dict[int, float | None]:
-    catalog = current_catalog()
-    return {pool.pk: usd_per_gpu_hour(pool, catalog) for pool in named_pools([])}
+    return {pool.pk: rate_at(pool, now()) for pool in named_pools([])}
 
 
 def _all_of(rows: QuerySet[Row]) -> Sequence[Row]:

@@ -60,6 +60,7 @@ API = {
     "/api/v1/{scenarios/*/rerun,plans/*/replays,plans/*/cancel,replays/*/cancel,sweeps/*/cancel}/": Rule(write=OWNERS),
     "/api/v1/requests/*/{submit,withdraw,amend}/": Rule(write=OWNERS),
     "/api/v1/requests/*/{approve,reject,send-back}/": Rule(write=REVIEWERS),
+    "/api/v1/requests/*/void/": Rule(write=ADMINS),
     "/api/v1/requests/*/{cancel,release}/": Rule(write=OWNERS | REVIEWERS),
     "/api/v1/{plans,replays,calibrations}/{,*/}": Rule(),
     "/api/v1/{runs,catalog/export,sweeps/*/points,requests/*/check,scenarios/*/options}/": Rule(),

@@ -105,7 +105,7 @@ def edit_pool(request: HttpRequest, user: User, slug: str) -> HttpResponse:
     def save(form: PoolForm) -> Pool:
         pool = access_pool(user, slug, to_change=True)
         require_version(pool, form.cleaned_data["version"])
-        return update_pool(pool=pool, fields=form.pool_fields())
+        return update_pool(user=user, pool=pool, fields=form.pool_fields())
 
     return _form_page(request, access_pool(user, slug), save)
 

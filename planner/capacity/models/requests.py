@@ -1,54 +1,16 @@
-"""Pools, requests, bookings and usage. Windows are half-open and in UTC, and a null end is no end."""
+"""Requests, their history and their bookings. Windows are half-open and in UTC, and a null end is no end."""
 
 from datetime import datetime
 
 from django.db import models
 from django.db.models import F, Q
 
-from hardware_catalog.models import Accelerator, Cluster, Price
 from planner.accounts.models import Team, User
+from planner.capacity.models.pools import Pool
 from planner.core import moments
 from planner.core.storage import ExactJSONField
 from planner.jobs.models import Job
 from planner.scenarios.models import Plan
-
-
-class Pool(models.Model):
-    """GPUs of one type on one fabric."""
-
-    slug = models.CharField(max_length=100, unique=True)
-    name = models.CharField(max_length=200)
-    accelerator = models.ForeignKey(Accelerator, models.PROTECT, related_name="pools")
-    cluster = models.ForeignKey(Cluster, models.PROTECT, null=True, related_name="pools")
-    gpus = models.PositiveIntegerField(help_text="Before any of the size changes.")
-    gpus_per_node = models.PositiveIntegerField()
-    node_network_gbit_per_gpu = models.FloatField()
-    price = models.ForeignKey(Price, models.PROTECT, null=True, related_name="pools")
-    usd_per_gpu_hour = models.FloatField(null=True)
-    partitions = ExactJSONField(default=list, help_text="Slurm's names for it.")
-    updated_at = models.DateTimeField(auto_now=True)
-
-    class Meta:
-        ordering = ("slug",)
-
-    def __str__(self) -> str:
-        return self.slug
-
-
-class SizeChange(models.Model):
-    """A delivery, a maintenance window, a lease's end or lost hardware."""
-
-    pool = models.ForeignKey(Pool, models.CASCADE, related_name="size_changes")
-    gpus = models.IntegerField(help_text="Added or, if negative, taken away.")
-    start = models.DateTimeField()
-    end = models.DateTimeField(null=True)
-    reason = models.CharField(max_length=200, blank=True)
-
-    class Meta:
-        ordering = ("start", "id")
-
-    def __str__(self) -> str:
-        return f"{self.gpus:+} GPUs from {self.start}"
 
 
 class Status(models.TextChoices):
@@ -139,6 +101,7 @@ class Booking(models.Model):
     start = models.DateTimeField()
     end = models.DateTimeField(null=True, help_text="Equal to the start, if it was given up before it began.")
     granted_end = models.DateTimeField(null=True, help_text="The end before any release or amendment.")
+    usd_per_gpu_hour = models.FloatField(null=True, help_text="The rate at which it was granted.")
 
     class Meta:
         ordering = ("start", "id")
@@ -158,49 +121,3 @@ class Booking(models.Model):
         if moment < self.start:
             return "scheduled"
         return "active" if self.end is None or moment < self.end else "ended"
-
-
-class UsageRecord(models.Model):
-    """One job that a scheduler ran. Its times are seconds since 1970, which load quickly by the million."""
-
-    pool = models.ForeignKey(Pool, models.PROTECT, related_name="+", db_index=False)
-    key = models.TextField(help_text="What makes it the same job in another export.")
-    account = models.CharField(max_length=200)
-    start_s = models.BigIntegerField()
-    end_s = models.BigIntegerField()
-    gpu_seconds = models.FloatField()
-
-    class Meta:
-        constraints = (models.UniqueConstraint(fields=["pool", "key"], name="usage_counted_once"),)
-
-    def __str__(self) -> str:
-        return self.key
-
-
-class UsageDay(models.Model):
-    """An account's usage records summed over a day, so that reports never read the records."""
-
-    pool = models.ForeignKey(Pool, models.CASCADE, related_name="+", db_index=False)
-    account = models.CharField(max_length=200, db_index=True)
-    start_s = models.BigIntegerField()
-    gpu_seconds = models.FloatField()
-    hourly_gpu_seconds = models.BinaryField(help_text="24 little-endian float64s.")
-
-    class Meta:
-        constraints = (models.UniqueConstraint(fields=["pool", "start_s", "account"], name="one_row_an_account_day"),)
-        # A pool's daily sums are read from this alone, and never from the wide rows.
-        indexes = (models.Index(fields=["pool", "start_s", "gpu_seconds"], name="usage_by_pool_and_day"),)
-
-    def __str__(self) -> str:
-        return f"{self.account} from {self.start_s}"
-
-
-class UsageSpan(models.Model):
-    """The time that a pool's usage covers. Outside it nothing is known, so no booking counts as idle."""
-
-    pool = models.OneToOneField(Pool, models.CASCADE, related_name="usage_span")
-    start_s = models.BigIntegerField(null=True)
-    end_s = models.BigIntegerField(null=True)
-
-    def __str__(self) -> str:
-        return f"usage of {self.pool}"

@@ -1,0 +1,23 @@
+"""The tables of pools, requests, imports and usage."""
+
+from planner.capacity.models.imports import Import
+from planner.capacity.models.pools import Pool, PoolRate, SizeChange
+from planner.capacity.models.requests import EDITABLE, UNDECIDED, Booking, Event, Priority, Request, Status
+from planner.capacity.models.usage import UsageDay, UsageRecord, UsageSpan
+
+__all__ = [
+    "EDITABLE",
+    "UNDECIDED",
+    "Booking",
+    "Event",
+    "Import",
+    "Pool",
+    "PoolRate",
+    "Priority",
+    "Request",
+    "SizeChange",
+    "Status",
+    "UsageDay",
+    "UsageRecord",
+    "UsageSpan",
+]
