@@ -1,5 +1,6 @@
 """The capacity reports."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
@@ -10,6 +11,7 @@ from api.reports import Report
 from planner.accounts.access import named_teams
 from planner.capacity.access import listed_requests, named_pools
 from planner.capacity.models import Booking
+from planner.reports import chargeback
 from planner.reports.fleet import pools_report, teams_report
 from planner.reports.requests import bookings_report, requests_report
 from planner.reports.utilization import GROUPINGS, STEPS, utilization_report
@@ -56,14 +58,27 @@ class UtilizationReport(CapacityReport):
 
     def table(self, filters: Filters) -> pd.DataFrame:
         given = validated_data(filters)
-        return utilization_report(
-            pools=named_pools(given["pool"]),
-            teams=named_teams(given["team"]) if given["team"] else (),
-            start=given["from"],
-            end=given["to"],
-            step=given["step"] or "day",
-            by=given["by"] or "pool",
-        )
+        return utilization_report(**_selected(given), step=given["step"] or "day", by=given["by"] or "pool")
+
+
+class ChargebackFilters(PoolAndTeamFilters, Window):
+    step = Choice(chargeback.STEPS, help_text="By default month.")
+
+
+class ChargebackReport(CapacityReport):
+    """Booked, used, idle and unbooked hours with their dollars, in a row for each step of time, team and pool."""
+
+    filename = "chargeback"
+    filterset_class = ChargebackFilters
+
+    def table(self, filters: Filters) -> pd.DataFrame:
+        given = validated_data(filters)
+        return chargeback.chargeback_report(**_selected(given), step=given["step"] or "month")
+
+
+def _selected(given: Mapping[str, Any]) -> dict[str, Any]:
+    teams = named_teams(given["team"]) if given["team"] else ()
+    return {"pools": named_pools(given["pool"]), "teams": teams, "start": given["from"], "end": given["to"]}
 
 
 class PoolFilters(Filters):
@@ -85,7 +100,7 @@ class TeamFilters(Filters):
 
 
 class TeamsReport(CapacityReport):
-    """A row a team: its budget, and its hours in the period that holds today."""
+    """A row a team: its budgets, and its hours and dollars in the period that holds today."""
 
     filename = "teams"
     filterset_class = TeamFilters

@@ -16,6 +16,7 @@ urlpatterns = [
     path("reports/requests/", reports.RequestsReport.as_view(), name="requests-report"),
     path("reports/bookings/", reports.BookingsReport.as_view(), name="bookings-report"),
     path("reports/utilization/", reports.UtilizationReport.as_view(), name="utilization-report"),
+    path("reports/chargeback/", reports.ChargebackReport.as_view(), name="chargeback-report"),
     path("reports/pools/", reports.PoolsReport.as_view(), name="pools-report"),
     path("reports/teams/", reports.TeamsReport.as_view(), name="teams-report"),
     path("exports/slurm/", exports.Slurm.as_view(), name="slurm-export"),

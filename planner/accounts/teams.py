@@ -44,7 +44,7 @@ def update_team(*, team: Team, fields: TeamFields) -> Team:
     members = User.objects.in_bulk(fields.members, field_name="username")
     if unknown := next((name for name in fields.members if name not in members), None):
         raise SpecError.at("members", f"Unknown user {quoted(unknown)}. Create one with: ridgeline user link USER")
-    owners_before = teams_by_present_name()
+    held_before, meant_before = teams_by_present_name(), teams_by_any_name()
     for name in ("slug", "name", "account", "cost_centre", "budget_gpu_hours", "budget_usd", "budget_period"):
         setattr(team, name, getattr(fields, name))
     try:
@@ -57,11 +57,11 @@ def update_team(*, team: Team, fields: TeamFields) -> Team:
     team.members.set(members.values())
     if fields.former_names is not None:
         _set_former_names(team, set(map(folded, fields.former_names)))
-    owners = teams_by_present_name()
+    held = teams_by_present_name()
     FormerName.objects.bulk_create(
         FormerName(team=owner, name=name, until=now())
-        for name, owner in owners_before.items()
-        if owners.get(name) != owner
+        for name, owner in meant_before.items()
+        if held.get(name) != owner and (name in held_before or name in held)
     )
     return team
 

@@ -1,15 +1,17 @@
-"""A team's GPU-hours against its budget. A budget informs the reviewer, and never refuses a request."""
+"""A team's hours and dollars against its budgets. A budget informs the reviewer, and never refuses a request."""
 
 from datetime import datetime
 
+import numpy as np
 from typing_extensions import TypedDict
 
 from planner.accounts.models import Team
+from planner.capacity.access import named_pools
 from planner.capacity.buckets import Buckets
-from planner.capacity.calendar import booked
-from planner.capacity.levels import Level
-from planner.capacity.models import Booking
-from planner.capacity.terms import Terms, moment, overlapping
+from planner.capacity.ledger.entries import ledger_entries
+from planner.capacity.levels import Floats, Level
+from planner.capacity.series import Ends
+from planner.capacity.terms import Terms, moment
 from planner.core.moments import DAY
 
 OPEN_ENDED = 365 * DAY
@@ -19,26 +21,41 @@ OPEN_ENDED = 365 * DAY
 class BudgetPeriod(TypedDict):
     start: datetime
     end: datetime
-    budget_gpu_hours: float
+    budget_gpu_hours: float | None
     booked_gpu_hours: float
+    unbooked_gpu_hours: float
+    """Used outside the team's bookings."""
     asked_gpu_hours: float
-    left_gpu_hours: float
+    left_gpu_hours: float | None
     """After this request. Negative where it goes over."""
+    budget_usd: float | None
+    charged_usd: float
+    """For the booked and the unbooked hours."""
+    asked_usd: float
+    left_usd: float | None
 
 
-def budget_periods(team: Team, terms: Terms, *, replacing: Booking | None = None) -> list[BudgetPeriod]:
-    """The team's budget in each period that the terms overlap. Empty if the team has no budget."""
-    if team.budget_gpu_hours is None:
+def left_of(budget: float | None, *drawn: float) -> float | None:
+    return None if budget is None else round(budget - sum(drawn), 6)
+
+
+def budget_periods(team: Team, terms: Terms, usd_per_gpu_hour: float | None, *, ends: Ends) -> list[BudgetPeriod]:
+    """The team's budgets in each period that the terms overlap, once some bookings have the given `ends`.
+
+    It is empty if the team has no budget.
+    """
+    if (team.budget_gpu_hours is None and team.budget_usd is None) or terms.duration_s == 0:
         return []
     bounds_s = Buckets.over(terms.start, terms.end or terms.start + OPEN_ENDED, team.budget_period).whole_s
-    bookings = team.bookings.filter(overlapping(moment(bounds_s[0]), moment(bounds_s[-1])))
-    held = booked(bookings)
-    if replacing:
-        series = [Terms.of(booking).interval for booking in bookings.filter(series=replacing.series)]
-        since_s = terms.start.timestamp() if replacing.phase != "scheduled" else bounds_s[0]
-        held -= Level.of((max(start_s, since_s), max(end_s, since_s), gpus) for start_s, end_s, gpus in series)
-    figures = zip(
-        held.gpu_hours(bounds_s).tolist(), Level.of([terms.interval]).gpu_hours(bounds_s).tolist(), strict=True
+    entries = ledger_entries(named_pools([]), {team.pk}, bounds_s)
+    spent = entries.groupby("period").sum().reindex(range(len(bounds_s) - 1), fill_value=0)
+    booked, charged = spent["booked_gpu_hours"].to_numpy(), spent["charged_usd"].to_numpy()
+    for booking, end in ends.items():
+        added = _gpu_hours(Terms(booking.gpus, booking.start, end), bounds_s) - _gpu_hours(Terms.of(booking), bounds_s)
+        booked, charged = booked + added, charged + added * (booking.usd_per_gpu_hour or 0)
+    asked = _gpu_hours(terms, bounds_s)
+    figures = np.column_stack(
+        [booked.round(6), spent["unbooked_gpu_hours"], asked, *np.round([charged, asked * (usd_per_gpu_hour or 0)], 2)]
     )
     return [
         {
@@ -46,8 +63,17 @@ def budget_periods(team: Team, terms: Terms, *, replacing: Booking | None = None
             "end": moment(bounds_s[index + 1]),
             "budget_gpu_hours": team.budget_gpu_hours,
             "booked_gpu_hours": booked_hours,
+            "unbooked_gpu_hours": unbooked_hours,
             "asked_gpu_hours": asked_hours,
-            "left_gpu_hours": team.budget_gpu_hours - booked_hours - asked_hours,
+            "left_gpu_hours": left_of(team.budget_gpu_hours, booked_hours, unbooked_hours, asked_hours),
+            "budget_usd": team.budget_usd,
+            "charged_usd": charged_usd,
+            "asked_usd": asked_usd,
+            "left_usd": left_of(team.budget_usd, charged_usd, asked_usd),
         }
-        for index, (booked_hours, asked_hours) in enumerate(figures)
+        for index, (booked_hours, unbooked_hours, asked_hours, charged_usd, asked_usd) in enumerate(figures.tolist())
     ]
+
+
+def _gpu_hours(terms: Terms, bounds_s: Floats) -> Floats:
+    return Level.of([terms.interval]).gpu_hours(bounds_s)

@@ -53,7 +53,7 @@ class Room(TypedDict):
     """If there is a shortfall, the first window of that size and length that is free."""
 
 
-class _EpochSeconds(Func):
+class EpochSeconds(Func):
     """A datetime column as Unix seconds. The database computes these far quicker than Python makes datetimes."""
 
     template = "date_part('epoch', %(expressions)s)"
@@ -75,7 +75,7 @@ def booked(bookings: QuerySet[Booking]) -> Level:
 
 def booked_by_holder(bookings: QuerySet[Booking]) -> dict[Holder, list[Interval]]:
     held = defaultdict(list)
-    rows = bookings.order_by().values_list("pool", "team", _EpochSeconds("start"), _EpochSeconds("end"), "gpus")
+    rows = bookings.order_by().values_list("pool", "team", EpochSeconds("start"), EpochSeconds("end"), "gpus")
     for pool_id, team_id, start_s, end_s, gpus in rows:
         held[Holder(pool_id, team_id)].append((start_s, end_s or math.inf, gpus))
     return held

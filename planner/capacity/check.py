@@ -1,17 +1,20 @@
 """All that a reviewer needs to decide a request: its workload, its cost, the team's record and the pool's room."""
 
 from datetime import datetime
+from typing import NamedTuple
 
 from typing_extensions import TypedDict
 
+from planner.accounts.models import Team
 from planner.capacity.budgets import BudgetPeriod, budget_periods
 from planner.capacity.calendar import MAX_NAMED, HeldGpus, Room, as_held, no_room_in_words, pending_requests, room_for
 from planner.capacity.contingency import covering_contingency
-from planner.capacity.decisions import Grant, granted_terms, terms_to_book
+from planner.capacity.decisions import Grant, granted_terms, no_room_to_go_on, terms_to_book
+from planner.capacity.ledger.by_booking import BookingUsage, usage_by_booking
 from planner.capacity.models import UNDECIDED, Request
 from planner.capacity.rates import cost_usd, rate_to_grant
+from planner.capacity.series import Ends, Series
 from planner.capacity.terms import Terms, overlapping
-from planner.capacity.usage.by_booking import BookingUsage, usage_by_booking
 from planner.capacity.workload import check_workload
 from planner.capacity.workload.findings import UNCHECKED, WorkloadCheck
 from planner.core.moments import DAY, HOUR, now, written
@@ -37,6 +40,7 @@ class RequestCheck(WorkloadCheck):
     end: datetime | None
     asked_gpu_hours: float | None
     cost_usd: float | None
+    """Once it has a booking, of the hours that this really holds."""
     usd_per_hour: float | None
     budget: list[BudgetPeriod]
     track_record: TrackRecord
@@ -45,6 +49,14 @@ class RequestCheck(WorkloadCheck):
     """The other requests that wait for this pool over any of the same time."""
     concerns: list[str]
     """Reasons to hesitate other than the workload's verdict, as sentences."""
+
+
+class _Charge(NamedTuple):
+    """What a request would add to its team's ledger, and the ends that bookings would have without it."""
+
+    terms: Terms
+    usd_per_gpu_hour: float | None
+    ends: Ends
 
 
 def check_request(request: Request, grant: Grant | None = None) -> RequestCheck:
@@ -56,16 +68,16 @@ def check_request(request: Request, grant: Grant | None = None) -> RequestCheck:
     replacing = getattr(request, "booking", request.amends)
     if request.status in UNDECIDED and (terms.end is None or terms.end > now()):
         terms = terms_to_book(request, terms)
-    room, budget = room_for(pool, terms, replacing=replacing), budget_periods(request.team, terms, replacing=replacing)
+    room, charge = room_for(pool, terms, replacing=replacing), _charge(request, terms)
+    budget = budget_periods(request.team, charge.terms, charge.usd_per_gpu_hour, ends=charge.ends)
     past = request.team.bookings.filter(overlapping(now() - TRACK_RECORD, now()))
     record = sum(usage_by_booking(list(past)).values(), BookingUsage())
     others = pending_requests([pool]).filter(overlapping(terms.start, terms.end)).exclude(pk=request.pk)
-    price = rate_to_grant(pool, terms.start)
 
     concerns = [no_room_in_words(pool, terms, room)] if room["shortfall_gpus"] else []
-    if over := next((period for period in budget if period["left_gpu_hours"] < 0), None):
-        period = f"the {request.team.budget_period} from {written(over['start'])}"
-        concerns.append(f"It puts the team {words.count(-over['left_gpu_hours'])} GPU-hours over budget in {period}.")
+    if request.amends and request.status in UNDECIDED and (no_way := no_room_to_go_on(request.amends, terms.start)):
+        concerns.append(str(no_way))
+    concerns += _over_budget(request.team, budget)
     if request.status in UNDECIDED and terms.start < now() - HOUR:
         concerns.append(f"Its start, {written(terms.start)}, has passed. Grant a later one, or that time is lost.")
     if request.contingency > 1:
@@ -87,8 +99,8 @@ def check_request(request: Request, grant: Grant | None = None) -> RequestCheck:
         "start": terms.start,
         "end": terms.end,
         "asked_gpu_hours": terms.gpu_hours,
-        "cost_usd": cost_usd(terms.gpu_hours, price),
-        "usd_per_hour": cost_usd(terms.gpus, price),
+        "cost_usd": cost_usd(charge.terms.gpu_hours, charge.usd_per_gpu_hour),
+        "usd_per_hour": cost_usd(charge.terms.gpus, charge.usd_per_gpu_hour),
         "budget": budget,
         "track_record": {
             "booked_gpu_hours": record.measured_gpu_hours,
@@ -99,3 +111,20 @@ def check_request(request: Request, grant: Grant | None = None) -> RequestCheck:
         "competing": [as_held(other.pk, other) for other in others.select_related("team").order_by("id")[:MAX_NAMED]],
         "concerns": concerns,
     }
+
+
+def _charge(request: Request, terms: Terms) -> _Charge:
+    if booking := getattr(request, "booking", None):
+        return _Charge(Terms.of(booking), booking.usd_per_gpu_hour, {booking: booking.start})
+    ends = Series.of(request.amends).continued_from(terms.start) if request.amends else {}
+    return _Charge(terms, rate_to_grant(request.pool, terms.start), ends)
+
+
+def _over_budget(team: Team, budget: list[BudgetPeriod]) -> list[str]:
+    """For each of the team's budgets, a sentence on the first period in which it is overdrawn."""
+    hours = [(each, f"{words.count(-left)} GPU-hours") for each in budget if (left := each["left_gpu_hours"] or 0) < 0]
+    dollars = [(each, f"${-left:,.2f}") for each in budget if (left := each["left_usd"] or 0) < 0]
+    return [
+        f"It puts the team {amount} over budget in the {team.budget_period} from {written(period['start'])}."
+        for period, amount in hours[:1] + dollars[:1]
+    ]

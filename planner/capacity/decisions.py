@@ -9,7 +9,7 @@ from costmodel.core.errors import SpecError
 from costmodel.hardware.datasheet import Devices
 from planner.accounts.models import User
 from planner.capacity.access import locked_pools
-from planner.capacity.calendar import Room, no_room_in_words, require_room, room_for
+from planner.capacity.calendar import no_room_in_words, require_room, room_for
 from planner.capacity.life_cycle import ACTIONS, is_own, record, require_action
 from planner.capacity.models import UNDECIDED, Booking, Request, Status
 from planner.capacity.rates import rate_to_grant
@@ -137,20 +137,25 @@ def _call_off(user: User, request: Request) -> str:
 
 
 def _continue_series(booking: Booking, start: datetime | None) -> Series:
-    """Makes way for an amendment from `start`, or for none. Hours that the running booking gets back need room."""
+    """Makes way for an amendment from `start`, or for none."""
+    if refusal := no_room_to_go_on(booking, start):
+        raise refusal
     series = Series.of(booking)
-    ends = series.continued_from(start)
-    if (regained := series.regained(ends)) and series.running:
-        room = room_for(booking.pool, regained, replacing=booking)
-        if room["shortfall_gpus"]:
-            raise Conflict(f"{no_way_back_in_words(series.running, regained, room)} Amend or release it instead.", room)
-    save_ends(ends)
+    save_ends(series.continued_from(start))
     return series
 
 
-def no_way_back_in_words(running: Booking, regained: Terms, room: Room) -> str:
-    lack = no_room_in_words(running.pool, regained, room)
-    return f"Request {running.request_id} would go on as it was granted, and those GPUs are no longer free. {lack}"
+def no_room_to_go_on(booking: Booking, until: datetime | None) -> Conflict | None:
+    """Why the series' running booking cannot get back the hours that it gave up to an amendment, if it cannot."""
+    series = Series.of(booking)
+    regained = series.regained(series.continued_from(until))
+    if regained is None or series.running is None:
+        return None
+    room = room_for(booking.pool, regained, replacing=booking)
+    if not room["shortfall_gpus"]:
+        return None
+    cause = f"Request {series.running.request_id} would go on as it was granted, and those GPUs are no longer free."
+    return Conflict(f"{cause} {no_room_in_words(booking.pool, regained, room)} Ask for fewer, or release it.", room)
 
 
 def _close(user: User, request: Request, action: str, reason: str, note: str) -> None:

@@ -58,9 +58,20 @@ class Level:
 
     def gpu_hours(self, bounds_s: Floats) -> Floats:
         """The integral, in GPU-hours, between each bound and the next. The bounds must be finite."""
-        times_s = np.union1d(bounds_s, self.edges_s[(self.edges_s > bounds_s[0]) & (self.edges_s < bounds_s[-1])])
-        pieces = self.at(times_s[:-1]) * np.diff(times_s)
-        return np.asarray(np.add.reduceat(pieces, np.searchsorted(times_s, bounds_s[:-1])) / HOUR_S)
+        return self.gpu_hours_from(bounds_s[:-1], np.diff(bounds_s))
+
+    def gpu_hours_from(self, starts_s: Floats, lengths_s: Floats | float) -> Floats:
+        """The integral over windows that are in order and do not overlap. Millions of them take one pass.
+
+        Each has the value at its start for its whole length, and then each step within it for the time that is left.
+        """
+        later = np.searchsorted(starts_s, self.edges_s)
+        gpu_hours = self.gpus.repeat(np.diff(later, append=len(starts_s))) * (lengths_s / HOUR_S)
+        steps = np.flatnonzero(later)
+        window = later[steps] - 1
+        left_s = starts_s[window] + np.broadcast_to(lengths_s, starts_s.shape)[window] - self.edges_s[steps]
+        np.add.at(gpu_hours, window, (self.gpus[steps] - self.gpus[steps - 1]) * np.maximum(left_s, 0) / HOUR_S)
+        return gpu_hours
 
     def first_below(self, gpus: float, since_s: float) -> float | None:
         """The first time from `since_s` on at which there are fewer than `gpus`, or None."""

@@ -4,9 +4,11 @@ A pool's price is its own, its cluster's or the catalog's. Each time that change
 the past keeps its own.
 """
 
+import math
 from contextlib import suppress
 from datetime import datetime
 
+import numpy as np
 from django.db import transaction
 
 from costmodel.catalog import Catalog
@@ -14,16 +16,24 @@ from costmodel.core.errors import SpecError
 from planner.accounts.models import User
 from planner.capacity.access import locked_pools
 from planner.capacity.hardware import pool_hardware, resolved
-from planner.capacity.models import Pool, PoolRate, UsageDay
-from planner.capacity.terms import overlapping
+from planner.capacity.levels import Floats
+from planner.capacity.models import Booking, Pool, PoolRate, UsageDay
+from planner.capacity.terms import Terms, overlapping
 from planner.catalog.tables import current_catalog
 from planner.core.moments import now
 
 
 def rate_at(pool: Pool, at: datetime) -> float | None:
     """The pool's dollars a GPU-hour at an instant, or None if it has never had a price."""
-    begun = [rate for rate in pool.rates.all() if rate.start is None or rate.start <= at]
-    return begun[-1].usd_per_gpu_hour if begun else None
+    return float(rates_at(pool, np.array(at.timestamp()))) if pool.rates.all() else None
+
+
+def rates_at(pool: Pool, times_s: Floats) -> Floats:
+    """The same for many instants, with zero for no price."""
+    rates = pool.rates.all()
+    starts_s = [rate.start.timestamp() if rate.start else -math.inf for rate in rates]
+    usd = np.array([0, *(rate.usd_per_gpu_hour for rate in rates)], float)
+    return np.asarray(usd[np.searchsorted(starts_s, times_s, side="right")])
 
 
 def rate_to_grant(pool: Pool, start: datetime) -> float | None:
@@ -33,6 +43,11 @@ def rate_to_grant(pool: Pool, start: datetime) -> float | None:
 
 def cost_usd(gpu_hours: float | None, usd_per_gpu_hour: float | None) -> float | None:
     return None if gpu_hours is None or usd_per_gpu_hour is None else gpu_hours * usd_per_gpu_hour
+
+
+def booking_cost_usd(booking: Booking) -> float | None:
+    """The hours that a booking really holds, at the rate that it was granted. None if it has no end or no rate."""
+    return cost_usd(Terms.of(booking).gpu_hours, booking.usd_per_gpu_hour)
 
 
 def record_rate(pool: Pool, catalog: Catalog, *, start: datetime | None = None, author: User | None = None) -> None:

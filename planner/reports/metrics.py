@@ -11,12 +11,11 @@ from prometheus_client.registry import Collector
 
 from costmodel.core.units import HOUR_S
 from planner.accounts.access import named_teams
-from planner.accounts.teams import teams_by_any_name
 from planner.capacity.access import named_pools
 from planner.capacity.calendar import capacity, pending_requests
-from planner.capacity.models import Booking, UsageDay
+from planner.capacity.models import Booking
 from planner.capacity.terms import holding
-from planner.capacity.usage.accounts import UNASSIGNED
+from planner.capacity.usage.accounts import Owners
 from planner.core.moments import now
 from planner.jobs.models import UNFINISHED, Job, Status
 from planner.reports.fleet import teams_report
@@ -48,7 +47,7 @@ def _gauge(
 
 
 def _fleet() -> Iterator[GaugeMetricFamily]:
-    pools, at, teams = named_pools([]), now(), teams_by_any_name()
+    pools, at, owners = named_pools([]), now(), Owners()
     sizes: dict[tuple[str, ...], float] = {(pool.slug,): float(capacity(pool).at(at.timestamp())) for pool in pools}
     yield _gauge("capacity_gpus", "GPUs in the pool now.", ["pool"], sizes)
     for name, meaning, rows, total in (
@@ -59,10 +58,8 @@ def _fleet() -> Iterator[GaugeMetricFamily]:
         totals = rows.order_by().values_list("pool__slug", "team__slug").annotate(total)
         yield _gauge(name, meaning, _HOLDER, {(pool, team): value for pool, team, value in totals})
     used = Counter[tuple[str, ...]]()
-    for pool, account, gpu_seconds in UsageDay.objects.values_list("pool__slug", "account").annotate(
-        Sum("gpu_seconds")
-    ):
-        used[pool, teams[account].slug if account in teams else UNASSIGNED] += gpu_seconds / HOUR_S
+    for pool, owner, gpu_seconds in owners.days().values_list("pool__slug", "owner").annotate(Sum("gpu_seconds")):
+        used[pool, owners.slug(owner)] += gpu_seconds / HOUR_S
     yield _gauge("used_gpu_hours", "All the usage that has been imported.", _HOLDER, used)
 
 
@@ -70,7 +67,7 @@ def _budgets() -> Iterator[GaugeMetricFamily]:
     table = teams_report(teams=[team for team in named_teams([]) if team.budget_gpu_hours is not None])
     for name, column, meaning in (
         ("budget_gpu_hours", "budget_gpu_hours", "The team's budget for this period."),
-        ("budget_left_gpu_hours", "left_gpu_hours", "What of it is not booked."),
+        ("budget_left_gpu_hours", "left_gpu_hours", "What bookings and unbooked use leave of it."),
     ):
         yield _gauge(name, meaning, ["team"], {(team,): value for team, value in table[["team", column]].to_numpy()})
 

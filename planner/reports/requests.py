@@ -10,11 +10,10 @@ from django.db.models import QuerySet
 
 from planner.capacity.access import named_pools
 from planner.capacity.calendar import shortfalls
+from planner.capacity.ledger.by_booking import BookingUsage, usage_by_booking
 from planner.capacity.models import Booking, Request
-from planner.capacity.rates import cost_usd, rate_at
+from planner.capacity.rates import booking_cost_usd, cost_usd, rate_to_grant
 from planner.capacity.terms import Terms
-from planner.capacity.usage.by_booking import BookingUsage, usage_by_booking
-from planner.core.moments import now
 from planner.reports.limits import check_row_limit
 
 Row = TypeVar("Row", Request, Booking)
@@ -24,11 +23,19 @@ _WORKLOAD = ("verdict", "summary", "fits", "asked_over_needed", "planned_gpu_hou
 
 
 def requests_report(*, requests: QuerySet[Request]) -> pd.DataFrame:
-    """A row for each request: what was asked for, what its check found, and what was granted."""
-    prices = _prices()
+    """A row for each request: what was asked for, what its check found, and what was granted.
+
+    Once it has a booking, its cost is that of the hours really held.
+    """
+    pools = {pool.pk: pool for pool in named_pools([])}
 
     def asked(request: Request) -> float | None:
         return Terms.of(request).in_whole_nodes(request.pool).gpu_hours
+
+    def cost(request: Request) -> float | None:
+        if hasattr(request, "booking"):
+            return booking_cost_usd(request.booking)
+        return cost_usd(asked(request), rate_to_grant(pools[request.pool_id], request.start))
 
     def granted(name: str) -> Callable[[Request], object]:
         return lambda request: getattr(getattr(request, "booking", None), name, None)
@@ -44,7 +51,7 @@ def requests_report(*, requests: QuerySet[Request]) -> pd.DataFrame:
         ),
         "amends_request_id": lambda request: request.amends and request.amends.request_id,
         "asked_gpu_hours": asked,
-        "cost_usd": lambda request: cost_usd(asked(request), prices[request.pool_id]),
+        "cost_usd": cost,
         **{name: _finding(name) for name in _WORKLOAD},
         "granted_gpus": granted("gpus"),
         "granted_start": granted("start"),
@@ -58,7 +65,7 @@ def requests_report(*, requests: QuerySet[Request]) -> pd.DataFrame:
 def bookings_report(*, bookings: QuerySet[Booking]) -> pd.DataFrame:
     """A row for each booking, with its planned, booked and used GPU-hours."""
     rows = _all_of(bookings.select_related("team", "pool", "request"))
-    prices, usages, short = _prices(), usage_by_booking(rows), shortfalls(rows)
+    usages, short = usage_by_booking(rows), shortfalls(rows)
 
     def usage(name: str) -> Callable[[Booking], object]:
         return lambda booking: getattr(usages.get(booking.pk, BookingUsage()), name)
@@ -76,7 +83,8 @@ def bookings_report(*, bookings: QuerySet[Booking]) -> pd.DataFrame:
         **{name: usage(name) for name in ("measured_gpu_hours", "used_gpu_hours", "used_share")},
         "idle": usage("is_idle"),
         "short_gpus": lambda booking: short[booking.pk],
-        "cost_usd": lambda booking: cost_usd(Terms.of(booking).gpu_hours, prices[booking.pool_id]),
+        "cost_usd": booking_cost_usd,
+        **_attributes("usd_per_gpu_hour"),
     }
     return _table(rows, columns)
 
@@ -87,10 +95,6 @@ def _attributes(*names: str) -> Columns:
 
 def _finding(name: str) -> Callable[[Request], object]:
     return lambda request: request.workload.get(name)
-
-
-def _prices() -> dict[int, float | None]:
-    return {pool.pk: rate_at(pool, now()) for pool in named_pools([])}
 
 
 def _all_of(rows: QuerySet[Row]) -> Sequence[Row]:

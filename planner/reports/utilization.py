@@ -8,18 +8,16 @@ from datetime import datetime
 import numpy as np
 import pandas as pd
 
-from costmodel.core.errors import SpecError
 from planner.accounts.models import Team
-from planner.accounts.teams import teams_by_any_name
 from planner.capacity.buckets import Buckets
 from planner.capacity.calendar import Holder, booked_by_holder, capacity, pending_by_holder, pending_requests, summed
 from planner.capacity.levels import ZERO_GPUS, Floats, Interval
-from planner.capacity.models import Booking, Pool, UsageDay
+from planner.capacity.models import Booking, Pool
 from planner.capacity.terms import overlapping
-from planner.capacity.usage.accounts import UNASSIGNED, accounts_of
+from planner.capacity.usage.accounts import UNASSIGNED, Owners
 from planner.capacity.usage.days import used_gpu_hours
-from planner.core.moments import DAY, EARLIEST, HOUR, LATEST, OUT_OF_RANGE, midnight, now
-from planner.reports.limits import check_row_limit
+from planner.core.moments import DAY, HOUR, midnight, now
+from planner.reports.limits import check_rows_over_time, check_window
 
 STEPS = {"hour": HOUR, "day": DAY, "week": 7 * DAY, "month": 31 * DAY}
 GROUPINGS = ("pool", "team", "fleet")
@@ -27,7 +25,6 @@ FIGURES = (
     *("capacity_gpus", "peak_booked_gpus", "peak_pending_gpus", "peak_demand_gpus", "least_free_gpus", "short_gpus"),
     *("capacity_gpu_hours", "booked_gpu_hours", "pending_gpu_hours", "used_gpu_hours"),
 )
-_TOO_MANY = "Narrow it with from, to, pool or team, or take a longer step."
 
 
 @dataclass(frozen=True)
@@ -69,12 +66,8 @@ class _Calendar:
 def window_with_defaults(start: datetime | None, end: datetime | None, step: str) -> tuple[datetime, datetime]:
     """The report's start and end, validated. With neither given, a quarter of the window lies before today."""
     length = {"hour": 8, "month": 480}.get(step, 120) * DAY
-    for name, given in (("from", start), ("to", end)):
-        if given and not EARLIEST <= given <= LATEST:
-            raise SpecError.at(name, OUT_OF_RANGE)
+    check_window(start, end)
     start = start or (end - length if end else midnight(now()) - length / 4)
-    if end is not None and end <= start:
-        raise SpecError.at("to", "This must come after from.")
     return start, end or start + length
 
 
@@ -92,10 +85,11 @@ def utilization_report(
     With `teams`, only what is theirs counts as booked, pending and used. Capacity, free and short GPUs are the pools'.
     """
     start, end = window_with_defaults(start, end, step)
-    check_row_limit((end - start) // STEPS[step], _TOO_MANY)
+    steps = (end - start) // STEPS[step]
+    check_rows_over_time(steps, steps, step)
     buckets, window = Buckets.over(start, end, step), overlapping(start, end)
     listed = {team.slug: {team.pk} for team in teams or Team.objects.all()} if by == "team" else {}
-    check_row_limit(len(buckets) * (len(pools) if by == "pool" else len(listed)), _TOO_MANY)
+    check_rows_over_time(len(buckets) * (len(pools) if by == "pool" else len(listed)), len(buckets), step)
     calendar = _Calendar(
         booked_by_holder(Booking.objects.filter(window, pool__in=pools)),
         pending_by_holder(pending_requests(pools).filter(window)),
@@ -113,15 +107,14 @@ def utilization_report(
 
 
 def _used(pools: Sequence[Pool], teams: Sequence[Team], bounds_s: Floats, by: str) -> dict[str, Floats]:
-    days = UsageDay.objects.filter(pool__in=pools)
-    if teams:
-        days = days.filter(account__in=accounts_of({team.pk for team in teams}))
+    owners = Owners()
+    days = owners.days({team.pk for team in teams} or None).filter(pool__in=pools)
     if by == "team":
-        names: dict[object, str] = {account: team.slug for account, team in teams_by_any_name().items()}
+        names: dict[object, str] = {owner: team.slug for owner, team in owners.teams.items()}
     else:
         names = {pool.pk: pool.slug if by == "pool" else "" for pool in pools}
     used: dict[str, Floats] = defaultdict(lambda: np.zeros(len(bounds_s) - 1))
-    for key, hours in used_gpu_hours(days, bounds_s, "account" if by == "team" else "pool").items():
+    for key, hours in used_gpu_hours(days, bounds_s, "owner" if by == "team" else "pool").items():
         used[names.get(key, UNASSIGNED)] += hours
     return used
 

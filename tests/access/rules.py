@@ -64,7 +64,7 @@ API = {
     "/api/v1/requests/*/{cancel,release}/": Rule(write=OWNERS | REVIEWERS),
     "/api/v1/{plans,replays,calibrations}/{,*/}": Rule(),
     "/api/v1/{runs,catalog/export,sweeps/*/points,requests/*/check,scenarios/*/options}/": Rule(),
-    "/api/v1/reports/{plans,comparison,requests,bookings,utilization,pools,teams}/": Rule(),
+    "/api/v1/reports/{plans,comparison,requests,bookings,utilization,chargeback,pools,teams}/": Rule(),
     "/api/v1/exports/{slurm,kueue,ical}/": Rule(),
 }
 

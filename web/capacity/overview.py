@@ -9,9 +9,9 @@ from django.shortcuts import render
 from planner.accounts.access import can_review, can_write
 from planner.accounts.models import User
 from planner.capacity.access import access_pool, listed_requests, named_pools, review_queue
+from planner.capacity.ledger.by_booking import usage_by_booking
 from planner.capacity.models import EDITABLE, Booking, Pool
 from planner.capacity.terms import holding
-from planner.capacity.usage.by_booking import usage_by_booking
 from planner.core.moments import now
 from planner.reports.fleet import pools_report
 from planner.reports.utilization import window_with_defaults
