@@ -92,7 +92,8 @@ def test_a_team_is_shown_against_this_periods_budget(admin):
     submitted(admin, gpus=8)
     usage(admin, "pretraining,2029-12-31,2030-01-02,4")
     row = admin.read("reports/teams/")[0]
-    assert [row[f"{name}_gpu_hours"] for name in ("booked", "pending", "used", "left")] == [768, 1920, 96, 10_000 - 768]
+    assert [row[f"{name}_gpu_hours"] for name in ("booked", "pending", "used", "unbooked")] == [768, 1920, 96, 96]
+    assert row["left_gpu_hours"] == 10_000 - 768 - 96
 
 
 def test_filters_keep_what_overlaps_and_take_epoch_milliseconds(admin):

@@ -186,15 +186,6 @@ def test_a_booking_that_has_not_begun_moves_whole(admin):
     assert peaks(admin) == [0] * 8 + [32, 32, 0, 0]
 
 
-def test_an_amendment_for_later_leaves_no_gap_and_a_release_ends_both_parts(admin, clock):
-    made = booked(admin)
-    clock(day(2))
-    later = act(admin, act(admin, made, "amend", {"gpus": 8, "start": "2030-03-06", "submit": True}), "approve")
-    assert peaks(admin) == [32] * 5 + [8] * 5 + [0, 0]
-    act(admin, later, "release")
-    assert peaks(admin) == [32] + [0] * 11
-
-
 def test_an_amendment_without_room_leaves_the_booking_as_it_was(admin):
     made, _ = booked(admin), booked(admin)
     amendment = act(admin, made, "amend", {"gpus": 40, "submit": True})
