@@ -140,6 +140,12 @@ def free(pool: Pool, since: datetime, *, replacing: Booking | None = None) -> Le
     return capacity(pool) - booked(_other_bookings(pool, replacing).filter(overlapping(since)))
 
 
+def free_by_pool(pools: Collection[Pool], since: datetime) -> dict[Pool, Level]:
+    """The same for many pools, in one query."""
+    held = booked_by_holder(Booking.objects.filter(overlapping(since), pool__in=pools))
+    return {pool: capacity(pool) - summed(held, {pool.pk}) for pool in pools}
+
+
 def room_for(pool: Pool, terms: Terms, *, replacing: Booking | None = None) -> Room:
     """Whether the terms fit in the pool and, if not, what is in the way and when they would.
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import cached_property
 from typing import Any
 
 from typing_extensions import TypedDict
@@ -18,12 +19,12 @@ from costmodel.core.units import DAY_S, HOUR_S
 from costmodel.kinds import KINDS
 from costmodel.kinds.base import RunDemand
 from planner.capacity.access import named_pools
-from planner.capacity.calendar import free
+from planner.capacity.calendar import free_by_pool
 from planner.capacity.drafts import Contingency, RunCount
 from planner.capacity.hardware import pool_nodes
 from planner.capacity.levels import Level
-from planner.capacity.rates import cost_usd, rate_at
-from planner.capacity.terms import Terms
+from planner.capacity.rates import cost_usd, rate_to_grant
+from planner.capacity.terms import Terms, moment
 from planner.capacity.workload.kinds import RUNS_IN_WORDS
 from planner.capacity.workload.on_pool import JobOnPool, is_for_other_hardware, plan_result
 from planner.capacity.workload.runs import Runs, booking_s
@@ -80,7 +81,6 @@ class _Slot:
 
     job: JobOnPool
     free: Level
-    usd_per_gpu_hour: float | None
     gpus: int
     start_s: float = 0
     duration_s: float = 0
@@ -90,6 +90,10 @@ class _Slot:
         if start_s is None or start_s + duration_s > (query.end or LATEST - DAY).timestamp():
             return None
         return replace(self, start_s=start_s, duration_s=duration_s)
+
+    @cached_property
+    def usd_per_gpu_hour(self) -> float | None:
+        return rate_to_grant(self.job.pool, moment(self.start_s))
 
     @property
     def by_end(self) -> tuple[float, float]:
@@ -112,7 +116,9 @@ def options_for_scenario(scenario: Scenario, query: OptionsQuery) -> CapacityOpt
         raise SpecError.at("", f"Only a {RUNS_IN_WORDS} job finishes sooner on more GPUs. File this one from its plan.")
     plan_result(plan)
     catalog, since = current_catalog(), _since(query)
-    calendars = [(JobOnPool(plan, pool, catalog), free(pool, since)) for pool in named_pools([])]
+    calendars = [
+        (JobOnPool(plan, pool, catalog), level) for pool, level in free_by_pool(named_pools([]), since).items()
+    ]
     most_gpus = int(max((level.peak(since.timestamp(), math.inf) for _, level in calendars), default=0))
     timings: dict[str, dict[int, float]] = {}
     slots: list[_Slot] = []
@@ -169,11 +175,10 @@ def _slots(job: JobOnPool, level: Level, days: dict[int, float], query: OptionsQ
     days = {gpus: each for gpus, each in days.items() if gpus <= node or gpus % node == 0}
     if query.whole_run:
         days = _with_spares(job, days, int(free_gpus.max()) // node * node, query.runs)
-    price = rate_at(job.pool, now())
     slots = [
         slot
         for gpus, each in days.items()
-        if (slot := _Slot(job, level, price, gpus).placed(booking_s(each * query.runs, query.contingency), query))
+        if (slot := _Slot(job, level, gpus).placed(booking_s(each * query.runs, query.contingency), query))
     ]
     if not slots:
         raise SpecError.at("", "No number of its GPUs is free for long enough to finish in time.")
