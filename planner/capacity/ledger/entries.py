@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from costmodel.core.units import DAY_S
-from planner.capacity.ledger.hours import LANE_S, PoolHours, level, on_axis, pool_hours
+from planner.capacity.ledger.hours import LANE_S, PoolHours, hours_of, level, on_axis, pool_hours
 from planner.capacity.levels import Floats, Level
 from planner.capacity.models import Pool
 from planner.capacity.rates import rates_at
@@ -45,14 +45,14 @@ def _entries(pool: Pool, hours: PoolHours, bounds_s: Floats) -> dict[str, Floats
         return over_time.gpu_hours_from(starts_s, np.tile(np.diff(bounds_s), len(teams)))
 
     def total(hourly: Floats) -> Floats:
-        return np.bincount(entry_of_day, hourly.reshape(-1, HOURS).sum(axis=1), len(starts_s))
+        return np.bincount(entry_of_day, np.einsum("dh->d", hourly.reshape(-1, HOURS)), len(starts_s))
 
     booked, measured = held(level(hours.booked)), held(level(hours.measured))
     measured_usd = level(hours.measured, in_usd=True)
     usd = {
         "booked_usd": held(level(hours.booked, in_usd=True)),
         "idle_usd": held(measured_usd) - total(hours.used_share * hours.in_each_hour(measured_usd)),
-        "unbooked_usd": total(hours.unbooked_gpu_hours * rates_at(pool, hours.hours_s % LANE_S)),
+        "unbooked_usd": total(hours.unbooked_gpu_hours * rates_at(pool, hours_of(hours.days_s % LANE_S))),
     }
     usd = {name: _in_cents(each) if pool.rates.all() else np.full(len(each), np.nan) for name, each in usd.items()}
     return {

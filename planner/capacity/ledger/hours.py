@@ -23,6 +23,7 @@ from planner.capacity.terms import moment, overlapping
 from planner.capacity.usage.accounts import Owners
 from planner.capacity.usage.coverage import covered_windows
 from planner.capacity.usage.days import HOURS, days_within
+from planner.core.bulk_rows import bulk_rows
 
 NO_TEAM = 0
 """The id under which the usage of accounts that no team has is kept."""
@@ -48,7 +49,7 @@ class PoolHours:
 
     @cached_property
     def hours_s(self) -> Floats:
-        return (self.days_s[:, None] + HOUR_S * np.arange(HOURS)).ravel()
+        return hours_of(self.days_s)
 
     @cached_property
     def measured_gpu_hours(self) -> Floats:
@@ -65,6 +66,10 @@ class PoolHours:
 
     def in_each_hour(self, held: Level) -> Floats:
         return held.gpu_hours_from(self.hours_s, HOUR_S)
+
+
+def hours_of(days_s: Floats) -> Floats:
+    return (days_s[:, None] + HOUR_S * np.arange(HOURS)).ravel()
 
 
 def on_axis(team_ids: Floats, times_s: Floats) -> Floats:
@@ -85,8 +90,8 @@ def pool_hours(
     used = _used(pool_ids, team_ids, start_s, end_s)
     for pool_id in sorted({*booked, *used}):
         held = _within(np.array(booked[pool_id], _HELD), [(start_s, end_s)])
-        days_s, gpu_hours = _summed(used.pop(pool_id, []), start_s, end_s)
-        yield PoolHours(pool_id, held, _within(held, covered.get(pool_id, [])), days_s, gpu_hours.ravel())
+        measured = _within(held, covered.get(pool_id, []))
+        yield PoolHours(pool_id, held, measured, *_summed(*used[pool_id], start_s, end_s))
 
 
 def _booked(
@@ -105,26 +110,29 @@ def _booked(
 
 def _used(
     pool_ids: Collection[int], team_ids: Collection[int] | None, start_s: float, end_s: float
-) -> dict[int, list[tuple[float, bytes]]]:
-    owners, used = Owners(), defaultdict(list)
+) -> dict[int, tuple[list[float], list[bytes]]]:
+    """Each pool's stored days: their places on the axis, and their hourly GPU-seconds."""
+    owners = Owners()
     lanes_s = {name: team.pk * LANE_S for name, team in owners.teams.items()}
     days = days_within(owners.days(team_ids).filter(pool__in=pool_ids), start_s, end_s)
-    for pool_id, owner, day_s, cells in days.values_list("pool", "owner", "start_s", "hourly_gpu_seconds"):
-        used[pool_id].append((lanes_s.get(owner, NO_TEAM) + day_s, cells))
+    used: dict[int, tuple[list[float], list[bytes]]] = defaultdict(lambda: ([], []))
+    for pool_id, owner, day_s, hourly in bulk_rows(days.values_list("pool", "owner", "start_s", "hourly_gpu_seconds")):
+        days_s, cells = used[pool_id]
+        days_s.append(lanes_s.get(owner, NO_TEAM * LANE_S) + day_s)
+        cells.append(hourly)
     return used
 
 
-def _summed(rows: list[tuple[float, bytes]], start_s: float, end_s: float) -> tuple[Floats, Floats]:
-    """A row of hourly GPU-hours for each team's day, over all its accounts, and cut to the window."""
-    each_s = np.array([day_s for day_s, _ in rows], float)
-    cells = np.frombuffer(b"".join(cells for _, cells in rows), "<f8").reshape(-1, HOURS)
-    order = np.argsort(each_s)
-    days_s, firsts = np.unique(each_s[order], return_index=True)
-    gpu_hours = np.add.reduceat(cells[order], firsts) / HOUR_S
+def _summed(each_s: list[float], cells: list[bytes], start_s: float, end_s: float) -> tuple[Floats, Floats]:
+    """The hourly GPU-hours of each team's days, over all its accounts, and cut to the window."""
+    gpu_seconds = np.frombuffer(b"".join(cells), "<f8").reshape(-1, HOURS)
+    days_s, first, day = np.unique(np.array(each_s, float), return_index=True, return_inverse=True)
+    gpu_hours, others = gpu_seconds[first] / HOUR_S, first[day] != np.arange(len(day))
+    np.add.at(gpu_hours, day[others], gpu_seconds[others] / HOUR_S)
     cut = (days_s % LANE_S < start_s) | (days_s % LANE_S + DAY_S > end_s)
     bounds_s = days_s[cut, None] % LANE_S + HOUR_S * np.arange(HOURS + 1)
     gpu_hours[cut] *= np.diff(bounds_s.clip(start_s, end_s)) / HOUR_S
-    return days_s, gpu_hours
+    return days_s, gpu_hours.ravel()
 
 
 def _within(held: Held, windows: Sequence[tuple[float, float]]) -> Held:
