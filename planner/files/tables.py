@@ -1,7 +1,7 @@
 """The one reader of tables: delimited text or XLSX, a chunk of rows at a time."""
 
 import io
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -12,16 +12,16 @@ from typing import IO
 
 import pandas as pd
 
-from costmodel.core.errors import SpecError
+from costmodel.core.errors import SpecError, listed, quoted
 from planner.files.conventions import Convention, Sample
 from planner.files.delimited import Delimited
-from planner.files.headers import ExpectedColumns, Header, NoHeader, Unreadable, body, find_header
+from planner.files.headers import ExpectedColumns, Header, NoHeader, Unreadable, bare_title, body, find_header
 from planner.files.numbers import number_readings
 from planner.files.rows import Rows, samples
 from planner.files.times import default_date_order, time_readings
 from planner.files.workbooks import OLD_EXCEL_MARK, ZIP_MARK, Sheet
 
-__all__ = ["LINES_PER_ROW", "Rows", "header_of", "read_table", "refusing_unreadable", "rereadable"]
+__all__ = ["LINES_PER_ROW", "Rows", "UnreadColumns", "header_of", "read_table", "refusing_unreadable", "rereadable"]
 
 CHUNK_ROWS = 20_000
 LINES_PER_ROW = 4
@@ -69,6 +69,25 @@ def read_table(
         )
         for header, cells in table.chunks(form):
             yield Rows(cells, header, field, decimal_mark, date_order)
+
+
+class UnreadColumns:
+    """The titles of a file's columns that its reader does not take. Call `note` with each chunk."""
+
+    MOST, LONGEST_TITLE = 200, 100
+
+    def __init__(self) -> None:
+        self.titles: list[str] = []
+
+    def note(self, rows: Rows) -> None:
+        titles = [title[: self.LONGEST_TITLE] for title in rows.header.others]
+        self.titles = list(dict.fromkeys(self.titles + titles))[: self.MOST]
+
+    def warnings(self, harmless: Collection[str] = ()) -> list[str]:
+        """A sentence that names them, unless all are `harmless`."""
+        passed = set(map(bare_title, harmless))
+        named = [quoted(title) for title in self.titles if bare_title(title) not in passed]
+        return [f"These columns were not read: {listed(named, most=10)}."] if named else []
 
 
 def header_of(
