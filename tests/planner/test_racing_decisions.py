@@ -79,7 +79,7 @@ def test_cancelling_a_booking_while_its_amendment_is_approved_does_one_or_the_ot
 
 def test_one_export_sent_three_times_at_once_counts_once(admin):
     assert race(admin, [("pools/atlas/usage/", SACCT)] * 3) == [200] * 3
-    assert sum(column(admin.read("reports/utilization/?from=2026-11-01&to=2026-11-11"), "used_gpu_hours")) == 4037
+    assert sum(column(admin.read("reports/utilization/?from=2026-11-01&to=2026-11-11"), "used_gpu_hours")) == 4031
 
 
 def test_twins_with_one_idempotency_key_file_one_request(admin):

@@ -10,8 +10,9 @@ from django.shortcuts import render
 from planner.accounts.models import User
 from planner.capacity.access import access_pool, review_queue
 from planner.capacity.levels import Level
-from planner.capacity.models import Booking, Pool, UsageSpan
+from planner.capacity.models import Booking, Pool
 from planner.capacity.terms import moment, overlapping
+from planner.capacity.usage.coverage import covered_windows
 from planner.core.moments import DAY, midnight, now
 from planner.reports.fleet import pools_report
 from planner.reports.requests import bookings_report
@@ -50,10 +51,9 @@ def pool_detail(request: HttpRequest, user: User, slug: str) -> HttpResponse:
 
 def _used(pool: Pool, start: datetime, end: datetime) -> Level | None:
     """The pool's mean GPUs in use each day, over the whole days that the imported usage covers."""
-    span = UsageSpan.objects.filter(pool=pool).first()
-    if span is None or span.start_s is None or span.end_s is None:
+    if not (windows := covered_windows([pool.pk]).get(pool.pk)):
         return None
-    start, end = max(start, midnight(moment(span.start_s - 1)) + DAY), min(end, midnight(moment(span.end_s)))
+    start, end = max(start, midnight(moment(windows[0][0] - 1)) + DAY), min(end, midnight(moment(windows[-1][1])))
     if end <= start:
         return None
     report = utilization_report(pools=[pool], start=start, end=end)

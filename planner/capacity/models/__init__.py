@@ -3,7 +3,7 @@
 from planner.capacity.models.imports import Import
 from planner.capacity.models.pools import Pool, PoolRate, SizeChange
 from planner.capacity.models.requests import EDITABLE, UNDECIDED, Booking, Event, Priority, Request, Status
-from planner.capacity.models.usage import UsageDay, UsageRecord, UsageSpan
+from planner.capacity.models.usage import UsageBatch, UsageDay, UsageRecord, UsageVersion, UsageWindow
 
 __all__ = [
     "EDITABLE",
@@ -17,7 +17,9 @@ __all__ = [
     "Request",
     "SizeChange",
     "Status",
+    "UsageBatch",
     "UsageDay",
     "UsageRecord",
-    "UsageSpan",
+    "UsageVersion",
+    "UsageWindow",
 ]

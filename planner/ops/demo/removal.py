@@ -12,10 +12,9 @@ from planner.accounts.models import Team, User
 from planner.capacity.access import locked_pools
 from planner.capacity.models import Pool, Request
 from planner.capacity.pools import delete_pool
-from planner.capacity.usage.records import usage_writer
+from planner.capacity.usage.importing import erase_usage
 from planner.core.errors import Conflict
 from planner.jobs.models import Job
-from planner.ops.demo.fleet import JOB_PREFIX
 from planner.ops.demo.marks import Example, is_as_seeded, marked, unmark
 from planner.scenarios.models import Replay, Scenario
 from planner.scenarios.services import delete_scenario
@@ -59,14 +58,20 @@ def remove_examples() -> Removal:
     for scenario in marked(Scenario).select_for_update():
         removal.take(scenario, _delete_scenario, is_changed=not is_as_seeded(scenario))
     for pool in pools:
-        with usage_writer(pool) as writer:
-            writer.remove(writer.records.filter(key__contains=f"|{JOB_PREFIX}"))
+        _delete_usage(pool)
         removal.take(pool, lambda pool: delete_pool(pool=pool), is_changed=not is_as_seeded(pool))
     for team in marked(Team).select_for_update():
         removal.take(team, Team.delete, is_changed=not is_as_seeded(team))
     for user in marked(User):
         removal.take(user, User.delete, is_changed=not is_as_seeded(user))
     return removal
+
+
+def _delete_usage(pool: Pool) -> None:
+    """The demo's import is its pool's first. One from the first release has no author, and this file name."""
+    first = pool.imports.order_by("pk").first()
+    if first and (first.author in marked(User) if first.author else first.file_name == "demo"):
+        erase_usage(record=first)
 
 
 def _delete_request(request: Request) -> None:
