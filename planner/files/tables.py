@@ -1,7 +1,7 @@
 """The one reader of tables: delimited text or XLSX, a chunk of rows at a time."""
 
 import io
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -39,14 +39,17 @@ def read_table(
     most_rows: int,
     sheet: str | None = None,
     free_text: Sequence[str] = (),
+    progress: Callable[[float], None] = lambda share: None,
 ) -> Iterator[Rows]:
     """The table's rows, in chunks that are never empty. Any fault is a `SpecError` on `field`.
 
     `columns` maps our name for a column to its titles in files, best first, which match whatever their case, spaces
     and punctuation. Our name is a title too. Read a chunk's numbers and times while iterating: a cell like 03/04/2026
     sends the reader through the rest of the file for one that settles it, passing over the `free_text` columns.
+    `progress` is told the share of the file's bytes that have been read, after each chunk.
     """
     with refusing_unreadable(field), rereadable(source, most_bytes) as file:
+        size = file.seek(0, io.SEEK_END)
         table = _Table(file, ExpectedColumns(columns, required), most_bytes, most_rows, sheet)
         form, survey = table.form(), partial(table.survey, free_text)
         decimal_mark = Convention(
@@ -69,6 +72,7 @@ def read_table(
         )
         for header, cells in table.chunks(form):
             yield Rows(cells, header, field, decimal_mark, date_order)
+            progress(file.tell() / size)
 
 
 class UnreadColumns:
@@ -79,8 +83,10 @@ class UnreadColumns:
     def __init__(self) -> None:
         self.titles: list[str] = []
 
-    def note(self, rows: Rows) -> None:
-        titles = [title[: self.LONGEST_TITLE] for title in rows.header.others]
+    def note(self, rows: Rows, unused: Collection[str] = ()) -> None:
+        """`unused` are our names for columns that the reader knows, but has no use for in this kind of file."""
+        known = [rows.header.title(name) for name in unused if name in rows]
+        titles = [title[: self.LONGEST_TITLE] for title in rows.header.others + known]
         self.titles = list(dict.fromkeys(self.titles + titles))[: self.MOST]
 
     def warnings(self, harmless: Collection[str] = ()) -> list[str]:

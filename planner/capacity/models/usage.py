@@ -1,25 +1,80 @@
-"""The jobs that a pool's scheduler ran, and their sums by day."""
+"""The jobs that a pool's scheduler ran, the imports that they came from, and their sums by day."""
 
 from django.db import models
 
+from planner.capacity.models.imports import Import
 from planner.capacity.models.pools import Pool
+from planner.core.storage import ExactJSONField
 
 
 class UsageRecord(models.Model):
-    """One job that a scheduler ran. Its times are seconds since 1970, which load quickly by the million."""
+    """One job that a scheduler ran, as the pool's imports together give it.
+
+    All but the account is a number, since those load quickly by the million. Times are seconds since 1970.
+    """
 
     pool = models.ForeignKey(Pool, models.PROTECT, related_name="+", db_index=False)
-    key = models.TextField(help_text="What makes it the same job in another export.")
+    job = models.BigIntegerField(default=0, help_text="Its id, as `id_number` gives it. 0 if it has none.")
+    cluster = models.BigIntegerField(default=0, help_text="A hash of the name. 0 if no file gave it.")
     account = models.CharField(max_length=200)
+    state = models.SmallIntegerField(default=0, help_text="0 from a plain table; in Slurm, 1 running and 2 ended.")
+    submit_s = models.BigIntegerField(default=0, help_text="0 if no file gave it.")
     start_s = models.BigIntegerField()
     end_s = models.BigIntegerField()
+    start_offset_s = models.IntegerField(default=0, help_text="Added to the start, it gives the time as written.")
+    end_offset_s = models.IntegerField(default=0)
+    gpus = models.FloatField(default=0)
     gpu_seconds = models.FloatField()
 
     class Meta:
-        constraints = (models.UniqueConstraint(fields=["pool", "key"], name="usage_counted_once"),)
+        indexes = (models.Index(fields=["pool", "end_s"], name="usage_by_pool_and_end"),)
 
     def __str__(self) -> str:
-        return self.key
+        return f"{self.account} from {self.start_s}"
+
+
+class UsageBatch(models.Model):
+    """The jobs of one file that started on one day, as that file gave them. Undoing an import reads the others'.
+
+    Overlapping exports share the batch of each day on which they agree.
+    """
+
+    pool = models.ForeignKey(Pool, models.CASCADE, related_name="+", db_index=False)
+    imports = models.ManyToManyField(Import, related_name="usage_batches")
+    digest = models.CharField(max_length=64, help_text="SHA-256 of the jobs, before they were compressed.")
+    day_s = models.BigIntegerField()
+    accounts = ExactJSONField(help_text="The names of the jobs' accounts.")
+    has_loose_ids = models.BooleanField(help_text="Whether another file could know one of the jobs by another id.")
+    jobs = models.BinaryField(help_text="As `shelf.packed` writes them.")
+
+    class Meta:
+        constraints = (models.UniqueConstraint(fields=["pool", "digest"], name="usage_batch_stored_once"),)
+
+    def __str__(self) -> str:
+        return self.digest
+
+
+class UsageWindow(models.Model):
+    """A time that an import measured, or that an admin cleared. An import may have several, and need have no jobs."""
+
+    record = models.ForeignKey(Import, models.CASCADE, related_name="usage_windows")
+    start_s = models.BigIntegerField()
+    end_s = models.BigIntegerField()
+    is_cleared = models.BooleanField(default=False)
+    fingerprint = models.CharField(max_length=16, blank=True, help_text="Of the file that it was inferred from.")
+
+    def __str__(self) -> str:
+        return f"{self.start_s} to {self.end_s}"
+
+
+class UsageVersion(models.Model):
+    """Counts the changes to a pool's usage. A change is worked out with no lock, and saved if this has not moved."""
+
+    pool = models.OneToOneField(Pool, models.CASCADE, related_name="+")
+    number = models.BigIntegerField(default=0)
+
+    def __str__(self) -> str:
+        return f"version {self.number} of the usage of {self.pool}"
 
 
 class UsageDay(models.Model):
@@ -38,14 +93,3 @@ class UsageDay(models.Model):
 
     def __str__(self) -> str:
         return f"{self.account} from {self.start_s}"
-
-
-class UsageSpan(models.Model):
-    """The time that a pool's usage covers. Outside it nothing is known, so no booking counts as idle."""
-
-    pool = models.OneToOneField(Pool, models.CASCADE, related_name="usage_span")
-    start_s = models.BigIntegerField(null=True)
-    end_s = models.BigIntegerField(null=True)
-
-    def __str__(self) -> str:
-        return f"usage of {self.pool}"

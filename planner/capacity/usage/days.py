@@ -1,64 +1,90 @@
 """Usage summed by account and day: the updates that keep `UsageDay` in step with the records, and its queries."""
 
+import zlib
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import numpy as np
-import pandas as pd
 from django.db.models import QuerySet, Sum
 
 from costmodel.core.units import DAY_S, HOUR_S
 from planner.capacity.levels import Floats, Level
 from planner.capacity.models import Pool, UsageDay
+from planner.capacity.usage.bulk import delete_rows, insert_rows
+from planner.capacity.usage.jobs import JOB, Accounts, Jobs
+from planner.capacity.usage.shelf import Shelf
 
 HOURS = 24
 _CELL = "<f8"
-_MAX_DAYS_HELD = 100_000
+_DECIMALS = 5
+_PARTS = 64
 
 
 class DayChanges:
-    """What an import adds to a pool's days and takes from them. Call `save` at the end."""
+    """What a change of jobs does to a pool's days. `work_out` only reads, and leaves `save` little to do."""
 
-    def __init__(self, pool: Pool) -> None:
-        self.pool = pool
-        self._hourly: dict[str, dict[int, Floats]] = defaultdict(dict)
+    def __init__(self, pool: Pool, accounts: Accounts) -> None:
+        self.pool, self._accounts = pool, accounts
+        self._jobs = Shelf(lambda jobs: jobs["account"] % _PARTS)
+        self._replaced_ids: list[int] = []
+        self._saved: list[tuple[str, list[int], bytes]] = []
+        self.added_gpu_seconds: dict[int, Floats] = {}
+        """To each hour of the pool's days, over all accounts."""
 
-    def add(self, jobs: pd.DataFrame, sign: int = 1) -> None:
-        """Adds these jobs or, with a `sign` of -1, subtracts them. A job's GPU time is spread evenly over its run."""
-        for account, own in jobs.groupby("account"):
-            start_s, end_s, gpu_seconds = own[["start_s", "end_s", "gpu_seconds"]].to_numpy(float).T
-            end_s = np.maximum(end_s, start_s + 1)
-            level = Level.of(np.column_stack([start_s, end_s, sign * gpu_seconds / (end_s - start_s)]))
-            bounds_s = np.arange(start_s.min() // DAY_S * DAY_S, np.ceil(end_s.max() / DAY_S) * DAY_S + 1, HOUR_S)
-            hourly, days = (level.gpu_hours(bounds_s) * HOUR_S).round(3).reshape(-1, HOURS), self._hourly[str(account)]
-            for index in np.flatnonzero(hourly.any(axis=1)):
-                day_s = int(bounds_s[index * HOURS])
-                days[day_s] = hourly[index] + days.get(day_s, 0)
-            if sum(map(len, self._hourly.values())) > _MAX_DAYS_HELD:
-                self.save()
+    def add(self, jobs: Jobs, sign: int = 1) -> None:
+        """Adds these jobs or, with a `sign` of -1, subtracts them."""
+        signed = np.zeros(len(jobs), JOB)
+        for name in ("account", "start_s", "end_s"):
+            signed[name] = jobs[name]
+        signed["gpu_seconds"] = sign * jobs["gpu_seconds"]
+        self._jobs.add(signed)
+
+    def work_out(self) -> None:
+        for part in self._jobs.sizes:
+            changes: dict[int, dict[int, Floats]] = defaultdict(dict)
+            for jobs in self._jobs.chunks([part]):
+                for account in np.unique(jobs["account"]).tolist():
+                    for day_s, hourly in _hourly_gpu_seconds(jobs[jobs["account"] == account]):
+                        changes[account][day_s] = hourly + changes[account].get(day_s, 0)
+            for account, days in changes.items():
+                self._work_out(self._accounts.names[account], days)
 
     def save(self) -> None:
-        for account, days in self._hourly.items():
-            if not days:
-                continue
-            stored = UsageDay.objects.filter(pool=self.pool, account=account, start_s__range=(min(days), max(days)))
-            for day_s, cells in stored.values_list("start_s", "hourly_gpu_seconds"):
-                days[day_s] = np.frombuffer(cells, _CELL) + days.get(day_s, 0)
-            stored.delete()
-            # Taking a job out again can leave a rounding error behind, which is far below this.
-            kept = {day_s: np.where(hourly > 0.05, hourly, 0).astype(_CELL) for day_s, hourly in days.items()}
-            UsageDay.objects.bulk_create(
-                UsageDay(
-                    pool=self.pool,
-                    account=account,
-                    start_s=day_s,
-                    gpu_seconds=hourly.sum(),
-                    hourly_gpu_seconds=hourly.tobytes(),
-                )
-                for day_s, hourly in kept.items()
-                if hourly.any()
-            )
-        self._hourly.clear()
+        delete_rows(UsageDay, self._replaced_ids)
+        for account, days_s, cells in self._saved:
+            hourly = np.frombuffer(zlib.decompress(cells), _CELL).reshape(-1, HOURS)
+            rows = zip(days_s, hourly.sum(axis=1).tolist(), map(bytes, hourly), strict=True)
+            columns = ["pool_id", "account", "start_s", "gpu_seconds", "hourly_gpu_seconds"]
+            insert_rows(UsageDay, columns, [(self.pool.pk, account, *row) for row in rows])
+
+    def _work_out(self, account: str, days: dict[int, Floats]) -> None:
+        for day_s, hourly in days.items():
+            self.added_gpu_seconds[day_s] = hourly + self.added_gpu_seconds.get(day_s, 0)
+        stored = UsageDay.objects.filter(pool=self.pool, account=account, start_s__range=(min(days), max(days)))
+        for row_id, day_s, cells in stored.values_list("pk", "start_s", "hourly_gpu_seconds"):
+            if day_s in days:
+                days[day_s] = days[day_s] + hourly_cells(cells)
+                self._replaced_ids.append(row_id)
+        hourly = np.array(list(days.values())).round(_DECIMALS)
+        # Taking a job out again can leave a rounding error behind, which is far below this.
+        hourly = np.where(hourly > 0.05, hourly, 0).astype(_CELL)
+        used = hourly.any(axis=1)
+        self._saved.append((account, np.array(list(days))[used].tolist(), zlib.compress(hourly[used].tobytes(), 1)))
+
+
+def _hourly_gpu_seconds(jobs: Jobs) -> Iterator[tuple[int, Floats]]:
+    """Each day on which these ran, with its hours. A job's GPU time is spread evenly over its run."""
+    start_s, end_s = jobs["start_s"], np.maximum(jobs["end_s"], jobs["start_s"] + 1)
+    level = Level.of(np.column_stack([start_s, end_s, jobs["gpu_seconds"] / (end_s - start_s)]))
+    bounds_s = np.arange(start_s.min() // DAY_S * DAY_S, np.ceil(end_s.max() / DAY_S) * DAY_S + 1, HOUR_S)
+    hourly = (level.gpu_hours(bounds_s) * HOUR_S).round(_DECIMALS).reshape(-1, HOURS)
+    for index in np.flatnonzero(hourly.any(axis=1)):
+        yield int(bounds_s[index * HOURS]), hourly[index]
+
+
+def hourly_cells(cells: bytes | memoryview) -> Floats:
+    """The GPU-seconds of each hour in a day's `hourly_gpu_seconds`."""
+    return np.frombuffer(cells, _CELL)
 
 
 def days_within(days: QuerySet[UsageDay], start_s: float, end_s: float) -> QuerySet[UsageDay]:

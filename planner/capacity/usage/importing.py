@@ -1,83 +1,41 @@
-"""Imports a scheduler's export into a pool's usage, in one transaction."""
+"""Imports a scheduler's export into a pool's usage, and undoes an import."""
 
-import re
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Set
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, tzinfo
-from functools import partial
-from itertools import chain
 from typing import IO
 
-import pandas as pd
-from django.db import transaction
-from typing_extensions import TypedDict
-
-from costmodel.core.errors import SpecError, listed, quoted
-from costmodel.core.units import HOUR_S
+from costmodel.core.errors import SpecError
 from planner.accounts.access import require_admin
 from planner.accounts.models import User
-from planner.accounts.teams import teams_by_any_name
-from planner.capacity.models import Import, Pool
-from planner.capacity.usage.accounts import UNASSIGNED
-from planner.capacity.usage.key_counter import KeyCounter
-from planner.capacity.usage.plain import PlainReader
-from planner.capacity.usage.records import usage_writer
-from planner.capacity.usage.sacct import SacctReader
+from planner.capacity.models import Import, Pool, UsageBatch
+from planner.capacity.terms import moment
+from planner.capacity.usage.batches import drop_batches, new_batches, save_batches
+from planner.capacity.usage.changes import Overtaken, UsageChanges
+from planner.capacity.usage.identity import REACH_S
+from planner.capacity.usage.jobs import stored_key
+from planner.capacity.usage.merging import by_id, merge
+from planner.capacity.usage.reading import MAX_BYTES, UsageFile, read_usage
+from planner.capacity.usage.replay import changes_without
+from planner.capacity.usage.shelf import Shelf
+from planner.capacity.usage.summary import Tally, UsageImport
 from planner.core.errors import Conflict
-from planner.core.moments import now
-from planner.files.tables import read_table, refusing_unreadable, rereadable
-from planner.presentation import words
+from planner.core.moments import EARLIEST, LATEST, OUT_OF_RANGE, now
 
-MAX_BYTES, MAX_ROWS, MAX_ACCOUNTS = 2**30, 5_000_000, 10_000
-COLUMNS = {
-    "cluster": [],
-    "job": ["JobIDRaw", "JobID", "id", "uid", "pod"],
-    "account": ["team", "namespace"],
-    "partition": [],
-    "submit": [],
-    "start": ["start time", "started"],
-    "end": ["end time", "ended", "finished"],
-    "elapsed": [],
-    "tres": ["AllocTRES"],
-    "gpus": ["gpu", "gpu count"],
-}
+__all__ = [
+    "MAX_BYTES",
+    "PreparedUsage",
+    "UsageImport",
+    "apply_usage",
+    "erase_usage",
+    "import_usage",
+    "prepare_usage",
+    "undo_usage",
+]
 
-
-class JobFigures(TypedDict):
-    account: str
-    start: str
-    end: str
-    gpu_hours: float
-
-
-class JobChange(TypedDict):
-    line: int
-    job: str
-    before: JobFigures
-    after: JobFigures | None
-    """Null if the job is taken out."""
-
-
-class UsageImport(TypedDict):
-    id: int | None
-    """Of the import, by which it can be undone. Null in a dry run."""
-    start: str | None
-    """Of the window that counts as measured. Null if the file shows none."""
-    end: str | None
-    dry_run: bool
-    gpu_hours: float
-    """Of the file's jobs in this pool, whether or not they were known."""
-    added_gpu_hours: float
-    jobs: int
-    new_jobs: int
-    changed_jobs: int
-    removed_jobs: int
-    changes: list[JobChange]
-    """The first of the changed and removed jobs."""
-    gpu_hours_by_team: dict[str, float]
-    unread_columns: list[str]
-    warnings: list[str]
+_READING_SHARE = 0.7
+"""Of the time that preparing takes, for the progress that is shown."""
 
 
 @dataclass
@@ -87,7 +45,11 @@ class PreparedUsage:
     summary: UsageImport
     """The answer of a dry run."""
     record: Import
-    write: Callable[[], UsageImport]
+    file: UsageFile
+    batches: list[UsageBatch]
+    changes: UsageChanges
+    fingerprint: str
+    """Blank unless the window was inferred from jobs."""
 
 
 def import_usage(
@@ -102,6 +64,7 @@ def import_usage(
     end: datetime | None = None,
     progress: Callable[[float], None] = lambda share: None,
 ) -> UsageImport:
+    """Imports a `sacct` export or a plain table. `start` and `end` say what it covers, where its jobs do not."""
     prepared = prepare_usage(
         user=user, pool=pool, source=source, zone=zone, file_name=file_name, start=start, end=end, progress=progress
     )
@@ -119,117 +82,82 @@ def prepare_usage(
     end: datetime | None = None,
     progress: Callable[[float], None] = lambda share: None,
 ) -> PreparedUsage:
-    """Reads a file and compares it with what is stored. `progress` is told the share done, from 0 to 1."""
+    """Reads a file and compares it with what is stored, in no transaction. `progress` is told the share done."""
     require_admin(user)
-    with refusing_unreadable(""), rereadable(source, MAX_BYTES) as file:
-        data = file.read()
-    record = Import(
-        kind=Import.Kind.USAGE, pool=pool, author=user, file_name=file_name, time_zone=str(zone), start=start, end=end
+    if any(edge and not EARLIEST <= edge < LATEST for edge in (start, end)):
+        raise SpecError.at("", f"The window is out of range. {OUT_OF_RANGE}")
+    if start and end and end.replace(microsecond=0) <= start:
+        raise SpecError.at("", "The window must end after it starts.")
+    file = read_usage(
+        pool, source, zone=zone, start=start, end=end, progress=lambda share: progress(_READING_SHARE * share)
     )
-    run = partial(_import, user=user, pool=pool, source=data, zone=zone)
-    summary = run(dry_run=True)
+    record = Import(kind=Import.Kind.USAGE, pool=pool, author=user, file_name=file_name[:255], time_zone=str(zone))
+    if file.window_s:
+        record.start, record.end = map(moment, file.window_s)
+    batches = new_batches(pool, file.jobs, file.accounts)
+    progress((1 + _READING_SHARE) / 2)
+    changes, summary = _compared(pool, file)
     progress(1)
-    return PreparedUsage(summary, record, run)
+    fingerprint = f"{file.fingerprint:x}" if file.fingerprint and not (start or end) else ""
+    return PreparedUsage(summary, record, file, batches, changes, fingerprint)
 
 
-@transaction.atomic
 def apply_usage(prepared: PreparedUsage) -> UsageImport:
-    """Writes a prepared import and its `Import` row, all or nothing."""
-    summary, record = prepared.write(), prepared.record
-    record.save()
-    summary["id"] = record.pk
-    record.summary = summary
-    record.save()
-    return summary
+    """Writes a prepared import and its `Import` row, all or nothing.
+
+    If the pool's usage has changed since, the file is first compared with it again.
+    """
+    changes, summary, record = prepared.changes, prepared.summary, prepared.record
+    while True:
+        with suppress(Overtaken), changes.saving():
+            record.created_at = now()
+            record.save()  # Under the lock, so that the imports' ids are in the order of their merges.
+            record.summary = summary = summary | {"id": record.pk, "dry_run": False}
+            record.save(update_fields=["summary"])
+            save_batches(record, prepared.batches)
+            if window_s := prepared.file.window_s:
+                record.usage_windows.create(start_s=window_s[0], end_s=window_s[1], fingerprint=prepared.fingerprint)
+            return summary
+        changes, summary = _compared(changes.pool, prepared.file)
 
 
 def undo_usage(*, user: User, record: Import) -> None:
     """Leaves the pool's usage as its other imports would have. It sets `undone_by` and `undone_at`."""
     require_admin(user)
-    if record.undone_at:
-        raise Conflict("This import has already been undone.")
-    record.undone_by, record.undone_at = user, now()
-    record.save()
+
+    def mark_undone() -> None:
+        if not Import.objects.filter(pk=record.pk, undone_at=None).update(undone_by=user, undone_at=now()):
+            raise Conflict("This import has already been undone.")
+
+    _take_back(record, mark_undone)
+    record.refresh_from_db(fields=["undone_by", "undone_at"])
 
 
-def _import(
-    *, user: User, pool: Pool, source: bytes | IO[bytes], zone: tzinfo = UTC, dry_run: bool = False
-) -> UsageImport:
-    """Imports a `sacct` export, which is recognised by its AllocTRES column, or a plain table of jobs."""
-    require_admin(user)
-    chunks = read_table(
-        source, COLUMNS, required=["start"], free_text=["job"], field="", most_bytes=MAX_BYTES, most_rows=MAX_ROWS
-    )
-    first = next(chunks, None)  # The whole upload has arrived before the transaction begins.
-    sacct, plain = SacctReader(zone, pool.partitions), PlainReader(zone)
-    totals = _Totals()
-    with usage_writer(pool, dry_run=dry_run) as writer:
-        for rows in chain([first] if first else [], chunks):
-            jobs = sacct.jobs(rows) if "tres" in rows else plain.jobs(rows)
-            if jobs.empty:
-                continue
-            jobs = writer.upsert(jobs.sort_values(["end_s"], kind="stable").drop_duplicates("key", keep="last"))
-            totals.add(jobs)
-    teams = teams_by_any_name()
-    by_team: dict[str, float] = defaultdict(float)
-    for account, hours in sorted(totals.gpu_hours_by_account.items()):
-        by_team[teams[account].slug if account in teams else UNASSIGNED] += hours
-    return {
-        "id": None,
-        "start": None,
-        "end": None,
-        "removed_jobs": 0,
-        "changes": [],
-        "unread_columns": [],
-        "dry_run": dry_run,
-        "gpu_hours": round(sum(by_team.values()), 6),
-        "added_gpu_hours": round(totals.added_gpu_hours, 6),
-        "jobs": totals.jobs["all"],
-        "new_jobs": totals.jobs["new"],
-        "changed_jobs": totals.jobs["changed"],
-        "gpu_hours_by_team": {team: round(hours, 6) for team, hours in by_team.items()},
-        "warnings": _warnings(pool, sacct, totals.gpu_hours_by_account.keys(), teams.keys()),
-    }
+def erase_usage(*, record: Import) -> None:
+    """Undoes an import and leaves no record of it, as befits the demo's."""
+    _take_back(record, Import.objects.filter(pk=record.pk).delete)
 
 
-class _Totals:
-    """An import's running totals. A job that the file holds twice, as when exports are joined, counts once."""
-
-    def __init__(self) -> None:
-        self.gpu_hours_by_account: dict[str, float] = defaultdict(float)
-        self.added_gpu_hours, self.jobs, self._keys = 0.0, Counter[str](), KeyCounter()
-
-    def add(self, jobs: pd.DataFrame) -> None:
-        is_first = self._keys.times_before(jobs["key"]) == 0
-        taken = jobs["gpu_seconds"].where(is_first, jobs["added_gpu_seconds"])
-        for account, gpu_seconds in taken.groupby(jobs["account"]).sum().items():
-            self.gpu_hours_by_account[str(account)] += gpu_seconds / HOUR_S
-        if len(self.gpu_hours_by_account) > MAX_ACCOUNTS:
-            raise SpecError.at("", f"The file can name at most {MAX_ACCOUNTS:,} accounts.")
-        self.added_gpu_hours += float(jobs["added_gpu_seconds"].sum()) / HOUR_S
-        counted = {"all": is_first, "new": jobs["is_new"], "changed": jobs["is_changed"] & is_first}
-        self.jobs.update({name: int(mask.sum()) for name, mask in counted.items()})
+def _take_back(record: Import, note: Callable[[], object]) -> None:
+    assert record.pool is not None
+    while True:
+        changes = changes_without(record.pool, record)
+        with suppress(Overtaken), changes.saving():
+            drop_batches(record)
+            note()
+            return
 
 
-def _warnings(pool: Pool, sacct: SacctReader, accounts: Set[str], assigned: Set[str]) -> list[str]:
-    warnings = []
-    if sacct.other_partitions:
-        warnings.append(f"GPU jobs in other partitions were left out: {_listed(sacct.other_partitions)}.")
-    elif not accounts:
-        warnings.append("The file shows no GPUs at all. In Slurm, AccountingStorageTRES must include gres/gpu.")
-    if unassigned := accounts - assigned:
-        warnings.append(f"No team has the account {_listed(unassigned)}. Those hours are kept as unassigned.")
-    chip = pool.accelerator_id.partition("-")[0]
-    others = {
-        kind: hours for kind, hours in sacct.gpu_hours_by_type.items() if chip not in re.sub("[^a-z0-9]", "", kind)
-    }
-    if hours := sum(others.values()):
-        warnings.append(
-            f"{words.number(hours)} GPU-hours ran on other GPU types than {pool.accelerator_id}, and were counted: "
-            f"{_listed(others)}. List the pool's partitions to take only its own jobs."
-        )
-    return warnings
-
-
-def _listed(names: Iterable[str]) -> str:
-    return listed([quoted(name) for name in sorted(names)], most=10)
+def _compared(pool: Pool, file: UsageFile) -> tuple[UsageChanges, UsageImport]:
+    changes = UsageChanges(pool, file.accounts)
+    tally = Tally(file, changes)
+    if file.span_s:
+        near = changes.stored(start_s__lte=file.span_s[1] + REACH_S, end_s__gte=file.span_s[0] - REACH_S)
+        for merged in merge(Shelf(by_id, near), file.jobs):
+            tally.add(merged)
+            differs = stored_key(merged.before) != stored_key(merged.after)
+            changes.remove(merged.before[differs])
+            changes.add(merged.after[differs & (merged.after["gpu_seconds"] > 0)])
+            changes.add(merged.added)
+    changes.days.work_out()
+    return changes, tally.summary()

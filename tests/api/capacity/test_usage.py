@@ -6,8 +6,8 @@ from tests.support.client import refusal
 
 HEADER, *LINES = SACCT.splitlines()
 PLAIN = "team,start,end,gpus\n"
-# By hand: 64 × 54.5 + 16 × 13; 8 × 36; 16 + 1.5 + 0.5 + 7 + 6; 8 × 2 + 6.
-HOURS = {"pretrain": 3696, "serving": 288, "evals": 31, "rl": 22}
+# By hand: 64 × 54.5 + 16 × 13; 8 × 36; 16 + 1.5 + 0.5 + 7 × 1/7 + 6; 8 × 2 + 6.
+HOURS = {"pretrain": 3696, "serving": 288, "evals": 25, "rl": 22}
 NOVEMBER = "reports/utilization/?from=2026-11-01&to=2026-11-11"
 
 
@@ -23,12 +23,12 @@ def test_an_export_gives_each_team_its_hours_and_keeps_the_rest_as_unassigned(ad
     admin.patch("teams/pretraining/", {"account": "Pretrain"})
     taken = upload(admin, SACCT)
     assert taken["gpu_hours"] == sum(HOURS.values()) == pytest.approx(sum(used(admin)))
-    assert taken["gpu_hours_by_team"] == {"pretraining": 3696, "(unassigned)": 288 + 31 + 22}
+    assert taken["gpu_hours_by_team"] == {"pretraining": 3696, "(unassigned)": 288 + 25 + 22}
     assert used(admin, f"{NOVEMBER}&team=pretraining")[:5] == [0, 64 * 24, 64 * 24, 64 * 6.5, 16 * 13]
     admin.create("teams/", {"slug": "evals", "name": "Made later"})
     by_team = admin.read(f"{NOVEMBER}&by=team&step=month")
     assert {row["team"]: row["used_gpu_hours"] for row in by_team} == {
-        "evals": 31,
+        "evals": 25,
         "pretraining": 3696,
         "(unassigned)": 310,
     }
@@ -47,11 +47,11 @@ def test_other_gpu_types_are_warned_of_unless_partitions_leave_them_out(admin):
 def test_a_job_counts_once_however_often_it_is_sent(admin, monkeypatch, chunk_rows):
     monkeypatch.setattr(tables, "CHUNK_ROWS", chunk_rows)
     upload(admin, "\n".join([HEADER, *LINES[:9]]))
-    assert upload(admin, SACCT + SACCT)["gpu_hours"] == 4037
+    assert upload(admin, SACCT + SACCT)["gpu_hours"] == 4031
     before, again = used(admin), upload(admin, SACCT)
-    assert (again["gpu_hours"], again["added_gpu_hours"], again["new_jobs"], again["changed_jobs"]) == (4037, 0, 0, 0)
+    assert (again["gpu_hours"], again["added_gpu_hours"], again["new_jobs"], again["changed_jobs"]) == (4031, 0, 0, 0)
     assert used(admin) == before
-    assert sum(before) == 4037
+    assert sum(before) == 4031
 
 
 def test_a_running_job_grows_with_a_later_export_and_not_back_with_an_earlier_one(admin):
@@ -87,7 +87,7 @@ def test_elapsed_and_gpus_are_read_in_each_of_their_forms(admin, changes, hours)
 def test_an_export_as_people_save_it_is_the_same_jobs(admin, saved):
     upload(admin, SACCT)
     taken = upload(admin, saved)
-    assert (taken["gpu_hours"], taken["new_jobs"], taken["changed_jobs"]) == (4037, 0, 0)
+    assert (taken["gpu_hours"], taken["new_jobs"], taken["changed_jobs"]) == (4031, 0, 0)
 
 
 def test_local_times_move_by_their_zone_and_a_wrong_import_can_be_cleared(admin, owner):
@@ -145,7 +145,7 @@ def test_a_malformed_export_names_the_cause_and_changes_nothing(admin, monkeypat
     monkeypatch.setattr(tables, "CHUNK_ROWS", 5)
     assert cause in refusal(admin.post("pools/atlas/usage/", export))[""]
     assert admin.read("reports/pools/")[0]["usage_until"] is None
-    assert upload(admin, SACCT)["added_gpu_hours"] == 4037
+    assert upload(admin, SACCT)["added_gpu_hours"] == 4031
 
 
 def test_only_an_admin_imports(owner, teammate, outsider, viewer, reviewer):

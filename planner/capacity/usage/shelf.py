@@ -1,0 +1,74 @@
+"""Holds many jobs in little memory: compressed, and in parts that are worked on a few at a time."""
+
+import zlib
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from planner.capacity.usage.jobs import JOB, Jobs, has_loose_ids, joined
+
+JOBS_AT_ONCE = 40_000
+
+
+def packed(jobs: Jobs) -> bytes:
+    """Jobs in about 12 bytes each. Putting the same byte of every job side by side is what lets them compress."""
+    return zlib.compress(np.frombuffer(jobs.tobytes(), np.uint8).reshape(-1, JOB.itemsize).T.tobytes(), 1)
+
+
+def unpacked(data: bytes | memoryview) -> Jobs:
+    return np.frombuffer(zlib.decompress(data), np.uint8).reshape(JOB.itemsize, -1).T.copy().view(JOB).ravel()
+
+
+class Shelf:
+    """Jobs, sorted into the parts that `part_of` numbers."""
+
+    def __init__(
+        self,
+        part_of: Callable[[Jobs], NDArray[np.integer]] = lambda jobs: np.zeros(len(jobs), int),
+        chunks: Iterable[Jobs] = (),
+    ) -> None:
+        self._part_of = part_of
+        self._pieces: dict[int, list[bytes]] = defaultdict(list)
+        self.sizes = Counter[int]()
+        self.has_loose_ids = False
+        for jobs in chunks:
+            self.add(jobs)
+
+    def add(self, jobs: Jobs) -> None:
+        parts = self._part_of(jobs)
+        order = np.argsort(parts, kind="stable")
+        numbers, firsts = np.unique(parts[order], return_index=True)
+        for part, places in zip(numbers.tolist(), np.split(order, firsts)[1:], strict=True):
+            self._pieces[part].append(packed(jobs[places]))
+            self.sizes[part] += len(places)
+        self.has_loose_ids |= has_loose_ids(jobs)
+
+    def chunks(self, parts: Iterable[int] | None = None) -> Iterator[Jobs]:
+        """The jobs of these parts, or of all, a bounded number at a time."""
+        parts = sorted(self.sizes) if parts is None else parts
+        return in_chunks(unpacked(piece) for part in parts for piece in self._pieces.get(part, ()))
+
+
+def in_chunks(pieces: Iterable[Jobs]) -> Iterator[Jobs]:
+    """Joins small arrays into ones that are worth a pass of NumPy."""
+    held, count = [], 0
+    for jobs in pieces:
+        held.append(jobs)
+        if (count := count + len(jobs)) >= JOBS_AT_ONCE:
+            yield joined(held)
+            held, count = [], 0
+    if held:
+        yield joined(held)
+
+
+def side_by_side(*shelves: Shelf) -> Iterator[list[Jobs]]:
+    """Yields the same whole parts of each shelf, as many at a time as are comfortable to hold."""
+    sizes = sum((shelf.sizes for shelf in shelves), Counter[int]())
+    parts, count, last = [], 0, max(sizes, default=None)
+    for part in sorted(sizes):
+        parts.append(part)
+        if (count := count + sizes[part]) >= JOBS_AT_ONCE or part == last:
+            yield [joined(shelf.chunks(parts)) for shelf in shelves]
+            parts, count = [], 0
