@@ -82,6 +82,7 @@ PAGES = {
     "/sweeps/*/save/": Rule(write=MEMBERS, sent={"point": "1"}),
     "/sweeps/*/{cancel,delete}/": Rule(write=OWNERS),
     "/{capacity,capacity/teams,pools/*,pools/*/chart,requests,requests/queue,requests/*/check}/": Rule(),
+    "/capacity/chargeback/": Rule(),
     "/capacity/options/": Rule(write=MEMBERS, query="scenario={scenarios}"),
     "/{capacity/new-pool,capacity/import/usage,capacity/import/bookings,pools/*/edit,pools/*/delete}/": only(ADMINS),
     "/requests/new/": only(MEMBERS),

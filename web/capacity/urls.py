@@ -1,6 +1,6 @@
 from django.urls import path, re_path
 
-from web.capacity import filing, lists, options, overview, pool_editing, pools, review, teams, uploads
+from web.capacity import chargeback, filing, lists, options, overview, pool_editing, pools, review, teams, uploads
 
 _REQUEST, _POOL = r"^requests/(?P<request_id>[0-9]{1,18})", r"^pools/(?P<slug>[A-Za-z0-9._-]+)"
 
@@ -8,6 +8,7 @@ urlpatterns = [
     path("capacity/", overview.overview, name="capacity"),
     path("capacity/options/", options.options, name="capacity-options"),
     path("capacity/teams/", teams.utilization, name="utilization"),
+    path("capacity/chargeback/", chargeback.chargeback, name="chargeback"),
     path("capacity/new-pool/", pool_editing.new_pool, name="new-pool"),
     path("capacity/import/usage/", uploads.usage, name="import-usage"),
     path("capacity/import/bookings/", uploads.bookings, name="import-bookings"),
