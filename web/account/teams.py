@@ -17,18 +17,30 @@ from planner.core.editing import delete_unless_used, version_of
 from web.account.editing import VersionedForm, form_page, refusals_in, require_unchanged
 from web.pages import page, posted
 
+_TYPED = [name for name in TeamFields.model_fields if name != "former_names"]
+
 
 class TeamForm(VersionedForm):
     name = forms.CharField()
     slug = forms.CharField(help_text="Its name in addresses and the API, such as pretraining.")
+    account = forms.CharField(
+        label="Scheduler account", required=False, help_text="As in Slurm's usage exports. Blank means the slug."
+    )
+    cost_centre = forms.CharField(required=False, help_text="Finance's code for the team, which the chargeback shows.")
     budget_gpu_hours = forms.CharField(
         label="Budget, GPU-hours", required=False, help_text="Such as 250k or 1.5M. Blank means no budget."
+    )
+    budget_usd = forms.CharField(
+        label="Budget, dollars", required=False, help_text="Bookings draw on both budgets, and so does unbooked use."
     )
     budget_period = forms.ChoiceField(
         label="For each", choices=Period.choices, initial=Period.QUARTER, help_text="Of the calendar, in UTC."
     )
-    account = forms.CharField(
-        label="Scheduler account", required=False, help_text="As in Slurm's usage exports. Blank means the slug."
+    forget = forms.MultipleChoiceField(
+        label="Former names to remove",
+        help_text="Usage under a former name stays the team's. Remove one, and those hours are no longer charged to it.",
+        required=False,
+        widget=forms.CheckboxSelectMultiple({"class": "people"}),
     )
     members = forms.MultipleChoiceField(required=False, widget=forms.CheckboxSelectMultiple({"class": "people"}))
 
@@ -37,15 +49,26 @@ class TeamForm(VersionedForm):
         people = readable_users(user).values_list("username", "is_active")
         choices = [(name, name if is_active else f"{name} (deactivated)") for name, is_active in people]
         self.fields["members"].choices = choices  # type: ignore[attr-defined]
+        self.former_names = _former_names(team) if team else []
+        self.fields["forget"].choices = [(name, name) for name in self.former_names]  # type: ignore[attr-defined]
+        if not self.former_names:
+            del self.fields["forget"]
+
+    def clean_budget_usd(self) -> str:
+        return str(self.cleaned_data["budget_usd"]).removeprefix("$")
 
     def document(self) -> TeamFields:
-        return TeamFields.parse({name: self.cleaned_data[name] or None for name in TeamFields.model_fields})
+        kept = [name for name in self.former_names if name not in self.cleaned_data["forget"]]
+        return TeamFields.parse({name: self.cleaned_data[name] or None for name in _TYPED} | {"former_names": kept})
+
+
+def _former_names(team: Team) -> list[str]:
+    return sorted({former.name for former in team.former_names.all()})
 
 
 def _initial(team: Team) -> dict[str, Any]:
-    values = {name: plain(getattr(team, name)) for name in TeamFields.model_fields}
-    if team.budget_gpu_hours is not None:
-        values["budget_gpu_hours"] = f"{values['budget_gpu_hours']:,}"
+    values = {name: plain(getattr(team, name)) for name in _TYPED}
+    values |= {name: f"{values[name]:,}" for name in ("budget_gpu_hours", "budget_usd") if values[name] is not None}
     return values | {"members": [member.username for member in team.members.all()], "version": version_of(team)}
 
 

@@ -42,7 +42,9 @@ def against_plan(asked: Request, check: RequestCheck) -> AgainstPlan | None:
 
 def check_figures(asked: Request, check: RequestCheck) -> list[Figure]:
     budget = _budget(asked, check) if asked.status in UNDECIDED else None
-    return [figure for figure in (_pace(check), _cost(check), budget, _track_record(check)) if figure]
+    # A booking shows its own cost, of the hours that it really held.
+    cost = None if hasattr(asked, "booking") else _cost(check)
+    return [figure for figure in (_pace(check), cost, budget, _track_record(check)) if figure]
 
 
 def _pace(check: RequestCheck) -> Figure | None:
@@ -58,9 +60,9 @@ def _cost(check: RequestCheck) -> Figure:
     if check["usd_per_hour"] is None:
         return Figure("Cost", words.ABSENT, "the pool has no price")
     if check["cost_usd"] is None:
-        return Figure("Cost a day", words.usd(24 * check["usd_per_hour"]), "with no end")
+        return Figure("Cost a day", words.exact_usd(24 * check["usd_per_hour"]), "with no end")
     return Figure(
-        "Cost", words.usd(check["cost_usd"]), f"{words.usd(check['usd_per_hour'] / check['gpus'])} a GPU-hour"
+        "Cost", words.exact_usd(check["cost_usd"]), f"{words.rate(check['usd_per_hour'] / check['gpus'])} a GPU-hour"
     )
 
 
@@ -77,5 +79,5 @@ def _track_record(check: RequestCheck) -> Figure:
     record = check["track_record"]
     if record["used_share"] is None:
         return Figure("Track record", words.ABSENT, "no usage is recorded for its bookings")
-    booked = f"used, of {words.count(record['booked_gpu_hours'])} GPU-hours booked"
+    booked = f"used, of {words.exact_hours(record['booked_gpu_hours'])} GPU-hours booked"
     return Figure("Track record", words.percent(record["used_share"]), booked)

@@ -2,7 +2,7 @@
 
 from django import forms
 from django.core.paginator import Paginator
-from django.db.models import Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
@@ -10,7 +10,7 @@ from planner.accounts.access import named_teams
 from planner.accounts.models import User
 from planner.capacity.access import listed_requests, named_pools, review_queue
 from planner.capacity.calendar import room_for
-from planner.capacity.models import Request, Status
+from planner.capacity.models import Event, Request, Status
 from planner.capacity.terms import Terms
 from planner.core.moments import now
 from web.capacity import fields
@@ -18,11 +18,13 @@ from web.pages import page
 
 PAGE_SIZE, QUEUE_PAGE_SIZE = 50, 25
 STATUS_LABELS = dict(Status.choices) | {Status.SUBMITTED: "In review", Status.CHANGES_REQUESTED: "Sent back"}
+VOIDED = "voided"
+"""Shown as a status of its own, though it is stored as cancelled."""
 
 
 class RequestFilters(fields.Form):
     q = fields.text("Search", placeholder="Purpose, author or number")
-    status = forms.ChoiceField(required=False, choices=[("", "Any"), *STATUS_LABELS.items()])
+    status = forms.ChoiceField(required=False, choices=[("", "Any"), *STATUS_LABELS.items(), (VOIDED, "Voided")])
     pool = forms.ChoiceField(required=False)
     team = forms.ChoiceField(required=False)
     mine = forms.BooleanField(label="Mine and my teams’", required=False)
@@ -31,13 +33,20 @@ class RequestFilters(fields.Form):
         if not self.is_valid():
             return listed_requests().none()
         given = self.cleaned_data
-        exact = {"status": given["status"], "pool__slug": given["pool"], "team__slug": given["team"]}
-        found = listed_requests().filter(**{name: value for name, value in exact.items() if value})
+        exact = {"pool__slug": given["pool"], "team__slug": given["team"]}
+        found = with_voided(listed_requests()).filter(**{name: value for name, value in exact.items() if value})
+        if status := given["status"]:
+            found = found.filter(Q(is_voided=True) if status == VOIDED else Q(status=status, is_voided=False))
         if words := given["q"]:
             found = found.filter(
                 Q(purpose__icontains=words) | Q(author__username__icontains=words) | Q(id__iexact=words)
             )
         return found.filter(of_user(user)) if given["mine"] else found
+
+
+def with_voided(requests: QuerySet[Request]) -> QuerySet[Request]:
+    """The requests, each with `is_voided`."""
+    return requests.annotate(is_voided=Exists(Event.objects.filter(request=OuterRef("pk"), action="void")))
 
 
 def of_user(user: User) -> Q:

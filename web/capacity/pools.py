@@ -62,11 +62,13 @@ def _used(pool: Pool, start: datetime, end: datetime) -> Level | None:
 
 def _booking_rows(bookings: list[Booking], start: datetime, end: datetime) -> list[dict[Any, Any]]:
     report = bookings_report(bookings=Booking.objects.filter(pk__in=[booking.pk for booking in bookings]))
-    names = {booking.team.slug: booking.team.name for booking in bookings}
+    by_request = {booking.request_id: booking for booking in bookings}
     rows = report.to_dict("records")
     for row in rows:
         left, right = _place(row["start"], start, end), _place(row["end"] or end, start, end)
-        row |= {"team_name": names[row["team"]], "left": left, "width": max(round(right - left, 2), 0.5)}
+        booking = by_request[row["request_id"]]
+        row |= {"team_name": booking.team.name, "rate": booking.usd_per_gpu_hour}
+        row |= {"left": left, "width": max(round(right - left, 2), 0.5)}
     return rows
 
 

@@ -15,13 +15,15 @@ from planner.capacity.check import RequestCheck, check_request
 from planner.capacity.decisions import Grant
 from planner.capacity.life_cycle import ACTIONS, actions_open_to
 from planner.capacity.models import UNDECIDED, Booking, Request, Status
+from planner.capacity.rates import cost_usd
 from planner.capacity.terms import Terms
 from planner.core.editing import require_version, version_of
 from planner.core.errors import Conflict
 from planner.core.moments import next_hour, now
 from planner.reports.requests import bookings_report
-from web.capacity.actions import ActionForm, GrantForm, take_action
+from web.capacity.actions import ActionForm, GrantForm, VoidForm, cancelling, take_action
 from web.capacity.findings import against_plan, check_figures
+from web.capacity.lists import with_voided
 from web.capacity.timeline import REQUEST_MARGIN, request_timeline
 from web.pages import page
 
@@ -30,28 +32,35 @@ from web.pages import page
 def request_detail(request: HttpRequest, user: User, request_id: str) -> HttpResponse:
     asked = access_request(user, int(request_id))
     # A button that grants other terms has them in its address, and they take the place of those in the form.
-    form = ActionForm(request.POST.dict() | request.GET.dict() if request.method == "POST" else None)
-    if form.is_valid():
+    data = request.POST.dict() | request.GET.dict() if request.method == "POST" else None
+    is_voiding = data is not None and data.get("action") == "void"
+    form, void_form = ActionForm(None if is_voiding else data), VoidForm(data if is_voiding else None)
+    sent = void_form if is_voiding else form
+    if sent.is_valid():
         try:
-            take_action(user, asked.pk, form)
+            take_action(user, asked.pk, sent)
         except (SpecError, Conflict) as refusal:
-            form.refuse(refusal)
+            sent.refuse(refusal)
             asked = access_request(user, asked.pk)
         else:
-            action = form.cleaned_data["action"]
+            action = sent.cleaned_data["action"]
             messages.success(request, f"Request {asked} is {ACTIONS[action].done}.")
             return redirect("requests") if action == "delete" else redirect("request", asked.pk)
     form.initial = vars(Terms.of(asked).in_whole_nodes(asked.pool)) | {"end": None}
     if form.is_bound and form.data.get("version") != version_of(asked):  # Its terms were for a version that is gone.
         form.data = form.initial | {"reason": form.data.get("reason")}
+    events = list(asked.events.all())
     context = {
         "form": form,
-        "events": list(asked.events.all()),
+        "void_form": void_form,
+        "sent": sent,
+        "events": events,
+        "voiding": next((event for event in events if event.action == "void"), None),
         "next_in_queue": review_queue().exclude(pk=asked.pk).first(),
         **_booking(asked),
         **_check_context(user, asked, GrantForm(form.data if form.is_bound else {})),
     }
-    return render(request, "web/capacity/request.html", context, status=form.http_status)
+    return render(request, "web/capacity/request.html", context, status=sent.http_status)
 
 
 @page
@@ -66,8 +75,15 @@ def _booking(asked: Request) -> dict[str, Any]:
     if not hasattr(asked, "booking"):
         return {}
     (booking,) = bookings_report(bookings=Booking.objects.filter(request=asked)).to_dict("records")
-    window_start = asked.booking.start - REQUEST_MARGIN
-    return {"booking": booking, "amendments": asked.booking.amendments.all(), "window_start": window_start}
+    context = {"booking": booking, "window_start": asked.booking.start - REQUEST_MARGIN}
+    if asked.booking.phase == "active":
+        held_gpu_hours = Terms(asked.booking.gpus, asked.booking.start, now()).gpu_hours
+        context["so_far"] = {
+            "gpu_hours": held_gpu_hours,
+            "usd": cost_usd(held_gpu_hours, asked.booking.usd_per_gpu_hour),
+        }
+    amendments = with_voided(asked.booking.amendments.all())
+    return context | {"amendments": amendments, "cancelling": cancelling(asked.booking)}
 
 
 def _check_context(user: User, asked: Request, form: GrantForm) -> dict[str, Any]:

@@ -28,7 +28,7 @@ VERDICTS = {
     "unchecked": ("Unchecked", ""),
 }
 STATUS_TONES: dict[str, str] = {Status.SUBMITTED: "busy", Status.CHANGES_REQUESTED: "warn"}
-OTHER_EVENTS = {"file": "filed", "import": "imported", "replace": "replaced"}
+OTHER_EVENTS = {"file": "filed", "import": "imported", "replace": "replaced", "resume": "resumed"}
 
 
 @register.simple_tag
@@ -37,7 +37,9 @@ def verdict(name: str) -> SafeString:
 
 
 @register.simple_tag
-def request_status(asked: Request) -> SafeString:
+def request_status(asked: Request, is_voided: bool = False) -> SafeString:
+    if is_voided:
+        return badge("Voided")
     return badge(str(STATUS_LABELS[asked.status]), STATUS_TONES.get(asked.status, ""))
 
 

@@ -84,6 +84,16 @@ def test_a_team_made_in_the_site_is_the_one_in_the_api(site, admin, owner):
     assert "&lt;i&gt;Evals" in signed_in(owner).get("/account/teams/").text
 
 
+def test_a_teams_cost_centre_dollar_budget_and_former_names_are_kept_until_removed(site, admin, team):
+    send(site, site.get("/account/teams/pretraining/edit/"), slug="base", cost_centre="0410", budget_usd="$1,234.50")
+    send(site, site.get("/account/teams/base/edit/"), name="Base")
+    expected = {"cost_centre": "0410", "budget_usd": 1234.5, "former_names": ["pretraining"]}
+    assert expected.items() <= admin.read("teams/base/").items()
+    assert all(part in site.get("/account/teams/").text for part in ("formerly pretraining", "0410", "$1,234.50"))
+    send(site, site.get("/account/teams/base/edit/"), forget="pretraining")
+    assert admin.read("teams/base/")["former_names"] == []
+
+
 def test_a_teams_errors_stand_beside_their_fields(site, team):
     assert "budget_gpu_hours" in errors(send(site, site.get(f"/account/teams/{team}/edit/"), budget_gpu_hours="lots"))
     assert "slug" in errors(send(site, site.get("/account/teams/new/"), name="Twin", slug=team.slug))

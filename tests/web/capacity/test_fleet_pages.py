@@ -12,7 +12,14 @@ from tests.support.capacity import ASK, booked, day, submitted, upload
 from tests.support.capacity_pages import HTMX, as_shown, signed_in, text
 from web.capacity import timeline
 
-READ = ["/capacity/", "/requests/", "/requests/queue/", "/capacity/teams/", "/capacity/options/"]
+READ = [
+    "/capacity/",
+    "/requests/",
+    "/requests/queue/",
+    "/capacity/teams/",
+    "/capacity/options/",
+    "/capacity/chargeback/",
+]
 ADMINS = ["/capacity/new-pool/", "/capacity/import/usage/", "/capacity/import/bookings/"]
 USAGE = "team,start,end,gpus\npretraining,2030-03-01,2030-03-05,8\n"
 BOOKINGS = "team,pool,gpus,start,end\npretraining,atlas,16,2030-03-01,2030-03-02\n"
@@ -109,7 +116,7 @@ def test_used_hours_are_set_against_only_the_time_with_usage(pool, team, admin, 
     # 32 GPUs are booked for 240 hours, and 8 of them ran for the 96 that are known.
     assert "Pretraining 7,680 0 768 25%" in text(site.get("/capacity/teams/"))
     assert "7,000 7,680 0 768 680 over 110%" in text(site.get("/capacity/teams/"))
-    assert "32 – 7,680 768 25% so far Active Idle" in text(site.get("/pools/atlas/"))
+    assert "32 – 7,680 768 25% so far $15,360.00 at $2.00 Active Idle" in text(site.get("/pools/atlas/"))
 
 
 @pytest.mark.parametrize("query", ["start=soon", "start=2030-03-02&end=2030-03-01", "start=2001-01-01&end=2099-01-01"])

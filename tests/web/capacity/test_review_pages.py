@@ -29,8 +29,9 @@ def test_each_role_is_offered_only_what_it_may_do(owner, teammate, outsider, vie
         (submitted(owner), {"withdraw"}, decide),
         (booked(admin), {"cancel"}, {"cancel"}),
     ):
+        of_an_admin = of_the_team | of_a_reviewer | ({"void"} if request["status"] == "approved" else set())
         offered = [buttons(page(api, request)) for api in (teammate, reviewer, admin, outsider, viewer)]
-        assert offered == [of_the_team, of_a_reviewer, of_the_team | of_a_reviewer, set(), set()]
+        assert offered == [of_the_team, of_a_reviewer, of_an_admin, set(), set()]
 
 
 def test_a_button_that_was_not_offered_is_refused(owner, outsider, viewer, reviewer, team):
@@ -49,7 +50,7 @@ def test_the_check_shows_cost_budget_room_and_competitors(owner, reviewer, admin
     shown = text(page(reviewer, request))
     # 32 GPUs for 240 hours are 7,680 GPU-hours.
     for part in (
-        "Cost $15,400",
+        "Cost $15,360.00 $2.00 a GPU-hour",
         "Budget left after 2,320",
         "at least 64 GPUs free",
         f"Request {rival['id']} pretraining",
