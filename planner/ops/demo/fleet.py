@@ -14,7 +14,7 @@ from planner.accounts.users import ensure_user
 from planner.capacity import decisions
 from planner.capacity.filing import Filing, file_request
 from planner.capacity.models import Booking, Pool, Request
-from planner.capacity.pools import PoolFields, create_pool
+from planner.capacity.pools import PoolFields, create_pool, update_pool
 from planner.capacity.terms import whole_nodes
 from planner.capacity.usage.importing import import_usage
 from planner.core.moments import DAY, midnight, now
@@ -42,12 +42,16 @@ def seed_fleet() -> None:
             mark(create_team(user=admin, fields=TeamFields(slug=slug, **fields)))
         pools = [_pool(admin, slug, today) for slug in story.POOLS]
         scenarios = {name: _scenario(users, name) for name in story.SCENARIOS}
-        filed = [(demo, _request(users, demo, scenarios, today)) for demo in story.REQUESTS]
+        # A booking keeps the rate at which it was granted, so the earlier ones are granted before the prices change.
+        earlier = [demo for demo in story.REQUESTS if demo.start_day < story.REPRICING_DAY]
+        filed = [(demo, _request(users, demo, scenarios, today)) for demo in earlier]
+        pools = [_repriced(admin, pool, today) for pool in pools]
+        filed += [(demo, _request(users, demo, scenarios, today)) for demo in story.REQUESTS if demo not in earlier]
         # Real reviewers get no mail about made-up requests.
         Job.objects.filter(event__request__in=[request for _, request in filed]).delete()
         for pool in pools:
             booked = [(demo, each.booking) for demo, each in filed if each.pool == pool and demo.outcome == "approve"]
-            import_usage(user=admin, pool=pool, source=_usage(booked, today))
+            import_usage(user=admin, pool=pool, source=_usage(pool, booked, today))
     compute_plans_now(list(scenarios.values()))
 
 
@@ -72,12 +76,23 @@ def _day(today: datetime, number: int | None) -> datetime | None:
     return None if number is None else today + number * DAY
 
 
-def _pool(admin: User, slug: str, today: datetime) -> Pool:
+def _pool_fields(slug: str, today: datetime, **others: object) -> PoolFields:
     changes = [
         {"gpus": gpus, "start": _day(today, first), "end": _day(today, last), "reason": reason}
         for gpus, first, last, reason in story.SIZE_CHANGES.get(slug, [])
     ]
-    pool = create_pool(user=admin, fields=PoolFields.parse(story.POOLS[slug] | {"slug": slug, "size_changes": changes}))
+    return PoolFields.parse(story.POOLS[slug] | {"slug": slug, "size_changes": changes} | others)
+
+
+def _pool(admin: User, slug: str, today: datetime) -> Pool:
+    price = story.EARLIER_PRICES.get(slug, story.POOLS[slug]["usd_per_gpu_hour"])
+    return create_pool(user=admin, fields=_pool_fields(slug, today, usd_per_gpu_hour=price))
+
+
+def _repriced(admin: User, pool: Pool, today: datetime) -> Pool:
+    start = today + story.REPRICING_DAY * DAY
+    pool = update_pool(user=admin, pool=pool, fields=_pool_fields(pool.slug, today, rate_from=start))
+    pool.rates.update(recorded_at=start - NOTICE)
     mark(pool)
     return pool
 
@@ -114,12 +129,14 @@ def _request(
     return request
 
 
-def _usage(booked: list[tuple[story.DemoRequest, Booking]], today: datetime) -> bytes:
+def _usage(pool: Pool, booked: list[tuple[story.DemoRequest, Booking]], today: datetime) -> bytes:
     table = io.StringIO()
     writer = csv.writer(table)
     writer.writerow(["id", "team", "start", "end", "gpus"])
     for demo, booking in booked:
         writer.writerows(_daily_jobs(demo, booking, today))
+    for account, gpus, *days in story.UNBOOKED.get(pool.slug, []):
+        writer.writerow([f"{JOB_PREFIX}{account}", account, *((today + day * DAY).isoformat() for day in days), gpus])
     return table.getvalue().encode()
 
 

@@ -8,10 +8,16 @@ ROLES = {ADMIN: "admin", REVIEWER: "reviewer", RESEARCHER: "member", ENGINEER: "
 
 PRETRAINING, TUNING, RESEARCH, SERVING = "demo-pretraining", "demo-tuning", "demo-research", "demo-serving"
 TEAMS: dict[str, dict[str, Any]] = {
-    PRETRAINING: {"name": "Demo pretraining", "members": [RESEARCHER], "budget_gpu_hours": 2_000_000},
-    TUNING: {"name": "Demo tuning", "members": [ENGINEER], "budget_gpu_hours": 900_000},
-    RESEARCH: {"name": "Demo research", "members": [RESEARCHER], "budget_gpu_hours": 400_000},
-    SERVING: {"name": "Demo serving", "members": [ENGINEER]},
+    PRETRAINING: {
+        "name": "Demo pretraining",
+        "members": [RESEARCHER],
+        "cost_centre": "4100",
+        "budget_gpu_hours": 2_000_000,
+        "budget_usd": 5_000_000,
+    },
+    TUNING: {"name": "Demo tuning", "members": [ENGINEER], "cost_centre": "4100", "budget_gpu_hours": 900_000},
+    RESEARCH: {"name": "Demo research", "members": [RESEARCHER], "cost_centre": "4200", "budget_gpu_hours": 400_000},
+    SERVING: {"name": "Demo serving", "members": [ENGINEER], "cost_centre": "5300", "budget_usd": 250_000},
 }
 
 H100, A100, H200 = "demo-h100", "demo-a100", "demo-h200"
@@ -22,6 +28,13 @@ POOLS: dict[str, dict[str, Any]] = {
 }
 SIZE_CHANGES = {H100: [(-256, 24, 27, "Network maintenance"), (512, 45, None, "Delivery")]}
 """GPUs, first day, last day and reason."""
+REPRICING_DAY, EARLIER_PRICES = -14, {H100: 2.45}
+"""The day from which the prices above apply, and those before it."""
+UNBOOKED = {
+    A100: [(TUNING, 64, -36, -31), ("demo-sandbox", 8, -9, -6)],
+    H200: [(RESEARCH, 16, -19, -12)],
+}
+"""Use outside any booking: the account, GPUs, first day and last day. The sandbox belongs to no team."""
 
 
 def _training(model: str, tokens: str, gpus: int, hardware: str = "h100-sxm") -> dict[str, Any]:
