@@ -53,7 +53,7 @@ class Room(TypedDict):
     """If there is a shortfall, the first window of that size and length that is free."""
 
 
-class _EpochSeconds(Func):
+class EpochSeconds(Func):
     """A datetime column as Unix seconds. The database computes these far quicker than Python makes datetimes."""
 
     template = "date_part('epoch', %(expressions)s)"
@@ -75,7 +75,7 @@ def booked(bookings: QuerySet[Booking]) -> Level:
 
 def booked_by_holder(bookings: QuerySet[Booking]) -> dict[Holder, list[Interval]]:
     held = defaultdict(list)
-    rows = bookings.order_by().values_list("pool", "team", _EpochSeconds("start"), _EpochSeconds("end"), "gpus")
+    rows = bookings.order_by().values_list("pool", "team", EpochSeconds("start"), EpochSeconds("end"), "gpus")
     for pool_id, team_id, start_s, end_s, gpus in rows:
         held[Holder(pool_id, team_id)].append((start_s, end_s or math.inf, gpus))
     return held
@@ -138,6 +138,12 @@ def _added_intervals(terms: Terms, held: list[Interval]) -> list[Interval]:
 def free(pool: Pool, since: datetime, *, replacing: Booking | None = None) -> Level:
     """The pool's unbooked GPUs over time. Only the part from `since` on is valid."""
     return capacity(pool) - booked(_other_bookings(pool, replacing).filter(overlapping(since)))
+
+
+def free_by_pool(pools: Collection[Pool], since: datetime) -> dict[Pool, Level]:
+    """The same for many pools, in one query."""
+    held = booked_by_holder(Booking.objects.filter(overlapping(since), pool__in=pools))
+    return {pool: capacity(pool) - summed(held, {pool.pk}) for pool in pools}
 
 
 def room_for(pool: Pool, terms: Terms, *, replacing: Booking | None = None) -> Room:
