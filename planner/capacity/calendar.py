@@ -111,9 +111,7 @@ def pending_requests(pools: Collection[Pool]) -> QuerySet[Request]:
 def pending_by_holder(requests: QuerySet[Request]) -> dict[Holder, list[Interval]]:
     """The GPUs that these requests would add to the bookings, by pool and team."""
     rows = list(requests.select_related("pool", "amends").defer("workload"))
-    series = defaultdict(list)
-    for booking in Booking.objects.filter(series__in=requests.values("amends__series")):
-        series[booking.series].append(Terms.of(booking).interval)
+    series = _held_by_series(requests)
     wanted: dict[Holder, list[Interval]] = defaultdict(list)
     for request in rows:
         terms = Terms.of(request).in_whole_nodes(request.pool)
@@ -153,7 +151,7 @@ def room_for(pool: Pool, terms: Terms, *, replacing: Booking | None = None) -> R
     """
     level = free(pool, terms.start, replacing=replacing)
     start_s, end_s, gpus = terms.interval
-    free_gpus = -int((-level).peak(start_s, end_s))
+    free_gpus = _least(level, terms)
     room: Room = {
         "free_gpus": max(free_gpus, 0),
         "shortfall_gpus": max(terms.gpus - free_gpus, 0),
@@ -175,6 +173,33 @@ def room_for(pool: Pool, terms: Terms, *, replacing: Booking | None = None) -> R
         fit = Terms.lasting(terms.gpus, fit_s, terms.duration_s)
         room["earliest_fit"] = {"start": fit.start, "end": fit.end}
     return room
+
+
+def shortfalls_if_granted(requests: Collection[Request]) -> dict[int, int]:
+    """By request id, the most GPUs that its pool lacks for the rest of its window. One that is over is left out."""
+    at = now()
+    pools = readable_pools().filter(pk__in={request.pool_id for request in requests})
+    levels = {pool.pk: level for pool, level in free_by_pool(list(pools), at).items()}
+    replaced = _held_by_series(Request.objects.filter(pk__in=[each.pk for each in requests]))
+    short = {}
+    for request in requests:
+        if request.end is None or request.end > at:
+            terms = Terms(request.gpus, max(request.start, at), request.end).in_whole_nodes(request.pool)
+            level = levels[request.pool_id] + Level.of(replaced[request.amends.series] if request.amends else [])
+            short[request.pk] = max(terms.gpus - _least(level, terms), 0)
+    return short
+
+
+def _least(level: Level, terms: Terms) -> int:
+    return -int((-level).peak(*terms.interval[:2]))
+
+
+def _held_by_series(requests: QuerySet[Request]) -> dict[int, list[Interval]]:
+    """What each series that these requests amend holds."""
+    held = defaultdict(list)
+    for booking in Booking.objects.filter(series__in=requests.values("amends__series")):
+        held[booking.series].append(Terms.of(booking).interval)
+    return held
 
 
 def require_room(pool: Pool, terms: Terms, *, replacing: Booking | None = None) -> None:

@@ -122,8 +122,10 @@ def _charge(request: Request, terms: Terms) -> _Charge:
 
 def _over_budget(team: Team, budget: list[BudgetPeriod]) -> list[str]:
     """For each of the team's budgets, a sentence on the first period in which it is overdrawn."""
-    hours = [(each, f"{words.count(-left)} GPU-hours") for each in budget if (left := each["left_gpu_hours"] or 0) < 0]
-    dollars = [(each, f"${-left:,.2f}") for each in budget if (left := each["left_usd"] or 0) < 0]
+    hours = [
+        (each, f"{words.exact_hours(-left)} GPU-hours") for each in budget if (left := each["left_gpu_hours"] or 0) < 0
+    ]
+    dollars = [(each, words.exact_usd(-left)) for each in budget if (left := each["left_usd"] or 0) < 0]
     return [
         f"It puts the team {amount} over budget in the {team.budget_period} from {written(period['start'])}."
         for period, amount in hours[:1] + dollars[:1]

@@ -24,8 +24,8 @@ DEFAULT_MONTHS = 12
 def chargeback_window(start: datetime | None, end: datetime | None) -> tuple[datetime, datetime]:
     """The report's start and end, validated. By default it is the twelve months that end with this one."""
     check_window(start, end)
-    end = end or _month_start(max(now(), start or now()), 1)
-    return start or _month_start(end - pd.Timedelta(seconds=1), 1 - DEFAULT_MONTHS), end
+    end = end or month_start(max(now(), start or now()), 1)
+    return start or month_start(end - pd.Timedelta(seconds=1), 1 - DEFAULT_MONTHS), end
 
 
 def chargeback_report(
@@ -55,6 +55,6 @@ def chargeback_report(
     return table.sort_values(["time", "team", "pool"], ignore_index=True)[list(COLUMNS)]
 
 
-def _month_start(at: datetime, months_later: int) -> datetime:
+def month_start(at: datetime, months_later: int = 0) -> datetime:
     year, month = divmod(at.year * 12 + at.month - 1 + months_later, 12)
     return midnight(at).replace(year=year, month=month + 1, day=1)
