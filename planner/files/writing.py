@@ -39,7 +39,7 @@ def as_workbook(sheets: Mapping[str, pd.DataFrame]) -> bytes:
     file = io.BytesIO()
     with pd.ExcelWriter(file, engine="openpyxl") as writer:
         for name, table in sheets.items():
-            _cells(table, _xlsx_cell).to_excel(writer, sheet_name=name, index=False, freeze_panes=(1, 0))
+            _cells(table, xlsx_cell).to_excel(writer, sheet_name=name, index=False, freeze_panes=(1, 0))
             for column in writer.sheets[name].columns:
                 column[0].parent.column_dimensions[column[0].column_letter].width = max(20, len(column[0].value) + 2)
                 for cell in column:
@@ -93,7 +93,7 @@ def _csv_cell(cell: object) -> object:
     return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else _json_cell(cell)
 
 
-def _xlsx_cell(cell: object) -> object:
+def xlsx_cell(cell: object) -> object:
     if isinstance(cell, datetime):
         return cell.astimezone(UTC).replace(tzinfo=None, microsecond=0)
     return _NOT_XML.sub("\ufffd", cell) if isinstance(cell, str) else cell
