@@ -50,8 +50,8 @@ def exact_hours(gpu_hours: float) -> str:
 
 
 def exact_usd(value: float) -> str:
-    """Dollars from the ledger, to the cent."""
-    return f"{'−' * (round(value, 2) < 0)}${abs(value):,.2f}"
+    """Dollars from the ledger, to the cent. Half a cent rounds up, as it does there."""
+    return f"{'−' if value <= -0.005 else ''}${abs(value) + 1e-6:,.2f}"
 
 
 def rate(usd_per_gpu_hour: float) -> str:

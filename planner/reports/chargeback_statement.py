@@ -15,7 +15,7 @@ from planner.capacity.terms import moment
 from planner.capacity.usage.accounts import UNASSIGNED
 from planner.core.moments import now
 from planner.presentation import words
-from planner.reports.chargeback import chargeback_report
+from planner.reports.chargeback import chargeback_report, month_start
 
 
 @dataclass(frozen=True)
@@ -26,11 +26,11 @@ class Column:
 
 
 HOURS = (
-    Column("booked_gpu_hours", "Booked", "What the team held, used or not. It is used plus idle plus not measured."),
-    Column("used_gpu_hours", "Used", "The booked hours in which the team's jobs ran."),
-    Column("idle_gpu_hours", "Idle", "The booked hours in which they did not."),
+    Column("booked_gpu_hours", "Booked", "What the team held, used or not."),
+    Column("unbooked_gpu_hours", "Unbooked", "What it ran outside its bookings."),
+    Column("used_gpu_hours", "Used", "All that it ran, inside its bookings and outside."),
+    Column("idle_gpu_hours", "Idle", "The booked hours that it did not use."),
     Column("unmeasured_gpu_hours", "Not measured", "The booked hours that no import of usage covers."),
-    Column("unbooked_gpu_hours", "Unbooked", "What the team ran outside its bookings."),
 )
 DOLLARS = (
     Column("booked_usd", "Booked", "The booked hours, each at the rate at which its booking was granted."),
@@ -39,6 +39,10 @@ DOLLARS = (
     Column("charged_usd", "Charged", "Booked plus unbooked."),
 )
 HOUR_NAMES, DOLLAR_NAMES = [column.name for column in HOURS], [column.name for column in DOLLARS]
+_DECIMALS = dict.fromkeys(HOUR_NAMES, 6) | dict.fromkeys(DOLLAR_NAMES, 2)
+HOW_HOURS_ADD_UP = (
+    "Booked plus unbooked hours are used plus idle plus not measured. Hours on different accelerators are not added up."
+)
 
 
 @dataclass(frozen=True)
@@ -65,7 +69,7 @@ class Statement:
 
     def sums(self, *keys: str) -> pd.DataFrame:
         """The hours and dollars of each group. Hours mean something only if the keys include the accelerator."""
-        return self.rows.groupby(list(keys))[HOUR_NAMES + DOLLAR_NAMES].sum().round(2).reset_index()
+        return self.rows.groupby(list(keys))[HOUR_NAMES + DOLLAR_NAMES].sum(min_count=1).round(_DECIMALS).reset_index()
 
     @cached_property
     def total(self) -> dict[str, float]:
@@ -97,7 +101,6 @@ def statement(*, start: datetime, end: datetime, pool: str | None = None, team: 
         rows = rows[rows["team"] == team]
     rows = rows.assign(
         team_name=rows["team"].map(names),
-        cost_centre=rows["cost_centre"].fillna(""),
         pool_name=rows["pool"].map({pool.slug: pool.name for pool in pools}),
         accelerator=rows["pool"].map({pool.slug: pool.accelerator.name or pool.accelerator_id for pool in pools}),
     )
@@ -113,23 +116,25 @@ def _not_over(statement: Statement) -> Caveat | None:
     if not begun:
         return Caveat("This period has not begun.", "It shows what is booked so far, which may still change.")
     later = "" if begun == statement.months else " The months after it show only what is booked so far."
-    text = f"Its bookings count to the month's end and may still change, and its usage is not all in.{later}"
+    text = f"Its bookings count to the month's end and may still change. Its usage is not all in.{later}"
     return Caveat(f"{begun[-1]:%B %Y} is not over.", text)
 
 
 def _unmeasured(statement: Statement) -> Caveat | None:
-    rows = statement.rows[statement.rows["time"] <= now()]
-    if not (pools := _pools_with(rows, "unmeasured_gpu_hours")):
+    rows = statement.rows
+    rows = rows[(rows["time"] < month_start(now())) & (rows["unmeasured_gpu_hours"] > 0)]
+    if rows.empty:
         return None
     text = "They are charged, and count as neither used nor idle. Unbooked use in that time is not charged yet."
-    return Caveat(f"No import of usage covers some booked hours in {pools}.", text)
+    return Caveat(f"No import of usage covers some past booked hours in {_pools(rows)}.", text)
 
 
 def _unpriced(statement: Statement) -> Caveat | None:
-    if not (pools := _pools_with(statement.rows, "unpriced_gpu_hours")):
+    rows = statement.rows[statement.rows["charged_usd"].isna()]
+    if rows.empty:
         return None
     return Caveat(
-        f"There is no price for {pools}.", "Those hours are counted and not charged, so the dollars are too low."
+        f"There is no price for {_pools(rows)}.", "Those hours are counted and not charged, so the dollars are too low."
     )
 
 
@@ -142,6 +147,5 @@ def _unassigned(statement: Statement) -> Caveat | None:
     return Caveat(f"{usd} of use was under accounts that belong to no team.", text)
 
 
-def _pools_with(rows: pd.DataFrame, hours: str) -> str:
-    names = sorted(rows.loc[rows[hours] > 0, "pool_name"].unique())
-    return listed(names, most=5) if names else ""
+def _pools(rows: pd.DataFrame) -> str:
+    return listed(sorted(rows["pool_name"].unique()), most=5)

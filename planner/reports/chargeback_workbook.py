@@ -4,6 +4,7 @@ import io
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+import pandas as pd
 from openpyxl import Workbook
 from openpyxl.cell import WriteOnlyCell
 from openpyxl.styles import Alignment, Border, Font, NamedStyle, PatternFill, Side
@@ -11,7 +12,7 @@ from openpyxl.utils import get_column_letter
 
 from planner.core.moments import now
 from planner.files.writing import xlsx_cell
-from planner.reports.chargeback_statement import DOLLAR_NAMES, DOLLARS, HOUR_NAMES, HOURS, Statement
+from planner.reports.chargeback_statement import DOLLAR_NAMES, DOLLARS, HOUR_NAMES, HOURS, HOW_HOURS_ADD_UP, Statement
 
 _FORMATS = {"text": "General", "month": "mmm yyyy", "hours": "#,##0.00", "usd": '"$"#,##0.00'}
 _TEXT_WIDTH, _FIGURE_WIDTH = 28, 17
@@ -59,8 +60,8 @@ class _Sheet:
         cells = zip(values, self.kinds, strict=True)
         self.sheet.append([self.cell(value, f"{kind} {role}".strip()) for value, kind in cells])
 
-    def cell(self, value: object, style: str) -> Any:
-        cell = WriteOnlyCell(self.sheet, xlsx_cell(value) if value != "" else None)
+    def cell(self, value: Any, style: str) -> Any:
+        cell = WriteOnlyCell(self.sheet, None if value == "" or pd.isna(value) else xlsx_cell(value))
         if isinstance(cell.value, str):
             cell.data_type = "s"  # Or openpyxl would take a name that starts with = for a formula.
         cell.style = style
@@ -104,7 +105,8 @@ def _notes(book: Workbook, statement: Statement) -> None:
         sheet.row(row)
     sheet.row(["Cost centre", "The team's at present, for every month."])
     sheet.line("")
-    sheet.line("The summaries show what is charged. Hours on different accelerators are not added up.", "note")
+    sheet.line("The first two sheets show what is charged. Dollars are blank in a pool with no price.", "note")
+    sheet.line(HOW_HOURS_ADD_UP, "note")
 
 
 def _meanings() -> dict[str, str]:

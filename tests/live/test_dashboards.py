@@ -51,7 +51,7 @@ def test_the_pandas_recipe_sums_each_teams_hours(environment):
 @pytest.mark.parametrize("pool", ["", "atlas"])
 def test_every_panel_finds_the_columns_that_it_reads(environment, pool):
     variables = {"site": environment["SITE"], "pool:csv": pool, "step": "day"}
-    variables |= {"__from": "1898000000123", "__to": "1900000000456"}
+    variables |= {"__from": "1898000000123", "__from:date:YYYY-MM": "2030-02", "__to": "1900000000456"}
     for panel in DASHBOARD["panels"]:
         (query,) = panel["targets"]
         url = re.sub(r"\$\{(.*?)\}", lambda match: variables[match[1]], query["url"])

@@ -26,6 +26,9 @@ def test_the_demo_shows_each_case_and_leaves_no_trace(admin, settings, clock):
     assert set(column(requests, "verdict")) == {"matches", "too_much", "too_little", "unchecked"}
     assert sorted(bool(short) for _, short in site.get("/requests/queue/").context["rows"]) == [False, False, True]
     assert column(admin.read("reports/bookings/"), "idle").count(True) == 1
+    charges = admin.read("reports/chargeback/")
+    assert all(any(column(charges, name)) for name in ("idle_usd", "unbooked_usd", "cost_centre"))
+    assert set(column(admin.read("reports/bookings/?pool=demo-h100"), "usd_per_gpu_hour")) == {2.45, 2.2}
     assert set(Job.objects.values_list("kind", "status")) == {("plan", "done")}
     assert list(User.objects.filter(is_active=True)) == [admin.user]
     for request in requests:

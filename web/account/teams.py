@@ -38,7 +38,7 @@ class TeamForm(VersionedForm):
     )
     forget = forms.MultipleChoiceField(
         label="Former names to remove",
-        help_text="Usage under a former name stays the team's. Remove one, and those hours are no longer charged to it.",
+        help_text="Usage under a former name stays the team's. Remove one, and those hours are no longer its own.",
         required=False,
         widget=forms.CheckboxSelectMultiple({"class": "people"}),
     )

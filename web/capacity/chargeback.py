@@ -1,7 +1,8 @@
 """What each team is charged, by month."""
 
-from datetime import UTC, date, datetime
+from datetime import UTC, datetime
 from itertools import groupby
+from math import isnan
 from typing import Any
 from urllib.parse import urlencode
 
@@ -19,7 +20,16 @@ from planner.capacity.usage.accounts import UNASSIGNED
 from planner.core.moments import EARLIEST, LATEST, OUT_OF_RANGE, now
 from planner.files.writing import FORMATS
 from planner.presentation import words
-from planner.reports.chargeback_statement import DOLLAR_NAMES, DOLLARS, HOUR_NAMES, HOURS, Statement, statement
+from planner.reports.chargeback import month_start
+from planner.reports.chargeback_statement import (
+    DOLLAR_NAMES,
+    DOLLARS,
+    HOUR_NAMES,
+    HOURS,
+    HOW_HOURS_ADD_UP,
+    Statement,
+    statement,
+)
 from planner.reports.chargeback_workbook import as_statement_workbook
 from web.capacity import fields
 from web.pages import page
@@ -37,9 +47,12 @@ class MonthField(forms.DateField):
             widget=forms.TextInput({"type": "month", "placeholder": "2030-03"}),
         )
 
-    def validate(self, value: date | None) -> None:
-        if value and not EARLIEST.year <= value.year < LATEST.year:
+    def clean(self, value: Any) -> datetime | None:
+        """The first instant of the month."""
+        day = super().clean(value)
+        if day and not EARLIEST.year <= day.year < LATEST.year:
             raise forms.ValidationError(OUT_OF_RANGE)
+        return datetime(day.year, day.month, 1, tzinfo=UTC) if day else None
 
 
 class ChargebackForm(fields.Form):
@@ -49,25 +62,19 @@ class ChargebackForm(fields.Form):
     pool = forms.ChoiceField(required=False)
 
     def clean(self) -> None:
-        """Fills in the months. By default they end with this one, or are as many after a first that is still to come."""
+        """Fills in the months. By default they end with this one, unless the first is still to come."""
         if self.errors:
             return
-        first, last = (day and _month(day) for day in (self.cleaned_data["start"], self.cleaned_data["end"]))
-        this = _month(now())
-        last = last or (_month(first, USUAL_MONTHS - 1) if first and first > this else this)
-        first = first or _month(last, 1 - USUAL_MONTHS)
+        first, last = self.cleaned_data["start"], self.cleaned_data["end"]
+        this = month_start(now())
+        last = last or (month_start(first, USUAL_MONTHS - 1) if first and first > this else this)
+        first = first or month_start(last, 1 - USUAL_MONTHS)
         if last < first:
             self.add_error("end", "The last month cannot come before the first.")
-        elif last >= _month(first, MAX_MONTHS):
+        elif last >= month_start(first, MAX_MONTHS):
             self.add_error("end", f"Choose at most {MAX_MONTHS} months.")
-        self.window = first, _month(last, 1)
+        self.window = first, month_start(last, 1)
         self.data = dict(self.data.items()) | {"start": f"{first:%Y-%m}", "end": f"{last:%Y-%m}"}
-
-
-def _month(day: date, later: int = 0) -> datetime:
-    """The start of a day's month, or of the one that is so many months later."""
-    year, month = divmod(12 * day.year + day.month - 1 + later, 12)
-    return datetime(year, month + 1, 1, tzinfo=UTC)
 
 
 @page
@@ -122,6 +129,8 @@ def _breakdown(shown: Statement, page_number: str | None, *, by_pool: bool) -> d
     monthly = shown.sums("time").set_index("time")[DOLLAR_NAMES]
     return {
         "page": places,
+        "how_hours_add_up": HOW_HOURS_ADD_UP,
+        "has_fractions": bool(decimals),
         "hour_columns": HOURS,
         "dollar_columns": DOLLARS,
         "months": [
@@ -134,4 +143,4 @@ def _breakdown(shown: Statement, page_number: str | None, *, by_pool: bool) -> d
 
 
 def _dollars(figures: list[float]) -> list[str]:
-    return [words.exact_usd(usd) if usd else words.ABSENT for usd in figures]
+    return ["No price" if isnan(usd) else words.exact_usd(usd) if usd else words.ABSENT for usd in figures]

@@ -41,10 +41,10 @@ def against_plan(asked: Request, check: RequestCheck) -> AgainstPlan | None:
 
 
 def check_figures(asked: Request, check: RequestCheck) -> list[Figure]:
-    budget = _budget(asked, check) if asked.status in UNDECIDED else None
+    budgets = _budgets(asked, check) if asked.status in UNDECIDED else []
     # A booking shows its own cost, of the hours that it really held.
     cost = None if hasattr(asked, "booking") else _cost(check)
-    return [figure for figure in (_pace(check), cost, budget, _track_record(check)) if figure]
+    return [figure for figure in (_pace(check), cost, *budgets, _track_record(check)) if figure]
 
 
 def _pace(check: RequestCheck) -> Figure | None:
@@ -66,13 +66,17 @@ def _cost(check: RequestCheck) -> Figure:
     )
 
 
-def _budget(asked: Request, check: RequestCheck) -> Figure:
-    """The budget left after the request, in the tightest of the periods that it overlaps."""
-    if not check["budget"]:
-        return Figure("Budget left", words.ABSENT, "the team has no budget")
-    period = min(check["budget"], key=lambda period: period["left_gpu_hours"])
-    left, when = period["left_gpu_hours"], f"the {asked.team.budget_period} from {period['start']:%b %Y}"
-    return Figure("Over budget by" if left < 0 else "Budget left after", words.count(abs(left)), f"GPU-hours in {when}")
+def _budgets(asked: Request, check: RequestCheck) -> list[Figure]:
+    """What is left of each of the team's budgets after the request, in the tightest of the periods that it overlaps."""
+    hours = [(left, each["start"]) for each in check["budget"] if (left := each["left_gpu_hours"]) is not None]
+    dollars = [(left, each["start"]) for each in check["budget"] if (left := each["left_usd"]) is not None]
+    figures = []
+    for periods, write, unit in ((hours, words.exact_hours, "GPU-hours "), (dollars, words.exact_usd, "")):
+        if periods:
+            left, start = min(periods)
+            note = f"{unit}in the {asked.team.budget_period} from {start:%b %Y}"
+            figures.append(Figure("Over budget by" if left < 0 else "Budget left after", write(abs(left)), note))
+    return figures or [Figure("Budget left", words.ABSENT, "the team has no budget")]
 
 
 def _track_record(check: RequestCheck) -> Figure:

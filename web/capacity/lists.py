@@ -9,10 +9,8 @@ from django.shortcuts import render
 from planner.accounts.access import named_teams
 from planner.accounts.models import User
 from planner.capacity.access import listed_requests, named_pools, review_queue
-from planner.capacity.calendar import room_for
+from planner.capacity.calendar import shortfalls_if_granted
 from planner.capacity.models import Event, Request, Status
-from planner.capacity.terms import Terms
-from planner.core.moments import now
 from web.capacity import fields
 from web.pages import page
 
@@ -70,11 +68,5 @@ def queue(request: HttpRequest, user: User) -> HttpResponse:
 
 def with_shortfalls(waiting: list[Request]) -> list[tuple[Request, int | None]]:
     """Pairs each request with the GPUs that its pool lacks for the rest of its window, or None if that is over."""
-    return [(asked, _shortfall(asked)) for asked in waiting]
-
-
-def _shortfall(asked: Request) -> int | None:
-    if asked.end and asked.end <= now():
-        return None
-    terms = Terms(asked.gpus, max(asked.start, now()), asked.end).in_whole_nodes(asked.pool)
-    return room_for(asked.pool, terms, replacing=asked.amends)["shortfall_gpus"]
+    short = shortfalls_if_granted(waiting)
+    return [(asked, short.get(asked.pk)) for asked in waiting]

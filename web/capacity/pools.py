@@ -10,8 +10,9 @@ from django.shortcuts import render
 from planner.accounts.models import User
 from planner.capacity.access import access_pool, review_queue
 from planner.capacity.levels import Level
-from planner.capacity.models import Booking, Pool, UsageSpan
+from planner.capacity.models import Booking, Pool
 from planner.capacity.terms import moment, overlapping
+from planner.capacity.usage.coverage import covered_windows
 from planner.core.moments import DAY, midnight, now
 from planner.reports.fleet import pools_report
 from planner.reports.requests import bookings_report
@@ -33,7 +34,7 @@ def pool_detail(request: HttpRequest, user: User, slug: str) -> HttpResponse:
     shown = Paginator(bookings, PAGE_SIZE).get_page(request.GET.get("page"))
     description = "GPUs booked by each team, with waiting requests on top. The space under the pool’s size is free."
     if used := _used(pool, start, end):
-        description += " The dotted line is what was used."
+        description += " The dotted line is what was used, where an import covers it."
     context = {
         "pool": pool,
         "standing": standing,
@@ -48,27 +49,26 @@ def pool_detail(request: HttpRequest, user: User, slug: str) -> HttpResponse:
     return render(request, "web/capacity/pool.html", context, status=form.http_status)
 
 
-def _used(pool: Pool, start: datetime, end: datetime) -> Level | None:
-    """The pool's mean GPUs in use each day, over the whole days that the imported usage covers."""
-    span = UsageSpan.objects.filter(pool=pool).first()
-    if span is None or span.start_s is None or span.end_s is None:
-        return None
-    start, end = max(start, midnight(moment(span.start_s - 1)) + DAY), min(end, midnight(moment(span.end_s)))
-    if end <= start:
-        return None
-    report = utilization_report(pools=[pool], start=start, end=end)
-    return daily(report["time"].tolist(), report["used_gpu_hours"].tolist())
+def _used(pool: Pool, start: datetime, end: datetime) -> list[Level]:
+    """The pool's mean GPUs in use each day, for each run of whole days that its imports cover."""
+    covered = [
+        (max(start, midnight(moment(start_s - 1)) + DAY), min(end, midnight(moment(end_s))))
+        for start_s, end_s in covered_windows([pool.pk]).get(pool.pk, [])
+    ]
+    if not (covered := [(since, until) for since, until in covered if since < until]):
+        return []
+    report = utilization_report(pools=[pool], start=covered[0][0], end=covered[-1][1])
+    runs = (report[report["time"].between(since, until, inclusive="left")] for since, until in covered)
+    return [daily(days["time"].tolist(), days["used_gpu_hours"].tolist()) for days in runs]
 
 
 def _booking_rows(bookings: list[Booking], start: datetime, end: datetime) -> list[dict[Any, Any]]:
     report = bookings_report(bookings=Booking.objects.filter(pk__in=[booking.pk for booking in bookings]))
-    by_request = {booking.request_id: booking for booking in bookings}
+    names = {booking.team.slug: booking.team.name for booking in bookings}
     rows = report.to_dict("records")
     for row in rows:
         left, right = _place(row["start"], start, end), _place(row["end"] or end, start, end)
-        booking = by_request[row["request_id"]]
-        row |= {"team_name": booking.team.name, "rate": booking.usd_per_gpu_hour}
-        row |= {"left": left, "width": max(round(right - left, 2), 0.5)}
+        row |= {"team_name": names[row["team"]], "left": left, "width": max(round(right - left, 2), 0.5)}
     return rows
 
 

@@ -40,6 +40,9 @@ def utilization(request: HttpRequest, user: User) -> HttpResponse:
     pools, teams = named_pools([pool] if pool else []), named_teams([team]) if team else []
     context: dict[str, Any] = {"form": form, "start": start, "end": end, "has_pools": bool(pools)}
     context["budgets"] = team_budgets(teams=teams or every_team)
+    context["dollar_budgets"] = [
+        row | {"last_day": row["period_end"] - DAY} for row in context["budgets"] if row["budget_usd"] is not None
+    ]
     context["query"] = report_query(start, end, by="team", pool=pool, team=team)
     if pools:
         step = "day" if end - start <= 200 * DAY else "week"
@@ -52,7 +55,7 @@ def utilization(request: HttpRequest, user: User) -> HttpResponse:
         else:
             context["chart"] = _chart(fleet, step, time_axis((end - start).total_seconds()))
             shown = [row for row in hours if not team or row["team"] == team]
-            context["hours"] = [row | {"name": names.get(row["team"], "No team")} for row in shown]
+            context["hours"] = [row | {"name": names.get(row["team"], row["team"])} for row in shown]
     return render(request, "web/capacity/teams.html", context, status=form.http_status)
 
 

@@ -53,7 +53,7 @@ class Timeline:
         booked, asked = (mean(sum(part.values(), ZERO_GPUS)) for part in (self.booked, self.asked))
         return Steps(bounds_s, bands, mean(self.size), booked, asked)
 
-    def chart(self, title: str, description: str, *, height: int = 300, used: Level | None = None) -> Chart:
+    def chart(self, title: str, description: str, *, height: int = 300, used: Sequence[Level] = ()) -> Chart:
         steps = self.steps()
         columns = ["From", "Size", "Booked", "Asked for", "Free"]
         rows = [Row([each["From"], *(words.whole(each[name]) for name in columns[1:])]) for each in steps.records()]

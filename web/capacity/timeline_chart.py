@@ -1,5 +1,6 @@
 """Draws a timeline as stacked steps under a line for the pool's size."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Final, NamedTuple
 
@@ -55,9 +56,9 @@ def time_axis(length_s: float) -> alt.X:
     return alt.X("time:T", title=None, scale=alt.Scale(type="utc"), axis=axis)
 
 
-def draw_timeline(steps: Steps, used: Level | None = None) -> alt.LayerChart:
+def draw_timeline(steps: Steps, used: Sequence[Level] = ()) -> alt.LayerChart:
     start_s, end_s = steps.bounds_s[0], steps.bounds_s[-1]
-    most = max(steps.size.max(), (steps.booked + steps.asked).max(), used.gpus.max() if used else 0, 1)
+    most = max(steps.size.max(), (steps.booked + steps.asked).max(), *(run.gpus.max() for run in used), 1)
     time = time_axis(end_s - start_s)
     gpus = alt.Y("gpus:Q", title="GPUs", stack=None, scale=alt.Scale(domain=[0, HEADROOM * most], nice=False))
 
@@ -77,7 +78,8 @@ def draw_timeline(steps: Steps, used: Level | None = None) -> alt.LayerChart:
         size_label.mark_text(text="Pool size", align="right", dy=-8, fontWeight=600),
     ]
     if used:
-        line = placed(_points(used.edges_s[1:], gpus=used.gpus[1:-1]))
+        runs = enumerate(_points(run.edges_s[1:], gpus=run.gpus[1:-1]) for run in used)
+        line = placed([point | {"run": number} for number, points in runs for point in points]).encode(detail="run:N")
         layers.append(line.mark_line(interpolate=STEPS, color=INK, strokeWidth=1.5, strokeDash=[2, 2]))
     if start_s < now().timestamp() < end_s:
         today = alt.Chart(rows([{"time": 1000 * now().timestamp()}])).encode(time)

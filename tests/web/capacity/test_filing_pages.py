@@ -41,7 +41,7 @@ def test_the_preview_follows_what_is_typed_and_saves_nothing(site, url):
     typed = as_shown(site.get(url)) | {"start": "2030-03-01T00:00", "end": "2031-03-01T00:00", "save": "submit"}
     shown = text(site.post(url, typed, headers=HTMX))
     assert "8 GPUs for 365 days" in shown
-    assert "Cost $140,000" in shown  # 8 × 8,760 hours at $2.
+    assert "Cost $140,160.00" in shown  # 8 × 8,760 hours at $2.
     assert "times what the plan needs" in shown
     assert "GPUs: Cannot read" in text(site.post(url, typed | {"gpus": "many"}, headers=HTMX))
     assert not Request.objects.exists()

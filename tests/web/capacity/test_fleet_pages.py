@@ -114,8 +114,8 @@ def test_used_hours_are_set_against_only_the_time_with_usage(pool, team, admin, 
     upload(admin, USAGE)
     site = signed_in(admin)
     # 32 GPUs are booked for 240 hours, and 8 of them ran for the 96 that are known.
-    assert "Pretraining 7,680 0 768 25%" in text(site.get("/capacity/teams/"))
-    assert "7,000 7,680 0 768 680 over 110%" in text(site.get("/capacity/teams/"))
+    assert "Pretraining 7,680 0 768 0 $15,360.00 25%" in text(site.get("/capacity/teams/"))
+    assert "7,000 7,680 0 680 over 0 110%" in text(site.get("/capacity/teams/"))
     assert "32 – 7,680 768 25% so far $15,360.00 at $2.00 Active Idle" in text(site.get("/pools/atlas/"))
 
 

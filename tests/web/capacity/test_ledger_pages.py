@@ -1,9 +1,11 @@
 """The pages that change the ledger, and those that show it to the hour and the cent."""
 
 import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
 
 from planner.capacity.models import Booking
-from tests.support.capacity import act, booked, column, day, submitted, upload
+from tests.support.capacity import POOL, act, booked, column, day, submitted, upload
 from tests.support.capacity_pages import buttons, press, signed_in, text, version
 from tests.support.forms import errors, send
 
@@ -91,6 +93,36 @@ def test_a_released_booking_costs_the_hours_that_it_held(admin, clock):
     assert "Booked 3,696 Used" in shown
     assert "Cost $7,392.00" in shown
     assert "$20,160" not in shown
+
+
+def test_use_outside_an_idle_booking_is_shown_apart_and_draws_on_both_budgets(admin, clock):
+    clock("2030-03-25")
+    admin.patch("teams/pretraining/", {"budget_gpu_hours": 5000, "budget_usd": 8000})
+    booked(admin, gpus=7, start=day(2), end=day(3))
+    upload(admin, f"team,start,end,gpus\nother,{day(1)},{day(2)},1\npretraining,{day(3)},{day(25)},7\n")
+    # 7 GPUs are booked for one day, 168 GPU-hours, and run for the 22 after it, 3,696.
+    shown = text(signed_in(admin).get("/capacity/teams/"))
+    for row in ("168 0 3,696 3,696 $7,728.00 0%", "5,000 168 3,696 1,136", "$8,000.00 $7,728.00 $272.00 97%"):
+        assert row in shown
+    shown = page(admin, submitted(admin, gpus=8, start=day(26), end=day(27)))
+    assert "Budget left after 944 GPU-hours" in shown
+    assert "Over budget by $112.00 in the quarter from Jan 2030" in shown
+
+
+def test_the_queue_makes_the_same_queries_however_long_it_is(admin, clock):
+    clock("2030-03-02")
+    site, running = signed_in(admin), booked(admin, gpus=48)
+    act(admin, running, "amend", {"gpus": 72, "submit": True})
+    with CaptureQueriesContext(connection) as queries:
+        site.get("/requests/queue/")
+    with_one = len(queries)
+    admin.create("pools/", POOL | {"slug": "small", "gpus": 8})
+    submitted(admin)
+    submitted(admin, pool="small")
+    with CaptureQueriesContext(connection) as queries:
+        rows = site.get("/requests/queue/").context["rows"]
+    assert len(queries) == with_one
+    assert [short for _, short in rows] == [72 - 64, 32 - (64 - 48), 32 - 8]
 
 
 def test_the_cancel_button_says_what_it_will_do(owner, admin, clock):
