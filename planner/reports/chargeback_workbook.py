@@ -47,6 +47,7 @@ class _Sheet:
     def head(self, statement: Statement, title: str, labels: Sequence[str], *, frozen_columns: int) -> None:
         self.sheet.freeze_panes = f"{get_column_letter(frozen_columns + 1)}{_HEADER_ROW + 1}"
         self.sheet.print_title_rows = f"{_HEADER_ROW}:{_HEADER_ROW}"
+        self.sheet.row_dimensions[_HEADER_ROW].height = 32
         self.line(f"{title}, {statement.period}", "title")
         self.line(f"{statement.scope}. In US dollars, by calendar month in UTC.", "note")
         self.line(f"From Ridgeline's ledger as it stood on {now():%Y-%m-%d at %H:%M} UTC.", "note")
@@ -132,7 +133,7 @@ def _styles() -> list[NamedStyle]:
             NamedStyle(
                 f"{kind} header",
                 font(bold=True, color="FFFFFF"),
-                PatternFill("solid", "1F3A5F"),
+                PatternFill("solid", "0F5F57"),
                 alignment=Alignment(side, "center", wrap_text=True),
             ),
         ]

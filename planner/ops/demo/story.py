@@ -17,7 +17,7 @@ TEAMS: dict[str, dict[str, Any]] = {
     },
     TUNING: {"name": "Demo tuning", "members": [ENGINEER], "cost_centre": "4100", "budget_gpu_hours": 900_000},
     RESEARCH: {"name": "Demo research", "members": [RESEARCHER], "cost_centre": "4200", "budget_gpu_hours": 400_000},
-    SERVING: {"name": "Demo serving", "members": [ENGINEER], "cost_centre": "5300", "budget_usd": 250_000},
+    SERVING: {"name": "Demo serving", "members": [ENGINEER], "cost_centre": "5300", "budget_usd": 1_100_000},
 }
 
 H100, A100, H200 = "demo-h100", "demo-a100", "demo-h200"

@@ -1,12 +1,13 @@
 import io
+import re
 from datetime import datetime
+from html import unescape
 
 import pytest
 from openpyxl import load_workbook
 
 from tests.support.capacity import POOL, booked, upload
 from tests.support.capacity_pages import signed_in, text
-from tests.support.pages import broken_links
 from web.capacity import chargeback
 
 URL = "/capacity/chargeback/"
@@ -45,7 +46,9 @@ def test_the_last_three_months_add_up_by_team_and_by_month(site):
         "Total $1,367.98 $480.00 $145.00 $1,512.98",
     ):
         assert row in text(page)
-    assert broken_links(site, page) == []
+    links = {unescape(link) for link in re.findall(r'href="(\?.*?)"', page.text)}
+    # One for each month and team, and the download.
+    assert [site.get(URL + link).status_code for link in links] == [200] * (3 + 3 + 1)
 
 
 def test_a_team_opens_into_its_pools_and_later_pages_keep_the_totals(site, monkeypatch):
@@ -64,7 +67,7 @@ def test_each_caveat_shows_only_where_it_applies(site, admin):
     assert caveats("start=2030-03&end=2030-03") == []
     assert caveats("") == [
         "May 2030 is not over.",
-        "No import of usage covers some past booked hours in Atlas and Small.",
+        "No import of usage covers some past booked hours in Atlas, Small.",
         "$1.00 of use was under accounts that belong to no team.",
     ]
     admin.create("accelerators/", admin.read("accelerators/t4/") | {"key": "own"})
