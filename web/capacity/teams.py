@@ -13,11 +13,14 @@ from costmodel.core.errors import SpecError
 from planner.accounts.access import named_teams
 from planner.accounts.models import User
 from planner.capacity.access import named_pools
+from planner.capacity.levels import Level
+from planner.capacity.models import Pool
+from planner.capacity.usage.coverage import covered_windows
 from planner.core.moments import DAY
 from planner.presentation import words
 from planner.presentation.summary import Row, Section
 from planner.reports.teams import HOUR_COLUMNS, team_budgets, team_hours
-from planner.reports.utilization import utilization_report
+from planner.reports.utilization import STEPS, utilization_report
 from web.capacity import fields
 from web.capacity.timeline_chart import time_axis
 from web.capacity.windows import WindowForm, report_query
@@ -43,6 +46,7 @@ def utilization(request: HttpRequest, user: User) -> HttpResponse:
     context["dollar_budgets"] = [
         row | {"last_day": row["period_end"] - DAY} for row in context["budgets"] if row["budget_usd"] is not None
     ]
+    context["unpriced"] = [each.name for each in pools if not each.rates.all()]
     context["query"] = report_query(start, end, by="team", pool=pool, team=team)
     if pools:
         step = "day" if end - start <= 200 * DAY else "week"
@@ -53,25 +57,34 @@ def utilization(request: HttpRequest, user: User) -> HttpResponse:
         except SpecError as refusal:
             form.refuse(refusal)
         else:
-            context["chart"] = _chart(fleet, step, time_axis((end - start).total_seconds()))
+            context["chart"] = _chart(fleet, _covered(pools), step, time_axis((end - start).total_seconds()))
             shown = [row for row in hours if not team or row["team"] == team]
             context["hours"] = [row | {"name": names.get(row["team"], row["team"])} for row in shown]
     return render(request, "web/capacity/teams.html", context, status=form.http_status)
 
 
-def _chart(report: pd.DataFrame, step: str, time: alt.X) -> Chart:
+def _covered(pools: list[Pool]) -> Level:
+    """How many of the pools have their usage imported, over time."""
+    by_pool = covered_windows([pool.pk for pool in pools])
+    return Level.of((*window, 1) for windows in by_pool.values() for window in windows)
+
+
+def _chart(report: pd.DataFrame, covered: Level, step: str, time: alt.X) -> Chart:
     report = report[report["capacity_gpu_hours"] > 0]
+    starts_s = np.array([start.timestamp() for start in report["time"]])
+    is_measured = covered.gpu_hours_from(starts_s, STEPS[step].total_seconds()) > 0
     days = [f"{start:%Y-%m-%d}" for start in report["time"]]
     booked, waiting, used = ((report[name] / report["capacity_gpu_hours"]).tolist() for name in HOUR_COLUMNS)
+    used = [share if is_known else None for share, is_known in zip(used, is_measured, strict=True)]
     lines = {
         "Booked and waiting": [sum(pair) for pair in zip(booked, waiting, strict=True)],
         "Booked": booked,
-        "Used": np.trim_zeros(used, "b"),
+        "Used": used,
     }
     points = [
         {"time": day, "name": name, "share": share}
         for name, shares in lines.items()
-        for day, share in zip(days, shares, strict=False)
+        for day, share in zip(days, shares, strict=True)
     ]
     colours, dashes = [SERIES[1], SERIES[0], INK], [[5, 3], [1, 0], [2, 2]]
     steps = alt.Chart(rows(points)).mark_line(interpolate="step-after")
@@ -81,6 +94,9 @@ def _chart(report: pd.DataFrame, step: str, time: alt.X) -> Chart:
         alt.Color("name:N", title=None, scale=alt.Scale(domain=list(lines), range=colours)),
         alt.StrokeDash("name:N", title=None, scale=alt.Scale(domain=list(lines), range=dashes)),
     )
-    cells = [Row([day, *map(words.percent, shares)]) for day, *shares in zip(days, booked, waiting, used, strict=True)]
+    cells = [
+        Row([day, *("Not measured" if share is None else words.percent(share) for share in shares)])
+        for day, *shares in zip(days, booked, waiting, used, strict=True)
+    ]
     table = Section("Utilization", ["From", "Booked", "Waiting", "Used"], cells)
     return Chart("Utilization", f"Each {step}’s GPU-hours, as a share of what the pools hold.", drawing, table, 280)

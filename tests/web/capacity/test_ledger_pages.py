@@ -102,6 +102,7 @@ def test_use_outside_an_idle_booking_is_shown_apart_and_draws_on_both_budgets(ad
     upload(admin, f"team,start,end,gpus\nother,{day(1)},{day(2)},1\npretraining,{day(3)},{day(25)},7\n")
     # 7 GPUs are booked for one day, 168 GPU-hours, and run for the 22 after it, 3,696.
     shown = text(signed_in(admin).get("/capacity/teams/"))
+    assert "2030-03-24 0% 0% 11% 2030-03-25 0% 0% Not measured" in shown
     for row in ("168 0 3,696 3,696 $7,728.00 0%", "5,000 168 3,696 1,136", "$8,000.00 $7,728.00 $272.00 97%"):
         assert row in shown
     shown = page(admin, submitted(admin, gpus=8, start=day(26), end=day(27)))
