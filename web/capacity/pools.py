@@ -34,7 +34,7 @@ def pool_detail(request: HttpRequest, user: User, slug: str) -> HttpResponse:
     shown = Paginator(bookings, PAGE_SIZE).get_page(request.GET.get("page"))
     description = "GPUs booked by each team, with waiting requests on top. The space under the pool’s size is free."
     if used := _used(pool, start, end):
-        description += " The dotted line is what was used."
+        description += " The dotted line is what was used, where an import covers it."
     context = {
         "pool": pool,
         "standing": standing,
@@ -49,15 +49,17 @@ def pool_detail(request: HttpRequest, user: User, slug: str) -> HttpResponse:
     return render(request, "web/capacity/pool.html", context, status=form.http_status)
 
 
-def _used(pool: Pool, start: datetime, end: datetime) -> Level | None:
-    """The pool's mean GPUs in use each day, over the whole days that the imported usage covers."""
-    if not (windows := covered_windows([pool.pk]).get(pool.pk)):
-        return None
-    start, end = max(start, midnight(moment(windows[0][0] - 1)) + DAY), min(end, midnight(moment(windows[-1][1])))
-    if end <= start:
-        return None
-    report = utilization_report(pools=[pool], start=start, end=end)
-    return daily(report["time"].tolist(), report["used_gpu_hours"].tolist())
+def _used(pool: Pool, start: datetime, end: datetime) -> list[Level]:
+    """The pool's mean GPUs in use each day, for each run of whole days that its imports cover."""
+    covered = [
+        (max(start, midnight(moment(start_s - 1)) + DAY), min(end, midnight(moment(end_s))))
+        for start_s, end_s in covered_windows([pool.pk]).get(pool.pk, [])
+    ]
+    if not (covered := [(since, until) for since, until in covered if since < until]):
+        return []
+    report = utilization_report(pools=[pool], start=covered[0][0], end=covered[-1][1])
+    runs = (report[report["time"].between(since, until, inclusive="left")] for since, until in covered)
+    return [daily(days["time"].tolist(), days["used_gpu_hours"].tolist()) for days in runs]
 
 
 def _booking_rows(bookings: list[Booking], start: datetime, end: datetime) -> list[dict[Any, Any]]:
