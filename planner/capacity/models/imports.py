@@ -4,6 +4,7 @@ from django.db import models
 
 from planner.accounts.models import User
 from planner.capacity.models.pools import Pool
+from planner.capacity.models.requests import Request
 from planner.core import moments
 from planner.core.storage import ExactJSONField
 
@@ -32,3 +33,20 @@ class Import(models.Model):
 
     def __str__(self) -> str:
         return str(self.pk)
+
+
+class ImportedRow(models.Model):
+    """A row of a sheet that made a booking or corrected one. Later sheets are matched by it, and undoing reads it."""
+
+    record = models.ForeignKey(Import, models.CASCADE, related_name="rows")
+    request = models.ForeignKey(Request, models.CASCADE, related_name="+")
+    line = models.PositiveIntegerField()
+    sheet = models.PositiveBigIntegerField(help_text="The id of the import that first brought this sheet.")
+    sheet_id = models.CharField(max_length=200, blank=True, help_text="The booking's id in the sheet.")
+    before = ExactJSONField(null=True, help_text="What a correction replaced. Null if the row made the booking.")
+
+    class Meta:
+        ordering = ("id",)
+
+    def __str__(self) -> str:
+        return f"row {self.line} of import {self.record_id}"
