@@ -68,6 +68,7 @@ JOB_HANDLERS = {
     "replay": "planner.scenarios.replays.compute_replay",
     "sweep": "planner.sweeps.chunks.compute_chunk",
     "calibration": "planner.calibrations.fitting.compute_calibration",
+    "import": "planner.capacity.imports.jobs.compute_import",
     "mail": "planner.capacity.mail.send_status_email",
 }
 JOB_LEASE_S = 15.0

@@ -7,6 +7,7 @@ from api.resources import ID_PATTERN, KEY_PATTERN
 router = SimpleRouter()
 router.register("pools", pools.Pools, "pool")
 router.register("requests", requests.Requests, "request")
+router.register("imports", imports.Imports, "import")
 
 urlpatterns = [
     *router.urls,

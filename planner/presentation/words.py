@@ -44,6 +44,21 @@ def usd(value: float | None) -> str:
     return f"${value:.2f}" if 0.1 <= value < 100 else f"${count(value)}"
 
 
+def exact_hours(gpu_hours: float) -> str:
+    """GPU-hours from the ledger, which are no estimate: in full, and to the hundredth unless they are whole."""
+    return f"{round(gpu_hours, 2) + 0:,.2f}".removesuffix(".00")
+
+
+def exact_usd(value: float) -> str:
+    """Dollars from the ledger, to the cent."""
+    return f"{'−' * (round(value, 2) < 0)}${abs(value):,.2f}"
+
+
+def rate(usd_per_gpu_hour: float) -> str:
+    """A price with all its digits, so that hours times it give the cost beside it."""
+    return re.sub(r"0{1,6}$", "", f"${usd_per_gpu_hour:,.8f}")
+
+
 def time_unit(value_days: float) -> tuple[str, int]:
     """The unit that suits a length of time, and how many of it make a day."""
     units = (("days", 1, 2), ("hours", 24, 2), ("minutes", 1440, 2), ("seconds", 86400, 0))

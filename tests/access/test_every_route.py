@@ -16,7 +16,7 @@ from planner.accounts.credentials import create_feed_secret, create_sign_in_secr
 from planner.capacity.models import Request
 from planner.core.editing import version_of
 from tests.access import rules
-from tests.support.capacity import submitted
+from tests.support.capacity import submitted, upload
 from tests.support.client import Api, run_jobs
 from tests.support.forms import signed_in
 from tests.support.measured import CLUSTER, NCCL
@@ -24,6 +24,7 @@ from tests.support.specs import SERVING, TINY_CONFIG
 from web.charts.library import VERSION
 
 MATMUL = {"kind": "matmul", "hardware": "h100-sxm", "m": 64, "n": 64, "k": 64}
+SHEET = "team,pool,gpus,start,end\npretraining,atlas,8,2031-01-01,2031-01-02\n"
 TRACE = "TIMESTAMP,ContextTokens,GeneratedTokens\n2024-03-01 10:00:00,1200,30\n2024-03-01 10:00:02,80,5\n"
 
 
@@ -84,6 +85,7 @@ def parameters(owner, admin, team, pool):
         "request_version": version_of(request),
         "replays": owner.create(f"plans/{served['plan']['id']}/replays/", TRACE)["id"],
         "runs": owner.post(f"clusters/{CLUSTER}/runs/", NCCL).json()["runs"][0]["id"],
+        "imports": upload(admin, SHEET, "bookings/import/")["id"],
         "users": owner.user.pk,
         "tokens": owner.user.tokens.get().pk,
         "calendar-feed": create_feed_secret(user=owner.user),

@@ -1,6 +1,6 @@
 from django.urls import path, re_path
 
-from web.capacity import filing, lists, options, overview, pool_editing, pools, review, teams, uploads
+from web.capacity import filing, imports, lists, options, overview, pool_editing, pools, review, teams, uploads
 
 _REQUEST, _POOL = r"^requests/(?P<request_id>[0-9]{1,18})", r"^pools/(?P<slug>[A-Za-z0-9._-]+)"
 
@@ -11,6 +11,8 @@ urlpatterns = [
     path("capacity/new-pool/", pool_editing.new_pool, name="new-pool"),
     path("capacity/import/usage/", uploads.usage, name="import-usage"),
     path("capacity/import/bookings/", uploads.bookings, name="import-bookings"),
+    path("capacity/imports/", imports.import_list, name="imports"),
+    re_path(r"^capacity/imports/(?P<import_id>[0-9]{1,18})/$", imports.import_detail, name="import"),
     re_path(f"{_POOL}/$", pools.pool_detail, name="pool"),
     re_path(f"{_POOL}/chart/$", overview.pool_chart, name="pool-chart"),
     re_path(f"{_POOL}/edit/$", pool_editing.edit_pool, name="edit-pool"),

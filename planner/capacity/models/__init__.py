@@ -1,6 +1,6 @@
 """The tables of pools, requests, imports and usage."""
 
-from planner.capacity.models.imports import Import
+from planner.capacity.models.imports import Import, ImportedRow
 from planner.capacity.models.pools import Pool, PoolRate, SizeChange
 from planner.capacity.models.requests import EDITABLE, UNDECIDED, Booking, Event, Priority, Request, Status
 from planner.capacity.models.usage import UsageDay, UsageRecord, UsageSpan
@@ -11,6 +11,7 @@ __all__ = [
     "Booking",
     "Event",
     "Import",
+    "ImportedRow",
     "Pool",
     "PoolRate",
     "Priority",
