@@ -36,6 +36,9 @@ class Claim:
     def renew(self) -> bool:
         return bool(self._held().update(lease_expires_at=_lease_end()))
 
+    def report(self, progress: float) -> None:
+        self._held().update(progress=progress)
+
     @transaction.atomic
     def finish(self, save: Callable[[], object]) -> None:
         if self._held().update(status=Status.DONE, progress=1, finished_at=Now()):

@@ -1,70 +1,104 @@
-"""The pages that import usage and bookings. The browser sends the file twice: for the dry run, and to confirm."""
+"""The pages that import usage and bookings. A file is sent once, and `?file=` then names it, so a reload finds it."""
 
-from collections.abc import Callable, Mapping
-from typing import IO, Any
-from zoneinfo import ZoneInfo
+from http import HTTPStatus
+from typing import Any
 
 from django import forms
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import render
+from django.shortcuts import redirect, render
+from django_htmx.http import HttpResponseClientRedirect, replace_url
 
 from costmodel.core.errors import SpecError
 from planner.accounts.access import require_admin
 from planner.accounts.models import User
-from planner.capacity.access import access_pool, named_pools
-from planner.capacity.booking_import import import_bookings
-from planner.capacity.usage.importing import import_usage
+from planner.capacity.access import named_pools
+from planner.capacity.imports import jobs
+from planner.capacity.models import Import
 from planner.capacity.usage.sacct import COMMAND
 from planner.core.errors import Conflict
-from planner.core.moments import time_zone
+from planner.uploads.models import StagedFile
+from planner.uploads.staging import GONE, staged_files
 from web.capacity import fields
+from web.capacity.imports import outcome_context
 from web.pages import page, posted
-
-Importer = Callable[[IO[bytes], ZoneInfo, bool], Mapping[str, Any]]
 
 
 class UploadForm(fields.Form):
     file = forms.FileField()
     timezone = fields.text("Time zone", "Of the times that have no offset, like Europe/Paris.", placeholder="UTC")
 
+    def options(self) -> jobs.Options:
+        return jobs.Options.parse(self.given(*(name for name in self.fields if name != "file")))
+
 
 class UsageForm(UploadForm):
     pool = forms.ChoiceField()
-    field_order = ("file", "pool", "timezone")
+    start = fields.moment("Covers from", "Left empty, what the file's jobs show.")
+    end = fields.moment("Covers until", "Hours in this window with no job count as idle.")
+    field_order = ("file", "pool", "timezone", "start", "end")
 
 
 @page
 def usage(request: HttpRequest, user: User) -> HttpResponse:
-    form = UsageForm(posted(request), request.FILES or None, initial={"pool": request.GET.get("pool")})
-    form.offer("pool", fields.by_slug(named_pools([])))
-
-    def take_in(source: IO[bytes], zone: ZoneInfo, dry_run: bool) -> Mapping[str, Any]:
-        pool = access_pool(user, form.cleaned_data["pool"])
-        return {"pool": pool, **import_usage(user=user, pool=pool, source=source, zone=zone, dry_run=dry_run)}
-
-    return _upload_page(request, user, "usage", form, take_in)
+    return _upload_page(request, user, Import.Kind.USAGE, UsageForm)
 
 
 @page
 def bookings(request: HttpRequest, user: User) -> HttpResponse:
-    def take_in(source: IO[bytes], zone: ZoneInfo, dry_run: bool) -> Mapping[str, Any]:
-        return import_bookings(user=user, source=source, zone=zone, dry_run=dry_run)
-
-    return _upload_page(request, user, "bookings", UploadForm(posted(request), request.FILES or None), take_in)
+    return _upload_page(request, user, Import.Kind.BOOKINGS, UploadForm)
 
 
-def _upload_page(request: HttpRequest, user: User, subject: str, form: UploadForm, take_in: Importer) -> HttpResponse:
+def _upload_page(request: HttpRequest, user: User, subject: str, form_class: type[UploadForm]) -> HttpResponse:
     require_admin(user)
-    if not named_pools([]):
+    if not (pools := named_pools([])):
         return render(request, "web/capacity/not_yet.html")
-    context: dict[str, Any] = {"subject": subject, "form": form, "command": COMMAND}
+    mine, is_htmx = staged_files(user).filter(subject=subject), "HX-Request" in request.headers
+    file_id = request.POST.get("staged") or request.GET.get("file", "")
+    staged = mine.filter(pk=file_id).first() if file_id.isdecimal() and len(file_id) < 19 else None
+    if "discard" in request.POST:
+        if staged:
+            jobs.discard(staged=staged)
+        return HttpResponseClientRedirect(request.path) if is_htmx else redirect(request.path)
+    options = dict(jobs.Options.parse(staged.options)) if staged else {"pool": request.GET.get("pool")}
+    form = form_class(posted(request), request.FILES or None, initial=options)
+    form.fields["file"].required = staged is None
+    if "pool" in form.fields:
+        form.offer("pool", fields.by_slug(pools))
     if form.is_valid():
         try:
-            zone = time_zone(form.cleaned_data["timezone"] or "UTC")
-            context["outcome"] = take_in(form.cleaned_data["file"].file, zone, "import" not in request.POST)
-            context["by_team"] = list(context["outcome"].get("gpu_hours_by_team", {}).items())
+            staged = mine.get(pk=_start(user, subject, form, staged, confirm="import" in request.POST).pk)
         except (SpecError, Conflict) as refusal:
             form.refuse(refusal)
-    if "HX-Request" in request.headers:
-        return render(request, "web/capacity/imported.html", context)
-    return render(request, "web/capacity/upload.html", context, status=form.http_status)
+    context = {"subject": subject, "form": form, "command": COMMAND, "gone": file_id and not staged and GONE}
+    if staged:
+        form.fields["file"].required = False
+        context |= _state_of(staged)
+    is_sent = form.is_valid() and staged is not None
+    if is_htmx:
+        response = render(request, "web/capacity/imported.html", context | {"is_kept": is_sent and request.FILES})
+        return replace_url(response, f"{request.path}?file={staged.pk}") if is_sent and staged else response
+    if is_sent and staged and context["is_running"]:
+        return redirect(f"{request.path}?file={staged.pk}")
+    status = HTTPStatus.BAD_REQUEST if is_sent and context["failure"] else form.http_status
+    return render(request, "web/capacity/upload.html", context, status=status)
+
+
+def _start(user: User, subject: str, form: UploadForm, earlier: StagedFile | None, *, confirm: bool) -> StagedFile:
+    staged, options = earlier, form.options()
+    if sent := form.cleaned_data["file"]:
+        staged = jobs.receive_file(user=user, kind=subject, name=sent.name, source=sent.file, size_bytes=sent.size)
+        if earlier:
+            confirm = False  # The button was under another file's preview.
+            if not jobs.is_being_imported(earlier):
+                jobs.discard(staged=earlier)
+    assert staged
+    jobs.start_job(staged=staged, options=options, confirm=confirm)
+    return staged
+
+
+def _state_of(staged: StagedFile) -> dict[str, Any]:
+    assert staged.job
+    state = {"staged": staged, "is_running": not staged.job.is_finished, "failure": staged.job.error}
+    if state["is_running"] or state["failure"] or not staged.outcome:
+        return state
+    return state | outcome_context(staged.subject, staged.outcome) | {"would_change": jobs.would_change(staged)}

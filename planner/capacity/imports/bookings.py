@@ -129,7 +129,9 @@ def _ledger_version() -> object:
 
 def _pools_of(sheet: Sheet, pools: QuerySet[Pool]) -> dict[int, Pool]:
     named = {row.pool.pk: row.pool for row in sheet.rows}
-    found = {pool.pk: pool for pool in pools.filter(pk__in=named).order_by("pk").prefetch_related("rates", "size_changes")}
+    found = {
+        pool.pk: pool for pool in pools.filter(pk__in=named).order_by("pk").prefetch_related("rates", "size_changes")
+    }
     if gone := named.keys() - found.keys():
         raise Conflict(f"The pool {named[min(gone)]} was deleted while the file was being read.")
     return found
@@ -178,7 +180,9 @@ def _summary(sheet: Sheet, comparison: Comparison) -> BookingImport:
         "changed": len(changed),
         "unchanged": len(sheet.rows) - len(added) - len(changed),
         "added_gpu_hours": sum(edit.after.terms.gpu_hours or 0 for edit in added),
-        "changed_gpu_hours": sum((edit.after.terms.gpu_hours or 0) - (old.terms.gpu_hours or 0) for edit, old in changed),
+        "changed_gpu_hours": sum(
+            (edit.after.terms.gpu_hours or 0) - (old.terms.gpu_hours or 0) for edit, old in changed
+        ),
         "changes": [
             {"line": edit.line, "request": edit.request_id, "before": figures(old), "after": figures(edit.after)}
             for edit, old in changed[:MAX_CHANGES_NAMED]

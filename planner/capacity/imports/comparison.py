@@ -2,10 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from costmodel.core.errors import listed, quoted
-from planner.capacity.imports.known import Entry, Known, known_bookings
+from planner.capacity.imports.known import Entry, known_bookings
 from planner.capacity.imports.matching import Matching, gpu_counts, match, same_terms
 from planner.capacity.imports.sheet import Row, Sheet
 from planner.capacity.imports.writing import Edit, require_room
@@ -28,7 +28,8 @@ class Comparison:
 
 def compare(sheet: Sheet, pools: Mapping[int, Pool]) -> Comparison:
     """Compares a sheet with the bookings. Raises `Conflict` if it cannot be imported. It only reads."""
-    found = match([row._replace(pool=pools[row.pool.pk]) for row in sheet.rows], _all_known(), sheet.zone)
+    rows = [row._replace(pool=pools[row.pool.pk]) for row in sheet.rows]
+    found = match(replace(sheet, rows=rows), known_bookings(Booking.objects.all()))
     _require_same_bookings(found)
     added = [Edit(row.line, row.pool.pk, None, None, _new_entry(row)) for row in found.rows]
     changed, left_alone = [], []
@@ -53,10 +54,6 @@ def compare(sheet: Sheet, pools: Mapping[int, Pool]) -> Comparison:
     return Comparison(added, changed, next((each for each, _ in found.sheets.most_common(1)), None), warnings)
 
 
-def _all_known() -> list[Known]:
-    return known_bookings(Booking.objects.all())
-
-
 def _new_entry(row: Row) -> Entry:
     gpus = whole_nodes(row.asked.gpus, row.pool.gpus_per_node)
     return Entry(row.team.pk, row.asked, gpus, row.purpose or "", row.sheet_id)
@@ -68,7 +65,9 @@ def _corrected_entry(row: Row, old: Entry) -> Entry:
     if asked_gpus in (old.asked.gpus, old.booked_gpus) or booked_gpus == old.booked_gpus:
         asked_gpus, booked_gpus = old.asked.gpus, old.booked_gpus
     asked, purpose = Terms(asked_gpus, row.asked.start, row.asked.end), row.purpose
-    return Entry(row.team.pk, asked, booked_gpus, old.purpose if purpose is None else purpose, row.sheet_id or old.sheet_id)
+    return Entry(
+        row.team.pk, asked, booked_gpus, old.purpose if purpose is None else purpose, row.sheet_id or old.sheet_id
+    )
 
 
 def _overlap(one: Terms, other: Terms) -> bool:
@@ -105,7 +104,9 @@ def _about_new_rows(added: list[Edit], pools: Mapping[int, Pool]) -> Iterator[st
         "booked with no end": sum(edit.after.asked.end is None for edit in added),
     }
     yield from (f"Rows {what}: {count:,}." for what, count in counts.items() if count)
-    unpriced = {pools[edit.pool_id].slug for edit in added if rate_at(pools[edit.pool_id], edit.after.asked.start) is None}
+    unpriced = {
+        pools[edit.pool_id].slug for edit in added if rate_at(pools[edit.pool_id], edit.after.asked.start) is None
+    }
     yield from _naming("These pools have no price, so their bookings have no cost until one is set", sorted(unpriced))
 
 
@@ -125,9 +126,13 @@ def _about_unmatched(sheet: Sheet, found: Matching) -> Iterator[str]:
     rest = Matching(sheet.left_out, [known for known in found.known if not known.fate])
     rest.take(same_terms(rest))
     advice = "They stay booked until you release or void them."
-    yield from _naming("The sheet has these requests as not booked", (str(it.request_id) for _, it in rest.pairs), advice)
+    yield from _naming(
+        "The sheet has these requests as not booked", (str(it.request_id) for _, it in rest.pairs), advice
+    )
     sheets, at = found.sheets, now()
-    dropped = (it for it in rest.known if it.sheet in sheets and (it.entry.asked.end is None or it.entry.asked.end > at))
+    dropped = (
+        it for it in rest.known if it.sheet in sheets and (it.entry.asked.end is None or it.entry.asked.end > at)
+    )
     yield from _naming("The sheet no longer lists these requests", (str(it.request_id) for it in dropped), advice)
     held = defaultdict(list)
     for known in rest.known:

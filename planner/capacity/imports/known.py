@@ -52,6 +52,7 @@ class Known:
     """In which that sheet was read, if that was recorded."""
     fate: str
     """`amended`, `released`, `cancelled` or `voided`. Empty while it stands as it was granted."""
+    released_at: datetime | None
 
 
 def standing_rows() -> QuerySet[ImportedRow]:
@@ -60,7 +61,9 @@ def standing_rows() -> QuerySet[ImportedRow]:
 
 def known_bookings(bookings: QuerySet[Booking]) -> list[Known]:
     """These bookings, oldest first, but for those of an import that was undone."""
-    undone = ImportedRow.objects.filter(request=OuterRef("request"), before__isnull=True).exclude(record__undone_at=None)
+    undone = ImportedRow.objects.filter(request=OuterRef("request"), before__isnull=True).exclude(
+        record__undone_at=None
+    )
     events = Event.objects.filter(request=OuterRef("request"))
     last_rows = {
         request_id: rest
@@ -84,7 +87,9 @@ def known_bookings(bookings: QuerySet[Booking]) -> list[Known]:
         asked = Terms(row.request__gpus, row.start, row.granted_end)
         entry = Entry(row.team_id, asked, row.gpus, row.request__purpose, sheet_id)
         sheet = sheet if row.is_imported else None
-        known.append(Known(row.request_id, row.pool_id, entry, sheet, ZoneInfo(zone) if zone else None, _fate(row)))
+        fate = _fate(row)
+        released_at = row.end if fate == "released" else None
+        known.append(Known(row.request_id, row.pool_id, entry, sheet, zone and ZoneInfo(zone), fate, released_at))
     return known
 
 

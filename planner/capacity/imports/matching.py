@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from costmodel.core.units import DAY_S, HOUR_S
 from planner.capacity.imports.known import Known
-from planner.capacity.imports.sheet import Row
+from planner.capacity.imports.sheet import Row, Sheet
 from planner.capacity.terms import Terms, whole_nodes
 from planner.core.moments import now
 from planner.core.names import folded
@@ -69,8 +69,8 @@ class Matching:
         return Counter(known.sheet for _, known in self.pairs if known.sheet is not None)
 
 
-def match(rows: list[Row], known: list[Known], zone: tzinfo) -> Matching:
-    found = Matching(rows, known)
+def match(sheet: Sheet, known: list[Known]) -> Matching:
+    found, zone = Matching(sheet.rows, known), sheet.zone
     found.take(found.equal(lambda row: filter(None, [row.sheet_id]), lambda it: filter(None, [it.entry.sheet_id])))
     for purpose in (_plain, lambda text: ""):
         # Back-to-back bookings, moved by a zone, land on one another. So the reading that explains more goes first.
@@ -81,6 +81,9 @@ def match(rows: list[Row], known: list[Known], zone: tzinfo) -> Matching:
         else:
             found.take(exact)
             found.take(_same_clock_times(found, purpose, zone) if rezoned else [])
+    # A booking that both the sheet and Ridgeline have called off is accounted for, so no other row corrects it.
+    called_off = {it for _, it in same_terms(Matching(sheet.left_out, [it for it in found.known if it.fate]))}
+    found.known = [it for it in found.known if it not in called_off]
     found.take(_likely(found, _Candidates.from_unrecorded_zone, zone))
     found.take(_likely(found, _Candidates.likeness, zone))
     found.take(_postponed(found))
@@ -126,7 +129,9 @@ def _same_clock_times(found: Matching, purpose: Callable[[str | None], str], zon
                 yield it.entry.team_id, gpus, _clock_times(it.entry.asked, it.zone), purpose(it.entry.purpose)
 
     return found.equal(
-        lambda row: [(row.team.pk, gpus, _clock_times(row.asked, zone), purpose(row.purpose)) for gpus in gpu_counts(row)],
+        lambda row: [
+            (row.team.pk, gpus, _clock_times(row.asked, zone), purpose(row.purpose)) for gpus in gpu_counts(row)
+        ],
         known_keys,
     )
 
@@ -140,8 +145,10 @@ def _postponed(found: Matching) -> Pairs:
 
     return found.equal(
         lambda row: [key(row.team.pk, row.asked, row.purpose)],
-        lambda it: [key(it.entry.team_id, it.entry.asked, it.entry.purpose)]
-        * (it.sheet in sheets and not it.fate and it.entry.asked.start > at),
+        lambda it: (
+            [key(it.entry.team_id, it.entry.asked, it.entry.purpose)]
+            * (it.sheet in sheets and not it.fate and it.entry.asked.start > at)
+        ),
     )
 
 
@@ -167,6 +174,7 @@ class _Candidates:
         self.has_id = np.array([bool(it.entry.sheet_id) for it in self.known])
         self.has_zone = np.array([it.zone is not None for it in self.known])
         self.is_voided = np.array([it.fate == "voided" for it in self.known])
+        self.released_s = np.array([it.released_at.timestamp() if it.released_at else np.inf for it in self.known])
         self.in_this_sheet = np.array([it.sheet in sheets for it in self.known])
         self.is_free = np.ones(len(known), bool)
 
@@ -205,7 +213,9 @@ class _Candidates:
         alike_in_time = (overlap >= 0.5) | (ours_s - start_s == theirs_s - starts_s)
         points = edges + (self.gpus[near] == gpus) + alike_in_time
         points += self._purpose_points(row, near) + 2 * self.in_this_sheet[near]
-        is_match = ((overlap >= 0.1) | (edges > 0)) & (points >= CORRECTION_POINTS) & ~self.is_voided[near]
+        is_match = ((overlap >= 0.1) | (edges > 0)) & (points >= CORRECTION_POINTS)
+        # A voided booking, or one released before the row starts, has no hours that the row could book again.
+        is_match &= ~self.is_voided[near] & (start_s < self.released_s[near])
         return np.asarray(is_match * (points + overlap / 2))
 
     def _purpose_points(self, row: Row, near: slice) -> NDArray[np.int64]:
