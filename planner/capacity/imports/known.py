@@ -74,7 +74,7 @@ def known_bookings(bookings: QuerySet[Booking]) -> list[Known]:
     rows = (
         bookings.exclude(Exists(undone))
         .annotate(is_imported=Exists(events.filter(action="import")), is_voided=Exists(events.filter(action="void")))
-        .order_by("request")
+        .order_by("request_id")
         .values_list(
             *("request_id", "pool_id", "team_id", "gpus", "start", "end", "granted_end", "is_imported", "is_voided"),
             *("request__gpus", "request__purpose", "request__status"),

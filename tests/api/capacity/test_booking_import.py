@@ -61,7 +61,7 @@ def counts(answer):
 
 def held():
     """The GPUs and window of each booking that holds any hours, oldest first."""
-    rows = [each for each in Booking.objects.order_by("request") if each.end != each.start]
+    rows = [each for each in Booking.objects.order_by("request_id") if each.end != each.start]
     return [f"{each.gpus},{each.start:%m-%d},{f'{each.end:%m-%d}' if each.end else ''}" for each in rows]
 
 
@@ -192,7 +192,7 @@ def test_what_was_decided_since_is_not_rewritten_and_does_not_come_back(admin, c
     upload(admin, sheet(MARCH), ROUTE)
     clock("2030-02-01" if action == "cancel" else "2030-03-05")
     if action == "amend":
-        amendment = admin.create(f"requests/{first_request(admin)['id']}/amend/", {"gpus": 8, "submit": True})
+        amendment = act(admin, first_request(admin), "amend", {"gpus": 8, "submit": True})
         act(admin, amendment, "approve")
     else:
         act(admin, first_request(admin), action, {"reason": "Not needed"})
@@ -266,7 +266,7 @@ def test_undoing_voids_past_hours_too_and_the_sheet_can_then_be_booked_again(adm
     answer = upload(admin, sheet(MARCH, OTHER), ROUTE)
     clock("2030-03-05")
     act(admin, first_request(admin), "release")
-    amendment = admin.create(f"requests/{Booking.objects.last().request_id}/amend/", {"gpus": 16})
+    amendment = act(admin, {"id": Booking.objects.last().request_id}, "amend", {"gpus": 16})
     assert undo(admin, answer).json()["undone_by"] == "admin"
     assert (held(), admin.read(f"requests/{amendment['id']}/")["status"]) == ([], "withdrawn")
     assert first_request(admin)["events"][-1]["reason"] == f"Import {answer['id']} was undone."
@@ -283,7 +283,7 @@ def test_undoing_waits_for_what_depends_on_it_and_changes_nothing_meanwhile(admi
     assert held() == ["16,03-01,03-11", "8,06-01,06-05", "32,03-01,03-11"]
     act(admin, in_the_way, "cancel")
     assert undo(admin, second).status_code == 200
-    amendment = admin.create(f"requests/{first_request(admin)['id']}/amend/", {"gpus": 8, "submit": True})
+    amendment = act(admin, first_request(admin), "amend", {"gpus": 8, "submit": True})
     act(admin, amendment, "approve")
     assert f"void request {amendment['id']} first" in refusal(undo(admin, first), 409)[""]
     act(admin, amendment, "void", {"reason": "A mistake"})
