@@ -6,12 +6,10 @@ from http.cookies import SimpleCookie
 from itertools import product
 
 import pytest
-from django.contrib.admindocs.views import simplify_regex
 from django.db import connection, transaction
 from django.test import Client
-from django.urls import get_resolver, resolve
+from django.urls import resolve
 
-from api.problems import unknown_route
 from planner.accounts.credentials import create_feed_secret, create_sign_in_secret
 from planner.capacity.models import Request
 from planner.core.editing import version_of
@@ -20,8 +18,8 @@ from tests.support.capacity import submitted
 from tests.support.client import Api, run_jobs
 from tests.support.forms import signed_in
 from tests.support.measured import CLUSTER, NCCL
+from tests.support.routes import discover, methods_of, path_of
 from tests.support.specs import SERVING, TINY_CONFIG
-from web.charts.library import VERSION
 
 MATMUL = {"kind": "matmul", "hardware": "h100-sxm", "m": 64, "n": 64, "k": 64}
 TRACE = "TIMESTAMP,ContextTokens,GeneratedTokens\n2024-03-01 10:00:00,1200,30\n2024-03-01 10:00:02,80,5\n"
@@ -40,23 +38,6 @@ def by_route(table):
 
 OPEN, PERSONAL = by_route(rules.OPEN), by_route(rules.PERSONAL)
 RULES = OPEN | PERSONAL | by_route(rules.API) | by_route(rules.PAGES)
-
-
-def discover(patterns=None, prefix=""):
-    """Each route, with its view."""
-    for each in patterns or get_resolver().url_patterns:
-        pattern = prefix + str(each.pattern)
-        if hasattr(each, "url_patterns"):
-            yield from discover(each.url_patterns, pattern)
-        elif each.callback is not unknown_route:
-            yield re.sub("<.*?>", "*", simplify_regex(pattern)).replace(VERSION, "*"), each.callback
-
-
-def methods_of(view):
-    if not hasattr(view, "cls"):
-        return ["GET", "POST"]
-    offered = getattr(view, "actions", None) or dir(view.cls)
-    return [method.upper() for method in ("get", "post", "put", "patch", "delete") if method in offered]
 
 
 @pytest.fixture
@@ -92,13 +73,6 @@ def parameters(owner, admin, team, pool):
         **dict.fromkeys(("new", "edit", "estimate"), "yaml"),
         **dict.fromkeys(("sign-in", "welcome"), create_sign_in_secret(user=owner.user)),
     }
-
-
-def path_of(route, parameters):
-    path = route.replace("vega-*", f"vega-{VERSION}")
-    while star := re.search(r"([\w-]+)/\*", path):
-        path = path.replace(star[0], f"{star[1]}/{parameters[star[1]]}", 1)
-    return path
 
 
 def attempt(client, method, address, body):

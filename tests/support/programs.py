@@ -8,7 +8,7 @@ import subprocess
 import tempfile
 import time
 import uuid
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -120,19 +120,18 @@ class PostgresServer:
 
 
 @contextmanager
-def postgres():
+def postgres(kept=None):
+    """A server whose data is thrown away, or else made in the folder `kept` and found there the next time."""
     debian_folders = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
     initdb, port = Path(find("initdb", folders=debian_folders)).resolve(), free_port()
     user = "nobody" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root.
-    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+    with nullcontext(kept) if kept else tempfile.TemporaryDirectory(dir="/tmp") as folder:
         if user:
             shutil.chown(folder, user)
         options = {"user": user, "cwd": folder, "stdout": subprocess.DEVNULL}
-        subprocess.run(
-            [initdb, "-D", folder, "-U", "test", "-A", "trust", "-E", "UTF8", "--no-locale", "-N"],
-            check=True,
-            **options,
-        )
+        if not Path(folder, "PG_VERSION").exists():
+            command = [initdb, "-D", folder, "-U", "test", "-A", "trust", "-E", "UTF8", "--no-locale", "-N"]
+            subprocess.run(command, check=True, **options)
         command = [initdb.with_name("postgres"), "-D", folder, "-h", "127.0.0.1", "-p", str(port), "-k", "", "-F"]
         with Restartable(command, stop=signal.SIGINT, stderr=subprocess.DEVNULL, **options) as restartable:
             server = PostgresServer(f"postgresql://test@127.0.0.1:{port}", restartable)
