@@ -44,15 +44,15 @@ class ManyField(forms.Field):
 
     widget = forms.MultipleHiddenInput
 
-    def __init__(self, *, each: forms.Field, **options: Any) -> None:
+    def __init__(self, *, each: forms.Field, keeps_case: bool = False, **options: Any) -> None:
         super().__init__(**options)
-        self.each = each
+        self.each, self.keeps_case = each, keeps_case
 
     def to_python(self, value: Any) -> list[Any]:
-        parts = [part.strip().lower() for text in value or () for part in text.split(",") if part.strip()]
+        parts = [part.strip() for text in value or () for part in text.split(",") if part.strip()]
         if len(parts) > MAX_VALUES:
             raise ValidationError(f"Give at most {MAX_VALUES} values.")
-        return [self.each.clean(part) for part in parts]
+        return [self.each.clean(part if self.keeps_case else part.lower()) for part in parts]
 
 
 class MomentField(forms.Field):

@@ -61,12 +61,16 @@ class Slurm(Export):
 
     @extend_schema(filters=True, responses=_text("text/plain"))
     def get(self, request: Request) -> HttpResponse:
-        """`scontrol` commands for the bookings whose granted time is not over."""
-        return HttpResponse(slurm_script(self.filters().qs), content_type="text/plain; charset=utf-8")
+        """A shell script that brings Slurm's reservations in line with the bookings."""
+        filters = self.filters()
+        given = validated_data(filters)
+        whole_pools = [] if given["team"] or given["request"] else named_pools(given["pool"])
+        return HttpResponse(slurm_script(filters.qs, whole_pools=whole_pools), content_type="text/plain; charset=utf-8")
 
 
 class KueueFilters(PoolAndTeamFilters):
     at = Moment(help_text="By default now.")
+    cover = AnyOf("cover", keeps_case=True)
 
 
 class Kueue(Export):
@@ -74,9 +78,13 @@ class Kueue(Export):
 
     @extend_schema(filters=True, responses={(200, "application/yaml"): OpenApiTypes.ANY})
     def get(self, request: Request) -> HttpResponse:
-        """A ClusterQueue for each team, with its quota at one instant."""
+        """A ClusterQueue and a LocalQueue for each team, with its quota at one instant.
+
+        `cover` names the resources that pods ask for beside CPUs, memory and GPUs, such as `vpc.amazonaws.com/efa`.
+        """
         given = validated_data(self.filters())
-        quotas = kueue_quotas(named_pools(given["pool"]), named_teams(given["team"]), given["at"] or now())
+        pools, teams = named_pools(given["pool"]), named_teams(given["team"])
+        quotas = kueue_quotas(pools, teams, given["at"] or now(), given["cover"])
         return HttpResponse(quotas, content_type="application/yaml")
 
 
