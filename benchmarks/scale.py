@@ -4,6 +4,7 @@ It needs the development packages, PostgreSQL's `initdb` and Linux. It fails if 
 """
 
 import argparse
+import gc
 import multiprocessing
 import os
 import re
@@ -57,6 +58,9 @@ def start_django(database: str) -> None:
     os.environ.update(DATABASE_URL=database, DJANGO_SETTINGS_MODULE="planner.settings", REDIS_URL="")
     import django
 
+    from planner.cli.startup import GC_THRESHOLD
+
+    gc.set_threshold(GC_THRESHOLD)  # As `ridgeline serve` does.
     django.setup()
 
 
@@ -101,6 +105,7 @@ def measure(address: str, repeats: int) -> Cost:
     fetch()
     times_s = []
     for _ in range(repeats):
+        gc.collect()
         with CaptureQueriesContext(connection) as queries:
             before_s, status = clocks_s(), fetch()
             times_s.append([after - before for before, after in zip(before_s, clocks_s(), strict=True)])
@@ -112,12 +117,13 @@ def measure_all(database: str, pattern: str, repeats: int) -> dict[str, Cost]:
     start_django(database)
     from django.db import connection
 
-    from tests.support.fleet import addresses, admins_client
+    from tests.support.fleet import NOT_READABLE, addresses, admins_client
 
     chosen = {name: address for name, address in addresses().items() if re.search(pattern, name)}
     admins_client().get("/account/")
     connection.close()
-    return {name: in_a_process(measure, address, repeats) for name, address in chosen.items()}
+    costs = {name: in_a_process(measure, address, repeats) for name, address in chosen.items()}
+    return {name: cost for name, cost in costs.items() if cost.status not in NOT_READABLE}
 
 
 def misses(name: str, tenth: Cost, whole: Cost) -> list[str]:
@@ -138,9 +144,6 @@ def report(tenths: dict[str, Cost], wholes: dict[str, Cost]) -> int:
     print(f"{'A tenth, then the whole':<66}{'Queries':>10}{'CPU ms':>14}{'Ratio':>7}{'Wall ms':>14}{'Peak MB':>10}")
     failures = 0
     for name, whole in sorted(wholes.items(), key=lambda each: -each[1].cpu_s):
-        # These are actions, and forms that the chosen request's status rules out.
-        if whole.status in (HTTPStatus.METHOD_NOT_ALLOWED, HTTPStatus.CONFLICT):
-            continue
         tenth = tenths[name]
         missed = misses(name, tenth, whole)
         failures += bool(missed)

@@ -1,29 +1,38 @@
 """A report as JSON, CSV or XLSX. In each, numbers stay numbers and text stays text."""
 
+import csv
 import io
+import math
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import cache
+from functools import cache, partial
+from itertools import chain
 from typing import Any
 
 import pandas as pd
+from openpyxl import Workbook
+from openpyxl.cell import WriteOnlyCell
+from openpyxl.utils import get_column_letter
 from pydantic_core import to_json
 
 # Text that already starts with apostrophes gets one more, so that taking one off always gives it back.
 _FORMULA = re.compile("'*[-=+@\t\r]")
 _NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+_CONVERTED = (str, datetime)
 
 
 def as_json(table: pd.DataFrame) -> bytes:
     """A table as a JSON array of objects. `DataFrame.to_json` is not used, since it would round small numbers."""
-    names, rows = list(table), zip(*_columns(table, _json_cell), strict=True)
-    return to_json([dict(zip(names, row, strict=True)) for row in rows], inf_nan_mode="null")
+    names, rows = list(table), _rows(table, _json_cell)
+    return b"[%b]" % b",".join(to_json(dict(zip(names, row, strict=True)), inf_nan_mode="null") for row in rows)
 
 
 def as_csv(table: pd.DataFrame) -> bytes:
-    return _cells(table, _csv_cell).to_csv(index=False, lineterminator="\r\n").encode()
+    file = io.StringIO()
+    csv.writer(file).writerows(chain([table.columns], _rows(table, _csv_cell)))
+    return file.getvalue().encode()
 
 
 def unescape_formula(cell: str) -> str:
@@ -36,23 +45,36 @@ def as_xlsx(table: pd.DataFrame) -> bytes:
 
 
 def as_workbook(sheets: Mapping[str, pd.DataFrame]) -> bytes:
+    """A sheet for each table. Rows are streamed, since openpyxl would otherwise hold an object for every cell."""
+    book = Workbook(write_only=True)
+    for name, table in sheets.items():
+        sheet: Any = book.create_sheet(name)
+        sheet.freeze_panes = "A2"
+        letters = [get_column_letter(number) for number in range(1, len(table.columns) + 1)]
+        for letter, heading in zip(letters, table.columns, strict=True):
+            sheet.column_dimensions[letter].width = max(20, len(heading) + 2)
+        # A streamed sheet does not state its size, without which some readers drop the empty cells that end a row.
+        sheet.calculate_dimension = partial(str, f"A1:{letters[-1]}{len(table) + 1}")
+        for row in chain([map(xlsx_cell, table.columns)], _rows(table, xlsx_cell)):
+            sheet.append([_preserved(sheet, value) for value in row])
     file = io.BytesIO()
-    with pd.ExcelWriter(file, engine="openpyxl") as writer:
-        for name, table in sheets.items():
-            _cells(table, _xlsx_cell).to_excel(writer, sheet_name=name, index=False, freeze_panes=(1, 0))
-            for column in writer.sheets[name].columns:
-                column[0].parent.column_dimensions[column[0].column_letter].width = max(20, len(column[0].value) + 2)
-                for cell in column:
-                    _preserve_value(cell)
+    book.save(file)
     return file.getvalue()
 
 
-def _preserve_value(cell: Any) -> None:
-    if cell.data_type in ("f", "e"):  # openpyxl took this text for a formula or an error code.
-        cell.data_type = "s"
-    elif isinstance(cell.value, float):  # It would write 16 digits, and some numbers need 17.
-        cell.value = repr(float(cell.value))
-        cell.data_type = "n"
+def _preserved(sheet: Any, value: Any) -> object:
+    """The value or, where openpyxl would change it, a cell that holds it as it is."""
+    if isinstance(value, str) and value.startswith(("=", "#")):  # It would become a formula or an error code.
+        text, data_type = value, "s"
+    elif isinstance(value, float) and math.isinf(value):
+        text, data_type = str(value), "s"
+    elif isinstance(value, float) and float(f"{value:.16g}") != value:  # It would lose its 17th digit.
+        text, data_type = repr(float(value)), "n"
+    else:
+        return None if value == "" else value
+    cell = WriteOnlyCell(sheet, text)
+    cell.data_type = data_type
+    return cell
 
 
 @dataclass(frozen=True)
@@ -68,21 +90,15 @@ FORMATS = {
 }
 
 
-def _cells(table: pd.DataFrame, convert: Callable[[Any], object]) -> pd.DataFrame:
-    """The table with its cells converted.
-
-    `DataFrame.map` would infer types again, and turn a column of whole numbers and nulls into floats.
-    """
-    return pd.DataFrame(dict(zip(table, _columns(table, convert), strict=True)), dtype=object)
-
-
-def _columns(table: pd.DataFrame, convert: Callable[[Any], object]) -> Iterator[list[object]]:
-    """Each column as a list, with None for nulls. Only text and times are converted, each distinct value once."""
-    converted = cache(convert)
+def _rows(table: pd.DataFrame, convert: Callable[[Any], object]) -> Iterator[tuple[object, ...]]:
+    """Each row, with None for nulls. Only text and times are converted, each distinct value once."""
+    converted, columns = cache(convert), []
     for _, column in table.items():
         cells = column.astype(object).where(column.notna(), None).tolist()
-        is_numeric = pd.api.types.is_numeric_dtype(column)
-        yield cells if is_numeric else [converted(cell) if isinstance(cell, str | datetime) else cell for cell in cells]
+        if not pd.api.types.is_numeric_dtype(column):
+            cells = [converted(cell) if isinstance(cell, _CONVERTED) else cell for cell in cells]
+        columns.append(cells)
+    return zip(*columns, strict=True)
 
 
 def _json_cell(cell: object) -> object:
@@ -93,7 +109,7 @@ def _csv_cell(cell: object) -> object:
     return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else _json_cell(cell)
 
 
-def _xlsx_cell(cell: object) -> object:
+def xlsx_cell(cell: object) -> object:
     if isinstance(cell, datetime):
         return cell.astimezone(UTC).replace(tzinfo=None, microsecond=0)
     return _NOT_XML.sub("\ufffd", cell) if isinstance(cell, str) else cell

@@ -1,6 +1,7 @@
 """A result's figures by flat column names, as reports and sweeps list them."""
 
 from collections.abc import Mapping
+from functools import cache
 from typing import Any
 
 _NESTED = {
@@ -14,9 +15,16 @@ _NESTED = {
 
 def figure(result: Mapping[str, Any], column: str) -> Any:
     """A column's value in a result or in a sweep's point, or None if it has none. `days_low` is an end of a range."""
-    name, _, end = column.rpartition("_")
-    value = _at(result, ("ranges", name, end) if end in ("low", "high") else _NESTED.get(column, (column,)))
+    if (path := _path(column)) is None:
+        return result.get(column)
+    value = _at(result, path)
     return result.get(column) if value is None and not isinstance(result.get(column), dict) else value
+
+
+@cache
+def _path(column: str) -> tuple[str, ...] | None:
+    name, _, end = column.rpartition("_")
+    return ("ranges", name, end) if end in ("low", "high") else _NESTED.get(column)
 
 
 def _at(value: Any, path: tuple[str, ...]) -> object:

@@ -1,6 +1,8 @@
 """The plans and comparison reports. Their columns are the same whatever the rows."""
 
 from collections.abc import Iterable, Sequence
+from functools import reduce
+from typing import Any
 
 import pandas as pd
 from django.conf import settings
@@ -15,10 +17,20 @@ from planner.presentation.kinds import words_for
 from planner.reports.limits import check_row_limit
 from planner.scenarios.models import Plan
 
-IDENTITY = (
-    *("scenario_id", "scenario", "team", "author", "plan_id", "kind", "status"),
-    *("created_at", "finished_at", "cost_model_version"),
-)
+IDENTITY = {
+    "scenario_id": "scenario_id",
+    "scenario": "scenario__name",
+    "team": "scenario__team__slug",
+    "author": "scenario__author__username",
+    "plan_id": "id",
+    "kind": "kind",
+    "status": "job__status",
+    "created_at": "created_at",
+    "finished_at": "job__finished_at",
+    "cost_model_version": "cost_model_version",
+}
+"""The first columns, each with the plan's field that fills it."""
+_FIELDS = (*IDENTITY.values(), "headline")
 FIGURES = tuple(dict.fromkeys(name for kind in KINDS for name in words_for(kind).reported))
 APPENDED = tuple(dict.fromkeys(name for kind in KINDS for name in words_for(kind).appended))
 COMPARED = tuple(dict.fromkeys(name for kind in KINDS for name in words_for(kind).compared))
@@ -33,7 +45,7 @@ FINDINGS = (
 def plans_report(*, plans: QuerySet[Plan]) -> pd.DataFrame:
     """A row for each plan."""
     check_row_limit(plans[: settings.REPORT_MAX_ROWS + 1].count(), "Narrow it with from, to, team or scenario.")
-    return _table(plans)
+    return _table(plans.values_list(*_FIELDS).iterator(chunk_size=500))
 
 
 def comparison_report(
@@ -42,7 +54,7 @@ def comparison_report(
     """A row for each plan, in the order asked for, with how it differs from the baseline of its kind."""
     comparison = compare(scenario_ids=scenario_ids, plan_ids=plan_ids, baseline_ids=baseline_ids)
     findings = [_findings(comparison.groups[plan.kind], plan) for plan in comparison.plans]
-    table = _table(comparison.plans).join(pd.DataFrame(findings, columns=FINDINGS, dtype=object))
+    table = _table(map(_values, comparison.plans)).join(pd.DataFrame(findings, columns=FINDINGS, dtype=object))
     return table[[*IDENTITY, *FIGURES, *FINDINGS, *APPENDED]]
 
 
@@ -58,15 +70,13 @@ def _findings(group: Group, plan: Plan) -> list[object]:
     ]
 
 
-def _table(plans: Iterable[Plan]) -> pd.DataFrame:
+def _table(plans: Iterable[Sequence[Any]]) -> pd.DataFrame:
+    """The table for the values of `_FIELDS`."""
+    rows = [[*identity, *(figure(headline, name) for name in FIGURES + APPENDED)] for *identity, headline in plans]
     # With dtype=object, integers stay integers beside a null, and none overflows int64.
-    return pd.DataFrame([_row(plan) for plan in plans], columns=[*IDENTITY, *FIGURES, *APPENDED], dtype=object)
+    return pd.DataFrame(rows, columns=[*IDENTITY, *FIGURES, *APPENDED], dtype=object)
 
 
-def _row(plan: Plan) -> list[object]:
-    scenario, job = plan.scenario, plan.job
-    return [
-        *(scenario.pk, scenario.name, scenario.team and scenario.team.slug, scenario.author.username),
-        *(plan.pk, plan.kind, job.status, plan.created_at, job.finished_at, plan.cost_model_version),
-        *(figure(plan.headline, column) for column in FIGURES + APPENDED),
-    ]
+def _values(plan: Plan) -> list[object]:
+    """What `values_list` would give for a plan that is already loaded."""
+    return [reduce(lambda row, name: row and getattr(row, name), field.split("__"), plan) for field in _FIELDS]

@@ -5,6 +5,7 @@ Each team works in two or three pools. Most of its jobs run inside its bookings,
 
 from dataclasses import dataclass
 from datetime import timedelta
+from http import HTTPStatus
 from itertools import cycle, islice
 
 import numpy as np
@@ -194,6 +195,8 @@ QUERIES = {
 LEFT_OUT = ("/sign-", "/welcome/", "/calibration/*", "/fits/", "/charts/", "/account/catalog/*/*", "/account/tokens/*")
 LEFT_OUT += tuple(f"/api/v1/{name}/*" for name in ("calendar-feed", "calibrations", "clusters", "prices", "replays"))
 LEFT_OUT += ("/api/v1/runs/*", "/api/v1/schema/")
+# The answers of actions, and of forms that the chosen request's status rules out.
+NOT_READABLE = (HTTPStatus.METHOD_NOT_ALLOWED, HTTPStatus.CONFLICT)
 
 
 def addresses():

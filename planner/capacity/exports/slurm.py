@@ -25,7 +25,7 @@ class _Script(Template):
 def slurm_script(bookings: QuerySet[Booking], *, whole_pools: Collection[Pool]) -> str:
     """The script for these bookings. Where they are all of a pool's, it also deletes reservations that have none."""
     at = now()
-    open_grants = bookings.filter(Q(granted_end=None) | Q(granted_end__gt=at)).select_related("pool", "team")
+    open_grants = bookings.filter(Q(granted_end=None) | Q(granted_end__gt=at)).prefetch_related("pool", "team")
     deletes, updates, creates, gpus_per_node = [], [], [], {}
     for booking in open_grants.order_by("start", "id"):
         name = f"ReservationName=cap-{booking.request_id:04}"
