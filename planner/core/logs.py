@@ -1,19 +1,44 @@
-"""Logs as JSON lines, each with the id of the request or the job that it came from."""
+"""Logs as JSON lines, each with the id of the request or the job that it came from, and none with a secret."""
 
 import logging
+import logging.config
 import re
 import time
 import uuid
 from collections.abc import Callable
 from datetime import UTC, datetime
+from typing import Any
 
 from django.http import HttpRequest, HttpResponse
 from structlog import contextvars, processors, stdlib
 from structlog.typing import EventDict
 
+from planner.core.redaction import redacted
+
 requests_logger = logging.getLogger("ridgeline.requests")
 
-_SECRET = re.compile(r"(/(?:sign-in|welcome|calendar-feed)/)[\w-]+")
+
+class _RedactedRecord(logging.LogRecord):
+    """A record whose message and traceback have no secret, even in the handlers that a WSGI server sets up itself."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        if self.exc_info:
+            self.exc_text = redacted(logging.Formatter().formatException(self.exc_info))
+
+    def getMessage(self) -> str:
+        return redacted(super().getMessage())
+
+
+def configure_logging(config: dict[str, Any]) -> None:
+    """Django's `LOGGING_CONFIG`."""
+    logging.setLogRecordFactory(_RedactedRecord)
+    logging.config.dictConfig(config)
+
+
+def _redact(logger: object, method: str, line: EventDict) -> EventDict:
+    """Covers the extras, and the traceback, which structlog formats anew."""
+    return {name: redacted(value) if isinstance(value, str) else value for name, value in line.items()}
 
 
 def _add_time(logger: object, method: str, line: EventDict) -> EventDict:
@@ -31,6 +56,7 @@ def json_formatter() -> logging.Formatter:
             stdlib.ExtraAdder(["method", "path", "status", "duration_ms"]),
             processors.format_exc_info,
             processors.EventRenamer("message"),
+            _redact,
         ],
         processor=processors.JSONRenderer(),
     )
@@ -46,7 +72,7 @@ def log_requests(get_response: Callable[[HttpRequest], HttpResponse]) -> Callabl
             response = get_response(request)
             fields = {
                 "method": request.method,
-                "path": _without_secret(request),
+                "path": redacted(request.path),
                 "status": response.status_code,
                 "duration_ms": round(1000 * (time.perf_counter() - start_s), 1),
             }
@@ -55,11 +81,3 @@ def log_requests(get_response: Callable[[HttpRequest], HttpResponse]) -> Callabl
         return response
 
     return middleware
-
-
-def _without_secret(request: HttpRequest) -> str:
-    """The request's path with any secret redacted.
-
-    Sign-in links and calendar feeds have theirs in the path, even in a request that never reaches its view.
-    """
-    return _SECRET.sub(r"\1SECRET", request.path)

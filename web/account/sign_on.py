@@ -26,6 +26,7 @@ from requests import RequestException
 from planner.accounts.models import User
 from planner.accounts.sign_on import Claims, connect, disconnect, user_signing_on
 from planner.core.errors import Refusal
+from planner.core.redaction import REDACTED
 from web.account.sign_in import BACKEND, sign_in_again
 from web.errors import error_page
 from web.pages import page
@@ -124,7 +125,9 @@ def _require_provider() -> None:
 
 
 def _failed(request: HttpRequest, fault: Exception) -> HttpResponse:
-    logger.error("Single sign-on failed: %r, from %r", fault, fault.__cause__)
+    cause, code = f"{fault!r}, from {fault.__cause__!r}", request.GET.get("code")
+    # A provider may quote the code in words of its own, where no pattern would find it.
+    logger.error("Single sign-on failed: %s", cause.replace(code, REDACTED) if code else cause)
     message = "The single sign-on provider could not be reached, or its answer was not valid. The log has the cause."
     return _refusal_page(request, HTTPStatus.BAD_GATEWAY, message)
 

@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import pytest
 import requests
+from allauth.socialaccount.providers.oauth2.client import OAuth2Client, OAuth2Error
 from django.contrib.auth import get_user
 from django.core.exceptions import ImproperlyConfigured
 from django.test import Client
@@ -169,3 +170,12 @@ def test_a_bad_variable_is_named(provider, monkeypatch, name, value):
     monkeypatch.setenv(f"RIDGELINE_OIDC_{name}", value)
     with pytest.raises(ImproperlyConfigured, match=f"^RIDGELINE_OIDC_{name}: "):
         configured_provider()
+
+
+def test_a_code_that_the_provider_quotes_in_its_refusal_is_not_logged(provider, rita, client, caplog, monkeypatch):
+    def refuse(self, code, **_):
+        raise OAuth2Error(f"The grant {code} is not known")
+
+    monkeypatch.setattr(OAuth2Client, "get_access_token", refuse)
+    assert client.get(way_back(client)).status_code == 502
+    assert "The grant SECRET is not known" in caplog.text
