@@ -4,6 +4,7 @@ import hashlib
 import secrets
 from datetime import timedelta
 
+from django.db.models import F
 from django.utils import timezone
 
 from costmodel.core.errors import SpecError
@@ -73,6 +74,27 @@ def redeem_sign_in_secret(*, secret: str) -> User | None:
     link = valid_sign_in_link(secret)
     # Of two requests that both found the link, only one deletes it.
     return link.user if link and link.delete()[0] else None
+
+
+def revoke_credentials(*, user: User) -> None:
+    """Ends the user's sessions, tokens, calendar feed and unused links, for good. Call it in a transaction."""
+    for table in (Token, CalendarFeed, SignInLink):
+        table.objects.filter(user=user).delete()
+    User.objects.filter(pk=user.pk).update(revocations=F("revocations") + 1)
+    user.refresh_from_db(fields=["revocations"])
+
+
+class RevokeLinksOnPasswordChange:
+    """A password validator that refuses nothing. Django tells validators of each change, whatever form made it."""
+
+    def validate(self, password: str, user: User | None = None) -> None:
+        pass
+
+    def password_changed(self, password: str, user: User) -> None:
+        SignInLink.objects.filter(user=user).delete()
+
+    def get_help_text(self) -> str:
+        return "Your unused sign-in links will stop working."
 
 
 def _require_active(user: User) -> None:

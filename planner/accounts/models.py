@@ -44,6 +44,7 @@ class User(AbstractBaseUser):
     email_is_trusted = models.BooleanField(default=False, help_text="An admin or the sign-on provider gave it.")
     role = models.CharField(max_length=20, choices=Role, default=Role.MEMBER)
     is_active = models.BooleanField(default=True)
+    revocations = models.PositiveIntegerField(default=0, help_text="How often all their sessions have been ended.")
     created_at = models.DateTimeField(auto_now_add=True)
     updated_at = models.DateTimeField(auto_now=True)
 
@@ -52,6 +53,10 @@ class User(AbstractBaseUser):
     class Meta:
         ordering = ("username",)
         constraints = (models.CheckConstraint(condition=models.Q(role__in=Role.values), name="user_has_a_known_role"),)
+
+    def get_session_auth_hash(self) -> str:
+        """What a session must hold to be valid. Until a first revocation it is Django's own, as older sessions have."""
+        return super().get_session_auth_hash() + str(self.revocations or "")
 
 
 class Team(models.Model):

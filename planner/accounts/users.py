@@ -11,7 +11,8 @@ from django.db.models import QuerySet
 
 from costmodel.core.errors import SpecError, quoted, suggestion
 from planner.accounts.access import require_admin
-from planner.accounts.models import Role, SignInLink, User
+from planner.accounts.credentials import revoke_credentials
+from planner.accounts.models import Role, User
 from planner.core.errors import Conflict
 
 
@@ -62,14 +63,17 @@ def update_user(*, account: User, role: str, email: str, trust_email: bool = Fal
     return account
 
 
+@transaction.atomic
 def set_active(*, account: User, active: bool) -> User:
     """Activates or deactivates an `account` from `access_user(to_change=True)`.
 
-    A deactivated user's work stays, and none of their credentials works.
+    A deactivated user's work stays. Only their password and single sign-on work again after reactivation.
     """
     if not active:
         _require_another_admin(account)
-        SignInLink.objects.filter(user=account).delete()
+    # On reactivation too, for a user deactivated in the database itself, or a token that was being made just then.
+    if not (active and account.is_active):
+        revoke_credentials(user=account)
     account.is_active = active
     account.save(update_fields=["is_active", "updated_at"])
     return account

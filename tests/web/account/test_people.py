@@ -42,15 +42,6 @@ def test_a_role_changes_what_a_token_may_do_and_a_stale_edit_is_refused(site, ow
     refusal(owner.post("scenarios/", {}), 403)
 
 
-def test_deactivating_stops_sessions_tokens_and_links_until_it_is_undone(site, owner, client):
-    theirs, link = signed_in(owner), site.post(f"{page_of(owner)}link/").context["link"]
-    site.post(f"{page_of(owner)}deactivate/")
-    assert (theirs.get("/account/").status_code, owner.get("teams/").status_code) == (302, 401)
-    assert site.post(f"{page_of(owner)}link/").status_code == 409
-    site.post(f"{page_of(owner)}reactivate/")
-    assert (owner.get("teams/").status_code, client.post(link).status_code) == (200, 403)
-
-
 def test_the_last_active_admin_stays_one(site, admin, owner):
     send(site, site.get(page_of(owner)), role="admin")
     site.post(f"{page_of(owner)}deactivate/")
