@@ -18,6 +18,7 @@ from api.resources import ID_PATTERN, ResourceViewSet, created
 from api.schema import StoredSpecField, component_ref
 from planner.accounts.access import require_writer
 from planner.accounts.models import User
+from planner.capacity.plan_deletion import delete_scenario_and_unlink_drafts
 from planner.scenarios.access import access_scenario, readable_scenarios
 from planner.scenarios.models import Scenario
 from planner.scenarios.plans import queue_plan
@@ -27,7 +28,6 @@ from planner.scenarios.services import (
     ScenarioFields,
     clone_scenario,
     create_scenario,
-    delete_scenario,
     update_scenario,
 )
 
@@ -95,7 +95,7 @@ class Scenarios(ResourceViewSet):
         return update_scenario(user=user, scenario=row, fields=fields)
 
     def remove(self, row: Scenario) -> None:
-        delete_scenario(scenario=row)
+        delete_scenario_and_unlink_drafts(user=current_user(self.request), scenario=row)
 
     @action(detail=True, methods=["post"])
     def rerun(self, request: Request, **_: str) -> Response:
