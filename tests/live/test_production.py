@@ -36,9 +36,12 @@ def test_production_serves_pages_only_through_its_proxy_and_probes_to_anyone(tmp
             return requests.get(f"http://{bind}{path}", headers=headers, allow_redirects=False, timeout=60)
 
     installation = Installation(tmp_path, **PRODUCTION)
-    installation.run("migrate", check=True)
+    token = installation.client(f"http://{bind}").token
     with running(["ridgeline", "web", "--bind", bind], env=installation.env):
         assert wait_for(lambda: get("/healthz", Host="pod-7")).status_code == 200
+        assert get("/metrics", Host="10.1.2.3:8000").status_code == 401
+        assert get("/metrics", Host="10.1.2.3:8000", Authorization=f"Bearer {token}").status_code == 200
+        assert get("/api/v1/teams/", Host="10.1.2.3:8000", **{"X-Forwarded-Proto": "https"}).status_code == 400
         assert get("/sign-in/").headers["Location"] == "https://ridgeline.example.com/sign-in/"
         page = get("/sign-in/", **{"Host": "ridgeline.example.com", "X-Forwarded-Proto": "https"})
     assert page.status_code == 200
