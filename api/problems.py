@@ -12,6 +12,7 @@ from django.views.decorators.csrf import csrf_exempt
 from rest_framework import exceptions
 
 from costmodel.core.errors import FieldError, SpecError
+from planner.core.disk import disk_full
 from planner.core.editing import in_use
 from planner.core.errors import DATABASE_UNAVAILABLE, Refusal
 
@@ -46,7 +47,7 @@ def handle_exception(error: Exception, context: Mapping[str, Any]) -> JsonRespon
         error = in_use(error)
     if isinstance(error, Refusal):
         return plain_problem(error.status, str(error), **error.facts)
-    if isinstance(error, OperationalError | InterfaceError):
+    if isinstance(error, OperationalError | InterfaceError) or disk_full(error):
         return database_unavailable(error)
     if not isinstance(error, exceptions.APIException):
         return None
@@ -66,6 +67,10 @@ def handle_exception(error: Exception, context: Mapping[str, Any]) -> JsonRespon
 
 
 def database_unavailable(error: Exception) -> JsonResponse:
+    """The answer when nothing can be read or stored: a 507 for a full disk, and otherwise a 503."""
+    if full := disk_full(error):
+        logger.error("%s The error was: %s", full, error)
+        return plain_problem(full.status, str(full))
     logger.error("The database is not answering: %s", error)
     return plain_problem(HTTPStatus.SERVICE_UNAVAILABLE, DATABASE_UNAVAILABLE)
 

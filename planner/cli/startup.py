@@ -5,10 +5,12 @@ import gc
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import NoReturn
 
 import typer
 
 from costmodel.core.errors import SpecError
+from planner.core.disk import disk_full
 from planner.core.errors import Refusal
 
 DEFAULT_PORT = 8000
@@ -41,10 +43,19 @@ def django_started(*, migrate: bool = False, check: bool = False) -> Iterator[No
         if check:
             require_migrated()
         yield
-    except (SpecError, Refusal, ImproperlyConfigured, OperationalError) as error:
-        lead = "Cannot use the database. Check DATABASE_URL. " if isinstance(error, OperationalError) else ""
-        typer.echo(f"Error: {lead}{' '.join(str(error).split())}", err=True)
-        raise typer.Exit(1) from None
+    except (SpecError, Refusal, ImproperlyConfigured) as error:
+        _fail(str(error))
+    except Exception as error:
+        if full := disk_full(error):
+            _fail(str(full))
+        if isinstance(error, OperationalError):
+            _fail(f"Cannot use the database. Check DATABASE_URL. {error}")
+        raise
+
+
+def _fail(message: str) -> NoReturn:
+    typer.echo(f"Error: {' '.join(message.split())}", err=True)
+    raise typer.Exit(1) from None
 
 
 def site_url(port: int) -> str:

@@ -26,3 +26,7 @@ class NotFound(Refusal):
 
 class Conflict(Refusal):
     status = HTTPStatus.CONFLICT
+
+
+class DiskFull(Refusal):
+    status = HTTPStatus.INSUFFICIENT_STORAGE

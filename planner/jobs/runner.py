@@ -11,6 +11,7 @@ from django.utils.module_loading import import_string
 from structlog.contextvars import bound_contextvars
 
 from costmodel.core.errors import SpecError
+from planner.core.disk import disk_full
 from planner.jobs.claims import Claim, claim_job, renewing
 from planner.jobs.queue import waiting
 from planner.jobs.time_limit import JobTimeout, time_limit
@@ -62,8 +63,6 @@ def _attempt(claim: Claim) -> None:
             claim.pause(outcome.save, rank=outcome.rank)
         else:
             claim.finish(outcome)
-    except (OperationalError, InterfaceError):
-        raise  # The database is away, which is no fault of the job. Its lease runs out, and it is tried again.
     except JobTimeout:
         logger.warning("Job %s was stopped at the time limit", claim.job_id)
         connection.close()  # It may have been interrupted in the middle of a query.
@@ -74,5 +73,8 @@ def _attempt(claim: Claim) -> None:
     except SpecError as error:
         claim.fail(str(error))
     except Exception as error:
+        full = disk_full(error)
+        if isinstance(error, OperationalError | InterfaceError) and not full:
+            raise  # The database is away, which is no fault of the job. Its lease runs out, and it is tried again.
         logger.exception("Job %s failed", claim.job_id)
-        claim.fail(f"Ridgeline failed with {type(error).__name__}. The worker's log has the cause.")
+        claim.fail(str(full or f"Ridgeline failed with {type(error).__name__}. The worker's log has the cause."))

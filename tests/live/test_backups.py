@@ -3,6 +3,9 @@
 import base64
 import gzip
 import json
+import resource
+import sqlite3
+from contextlib import closing
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -113,3 +116,23 @@ def test_a_damaged_backup_restores_nothing_and_nothing_is_ever_overwritten(tmp_p
     assert installation.run("restore", BACKUPS[-1]).returncode == 0
     assert "in use" in refusal("restore", BACKUPS[-1])
     assert "exists" in refusal("backup", cut)
+
+
+def files_up_to(size_bytes):
+    return lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (size_bytes, size_bytes))
+
+
+@pytest.mark.long
+def test_a_restore_or_a_backup_that_runs_out_of_room_says_so_and_leaves_nothing(tmp_path):
+    installation, folder = Installation(tmp_path / "home"), tmp_path / "backups"
+    run = installation.run("restore", BACKUPS[0], preexec_fn=files_up_to(500_000))
+    assert (run.returncode, len(run.stderr.splitlines())) == (1, 1)
+    assert "disk is full" in run.stderr
+    with closing(sqlite3.connect(tmp_path / "home" / "ridgeline.sqlite3")) as database:
+        assert database.execute("SELECT name FROM sqlite_master").fetchall() == []
+    installation.run("restore", BACKUPS[0], check=True)
+
+    folder.mkdir()
+    run = installation.run("backup", folder / "new.gz", preexec_fn=files_up_to(33_000))
+    assert run.stderr == f"Error: Cannot write {folder / 'new.gz'}: File too large.\n"
+    assert list(folder.iterdir()) == []

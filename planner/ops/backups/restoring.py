@@ -27,14 +27,24 @@ def restore_backup(path: Path) -> int:
     header = next(lines, None)
     if not isinstance(header, dict) or header.get("format") != MARK:
         raise SpecError.at("", f"{path} is not a backup. Make one with: ridgeline backup FILE")
-    apps = _migrate_to_backup_state(header)
-    try:
-        with transaction.atomic():
+    # One transaction, tables and all. SQLite alters a table in one only if its foreign keys were switched off before.
+    with connection.constraint_checks_disabled(), transaction.atomic():
+        apps = _migrate_to_backup_state(header)
+        try:
             rows = _load(lines, stored_tables(apps))
-    except (IntegrityError, LookupError, TypeError) as error:
-        raise SpecError.at("", f"{_DAMAGED} {error}") from None
-    migrate_and_seed()
+            connection.check_constraints()
+        except (IntegrityError, LookupError, TypeError) as error:
+            raise SpecError.at("", f"{_DAMAGED} {error}") from None
+        executor = MigrationExecutor(connection, _check_foreign_keys)
+        executor.migrate(executor.loader.graph.leaf_nodes())
+        migrate_and_seed()
     return rows
+
+
+def _check_foreign_keys(step: str, *_: object) -> None:
+    """Runs the deferred checks after each migration, since PostgreSQL alters no table that has some pending."""
+    if step == "apply_success" and connection.vendor == "postgresql":
+        connection.check_constraints()
 
 
 def _read(path: Path) -> Iterator[Any]:
@@ -49,7 +59,7 @@ def _read(path: Path) -> Iterator[Any]:
 
 def _migrate_to_backup_state(header: dict[str, Any]) -> Apps:
     """Migrates an unused database to the backup's migrations, and returns the historical models of that state."""
-    executor = MigrationExecutor(connection)
+    executor = MigrationExecutor(connection, _check_foreign_keys)
     wanted, applied = sorted((app, name) for app, name in header["migrations"]), applied_migrations(executor.loader)
     if header["version"] > VERSION or not set(wanted) <= executor.loader.graph.nodes.keys():
         raise SpecError.at("", f"This backup is from Ridgeline {header['ridgeline']}. Restore it with that or later.")
@@ -61,7 +71,7 @@ def _migrate_to_backup_state(header: dict[str, Any]) -> Apps:
 
 
 def _load(lines: Iterator[Any], tables: dict[str, type[models.Model]]) -> int:
-    """Inserts the rows and returns their number. Foreign keys are checked at commit, so tables come in any order."""
+    """Inserts the rows and returns their number. Foreign keys are checked later, so tables come in any order."""
     with connection.cursor() as cursor:
         for table in tables.values():  # At most the built-in catalog is there.
             cursor.execute(f"DELETE FROM {connection.ops.quote_name(table._meta.db_table)}")
