@@ -1,6 +1,7 @@
 """The `run` commands."""
 
 import json
+import re
 from pathlib import Path
 from typing import Annotated
 
@@ -62,7 +63,7 @@ def import_runs(
 
 def _settings(pairs: list[str]) -> dict[str, str]:
     settings = {}
-    for pair in (part for text in pairs for part in text.split(",")):
+    for pair in (part for text in pairs for part in re.split(r",(?!\d)", text)):  # Not within 1,024.
         name, equals, value = pair.partition("=")
         if not equals:
             raise SpecError.at("--set", f"Write {quoted(pair)} as a name and a value, like gpus=8.")

@@ -3,11 +3,14 @@
 import json
 import re
 from collections import Counter
+from collections.abc import Iterable
+from itertools import pairwise
 from typing import Any, ClassVar
 
 import yaml
 
 from costmodel.core.errors import SpecError, quoted
+from planner.files.lists import doubt_in_words, doubtful_piece
 from planner.files.numbers import number_readings
 from planner.files.text import decode
 
@@ -71,10 +74,48 @@ class _Loader(yaml.SafeLoader):
             raise yaml.MarkedYAMLError(
                 problem="aliases and tags are not read; write the value out", problem_mark=event.start_mark
             )
-        return super().compose_node(parent, index)
+        node = super().compose_node(parent, index)
+        if isinstance(node, yaml.SequenceNode) and node.flow_style:
+            _refuse_split_items(node)
+        if isinstance(node, yaml.MappingNode) and node.flow_style:
+            _refuse_split_values(node)
+        return node
 
     def construct_mapping(self, node: Any, deep: bool = False) -> Any:
         return _without_repeats([(str(key), value) for key, value in self.construct_pairs(node, deep=True)])
+
+
+def _refuse_split_items(sequence: yaml.SequenceNode) -> None:
+    """Refuses `[1,200, 3,500]`. Between brackets every comma parts values, so YAML would read four."""
+    runs: list[list[yaml.Node]] = []
+    for item in sequence.value:
+        if runs and _only_a_comma_parts(runs[-1][-1], item):
+            runs[-1].append(item)
+        else:
+            runs.append([item])
+    pieces = [_as_written(run) if len(run) > 1 else "" for run in runs]
+    if doubtful := doubtful_piece(pieces, has_spaced_commas=True):
+        raise _split_number(runs[pieces.index(doubtful)])
+
+
+def _refuse_split_values(mapping: yaml.MappingNode) -> None:
+    """Refuses `{gpus: 1,024}`, which YAML would read as 1 and a key `024` with no value."""
+    for (_, value), (key, of_key) in pairwise(mapping.value):
+        if _only_a_comma_parts(value, key) and of_key.value == "" and key.value[:1].isdigit():
+            raise _split_number([value, key])
+
+
+def _only_a_comma_parts(first: yaml.Node, second: yaml.Node) -> bool:
+    are_plain = all(isinstance(node, yaml.ScalarNode) and node.style is None for node in (first, second))
+    return are_plain and second.start_mark.index == first.end_mark.index + 1
+
+
+def _as_written(run: Iterable[yaml.Node]) -> str:
+    return ",".join(node.value for node in run)
+
+
+def _split_number(run: list[yaml.Node]) -> SpecError:
+    return SpecError.at("", f"Line {run[0].start_mark.line + 1}: {doubt_in_words(_as_written(run))}")
 
 
 _Loader.add_constructor("tag:yaml.org,2002:str", _Loader.construct_text)
@@ -115,7 +156,9 @@ def read_json(text: str) -> Any:
     except SpecError:
         raise
     except json.JSONDecodeError as error:
-        raise SpecError.at("", f"Not valid JSON at line {error.lineno}, column {error.colno}: {error.msg}.") from None
+        in_a_number = re.search(r"\d,0?\d\Z", text[max(error.pos - 3, 0) : error.pos + 1])
+        cause = "Write numbers without thousands separators and with a decimal point" if in_a_number else error.msg
+        raise SpecError.at("", f"Not valid JSON at line {error.lineno}, column {error.colno}: {cause}.") from None
     except (RecursionError, ValueError):
         raise SpecError.at("", "This JSON is nested too deeply, or holds a number that is too long.") from None
 

@@ -30,3 +30,43 @@ def test_a_comma_sets_off_thousands_unless_the_file_also_has_a_decimal_comma():
 def test_written_yaml_reads_back_the_same_here_and_elsewhere():
     texts = ["1,5", "2,500", "oN", "010", "1:30", "2026-03-04", "a: b", "a\tb\u00a0c\n", "*a", "", "1e-05"]
     assert read_document(write_yaml(texts)) == yaml.safe_load(write_yaml(texts)) == texts
+
+
+@pytest.mark.parametrize(
+    ("value", "doubtful"),
+    [
+        ("[1,200, 3,500]", "1,200"),
+        ("[2,048, 16]", "2,048"),
+        ("[512,1,024]", "512,1,024"),
+        ("[128,256, 512]", "128,256"),
+        ("[0,5, 1,5]", "0,5"),
+        ("{requests_per_s: 1,200}", "1,200"),
+        ("{shape: {hidden: 4096,vocab: 128,256,layers: 2}}", "128,256"),
+        ("{share: 0,5, months: 1}", "0,5"),
+    ],
+)
+def test_a_comma_between_brackets_that_may_lie_within_a_number_is_refused_with_its_line(value, doubtful):
+    with pytest.raises(SpecError, match=f"^Line 2: '{doubtful}' .* without thousands separators"):
+        read_spec(f"kind: any\nvalue: {value}")
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        ("[128,256]", [128, 256]),
+        ("[10,100,5,500]", [10, 100, 5, 500]),
+        ("[8, 16,32]", [8, 16, 32]),
+        ("[0.1,0.2, 1T,2T]", [0.1, 0.2, "1T", "2T"]),
+        ("['4,096', '1,024']", ["4,096", "1,024"]),
+        ("{0: 1,1: 200}", {"0": 1, "1": 200}),
+        ("- 4,096\n- 1,024", ["4,096", "1,024"]),
+    ],
+)
+def test_other_lists_are_read_as_yaml_has_them(text, value):
+    assert read_document(text) == value
+
+
+@pytest.mark.parametrize("text", ['{"dims": [4,096, 16]}', '{"gpus": 1,200}'])
+def test_json_that_a_thousands_separator_breaks_is_refused_with_the_fix(text):
+    with pytest.raises(SpecError, match="without thousands separators"):
+        read_spec(text)

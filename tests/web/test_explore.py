@@ -25,7 +25,15 @@ def test_the_matmul_page_draws_extreme_shapes(site, query):
 
 
 @pytest.mark.parametrize(
-    "dims", ["10 1000 5 50", "10,1000,5,50", "[10, 1,000, 5, 50]", "10×1000x5;50", " 10\t1,000\r\n5\r\n50\r\n"]
+    "dims",
+    [
+        "10 1000 5 50",
+        "10,1000,5,50",
+        "[10, 1,000, 5, 50]",
+        "10×1000x5;50",
+        " 10\t1,000\r\n5\r\n50\r\n",
+        "10x1,000, 1,000x5, 5x50",
+    ],
 )
 def test_a_chain_is_read_however_its_edges_are_parted(site, dims):
     best = 10 * 1000 * 5 + 10 * 5 * 50

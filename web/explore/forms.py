@@ -1,6 +1,6 @@
 """The Explore pages' forms. Each reads a spec from the query string, so that its address can be shared."""
 
-import re
+from collections.abc import Callable
 from typing import Any, ClassVar, get_args
 
 from django import forms
@@ -14,21 +14,24 @@ from hardware_catalog.models import Accelerator
 from planner.scenarios.plans import estimate
 from web.form_errors import show_errors
 from web.spec_forms.fields import choice, code, options_of, text
-from web.typed_lists import split_list
+from web.typed_lists import split_edges, split_list
 
 
 class SpecForm(forms.Form):
     kind: ClassVar[str]
     example: ClassVar[dict[str, str]] = {}
     """The default values of the fields that the query string leaves out."""
-    lists: ClassVar[tuple[str, ...]] = ()
+    lists: ClassVar[dict[str, Callable[..., list[str]]]] = {}
+    """The fields that hold a list, and what splits each."""
 
     def __init__(self, query: QueryDict) -> None:
         super().__init__(self.example | query.dict())
 
     def spec(self) -> dict[str, Any]:
         given = {name: typed for name, typed in self.cleaned_data.items() if typed}
-        lists = {name: _items(name, given[name]) for name in self.lists if name in given}
+        lists = {
+            name: split(given[name].strip("[]()"), field=name) for name, split in self.lists.items() if name in given
+        }
         return {"kind": self.kind, **given, **lists}
 
     def answer(self, **fixed: object) -> Any:
@@ -43,12 +46,9 @@ class SpecForm(forms.Form):
             return None
 
 
-def _items(name: str, typed: str) -> list[str]:
-    return split_list(re.sub("[×x]", " ", typed.strip().strip("[]()")), field=name)
-
-
 class MatmulForm(SpecForm):
-    kind, lists = "matmul", ("tile",)
+    kind = "matmul"
+    lists: ClassVar = {"tile": split_edges}
     example: ClassVar = {"hardware": "h100-sxm", "m": "4096", "n": "4096", "k": "4096", "precision": "bf16"}
 
     m = text("Rows, m")
@@ -68,14 +68,16 @@ class MatmulForm(SpecForm):
 
 
 class ChainForm(SpecForm):
-    kind, lists = "chain", ("dims",)
+    kind = "chain"
+    lists: ClassVar = {"dims": split_edges}
     example: ClassVar = {"dims": "8192 4096 16 4096"}
 
-    dims = text("Edges of the matrices", "10 100 5 is A, of 10×100, times B, of 100×5. Give three or more.")
+    dims = text("Edges of the matrices", "Three or more, like 10 100 5, or the matrices themselves: 10x100, 100x5.")
 
 
 class PrecisionForm(SpecForm):
-    kind, lists = "precision", ("values",)
+    kind = "precision"
+    lists: ClassVar = {"values": split_list}
     example: ClassVar = {"values": "3.14159 0.1 257 0.001 -42.42", "precision": "bf16"}
 
     values = code("Values", "Parted by spaces or new lines. A column from a spreadsheet will do.", rows=3)
