@@ -52,7 +52,8 @@ class Price(Sourced):
     accelerator: Key
     usd_per_gpu_hour: UsdPerHour | None = None
     """Left out where an owned price is worked out from its purchase."""
-    basis: Annotated[PriceBasis, BeforeValidator(_with_underscores)] = "on_demand"
+    basis: Annotated[PriceBasis, BeforeValidator(_with_underscores)] = "reserved"
+    """Only on-demand prices count toward the default. A negotiated rate is `reserved`."""
     provider: Name = ""
     instance_type: Name = ""
     region: Name = ""

@@ -1,5 +1,6 @@
 """Which price a plan uses, and how the plan names it."""
 
+from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property
@@ -24,7 +25,7 @@ class Rate:
     def name(self) -> str | None:
         if not self.prices:
             return None if self.given_usd is None else "given in the spec"
-        return self.prices[0].key if len(self.prices) == 1 else f"median of {len(self.prices)} on-demand prices"
+        return self.prices[0].key if len(self.prices) == 1 else f"median of {self._count} on-demand prices"
 
     @property
     def as_of(self) -> str | None:
@@ -35,13 +36,26 @@ class Rate:
         if self.given_usd is not None:
             return []
         if not self.prices:
-            return ["No on-demand price is listed for this hardware. For costs, give hardware.usd_per_gpu_hour."]
+            fix = "For costs, give hardware.usd_per_gpu_hour, or name a price in hardware.price."
+            return [f"No on-demand price is listed for this hardware. {fix}"]
         source = _named(self.prices[0]) if len(self.prices) == 1 else self._median()
         return [f"A GPU-hour costs ${self.usd_per_gpu_hour:.2f}, {source}."]
 
-    @property
+    @cached_property
     def _rates(self) -> list[float]:
-        return [price.effective_usd_per_gpu_hour for price in self.prices]
+        """A rate for each provider, however many regions and instance types it lists: the median of those that differ.
+
+        A price with no provider stands alone.
+        """
+        by_provider = defaultdict[object, set[float]](set)
+        for price in self.prices:
+            by_provider[price.provider.strip().casefold() or (price.key,)].add(price.effective_usd_per_gpu_hour)
+        return [median(rates) for rates in by_provider.values()]
+
+    @property
+    def _count(self) -> int:
+        """What the median is taken over: the providers, or a sole provider's prices."""
+        return len(self._rates) if len(self._rates) > 1 else len(self.prices)
 
     @property
     def _dates(self) -> list[date]:
@@ -51,8 +65,11 @@ class Rate:
         ends = sorted({min(self._dates), max(self._dates)}) if self._dates else []
         undated = len(self.prices) - len(self._dates)
         dates = "; ".join(filter(None, [" to ".join(map(str, ends)), f"{undated} undated" if undated else ""]))
+        if len(self._rates) == 1:
+            return f"the median of {self._count} on-demand list prices of {self.prices[0].provider} ({dates})"
         span = f"from ${min(self._rates):.2f} to ${max(self._rates):.2f}"
-        return f"the median of {len(self.prices)} on-demand list prices {span} ({dates})"
+        span += ", one for each provider" if self._count < len(self.prices) else ""
+        return f"the median of {self._count} on-demand list prices {span} ({dates})"
 
 
 def list_rate(accelerator: str, catalog: Catalog) -> Rate:

@@ -258,3 +258,22 @@ def test_a_skypilot_file_needs_its_cloud_and_can_be_cut_to_a_region(admin):
     report = imported(admin, SKYPILOT, "provider=acme&region=South")
     assert [change["key"] for change in report["changes"]] == ["acme-big-south"]
     assert any("undated" in warning for warning in report["warnings"])
+
+
+def default_usd(api, hardware):
+    return api.post("estimates/", TRAINING | {"hardware": hardware}).json()["hardware"]["usd_per_gpu_hour"]
+
+
+def test_one_rate_of_a_known_provider_in_many_regions_moves_no_default(admin):
+    rows = "".join(f"big,H200,8,,28,,region-{number},a\n" for number in range(6))
+    report = imported(admin, f"{SKYPILOT.splitlines()[0]}\n{rows}", "provider=nebius")
+    assert report["added"] == 6
+    assert default_usd(admin, "h200-sxm") == 6.305  # CoreWeave's, the third of five providers.
+
+
+def test_a_price_with_no_basis_moves_no_default_and_the_import_says_so(admin):
+    admin.create("prices/", {"key": "posted", "accelerator": "h200-sxm", "usd_per_gpu_hour": 1})
+    [warning] = imported(admin, "key,accelerator,usd_per_gpu_hour\nours,h200-sxm,2")["warnings"]
+    assert "no basis" in warning
+    assert "ours" in warning
+    assert default_usd(admin, "h200-sxm") == 6.305

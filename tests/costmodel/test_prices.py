@@ -72,6 +72,22 @@ def test_the_median_takes_only_on_demand_prices_and_gives_their_dates():
     assert resolved.price_assumptions[0].endswith("from $1.00 to $9.00 (2025-01-02 to 2026-03-04; 1 undated).")
 
 
+def test_a_provider_counts_once_at_the_median_of_its_different_rates():
+    many = [rented(f"a{number}", usd) | {"provider": "acme"} for number, usd in enumerate([1, 1, 1, 1, 1, 2])]
+    others = rented("a", 6) | {"provider": "ACME "}, rented("b", 5) | {"provider": "bolt"}
+    resolved = hardware(*many, *others)
+    assert named(resolved) == ((2 + 5) / 2, "median of 2 on-demand prices", None)
+    assert "from $2.00 to $5.00, one for each provider" in resolved.price_assumptions[0]
+    assert named(hardware(*many)) == (1.5, "median of 6 on-demand prices", None)
+
+
+def test_a_price_with_no_basis_is_paid_only_by_plans_that_name_it():
+    negotiated = rented("ours", 1, basis=None)
+    assert hardware(rented("a", 4), negotiated).usd_per_gpu_hour == 4
+    assert hardware(negotiated).usd_per_gpu_hour is None
+    assert hardware(negotiated, price="ours").usd_per_gpu_hour == 1
+
+
 def test_a_plan_says_when_its_price_is_the_specs_own_or_missing():
     assert named(hardware(usd_per_gpu_hour=3)) == (3, "given in the spec", None)
     assert named(hardware()) == (None, None, None)

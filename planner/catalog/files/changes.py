@@ -1,6 +1,6 @@
 """Checks a file's entries against the catalog, and says what saving them would change."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import date
 from typing import Any, Literal
 
@@ -10,7 +10,7 @@ from costmodel.catalog import Catalog
 from costmodel.catalog.entries import Accelerator, Cluster, Price
 from costmodel.catalog.prices import list_rate
 from costmodel.catalog.warnings import cluster_warnings, datasheet_warnings, price_warnings
-from costmodel.core.errors import FieldError, SpecError
+from costmodel.core.errors import FieldError, SpecError, listed
 from hardware_catalog.links import Links
 from planner.catalog.files.contents import DOCUMENTS, FIELD, Draft, HardwareEntry, columns
 from planner.catalog.files.writing import plain
@@ -104,6 +104,16 @@ def _stale_date(price: Price, before: Price | None) -> list[str]:
     if price.as_of is None or price.as_of != before.as_of:
         return []
     return [f"the price changes but its date does not, so plans will still say {price.as_of}. Set as_of."]
+
+
+def prices_without_basis(entries: Iterable[HardwareEntry]) -> list[str]:
+    keys = [entry.key for entry in entries if isinstance(entry, Price) and "basis" not in entry.model_fields_set]
+    if not keys:
+        return []
+    return [
+        f"A price with no basis is taken as reserved, so only plans and clusters that name it pay it: "
+        f"{listed(keys, most=5)}. For a list price, give the basis on_demand."
+    ]
 
 
 def moved_list_prices(current: Catalog, after: Catalog) -> list[str]:

@@ -13,7 +13,14 @@ from costmodel.core.errors import SpecError
 from hardware_catalog.services import current_links, lock_catalog, put_entries
 from planner.accounts.access import require_admin
 from planner.accounts.models import User
-from planner.catalog.files.changes import EntryChange, changes, checked, entry_warnings, moved_list_prices
+from planner.catalog.files.changes import (
+    EntryChange,
+    changes,
+    checked,
+    entry_warnings,
+    moved_list_prices,
+    prices_without_basis,
+)
 from planner.catalog.files.contents import (
     DOCUMENTS,
     FIELD,
@@ -94,6 +101,7 @@ def import_as_operator(*, data: bytes, options: ImportOptions, dry_run: bool) ->
     # A cloud's own price list gets no warnings about its entries, however dear they are.
     to_check = () if is_price_list else (entry for _, entry in entries)
     warnings = [f"{entry.key}: {warning}" for entry in to_check for warning in entry_warnings(entry, current, after)]
+    warnings += prices_without_basis(entry for _, entry in entries)
     added = sum(each["action"] == "add" for each in changed)
     return {
         "dry_run": dry_run,
