@@ -30,7 +30,7 @@ if PRODUCTION:
     SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
     SECURE_SSL_REDIRECT, SECURE_SSL_HOST = True, _public.netloc
-    SECURE_REDIRECT_EXEMPT = ["^metrics$"]  # Prometheus scrapes each process, behind the proxy.
+    SECURE_REDIRECT_EXEMPT = ["^metrics$"]  # Prometheus scrapes a container's own address. See api/probes.py.
     SECURE_HSTS_SECONDS = 365 * 24 * 3600
     SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
 else:
@@ -151,6 +151,7 @@ CSRF_FAILURE_VIEW = "web.errors.csrf_failure"
 TIME_ZONE = "UTC"
 USE_I18N = False
 
+LOGGING_CONFIG = "planner.core.logs.configure_logging"
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,

@@ -11,6 +11,7 @@ from django.urls import include, path
 from api.health import live, ready
 from api.metrics import Metrics
 from api.problems import problem
+from planner.core.disk import disk_full
 from planner.core.errors import DATABASE_UNAVAILABLE
 from web.errors import error_page
 
@@ -37,6 +38,8 @@ handler404 = _failure(HTTPStatus.NOT_FOUND, "There is nothing at this address.")
 
 
 def handler500(request: HttpRequest) -> HttpResponse:
+    if full := disk_full(sys.exception()):
+        return _failure(full.status, str(full))(request)
     if isinstance(sys.exception(), OperationalError | InterfaceError):
         return _failure(HTTPStatus.SERVICE_UNAVAILABLE, DATABASE_UNAVAILABLE)(request)
     return _failure(HTTPStatus.INTERNAL_SERVER_ERROR, "Ridgeline failed. The server's log has the cause.")(request)

@@ -28,7 +28,7 @@ VERDICTS = {
     "unchecked": ("Unchecked", ""),
 }
 STATUS_TONES: dict[str, str] = {Status.SUBMITTED: "busy", Status.CHANGES_REQUESTED: "warn"}
-OTHER_EVENTS = {"file": "filed", "import": "imported", "replace": "replaced"}
+OTHER_EVENTS = {"file": "filed", "import": "imported", "replace": "replaced", "unlink": "unlinked from its plan"}
 
 
 @register.simple_tag
