@@ -4,13 +4,14 @@ from django.db.models import QuerySet
 from rest_framework import serializers
 
 from api.filters import ByAccelerator
-from api.resources import KEY_PATTERN, ResourceViewSet
+from api.resources import KEY_PATTERN, PreparedResourceViewSet
 from planner.accounts.access import require_admin
 from planner.accounts.models import User
 from planner.capacity.access import access_pool, readable_pools
 from planner.capacity.hardware import pool_nodes
 from planner.capacity.models import Pool, PoolRate, SizeChange
-from planner.capacity.pools import PoolFields, create_pool, delete_pool, update_pool
+from planner.capacity.pools import PoolFields, delete_pool, prepare_pool
+from planner.core.editing import Write
 
 
 class SizeChangeSerializer(serializers.ModelSerializer[SizeChange]):
@@ -44,7 +45,7 @@ class PoolSerializer(serializers.ModelSerializer[Pool]):
         return str(pool_nodes(pool)["accelerator"])
 
 
-class Pools(ResourceViewSet):
+class Pools(PreparedResourceViewSet):
     """GPUs of one type on one fabric. Admins write pools."""
 
     document = PoolFields
@@ -62,11 +63,11 @@ class Pools(ResourceViewSet):
     def require_creator(self, user: User) -> None:
         require_admin(user)
 
-    def add(self, user: User, fields: PoolFields) -> Pool:
-        return create_pool(user=user, fields=fields)
+    def prepare_add(self, user: User, fields: PoolFields) -> Write[Pool]:
+        return prepare_pool(user=user, pool=Pool(), fields=fields)
 
-    def change(self, user: User, row: Pool, fields: PoolFields) -> Pool:
-        return update_pool(user=user, pool=row, fields=fields)
+    def prepare_change(self, user: User, row: Pool, fields: PoolFields) -> Write[Pool]:
+        return prepare_pool(user=user, pool=row, fields=fields)
 
     def remove(self, row: Pool) -> None:
         delete_pool(pool=row)

@@ -1,9 +1,10 @@
-"""Making and changing pools. One that exists comes from `access_pool(to_change=True)`."""
+"""Making and changing pools. The caller has checked that the user is an admin, and locks one only to delete it."""
 
 import math
 from typing import Annotated, Self
 
 from django.db import IntegrityError, transaction
+from django.db.models import QuerySet
 from pydantic import Field, model_validator
 
 from costmodel.catalog import Catalog
@@ -16,12 +17,13 @@ from planner.accounts.access import require_admin
 from planner.accounts.models import User
 from planner.capacity.calendar import capacity
 from planner.capacity.hardware import pool_nodes, resolved
-from planner.capacity.models import UNDECIDED, Pool, SizeChange, UsageRecord
+from planner.capacity.models import UNDECIDED, Pool, Request, SizeChange, UsageRecord
 from planner.capacity.rates import record_rate
 from planner.capacity.terms import moment, require_order
 from planner.capacity.workload import check_workload
 from planner.catalog.tables import current_catalog
-from planner.core.errors import Conflict
+from planner.core.editing import Write, lock_unchanged
+from planner.core.errors import Conflict, Outdated
 from planner.core.moments import Moment, written
 from planner.core.names import SchedulerName, Title
 
@@ -66,15 +68,48 @@ def create_pool(*, user: User, fields: PoolFields) -> Pool:
     return update_pool(user=user, pool=Pool(), fields=fields)
 
 
-@transaction.atomic
 def update_pool(*, user: User, pool: Pool, fields: PoolFields) -> Pool:
-    """Saves a pool and its size changes.
+    return prepare_pool(user=user, pool=pool, fields=fields)()
+
+
+def prepare_pool(*, user: User, pool: Pool, fields: PoolFields) -> Write[Pool]:
+    """The write saves a pool and its size changes. If its nodes change, the waiting requests are checked again first.
 
     A size below what is booked is accepted, since the hardware is gone either way. Reports flag the bookings.
     """
-    nodes_before = pool_nodes(pool) if pool.pk else None
-    catalog = current_catalog()
-    _set_hardware(pool, fields, catalog)
+    accelerator_before, nodes_before = (pool.accelerator_id, pool_nodes(pool)) if pool.pk else (None, None)
+    _set_hardware(pool, fields, current_catalog())
+    _require_same_gpus(pool, accelerator_before)
+    has_new_nodes = nodes_before not in (None, pool_nodes(pool))
+    checks = {(each.pk, each.updated_at): check_workload(each) for each in _waiting(pool)} if has_new_nodes else {}
+
+    @transaction.atomic
+    def write() -> Pool:
+        if pool.pk:
+            lock_unchanged(pool)
+            pool.refresh_from_db(fields=["size_changes", "rates"])
+        _require_same_gpus(pool, accelerator_before)
+        _save(user, pool, fields)
+        for request in _waiting(pool) if has_new_nodes else ():
+            if (check := checks.get((request.pk, request.updated_at))) is None:
+                raise Outdated
+            request.workload = check
+            request.save()
+        return pool
+
+    return write
+
+
+def _waiting(pool: Pool) -> QuerySet[Request]:
+    return pool.requests.filter(status__in=UNDECIDED, plan__isnull=False)
+
+
+def _require_same_gpus(pool: Pool, accelerator_before: str | None) -> None:
+    if accelerator_before not in (None, pool.accelerator_id) and pool.requests.exists():
+        raise Conflict(f"Requests were checked on {accelerator_before}. Make a new pool for other GPUs.")
+
+
+def _save(user: User, pool: Pool, fields: PoolFields) -> None:
     pool.slug, pool.name, pool.gpus, pool.partitions = fields.slug, fields.name, fields.gpus, fields.partitions
     try:
         pool.save()
@@ -84,12 +119,7 @@ def update_pool(*, user: User, pool: Pool, fields: PoolFields) -> Pool:
     SizeChange.objects.bulk_create(SizeChange(pool=pool, **dict(change)) for change in fields.size_changes)
     if (negative_s := capacity(pool).first_below(0, -math.inf)) is not None:
         raise SpecError.at("size_changes", f"These take more GPUs than there are, from {written(moment(negative_s))}.")
-    record_rate(pool, catalog, start=fields.rate_from, author=user)
-    if pool_nodes(pool) != nodes_before:
-        for request in pool.requests.filter(status__in=UNDECIDED, plan__isnull=False):
-            request.workload = check_workload(request)
-            request.save()
-    return pool
+    record_rate(pool, current_catalog(), start=fields.rate_from, author=user)
 
 
 def delete_pool(*, pool: Pool) -> None:
@@ -103,8 +133,6 @@ def _set_hardware(pool: Pool, fields: PoolFields, catalog: Catalog) -> None:
         include={"accelerator", "gpus_per_node", "node_network_gbit_per_gpu", "price", "usd_per_gpu_hour"}
     )
     hardware = resolved(given, catalog)
-    if pool.pk and hardware.sheet.key != pool.accelerator_id and pool.requests.exists():
-        raise Conflict(f"Requests were checked on {pool.accelerator_id}. Make a new pool for other GPUs.")
     pool.accelerator_id, pool.cluster_id = hardware.sheet.key, next(iter(hardware.entries.clusters), None)
     pool.gpus_per_node, pool.node_network_gbit_per_gpu = hardware.gpus_per_node, hardware.network_gbit_per_gpu
     pool.price_id, pool.usd_per_gpu_hour = fields.price, fields.usd_per_gpu_hour

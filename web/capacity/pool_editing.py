@@ -101,9 +101,8 @@ def new_pool(request: HttpRequest, user: User) -> HttpResponse:
 def edit_pool(request: HttpRequest, user: User, slug: str) -> HttpResponse:
     require_admin(user)
 
-    @transaction.atomic
     def save(form: PoolForm) -> Pool:
-        pool = access_pool(user, slug, to_change=True)
+        pool = access_pool(user, slug)
         require_version(pool, form.cleaned_data["version"])
         return update_pool(user=user, pool=pool, fields=form.pool_fields())
 
