@@ -18,12 +18,16 @@ def estimate(*, spec: object) -> dict[str, Any]:
     return dict(prepare(spec, current_catalog()).run())
 
 
-def queue_plan(*, scenario: Scenario) -> Plan:
-    """Saves the scenario with a new plan, against today's catalog. Call it in a transaction."""
+def entries_for(spec: object) -> Catalog:
+    """Checks a scenario's spec against today's catalog, and gives the entries that it uses. Call it under no lock."""
     try:
-        entries = prepare(scenario.spec, current_catalog()).entries
+        return prepare(spec, current_catalog()).entries
     except SpecError as error:
         raise error.under("spec") from None
+
+
+def queue_plan(*, scenario: Scenario, entries: Catalog) -> Plan:
+    """Saves the scenario with a new plan, on the `entries_for` its spec. Call it in a transaction."""
     scenario.kind, scenario.schema_version = parse_spec(scenario.spec).kind, SCHEMA_VERSION
     if scenario.pk is None:
         scenario.save()

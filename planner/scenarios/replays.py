@@ -10,6 +10,7 @@ from costmodel.catalog import Catalog
 from costmodel.core.errors import SpecError
 from costmodel.inference.simulation import Requests
 from costmodel.kinds import prepare_replay
+from planner.core.editing import Write
 from planner.files.traces import read_trace
 from planner.jobs.claims import Claim
 from planner.jobs.queue import enqueue
@@ -19,8 +20,8 @@ from planner.scenarios.models import Plan, Replay
 STORED_AS = "<f8"
 
 
-def queue_replay(*, plan: Plan, trace: bytes) -> Replay:
-    """Validates a trace and queues its replay.
+def prepare_trace(*, plan: Plan, trace: bytes) -> Write[Replay]:
+    """Validates a trace. The write queues its replay.
 
     The plan comes from `access_plan(to_change=True)`. All validation is done here, not in the job.
     """
@@ -30,10 +31,14 @@ def queue_replay(*, plan: Plan, trace: bytes) -> Replay:
     except SpecError as error:
         raise error.under("spec") from None
     columns = np.array([requests.arrival_s, requests.input_tokens, requests.output_tokens], dtype=STORED_AS)
-    with transaction.atomic():
+
+    @transaction.atomic
+    def write() -> Replay:
         return Replay.objects.create(
             plan=plan, job=enqueue(kind="replay"), trace=columns.tobytes(), cost_model_version=costmodel.__version__
         )
+
+    return write
 
 
 def compute_replay(claim: Claim) -> Save:

@@ -1,4 +1,7 @@
-"""Making, changing and deleting scenarios. One that exists comes from `access_scenario(to_change=True)`."""
+"""Making, changing and deleting scenarios.
+
+The caller has checked the user's right to change one. Only the `prepare_` functions take one that is not locked.
+"""
 
 from typing import Annotated, Any
 
@@ -10,11 +13,12 @@ from costmodel.core.documents import Document, Reference
 from costmodel.kinds import ANY_SPEC
 from planner.accounts.access import require_writer, team_to_act_for, teams_to_act_for
 from planner.accounts.models import Team, User
+from planner.core.editing import Write, lock_unchanged
 from planner.core.names import Title
 from planner.core.storage import storable
 from planner.jobs.models import Job
 from planner.scenarios.models import Replay, Scenario
-from planner.scenarios.plans import queue_plan
+from planner.scenarios.plans import entries_for, queue_plan
 from planner.scenarios.tags import TagFields, Tags, set_tags
 
 MAX_NAME_LENGTH = 200
@@ -38,28 +42,52 @@ class CopyFields(Document):
 
 
 def create_scenario(*, user: User, fields: ScenarioFields) -> Scenario:
+    return prepare_new_scenario(user=user, fields=fields)()
+
+
+def prepare_new_scenario(*, user: User, fields: ScenarioFields) -> Write[Scenario]:
     require_writer(user)
-    return update_scenario(user=user, scenario=Scenario(author=user), fields=fields)
+    return prepare_update(user=user, scenario=Scenario(author=user), fields=fields)
 
 
-@transaction.atomic
-def update_scenario(*, user: User, scenario: Scenario, fields: ScenarioFields) -> Scenario:
-    """Saves a scenario's fields, and queues a new plan if the spec has changed."""
-    scenario.name = fields.name
-    scenario.team = team_to_act_for(user, fields.team) if fields.team else None
-    if fields.archived is not None:
-        scenario.archived = fields.archived
-    if fields.spec == scenario.spec:
-        scenario.save()
-    else:
-        scenario.spec = fields.spec
-        queue_plan(scenario=scenario)
-    if fields.tags is not None:
-        set_tags(scenario=scenario, tags=fields.tags)
-    return scenario
+def prepare_update(*, user: User, scenario: Scenario, fields: ScenarioFields) -> Write[Scenario]:
+    """The write saves a scenario's fields, and queues a new plan if the spec has changed."""
+    team = team_to_act_for(user, fields.team) if fields.team else None
+    entries = None if fields.spec == scenario.spec else entries_for(fields.spec)
+
+    @transaction.atomic
+    def write() -> Scenario:
+        if scenario.pk:
+            lock_unchanged(scenario)
+        scenario.name, scenario.team = fields.name, team
+        if fields.archived is not None:
+            scenario.archived = fields.archived
+        if entries is None:
+            scenario.save()
+        else:
+            scenario.spec = fields.spec
+            queue_plan(scenario=scenario, entries=entries)
+        if fields.tags is not None:
+            set_tags(scenario=scenario, tags=fields.tags)
+        return scenario
+
+    return write
 
 
-def clone_scenario(*, user: User, scenario: Scenario, fields: CopyFields) -> Scenario:
+def prepare_rerun(*, scenario: Scenario) -> Write[Scenario]:
+    """The write queues a new plan of the same spec, with today's catalog."""
+    entries = entries_for(scenario.spec)
+
+    @transaction.atomic
+    def write() -> Scenario:
+        lock_unchanged(scenario)
+        queue_plan(scenario=scenario, entries=entries)
+        return scenario
+
+    return write
+
+
+def prepare_clone(*, user: User, scenario: Scenario, fields: CopyFields) -> Write[Scenario]:
     """The user's own copy of the spec and the tags, planned with today's catalog."""
     team = inherited_team(user, scenario.team)
     copy = ScenarioFields(
@@ -68,7 +96,7 @@ def clone_scenario(*, user: User, scenario: Scenario, fields: CopyFields) -> Sce
         team=team.slug if team else None,
         tags=[tag.name for tag in scenario.tags.all()],
     )
-    return create_scenario(user=user, fields=copy)
+    return prepare_new_scenario(user=user, fields=copy)
 
 
 def archive_scenario(*, scenario: Scenario, archived: bool) -> None:

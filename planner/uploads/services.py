@@ -15,16 +15,14 @@ from planner.uploads.models import Upload
 LIFETIME = timedelta(hours=1)
 
 
-@transaction.atomic
 def hold_uploads(*, user: User, files: Sequence[UploadedFile], most_bytes: int) -> list[Upload]:
     if sum(file.size or 0 for file in files) > most_bytes:
         raise SpecError.at("file", f"This import takes at most {most_bytes:,} bytes at once. Send a part of it.")
     now = timezone.now()
-    Upload.objects.filter(Q(user=user) | Q(expires_at__lte=now)).delete()
-    return [
-        Upload.objects.create(user=user, name=_name_of(file), data=file.read(), expires_at=now + LIFETIME)
-        for file in files
-    ]
+    uploads = [Upload(user=user, name=_name_of(file), data=file.read(), expires_at=now + LIFETIME) for file in files]
+    with transaction.atomic():
+        Upload.objects.filter(Q(user=user) | Q(expires_at__lte=now)).delete()
+        return Upload.objects.bulk_create(uploads, batch_size=1)
 
 
 def access_uploads(user: User, upload_ids: Collection[int]) -> list[Upload]:

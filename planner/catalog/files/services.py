@@ -1,6 +1,7 @@
 """Imports and exports of accelerators, prices and clusters."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Annotated, Literal, Self
 
 from django.db import transaction
@@ -28,6 +29,9 @@ from planner.catalog.files.sheets import read_sheets
 from planner.catalog.files.skypilot import is_skypilot, read_skypilot
 from planner.catalog.files.writing import WRITERS
 from planner.catalog.tables import TABLES
+from planner.core.editing import until_current
+from planner.core.errors import Outdated
+from planner.core.turns import take_turn
 
 
 class CatalogImport(TypedDict):
@@ -64,6 +68,7 @@ class Export:
 
 def export_catalog(*, options: ExportOptions) -> Export:
     """Writes the catalog as a file. It takes no user, since anyone who can read the catalog can export it."""
+    take_turn()
     wanted = {} if options.builtin else {"is_builtin": False}
     tables = {
         table: [row.as_document() for row in TABLES[table]._default_manager.filter(**wanted)]
@@ -82,14 +87,21 @@ def import_as_operator(*, data: bytes, options: ImportOptions, dry_run: bool) ->
     """Adds the file's new entries and changes its known ones: all of them, or none. It deletes nothing."""
     contents, is_price_list = _read(data, options)
     require_few_enough(len(contents.drafts))
-    with transaction.atomic():
-        lock_catalog()
-        current = _hardware()
-        incoming = checked(contents.drafts, current, current_links())
-        changed = list(changes(incoming, current))
-        entries = [(each["table"], getattr(incoming, each["table"])[each["key"]]) for each in changed]
-        for table in () if dry_run else DOCUMENTS:
-            put_entries(table=TABLES[table], entries=[entry for name, entry in entries if name == table])
+    return until_current(lambda: _import(contents, is_price_list=is_price_list, dry_run=dry_run))
+
+
+def _import(contents: Contents, *, is_price_list: bool, dry_run: bool) -> CatalogImport:
+    versions, current = _versions(), _hardware()
+    incoming = checked(contents.drafts, current, current_links())
+    changed = list(changes(incoming, current))
+    entries = [(each["table"], getattr(incoming, each["table"])[each["key"]]) for each in changed]
+    if not dry_run:
+        with transaction.atomic():
+            lock_catalog()
+            if _versions() != versions:
+                raise Outdated
+            for table in DOCUMENTS:
+                put_entries(table=TABLES[table], entries=[entry for name, entry in entries if name == table])
     after = current | incoming
     # A cloud's own price list gets no warnings about its entries, however dear they are.
     to_check = () if is_price_list else (entry for _, entry in entries)
@@ -103,6 +115,10 @@ def import_as_operator(*, data: bytes, options: ImportOptions, dry_run: bool) ->
         "changes": changed,
         "warnings": [*warnings, *contents.warnings, *moved_list_prices(current, after)],
     }
+
+
+def _versions() -> list[dict[str, datetime]]:
+    return [dict(TABLES[table]._default_manager.values_list("key", "updated_at")) for table in DOCUMENTS]
 
 
 def _hardware() -> Catalog:
