@@ -1,5 +1,6 @@
 """`runs/` and `calibrations/`, and the routes of a cluster that add to them."""
 
+from functools import partial
 from typing import Any
 
 from django.db import transaction
@@ -16,7 +17,7 @@ from api.authentication import current_user
 from api.filters import AnyOf, Filters, one_of, refuse_unknown_parameters
 from api.jobs import JobFields, JobResource
 from api.parsing import is_dry_run, uploaded
-from api.resources import ID_PATTERN, ReadOnlyResourceViewSet, created
+from api.resources import ID_PATTERN, ReadOnlyResourceViewSet, create_with
 from api.schema import DRY_RUN, component_ref
 from costmodel.calibration.cluster_report import FitReport
 from planner.accounts.access import require_writer
@@ -149,5 +150,5 @@ class ClusterCalibrations(APIView):
     def post(self, request: Request, key: str) -> Response:
         """Queue a fit to all the cluster's runs. When it is done, it is switched on. Admins only."""
         refuse_unknown_parameters(request, [])
-        calibration = queue_calibration(user=current_user(request), cluster=key)
-        return created(request, "calibration", CalibrationSerializer(calibration).data)
+        write = partial(queue_calibration, user=current_user(request), cluster=key)
+        return create_with(request, "calibration", write, CalibrationSerializer)

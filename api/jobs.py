@@ -7,6 +7,7 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from api.idempotency import save_and_answer
 from api.resources import ID_PATTERN, ReadOnlyResourceViewSet
 from planner.jobs.models import Status
 from planner.jobs.queue import cancel
@@ -30,5 +31,9 @@ class JobResource(ReadOnlyResourceViewSet):
     def cancel(self, request: Request, **_: str) -> Response:
         """Stop one that is queued or running."""
         row = self.get_url_object(to_change=True)
-        cancel(job=row.job)
-        return self.object_response(row)
+
+        def save() -> Response:
+            cancel(job=row.job)
+            return self.object_response(row)
+
+        return save_and_answer(request, save)

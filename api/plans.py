@@ -13,14 +13,14 @@ from api.filters import PlanFilters, refuse_unknown_parameters
 from api.jobs import JobFields, JobResource, StatusField
 from api.parsing import uploaded
 from api.replays import TRACE_BODY, ReplaySerializer
-from api.resources import created
+from api.resources import create_with
 from api.schema import ResultField, StoredSpecField, ref
 from planner.accounts.models import User
 from planner.files.traces import MAX_TRACE_BYTES
 from planner.scenarios.access import access_plan, plan_states
 from planner.scenarios.models import Plan
 from planner.scenarios.plans import estimate
-from planner.scenarios.replays import queue_replay
+from planner.scenarios.replays import prepare_trace
 
 
 class PlanStatusSerializer(StatusField, serializers.ModelSerializer[Plan]):
@@ -67,8 +67,8 @@ class Plans(JobResource):
     def replays(self, request: Request, **_: str) -> Response:
         """Replay a trace against this serving plan. The body is the file: Azure's CSV or Mooncake's JSON Lines."""
         plan = self.get_url_object(to_change=True)
-        replay = queue_replay(plan=plan, trace=uploaded(request, MAX_TRACE_BYTES).read())
-        return created(request, "replay", ReplaySerializer(replay).data)
+        write = prepare_trace(plan=plan, trace=uploaded(request, MAX_TRACE_BYTES).read())
+        return create_with(request, "replay", write, ReplaySerializer)
 
 
 class Estimates(APIView):

@@ -13,7 +13,7 @@ from rest_framework import exceptions
 
 from costmodel.core.errors import FieldError, SpecError
 from planner.core.editing import in_use
-from planner.core.errors import DATABASE_UNAVAILABLE, Refusal
+from planner.core.errors import DATABASE_UNAVAILABLE, Busy, Refusal
 
 logger = logging.getLogger(__name__)
 
@@ -45,7 +45,7 @@ def handle_exception(error: Exception, context: Mapping[str, Any]) -> JsonRespon
     if isinstance(error, ProtectedError):
         error = in_use(error)
     if isinstance(error, Refusal):
-        return plain_problem(error.status, str(error), **error.facts)
+        return refusal_problem(error)
     if isinstance(error, OperationalError | InterfaceError):
         return database_unavailable(error)
     if not isinstance(error, exceptions.APIException):
@@ -62,6 +62,13 @@ def handle_exception(error: Exception, context: Mapping[str, Any]) -> JsonRespon
         response["WWW-Authenticate"] = challenge
     if wait_s := getattr(error, "wait", None):
         response["Retry-After"] = wait_s
+    return response
+
+
+def refusal_problem(refusal: Refusal) -> JsonResponse:
+    response = plain_problem(refusal.status, str(refusal), **refusal.facts)
+    if isinstance(refusal, Busy):
+        response["Retry-After"] = refusal.retry_after_s
     return response
 
 

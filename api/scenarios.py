@@ -3,7 +3,6 @@
 from typing import Any
 
 import django_filters
-from django.db import transaction
 from django.db.models import QuerySet
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
@@ -14,21 +13,22 @@ from rest_framework.response import Response
 from api.authentication import current_user
 from api.filters import AnyOf, ScenarioFilters
 from api.plans import PlanStatusSerializer
-from api.resources import ID_PATTERN, ResourceViewSet, created
+from api.resources import ID_PATTERN, PreparedResourceViewSet, create_with
 from api.schema import StoredSpecField, component_ref
 from planner.accounts.access import require_writer
 from planner.accounts.models import User
+from planner.core.editing import Write
 from planner.scenarios.access import access_scenario, readable_scenarios
 from planner.scenarios.models import Scenario
-from planner.scenarios.plans import queue_plan
 from planner.scenarios.search import matching
 from planner.scenarios.services import (
     CopyFields,
     ScenarioFields,
-    clone_scenario,
-    create_scenario,
     delete_scenario,
-    update_scenario,
+    prepare_clone,
+    prepare_new_scenario,
+    prepare_rerun,
+    prepare_update,
 )
 
 
@@ -70,7 +70,7 @@ class ScenarioSerializer(serializers.ModelSerializer[Scenario]):
         )
 
 
-class Scenarios(ResourceViewSet):
+class Scenarios(PreparedResourceViewSet):
     """Named, editable specs, newest first. Saving a new or changed spec queues a plan."""
 
     document = ScenarioFields
@@ -88,11 +88,11 @@ class Scenarios(ResourceViewSet):
     def require_creator(self, user: User) -> None:
         require_writer(user)
 
-    def add(self, user: User, fields: ScenarioFields) -> Scenario:
-        return create_scenario(user=user, fields=fields)
+    def prepare_add(self, user: User, fields: ScenarioFields) -> Write[Scenario]:
+        return prepare_new_scenario(user=user, fields=fields)
 
-    def change(self, user: User, row: Scenario, fields: ScenarioFields) -> Scenario:
-        return update_scenario(user=user, scenario=row, fields=fields)
+    def prepare_change(self, user: User, row: Scenario, fields: ScenarioFields) -> Write[Scenario]:
+        return prepare_update(user=user, scenario=row, fields=fields)
 
     def remove(self, row: Scenario) -> None:
         delete_scenario(scenario=row)
@@ -100,16 +100,13 @@ class Scenarios(ResourceViewSet):
     @action(detail=True, methods=["post"])
     def rerun(self, request: Request, **_: str) -> Response:
         """Queue a new plan of the same spec, with today's catalog and cost model."""
-        with transaction.atomic():
-            scenario = self.get_locked_object()
-            queue_plan(scenario=scenario)
-        return self.object_response(scenario)
+        return self.respond_to_change(lambda scenario: prepare_rerun(scenario=scenario))
 
     @extend_schema(request={"application/json": component_ref(CopyFields)}, responses={201: ScenarioSerializer})
     @action(detail=True, methods=["post"])
     def clone(self, request: Request, **_: str) -> Response:
         """Save a copy of your own, with the same spec and tags. An empty body will do."""
-        copy = clone_scenario(
+        write = prepare_clone(
             user=current_user(request), scenario=self.get_url_object(), fields=CopyFields.parse(request.data)
         )
-        return created(request, "scenario", ScenarioSerializer(copy).data)
+        return create_with(request, "scenario", write, ScenarioSerializer)

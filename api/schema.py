@@ -119,8 +119,13 @@ def add_problems(result: dict[str, Any], **_: Any) -> dict[str, Any]:
     result["components"]["schemas"]["Problem"] = _PROBLEM
     refusal = {"description": "The request was refused.", "content": {MEDIA_TYPE: {"schema": ref("Problem")}}}
     unavailable = refusal | {"description": "The database is not answering."}
+    wait = {"description": "The seconds to wait.", "schema": {"type": "integer"}}
+    busy = refusal | {
+        "description": "Too many requests, or too much slow work at once. Nothing was changed, so send it again.",
+        "headers": {"Retry-After": wait},
+    }
     too_long = {"description": "The web server refused the address.", "content": {"text/html": {"schema": _TEXT}}}
     for operations in result["paths"].values():
         for operation in operations.values():
-            operation["responses"] |= {"414": too_long, "4XX": refusal, "503": unavailable}
+            operation["responses"] |= {"414": too_long, "429": busy, "4XX": refusal, "503": unavailable}
     return result

@@ -12,8 +12,9 @@ from rest_framework.response import Response
 
 from api.authentication import current_user
 from api.filters import ID, AnyOf, Filters, one_of
+from api.idempotency import save_and_answer
 from api.reports import Report
-from api.resources import ID_PATTERN, ReadOnlyResourceViewSet, created
+from api.resources import ID_PATTERN, ReadOnlyResourceViewSet, create_with
 from api.scenarios import ScenarioSerializer, TrueOrFalse
 from api.schema import StoredSpecField, component_ref
 from costmodel.kinds import KINDS
@@ -23,7 +24,7 @@ from planner.jobs.models import Status
 from planner.scenarios.services import CopyFields
 from planner.sweeps.access import access_sweep, listed_sweeps
 from planner.sweeps.models import Point, Sweep
-from planner.sweeps.services import SweepFields, cancel_sweep, create_sweep, delete_sweep, save_point
+from planner.sweeps.services import SweepFields, cancel_sweep, delete_sweep, prepare_point, prepare_sweep
 from planner.sweeps.table import points_table
 
 
@@ -82,8 +83,8 @@ class Sweeps(ReadOnlyResourceViewSet):
     def create(self, request: Request) -> Response:
         """Start a sweep of up to 10,000 points, against the catalog as it now stands."""
         require_writer(current_user(request))
-        sweep = create_sweep(user=current_user(request), fields=SweepFields.parse(request.data))
-        return created(request, "sweep", SweepSerializer(sweep).data)
+        write = prepare_sweep(user=current_user(request), fields=SweepFields.parse(request.data))
+        return create_with(request, "sweep", write, SweepSerializer)
 
     def destroy(self, request: Request, **_: str) -> Response:
         """Stop a sweep and delete it with its points. Scenarios that were saved from it stay."""
@@ -93,8 +94,12 @@ class Sweeps(ReadOnlyResourceViewSet):
     @action(detail=True, methods=["post"])
     def cancel(self, request: Request, **_: str) -> Response:
         """Stop one that is queued or running. The points that are done stay."""
-        cancel_sweep(sweep=self.get_url_object(to_change=True))
-        return self.object_response(self.get_url_object())
+
+        def save() -> Response:
+            cancel_sweep(sweep=self.get_url_object(to_change=True))
+            return self.object_response(self.get_url_object())
+
+        return save_and_answer(request, save)
 
     @extend_schema(
         parameters=[OpenApiParameter("point", int, OpenApiParameter.PATH)],
@@ -105,8 +110,8 @@ class Sweeps(ReadOnlyResourceViewSet):
     def save(self, request: Request, point: str, **_: str) -> Response:
         """Save one point as a new scenario. An empty body will do."""
         fields = CopyFields.parse(request.data)
-        scenario = save_point(user=current_user(request), sweep=self.get_url_object(), number=int(point), fields=fields)
-        return created(request, "scenario", ScenarioSerializer(scenario).data)
+        write = prepare_point(user=current_user(request), sweep=self.get_url_object(), number=int(point), fields=fields)
+        return create_with(request, "scenario", write, ScenarioSerializer)
 
 
 class PointFilters(Filters):

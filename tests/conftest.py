@@ -9,7 +9,7 @@ from planner.accounts.users import ensure_user
 from planner.catalog.tables import seed_catalog
 from planner.cli.startup import GC_THRESHOLD
 from planner.core.moments import parse_moment
-from tests.support import programs
+from tests.support import locks, programs
 from tests.support.capacity import POOL
 from tests.support.client import Api
 from tests.support.specs import TRAINING
@@ -55,6 +55,14 @@ def _seeded_again(request, django_db_blocker):
     if "transactional_db" in request.fixturenames:
         with django_db_blocker.unblock():
             seed_catalog()
+
+
+@pytest.fixture(autouse=True)
+def slow_work_under_a_lock(monkeypatch):
+    """Fails any test in which the product searches, or reads a file, inside a transaction."""
+    found = locks.watch(monkeypatch)
+    yield found
+    assert not found, f"Slow work was done inside a transaction:\n{found[0]}"
 
 
 @pytest.fixture

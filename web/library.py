@@ -20,7 +20,7 @@ from planner.presentation.kinds import words_for
 from planner.scenarios.access import access_scenario, readable_scenarios
 from planner.scenarios.models import Scenario
 from planner.scenarios.search import matching, tagged, tags_in_use
-from planner.scenarios.services import CopyFields, archive_scenario, clone_scenario, tag_scenario
+from planner.scenarios.services import CopyFields, archive_scenario, prepare_clone, tag_scenario
 from web.pages import page
 from web.plan_overview import scenario_overview
 
@@ -82,7 +82,7 @@ def scenario_list(request: HttpRequest, user: User) -> HttpResponse:
 @page
 def clone(request: HttpRequest, user: User, scenario_id: int) -> HttpResponse:
     try:
-        copy = clone_scenario(user=user, scenario=access_scenario(user, scenario_id), fields=CopyFields())
+        copy = prepare_clone(user=user, scenario=access_scenario(user, scenario_id), fields=CopyFields())()
     except SpecError as refusal:
         messages.error(request, f"This cannot be cloned, since its spec no longer works. {refusal}")
         return redirect("scenario", scenario_id)

@@ -1,9 +1,9 @@
 """The `requests/` routes: capacity requests, and the actions that move one from status to status."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
-from django.db import transaction
 from django.db.models import QuerySet
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
@@ -14,7 +14,8 @@ from rest_framework.response import Response
 from api.authentication import current_user
 from api.capacity.filters import RequestFilters
 from api.filters import query_as
-from api.resources import ID_PATTERN, ResourceViewSet
+from api.idempotency import save_and_answer
+from api.resources import ID_PATTERN, PreparedResourceViewSet
 from api.schema import component_ref, query_parameters
 from costmodel.core.documents import Document
 from planner.accounts.access import require_writer
@@ -23,8 +24,9 @@ from planner.capacity import decisions
 from planner.capacity.access import access_request, readable_requests
 from planner.capacity.check import RequestCheck, check_request
 from planner.capacity.decisions import Approval, Grant, Reason
-from planner.capacity.filing import Filing, amend_request, delete_request, edit_request, file_request
+from planner.capacity.filing import Filing, delete_request, prepare_amendment, prepare_edit, prepare_filing
 from planner.capacity.models import Booking, Event, Request
+from planner.core.editing import Write
 
 
 class BookingSerializer(serializers.ModelSerializer[Booking]):
@@ -69,7 +71,7 @@ def _post_action(body: type[Document], url_path: str | None = None) -> Callable[
     return lambda view: documented(action(detail=True, methods=["post"], url_path=url_path)(view))
 
 
-class Requests(ResourceViewSet):
+class Requests(PreparedResourceViewSet):
     """Teams' requests for GPUs in a pool, newest first. Room is tested only at approval."""
 
     document = Filing
@@ -88,11 +90,11 @@ class Requests(ResourceViewSet):
     def require_creator(self, user: User) -> None:
         require_writer(user)
 
-    def add(self, user: User, fields: Filing) -> Request:
-        return file_request(user=user, fields=fields)
+    def prepare_add(self, user: User, fields: Filing) -> Write[Request]:
+        return prepare_filing(user=user, fields=fields)
 
-    def change(self, user: User, row: Request, fields: Filing) -> Request:
-        return edit_request(user=user, request=row, fields=fields)
+    def prepare_change(self, user: User, row: Request, fields: Filing) -> Write[Request]:
+        return prepare_edit(user=user, request=row, fields=fields)
 
     def remove(self, row: Request) -> None:
         delete_request(user=current_user(self.request), request=row)
@@ -124,47 +126,39 @@ class Requests(ResourceViewSet):
         return self._move("reject")
 
     @_post_action(Approval)
-    @transaction.atomic
     def approve(self, request: ApiRequest, **_: str) -> Response:
         """Book it. For a reviewer. Without room it is a 409, with `shortfall_gpus`, `in_the_way` and `earliest_fit`."""
-        row = self.get_locked_object()
-        return self.object_response(
-            decisions.approve(user=current_user(request), request=row, approval=Approval.parse(request.data))
+        return self._decide(
+            lambda user, row, body: decisions.approve(user=user, request=row, approval=Approval.parse(body))
         )
 
     @_post_action(Reason)
     def cancel(self, request: ApiRequest, **_: str) -> Response:
         """End its booking now, keeping the past hours, or call off one yet to begin. For the team or a reviewer."""
-        return self._cancel()
+        return self._with_reason(decisions.cancel)
 
     @_post_action(Reason)
     def release(self, request: ApiRequest, **_: str) -> Response:
         """Another name for `cancel`."""
-        return self._cancel()
+        return self._with_reason(decisions.cancel)
 
     @_post_action(Reason)
-    @transaction.atomic
     def void(self, request: ApiRequest, **_: str) -> Response:
         """Take a mistaken booking out of the ledger, its past hours too. For an admin, who must give a `reason`."""
-        row, reason = self.get_locked_object(), Reason.parse(request.data).reason
-        return self.object_response(decisions.void(user=current_user(request), request=row, reason=reason))
+        return self._with_reason(decisions.void)
 
     @_post_action(Filing)
-    @transaction.atomic
     def amend(self, request: ApiRequest, **_: str) -> Response:
         """File an amendment: a new request, on the booking's terms but for those given. For the team."""
-        return self.object_response(
-            amend_request(user=current_user(request), request=self.get_locked_object(), changes=request.data)
-        )
+        user = current_user(request)
+        return self.respond_to_change(lambda row: prepare_amendment(user=user, request=row, changes=request.data))
 
-    @transaction.atomic
     def _move(self, name: str) -> Response:
-        row, reason = self.get_locked_object(), Reason.parse(self.request.data).reason
-        return self.object_response(
-            decisions.move(user=current_user(self.request), request=row, action=name, reason=reason)
-        )
+        return self._with_reason(partial(decisions.move, action=name))
 
-    @transaction.atomic
-    def _cancel(self) -> Response:
-        row, reason = self.get_locked_object(), Reason.parse(self.request.data).reason
-        return self.object_response(decisions.cancel(user=current_user(self.request), request=row, reason=reason))
+    def _with_reason(self, decide: Callable[..., Request]) -> Response:
+        return self._decide(lambda user, row, body: decide(user=user, request=row, reason=Reason.parse(body).reason))
+
+    def _decide(self, decide: Callable[[User, Request, Any], Request]) -> Response:
+        user, body = current_user(self.request), self.request.data  # A slow client is waited for before the lock.
+        return save_and_answer(self.request, lambda: self.object_response(decide(user, self.get_locked_object(), body)))

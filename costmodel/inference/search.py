@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from costmodel.core.checkpoints import checkpoint
 from costmodel.core.pareto import pareto_front
 from costmodel.core.table import Column
 from costmodel.core.units import MILLI
@@ -97,6 +98,7 @@ class Instance:
         return self.gpus, self.layout.pp[0], self.layout.ep[0]
 
     def latency(self, requests_per_s: float) -> Latency | None:
+        checkpoint()
         return latency(self.engine, requests_per_s / self.engines, self.target.quantile)
 
     @cached_property
@@ -186,6 +188,7 @@ def choose(service: Service) -> Choice:
 
 def fitting(workload: Workload, layouts: Layouts) -> Layouts:
     """The layouts that fit. Pipelines' stalls are not modelled, so pipelines are left out if a fast link will do."""
+    checkpoint()
     fits = layouts[np.asarray(serving_memory(workload, layouts).fits)]
     flat, fabric = fits.pp == 1, workload.fabric
     link_will_do = fabric.topology != "pcie" and (flat & (fits.instance_gpus <= fabric.domain_gpus)).any()

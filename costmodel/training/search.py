@@ -5,6 +5,7 @@ from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
+from costmodel.core.checkpoints import checkpoint
 from costmodel.core.pareto import pareto_front
 from costmodel.core.table import Column
 from costmodel.core.units import DAY_S, GIB, Array
@@ -48,6 +49,7 @@ def price_layouts(run: TrainingRun, layouts: BatchedLayouts) -> PricedLayouts:
 
 
 def _price(run: TrainingRun, layouts: BatchedLayouts, layers: LayerCosts | None = None) -> PricedLayouts:
+    checkpoint()
     run = layouts.run(run)
     step = training_step(run.workload, layouts, layers)
     days = run_days(run, layouts.gpus, step.time_s)
@@ -130,6 +132,7 @@ def plans(scope: Scope, wanted: Wanted = days_within) -> PricedLayouts:
 
     if not scope.stages:
         return NO_LAYOUTS
+    checkpoint()
     search = _BranchAndBound(scope)
     options = search.price(most_days)
     roomy, found = with_margin(scope.run, options), search.curve
@@ -238,6 +241,7 @@ class _BranchAndBound:
 
     def _hopeful(self, replicas: Replicas, table: _Candidates) -> tuple[_Candidates, Column]:
         """The candidates of which some variant may be in time and may fit, and their least days."""
+        checkpoint()
         workload, pinned = self.workload, self.run.pinned
         least_days = self._least_days(replicas, replace(table, vpp=space.most_vpp(workload, pinned, table)))
         in_time = least_days <= self._limit_days(table.gpus)

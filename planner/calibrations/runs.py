@@ -81,9 +81,11 @@ def record_runs(
             reading = read_runs(data, given, catalog, target.key)
             checked += _checked(reading, target, catalog, file=label, author=user)
         warnings += [f"{label}: {warning}" if len(files) > 1 else warning for warning in reading.warnings]
+    if dry_run:
+        return _save(target, checked, warnings, dry_run=True)
     with transaction.atomic():
         lock_catalog()
-        return _save(find_cluster(cluster), checked, warnings, dry_run=dry_run)
+        return _save(find_cluster(cluster), checked, warnings, dry_run=False)
 
 
 @transaction.atomic

@@ -1,6 +1,7 @@
-"""Filing, editing, deleting and amending a request. An existing one comes from `access_request(to_change=True)`."""
+"""Filing, editing, deleting and amending a request."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 
 from django.db import transaction
 from pydantic import StrictBool
@@ -8,6 +9,7 @@ from pydantic import StrictBool
 from costmodel.core.documents import folded_keys
 from planner.accounts.access import require_writer
 from planner.accounts.models import User
+from planner.capacity.access import access_request, locked_pools
 from planner.capacity.drafts import RequestFields, fill_in
 from planner.capacity.hardware import pool_hardware
 from planner.capacity.life_cycle import record, require_action
@@ -15,9 +17,10 @@ from planner.capacity.models import UNDECIDED, Request
 from planner.capacity.terms import Terms
 from planner.capacity.workload.on_pool import JobOnPool, is_for_other_hardware
 from planner.catalog.tables import current_catalog
-from planner.core.errors import Conflict
-from planner.scenarios.models import Plan
-from planner.scenarios.services import ScenarioFields, create_scenario
+from planner.core.editing import Write, lock_unchanged, until_current
+from planner.core.errors import Conflict, Outdated
+from planner.scenarios.models import Plan, Scenario
+from planner.scenarios.services import ScenarioFields, prepare_new_scenario
 
 
 class Filing(RequestFields):
@@ -30,23 +33,40 @@ class Filing(RequestFields):
 
 
 def file_request(*, user: User, fields: Filing) -> Request:
+    return until_current(lambda: prepare_filing(user=user, fields=fields)())
+
+
+def prepare_filing(*, user: User, fields: Filing) -> Write[Request]:
     require_writer(user)
-    return _save(user, Request(author=user), fields, "file")
+    return _prepare(user, Request(author=user), fields, "file")
 
 
-def edit_request(*, user: User, request: Request, fields: Filing) -> Request:
+def prepare_edit(*, user: User, request: Request, fields: Filing) -> Write[Request]:
     require_action(user, request, "edit")
-    return _save(user, request, fields, "edit")
+    return _prepare(user, request, fields, "edit", verify=partial(lock_unchanged, request))
 
 
 def delete_request(*, user: User, request: Request) -> None:
-    """Deletes a request. Only a draft can be deleted, since no reviewer has seen it."""
+    """Deletes a draft, which no reviewer has seen. It comes from `access_request(to_change=True)`."""
     require_action(user, request, "delete")
     request.delete()
 
 
-def amend_request(*, user: User, request: Request, changes: Mapping[str, object]) -> Request:
-    """Files an amendment: a request on the booking's terms with `changes`. The old terms hold until it is approved."""
+def prepare_amendment(*, user: User, request: Request, changes: Mapping[str, object]) -> Write[Request]:
+    """An amendment is a request on the booking's terms with `changes`. The old terms hold until it is approved."""
+    kept = _to_amend(user, request)
+
+    def verify() -> None:
+        lock_unchanged(request)
+        if _to_amend(user, access_request(user, request.pk)) != kept:
+            raise Outdated
+
+    amendment = Request(author=user, amends=request.booking)
+    return _prepare(user, amendment, Filing.parse(kept | folded_keys(changes)), "file", verify=verify)
+
+
+def _to_amend(user: User, request: Request) -> dict[str, object]:
+    """The fields that an amendment starts from. Raises if the user cannot amend this request now."""
     require_action(user, request, "amend")
     booking = request.booking
     if other := booking.amendments.filter(status__in=UNDECIDED).first():
@@ -54,23 +74,38 @@ def amend_request(*, user: User, request: Request, changes: Mapping[str, object]
     kept = {
         name: getattr(request, name) for name in ("purpose", "priority", "runs", "whole_run", "contingency", "kind")
     }
-    kept |= {"plan": request.plan_id, "team": request.team.slug, "pool": request.pool.slug} | vars(Terms.of(booking))
-    return _save(user, Request(author=user, amends=booking), Filing.parse(kept | folded_keys(changes)), "file")
+    named = {"plan": request.plan_id, "team": request.team.slug, "pool": request.pool.slug}
+    return kept | named | vars(Terms.of(booking))
 
 
-def _save(user: User, request: Request, fields: Filing, action: str) -> Request:
+def _prepare(
+    user: User, request: Request, fields: Filing, action: str, *, verify: Callable[[], None] = lambda: None
+) -> Write[Request]:
+    """Fills in the request, which searches for layouts. `verify` runs later, under the pool's lock."""
+    former_pool_id = request.pool_id
     fill_in(user=user, request=request, fields=fields, any_hardware=fields.replan)
-    with transaction.atomic():
-        if request.plan and is_for_other_hardware(request.plan, request.pool):
-            request.plan = _plan_on_pool(user, request, request.plan)
+    plan = request.plan
+    replan = _prepare_on_pool(user, request, plan) if plan and is_for_other_hardware(plan, request.pool) else None
+
+    @transaction.atomic
+    def write() -> Request:
+        list(locked_pools().filter(pk__in=[former_pool_id, request.pool_id]).order_by("pk"))
+        lock_unchanged(request.pool)
+        verify()
+        if plan and not Plan.objects.filter(pk=plan.pk).exists():
+            raise Outdated
+        if replan:
+            request.plan = replan().plan
         record(user, request, action, note=f"{Terms.of(request)} in {request.pool}.")
         if fields.submit:
             record(user, request, "submit")
-    return request
+        return request
+
+    return write
 
 
-def _plan_on_pool(user: User, request: Request, plan: Plan) -> Plan | None:
-    """Saves a copy of the plan's scenario on the request's pool, with its layout left to be searched again."""
+def _prepare_on_pool(user: User, request: Request, plan: Plan) -> Write[Scenario]:
+    """A copy of the plan's scenario on the request's pool, with its layout left to be searched again."""
     job = JobOnPool(plan, request.pool, current_catalog())
     spec = {name: value for name, value in job.spec.items() if name != "layout"}
     spec["hardware"] = pool_hardware(request.pool)
@@ -78,4 +113,4 @@ def _plan_on_pool(user: User, request: Request, plan: Plan) -> Plan | None:
         spec["gpus"] = request.gpus - (request.workload["spare_gpus"] or 0)
     name = f"{plan.scenario.name[:90]} on {request.pool}"
     fields = ScenarioFields.parse({"name": name, "spec": spec, "team": request.team.slug})
-    return create_scenario(user=user, fields=fields).plan
+    return prepare_new_scenario(user=user, fields=fields)

@@ -1,12 +1,22 @@
 """Guards on changing or deleting a stored row: optimistic locking, and protected references."""
 
+from collections.abc import Callable
+from contextlib import suppress
 from datetime import datetime
-from typing import Protocol
+from typing import Protocol, TypeAlias, TypeVar
 
 from django.db import models
 
 from costmodel.core.errors import listed
-from planner.core.errors import Conflict
+from planner.core.errors import Conflict, Outdated
+
+Saved = TypeVar("Saved")
+Write: TypeAlias = Callable[[], Saved]
+"""What a `prepare_` function returns, having done the slow part of a change under no lock.
+
+It saves in one short transaction, or raises `Outdated` if what was read has changed since.
+"""
+MAX_TRIES = 20
 
 
 class Edited(Protocol):
@@ -25,6 +35,21 @@ def require_version(row: Edited, seen: str) -> None:
     """
     if seen != version_of(row):
         raise Conflict("Someone changed this after you opened it. Open it again to see their change, then make yours.")
+
+
+def lock_unchanged(row: models.Model) -> None:
+    """Locks a row that was read earlier, and raises `Outdated` if it has been saved or deleted since."""
+    stored = type(row)._default_manager.filter(pk=row.pk, updated_at=row.serializable_value("updated_at"))
+    if not stored.select_for_update(no_key=True).values_list("pk"):
+        raise Outdated
+
+
+def until_current(attempt: Callable[[], Saved]) -> Saved:
+    """Calls a function that reads, prepares and writes, and again whenever another change has come in between."""
+    for _ in range(MAX_TRIES - 1):
+        with suppress(Outdated):
+            return attempt()
+    return attempt()
 
 
 def delete_unless_used(*, row: models.Model) -> None:

@@ -26,3 +26,21 @@ class NotFound(Refusal):
 
 class Conflict(Refusal):
     status = HTTPStatus.CONFLICT
+
+
+class Outdated(Conflict):
+    """What a change was worked out from has itself changed. Working it out again may succeed."""
+
+    def __init__(self) -> None:
+        super().__init__("Someone changed this while your change was being checked. Try again.")
+
+
+class Busy(Refusal):
+    status = HTTPStatus.TOO_MANY_REQUESTS
+    retry_after_s = 2
+
+
+class Dropped(Refusal):
+    """Work for a page that has asked something newer, or has gone."""
+
+    status = HTTPStatus.NO_CONTENT

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from contextvars import copy_context
 from dataclasses import dataclass
 from datetime import timedelta
+from typing import Protocol
 
 from django.conf import settings
 from django.db import Error, connection, transaction
@@ -34,22 +35,33 @@ class Claim:
         return Job.objects.filter(pk=self.job_id, status=Status.RUNNING, attempt=self.attempt)
 
     def renew(self) -> bool:
-        return bool(self._held().update(lease_expires_at=_lease_end()))
+        return self._update(lease_expires_at=_lease_end())
+
+    def excuse(self) -> None:
+        """Records that this attempt's worker is alive, so that the attempt does not count towards failing the job."""
+        Job.objects.filter(pk=self.job_id, saved_attempt__lt=self.attempt).update(saved_attempt=self.attempt)
+
+    def _update(self, **changes: object) -> bool:
+        """False if the claim is lost. A worker that lives to find that out was only kept from renewing its lease."""
+        if self._held().update(**changes):
+            return True
+        self.excuse()
+        return False
 
     @transaction.atomic
     def finish(self, save: Callable[[], object]) -> None:
-        if self._held().update(status=Status.DONE, progress=1, finished_at=Now()):
+        if self._update(status=Status.DONE, progress=1, finished_at=Now()):
             save()
 
     @transaction.atomic
     def pause(self, save: Callable[[], object], *, rank: int) -> None:
         """Saves the work so far, and puts the job back in the queue."""
-        if self._held().update(status=Status.QUEUED, rank=rank, saved_attempt=self.attempt, published_at=None):
+        if self._update(status=Status.QUEUED, rank=rank, saved_attempt=self.attempt, published_at=None):
             save()
             publish_on_commit([self.job_id])
 
     def fail(self, message: str) -> None:
-        self._held().update(status=Status.FAILED, error=message, finished_at=Now())
+        self._update(status=Status.FAILED, error=message, finished_at=Now())
 
 
 def claim_job(job_id: int) -> Claim | None:
@@ -65,18 +77,23 @@ def claim_job(job_id: int) -> Claim | None:
     return claim if won else None
 
 
+class Leased(Protocol):
+    def renew(self) -> bool:
+        """Extends the lease, and says whether it was still held."""
+
+
 @contextmanager
-def renewing(claim: Claim) -> Iterator[None]:
-    """Keeps the lease alive from a thread, which dies with the worker."""
+def renewing(claim: Leased, *, lease_s: float | None = None) -> Iterator[None]:
+    """Keeps a lease alive from a thread, which dies with the process. By default it is as long as a job's."""
     done = threading.Event()
 
     def keep_alive() -> None:
-        while not done.wait(settings.JOB_LEASE_S / RENEWALS_PER_LEASE):
+        while not done.wait((lease_s or settings.JOB_LEASE_S) / RENEWALS_PER_LEASE):
             try:
                 if not claim.renew():
                     return
             except Error as error:
-                logger.warning("The lease on job %s could not be renewed: %s", claim.job_id, error)
+                logger.warning("A lease could not be renewed: %s", error)
             finally:
                 connection.close()
 

@@ -22,6 +22,7 @@ class Job(models.Model):
     kind = models.CharField(max_length=40)
     status = models.CharField(max_length=20, choices=Status, default=Status.QUEUED)
     attempt = models.PositiveIntegerField(default=0, help_text="Raised by each claim. Only its holder may write.")
+    # An attempt that is known to have kept its worker counts as saved too, since only lost workers fail a job.
     saved_attempt = models.PositiveIntegerField(default=0, help_text="The last one that paused with its work saved.")
     rank = models.PositiveIntegerField(default=0, help_text="Lower ranks run first, and equal ones oldest first.")
     progress = models.FloatField(default=0, help_text="From 0 to 1.")

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from django.db import InterfaceError, OperationalError, connection
@@ -22,3 +22,11 @@ def surviving_outage() -> Iterator[None]:
         logger.warning("The database is not answering: %s", error)
         connection.close()
         time.sleep(RETRY_S)
+
+
+def until_answered(step: Callable[[], object]) -> None:
+    """Repeats a step for as long as the database is busy or away."""
+    while True:
+        with surviving_outage():
+            step()
+            return

@@ -12,6 +12,7 @@ from structlog.contextvars import bound_contextvars
 
 from costmodel.core.errors import SpecError
 from planner.jobs.claims import Claim, claim_job, renewing
+from planner.jobs.outages import until_answered
 from planner.jobs.queue import waiting
 from planner.jobs.time_limit import JobTimeout, time_limit
 
@@ -52,27 +53,41 @@ def _run(claim: Claim) -> None:
         _attempt(claim)
 
 
+def _record(claim: Claim, outcome: Save | Pause) -> None:
+    """Saves the outcome, waiting out a busy or absent database. It gives up only on one that takes other writes."""
+    for _ in range(settings.JOB_MAX_ATTEMPTS):
+        try:
+            return claim.pause(outcome.save, rank=outcome.rank) if isinstance(outcome, Pause) else claim.finish(outcome)
+        except (OperationalError, InterfaceError) as error:
+            logger.warning("The result of job %s could not be saved: %s", claim.job_id, error)
+            until_answered(claim.renew)
+    return _fail(claim, "The database would not take its result. The worker's log has the cause. Run it again.")
+
+
 def _attempt(claim: Claim) -> None:
     try:
         with renewing(claim):
             handler: Handler = import_string(settings.JOB_HANDLERS[claim.kind])
             with time_limit(settings.JOB_TIME_LIMIT_S):
                 outcome = handler(claim)
-        if isinstance(outcome, Pause):
-            claim.pause(outcome.save, rank=outcome.rank)
-        else:
-            claim.finish(outcome)
+        _record(claim, outcome)
     except (OperationalError, InterfaceError):
-        raise  # The database is away, which is no fault of the job. Its lease runs out, and it is tried again.
+        until_answered(claim.excuse)  # It is no fault of the job. Its lease runs out, and it is tried again.
+        raise
     except JobTimeout:
         logger.warning("Job %s was stopped at the time limit", claim.job_id)
         connection.close()  # It may have been interrupted in the middle of a query.
-        claim.fail(
+        _fail(
+            claim,
             f"It was stopped at the time limit of {settings.JOB_TIME_LIMIT_S:,} s. "
-            "Ask for less, or have an operator raise RIDGELINE_JOB_TIME_LIMIT_S."
+            "Ask for less, or have an operator raise RIDGELINE_JOB_TIME_LIMIT_S.",
         )
     except SpecError as error:
-        claim.fail(str(error))
+        _fail(claim, str(error))
     except Exception as error:
         logger.exception("Job %s failed", claim.job_id)
-        claim.fail(f"Ridgeline failed with {type(error).__name__}. The worker's log has the cause.")
+        _fail(claim, f"Ridgeline failed with {type(error).__name__}. The worker's log has the cause.")
+
+
+def _fail(claim: Claim, message: str) -> None:
+    until_answered(lambda: claim.fail(message))

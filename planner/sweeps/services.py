@@ -12,6 +12,7 @@ from costmodel.core.quantities import Whole
 from planner.accounts.access import require_writer
 from planner.accounts.models import User
 from planner.catalog.tables import current_catalog
+from planner.core.editing import Write
 from planner.core.errors import Conflict, NotFound
 from planner.core.names import Title
 from planner.core.storage import storable
@@ -20,7 +21,7 @@ from planner.jobs.queue import cancel_unfinished
 from planner.presentation.inputs import describe_values
 from planner.scenarios.access import access_scenario
 from planner.scenarios.models import Scenario
-from planner.scenarios.services import CopyFields, ScenarioFields, create_scenario, inherited_team, with_suffix
+from planner.scenarios.services import CopyFields, ScenarioFields, inherited_team, prepare_new_scenario, with_suffix
 from planner.sweeps.access import access_sweep
 from planner.sweeps.chunks import queue_chunks
 from planner.sweeps.grid import GridSteps, read_grid, size, values_at
@@ -42,8 +43,8 @@ class SweepFields(Document):
     name: Title | None = None
 
 
-def create_sweep(*, user: User, fields: SweepFields) -> Sweep:
-    """Creates and queues a sweep. Any writer may sweep any scenario, since that leaves the scenario as it is."""
+def prepare_sweep(*, user: User, fields: SweepFields) -> Write[Sweep]:
+    """The write queues a sweep. Any writer may sweep any scenario, since that leaves the scenario as it is."""
     require_writer(user)
     try:
         scenario = access_scenario(user, fields.scenario)
@@ -65,10 +66,14 @@ def create_sweep(*, user: User, fields: SweepFields) -> Sweep:
         schema_version=scenario.schema_version,
         points_total=size(grid),
     )
-    with transaction.atomic():
+
+    @transaction.atomic
+    def write() -> Sweep:
         sweep.save()
         queue_chunks(sweep=sweep)
-    return access_sweep(user, sweep.pk)
+        return access_sweep(user, sweep.pk)
+
+    return write
 
 
 @transaction.atomic
@@ -85,7 +90,7 @@ def delete_sweep(*, sweep: Sweep) -> None:
     Job.objects.filter(pk__in=job_ids).delete()
 
 
-def save_point(*, user: User, sweep: Sweep, number: int, fields: CopyFields) -> Scenario:
+def prepare_point(*, user: User, sweep: Sweep, number: int, fields: CopyFields) -> Write[Scenario]:
     """A new scenario with the point's spec. Like any other, it is planned with today's catalog."""
     require_writer(user)
     if not 1 <= number <= sweep.points_total:
@@ -97,7 +102,7 @@ def save_point(*, user: User, sweep: Sweep, number: int, fields: CopyFields) -> 
         "spec": varied(sweep.kind, sweep.spec, values, Catalog.from_stored(sweep.catalog)),
         "team": team and team.slug,
     }
-    return create_scenario(user=user, fields=ScenarioFields.parse(scenario))
+    return prepare_new_scenario(user=user, fields=ScenarioFields.parse(scenario))
 
 
 def _lock_jobs(sweep: Sweep) -> list[int]:

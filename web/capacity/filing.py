@@ -5,7 +5,6 @@ from copy import copy
 from typing import Any
 
 from django.contrib import messages
-from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
@@ -16,12 +15,12 @@ from planner.capacity.access import access_request, named_pools
 from planner.capacity.check import check_request
 from planner.capacity.contingency import covering_contingency
 from planner.capacity.drafts import fill_in
-from planner.capacity.filing import Filing, amend_request, edit_request, file_request
+from planner.capacity.filing import Filing, file_request, prepare_amendment, prepare_edit
 from planner.capacity.life_cycle import require_action
 from planner.capacity.models import Request, Status
 from planner.capacity.terms import Terms
 from planner.capacity.workload.on_pool import is_for_other_hardware
-from planner.core.editing import require_version, version_of
+from planner.core.editing import require_version, until_current, version_of
 from planner.core.errors import Conflict
 from planner.scenarios.access import access_plan
 from web.capacity.fields import id_in_query
@@ -58,9 +57,9 @@ def edit(request: HttpRequest, user: User, request_id: str) -> HttpResponse:
     asked = access_request(user, int(request_id))
     require_action(user, asked, "edit")
 
-    @transaction.atomic
     def save(given: dict[str, Any], version: str) -> Request:
-        return edit_request(user=user, request=_lock_unchanged(user, asked, version), fields=Filing.parse(given))
+        fields = Filing.parse(given)
+        return until_current(lambda: prepare_edit(user=user, request=_as_shown(user, asked, version), fields=fields)())
 
     initial = from_request(asked, asked) | {"version": version_of(asked)}
     return _form_page(request, user, f"Edit request {asked}", asked, initial, save)
@@ -71,9 +70,10 @@ def amend(request: HttpRequest, user: User, request_id: str) -> HttpResponse:
     asked = access_request(user, int(request_id))
     require_action(user, asked, "amend")
 
-    @transaction.atomic
     def save(given: dict[str, Any], version: str) -> Request:
-        return amend_request(user=user, request=_lock_unchanged(user, asked, version), changes=given)
+        return until_current(
+            lambda: prepare_amendment(user=user, request=_as_shown(user, asked, version), changes=given)()
+        )
 
     initial = from_request(asked, asked.booking) | {"version": version_of(asked)}
     amendment = Request(author=user, plan=asked.plan, amends=asked.booking)
@@ -86,11 +86,11 @@ def filed(request: HttpRequest, asked: Request) -> HttpResponse:
     return redirect("request", asked.pk)
 
 
-def _lock_unchanged(user: User, asked: Request, version: str) -> Request:
-    """Locks the request, and raises if it is no longer at the version that the form showed."""
-    locked = access_request(user, asked.pk, to_change=True)
-    require_version(locked, version)
-    return locked
+def _as_shown(user: User, asked: Request, version: str) -> Request:
+    """Reads the request again, and raises if it is no longer at the version that the form showed."""
+    current = access_request(user, asked.pk)
+    require_version(current, version)
+    return current
 
 
 def _form_page(

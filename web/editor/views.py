@@ -5,7 +5,6 @@ from http import HTTPStatus
 from typing import Any
 
 from django.contrib import messages
-from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
@@ -15,13 +14,13 @@ from costmodel.core.errors import SpecError, quoted
 from costmodel.kinds import KINDS
 from planner.accounts.access import can_write
 from planner.accounts.models import User
-from planner.core.editing import version_of
+from planner.core.editing import until_current, version_of
 from planner.core.errors import NotFound
 from planner.presentation.kinds import summarise
 from planner.scenarios.access import access_plan, access_scenario, require_editor
 from planner.scenarios.models import Plan, Scenario
 from planner.scenarios.plans import estimate
-from planner.scenarios.services import create_scenario, inherited_team, update_scenario, with_suffix
+from planner.scenarios.services import create_scenario, inherited_team, prepare_update, with_suffix
 from web.kinds import page_for
 from web.pages import page
 from web.spec_forms.drafts import Draft, collapse_shorthand, expand_shorthand, kind_of
@@ -105,17 +104,21 @@ def _handle_post(request: HttpRequest, user: User, tab: str, scenario: Scenario 
 
 
 def _save(request: HttpRequest, user: User, form: ScenarioForm, scenario: Scenario | None) -> HttpResponse:
-    fields = form.scenario_fields()  # Before any lock is taken, since it may ask Hugging Face.
+    fields = form.scenario_fields()
     if scenario is None:
         return redirect("plan", create_scenario(user=user, fields=fields).plan_id)
-    with transaction.atomic():
-        scenario = access_scenario(user, scenario.pk, to_change=True)
-        if form.cleaned_data["version"] != version_of(scenario):
-            form.data = {**request.POST.dict(), "version": version_of(scenario)}
+
+    def attempt() -> Scenario:
+        current = access_scenario(user, scenario.pk)
+        require_editor(user, current)
+        if form.cleaned_data["version"] != version_of(current):
+            form.data = {**request.POST.dict(), "version": version_of(current)}
             raise SpecError.at("", "This scenario was changed after you opened it. Save again to replace that change.")
-        update_scenario(user=user, scenario=scenario, fields=fields)
+        return prepare_update(user=user, scenario=current, fields=fields)()
+
+    saved = until_current(attempt)
     messages.success(request, "Saved.")
-    return redirect("plan", scenario.plan_id)
+    return redirect("plan", saved.plan_id)
 
 
 def _switch_tab(user: User, form: ScenarioForm, tab: str) -> ScenarioForm:

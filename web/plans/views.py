@@ -1,7 +1,6 @@
 """A plan's page, and what can be done from it."""
 
 from django.contrib import messages
-from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
@@ -10,11 +9,12 @@ from django_htmx.http import HttpResponseClientRefresh
 from costmodel.core.errors import SpecError
 from planner.accounts.access import can_write
 from planner.accounts.models import User
+from planner.core.editing import until_current
 from planner.core.errors import Conflict
 from planner.jobs.models import Status
 from planner.jobs.queue import cancel
-from planner.scenarios.access import access_plan, access_scenario, can_change, listed_plans
-from planner.scenarios.plans import queue_plan
+from planner.scenarios.access import access_plan, access_scenario, can_change, listed_plans, require_editor
+from planner.scenarios.services import prepare_rerun
 from planner.scenarios.staleness import changes_since
 from web.pages import page
 from web.plan_overview import plan_overview
@@ -75,10 +75,10 @@ def cancel_plan(request: HttpRequest, user: User, plan_id: int) -> HttpResponse:
 @require_POST
 @page
 def rerun_scenario(request: HttpRequest, user: User, scenario_id: int) -> HttpResponse:
+    require_editor(user, access_scenario(user, scenario_id))
     try:
-        with transaction.atomic():
-            plan = queue_plan(scenario=access_scenario(user, scenario_id, to_change=True))
+        scenario = until_current(lambda: prepare_rerun(scenario=access_scenario(user, scenario_id))())
     except SpecError as refusal:
         messages.error(request, f"This scenario needs an edit before it can run again. {refusal}")
         return redirect("edit-scenario", scenario_id)
-    return redirect("plan", plan.pk)
+    return redirect("plan", scenario.plan_id)

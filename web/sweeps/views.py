@@ -18,7 +18,7 @@ from planner.scenarios.search import recent_unarchived
 from planner.scenarios.services import CopyFields
 from planner.sweeps.access import access_sweep, listed_sweeps
 from planner.sweeps.frontier import frontiers
-from planner.sweeps.services import cancel_sweep, create_sweep, delete_sweep, save_point
+from planner.sweeps.services import cancel_sweep, delete_sweep, prepare_point, prepare_sweep
 from web.pages import page, posted
 from web.sweeps.charts import sweep_chart
 from web.sweeps.forms import SweepForm
@@ -41,7 +41,7 @@ def new_sweep(request: HttpRequest, user: User) -> HttpResponse:
     form = _form(request, user)
     if form.is_valid():
         try:
-            return redirect("sweep", create_sweep(user=user, fields=form.sweep_fields()).pk)
+            return redirect("sweep", prepare_sweep(user=user, fields=form.sweep_fields())().pk)
         except SpecError as refusal:
             form.show(refusal)
     context = {"form": form, "scenario": form.scenario, "preview": form.preview()}
@@ -105,7 +105,7 @@ def delete(request: HttpRequest, user: User, sweep_id: int) -> HttpResponse:
 def save(request: HttpRequest, user: User, sweep_id: int) -> HttpResponse:
     sweep, number = access_sweep(user, sweep_id), _number(request.POST.get("point", ""), "point")
     try:
-        scenario = save_point(user=user, sweep=sweep, number=number, fields=CopyFields())
+        scenario = prepare_point(user=user, sweep=sweep, number=number, fields=CopyFields())()
     except SpecError as refusal:
         messages.error(request, f"Point {number} cannot be saved with today’s catalog. {refusal}")
         return redirect("sweep", sweep_id)

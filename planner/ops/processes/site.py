@@ -6,9 +6,11 @@ from django.urls import get_resolver
 from gunicorn.app.base import BaseApplication
 from gunicorn.glogging import Logger
 
+from planner.core.turns import TURNS, WAITING_PLACES
 from planner.wsgi import application
 
-THREADS = 4
+QUICK_THREADS = 4
+THREADS = QUICK_THREADS + TURNS + WAITING_PLACES
 GRACE_S = 5
 
 

@@ -1,0 +1,44 @@
+"""Notices slow work inside a transaction. On SQLite every transaction holds the one write lock."""
+
+import traceback
+from functools import wraps
+
+from django.core.files.uploadedfile import UploadedFile
+from django.db import connection
+from django.http import HttpRequest
+
+from costmodel.inference import search as serving_search
+from costmodel.training import search as training_search
+from planner.core import turns
+from planner.files import text, workbooks
+
+SLOW = [
+    (training_search, "checkpoint"),
+    (serving_search, "checkpoint"),
+    (turns, "checkpoint"),
+    (text, "_lines"),
+    (workbooks, "_open"),
+    (HttpRequest, "read"),
+]
+BEFORE_THE_SITE_STARTS = "seed_fleet"
+
+
+def watch(monkeypatch):
+    """Gives a list, which gains the stack of each such call."""
+    found = []
+
+    def watched(slow):
+        @wraps(slow)
+        def call(*arguments, **options):
+            if any(not block._from_testcase for block in connection.atomic_blocks):
+                names = [frame.f_code.co_name for frame, _ in traceback.walk_stack(None)]
+                if BEFORE_THE_SITE_STARTS not in names and not found:
+                    found.append("".join(traceback.format_stack(limit=25)))
+            return slow(*arguments, **options)
+
+        return call
+
+    for owner, name in SLOW:
+        monkeypatch.setattr(owner, name, watched(getattr(owner, name)))
+    monkeypatch.setattr(UploadedFile, "read", property(lambda upload: watched(upload.file.read)))
+    return found
