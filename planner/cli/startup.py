@@ -35,7 +35,8 @@ def django_started(*, migrate: bool = False, check: bool = False) -> Iterator[No
         try:
             django.setup()
         except OSError as error:
-            raise SpecError.at("RIDGELINE_HOME", f"Give a folder that can be written to. {error}") from None
+            cause = disk_full(error) or f"Give a folder that can be written to. {error}"
+            raise SpecError.at("RIDGELINE_HOME", str(cause)) from None
         from planner.ops.database import migrate_and_seed, require_migrated
 
         if migrate:

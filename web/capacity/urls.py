@@ -1,6 +1,18 @@
 from django.urls import path, re_path
 
-from web.capacity import chargeback, filing, imports, lists, options, overview, pool_editing, pools, review, teams, uploads
+from web.capacity import (
+    chargeback,
+    filing,
+    imports,
+    lists,
+    options,
+    overview,
+    pool_editing,
+    pools,
+    review,
+    teams,
+    uploads,
+)
 
 _REQUEST, _POOL = r"^requests/(?P<request_id>[0-9]{1,18})", r"^pools/(?P<slug>[A-Za-z0-9._-]+)"
 

@@ -28,7 +28,13 @@ VERDICTS = {
     "unchecked": ("Unchecked", ""),
 }
 STATUS_TONES: dict[str, str] = {Status.SUBMITTED: "busy", Status.CHANGES_REQUESTED: "warn"}
-OTHER_EVENTS = {"file": "filed", "import": "imported", "replace": "replaced", "resume": "resumed", "unlink": "unlinked from its plan"}
+OTHER_EVENTS = {
+    "file": "filed",
+    "import": "imported",
+    "replace": "replaced",
+    "resume": "resumed",
+    "unlink": "unlinked from its plan",
+}
 
 
 @register.simple_tag
