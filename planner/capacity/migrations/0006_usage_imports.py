@@ -6,7 +6,7 @@ import planner.core.storage
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("capacity", "0004_rates_as_they_stand"),
+        ("capacity", "0005_imported_rows"),
     ]
 
     operations = [
@@ -21,10 +21,15 @@ class Migration(migrations.Migration):
                 ("day_s", models.BigIntegerField()),
                 ("accounts", planner.core.storage.ExactJSONField(help_text="The names of the jobs' accounts.")),
                 (
-                    "has_loose_ids",
+                    "has_ambiguous_ids",
                     models.BooleanField(help_text="Whether another file could know one of the jobs by another id."),
                 ),
-                ("jobs", models.BinaryField(help_text="As `shelf.packed` writes them.")),
+                (
+                    "jobs",
+                    models.BinaryField(
+                        help_text="An array of `JOB`, with its bytes transposed and compressed by zlib."
+                    ),
+                ),
             ],
         ),
         migrations.CreateModel(

@@ -72,7 +72,7 @@ def _batch_fields(day: int, rows: list[tuple[Any, tuple[Any, ...]]]) -> dict[str
         "digest": hashlib.sha256(jobs.tobytes() + f"record {rows[0][0].pk}".encode()).hexdigest(),
         "day_s": day * DAY_S,
         "accounts": sorted({record.account for record, _ in rows}),
-        "has_loose_ids": bool(((jobs["job"] == 0) | (jobs["job"] < ARRAY_IDS_BELOW)).any()),
+        "has_ambiguous_ids": bool(((jobs["job"] == 0) | (jobs["job"] < ARRAY_IDS_BELOW)).any()),
         "jobs": zlib.compress(np.frombuffer(jobs.tobytes(), np.uint8).reshape(-1, JOB.itemsize).T.tobytes(), 1),
     }
 

@@ -44,8 +44,8 @@ class UsageBatch(models.Model):
     digest = models.CharField(max_length=64, help_text="SHA-256 of the jobs, before they were compressed.")
     day_s = models.BigIntegerField()
     accounts = ExactJSONField(help_text="The names of the jobs' accounts.")
-    has_loose_ids = models.BooleanField(help_text="Whether another file could know one of the jobs by another id.")
-    jobs = models.BinaryField(help_text="As `shelf.packed` writes them.")
+    has_ambiguous_ids = models.BooleanField(help_text="Whether another file could know one of the jobs by another id.")
+    jobs = models.BinaryField(help_text="An array of `JOB`, with its bytes transposed and compressed by zlib.")
 
     class Meta:
         constraints = (models.UniqueConstraint(fields=["pool", "digest"], name="usage_batch_stored_once"),)

@@ -8,7 +8,7 @@ from django.db.models import QuerySet
 from costmodel.core.units import DAY_S
 from planner.capacity.models import Import, Pool, UsageBatch
 from planner.capacity.usage.bulk import insert_rows
-from planner.capacity.usage.jobs import Accounts, Jobs, has_loose_ids, in_order
+from planner.capacity.usage.jobs import Accounts, Jobs, has_ambiguous_ids, in_order
 from planner.capacity.usage.shelf import Shelf, packed, unpacked
 
 _LINK = UsageBatch.imports.through
@@ -29,7 +29,7 @@ def new_batches(pool: Pool, file: Shelf, accounts: Accounts) -> list[UsageBatch]
                 digest=digest,
                 day_s=day_s,
                 accounts=accounts.of(jobs),
-                has_loose_ids=has_loose_ids(jobs),
+                has_ambiguous_ids=has_ambiguous_ids(jobs),
                 jobs=packed(jobs),
             )
     return list(batches.values())

@@ -65,7 +65,7 @@ def has_array_id(jobs: Jobs) -> Mask:
     return np.asarray(jobs["job"] < _ARRAY_IDS_BELOW)
 
 
-def has_loose_ids(jobs: Jobs) -> bool:
+def has_ambiguous_ids(jobs: Jobs) -> bool:
     """Whether another file could know any of these by another id."""
     return bool((has_array_id(jobs) | (jobs["job"] == 0)).any())
 

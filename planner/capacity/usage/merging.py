@@ -38,7 +38,7 @@ def _by_shape(jobs: Jobs) -> Keys:
 
 def merge(stored: Shelf, file: Shelf) -> Iterator[Merged]:
     """Merges a file into the stored jobs that are within its reach. Both are shelved `by_id`."""
-    any_loose = stored.has_loose_ids or file.has_loose_ids
+    any_ambiguous = stored.has_ambiguous_ids or file.has_ambiguous_ids
     old_left, new_left = Shelf(_by_shape), Shelf(_by_shape)
     for all_old, all_new in side_by_side(stored, file):
         old, new = (in_order(jobs[jobs["job"] != 0]) for jobs in (all_old, all_new))
@@ -49,7 +49,7 @@ def merge(stored: Shelf, file: Shelf) -> Iterator[Merged]:
         taken_out["gpu_seconds"] = 0
         yield Merged(before=old[places], after=taken_out)
         old = np.delete(old, places)
-        if any_loose:
+        if any_ambiguous:
             old_left.add(np.concatenate([old, all_old[all_old["job"] == 0]]))
             new_left.add(np.concatenate([new, all_new[all_new["job"] == 0]]))
         else:

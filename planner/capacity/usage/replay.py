@@ -78,10 +78,10 @@ def changes_without(pool: Pool, undone: Import) -> UsageChanges:
 def _affected_ids(pool: Pool, undone: Import, accounts: Accounts) -> "pd.Index[int] | None":
     """The ids of the jobs that an import can have touched, or None if it may be any.
 
-    Jobs of different ids never meet in a merge, unless some have loose ids.
+    Jobs of different ids never meet in a merge, unless some have ambiguous ids.
     """
     batches = UsageBatch.objects.filter(pool=pool)
-    if batches.filter(has_loose_ids=True).exists():
+    if batches.filter(has_ambiguous_ids=True).exists():
         return None
     if cleared := undone.usage_windows.filter(is_cleared=True).first():
         batches = batches.filter(day_s__gt=cleared.start_s - DAY_S, day_s__lt=cleared.end_s)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from planner.capacity.usage.jobs import JOB, Jobs, has_loose_ids, joined
+from planner.capacity.usage.jobs import JOB, Jobs, has_ambiguous_ids, joined
 
 JOBS_AT_ONCE = 40_000
 
@@ -32,7 +32,7 @@ class Shelf:
         self._part_of = part_of
         self._pieces: dict[int, list[bytes]] = defaultdict(list)
         self.sizes = Counter[int]()
-        self.has_loose_ids = False
+        self.has_ambiguous_ids = False
         for jobs in chunks:
             self.add(jobs)
 
@@ -43,7 +43,7 @@ class Shelf:
         for part, places in zip(numbers.tolist(), np.split(order, firsts)[1:], strict=True):
             self._pieces[part].append(packed(jobs[places]))
             self.sizes[part] += len(places)
-        self.has_loose_ids |= has_loose_ids(jobs)
+        self.has_ambiguous_ids |= has_ambiguous_ids(jobs)
 
     def chunks(self, parts: Iterable[int] | None = None) -> Iterator[Jobs]:
         """The jobs of these parts, or of all, a bounded number at a time."""
