@@ -9,15 +9,15 @@ from costmodel.core.units import DAY_S
 from planner.capacity.models import Import, Pool, UsageBatch
 from planner.capacity.usage.bulk import insert_rows
 from planner.capacity.usage.jobs import Accounts, Jobs, has_ambiguous_ids, in_order
-from planner.capacity.usage.shelf import Shelf, packed, unpacked
+from planner.capacity.usage.packing import PackedJobs, packed, unpacked
 
 _LINK = UsageBatch.imports.through
 _DIGESTS_AT_ONCE = 500
 
 
-def new_batches(pool: Pool, file: Shelf, accounts: Accounts) -> list[UsageBatch]:
+def new_batches(pool: Pool, file: PackedJobs, accounts: Accounts) -> list[UsageBatch]:
     """A file's jobs as batches that are not yet saved."""
-    days = Shelf(lambda jobs: jobs["start_s"] // int(DAY_S) * int(DAY_S), file.chunks())
+    days = PackedJobs(lambda jobs: jobs["start_s"] // int(DAY_S) * int(DAY_S), file.chunks())
     batches: dict[str, UsageBatch] = {}
     for day_s in sorted(days.sizes):
         for number, jobs in enumerate(map(in_order, days.chunks([day_s]))):

@@ -11,24 +11,23 @@ from planner.capacity.models import Pool, UsageRecord, UsageVersion
 from planner.capacity.usage.bulk import delete_rows, insert_rows
 from planner.capacity.usage.days import DayChanges
 from planner.capacity.usage.jobs import STORED, Accounts, Jobs
-from planner.capacity.usage.shelf import Shelf
-from planner.core.errors import NotFound
+from planner.capacity.usage.packing import PackedJobs
+from planner.core.errors import NotFound, Outdated
 
 _READ_ROWS = 20_000
 
 
-class Overtaken(Exception):
-    """Another change to the pool's usage was saved first, so this one must be worked out again."""
-
-
 class UsageChanges:
-    """Make one before reading anything that the change depends on."""
+    """The jobs to add and remove. It notes the usage's version, so make it before reading what they depend on."""
 
     def __init__(self, pool: Pool, accounts: Accounts) -> None:
         self.pool, self.accounts, self.days = pool, accounts, DayChanges(pool, accounts)
-        self._version = UsageVersion.objects.filter(pool=pool).values_list("number", flat=True).first() or 0
-        self._added, self._removed = Shelf(), Shelf()
+        self._version = _version(pool)
+        self._added, self._removed = PackedJobs(), PackedJobs()
         self.added_gpu_seconds = 0.0
+
+    def is_outdated(self) -> bool:
+        return self._version != _version(self.pool)
 
     def stored(self, **filters: float) -> Iterator[Jobs]:
         """The pool's jobs that pass these filters, a chunk at a time."""
@@ -50,7 +49,7 @@ class UsageChanges:
 
     @contextmanager
     def saving(self) -> Iterator[None]:
-        """Saves the change, with whatever the block writes, or raises `Overtaken`. Call `days.work_out` first.
+        """Saves the change, with whatever the block writes, or raises `Outdated`. Call `days.prepare` first.
 
         On PostgreSQL it holds up only the pool's other changes of usage.
         """
@@ -59,7 +58,7 @@ class UsageChanges:
                 raise NotFound(f"The pool {self.pool} has been deleted.")
             UsageVersion.objects.get_or_create(pool=self.pool)
             if not UsageVersion.objects.filter(pool=self.pool, number=self._version).update(number=self._version + 1):
-                raise Overtaken
+                raise Outdated
             for jobs in self._removed.chunks():
                 delete_rows(UsageRecord, sorted(jobs["row"].tolist()))
             for jobs in self._added.chunks():
@@ -68,3 +67,7 @@ class UsageChanges:
                 insert_rows(UsageRecord, ["pool_id", *columns], list(zip(repeat(self.pool.pk), *columns.values())))
             self.days.save()
             yield
+
+
+def _version(pool: Pool) -> int:
+    return UsageVersion.objects.filter(pool=pool).values_list("number", flat=True).first() or 0

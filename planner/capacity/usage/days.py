@@ -12,7 +12,7 @@ from planner.capacity.levels import Floats, Level
 from planner.capacity.models import Pool, UsageDay
 from planner.capacity.usage.bulk import delete_rows, insert_rows
 from planner.capacity.usage.jobs import JOB, Accounts, Jobs
-from planner.capacity.usage.shelf import Shelf
+from planner.capacity.usage.packing import PackedJobs
 
 HOURS = 24
 _CELL = "<f8"
@@ -21,11 +21,11 @@ _PARTS = 64
 
 
 class DayChanges:
-    """What a change of jobs does to a pool's days. `work_out` only reads, and leaves `save` little to do."""
+    """What a change of jobs does to a pool's days. `prepare` only reads, and leaves `save` little to do."""
 
     def __init__(self, pool: Pool, accounts: Accounts) -> None:
         self.pool, self._accounts = pool, accounts
-        self._jobs = Shelf(lambda jobs: jobs["account"] % _PARTS)
+        self._jobs = PackedJobs(lambda jobs: jobs["account"] % _PARTS)
         self._replaced_ids: list[int] = []
         self._saved: list[tuple[str, list[int], bytes]] = []
         self.added_gpu_seconds: dict[int, Floats] = {}
@@ -39,7 +39,7 @@ class DayChanges:
         signed["gpu_seconds"] = sign * jobs["gpu_seconds"]
         self._jobs.add(signed)
 
-    def work_out(self) -> None:
+    def prepare(self) -> None:
         for part in self._jobs.sizes:
             changes: dict[int, dict[int, Floats]] = defaultdict(dict)
             for jobs in self._jobs.chunks([part]):
@@ -47,7 +47,7 @@ class DayChanges:
                     for day_s, hourly in _hourly_gpu_seconds(jobs[jobs["account"] == account]):
                         changes[account][day_s] = hourly + changes[account].get(day_s, 0)
             for account, days in changes.items():
-                self._work_out(self._accounts.names[account], days)
+                self._prepare_account(self._accounts.names[account], days)
 
     def save(self) -> None:
         delete_rows(UsageDay, self._replaced_ids)
@@ -57,7 +57,7 @@ class DayChanges:
             columns = ["pool_id", "account", "start_s", "gpu_seconds", "hourly_gpu_seconds"]
             insert_rows(UsageDay, columns, [(self.pool.pk, account, *row) for row in rows])
 
-    def _work_out(self, account: str, days: dict[int, Floats]) -> None:
+    def _prepare_account(self, account: str, days: dict[int, Floats]) -> None:
         for day_s, hourly in days.items():
             self.added_gpu_seconds[day_s] = hourly + self.added_gpu_seconds.get(day_s, 0)
         stored = UsageDay.objects.filter(pool=self.pool, account=account, start_s__range=(min(days), max(days)))

@@ -7,12 +7,12 @@ import pandas as pd
 
 from costmodel.core.units import DAY_S, HOUR_S
 from planner.capacity.usage.jobs import Jobs, Keys, Mask, State, has_array_id, key
-from planner.capacity.usage.pairing import KeyOf, Pairing, Places, Sides, equal_keys, neighbours
+from planner.capacity.usage.pairing import Indices, KeyOf, OldAndNew, Pairing, equal_keys, neighbours
 
 MINUTE_S = 60
 ZONE_STEP_S = 15 * MINUTE_S
 """Every time zone is a multiple of this from UTC."""
-REACH_S = 26 * int(HOUR_S)
+MAX_ZONE_SHIFT_S = 26 * int(HOUR_S)
 """The most that two time zones differ by. Jobs that are further apart, and do not overlap, are never the same."""
 
 
@@ -20,40 +20,42 @@ def pair_by_id(old: Jobs, new: Jobs) -> Pairing:
     """Pairs jobs that have one id. An id alone is not enough: jobs are requeued, and ids and pod names come again."""
     pairs, sides = Pairing(old, new), (old, new)
     for clock in _clocks(sides, _id_and_team, lambda jobs: key(_id_and_team(jobs), jobs["start_s"] // MINUTE_S)):
-        pairs.alike(clock, lambda jobs: key(_id_and_team(jobs), jobs["start_s"]))
-        pairs.nearest(clock, _id_and_team, _same_start)
-    pairs.nearest(sides, _id_and_team, _same_run)
-    pairs.nearest(sides, lambda jobs: key(_id_and_team(jobs), jobs["start_s"] % ZONE_STEP_S), _on_another_clock)
-    pairs.nearest(sides, lambda jobs: key(jobs["job"]), _under_another_account)
+        pairs.pair_equal(clock, lambda jobs: key(_id_and_team(jobs), jobs["start_s"]))
+        pairs.pair_nearest(clock, _id_and_team, _same_start)
+    pairs.pair_nearest(sides, _id_and_team, _same_run)
+    pairs.pair_nearest(sides, lambda jobs: key(_id_and_team(jobs), jobs["start_s"] % ZONE_STEP_S), _in_another_zone)
+    pairs.pair_nearest(sides, lambda jobs: key(jobs["job"]), _under_another_account)
     return pairs
 
 
-def pair_by_shape(old: Jobs, new: Jobs) -> Pairing:
+def pair_by_times(old: Jobs, new: Jobs) -> Pairing:
     """Pairs jobs by their team, times and GPUs, where one has no id or has it in Slurm's other form."""
     pairs, sides = Pairing(old, new), (old, new)
-    old_unnamed, new_unnamed = old["job"] == 0, new["job"] == 0
-    for clock in _clocks(sides, lambda jobs: key(shape_group(jobs), jobs["gpus"]), lambda jobs: _shape(jobs, MINUTE_S)):
-        for among in ((old_unnamed, new_unnamed), (old_unnamed, ~new_unnamed), (~old_unnamed, new_unnamed)):
-            pairs.alike(clock, lambda jobs: _shape(jobs, 1), among=among)
-            pairs.alike(clock, lambda jobs: _shape(jobs, MINUTE_S), _either_in_minutes, among)
+    old_no_id, new_no_id = old["job"] == 0, new["job"] == 0
+    for clock in _clocks(
+        sides, lambda jobs: key(times_group(jobs), jobs["gpus"]), lambda jobs: _team_times_gpus(jobs, MINUTE_S)
+    ):
+        for among in ((old_no_id, new_no_id), (old_no_id, ~new_no_id), (~old_no_id, new_no_id)):
+            pairs.pair_equal(clock, lambda jobs: _team_times_gpus(jobs, 1), among=among)
+            pairs.pair_equal(clock, lambda jobs: _team_times_gpus(jobs, MINUTE_S), _either_in_minutes, among)
         for among in ((has_array_id(old), new["job"] > 0), (old["job"] > 0, has_array_id(new))):
-            pairs.alike(clock, lambda jobs: key(_shape(jobs, 1), jobs["submit_s"]), among=among)
-            pairs.alike(
+            pairs.pair_equal(clock, lambda jobs: key(_team_times_gpus(jobs, 1), jobs["submit_s"]), among=among)
+            pairs.pair_equal(
                 clock, lambda jobs: key(jobs["team"], jobs["start_s"], jobs["submit_s"]), _either_running, among
             )
     return pairs
 
 
-def shape_group(jobs: Jobs) -> Keys:
-    """What any two jobs that `pair_by_shape` could pair have in common."""
+def times_group(jobs: Jobs) -> Keys:
+    """What any two jobs that `pair_by_times` could pair have in common."""
     return key(jobs["team"], jobs["start_s"] % ZONE_STEP_S // MINUTE_S)
 
 
-def once_each(jobs: Jobs) -> Jobs:
+def deduplicated(jobs: Jobs) -> Jobs:
     """One file's jobs, with the latest row of each that it holds twice. Rows with no id are all separate jobs."""
-    unnamed, jobs = jobs[jobs["job"] == 0], jobs[jobs["job"] != 0]
+    no_id, jobs = jobs[jobs["job"] == 0], jobs[jobs["job"] != 0]
     if not len(jobs):
-        return unnamed
+        return no_id
     run = key(_id_and_team(jobs), jobs["start_s"] // MINUTE_S)
     jobs["cluster"] = np.where(
         jobs["cluster"], jobs["cluster"], pd.Series(jobs["cluster"]).groupby(run).transform("max")
@@ -65,21 +67,21 @@ def once_each(jobs: Jobs) -> Jobs:
     order = np.lexsort([jobs["row"], jobs["end_s"] // MINUTE_S, jobs["state"] == State.ENDED, is_first.cumsum()])
     latest = jobs[order[np.append(firsts[1:], len(jobs)) - 1]]
     latest["submit_s"] = np.maximum.reduceat(jobs["submit_s"], firsts)
-    return np.concatenate([unnamed, latest])
+    return np.concatenate([no_id, latest])
 
 
-def doubles(jobs: Jobs, others: Jobs) -> tuple[Places, Places]:
-    """The places of those `others` that repeat one of these jobs, and of that job. The first release stored such."""
+def stored_duplicates(jobs: Jobs, others: Jobs) -> tuple[Indices, Indices]:
+    """The indices of those `others` that repeat one of these jobs, and of that job. The first release stored such."""
     if not len(jobs):
         return np.zeros(0, np.intp), np.zeros(0, np.intp)
-    places, other_places = neighbours(jobs, _id_and_team(jobs), others, _id_and_team(others))
-    job, other = jobs[places], others[other_places]
+    indices, other_indices = neighbours(jobs, _id_and_team(jobs), others, _id_and_team(others))
+    job, other = jobs[indices], others[other_indices]
     same = _same_start(job, other) & ((other["cluster"] == job["cluster"]) | (other["cluster"] == 0))
-    other_places, first = np.unique(other_places[same], return_index=True)
-    return other_places, places[same][first]
+    other_indices, first = np.unique(other_indices[same], return_index=True)
+    return other_indices, indices[same][first]
 
 
-def settled(old: Jobs, new: Jobs) -> tuple[Jobs, Mask]:
+def reconciled(old: Jobs, new: Jobs) -> tuple[Jobs, Mask]:
     """What to keep of each pair, and which of the new jobs were passed over as coming from an older export."""
     old_written, new_written = _as_written(old), _as_written(new)
     lost_s = np.minimum(_length_s(old) - _length_s(new), _length_s(old_written) - _length_s(new_written))
@@ -99,7 +101,7 @@ def settled(old: Jobs, new: Jobs) -> tuple[Jobs, Mask]:
     return kept, older & stays
 
 
-def _clocks(sides: Sides, group_of: KeyOf, key_of: KeyOf) -> Iterator[Sides]:
+def _clocks(sides: OldAndNew, group_of: KeyOf, key_of: KeyOf) -> Iterator[OldAndNew]:
     """The jobs in UTC, and as their files wrote them, which finds a file that is sent again with another time zone.
 
     In each group, the clock that pairs more comes first. Rows that repeat hourly pair partly on the wrong one too.
@@ -130,7 +132,7 @@ def _id_and_team(jobs: Jobs) -> Keys:
     return key(jobs["job"], jobs["team"])
 
 
-def _shape(jobs: Jobs, step_s: int) -> Keys:
+def _team_times_gpus(jobs: Jobs, step_s: int) -> Keys:
     return key(jobs["team"], jobs["start_s"] // step_s, jobs["end_s"] // step_s, jobs["gpus"])
 
 
@@ -143,11 +145,11 @@ def _same_start(old: Jobs, new: Jobs) -> Mask:
 def _same_run(old: Jobs, new: Jobs) -> Mask:
     """No job runs twice at once, and Slurm gives each run a submit time of its own."""
     same_submit = (old["submit_s"] == new["submit_s"]) & (old["submit_s"] > 0)
-    within_reach = abs(new["start_s"] - old["start_s"]) <= REACH_S
+    within_reach = abs(new["start_s"] - old["start_s"]) <= MAX_ZONE_SHIFT_S
     return np.asarray(_overlap(old, new) & _submits_agree(old, new) | same_submit & within_reach)
 
 
-def _on_another_clock(old: Jobs, new: Jobs) -> Mask:
+def _in_another_zone(old: Jobs, new: Jobs) -> Mask:
     """An export that was made again in another time zone, where one of the two was imported with the wrong zone."""
     moved_s = new["start_s"] - old["start_s"]
     submitted = (old["submit_s"] > 0) & (new["submit_s"] > 0)
@@ -193,5 +195,5 @@ def _in_minutes(jobs: Jobs) -> Mask:
     return np.asarray((jobs["start_s"] % MINUTE_S == 0) & (jobs["end_s"] % MINUTE_S == 0))
 
 
-def _length_s(jobs: Jobs) -> Places:
+def _length_s(jobs: Jobs) -> Indices:
     return np.asarray(jobs["end_s"] - jobs["start_s"])

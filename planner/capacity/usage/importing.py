@@ -1,7 +1,6 @@
 """Imports a scheduler's export into a pool's usage, and undoes an import."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, tzinfo
 from typing import IO
@@ -12,14 +11,15 @@ from planner.accounts.models import User
 from planner.capacity.models import Import, Pool, UsageBatch
 from planner.capacity.terms import moment
 from planner.capacity.usage.batches import drop_batches, new_batches, save_batches
-from planner.capacity.usage.changes import Overtaken, UsageChanges
-from planner.capacity.usage.identity import REACH_S
+from planner.capacity.usage.changes import UsageChanges
+from planner.capacity.usage.identity import MAX_ZONE_SHIFT_S
 from planner.capacity.usage.jobs import stored_key
 from planner.capacity.usage.merging import by_id, merge
-from planner.capacity.usage.reading import MAX_BYTES, UsageFile, read_usage
+from planner.capacity.usage.packing import PackedJobs
 from planner.capacity.usage.replay import changes_without
-from planner.capacity.usage.shelf import Shelf
-from planner.capacity.usage.summary import Tally, UsageImport
+from planner.capacity.usage.summary import SummaryBuilder, UsageImport
+from planner.capacity.usage.usage_file import MAX_BYTES, UsageFile, read_usage
+from planner.core.editing import until_current
 from planner.core.errors import Conflict
 from planner.core.moments import EARLIEST, LATEST, OUT_OF_RANGE, now
 
@@ -107,9 +107,13 @@ def apply_usage(prepared: PreparedUsage) -> UsageImport:
 
     If the pool's usage has changed since, the file is first compared with it again.
     """
-    changes, summary, record = prepared.changes, prepared.summary, prepared.record
-    while True:
-        with suppress(Overtaken), changes.saving():
+    record = prepared.record
+
+    def attempt() -> UsageImport:
+        changes, summary = prepared.changes, prepared.summary
+        if changes.is_outdated():
+            changes, summary = _compared(changes.pool, prepared.file)
+        with changes.saving():
             record.created_at = now()
             record.save()  # Under the lock, so that the imports' ids are in the order of their merges.
             record.summary = summary = summary | {"id": record.pk, "dry_run": False}
@@ -117,8 +121,9 @@ def apply_usage(prepared: PreparedUsage) -> UsageImport:
             save_batches(record, prepared.batches)
             if window_s := prepared.file.window_s:
                 record.usage_windows.create(start_s=window_s[0], end_s=window_s[1], fingerprint=prepared.fingerprint)
-            return summary
-        changes, summary = _compared(changes.pool, prepared.file)
+        return summary
+
+    return until_current(attempt)
 
 
 def undo_usage(*, user: User, record: Import) -> None:
@@ -129,35 +134,37 @@ def undo_usage(*, user: User, record: Import) -> None:
         if not Import.objects.filter(pk=record.pk, undone_at=None).update(undone_by=user, undone_at=now()):
             raise Conflict("This import has already been undone.")
 
-    _take_back(record, mark_undone)
+    _undo(record, mark_undone)
     record.refresh_from_db(fields=["undone_by", "undone_at"])
 
 
 def erase_usage(*, record: Import) -> None:
-    """Undoes an import and leaves no record of it, as befits the demo's."""
-    _take_back(record, Import.objects.filter(pk=record.pk).delete)
+    """Undoes an import and deletes its record. Removing the demo uses this."""
+    _undo(record, Import.objects.filter(pk=record.pk).delete)
 
 
-def _take_back(record: Import, note: Callable[[], object]) -> None:
-    assert record.pool is not None
-    while True:
-        changes = changes_without(record.pool, record)
-        with suppress(Overtaken), changes.saving():
+def _undo(record: Import, update_record: Callable[[], object]) -> None:
+    def attempt() -> None:
+        assert record.pool is not None
+        with changes_without(record.pool, record).saving():
             drop_batches(record)
-            note()
-            return
+            update_record()
+
+    until_current(attempt)
 
 
 def _compared(pool: Pool, file: UsageFile) -> tuple[UsageChanges, UsageImport]:
     changes = UsageChanges(pool, file.accounts)
-    tally = Tally(file, changes)
+    builder = SummaryBuilder(file, changes)
     if file.span_s:
-        near = changes.stored(start_s__lte=file.span_s[1] + REACH_S, end_s__gte=file.span_s[0] - REACH_S)
-        for merged in merge(Shelf(by_id, near), file.jobs):
-            tally.add(merged)
+        near = changes.stored(
+            start_s__lte=file.span_s[1] + MAX_ZONE_SHIFT_S, end_s__gte=file.span_s[0] - MAX_ZONE_SHIFT_S
+        )
+        for merged in merge(PackedJobs(by_id, near), file.jobs):
+            builder.add(merged)
             differs = stored_key(merged.before) != stored_key(merged.after)
             changes.remove(merged.before[differs])
             changes.add(merged.after[differs & (merged.after["gpu_seconds"] > 0)])
             changes.add(merged.added)
-    changes.days.work_out()
-    return changes, tally.summary()
+    changes.days.prepare()
+    return changes, builder.summary()

@@ -110,15 +110,15 @@ class Accounts:
         jobs = np.zeros(len(frame), JOB)
         for name in frame.columns.drop("account"):
             jobs[name] = frame[name]
-        places, names = pd.factorize(frame["account"])
-        jobs["account"] = np.array(self.learn(names), np.int64)[places]
+        indices, names = pd.factorize(frame["account"])
+        jobs["account"] = np.array(self.learn(names), np.int64)[indices]
         return self.with_teams(jobs)
 
     def with_teams(self, jobs: Jobs) -> Jobs:
         """Fills in `team`. An account that no team has stands for itself."""
-        numbers, places = np.unique(jobs["account"], return_inverse=True)
+        numbers, indices = np.unique(jobs["account"], return_inverse=True)
         teams = [-team.pk if (team := self.teams.get(self.names[each])) else each for each in numbers.tolist()]
-        jobs["team"] = np.array(teams, np.int64)[places]
+        jobs["team"] = np.array(teams, np.int64)[indices]
         return jobs
 
     def of(self, jobs: Jobs) -> Sequence[str]:

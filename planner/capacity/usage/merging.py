@@ -7,8 +7,8 @@ import numpy as np
 
 from planner.capacity.usage import identity
 from planner.capacity.usage.jobs import NO_JOBS, Jobs, Keys, in_order, key
+from planner.capacity.usage.packing import PackedJobs, zip_parts
 from planner.capacity.usage.pairing import Pairing
-from planner.capacity.usage.shelf import Shelf, side_by_side
 
 PARTS = 64
 
@@ -28,35 +28,35 @@ class Merged:
 
 
 def by_id(jobs: Jobs) -> Keys:
-    """The part of a `Shelf` for each job, such that all the jobs of one id are together."""
-    return np.where(jobs["job"] == 0, PARTS + _by_shape(jobs), key(jobs["job"]) % PARTS)
+    """The part of a `PackedJobs` for each job, such that all the jobs of one id are together."""
+    return np.where(jobs["job"] == 0, PARTS + _by_times(jobs), key(jobs["job"]) % PARTS)
 
 
-def _by_shape(jobs: Jobs) -> Keys:
-    return identity.shape_group(jobs) % PARTS
+def _by_times(jobs: Jobs) -> Keys:
+    return identity.times_group(jobs) % PARTS
 
 
-def merge(stored: Shelf, file: Shelf) -> Iterator[Merged]:
-    """Merges a file into the stored jobs that are within its reach. Both are shelved `by_id`."""
+def merge(stored: PackedJobs, file: PackedJobs) -> Iterator[Merged]:
+    """Merges a file into the stored jobs near it in time. Both are packed `by_id`."""
     any_ambiguous = stored.has_ambiguous_ids or file.has_ambiguous_ids
-    old_left, new_left = Shelf(_by_shape), Shelf(_by_shape)
-    for all_old, all_new in side_by_side(stored, file):
+    old_left, new_left = PackedJobs(_by_times), PackedJobs(_by_times)
+    for all_old, all_new in zip_parts(stored, file):
         old, new = (in_order(jobs[jobs["job"] != 0]) for jobs in (all_old, all_new))
         paired, old, new = _paired(old, new, identity.pair_by_id(old, new))
         yield paired
-        places, originals = identity.doubles(paired.after, old)
+        indices, originals = identity.stored_duplicates(paired.after, old)
         taken_out = paired.after[originals]
         taken_out["gpu_seconds"] = 0
-        yield Merged(before=old[places], after=taken_out)
-        old = np.delete(old, places)
+        yield Merged(before=old[indices], after=taken_out)
+        old = np.delete(old, indices)
         if any_ambiguous:
             old_left.add(np.concatenate([old, all_old[all_old["job"] == 0]]))
             new_left.add(np.concatenate([new, all_new[all_new["job"] == 0]]))
         else:
             yield _unpaired(old, new)
-    for all_old, all_new in side_by_side(old_left, new_left):
+    for all_old, all_new in zip_parts(old_left, new_left):
         old, new = in_order(all_old), in_order(all_new)
-        paired, old, new = _paired(old, new, identity.pair_by_shape(old, new))
+        paired, old, new = _paired(old, new, identity.pair_by_times(old, new))
         yield paired
         yield _unpaired(old, new)
 
@@ -65,7 +65,7 @@ def _paired(old: Jobs, new: Jobs, pairs: Pairing) -> tuple[Merged, Jobs, Jobs]:
     """What becomes of the pairs, and the jobs that are left on each side."""
     known = pairs.partners >= 0
     before = old[pairs.partners[known]]
-    after, older = identity.settled(before, new[known])
+    after, older = identity.reconciled(before, new[known])
     return Merged(before=before, after=after, older=new[known][older]), old[~pairs.taken], new[~known]
 
 

@@ -8,19 +8,19 @@ from numpy.typing import NDArray
 
 from planner.capacity.usage.jobs import Jobs, Keys, Mask, key
 
-Places = NDArray[np.intp]
-Sides = tuple[Jobs, Jobs]
+Indices = NDArray[np.intp]
+OldAndNew = tuple[Jobs, Jobs]
 """The stored jobs and a file's, each `in_order`."""
 KeyOf = Callable[[Jobs], Keys]
 Test = Callable[[Jobs, Jobs], Mask]
 """Whether each stored job may be the file's job beside it."""
 
 
-def equal_keys(old: Keys, new: Keys) -> tuple[Places, Places]:
-    """The places of equal keys. A key that is repeated pairs first with first, and second with second."""
+def equal_keys(old: Keys, new: Keys) -> tuple[Indices, Indices]:
+    """The indices of equal keys. A key that is repeated pairs first with first, and second with second."""
     counted = [key(keys, pd.Series(keys).groupby(keys).cumcount().to_numpy()) for keys in (old, new)]
-    _, old_places, new_places = np.intersect1d(*counted, assume_unique=True, return_indices=True)
-    return old_places, new_places
+    _, old_indices, new_indices = np.intersect1d(*counted, assume_unique=True, return_indices=True)
+    return old_indices, new_indices
 
 
 class Pairing:
@@ -28,27 +28,27 @@ class Pairing:
 
     def __init__(self, old: Jobs, new: Jobs) -> None:
         self.partners = np.full(len(new), -1)
-        """For each of the file's jobs, the place of the stored one that it is, or -1."""
+        """For each of the file's jobs, the index of the stored one that it is, or -1."""
         self.taken = np.zeros(len(old), bool)
 
-    def alike(
-        self, sides: Sides, key_of: KeyOf, test: Test | None = None, among: tuple[Mask, Mask] | None = None
+    def pair_equal(
+        self, sides: OldAndNew, key_of: KeyOf, test: Test | None = None, among: tuple[Mask, Mask] | None = None
     ) -> None:
         """Pairs jobs that have equal keys and pass the test."""
         for old, old_keys, new, new_keys in self._unpaired(sides, key_of, among):
-            old_places, new_places = equal_keys(old_keys, new_keys)
-            self._pair(sides, old[old_places], new[new_places], test)
+            old_indices, new_indices = equal_keys(old_keys, new_keys)
+            self._pair(sides, old[old_indices], new[new_indices], test)
 
-    def nearest(self, sides: Sides, key_of: KeyOf, test: Test) -> None:
+    def pair_nearest(self, sides: OldAndNew, key_of: KeyOf, test: Test) -> None:
         """Pairs each job with one of an equal key that starts next before or after it, and passes the test."""
         for old, old_keys, new, new_keys in self._unpaired(sides, key_of, None):
-            old_places, new_places = neighbours(sides[0][old], old_keys, sides[1][new], new_keys)
-            self._pair(sides, old[old_places], new[new_places], test)
+            old_indices, new_indices = neighbours(sides[0][old], old_keys, sides[1][new], new_keys)
+            self._pair(sides, old[old_indices], new[new_indices], test)
 
     def _unpaired(
-        self, sides: Sides, key_of: KeyOf, among: tuple[Mask, Mask] | None
-    ) -> Iterator[tuple[Places, Keys, Places, Keys]]:
-        """The places and keys of unpaired jobs: first by cluster, then where either side names none."""
+        self, sides: OldAndNew, key_of: KeyOf, among: tuple[Mask, Mask] | None
+    ) -> Iterator[tuple[Indices, Keys, Indices, Keys]]:
+        """The indices and keys of unpaired jobs: first by cluster, then where either side names none."""
         old_named, new_named = (jobs["cluster"] != 0 for jobs in sides)
         old_among, new_among = among or (True, True)
         for by_cluster, old_mask, new_mask in (
@@ -64,7 +64,7 @@ class Pairing:
                 )
                 yield old, old_keys, new, new_keys
 
-    def _pair(self, sides: Sides, old: Places, new: Places, test: Test | None) -> None:
+    def _pair(self, sides: OldAndNew, old: Indices, new: Indices, test: Test | None) -> None:
         """Takes these pairs in their order, passing over any whose job an earlier one took."""
         if test:
             passed = test(sides[0][old], sides[1][new])
@@ -76,15 +76,15 @@ class Pairing:
             old, new = old[free], new[free]
 
 
-def neighbours(old: Jobs, old_keys: Keys, new: Jobs, new_keys: Keys) -> tuple[Places, Places]:
+def neighbours(old: Jobs, old_keys: Keys, new: Jobs, new_keys: Keys) -> tuple[Indices, Indices]:
     """For each new job, the old ones of its key that start next before and next after it. The closest come first."""
     ranks = np.unique(np.concatenate([old_keys, new_keys]), return_inverse=True)[1].astype(np.int64) << 33
     old_points, new_points = ranks[: len(old)] + old["start_s"], ranks[len(old) :] + new["start_s"]
     order = np.argsort(old_points, kind="stable")
     after = np.searchsorted(old_points[order], new_points)
-    old_places = order[np.concatenate([after - 1, after]).clip(0, len(old) - 1)]
-    new_places = np.tile(np.arange(len(new)), 2)
-    same_key = old_keys[old_places] == new_keys[new_places]
-    old_places, new_places = old_places[same_key], new_places[same_key]
-    closest = np.argsort(abs(old_points[old_places] - new_points[new_places]), kind="stable")
-    return old_places[closest], new_places[closest]
+    old_indices = order[np.concatenate([after - 1, after]).clip(0, len(old) - 1)]
+    new_indices = np.tile(np.arange(len(new)), 2)
+    same_key = old_keys[old_indices] == new_keys[new_indices]
+    old_indices, new_indices = old_indices[same_key], new_indices[same_key]
+    closest = np.argsort(abs(old_points[old_indices] - new_points[new_indices]), kind="stable")
+    return old_indices[closest], new_indices[closest]

@@ -9,7 +9,7 @@ import pandas as pd
 from costmodel.core.units import DAY_S
 from costmodel.hardware.datasheet import MAX_GPUS
 from planner.capacity.usage.jobs import NO_TIME, Accounts, Jobs, id_number, name_number, unix_seconds
-from planner.capacity.usage.window import Watched
+from planner.capacity.usage.window import JobTimes
 from planner.core.names import folded
 from planner.files.tables import Rows
 
@@ -22,7 +22,7 @@ class JobReader:
     partitions: list[str]
     """The partitions whose jobs are taken. Empty takes all."""
     accounts: Accounts
-    watched: Watched = field(default_factory=Watched)
+    times: JobTimes = field(default_factory=JobTimes)
     other_partitions: set[str] = field(default_factory=set)
 
     def in_partitions(self, rows: Rows) -> "pd.Series[bool]":
@@ -43,7 +43,7 @@ class JobReader:
         column = "tres" if "tres" in rows else "gpus"
         rows.refuse(~jobs["gpus"].between(0, MAX_GPUS), column, f"Give 0 to {MAX_GPUS:,} GPUs.")
         self.other_partitions.update(rows.text("partition")[~ours & (jobs["gpus"] > 0)].str.lower().unique())
-        self.watched.add(jobs["start_s"], jobs["end_s"])
+        self.times.add(jobs["start_s"], jobs["end_s"])
         cluster = rows.text("cluster").str.lower()
         start_offset_s = self._offset_s(rows, "start", jobs["start_s"])
         ran = (jobs["busy_s"] > 0) & ((jobs["gpus"] > 0) | (job_id != ""))

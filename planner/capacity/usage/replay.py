@@ -11,11 +11,11 @@ from costmodel.core.units import DAY_S
 from planner.capacity.models import Import, Pool, UsageBatch, UsageWindow
 from planner.capacity.usage.batches import batch_jobs
 from planner.capacity.usage.changes import UsageChanges
-from planner.capacity.usage.identity import REACH_S
+from planner.capacity.usage.identity import MAX_ZONE_SHIFT_S
 from planner.capacity.usage.jobs import Accounts, Jobs, joined, stored_key
 from planner.capacity.usage.merging import by_id, merge
+from planner.capacity.usage.packing import PackedJobs, in_chunks, packed, unpacked, zip_parts
 from planner.capacity.usage.pairing import equal_keys
-from planner.capacity.usage.shelf import Shelf, in_chunks, packed, side_by_side, unpacked
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class _Usage:
     pieces: list[_Piece] = field(default_factory=list)
 
     def add(self, chunks: Iterable[Jobs]) -> None:
-        weeks = Shelf(lambda jobs: jobs["end_s"] // int(7 * DAY_S), chunks)
+        weeks = PackedJobs(lambda jobs: jobs["end_s"] // int(7 * DAY_S), chunks)
         self.pieces += [_Piece.of(jobs) for week in weeks.sizes for jobs in weeks.chunks([week])]
 
     def take(self, start_s: float, end_s: float) -> Iterator[Jobs]:
@@ -64,14 +64,14 @@ def changes_without(pool: Pool, undone: Import) -> UsageChanges:
     }
     if not pieces:
         return changes
-    replayed = Shelf(by_id, _replayed(pool, undone, pieces).take(-math.inf, math.inf))
+    replayed = PackedJobs(by_id, _replayed(pool, undone, pieces).take(-math.inf, math.inf))
     start_s, end_s = _span_s(pieces.values())
-    stored = Shelf(by_id, map(affected, changes.stored(start_s__lte=end_s, end_s__gte=start_s)))
-    for old, new in side_by_side(stored, replayed):
-        old_places, new_places = equal_keys(stored_key(old), stored_key(new))
-        changes.remove(np.delete(old, old_places))
-        changes.add(np.delete(new, new_places))
-    changes.days.work_out()
+    stored = PackedJobs(by_id, map(affected, changes.stored(start_s__lte=end_s, end_s__gte=start_s)))
+    for old, new in zip_parts(stored, replayed):
+        old_indices, new_indices = equal_keys(stored_key(old), stored_key(new))
+        changes.remove(np.delete(old, old_indices))
+        changes.add(np.delete(new, new_indices))
+    changes.days.prepare()
     return changes
 
 
@@ -100,10 +100,10 @@ def _replayed(pool: Pool, undone: Import, pieces: dict[int, _Piece]) -> _Usage:
             usage.add(jobs[(jobs["start_s"] < window.start_s) | (jobs["start_s"] >= window.end_s)] for jobs in near)
         elif own := [pieces[each] for each in record.usage_batches.values_list("pk", flat=True) if each in pieces]:
             start_s, end_s = _span_s(own)
-            stored = Shelf(by_id, usage.take(start_s - REACH_S, end_s + REACH_S))
+            stored = PackedJobs(by_id, usage.take(start_s - MAX_ZONE_SHIFT_S, end_s + MAX_ZONE_SHIFT_S))
             usage.add(
                 joined([merged.untouched, merged.added, merged.after[merged.after["gpu_seconds"] > 0]])
-                for merged in merge(stored, Shelf(by_id, _unpacked(own)))
+                for merged in merge(stored, PackedJobs(by_id, _unpacked(own)))
             )
     return usage
 

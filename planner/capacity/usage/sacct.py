@@ -156,7 +156,7 @@ class SacctReader:
         return rows.where(~steps)
 
     def _note_without_gpus(self, rows: Rows) -> None:
-        """Counts the jobs that shared a GPU. All of these show when the scheduler was watched."""
+        """Counts the jobs that shared a GPU. Every job without GPUs still shows what time the export covers."""
         if not len(rows):
             return
         shared = rows.lines[rows.text("tres").str.contains(_SHARED) & self.reader.in_partitions(rows)]
@@ -167,7 +167,7 @@ class SacctReader:
             start_s = seconds(rows, "start", self.reader.zone, "earlier")
             end_s = seconds(rows, "end", self.reader.zone, "later")
             busy_s = _elapsed_s(rows.where(end_s.isna())) if "elapsed" in rows else 0
-            self.reader.watched.add(start_s, end_s.fillna(start_s + busy_s).fillna(start_s))
+            self.reader.times.add(start_s, end_s.fillna(start_s + busy_s).fillna(start_s))
 
     def _times_s(self, rows: Rows) -> "tuple[pd.Series[float], pd.Series[float], pd.Series[float]]":
         """Start, end and the time spent running, which leaves out suspension. A running job has no end."""

@@ -15,7 +15,7 @@ from planner.capacity.usage.changes import UsageChanges
 from planner.capacity.usage.days import HOURS, days_within, hourly_cells
 from planner.capacity.usage.jobs import NO_JOBS, Jobs, Keys, key
 from planner.capacity.usage.merging import Merged
-from planner.capacity.usage.reading import UsageFile
+from planner.capacity.usage.usage_file import UsageFile
 from planner.core.moments import written
 
 MAX_CHANGES = 100
@@ -77,7 +77,7 @@ def empty_summary(window_s: tuple[int, int] | None) -> UsageImport:
 
 
 @dataclass
-class _Rows:
+class _RowCount:
     """How many of a file's rows something is true of, and the first of them."""
 
     count: int = 0
@@ -93,7 +93,7 @@ class _Rows:
 
 
 @dataclass
-class Tally:
+class SummaryBuilder:
     """Counts what a file's merge does."""
 
     file: UsageFile
@@ -103,9 +103,9 @@ class Tally:
     _removed: int = 0
     _before: Jobs = field(default_factory=NO_JOBS.copy)
     _after: Jobs = field(default_factory=NO_JOBS.copy)
-    _older: _Rows = field(default_factory=_Rows)
-    _reassigned: _Rows = field(default_factory=_Rows)
-    _lookalikes: _Rows = field(default_factory=_Rows)
+    _older: _RowCount = field(default_factory=_RowCount)
+    _reassigned: _RowCount = field(default_factory=_RowCount)
+    _lookalikes: _RowCount = field(default_factory=_RowCount)
 
     def add(self, merged: Merged) -> None:
         before, after = merged.before, merged.after
@@ -119,9 +119,9 @@ class Tally:
         self._before, self._after = before[first], after[first]
         self._older.add(merged.older)
         self._reassigned.add(merged.after[(merged.before["team"] != merged.after["team"]) & ~removed])
-        unnamed = merged.added[merged.added["job"] == 0]
-        starts = [key(jobs["team"], jobs["start_s"] // 60) for jobs in (unnamed, merged.untouched)]
-        self._lookalikes.add(unnamed[np.isin(*starts)])
+        no_id = merged.added[merged.added["job"] == 0]
+        starts = [key(jobs["team"], jobs["start_s"] // 60) for jobs in (no_id, merged.untouched)]
+        self._lookalikes.add(no_id[np.isin(*starts)])
 
     def summary(self) -> UsageImport:
         """The answer of a dry run."""

@@ -10,8 +10,8 @@ _FEW_JOBS_S = 14 * DAY_S
 """Shared among a sparse export's ends, as the least that its window may reach back from the first of them."""
 
 
-class Watched:
-    """The starts and ends of all a file's jobs, with or without GPUs, which show when the scheduler was watched."""
+class JobTimes:
+    """The starts and ends of all a file's jobs, with or without GPUs, which show the time that it covers."""
 
     def __init__(self) -> None:
         self._times_s: list[NDArray[np.uint32]] = [np.zeros((2, 0), np.uint32)]
@@ -41,5 +41,5 @@ class Watched:
         starts_s, ends_s = np.sort(np.hstack(self._times_s))
         if len(starts_s) < 2:
             return 0, 0
-        place = np.argmax(starts_s[1:].astype(np.int64) - ends_s[:-1])
-        return int(ends_s[place]), int(max(starts_s[place + 1], ends_s[place]))
+        index = np.argmax(starts_s[1:].astype(np.int64) - ends_s[:-1])
+        return int(ends_s[index]), int(max(starts_s[index + 1], ends_s[index]))

@@ -21,8 +21,8 @@ def unpacked(data: bytes | memoryview) -> Jobs:
     return np.frombuffer(zlib.decompress(data), np.uint8).reshape(JOB.itemsize, -1).T.copy().view(JOB).ravel()
 
 
-class Shelf:
-    """Jobs, sorted into the parts that `part_of` numbers."""
+class PackedJobs:
+    """Compressed jobs, split into the parts that `part_of` numbers, as for a partitioned hash join."""
 
     def __init__(
         self,
@@ -40,9 +40,9 @@ class Shelf:
         parts = self._part_of(jobs)
         order = np.argsort(parts, kind="stable")
         numbers, firsts = np.unique(parts[order], return_index=True)
-        for part, places in zip(numbers.tolist(), np.split(order, firsts)[1:], strict=True):
-            self._pieces[part].append(packed(jobs[places]))
-            self.sizes[part] += len(places)
+        for part, indices in zip(numbers.tolist(), np.split(order, firsts)[1:], strict=True):
+            self._pieces[part].append(packed(jobs[indices]))
+            self.sizes[part] += len(indices)
         self.has_ambiguous_ids |= has_ambiguous_ids(jobs)
 
     def chunks(self, parts: Iterable[int] | None = None) -> Iterator[Jobs]:
@@ -63,12 +63,12 @@ def in_chunks(pieces: Iterable[Jobs]) -> Iterator[Jobs]:
         yield joined(held)
 
 
-def side_by_side(*shelves: Shelf) -> Iterator[list[Jobs]]:
-    """Yields the same whole parts of each shelf, as many at a time as are comfortable to hold."""
-    sizes = sum((shelf.sizes for shelf in shelves), Counter[int]())
+def zip_parts(*all_jobs: PackedJobs) -> Iterator[list[Jobs]]:
+    """Yields the same whole parts of each, about `JOBS_AT_ONCE` jobs at a time."""
+    sizes = sum((each.sizes for each in all_jobs), Counter[int]())
     parts, count, last = [], 0, max(sizes, default=None)
     for part in sorted(sizes):
         parts.append(part)
         if (count := count + sizes[part]) >= JOBS_AT_ONCE or part == last:
-            yield [joined(shelf.chunks(parts)) for shelf in shelves]
+            yield [joined(each.chunks(parts)) for each in all_jobs]
             parts, count = [], 0

@@ -16,12 +16,12 @@ from costmodel.core.units import DAY_S, HOUR_S
 from planner.capacity.models import Pool
 from planner.capacity.terms import moment
 from planner.capacity.usage import plain, sacct
-from planner.capacity.usage.identity import once_each
+from planner.capacity.usage.identity import deduplicated
 from planner.capacity.usage.jobs import Accounts, Jobs, key
 from planner.capacity.usage.merging import by_id
+from planner.capacity.usage.packing import PackedJobs, zip_parts
 from planner.capacity.usage.reader import JobReader
-from planner.capacity.usage.shelf import Shelf, side_by_side
-from planner.capacity.usage.window import Watched
+from planner.capacity.usage.window import JobTimes
 from planner.core.moments import written
 from planner.files.tables import Rows, UnreadColumns, read_table
 
@@ -66,7 +66,7 @@ class JobIds:
 @dataclass
 class UsageFile:
     accounts: Accounts = field(default_factory=Accounts)
-    jobs: Shelf = field(default_factory=lambda: Shelf(by_id))
+    jobs: PackedJobs = field(default_factory=lambda: PackedJobs(by_id))
     """Each once, with those that it takes out of the pool."""
     ids: JobIds = field(default_factory=JobIds)
     span_s: tuple[int, int] | None = None
@@ -99,7 +99,7 @@ def read_usage(
     progress: Callable[[float], None],
 ) -> UsageFile:
     """Reads a `sacct` export, which is recognised by its AllocTRES column, or a plain table of jobs."""
-    file, all_rows, unread, is_sacct = UsageFile(), Shelf(by_id), UnreadColumns(), False
+    file, all_rows, unread, is_sacct = UsageFile(), PackedJobs(by_id), UnreadColumns(), False
     reader = JobReader(zone, pool.partitions, file.accounts)
     slurm = sacct.SacctReader(reader, pool.accelerator_id)
     for rows in read_table(
@@ -120,27 +120,27 @@ def read_usage(
             raise SpecError.at("", f"The file can name at most {MAX_ACCOUNTS:,} accounts.")
     slurm.require_jobs()
     repeated = [np.zeros(0, int)]
-    for (jobs,) in side_by_side(all_rows):
-        file.add(distinct := once_each(jobs))
+    for (jobs,) in zip_parts(all_rows):
+        file.add(distinct := deduplicated(jobs))
         repeated.append(np.setdiff1d(jobs["row"], distinct["row"], assume_unique=True))
-    file.span_s, file.unread_columns = reader.watched.span_s(), unread.titles
-    file.window_s = _window_s(reader.watched, is_sacct, start, end)
+    file.span_s, file.unread_columns = reader.times.span_s(), unread.titles
+    file.window_s = _window_s(reader.times, is_sacct, start, end)
     file.warnings = [
         *_account_warnings(file, reader),
         *([] if is_sacct else _repeat_warnings(np.concatenate(repeated).tolist())),
-        *_window_warnings(file, reader.watched, inferred=not (start and end)),
+        *_window_warnings(file, reader.times, inferred=not (start and end)),
         *unread.warnings(sacct.HARMLESS_COLUMNS if is_sacct else ()),
         *slurm.warnings(),
     ]
     return file
 
 
-def _window_s(watched: Watched, is_sacct: bool, start: datetime | None, end: datetime | None) -> tuple[int, int] | None:
+def _window_s(times: JobTimes, is_sacct: bool, start: datetime | None, end: datetime | None) -> tuple[int, int] | None:
     if start and end:
         return int(start.timestamp()), int(end.timestamp())
-    if (span_s := watched.span_s()) is None:
+    if (span_s := times.span_s()) is None:
         return None
-    start_s = int(start.timestamp()) if start else watched.sacct_start_s() if is_sacct else span_s[0]
+    start_s = int(start.timestamp()) if start else times.sacct_start_s() if is_sacct else span_s[0]
     end_s = int(end.timestamp()) if end else span_s[1]
     if start_s < end_s:
         return start_s, end_s
@@ -170,7 +170,7 @@ def _repeat_warnings(lines: list[int]) -> list[str]:
     ]
 
 
-def _window_warnings(file: UsageFile, watched: Watched, *, inferred: bool) -> list[str]:
+def _window_warnings(file: UsageFile, times: JobTimes, *, inferred: bool) -> list[str]:
     if not (file.span_s and file.window_s):
         return []
     warnings, (start, end) = [], (written(moment(time_s)) for time_s in file.window_s)
@@ -179,7 +179,7 @@ def _window_warnings(file: UsageFile, watched: Watched, *, inferred: bool) -> li
             f"Only {start} to {end} counts as measured, though some jobs ran outside it and count in full."
             + (" If the export covers more, give its window." if inferred else "")
         )
-    from_s, until_s = np.clip(watched.longest_silence_s(), *file.window_s).tolist()
+    from_s, until_s = np.clip(times.longest_silence_s(), *file.window_s).tolist()
     if inferred and until_s - from_s >= _SILENCE_S:
         warnings.append(
             f"No job ran from {written(moment(from_s))} to {written(moment(until_s))}, so bookings count as idle then. "
