@@ -30,7 +30,7 @@ from api.models import IdempotencyRecord
 from api.problems import database_unavailable, plain_problem, refusal_problem
 from planner.accounts.models import User
 from planner.core.errors import Busy
-from planner.core.turns import wait_until
+from planner.core.slots import wait_as_retry
 from planner.jobs.claims import renewing
 
 logger = logging.getLogger(__name__)
@@ -152,7 +152,7 @@ def _kept_headers(response: HttpResponseBase) -> dict[str, str]:
 def _respond_once(request: HttpRequest, attempt: _Attempt, get_response: View) -> HttpResponse:
     IdempotencyRecord.objects.filter(created_at__lt=timezone.now() - KEPT_FOR).delete()
     try:
-        wait_until(attempt.claim)
+        wait_as_retry(attempt.claim)
     except Busy:
         return refusal_problem(Busy(UNDER_WAY))
     if not attempt.is_owner:

@@ -13,7 +13,7 @@ from rest_framework.request import Request
 
 from costmodel.core.errors import SpecError
 from planner.core.storage import storable
-from planner.core.turns import take_turn_to_read
+from planner.core.slots import acquire_slot_to_read
 from planner.files.documents import read_json
 from planner.files.text import decode
 
@@ -23,7 +23,7 @@ class TooLarge(APIException):
 
 
 def uploaded(request: Request, most_bytes: int) -> IO[bytes]:
-    """A file that is the request's body, not yet read. A large one first waits for a turn at slow work.
+    """A file that is the request's body, not yet read. A large one first waits for a slot for slow work.
 
     Django reads no further than the length that is stated.
     """
@@ -31,7 +31,7 @@ def uploaded(request: Request, most_bytes: int) -> IO[bytes]:
     _require_at_most(size_bytes, most_bytes)
     if request.content_type.startswith("multipart/"):
         raise SpecError.at("", "Send the file as the body itself, as with curl --data-binary @FILE.")
-    take_turn_to_read(size_bytes)
+    acquire_slot_to_read(size_bytes)
     return request.stream or io.BytesIO()
 
 

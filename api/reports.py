@@ -11,7 +11,7 @@ from rest_framework.request import Request
 
 from api.filters import ID, AnyOf, Filters, PlanFilters, refuse_unknown_parameters, validated_data
 from costmodel.core.errors import SpecError
-from planner.core.turns import take_turn
+from planner.core.slots import acquire_slot
 from planner.files.writing import FORMATS
 from planner.reports.plans import comparison_report, plans_report
 from planner.scenarios.access import listed_plans
@@ -48,7 +48,7 @@ class Report(GenericAPIView[Any]):
         filters = self.filterset_class(request.query_params, self.get_queryset())
         validated_data(filters)
         if name == "xlsx":  # Dashboards read the other two, and must not wait behind slow work.
-            take_turn()
+            acquire_slot()
         response = HttpResponse(FORMATS[name].write(self.table(filters)), content_type=FORMATS[name].media_type)
         response["Vary"] = "Accept"
         if name != "json":

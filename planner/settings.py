@@ -119,7 +119,7 @@ MIDDLEWARE = [
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
-    "web.questions.slow_work_in_turns",
+    "web.slots.limit_slow_work",
     "api.idempotency.idempotent_posts",
     "django.contrib.messages.middleware.MessageMiddleware",
     "web.imports.limits.refuse_huge_uploads",

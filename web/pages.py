@@ -9,14 +9,14 @@ from django.http import HttpRequest, HttpResponse, QueryDict
 from django_htmx.http import HttpResponseClientRefresh
 
 from planner.core.errors import Busy, Dropped, Refusal
-from planner.core.turns import take_turn_to_read
+from planner.core.slots import acquire_slot_to_read
 from web.errors import busy_page, error_page
 
 
 def page(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
     """A view decorator that requires a signed-in user, and passes it after the request.
 
-    The planner's refusals become error pages. A large upload first waits for a turn at slow work.
+    The planner's refusals become error pages. A large upload first waits for a slot for slow work.
     """
 
     @wraps(view)
@@ -26,7 +26,7 @@ def page(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
             is_htmx = "HX-Request" in request.headers
             return HttpResponseClientRefresh() if is_htmx else redirect_to_login(request.get_full_path())
         try:
-            take_turn_to_read(sum(file.size or 0 for _, files in request.FILES.lists() for file in files))
+            acquire_slot_to_read(sum(file.size or 0 for _, files in request.FILES.lists() for file in files))
             return view(request, request.user, **arguments)
         except Busy as busy:
             return busy_page(request, busy)

@@ -9,6 +9,7 @@ from django.db import models
 
 from costmodel.core.errors import listed
 from planner.core.errors import Conflict, Outdated
+from planner.core.slots import mark_as_save
 
 Saved = TypeVar("Saved")
 Write: TypeAlias = Callable[[], Saved]
@@ -46,6 +47,7 @@ def lock_unchanged(row: models.Model) -> None:
 
 def until_current(attempt: Callable[[], Saved]) -> Saved:
     """Calls a function that reads, prepares and writes, and again whenever another change has come in between."""
+    mark_as_save()
     for _ in range(MAX_TRIES - 1):
         with suppress(Outdated):
             return attempt()

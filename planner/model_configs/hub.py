@@ -15,7 +15,7 @@ from huggingface_hub import errors, get_session, get_token, hf_hub_url
 from huggingface_hub.utils import hf_raise_for_status, validate_repo_id  # type: ignore[attr-defined]
 
 from costmodel.core.errors import SpecError, quoted
-from planner.core.turns import take_turn
+from planner.core.slots import acquire_slot
 from planner.model_configs.config_files import MAX_CONFIG_BYTES, read_config
 
 TIMEOUT_S = 15.0
@@ -37,7 +37,7 @@ def plain_repo_id(typed: str) -> str:
 def fetch_config(repo_id: str) -> dict[str, Any]:
     """The config on the main branch, not yet checked as a model. Raises `SpecError`, with no field."""
     repo_id = plain_repo_id(repo_id)
-    take_turn()
+    acquire_slot()
     # The client's own timeout is for each read, so it bounds neither a name look-up nor a chain of slow answers.
     pool = ThreadPoolExecutor(1)
     try:

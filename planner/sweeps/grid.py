@@ -11,7 +11,7 @@ from pydantic import StrictFloat, StrictInt, field_validator, model_validator
 from costmodel.core.documents import Document, folded_keys
 from costmodel.core.errors import SpecError, quoted, suggestion
 from costmodel.core.quantities import DECIMAL, parse_quantity
-from planner.core.turns import take_turn
+from planner.core.slots import acquire_slot
 from planner.scenarios.fields import SpecField, fields_of, plain_number
 
 MAX_POINTS = 10_000
@@ -79,7 +79,7 @@ def read_values(kind: str, path: str, given: object) -> list[Any]:
         values: list[Any] = _stepped(GridSteps.parse(given), field)
     elif isinstance(given, list) and given:
         if len(given) > MAX_POINTS:  # Only repeats could bring so many within the limit.
-            take_turn()
+            acquire_slot()
         values = [field.plain(value) for value in given] if field else given
     else:
         raise SpecError.at("", "Give a list of one or more values, or first and last with a step or a factor.")

@@ -9,13 +9,13 @@ from django.http import HttpRequest
 
 from costmodel.inference import search as serving_search
 from costmodel.training import search as training_search
-from planner.core import turns
+from planner.core import slots
 from planner.files import text, workbooks
 
 SLOW = [
     (training_search, "checkpoint"),
     (serving_search, "checkpoint"),
-    (turns, "checkpoint"),
+    (slots, "checkpoint"),
     (text, "_lines"),
     (workbooks, "_open"),
     (HttpRequest, "read"),

@@ -15,7 +15,7 @@ from django.http import HttpRequest, HttpResponse
 
 from costmodel.core.errors import SpecError
 from planner.accounts.models import User
-from planner.core.turns import take_turn_to_read
+from planner.core.slots import acquire_slot_to_read
 from planner.uploads.models import Upload
 from planner.uploads.services import access_uploads, hold_uploads, release_uploads
 from web.account.editing import form_page, refusals_in
@@ -60,7 +60,7 @@ def preview_then_confirm(
         context["held"] = held = _held(request, user, steps.most_bytes)
         if form.is_valid():
             files = [(upload.name, bytes(upload.data)) for upload in held]
-            take_turn_to_read(sum(len(data) for _, data in files))
+            acquire_slot_to_read(sum(len(data) for _, data in files))
             report = steps.run(files, True)
             seen = _digest(report, form, held)
             if request.POST.get("confirm") == seen:

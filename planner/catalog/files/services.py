@@ -38,7 +38,7 @@ from planner.catalog.files.writing import WRITERS
 from planner.catalog.tables import TABLES
 from planner.core.editing import until_current
 from planner.core.errors import Outdated
-from planner.core.turns import take_turn
+from planner.core.slots import acquire_slot
 
 
 class CatalogImport(TypedDict):
@@ -75,7 +75,7 @@ class Export:
 
 def export_catalog(*, options: ExportOptions) -> Export:
     """Writes the catalog as a file. It takes no user, since anyone who can read the catalog can export it."""
-    take_turn()
+    acquire_slot()
     wanted = {} if options.builtin else {"is_builtin": False}
     tables = {
         table: [row.as_document() for row in TABLES[table]._default_manager.filter(**wanted)]

@@ -6,11 +6,11 @@ from django.urls import get_resolver
 from gunicorn.app.base import BaseApplication
 from gunicorn.glogging import Logger
 
-from planner.core.turns import TURNS, WAITING_PLACES
+from planner.core.slots import MAX_SLOW_THREADS
 from planner.wsgi import application
 
-QUICK_THREADS = 4
-THREADS = QUICK_THREADS + TURNS + WAITING_PLACES
+THREADS = MAX_SLOW_THREADS + 2
+"""Some are left for probes and dashboards even when every queue is full."""
 GRACE_S = 5
 
 
