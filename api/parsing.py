@@ -12,8 +12,8 @@ from rest_framework.renderers import BaseRenderer
 from rest_framework.request import Request
 
 from costmodel.core.errors import SpecError
-from planner.core.storage import storable
 from planner.core.slots import acquire_slot_to_read
+from planner.core.storage import storable
 from planner.files.documents import read_json
 from planner.files.text import decode
 

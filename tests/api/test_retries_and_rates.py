@@ -5,9 +5,10 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from api import throttling
+from api import scenarios, throttling
 from api.models import IdempotencyRecord
 from planner.accounts.models import Token
+from planner.core import slots
 from planner.core.logs import json_formatter
 from tests.support.client import refusal
 from tests.support.specs import CHAIN
@@ -27,6 +28,39 @@ def test_a_key_is_its_users_own_and_stands_for_one_request(owner, teammate):
     assert "another request" in refusal(owner.post("scenarios/", BODY | {"name": "Other"}, **KEY), 422)[""]
     Token.objects.all().delete()
     refusal(owner.post("scenarios/", BODY, **KEY), 401)
+
+
+def test_two_large_bodies_of_one_length_are_told_apart(admin, pool):
+    header = "team,start,end,gpus,note\n" + f"a,2030-01-01,2030-01-02,1,{'x' * 2000}\n" * 600
+    first, other = (f"{header}a,2030-01-03,2030-01-04,{gpus},\n" for gpus in (1, 2))
+    assert len(first) == len(other) > 2**20
+    taken, again = (admin.post("pools/atlas/usage/", first, **KEY) for _ in range(2))
+    assert (again.content, again["Idempotent-Replayed"]) == (taken.content, "true")
+    assert "another request" in refusal(admin.post("pools/atlas/usage/", other, **KEY), 422)[""]
+
+
+def test_a_retry_waits_for_an_attempt_under_way_and_takes_over_from_a_dead_one(owner, monkeypatch):
+    monkeypatch.setattr(slots, "MAX_WAIT_S", 0.1)
+    held = timezone.now() + timedelta(hours=1)
+    IdempotencyRecord.objects.create(user=owner.user, key=KEY["Idempotency-Key"], lease_expires_at=held)
+    waited = owner.post("scenarios/", BODY, **KEY)
+    assert ("still under way" in refusal(waited, 429)[""], waited["Retry-After"]) == (True, "2")
+    IdempotencyRecord.objects.update(lease_expires_at=held - timedelta(hours=2))
+    monkeypatch.setattr(slots, "MAX_WAIT_S", 20)
+    assert owner.post("scenarios/", BODY, **KEY).status_code == 201
+    assert owner.read("scenarios/")["count"] == 1
+
+
+def test_an_attempt_whose_key_was_taken_over_saves_nothing(owner, monkeypatch):
+    prepare = scenarios.prepare_new_scenario
+
+    def stalled(**arguments):
+        IdempotencyRecord.objects.all().delete()
+        return prepare(**arguments)
+
+    monkeypatch.setattr(scenarios, "prepare_new_scenario", stalled)
+    refusal(owner.post("scenarios/", BODY, **KEY), 429)
+    assert owner.read("scenarios/")["count"] == 0
 
 
 def test_a_refused_request_does_not_use_up_its_key(owner):

@@ -1,4 +1,4 @@
-"""Any chain of bookings, amendments, corrections, prices, imports and undoing leaves the ledger as the hour model has it.
+"""Any chain of bookings, amendments, corrections, prices, imports and undoing leaves the ledger as the hour model does.
 
 Everything goes through the API. After each step the reports must agree with the model, and at the end of each chain
 the pages, workbooks and exports too.

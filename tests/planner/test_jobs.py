@@ -82,14 +82,35 @@ def test_a_result_that_cannot_be_saved_fails_the_job(job, handle):
     assert "ZeroDivisionError" in job.error
 
 
-def test_a_database_outage_is_retried_rather_than_blamed_on_the_job(job, handle):
+def test_a_database_outage_is_retried_rather_than_blamed_on_the_job(job, handle, settings):
     def interrupted(claim):
         raise OperationalError
 
     handle(interrupted)
-    with pytest.raises(OperationalError):
-        run_job(job.pk)
-    lose_worker()
+    for _ in range(settings.JOB_MAX_ATTEMPTS):
+        with pytest.raises(OperationalError):
+            run_job(job.pk)
+        lose_worker()
+    assert status_of(job) == "queued"
+
+
+def test_a_result_waits_for_a_locked_database(job, handle):
+    outcomes = [None, OperationalError("database is locked")]
+
+    def save():
+        if error := outcomes.pop():
+            raise error
+
+    handle(lambda claim: save)
+    run_job(job.pk)
+    assert (outcomes, status_of(job), job.attempt) == ([], "done", 1)
+
+
+def test_a_live_worker_that_could_not_renew_its_lease_does_not_fail_the_job(job, settings):
+    for _ in range(settings.JOB_MAX_ATTEMPTS):
+        claim = claim_job(job.pk)
+        lose_worker()
+        assert not claim.renew()
     assert status_of(job) == "queued"
 
 

@@ -115,7 +115,18 @@ def test_the_workbook_has_the_pages_figures_as_numbers_and_names_as_text(site):
         ("=1+1", 23.98),
         ("Total", 1512.98),
     ]
-    assert (detail[5][0], *detail[5][6:]) == (datetime(2030, 3, 1), 336, 0, 96, 240, 0, 672, 480, 0, 672)
+    assert (detail[5][0], *detail[5][6:]) == (
+        datetime.fromisoformat("2030-03-01"),
+        336,
+        0,
+        96,
+        240,
+        0,
+        672,
+        480,
+        0,
+        672,
+    )
     assert detail[-1][-4:] == (1367.98, 480, 145, 1512.98)
     assert not [cell for sheet in book for row in sheet for cell in row if cell.data_type == "f"]
     assert (book["Summary"].freeze_panes, book["Summary"]["F9"].number_format) == ("B6", '"$"#,##0.00')
