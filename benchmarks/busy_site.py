@@ -78,9 +78,7 @@ def slowest_s(database: str) -> float:
             print(f"  The estimates' statuses: {dict(sum((each.result() for each in askers), Counter()))}")
     for name, taken_s in busy_s.items():
         median_s = statistics.median(taken_s)
-        print(
-            f"  {name}: {median_s:.2f} s, {median_s / idle_s[name]:.0f} times as when idle, at most {max(taken_s):.2f} s"
-        )
+        print(f"  {name}: {median_s:.2f} s, {median_s / idle_s[name]:.0f} times idle, at most {max(taken_s):.2f} s")
     return max(map(max, busy_s.values()))
 
 

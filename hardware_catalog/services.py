@@ -8,6 +8,8 @@ from django.db import connection, transaction
 from django.db.models.signals import post_delete, post_save
 from django.dispatch import Signal, receiver
 
+from costmodel.catalog.entries import Price as PriceDocument
+from costmodel.catalog.prices import with_bases
 from costmodel.core.documents import Document
 from costmodel.core.errors import SpecError
 from hardware_catalog.links import ClusterLinks, Links
@@ -47,7 +49,7 @@ def current_links() -> Links:
 def add_entry(*, row: Row, entry: Document) -> Row:
     """Fills in the unsaved `row` and saves it."""
     lock_catalog()
-    _fill(row, entry)
+    _fill(row, _with_basis(entry))
     if type(row)._default_manager.filter(key=row.key).exists():
         raise SpecError.at("key", f"The {row._meta.verbose_name} {row.key} exists. Edit it, or choose another key.")
     current_links().check(entry)
@@ -58,6 +60,7 @@ def add_entry(*, row: Row, entry: Document) -> Row:
 @transaction.atomic
 def change_entry(*, row: Row, entry: Document, is_builtin: bool = False) -> Row:
     lock_catalog()
+    entry = _with_basis(entry)
     if dict(entry) == dict(row.as_document()):
         return row
     if dict(entry)["key"] != row.key:
@@ -96,6 +99,13 @@ def seed_table(*, table: type[Entry], builtin: Mapping[str, Document]) -> None:
                 add_entry(row=table(is_builtin=True), entry=entry)
             if key not in seeded:
                 Seeded.objects.create(table=label, key=key)
+
+
+def _with_basis(entry: Document) -> Document:
+    if not isinstance(entry, PriceDocument) or "basis" in entry.model_fields_set:
+        return entry
+    others = Price.objects.filter(accelerator=entry.accelerator).exclude(key=entry.key)
+    return with_bases([entry], (row.as_document() for row in others))[0]
 
 
 def _fill(row: Row, entry: Document) -> Row:

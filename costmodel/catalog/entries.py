@@ -53,7 +53,7 @@ class Price(Sourced):
     usd_per_gpu_hour: UsdPerHour | None = None
     """Left out where an owned price is worked out from its purchase."""
     basis: Annotated[PriceBasis, BeforeValidator(_with_underscores)] = "reserved"
-    """Only on-demand prices count toward the default. A negotiated rate is `reserved`."""
+    """Only on-demand prices count toward the default. Left out, it is `on_demand` if the accelerator has none yet."""
     provider: Name = ""
     instance_type: Name = ""
     region: Name = ""

@@ -1,9 +1,11 @@
 """Which price a plan uses, and how the plan names it."""
 
 from collections import defaultdict
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property
+from itertools import chain
 from statistics import median
 
 from costmodel.catalog import Catalog
@@ -74,9 +76,19 @@ class Rate:
 
 def list_rate(accelerator: str, catalog: Catalog) -> Rate:
     """What applies where neither the spec nor the cluster names a price."""
-    return Rate(
-        [each for each in catalog.prices.values() if (each.accelerator, each.basis) == (accelerator, "on_demand")]
-    )
+    own = [each for each in catalog.prices.values() if each.accelerator == accelerator]
+    return Rate([each for each in with_bases(own) if each.basis == "on_demand"])
+
+
+def with_bases(prices: Collection[Price], beside: Iterable[Price] = ()) -> list[Price]:
+    """These prices, where one with no basis is on demand if its accelerator has no such price, so no default moves."""
+    listed = {each.accelerator for each in chain(prices, beside) if each.basis == "on_demand"}
+    return [
+        each
+        if "basis" in each.model_fields_set or each.accelerator in listed
+        else each.model_copy(update={"basis": "on_demand"})
+        for each in prices
+    ]
 
 
 def _named(price: Price) -> str:

@@ -6,7 +6,7 @@ from http.cookies import SimpleCookie
 from itertools import product
 
 import pytest
-from django.db import connection, transaction
+from django.db import connection
 from django.test import Client
 from django.urls import resolve
 
@@ -17,6 +17,7 @@ from tests.access import rules
 from tests.support.capacity import submitted, upload
 from tests.support.client import Api, run_jobs
 from tests.support.forms import signed_in
+from tests.support.locks import rolled_back
 from tests.support.measured import CLUSTER, NCCL
 from tests.support.routes import discover, methods_of, path_of
 from tests.support.specs import SERVING, TINY_CONFIG
@@ -85,12 +86,10 @@ def attempt(client, method, address, body):
         written.update(re.findall(r'^(?:INSERT.*? INTO|UPDATE|DELETE FROM) "(\w+)"', sql))
         return execute(sql, *others)
 
-    with transaction.atomic():
-        with connection.execute_wrapper(note):
-            as_json = {"content_type": "application/json"} if address.startswith("/api/") else {}
-            send = getattr(client, method.lower())
-            answer = send(address) if method == "GET" else send(address, body, **as_json)
-        transaction.set_rollback(True)
+    with rolled_back(), connection.execute_wrapper(note):
+        as_json = {"content_type": "application/json"} if address.startswith("/api/") else {}
+        send = getattr(client, method.lower())
+        answer = send(address) if method == "GET" else send(address, body, **as_json)
     client.cookies = SimpleCookie(cookies)
     return answer, written
 

@@ -277,3 +277,14 @@ def test_a_price_with_no_basis_moves_no_default_and_the_import_says_so(admin):
     assert "no basis" in warning
     assert "ours" in warning
     assert default_usd(admin, "h200-sxm") == 6.305
+
+
+def test_an_accelerators_first_price_needs_no_basis_to_be_its_default(admin):
+    first = {"key": "first", "accelerator": "gaudi2", "usd_per_gpu_hour": 3}
+    assert admin.create("prices/", first)["basis"] == "on_demand"
+    assert admin.create("prices/", first | {"key": "second", "usd_per_gpu_hour": 1})["basis"] == "reserved"
+    assert (admin.send("PUT", "prices/first/", first).json()["basis"], default_usd(admin, "gaudi2")) == ("on_demand", 3)
+    admin.delete("prices/first/")
+    sheet = "key,accelerator,usd_per_gpu_hour\na,gaudi2,2\nb,gaudi2,6"
+    assert (imported(admin, sheet)["warnings"], imported(admin, sheet)["changed"]) == ([], 0)
+    assert default_usd(admin, "gaudi2") == 4

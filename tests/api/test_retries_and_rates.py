@@ -90,9 +90,9 @@ def test_past_the_rate_one_users_writes_wait_and_nothing_else_does(settings, mon
     assert (owner.get("plans/").status_code, teammate.post("estimates/", CHAIN).status_code) == (200, 200)
 
 
-def test_a_log_line_is_json_with_the_requests_id_and_without_its_secret(caplog, owner, client):
+def test_a_log_line_is_json_with_the_requests_id_and_without_its_secret(caplog, monkeypatch, owner, client):
     url = owner.create("calendar-feed/", None)["url"]
-    caplog.handler.setFormatter(json_formatter())
+    monkeypatch.setattr(caplog.handler, "formatter", json_formatter())
     with caplog.at_level(logging.INFO, "ridgeline.requests"):
         response = client.get(url, headers={"X-Request-ID": "from-the-proxy"})
     line = json.loads(caplog.text.splitlines()[-1])

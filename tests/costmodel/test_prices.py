@@ -81,11 +81,12 @@ def test_a_provider_counts_once_at_the_median_of_its_different_rates():
     assert named(hardware(*many)) == (1.5, "median of 6 on-demand prices", None)
 
 
-def test_a_price_with_no_basis_is_paid_only_by_plans_that_name_it():
+def test_a_price_with_no_basis_is_a_default_only_where_there_is_no_other():
     negotiated = rented("ours", 1, basis=None)
     assert hardware(rented("a", 4), negotiated).usd_per_gpu_hour == 4
-    assert hardware(negotiated).usd_per_gpu_hour is None
-    assert hardware(negotiated, price="ours").usd_per_gpu_hour == 1
+    assert hardware(negotiated).usd_per_gpu_hour == 1
+    assert hardware(rented("ours", 1, basis="reserved")).usd_per_gpu_hour is None
+    assert hardware(rented("a", 4), negotiated, price="ours").usd_per_gpu_hour == 1
 
 
 def test_a_plan_says_when_its_price_is_the_specs_own_or_missing():

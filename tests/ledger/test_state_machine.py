@@ -8,13 +8,13 @@ import copy
 import io
 import re
 from collections import Counter, defaultdict
+from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
 from itertools import count
 from urllib.parse import urlencode
 
 import pytest
 import yaml
-from django.db import transaction
 from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule, run_state_machine_as_test
@@ -24,6 +24,7 @@ from openpyxl import load_workbook
 from tests.ledger.hour_model import HOURS, POOL_GPUS, HourModel, SheetRow, UsageFile
 from tests.support.capacity import POOL, act
 from tests.support.capacity_pages import signed_in, text
+from tests.support.locks import rolled_back
 
 FIRST_HOUR = datetime(2030, 3, 30, tzinfo=UTC)
 """Two days before a month and a quarter end."""
@@ -70,9 +71,8 @@ def pick(things, choice):
 class Ledger(RuleBasedStateMachine):
     def __init__(self, admin, clock, seen):
         super().__init__()
-        self.chain = transaction.atomic()
-        self.chain._from_testcase = True
-        self.chain.__enter__()
+        self.chain = ExitStack()
+        self.chain.enter_context(rolled_back())
         self.api, self.clock, self.seen, self.model, self.serials = admin, clock, seen, HourModel(), count()
         self.names = {team: [team.lower()] for team in TEAMS}
         self.sheet_ids = {}
@@ -82,13 +82,10 @@ class Ledger(RuleBasedStateMachine):
             admin.create("teams/", {"slug": self.slug(team), "name": team, "budget_usd": 500, "budget_period": "year"})
 
     def teardown(self):
-        try:
+        with self.chain:
             self.pages_agree()
             self.workbooks_agree()
             self.exports_agree()
-        finally:
-            transaction.set_rollback(True)
-            self.chain.__exit__(None, None, None)
 
     def slug(self, team):
         return self.names[team][-1]

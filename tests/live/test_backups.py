@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 import requests
 
+from tests.support.capacity import SACCT
 from tests.support.everything import NAME
 from tests.support.site import Installation
 from tests.support.specs import CHAIN
@@ -19,6 +20,7 @@ from tests.support.specs import CHAIN
 BACKUPS = sorted(
     (Path(__file__).parents[1] / "data" / "backups").iterdir(), key=lambda path: int(path.name.split(".")[0])
 )
+NOVEMBER = "from=2026-11-01&to=2026-12-01"
 COLLECTIONS = {
     "scenarios": "scenarios.scenario",
     "plans": "scenarios.plan",
@@ -73,8 +75,24 @@ def test_a_backup_migrates_and_every_object_reads_back_in_the_api_and_on_its_pag
                 browser.get(f"{server.url}/{route}/{row['id']}/").status_code for row in stored[COLLECTIONS[route]]
             } == {200}
         assert api.send("GET", "teams/pretraining/").json()["name"] == NAME
-        [november] = api.send("GET", "reports/utilization/?from=2026-11-01&to=2026-12-01&step=month").json()
-        assert (november["booked_gpu_hours"], november["used_gpu_hours"]) == (64 * 14 * 24, 4037)
+        [november] = api.send("GET", f"reports/utilization/?{NOVEMBER}&step=month").json()
+        # The first release stored a MIG slice's seven hours as a whole GPU's.
+        used = 4037 if backup == BACKUPS[0] else 4031
+        assert (november["booked_gpu_hours"], november["used_gpu_hours"]) == (64 * 14 * 24, used)
+        [booking] = api.send("GET", f"reports/bookings/?{NOVEMBER}").json()
+        # The export's jobs span eight days, and the team ran 3,696 GPU-hours in them.
+        figures = [booking[name] for name in ("cost_usd", "measured_gpu_hours", "used_gpu_hours")]
+        assert figures == [64 * 14 * 24 * 2, 64 * 8 * 24, 3696]
+
+        def added_gpu_hours():
+            headers = {"Authorization": f"Bearer {api.token}"}
+            route = f"{server.url}/api/v1/pools/atlas/usage/?dry_run=true"
+            return requests.post(route, SACCT, headers=headers, timeout=60).json()["added_gpu_hours"]
+
+        assert added_gpu_hours() == 4031 - used
+        first_import = api.send("GET", "imports/?kind=usage").json()["results"][-1]
+        assert api.send("POST", f"imports/{first_import['id']}/undo/").ok
+        assert added_gpu_hours() == 4031
 
 
 def test_a_backup_goes_from_sqlite_to_postgresql_unchanged_and_takes_new_rows(tmp_path, postgres):

@@ -85,7 +85,7 @@ def test_the_examples_that_use_the_api(shell):
         ("catalogs.md", 1, "-> 7\n"),
         ("serving.md", 0, "of the trace"),
         ("calibration.md", 0, "%"),
-        ("capacity.md", 0, "4,037.0"),
+        ("usage.md", 0, "4,031.0"),
         ("operations.md", 1, "Restored"),
     ],
 )

@@ -1,17 +1,18 @@
 """No page, report or export makes more queries as the company grows. `benchmarks/scale.py` gives the times."""
 
-from django.db import connection, transaction
+from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from tests.support.fleet import NOT_READABLE, Size, addresses, admins_client, fill
+from tests.support.locks import rolled_back
 
-FEW = Size(scenarios=3, requests=9, pools=2, teams=2, usage_rows=20, sweep_points=2, exports_a_pool=1)
+FEW = Size(scenarios=4, requests=9, pools=2, teams=2, usage_rows=20, sweep_points=2, exports_a_pool=1)
 MORE = Size(scenarios=8, requests=100, pools=3, teams=5, usage_rows=90, sweep_points=5, exports_a_pool=1)
 
 
 def query_counts(size):
     counts = {}
-    with transaction.atomic():
+    with rolled_back():
         fill(size)
         client = admins_client()
         for name, address in addresses().items():
@@ -22,7 +23,6 @@ def query_counts(size):
                 status = client.get(address).status_code
             assert status < 400 or status in NOT_READABLE, name
             counts[name] = len(queries)
-        transaction.set_rollback(True)
     return counts
 
 

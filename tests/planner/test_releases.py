@@ -16,7 +16,7 @@ def recorder(db, monkeypatch):
 
 
 def test_the_parts_do_not_start_before_the_database_is_migrated(recorder):
-    recorder.record_unapplied("uploads", "0001_initial")
+    recorder.migration_qs.filter(app="uploads").delete()
     with pytest.raises(Conflict, match="ridgeline migrate"):
         require_migrated()
 

@@ -57,9 +57,10 @@ def test_a_freed_slot_goes_to_the_user_who_has_none_before_one_who_asked_earlier
 def test_one_user_never_has_every_slot_and_the_queues_never_have_every_thread(monkeypatch):
     monkeypatch.setattr(slots, "MAX_WAIT_S", 0)
     limiter = Limiter(slots=slots.QUERIES.slots, queue_length=1)
+    limiter.acquire(ticket("a"))
+    limiter.acquire(ticket("a"))
     with pytest.raises(Busy):
-        for _ in range(limiter.slots):
-            limiter.acquire(ticket("a"))
+        limiter.acquire(ticket("a"))
     limiter.acquire(ticket("b"))
     assert (list(limiter.running.values()), limiter.waiting) == (["a", "a", "b"], {})
     assert sum(each.slots + each.queue_length for each in (slots.QUERIES, slots.SAVES, slots.RETRIES)) < THREADS

@@ -25,9 +25,10 @@ NAME = "=Größe <b>☃</b>"
 
 
 def fill(api):
-    def post(route, body=None, **options):
+    def post(route, body=None, method="POST", **options):
         headers = {"Authorization": f"Bearer {api.token}", **options.pop("headers", {})}
-        response = requests.post(f"{api.url}/api/v1/{route}", json=body, headers=headers, timeout=60, **options)
+        url = f"{api.url}/api/v1/{route}"
+        response = requests.request(method, url, json=body, headers=headers, timeout=60, **options)
         assert response.ok, response.text
         return response.json()
 
@@ -53,9 +54,22 @@ def fill(api):
         wait_for(lambda route=route: api.send("GET", route).json()["finished_at"])
 
     post("pools/", POOL | {"size_changes": [{"gpus": 64, "start": "2030-06-01", "reason": "Delivery"}]})
-    post("pools/atlas/usage/", data=SACCT)
-    post("bookings/import/", data="team,pool,gpus,start,end\npretraining,atlas,64,2026-11-02,2026-11-16\n")
-    first = post("requests/", ASK | {"plan": training["id"], "purpose": NAME, "submit": True})["id"]
+    post("pools/atlas/usage/", params={"name": "november.txt"}, data=SACCT)
+    for gpus in (48, 64):
+        post(
+            "bookings/import/", data=f"id,team,pool,gpus,start,end\nB-1,pretraining,atlas,{gpus},2026-11-02,2026-11-16"
+        )
+    december = "id,team,start,end,gpus\npod-1,pretrain,2026-12-01 09:00,2026-12-03 09:00,8\n"
+    post("pools/atlas/usage/", params={"timezone": "Europe/Paris"}, data=december)
+    mistake = post("pools/atlas/usage/", data=december.replace(",8", ",80"))
+    post(f"imports/{mistake['id']}/undo/")
+    post("pools/atlas/usage/?from=2026-12-02&to=2026-12-03", method="DELETE")
+    post("pools/atlas/", {"usd_per_gpu_hour": 2.5, "rate_from": "2026-12-01"}, "PATCH")
+    post("teams/pretraining/", {"account": "pt", "cost_centre": "0410", "budget_usd": 2e5}, "PATCH")
+    voided = post("requests/", ASK | {"submit": True})["id"]
+    post(f"requests/{voided}/approve/")
+    post(f"requests/{voided}/void/", {"reason": "Filed twice"})
+    first = post("requests/", ASK | {"plan": training["id"], "purpose": NAME, "whole_run": True, "submit": True})["id"]
     post(f"requests/{first}/approve/", {"gpus": 16, "reason": "Half"})
     amendment = post(f"requests/{first}/amend/", {"gpus": 24, "submit": True})["id"]
     post(f"requests/{amendment}/approve/")

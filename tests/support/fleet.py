@@ -11,11 +11,11 @@ from itertools import cycle, islice
 import numpy as np
 import pandas as pd
 from django.test import Client
-from planner.capacity.booking_import import import_bookings
 
 from planner.accounts.credentials import create_token
 from planner.accounts.models import Team, User
 from planner.accounts.users import ensure_user
+from planner.capacity.imports.bookings import import_bookings
 from planner.capacity.models import Import, Pool, Request, Status
 from planner.capacity.usage.importing import import_usage
 from planner.core.moments import DAY, midnight, now

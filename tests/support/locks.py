@@ -1,10 +1,11 @@
 """Notices slow work inside a transaction. On SQLite every transaction holds the one write lock."""
 
 import traceback
+from contextlib import contextmanager
 from functools import wraps
 
 from django.core.files.uploadedfile import UploadedFile
-from django.db import connection
+from django.db import connection, transaction
 from django.http import HttpRequest
 
 from costmodel.inference import search as serving_search
@@ -21,6 +22,18 @@ SLOW = [
     (HttpRequest, "read"),
 ]
 BEFORE_THE_SITE_STARTS = "seed_fleet"
+
+
+@contextmanager
+def rolled_back():
+    """A test's own transaction, in which the product holds no lock. Nothing that is written in it stays."""
+    block = transaction.atomic()
+    block._from_testcase = True
+    with block:
+        try:
+            yield
+        finally:
+            transaction.set_rollback(True)
 
 
 def watch(monkeypatch):

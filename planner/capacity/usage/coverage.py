@@ -15,7 +15,7 @@ def covered_windows(pool_ids: Collection[int]) -> dict[int, list[Window]]:
     A clearing takes its window from the imports before it. A file that was sent again with another time zone
     covers only what it did the last time.
     """
-    live = UsageWindow.objects.filter(record__pool__in=pool_ids, record__undone_at=None).order_by("-record")
+    live = UsageWindow.objects.filter(record__pool__in=pool_ids, record__undone_at=None).order_by("-record_id")
     covered: dict[int, list[Window]] = defaultdict(list)
     cleared: dict[int, list[Window]] = defaultdict(list)
     last_zones: dict[tuple[int, str], str] = {}

@@ -8,7 +8,7 @@ from typing_extensions import TypedDict
 
 from costmodel.catalog import Catalog
 from costmodel.catalog.entries import Accelerator, Cluster, Price
-from costmodel.catalog.prices import list_rate
+from costmodel.catalog.prices import list_rate, with_bases
 from costmodel.catalog.warnings import cluster_warnings, datasheet_warnings, price_warnings
 from costmodel.core.errors import FieldError, SpecError, listed
 from hardware_catalog.links import Links
@@ -55,6 +55,8 @@ def checked(drafts: Sequence[Draft], current: Catalog, links: Links) -> Catalog:
     tables: dict[str, Any] = {table: {} for table in DOCUMENTS}
     for (table, key), (_, entry) in entries.items():
         tables[table][key] = entry
+    others = [price for key, price in current.prices.items() if key not in tables["prices"]]
+    tables["prices"] = {price.key: price for price in with_bases(tables["prices"].values(), others)}
     return Catalog.model_construct(**tables)
 
 

@@ -72,7 +72,7 @@ def test_a_file_sent_again_with_another_time_zone_moves_its_jobs_and_its_window(
     moved = upload(admin, SPELLINGS[export], f"{USAGE}?timezone=Pacific/Honolulu")
     assert (moved["new_jobs"], moved["changed_jobs"], moved["added_gpu_hours"]) == (0, 1, 0)
     assert daily(admin) == pytest.approx([0, 24, 16, 0, 0], abs=0.04)  # From 18:00 to 04:00 in UTC.
-    assert admin.read("reports/pools/")[0]["usage_from"].startswith("2026-11-02T18:00")
+    assert admin.read("reports/pools/")[0]["usage_until"].startswith("2026-11-03T04:00")
 
 
 def test_an_export_made_again_on_a_host_in_another_zone_adds_nothing(admin):
