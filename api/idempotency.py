@@ -111,7 +111,7 @@ class _Attempt:
     def __init__(self, request: HttpRequest, user: User, key: str) -> None:
         self.user, self.key, self.is_owner = user, key, False
         self.record: IdempotencyRecord
-        self.body = request._stream = _HashedBody(request._stream, request.get_full_path())  # type: ignore[attr-defined]
+        self.body = request._stream = _HashedBody(request._stream, request.get_full_path())  # type: ignore[assignment]
 
     def claim(self) -> bool:
         """Takes the key or finds its answer. False while another attempt holds it."""

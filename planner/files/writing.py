@@ -109,7 +109,7 @@ def _csv_cell(cell: object) -> object:
     return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else _json_cell(cell)
 
 
-def xlsx_cell(cell: object) -> object:
+def xlsx_cell(cell: object) -> Any:
     if isinstance(cell, datetime):
         return cell.astimezone(UTC).replace(tzinfo=None, microsecond=0)
     return _NOT_XML.sub("\ufffd", cell) if isinstance(cell, str) else cell

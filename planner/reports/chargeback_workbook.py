@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -116,9 +117,7 @@ def _meanings() -> dict[str, str]:
 
 
 def _styles() -> list[NamedStyle]:
-    def font(**changes: Any) -> Font:
-        return Font(**{"name": "Calibri", "size": 11} | changes)
-
+    font = partial(Font, name="Calibri", size=11)
     styles = [
         NamedStyle("title", font(size=15, bold=True)),
         NamedStyle("note", font(color="595959")),

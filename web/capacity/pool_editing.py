@@ -122,7 +122,7 @@ class ExistingPoolForm(PoolForm):
 
 def _initial(pool: Pool) -> dict[str, Any]:
     gpus = int(capacity(pool).at(now().timestamp()))
-    own = {"name": pool.name, "slug": pool.slug, "partitions": ", ".join(pool.partitions)}
+    own: dict[str, Any] = {"name": pool.name, "slug": pool.slug, "partitions": ", ".join(pool.partitions)}
     own |= {"gpus": gpus, "gpus_shown": gpus, "gpus_before_changes": pool.gpus}
     changes = {
         f"change_{part}_{place}": getattr(change, part)

@@ -28,7 +28,7 @@ class _Dumper(yaml.CSafeDumper):
     """Also quotes the names that Kubernetes, unlike PyYAML, would read as a boolean or a number: `y`, `1e3`, `08`."""
 
 
-_Dumper.add_implicit_resolver("!not-text", re.compile("([yn]|[0-9][-0-9a-fox]*)$"), list("yn0123456789"))  # type: ignore[no-untyped-call]
+_Dumper.add_implicit_resolver("!not-text", re.compile("([yn]|[0-9][-0-9a-fox]*)$"), list("yn0123456789"))
 
 
 def kueue_quotas(pools: Sequence[Pool], teams: Sequence[Team], at: datetime, cover: Sequence[str] = ()) -> str:

@@ -138,24 +138,24 @@ def _pools_of(sheet: Sheet, pools: QuerySet[Pool]) -> dict[int, Pool]:
 
 
 def _write(user: User, record: Import, comparison: Comparison, pools: Mapping[int, Pool]) -> None:
-    source, edits = f"Import {record}", []
+    source = f"Import {record}"
+    edits: list[tuple[int, writing.Edit]] = []
     for batch in writing.batches(comparison.changed):
         writing.correct(user, batch, source)
-        edits += batch
+        edits += [(edit.request_id, edit) for edit in batch if edit.request_id]
     for batch in writing.batches(comparison.added):
-        request_ids = writing.book(user, batch, pools, source)
-        edits += [edit._replace(request_id=request_id) for edit, request_id in zip(batch, request_ids, strict=True)]
-    for batch in writing.batches(edits):
+        edits += zip(writing.book(user, batch, pools, source), batch, strict=True)
+    for written in writing.batches(edits):
         ImportedRow.objects.bulk_create(
             ImportedRow(
                 record=record,
-                request_id=edit.request_id,
+                request_id=request_id,
                 line=edit.line,
                 sheet=record.pk if comparison.sheet is None else comparison.sheet,
                 sheet_id=edit.after.sheet_id,
                 before=edit.before and edit.before.as_json(),
             )
-            for edit in batch
+            for request_id, edit in written
         )
 
 

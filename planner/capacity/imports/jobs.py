@@ -5,6 +5,7 @@ from functools import partial
 from typing import IO, Any, Self
 
 from django.db import transaction
+from django.db.models import QuerySet
 from pydantic import model_validator
 
 from costmodel.core.documents import Document
@@ -95,7 +96,7 @@ def start_job(*, staged: StagedFile, options: Options, confirm: bool) -> None:
         is_previewed = held.outcome is not None and held.options == options.stored()
         held.is_confirmed = confirm and (is_previewed or held.job is None)
         held.options, held.outcome = options.stored(), held.outcome if held.is_confirmed else None
-        earlier, held.job = Job.objects.filter(pk=held.job_id), enqueue(kind="import")
+        earlier, held.job = _job_of(held), enqueue(kind="import")
         held.save()
     cancel_unfinished(jobs=earlier)  # Outside the file's lock, since a worker takes the two in the other order.
     if held.size_bytes <= AT_ONCE_BYTES:
@@ -104,8 +105,12 @@ def start_job(*, staged: StagedFile, options: Options, confirm: bool) -> None:
 
 def discard(*, staged: StagedFile) -> None:
     """Drops a file and stops its job. An import that was already being written stands, and can be undone."""
-    cancel_unfinished(jobs=Job.objects.filter(pk=staged.job_id))
+    cancel_unfinished(jobs=_job_of(staged))
     discard_file(staged)
+
+
+def _job_of(staged: StagedFile) -> QuerySet[Job]:
+    return Job.objects.filter(pk=staged.job_id) if staged.job_id else Job.objects.none()
 
 
 def compute_import(claim: Claim) -> Save:

@@ -36,7 +36,7 @@ class Entry:
     def from_json(cls, stored: dict[str, Any]) -> "Entry":
         gpus, start, end = stored["asked"]
         asked = Terms(gpus, datetime.fromisoformat(start), end and datetime.fromisoformat(end))
-        return cls(**stored | {"asked": asked})
+        return cls(stored["team_id"], asked, stored["booked_gpus"], stored["purpose"], stored["sheet_id"])
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,8 +66,8 @@ def known_bookings(bookings: QuerySet[Booking]) -> list[Known]:
     )
     events = Event.objects.filter(request=OuterRef("request"))
     last_rows = {
-        request_id: rest
-        for request_id, *rest in standing_rows()
+        request_id: (sheet, sheet_id, ZoneInfo(zone) if zone else None)
+        for request_id, sheet, sheet_id, zone in standing_rows()
         .filter(request__in=bookings.values("request"))
         .values_list("request", "sheet", "sheet_id", "record__time_zone")
     }
@@ -86,10 +86,10 @@ def known_bookings(bookings: QuerySet[Booking]) -> list[Known]:
         sheet, sheet_id, zone = last_rows.get(row.request_id) or (FIRST_RELEASE_SHEET, "", None)
         asked = Terms(row.request__gpus, row.start, row.granted_end)
         entry = Entry(row.team_id, asked, row.gpus, row.request__purpose, sheet_id)
-        sheet = sheet if row.is_imported else None
+        came_with = sheet if row.is_imported else None
         fate = _fate(row)
         released_at = row.end if fate == "released" else None
-        known.append(Known(row.request_id, row.pool_id, entry, sheet, zone and ZoneInfo(zone), fate, released_at))
+        known.append(Known(row.request_id, row.pool_id, entry, came_with, zone, fate, released_at))
     return known
 
 

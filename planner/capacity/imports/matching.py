@@ -26,7 +26,8 @@ OPEN_END_S = 90 * DAY_S
 FURTHEST_ZONE_S = 14 * HOUR_S
 
 Pairs = list[tuple[Row, Known]]
-RowKeys, KnownKeys = Callable[[Row], Iterable[Hashable]], Callable[[Known], Iterable[Hashable]]
+RowKeys = Callable[[Row], Iterable[Hashable]]
+KnownKeys = Callable[[Known], Iterable[Hashable]]
 
 
 @dataclass

@@ -45,7 +45,7 @@ def _entries(pool: Pool, hours: PoolHours, bounds_s: Floats) -> dict[str, Floats
         return over_time.gpu_hours_from(starts_s, np.tile(np.diff(bounds_s), len(teams)))
 
     def total(hourly: Floats) -> Floats:
-        return np.bincount(entry_of_day, np.einsum("dh->d", hourly.reshape(-1, HOURS)), len(starts_s))
+        return np.bincount(entry_of_day, np.einsum("dh->d", hourly.reshape(-1, HOURS)), len(starts_s)).astype(float)
 
     booked, measured = held(level(hours.booked)), held(level(hours.measured))
     measured_usd = level(hours.measured, in_usd=True)

@@ -100,7 +100,7 @@ def _booked(
     bookings = Booking.objects.filter(overlapping(moment(start_s), moment(end_s)), pool__in=pool_ids).order_by()
     if team_ids is not None:
         bookings = bookings.filter(team__in=team_ids)
-    booked = defaultdict(list)
+    booked: dict[int, list[tuple[float, ...]]] = defaultdict(list)
     for pool_id, pk, team_id, since_s, until_s, gpus, usd in bookings.values_list(
         "pool", "pk", "team", EpochSeconds("start"), EpochSeconds("end"), "gpus", "usd_per_gpu_hour"
     ):

@@ -1,6 +1,7 @@
 """Maps scheduler accounts to teams. Records keep the account's name, so a team made later still gets its hours."""
 
 from collections.abc import Collection
+from typing import Any
 
 from django.db.models import Case, F, QuerySet, Value, When
 
@@ -21,7 +22,7 @@ class Owners:
         formers = FormerName.objects.select_related("team")
         self._handed_over = [former for former in formers if former.team != self.teams.get(former.name)]
 
-    def days(self, team_ids: Collection[int] | None = None) -> QuerySet[UsageDay]:
+    def days(self, team_ids: Collection[int] | None = None) -> QuerySet[Any]:
         """The days of usage, of these teams or of all, each with an `owner`: the name that its team is under now."""
         earlier = (
             When(account=each.name, start_s__lt=each.until.timestamp(), then=Value(folded(each.team.scheduler_account)))

@@ -3,6 +3,7 @@
 import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
 from django.db.models import QuerySet, Sum
@@ -87,7 +88,7 @@ def hourly_cells(cells: bytes | memoryview) -> Floats:
     return np.frombuffer(cells, _CELL)
 
 
-def days_within(days: QuerySet[UsageDay], start_s: float, end_s: float) -> QuerySet[UsageDay]:
+def days_within(days: QuerySet[Any], start_s: float, end_s: float) -> QuerySet[Any]:
     return days.filter(start_s__gt=start_s - DAY_S, start_s__lt=end_s)
 
 

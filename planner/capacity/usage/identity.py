@@ -53,7 +53,8 @@ def times_group(jobs: Jobs) -> Keys:
 
 def deduplicated(jobs: Jobs) -> Jobs:
     """One file's jobs, with the latest row of each that it holds twice. Rows with no id are all separate jobs."""
-    no_id, jobs = jobs[jobs["job"] == 0], jobs[jobs["job"] != 0]
+    no_id: Jobs = jobs[jobs["job"] == 0]
+    jobs = jobs[jobs["job"] != 0]
     if not len(jobs):
         return no_id
     run = key(_id_and_team(jobs), jobs["start_s"] // MINUTE_S)

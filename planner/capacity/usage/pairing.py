@@ -18,8 +18,8 @@ Test = Callable[[Jobs, Jobs], Mask]
 
 def equal_keys(old: Keys, new: Keys) -> tuple[Indices, Indices]:
     """The indices of equal keys. A key that is repeated pairs first with first, and second with second."""
-    counted = [key(keys, pd.Series(keys).groupby(keys).cumcount().to_numpy()) for keys in (old, new)]
-    _, old_indices, new_indices = np.intersect1d(*counted, assume_unique=True, return_indices=True)
+    old, new = (key(keys, pd.Series(keys).groupby(keys).cumcount().to_numpy()) for keys in (old, new))
+    _, old_indices, new_indices = np.intersect1d(old, new, assume_unique=True, return_indices=True)
     return old_indices, new_indices
 
 

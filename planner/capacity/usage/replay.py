@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from costmodel.core.units import DAY_S
 from planner.capacity.models import Import, Pool, UsageBatch, UsageWindow
@@ -55,7 +56,7 @@ def changes_without(pool: Pool, undone: Import) -> UsageChanges:
     ids = _affected_ids(pool, undone, changes.accounts)
 
     def affected(jobs: Jobs) -> Jobs:
-        return jobs if ids is None else jobs[ids.get_indexer(jobs["job"]) >= 0]
+        return jobs if ids is None else jobs[ids.get_indexer(pd.Index(jobs["job"])) >= 0]
 
     pieces = {
         batch_id: _Piece.of(own)
@@ -88,7 +89,8 @@ def _affected_ids(pool: Pool, undone: Import, accounts: Accounts) -> "pd.Index[i
     else:
         batches = batches.filter(imports=undone)
     ids = [jobs["job"].copy() for _, jobs in batch_jobs(batches, accounts)]
-    return pd.Index(np.unique(np.concatenate([np.zeros(0, np.int64), *ids])))
+    unique: NDArray[np.int64] = np.unique(np.concatenate([np.zeros(0, np.int64), *ids]))
+    return pd.Index(unique)
 
 
 def _replayed(pool: Pool, undone: Import, pieces: dict[int, _Piece]) -> _Usage:

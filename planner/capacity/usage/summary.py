@@ -120,8 +120,8 @@ class SummaryBuilder:
         self._older.add(merged.older)
         self._reassigned.add(merged.after[(merged.before["team"] != merged.after["team"]) & ~removed])
         no_id = merged.added[merged.added["job"] == 0]
-        starts = [key(jobs["team"], jobs["start_s"] // 60) for jobs in (no_id, merged.untouched)]
-        self._lookalikes.add(no_id[np.isin(*starts)])
+        new, stored = (key(jobs["team"], jobs["start_s"] // 60) for jobs in (no_id, merged.untouched))
+        self._lookalikes.add(no_id[np.isin(new, stored)])
 
     def summary(self) -> UsageImport:
         """The answer of a dry run."""

@@ -55,7 +55,7 @@ class JobIds:
         self._chunks.append(zlib.compress("\0".join(cells).encode(), 1))
 
     def at(self, lines: list[int]) -> dict[int, str]:
-        ids = {}
+        ids: dict[int, str] = {}
         for chunk in {bisect_right(self._first_lines, line) - 1 for line in lines}:
             cells = zlib.decompress(self._chunks[chunk]).decode().split("\0")
             own = dict(zip(map(int, cells[::2]), cells[1::2], strict=True))
