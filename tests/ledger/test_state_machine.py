@@ -37,6 +37,7 @@ JOBS = {f"job-{n}": (TEAMS[n % 2], range(7 * n, 7 * n + 5 + 4 * (n % 5))) for n 
 
 teams, gpu_counts, choices = st.sampled_from(TEAMS), st.integers(1, 5), st.integers(0, 20)
 offsets, lengths = st.integers(-6, 24), st.integers(1, 36)
+endings = st.sampled_from(["void", "cancel", "release"])
 
 
 def at(hour):
@@ -121,14 +122,21 @@ class Ledger(RuleBasedStateMachine):
         self.decide("book", request, lambda m: m.book(request["id"], team, gpus, hours, m.rates[m.now]))
 
     @precondition(lambda self: amendable(self.model))
-    @rule(choice=choices, terms=st.lists(st.tuples(gpu_counts, offsets, lengths), min_size=1, max_size=3))
-    def amend(self, choice, terms):
+    @rule(
+        choice=choices,
+        terms=st.lists(st.tuples(gpu_counts, offsets, lengths), min_size=1, max_size=3),
+        then=st.none() | endings,
+    )
+    def amend(self, choice, terms, then):
+        """Amends and may end at once, since few chains would get that far by single steps."""
         for gpus, offset, length in terms:
             old, hours = pick(amendable(self.model), choice), self.hours_from_now(offset, length + 6)
             request = act(self.api, {"id": old}, "amend", {"gpus": gpus, "submit": True} | window(hours))
             is_postponed = self.model.bookings[old].starts_after(self.model.now) and self.follows_a_running_one(old)
             name = "move an amendment" if is_postponed else "amend"
             self.decide(name, request, lambda m: m.amend(old, request["id"], gpus, hours))  # noqa: B023
+        if then:
+            self.end(0, then)
 
     def follows_a_running_one(self, request):
         series, now = self.model.bookings[request].series, self.model.now
@@ -136,7 +144,7 @@ class Ledger(RuleBasedStateMachine):
         return any(held.series == series and held.runs_at(now) for held in others)
 
     @precondition(lambda self: self.model.bookings)
-    @rule(choice=choices, action=st.sampled_from(["cancel", "release", "void"]))
+    @rule(choice=choices, action=endings)
     def end(self, choice, action):
         request = pick(self.model.bookings, choice)
         response = self.api.post(f"requests/{request}/{action}/", {"reason": "Plans changed"})
@@ -330,6 +338,5 @@ def test_the_ledger_agrees_with_the_hour_model(admin, clock):
             suppress_health_check=list(HealthCheck),
         ),
     )
-    print(seen)
     rare = ("move an amendment", "call off an amendment", "void", "correct a booking", "undo a sheet", "undo usage")
     assert all(seen[name, True] for name in rare), seen

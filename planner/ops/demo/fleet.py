@@ -51,7 +51,7 @@ def seed_fleet() -> None:
         Job.objects.filter(event__request__in=[request for _, request in filed]).delete()
         for pool in pools:
             booked = [(demo, each.booking) for demo, each in filed if each.pool == pool and demo.outcome == "approve"]
-            import_usage(user=admin, pool=pool, source=_usage(pool, booked, today))
+            import_usage(user=admin, pool=pool, source=_usage(pool, booked, today), file_name=f"{pool.slug}.csv")
     compute_plans_now(list(scenarios.values()))
 
 
