@@ -17,7 +17,14 @@ import pytest
 import yaml
 from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule, run_state_machine_as_test
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    initialize,
+    invariant,
+    precondition,
+    rule,
+    run_state_machine_as_test,
+)
 from icalendar import Calendar
 from openpyxl import load_workbook
 
@@ -109,6 +116,12 @@ class Ledger(RuleBasedStateMachine):
         if not self.both(name, self.api.post(f"requests/{request['id']}/approve/"), change):
             act(self.api, request, "withdraw")
 
+    @initialize(teams=st.tuples(teams, teams), gpus=st.integers(1, 3), length=lengths)
+    def start_with_bookings(self, teams, gpus, length):
+        """So that amending, correcting and ending are open to a chain from its first step."""
+        self.import_a_booking(teams[0], 1, -1, length + 1)
+        self.book(teams[1], gpus, 0, length)
+
     @rule(hours=st.integers(1, 12))
     def wait(self, hours):
         self.model.now = min(self.model.now + hours, len(HOURS) - 2)
@@ -169,8 +182,9 @@ class Ledger(RuleBasedStateMachine):
         length=lengths,
         choice=choices,
         zone=st.sampled_from([("UTC", 0), ("Asia/Tokyo", 9)]),
+        then_undo=st.booleans(),
     )
-    def import_usage(self, gpus, start, length, choice, zone):
+    def import_usage(self, gpus, start, length, choice, zone, then_undo):
         """The same jobs come again and again, with other GPUs, in another time zone and under a former name."""
         jobs, covered = {name: (*JOBS[name], each) for name, each in gpus.items()}, range(start, start + length)
         rows = [
@@ -182,6 +196,8 @@ class Ledger(RuleBasedStateMachine):
         response = self.api.post(f"pools/atlas/usage/?{query}", "\n".join(["id,team,start,end,gpus", *rows]))
         assert response.status_code == 200, response.content
         self.model.files[response.json()["id"]] = UsageFile(covered, jobs)
+        if then_undo:
+            self.undo_usage(choice)
 
     @precondition(lambda self: self.model.files)
     @rule(choice=choices)
@@ -212,8 +228,8 @@ class Ledger(RuleBasedStateMachine):
         return [request for request in self.sheet_ids if self.model.bookings[request].status == "approved"]
 
     @precondition(correctable)
-    @rule(choice=choices, gpus=gpu_counts, offset=st.integers(-24, 6), length=lengths)
-    def correct_a_booking(self, choice, gpus, offset, length):
+    @rule(choice=choices, gpus=gpu_counts, offset=st.integers(-24, 6), length=lengths, then_undo=st.booleans())
+    def correct_a_booking(self, choice, gpus, offset, length, then_undo):
         request, hours = pick(self.correctable(), choice), self.hours_from_now(offset, length)
         held = self.model.bookings[request]
         if self.is_booked_already(held.team, gpus, hours):
@@ -221,6 +237,8 @@ class Ledger(RuleBasedStateMachine):
         response = self.send_sheet(self.sheet_ids[request], held.team, gpus, hours)
         if self.both("correct a booking", response, lambda m: m.correct(request, gpus, hours)):
             self.model.sheets[response.json()["id"]] = SheetRow(request, (held.gpus, held.granted))
+        if then_undo:
+            self.undo_a_sheet(choice)
 
     @precondition(lambda self: self.model.sheets)
     @rule(choice=choices)
