@@ -127,12 +127,14 @@ class Ledger(RuleBasedStateMachine):
         self.model.now = min(self.model.now + hours, len(HOURS) - 2)
         self.clock(iso(self.model.now))
 
-    @rule(team=teams, gpus=gpu_counts, offset=st.integers(0, 6), length=lengths)
-    def book(self, team, gpus, offset, length):
+    @rule(team=teams, gpus=gpu_counts, offset=st.integers(0, 6), length=lengths, then=st.none() | endings)
+    def book(self, team, gpus, offset, length, then=None):
         hours = self.hours_from_now(offset, length + 12)
         asked = {"team": self.slug(team), "pool": "atlas", "gpus": gpus, "submit": True} | window(hours)
         request = self.api.create("requests/", asked)
         self.decide("book", request, lambda m: m.book(request["id"], team, gpus, hours, m.rates[m.now]))
+        if then:
+            self.end(0, then)
 
     @precondition(lambda self: amendable(self.model))
     @rule(

@@ -110,22 +110,22 @@ def _booked(
 
 def _used(
     pool_ids: Collection[int], team_ids: Collection[int] | None, start_s: float, end_s: float
-) -> dict[int, tuple[list[float], list[bytes]]]:
+) -> dict[int, tuple[list[float], bytearray]]:
     """Each pool's stored days: their places on the axis, and their hourly GPU-seconds."""
     owners = Owners()
     lanes_s = {name: team.pk * LANE_S for name, team in owners.teams.items()}
     days = days_within(owners.days(team_ids).filter(pool__in=pool_ids), start_s, end_s)
-    used: dict[int, tuple[list[float], list[bytes]]] = defaultdict(lambda: ([], []))
+    used: dict[int, tuple[list[float], bytearray]] = defaultdict(lambda: ([], bytearray()))
     for pool_id, owner, day_s, hourly in bulk_rows(days.values_list("pool", "owner", "start_s", "hourly_gpu_seconds")):
         days_s, cells = used[pool_id]
         days_s.append(lanes_s.get(owner, NO_TEAM * LANE_S) + day_s)
-        cells.append(hourly)
+        cells += hourly
     return used
 
 
-def _summed(each_s: list[float], cells: list[bytes], start_s: float, end_s: float) -> tuple[Floats, Floats]:
+def _summed(each_s: list[float], cells: bytearray, start_s: float, end_s: float) -> tuple[Floats, Floats]:
     """The hourly GPU-hours of each team's days, over all its accounts, and cut to the window."""
-    gpu_seconds = np.frombuffer(b"".join(cells), "<f8").reshape(-1, HOURS)
+    gpu_seconds = np.frombuffer(cells, "<f8").reshape(-1, HOURS)
     days_s, first, day = np.unique(np.array(each_s, float), return_index=True, return_inverse=True)
     gpu_hours, others = gpu_seconds[first] / HOUR_S, first[day] != np.arange(len(day))
     np.add.at(gpu_hours, day[others], gpu_seconds[others] / HOUR_S)
