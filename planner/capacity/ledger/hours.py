@@ -22,7 +22,7 @@ from planner.capacity.models import Booking
 from planner.capacity.terms import moment, overlapping
 from planner.capacity.usage.accounts import Owners
 from planner.capacity.usage.coverage import covered_windows
-from planner.capacity.usage.days import HOURS, days_within
+from planner.capacity.usage.days import HOURS, days_within, hourly_cells
 from planner.core.bulk_rows import bulk_rows
 
 NO_TEAM = 0
@@ -125,7 +125,7 @@ def _used(
 
 def _summed(each_s: list[float], cells: bytearray, start_s: float, end_s: float) -> tuple[Floats, Floats]:
     """The hourly GPU-hours of each team's days, over all its accounts, and cut to the window."""
-    gpu_seconds = np.frombuffer(cells, "<f8").reshape(-1, HOURS)
+    gpu_seconds = hourly_cells(cells).reshape(-1, HOURS)
     days_s, first, day = np.unique(np.array(each_s, float), return_index=True, return_inverse=True)
     gpu_hours, others = gpu_seconds[first] / HOUR_S, first[day] != np.arange(len(day))
     np.add.at(gpu_hours, day[others], gpu_seconds[others] / HOUR_S)

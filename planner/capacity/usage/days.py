@@ -83,7 +83,7 @@ def _hourly_gpu_seconds(jobs: Jobs) -> Iterator[tuple[int, Floats]]:
         yield int(bounds_s[index * HOURS]), hourly[index]
 
 
-def hourly_cells(cells: bytes | memoryview) -> Floats:
+def hourly_cells(cells: bytes | bytearray | memoryview) -> Floats:
     """The GPU-seconds of each hour in a day's `hourly_gpu_seconds`."""
     return np.frombuffer(cells, _CELL)
 
@@ -96,7 +96,7 @@ def hourly_gpus(days: Iterable[tuple[int, bytes | memoryview]]) -> Floats:
     """An interval for each hour of these days, with its mean GPUs."""
     rows = list(days)
     starts_s = (np.array([day_s for day_s, _ in rows], float)[:, None] + HOUR_S * np.arange(HOURS)).ravel()
-    gpus = np.frombuffer(b"".join(cells for _, cells in rows), _CELL) / HOUR_S
+    gpus = hourly_cells(b"".join(cells for _, cells in rows)) / HOUR_S
     return np.column_stack([starts_s, starts_s + HOUR_S, gpus])
 
 
