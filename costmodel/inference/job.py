@@ -5,9 +5,10 @@ from functools import cached_property
 
 from costmodel.catalog.calibration import JobFeatures
 from costmodel.catalog.job import Job
-from costmodel.core.formats import Precisions, is_low_precision
+from costmodel.core.formats import Precisions
 from costmodel.inference.engine import Engine
 from costmodel.inference.spec import InferenceSpec
+from costmodel.inference.weights import Checkpoint
 from costmodel.inference.workload import Service, Workload
 
 
@@ -18,8 +19,17 @@ class ServingJob(Job):
     @cached_property
     def workload(self) -> Workload:
         spec = self.spec
-        requests = (spec.input_tokens, spec.output_tokens, spec.prefix_cache_hit_rate)
-        return Workload(self.model, self.hardware, self.constants, spec.stack, self.precisions, *requests)
+        return Workload(
+            self.checkpoint.model,
+            self.hardware,
+            self.constants,
+            spec.stack,
+            self.precisions,
+            spec.input_tokens,
+            spec.output_tokens,
+            spec.prefix_cache_hit_rate,
+            limits=spec.engine,
+        )
 
     @property
     def service(self) -> Service:
@@ -27,16 +37,12 @@ class ServingJob(Job):
         return Service(self.workload, spec.load, spec.slo, spec.gpus, spec.layout, spec.headroom, spec.traffic)
 
     @cached_property
+    def checkpoint(self) -> Checkpoint:
+        return Checkpoint.of(self.model, self.spec.precision)
+
+    @property
     def precisions(self) -> Precisions:
-        """What the spec gives, else the checkpoint's own quantization, else bf16."""
-        given, published = self.spec.precision, self.model.quantization or Precisions()
-        weights = given.weights or published.weights
-        if given.weights in (None, published.weights):
-            activations = given.activations or published.activations
-        else:
-            activations = given.activations or ("bf16" if is_low_precision(weights) else weights)
-        only_experts = weights == "fp4" and self.model.experts is not None
-        return Precisions(weights, activations, given.kv or "bf16", only_experts)
+        return self.checkpoint.precisions
 
     @property
     def traits(self) -> dict[str, str]:

@@ -8,6 +8,7 @@ from typing_extensions import TypedDict
 from costmodel.core.table import Column, Table, divisors, given_or, require_rows
 from costmodel.inference.spec import ServingLayout
 from costmodel.inference.workload import Workload
+from costmodel.models.model import Model
 from costmodel.models.work import Split
 
 MAX_TP = MAX_EP = 64
@@ -53,6 +54,11 @@ class Layouts(Table):
 
 def describe(layout: ServingLayoutFields) -> str:
     return ", ".join(f"{name} {size}" for name, size in layout.items() if size != 1 or name == "tp")
+
+
+def redundant_experts(model: Model, ep: int) -> int:
+    """Copies of the busiest experts, which fill the slots left over where `ep` does not divide their number."""
+    return -model.experts.count % ep if model.experts else 0
 
 
 def candidates(workload: Workload, pinned: ServingLayout, gpus: int | None) -> Layouts:

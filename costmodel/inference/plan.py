@@ -98,6 +98,7 @@ def plan_inference(job: ServingJob) -> InferenceResult:
         "warnings": job.model.context_warnings(int(workload.longest_tokens))
         + job.model.split_warnings(option["layout"]["tp"])
         + workload.device.format_warnings(precisions.compute)
+        + list(job.checkpoint.warnings)
         + range_warnings
         + job.calibration.warnings,
     }
@@ -205,7 +206,7 @@ def _assumptions(job: ServingJob, choice: Choice, pools: SeparatePools | None) -
             len(spec.precision.model_fields_set) < 3,
             f"Weights are {precisions.weights}, activations {precisions.activations} and the KV cache {precisions.kv}.",
         ),
-        (precisions.only_experts, "Only the experts are in fp4, as in most published checkpoints."),
+        *((True, sentence) for sentence in job.checkpoint.assumptions),
         (state_bytes, f"Beside its KV cache, a request holds {state_bytes / MIB:,.1f} MiB of fp32 recurrent state."),
         (index_bytes, f"Beside its KV cache, a token holds {index_bytes:,.0f} bytes of index keys, copied by tp."),
         ("load" not in spec.model_fields_set, "The load is as many requests at once as the GPUs can hold."),

@@ -1,16 +1,27 @@
 """A serving job."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, Field, StrictBool, model_validator
 
-from costmodel.catalog.spec import HardwareChoice, ModelChoice, OneOf, OtherHardware, Positive, Precision, Tokens, Year
+from costmodel.catalog.spec import (
+    MAX_TOKENS,
+    HardwareChoice,
+    ModelChoice,
+    OneOf,
+    OtherHardware,
+    Positive,
+    Precision,
+    Tokens,
+    Year,
+)
 from costmodel.core.documents import CaseFolded, Document, shorthand
 from costmodel.core.errors import SpecError
-from costmodel.core.quantities import Number, Whole
+from costmodel.core.quantities import Length, Number, Whole
 from costmodel.hardware.datasheet import Devices
 
 EngineName = Literal["vllm", "sglang", "trtllm", "other"]
+Spread = Annotated[Number, Field(ge=0, le=MAX_TOKENS)]
 
 
 class ServingStack(Document):
@@ -53,7 +64,54 @@ class Load(OneOf):
     saturated: Literal[True] | None = None
     """As many requests as the engine can hold."""
     requests_per_s: Annotated[Number, Field(ge=1e-4, le=1e7)] | None = None
-    """Arriving at random. With a daily profile, the day's mean."""
+    """With a daily profile, the day's mean."""
+    arrivals: Annotated[Literal["random", "even"], CaseFolded] = "random"
+    """Beside `requests_per_s`: as a Poisson process, or at equal intervals."""
+    requests: Annotated[Whole, Field(ge=1, le=10**13)] | None = None
+    """An offline job of this many requests, with `gpus` or `deadline_days`."""
+
+    goes_with: ClassVar[dict[str, str]] = {"arrivals": "requests_per_s"}
+
+
+class EngineLimits(Document):
+    """The engine's own limits, each for one replica."""
+
+    memory_share: Annotated[Number, Field(ge=0.05, le=1)] | None = None
+    """Of a GPU's memory, for the weights, a step's activations and the KV pool."""
+    max_context: Tokens | None = None
+    """The longest request that it accepts. It starts only if the KV pool holds one."""
+    max_requests: Annotated[Length, Field(ge=1, le=2**16)] | None = None
+    max_batch_tokens: Annotated[Length, Field(ge=16, le=2**18)] | None = None
+    """The most prompt tokens in one step."""
+
+
+class Speculative(Document):
+    drafter: ModelChoice
+    """`mtp` for the model's own prediction layer, `eagle` for an EAGLE-3 head, or a smaller model."""
+    draft_tokens: Annotated[Whole, Field(ge=1, le=16)] | None = None
+    """Drafted in each step, without the bonus token."""
+    accepted_per_step: Annotated[Number, Field(ge=1, le=1e6)] | None = None
+    """The tokens that a step gives on average, with the bonus token."""
+
+    @model_validator(mode="after")
+    def _accepts_no_more_than_it_drafts(self) -> Self:
+        drafts, accepted = self.draft_tokens, self.accepted_per_step
+        if accepted is not None and drafts is None:
+            raise SpecError.at("draft_tokens", "Give the number of drafts at which accepted_per_step was measured.")
+        if accepted is not None and drafts is not None and accepted > drafts + 1:
+            raise SpecError.at(
+                "accepted_per_step",
+                f"A step gives its drafts and one more token at best. Give at most {drafts + 1}, or draft more.",
+            )
+        return self
+
+
+class PrefillPool(Document):
+    """GPUs that only read prompts, and send each one's KV cache to those that decode."""
+
+    gpus: Devices | None = None
+    """A part of the spec's `gpus`. If left out, it is found."""
+    layout: ServingLayout = Field(default_factory=ServingLayout)
 
 
 def _as_percentile(value: float) -> float:
@@ -106,18 +164,28 @@ class InferenceSpec(Document):
     hardware: HardwareChoice
     input_tokens: Tokens
     output_tokens: Tokens
+    input_tokens_stdev: Spread = 0
+    output_tokens_stdev: Spread = 0
     precision: Annotated[ServingPrecision, shorthand(_one_precision, ServingPrecision)] = Field(
         default_factory=ServingPrecision
     )
     gpus: Devices | None = None
+    deadline_days: Positive | None = None
+    """For an offline job, the time in which `load.requests` must be done."""
     load: Load = Field(default_factory=lambda: Load(saturated=True))
     stack: Annotated[ServingStack, shorthand(lambda name: {"name": name}, ServingStack)] = Field(
         default_factory=ServingStack
     )
     layout: ServingLayout = Field(default_factory=ServingLayout)
+    engine: EngineLimits = Field(default_factory=EngineLimits)
+    speculative: Speculative | None = None
+    prefill: PrefillPool | None = None
+    """A separate prefill pool. `gpus` is then the total, and `layout` the decode pool's."""
     slo: Slo | None = None
     prefix_cache_hit_rate: Annotated[Number, Field(ge=0, le=1)] = 0
     """The share of prompt tokens that are already in the cache."""
+    shared_prefix_tokens: Annotated[Length, Field(ge=0, le=MAX_TOKENS)] = 0
+    """The start of `input_tokens` that all requests share. Each replica holds it once."""
     headroom: Headroom = Field(default_factory=Headroom)
     traffic: Traffic | None = None
     compare_hardware: OtherHardware | None = None
@@ -127,4 +195,34 @@ class InferenceSpec(Document):
         for name in ("headroom", "traffic"):
             if name in self.model_fields_set and (self.load.requests_per_s is None or self.gpus):
                 raise SpecError.at(name, "This applies only to a sizing. Give load.requests_per_s, and leave gpus out.")
+        return self
+
+    @model_validator(mode="after")
+    def _has_a_deadline_only_offline(self) -> Self:
+        if self.deadline_days and not self.load.requests:
+            raise SpecError.at("deadline_days", "This is only for an offline job. Give load.requests, or remove it.")
+        if self.load.requests and not (self.gpus or self.deadline_days):
+            raise SpecError.at("gpus", "Give gpus, or a deadline_days for which to find them.")
+        return self
+
+    @model_validator(mode="after")
+    def _has_possible_lengths(self) -> Self:
+        if self.shared_prefix_tokens > self.input_tokens:
+            advice = f"Give at most input_tokens, {self.input_tokens:,}, which counts the prefix."
+            raise SpecError.at("shared_prefix_tokens", advice)
+        tokens = self.input_tokens + self.output_tokens
+        if self.engine.max_context and self.engine.max_context < tokens:
+            advice = f"Give at least {tokens:,}, the prompt and its answer, or the engine refuses the requests."
+            raise SpecError.at("engine.max_context", advice)
+        return self
+
+    @model_validator(mode="after")
+    def _has_two_pools_worth(self) -> Self:
+        if self.prefill is None:
+            return self
+        if self.output_tokens == 1:
+            raise SpecError.at("prefill", "Answers of one token leave nothing for a decode pool. Remove prefill.")
+        if self.gpus and self.gpus <= (self.prefill.gpus or 1):
+            field = "prefill.gpus" if self.prefill.gpus else "gpus"
+            raise SpecError.at(field, "gpus is the total of both pools. Leave some of them for the decode pool.")
         return self

@@ -10,8 +10,9 @@ from costmodel.core.formats import Precisions
 from costmodel.core.units import Array
 from costmodel.hardware.device import Device
 from costmodel.hardware.network import Fabric, Nodes
-from costmodel.inference.engine import Engine
-from costmodel.inference.spec import Headroom, Load, ServingLayout, ServingStack, Slo, Traffic
+from costmodel.inference.engine import MAX_SEQUENCES, MEMORY_SHARE, STEP_TOKENS, Engine
+from costmodel.inference.spec import EngineLimits, Headroom, Load, ServingLayout, ServingStack, Slo, Traffic
+from costmodel.inference.speculation import Speculation
 from costmodel.models.model import Model
 from costmodel.models.work import Sequences
 
@@ -28,6 +29,24 @@ class Workload:
     input_tokens: int
     output_tokens: int
     prefix_cache_hit_rate: float = 0.0
+    shared_prefix_tokens: int = 0
+    input_tokens_stdev: float = 0.0
+    output_tokens_stdev: float = 0.0
+    limits: EngineLimits = field(default_factory=EngineLimits)
+    speculation: Speculation | None = None
+
+    @property
+    def memory_share(self) -> float:
+        return self.limits.memory_share or MEMORY_SHARE
+
+    @property
+    def step_tokens(self) -> int:
+        """The most prompt tokens that one step of one replica takes on."""
+        return self.limits.max_batch_tokens or STEP_TOKENS
+
+    @property
+    def max_sequences(self) -> int:
+        return self.limits.max_requests or MAX_SEQUENCES
 
     @cached_property
     def engine(self) -> Engine:

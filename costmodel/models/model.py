@@ -51,6 +51,10 @@ class Model:
     quantization: Precisions | None = None
     """The formats that the checkpoint was published in, where it is quantized."""
     assumptions: tuple[str, ...] = ()
+    encoder_params: int = 0
+    """A multimodal checkpoint's vision and audio encoders. Serving holds them in memory, and no count includes them."""
+    mtp_layers: int = 0
+    """The checkpoint's layers for multi-token prediction, which only speculation loads."""
 
     @property
     def hidden(self) -> int:

@@ -8,7 +8,7 @@ from costmodel.core.errors import SpecError, quoted
 from costmodel.models.hf.blocks import blocks_of, norm_of
 from costmodel.models.hf.families import FAMILIES, REFUSED, WRAPPERS
 from costmodel.models.hf.family import Family
-from costmodel.models.hf.quantization import published_precisions
+from costmodel.models.hf.quantization import as_published
 from costmodel.models.hf.reader import ConfigReader
 from costmodel.models.layers import Embedding, Head
 from costmodel.models.model import Model
@@ -45,7 +45,6 @@ def _decoder(document: Mapping[str, Any]) -> Model:
         lm_head=(norm, Head(hidden, vocab, family.head_bias)),
         tied=config.flag("tie_word_embeddings"),
         max_positions=config.optional("max_position_embeddings"),
-        quantization=published_precisions(document.get("quantization_config")),
     )
     model = family.adjust(config, model)
     filled = ", ".join(f"{key} {value:,}" for key, value in config.defaulted.items())
@@ -55,9 +54,7 @@ def _decoder(document: Mapping[str, Any]) -> Model:
         for key, usual in family.ignored_keys.items()
         if document.get(key) not in (None, usual)
     ]
-    if document.get("quantization_config") and model.quantization is None:
-        notes.append("The config's quantization is not recognised, so serving takes bf16 unless precision is given.")
-    return replace(model, assumptions=tuple(notes))
+    return as_published(replace(model, assumptions=tuple(notes)), document)
 
 
 def _family(document: Mapping[str, Any]) -> Family:

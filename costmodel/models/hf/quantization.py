@@ -1,9 +1,11 @@
 """Reads a config's `quantization_config`, which changes bytes but never counts."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from costmodel.core.formats import Format, Precisions
+from costmodel.models.model import Model
 
 _BY_METHOD = {
     "fp8": Precisions("fp8", "fp8"),
@@ -17,6 +19,15 @@ _BY_BITS: dict[tuple[str, str], Format] = {
     ("float", "4"): "fp4",
     ("float", "8"): "fp8",
 }
+
+
+def as_published(model: Model, document: Mapping[str, Any]) -> Model:
+    """The decoder with the quantization that its config gives."""
+    precisions = published_precisions(document.get("quantization_config"))
+    if document.get("quantization_config") and precisions is None:
+        note = "The config's quantization is not recognised, so serving takes bf16 unless precision is given."
+        return replace(model, assumptions=(*model.assumptions, note))
+    return replace(model, quantization=precisions)
 
 
 def published_precisions(settings: object) -> Precisions | None:

@@ -1,0 +1,20 @@
+"""A pool of like servers, with the limits that they were planned with and are started with."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from costmodel.inference.layouts import Layouts
+from costmodel.inference.workload import Workload
+
+Role = Literal["both", "prefill", "decode"]
+
+
+@dataclass(frozen=True)
+class Pool:
+    role: Role
+    workload: Workload
+    layout: Layouts
+    """One row, whose `gpus` are all that the pool uses."""
+    max_requests: int
+    """In one replica, over all the stages of its pipeline."""
+    max_context_tokens: int
