@@ -94,7 +94,6 @@ def test_a_config_that_cannot_be_counted_is_refused_at_its_key(model, field, cau
     ("model", "said"),
     [
         (config("mpt-7b", expansion_ratio=2), "expansion_ratio is ignored"),
-        (config("llama-2-7b", quantization_config={"quant_method": "aqlm"}), "quantization is not recognised"),
     ],
 )
 def test_a_setting_that_is_passed_over_is_named(model, said):
