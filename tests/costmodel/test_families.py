@@ -80,6 +80,7 @@ def test_a_decoder_takes_its_type_tying_and_quantization_from_its_wrapper():
         (config("nemotron-h-56b", hybrid_override_pattern="M?"), "hybrid_override_pattern", "'?'"),
         (config("nemotron-h-56b", hybrid_override_pattern="--"), "hybrid_override_pattern", "at least one"),
         (config("jamba-1.5-mini", attn_layer_offset=8), "attn_layer_offset", "from 0 to 7"),
+        (config("glm-5", num_nextn_predict_layers=-1), "num_nextn_predict_layers", "from 0 to"),
         (config("glm-5", q_lora_rank=None), "q_lora_rank", "whole number"),
         (decoder("gemma-4-26b-a4b", per_layer_config={"5": {"hidden_size": 8}}), "per_layer_config", "head_dim"),
     ],
@@ -98,6 +99,12 @@ def test_a_config_that_cannot_be_counted_is_refused_at_its_key(model, field, cau
 )
 def test_a_setting_that_is_passed_over_is_named(model, said):
     assert any(said in sentence for sentence in counts(model)["assumptions"])
+
+
+def test_the_built_in_models_have_their_published_prediction_layers():
+    layers = {key: model_from_config(entry.hf_config).mtp_layers for key, entry in builtin_catalog().models.items()}
+    with_one = ("deepseek-v3", "deepseek-v3.2", "glm-4.5", "glm-5", "qwen3.5-27b", "qwen3.5-35b-a3b")
+    assert {key: count for key, count in layers.items() if count} == dict.fromkeys(with_one, 1) | {"minimax-m2.7": 3}
 
 
 def test_recurrent_state_is_fp32_and_its_convolution_16_bit():

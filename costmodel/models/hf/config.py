@@ -9,13 +9,14 @@ from costmodel.models.hf.blocks import blocks_of, norm_of
 from costmodel.models.hf.families import FAMILIES, REFUSED, WRAPPERS
 from costmodel.models.hf.family import Family
 from costmodel.models.hf.quantization import as_published
-from costmodel.models.hf.reader import ConfigReader
+from costmodel.models.hf.reader import MAX_LAYERS, ConfigReader
 from costmodel.models.layers import Embedding, Head
 from costmodel.models.model import Model
 
 BY_HAND = "give its shape by hand, as in model: {shape: {layers: 32, hidden: 4096, heads: 32}}"
 TEXT_ONLY = "Only the text decoder is counted. The vision and audio encoders are left out."
 INHERITED = ("tie_word_embeddings", "quantization_config")  # from a multimodal config, where its decoder's is silent
+MTP_NAMES = {"mtp_layers": ("num_nextn_predict_layers", "mtp_num_hidden_layers", "num_mtp_modules", "num_mtp_layers")}
 
 
 def model_from_config(document: Mapping[str, Any]) -> Model:
@@ -36,7 +37,7 @@ def model_from_config(document: Mapping[str, Any]) -> Model:
 
 def _decoder(document: Mapping[str, Any]) -> Model:
     family = _family(document)
-    config = ConfigReader(document, family.defaults, family.names)
+    config = ConfigReader(document, family.defaults, {**family.names, **MTP_NAMES})
     hidden, vocab, norm = config.number("hidden_size"), config.number("vocab_size"), norm_of(config, family)
     embedding = Embedding(hidden, vocab, config.number("max_position_embeddings") if family.learned_positions else 0)
     model = Model(
@@ -45,6 +46,7 @@ def _decoder(document: Mapping[str, Any]) -> Model:
         lm_head=(norm, Head(hidden, vocab, family.head_bias)),
         tied=config.flag("tie_word_embeddings"),
         max_positions=config.optional("max_position_embeddings"),
+        mtp_layers=config.optional("mtp_layers", least=0, most=MAX_LAYERS) or 0,
     )
     model = family.adjust(config, model)
     filled = ", ".join(f"{key} {value:,}" for key, value in config.defaulted.items())
