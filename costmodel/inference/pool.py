@@ -18,3 +18,5 @@ class Pool:
     max_requests: int
     """In one replica, over all the stages of its pipeline."""
     max_context_tokens: int
+    overlap: bool = False
+    """Whether steps run as two half-batches, one computing while the other's tokens travel to their experts."""

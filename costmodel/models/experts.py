@@ -42,10 +42,23 @@ class Experts(Layer):
         """With balanced routing, the rows that one GPU's experts receive for each token that the GPU holds."""
         return self.per_token * split.expert_tp / split.tp
 
+    def held(self, split: Split) -> Array:
+        """The experts on one GPU. Where `ep` does not divide them, redundant copies fill the slots left over."""
+        return np.ceil(self.count / split.ep)
+
+    def rows(self, work: Work) -> Array:
+        return work.tokens * work.routed_ratio * self.rows_per_token(work.split)
+
+    def destinations(self, places: Array) -> Array:
+        """Of the nodes or GPUs that hold the experts, how many one token needs. Group-limited routing caps them."""
+        in_reach = np.minimum(places, self.groups_per_token * np.maximum(places / self.groups, 1))
+        needed: Array = in_reach * (1 - (1 - 1 / in_reach) ** self.per_token)
+        return needed
+
     def activated(self, work: Work) -> Array:
         """How many of one GPU's experts get a token, and so have their weights read."""
-        routed_tokens = work.tokens * self.rows_per_token(work.split) * work.split.ep / self.per_token
-        return self.count / work.split.ep * self.activated_fraction(routed_tokens, work.routing_spread)
+        routed_tokens = self.rows(work) * work.split.ep / self.per_token
+        return self.held(work.split) * self.activated_fraction(routed_tokens, work.routing_spread)
 
     def activated_fraction(self, tokens: Array, routing_spread: Array) -> Array:
         """The fraction of experts that get a token: 1 - (1 - k/E)^tokens, for top-k routing over E experts.
@@ -65,8 +78,7 @@ class Experts(Layer):
         return self.params() - self.routed_params(UNSPLIT) / self.count * (self.count - self.per_token)
 
     def operators(self, work: Work) -> list[Operator]:
-        split, activated = work.split, self.activated(work)
-        rows = work.tokens * self.rows_per_token(split)
+        split, activated, rows = work.split, self.activated(work), self.rows(work)
         activation_values = rows * (2 + self.expert.gated) * self.expert.width / split.expert_tp
         return [
             *(linear.matmul(work.tokens, work.precisions) for linear in self._for_every_token(split)),
@@ -96,6 +108,6 @@ class Experts(Layer):
 
     def _routed(self, split: Split) -> list[Linear]:
         return [
-            replace(linear, name=linear.name.replace("mlp", "expert"), routed=True, copies=self.count / split.ep)
+            replace(linear, name=linear.name.replace("mlp", "expert"), routed=True, copies=self.held(split))
             for linear in self.expert.linears(Split(tp=split.expert_tp))
         ]

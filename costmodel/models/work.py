@@ -55,9 +55,9 @@ class Sequences:
         return cls(Phase.PREFILL, count, new_tokens, cached_tokens)
 
     @classmethod
-    def decode(cls, count: Array, cached_tokens: Array) -> Self:
-        """A decode step adds one token to each sequence."""
-        return cls(Phase.DECODE, count, 1.0, cached_tokens)
+    def decode(cls, count: Array, cached_tokens: Array, draft_tokens: int = 0) -> Self:
+        """A decode step adds one token to each sequence, and any drafts that it verifies."""
+        return cls(Phase.DECODE, count, 1.0 + draft_tokens, cached_tokens)
 
     @property
     def tokens(self) -> Array:
@@ -99,6 +99,8 @@ class Work:
     scores: Scores = "causal"
     routing_spread: Array = 1.0
     """1 where tokens pick experts at random, and less where they favour the same ones."""
+    routed_ratio: Array = 1.0
+    """The tokens that reach this GPU's experts, over those that would if every GPU held as many as this one."""
 
     @cached_property
     def tokens(self) -> Array:
@@ -106,10 +108,10 @@ class Work:
 
     @property
     def logit_tokens(self) -> Array:
-        """Training needs logits for every token, and serving only for the last of each sequence."""
+        """Training and decoding need logits for every token, and a prompt only for its last."""
         if all(sequences.phase is Phase.TRAINING for sequences in self.batch):
             return self.tokens
-        return np.maximum(sum(sequences.count for sequences in self.batch), 1)
+        return np.maximum(sum(each.count if each.phase is Phase.PREFILL else each.tokens for each in self.batch), 1)
 
     @property
     def value_bytes(self) -> float:

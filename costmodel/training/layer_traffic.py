@@ -75,9 +75,7 @@ def _expert_traffic(
     plain_s = collective_s("all_to_all", rows_bytes * layer.per_token, group, fabric)
     # DeepEP sends a token once to each domain, or within a single one to each GPU, for all its experts there.
     domains = group.ranks / group.ranks_per_domain(fabric)
-    destinations = np.where(domains > 1, domains, group.ranks)
-    in_reach = np.minimum(destinations, layer.groups_per_token * np.maximum(destinations / layer.groups, 1))
-    copies = in_reach * (1 - (1 - 1 / in_reach) ** layer.per_token)
+    copies = layer.destinations(np.where(domains > 1, domains, group.ranks))
     # Under fp8, rows go out in 8 bits and come back in 16.
     fewest_bytes = rows_bytes * copies * (3 / 4 if is_low_precision(workload.recipe.precision) else 1)
     deep_ep_s = sum(term("all_to_all", fewest_bytes, group, fabric) for term in (latency_s, transfer_s))
