@@ -9,14 +9,14 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from api.filters import PlanFilters, refuse_unknown_parameters
+from api.filters import PlanFilters, query_as, refuse_unknown_parameters
 from api.jobs import JobFields, JobResource, StatusField
 from api.parsing import uploaded
 from api.replays import TRACE_BODY, ReplaySerializer
 from api.resources import create_with
-from api.schema import ResultField, StoredSpecField, ref
+from api.schema import ResultField, StoredSpecField, query_parameters, ref
 from planner.accounts.models import User
-from planner.files.traces import MAX_TRACE_BYTES
+from planner.files.traces import MAX_TRACE_BYTES, TraceOptions
 from planner.scenarios.access import access_plan, plan_states
 from planner.scenarios.models import Plan
 from planner.scenarios.plans import estimate
@@ -52,6 +52,7 @@ class Plans(JobResource):
     """The immutable results of scenarios, newest first. The list leaves out specs and results."""
 
     filterset_class = PlanFilters
+    action_parameters = {"replays": list(TraceOptions.model_fields)}  # noqa: RUF012
 
     def get_queryset(self) -> QuerySet[Plan]:
         return plan_states()
@@ -62,12 +63,12 @@ class Plans(JobResource):
     def find(self, user: User, key: str, *, to_change: bool) -> Plan:
         return access_plan(user, int(key), to_change=to_change)
 
-    @extend_schema(request=TRACE_BODY, responses={201: ReplaySerializer})
+    @extend_schema(parameters=query_parameters(TraceOptions), request=TRACE_BODY, responses={201: ReplaySerializer})
     @action(detail=True, methods=["post"])
     def replays(self, request: Request, **_: str) -> Response:
-        """Replay a trace against this serving plan. The body is the file: Azure's CSV or Mooncake's JSON Lines."""
-        plan = self.get_url_object(to_change=True)
-        write = prepare_trace(plan=plan, trace=uploaded(request, MAX_TRACE_BYTES).read())
+        """Replay a trace against this serving plan. The body is the file, as Azure, BurstGPT or Mooncake writes it."""
+        plan, options = self.get_url_object(to_change=True), query_as(request, TraceOptions)
+        write = prepare_trace(plan=plan, trace=uploaded(request, MAX_TRACE_BYTES), options=options)
         return create_with(request, "replay", write, ReplaySerializer)
 
 

@@ -38,7 +38,9 @@ def main() -> None:
     times_s = []
     for requests in (10_000, 100_000):
         data = trace(requests)
-        times_s.append(cpu_s(lambda data=data: prepare_replay(SPEC, read_trace(data), builtin_catalog())(), repeats=1))
+        times_s.append(
+            cpu_s(lambda data=data: prepare_replay(SPEC, read_trace(data).requests, builtin_catalog())(), repeats=1)
+        )
         print(f"{requests:,} requests: {times_s[-1]:.1f} s, peak memory {peak_mb():.0f} MB")
     print(f"Ten times the trace takes {times_s[1] / times_s[0]:.1f} times as long.")
 

@@ -13,14 +13,25 @@ from planner.presentation.replay import summarise_replay
 
 def replay(
     file: SpecFile,
-    trace: Annotated[str, typer.Argument(metavar="TRACE", help="Azure's CSV or Mooncake's JSON Lines.")],
+    trace: Annotated[str, typer.Argument(metavar="TRACE", help="Azure's or BurstGPT's CSV, or Mooncake's JSON Lines.")],
+    time_unit: Annotated[
+        str | None, typer.Option(metavar="UNIT", help="Of times that are plain numbers: s, ms, us, ns or days.")
+    ] = None,
+    start_s: Annotated[
+        str | None, typer.Option(metavar="SECONDS", help="After the first request. By default, where it is busiest.")
+    ] = None,
+    duration_s: Annotated[
+        str | None, typer.Option(metavar="SECONDS", help="How much to replay. By default, as much as fits.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Replay a trace of requests against a serving spec, and find the replicas that it needs."""
-    from planner.files.traces import read_trace  # It loads pandas, which other commands start without.
+    from planner.files.traces import TraceOptions, read_trace  # It loads pandas, which others start without.
 
     with refusing_bad_input():
         spec = read_spec_file(file)
+        options = TraceOptions.parse({"time_unit": time_unit, "start_s": start_s, "duration_s": duration_s})
         with opened(trace) as stream:
-            requests = read_trace(stream)
-        print_result(prepare_replay(spec, requests, builtin_catalog())(), as_json=as_json, in_words=summarise_replay)
+            read = read_trace(stream, options)
+        result = read.noted_in(prepare_replay(spec, read.requests, builtin_catalog())())
+        print_result(result, as_json=as_json, in_words=summarise_replay)

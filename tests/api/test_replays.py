@@ -1,5 +1,6 @@
 import json
 
+import numpy as np
 import pytest
 
 from costmodel.catalog.builtin import builtin_catalog
@@ -29,9 +30,28 @@ def test_a_job_replays_the_trace_on_what_the_plan_froze(owner, admin, viewer, se
     assert (response.status_code, response.json()["status"]) == (201, "queued")
     run_jobs()
     replay = viewer.read(response["Location"].split("/api/v1/")[1])
-    expected = prepare_replay(SPEC, read_trace(TRACE.encode()), builtin_catalog())()
+    expected = prepare_replay(SPEC, read_trace(TRACE.encode()).requests, builtin_catalog())()
     assert (replay["status"], json.dumps(replay["result"])) == ("done", json.dumps(expected))
     assert viewer.read(f"replays/?plan={served['plan']['id']}")["results"] == [replay]
+
+
+def test_the_unit_and_the_window_are_parameters_and_the_result_says_what_was_taken(owner, served):
+    trace = "TIMESTAMP,ContextTokens,GeneratedTokens\n0,100,5\n5000,100,5\n7000,100,5\n"
+    assert "time_unit" in refusal(owner.post(route(served), trace))
+    replay = owner.create(f"{route(served)}?time_unit=ms&duration_s=3", trace)
+    run_jobs()
+    result = owner.read(f"replays/{replay['id']}/")["result"]
+    assert (result["requests"], result["duration_s"]) == (2, 2)
+    assert "TIMESTAMP is read as milliseconds" in result["assumptions"][-2]
+    assert "busiest stretch is replayed: 2 of its 3 requests, from 5 s to 7 s" in result["assumptions"][-1]
+
+
+def test_a_replay_that_an_earlier_release_queued_still_runs(owner, served):
+    replay = owner.create(route(served), TRACE)
+    Replay.objects.update(trace=np.array([[0, 4], [100, 300], [10, 10]], dtype="<f8").tobytes())
+    run_jobs()
+    result = owner.read(f"replays/{replay['id']}/")["result"]
+    assert (result["duration_s"], result["mean_input_tokens"]) == (4, 200)
 
 
 def test_only_those_who_may_change_the_scenario_start_or_cancel_a_replay(teammate, outsider, viewer, served):

@@ -38,7 +38,7 @@ HEADER, FIRST, SECOND = CSV.splitlines()
     ids=range(14),
 )
 def test_a_trace_reads_the_same_in_any_form_and_order(saved):
-    assert [column.tolist() for column in vars(read_trace(saved)).values()] == [[0, 2.5], [1200, 80], [30, 5]]
+    assert [column.tolist() for column in vars(read_trace(saved).requests).values()] == [[0, 2.5], [1200, 80], [30, 5]]
 
 
 @pytest.mark.parametrize(
@@ -70,6 +70,14 @@ def test_the_command_replays_the_example_trace():
     result = json.loads(CliRunner().invoke(app, [*arguments, "--json"]).stdout)
     assert (result["requests"], result["meets_target"]) == (300, True)
     assert "of the trace" in CliRunner().invoke(app, arguments).stdout
+
+
+def test_the_command_takes_a_unit_and_a_window_and_says_so():
+    arguments = ["replay", str(EXAMPLES / "size-a-service.yaml"), "-", "--time-unit", "s"]
+    done = CliRunner().invoke(app, [*arguments, "--start-s", "1,000", "--duration-s", "2000"], input=JSONL)
+    said = " ".join(done.stdout.split())
+    assert "timestamp is read as seconds, as time_unit says" in said
+    assert "1 of its 2 requests, from 1,000 s to 2,500 s" in said
 
 
 def test_the_command_refuses_a_spec_that_is_not_for_serving():
