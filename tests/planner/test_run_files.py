@@ -197,6 +197,71 @@ def test_the_older_format_at_a_set_rate_gives_tpot_at_its_mean_concurrency():
     )
 
 
+EAGLE = {"drafter": "eagle", "draft_tokens": 3, "accepted_per_step": 2.5}
+IN_CHUNKS = VLLM | {"mean_itl_ms": 17.5}
+# Half of 3 drafts are accepted, and the bonus token makes 2.5.
+COUNTED = IN_CHUNKS | {"spec_decode_acceptance_rate": 50.0, "spec_decode_acceptance_length": 2.5}
+TOTALS = {"spec_decode_num_drafts": 16_000, "spec_decode_draft_tokens": 48_000, "spec_decode_accepted_tokens": 24_000}
+
+
+def sglang(algorithm, **server):
+    server = {"model_path": "a/b", "speculative_num_steps": 3, "speculative_eagle_topk": 1, **server}
+    result = {"backend": "sglang-oai-chat", "accept_length": algorithm and 2.5}
+    return VLLM | result | {"server_info": server | {"speculative_algorithm": algorithm}}
+
+
+@pytest.mark.parametrize(
+    ("result", "given", "drafter"),
+    [
+        (COUNTED, {"drafter": "eagle"}, "eagle"),
+        (COUNTED, EAGLE | {"accepted_per_step": 3}, "eagle"),
+        (IN_CHUNKS | TOTALS | {"drafter": "MTP"}, {}, "mtp"),
+        (IN_CHUNKS, EAGLE, "eagle"),
+        (sglang("EAGLE3"), {}, "eagle"),
+        (sglang("EAGLE3"), {"drafter": "none"}, "eagle"),
+        (sglang("EAGLE", speculative_draft_model_path="a/b"), {}, "mtp"),
+        (sglang("STANDALONE", speculative_draft_model_path="meta-llama/Llama-3.2-1B"), {}, "llama-3.2-1b"),
+    ],
+    ids=range(8),
+)
+def test_a_benchmark_with_speculation_is_recorded_with_its_acceptance(result, given, drafter):
+    [(spec, measured)] = read(result, **ONE_GPU, **given)
+    assert (spec["speculative"], measured["tpot_ms"]) == (EAGLE | {"drafter": drafter}, 7)
+
+
+@pytest.mark.parametrize(
+    ("result", "given", "fields", "words"),
+    [
+        (COUNTED, {}, ["drafter"], "Give drafter beside the file"),
+        (COUNTED, {"drafter": "none"}, ["drafter"], "what drafted"),
+        (IN_CHUNKS, {}, ["drafter"], "2.5 times its TPOT"),
+        (VLLM, {"drafter": "mtp"}, ["draft_tokens", "accepted_per_step"], "how many tokens were drafted"),
+        (VLLM | {"accept_length": 2.5}, {}, ["drafter", "draft_tokens"], "what drafted"),
+        (sglang("EAGLE", speculative_draft_model_path="a/head"), {}, ["drafter"], "what drafted"),
+        (sglang("EAGLE3", speculative_eagle_topk=4), {}, ["file"], "tree of tokens"),
+        (sglang("NGRAM"), {"drafter": "eagle"}, ["file"], "not modelled"),
+        (COUNTED, {"drafter": "ngram"}, ["file"], "not modelled"),
+        (VLLM | {"server_info": {"prefill": [], "decode": []}}, {}, ["file"], "separate prefill and decode"),
+        (VLLM, EAGLE | {"accepted_per_step": 5}, ["file"], "Give at most 4"),
+    ],
+    ids=range(11),
+)
+def test_speculation_that_cannot_be_priced_is_refused_with_the_fix(result, given, fields, words):
+    found = faults(result, **ONE_GPU, **given)
+    assert list(found) == fields
+    assert words in found[fields[0]]
+
+
+@pytest.mark.parametrize(
+    ("result", "given"),
+    [(IN_CHUNKS, {"drafter": "none"}), (sglang(None) | {"mean_itl_ms": 17.5}, {}), (COUNTED, EAGLE)],
+)
+def test_tokens_that_come_in_chunks_do_not_multiply_the_users(result, given):
+    [(spec, _)] = read(result | {"max_concurrency": None, "duration": 56.0}, **ONE_GPU, **given)
+    # 40,000 gaps of 7 ms in 56 s.
+    assert (spec["load"], "speculative" in spec) == ({"concurrency": 5}, result is COUNTED)
+
+
 def test_appended_results_and_a_bare_infinity_are_read():
     text = f"{json.dumps(VLLM | {'request_rate': float('inf')})}\r\n\r\n{json.dumps(VLLM)}\r\n"
     assert read(text, **ONE_GPU) == read(VLLM, **ONE_GPU) * 2

@@ -61,6 +61,11 @@ class RunSettings(Document):
     zero_group: Whole | None = None
     sequence_parallel: bool | None = None
     recompute: Reference | None = None
+    drafter: Reference | None = None
+    """Under speculative decoding: mtp, eagle or a catalog key. Or none."""
+    draft_tokens: Whole | None = None
+    accepted_per_step: Number | None = None
+    """With the bonus token."""
     collective: Annotated[Collective, CaseFolded] | None = None
 
     def given(self) -> dict[str, Any]:
@@ -111,6 +116,11 @@ def require(values: Mapping[str, Any], where: str, needs: Mapping[str, str]) -> 
 def within(where: str, error: SpecError) -> SpecError:
     """The same errors on the `file` field, each prefixed with its place in the file."""
     return SpecError([{"field": FILE, "message": f"{where}: {SpecError([fault])}"} for fault in error.errors])
+
+
+def catalog_key(path: object) -> str:
+    """The key that a model would have in the catalog, from its Hugging Face id or its folder."""
+    return str(path or "").rstrip("/").rpartition("/")[2].lower()
 
 
 def picked(values: Mapping[str, Any], *names: str) -> dict[str, Any]:

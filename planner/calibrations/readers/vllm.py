@@ -1,4 +1,4 @@
-"""The results that `vllm bench serve` saves, and those of `benchmark_serving.py` before it."""
+"""The results that `vllm bench serve` saves, and those of `benchmark_serving.py` and SGLang, which are alike."""
 
 import re
 from collections.abc import Mapping
@@ -13,13 +13,29 @@ from costmodel.core.errors import SpecError, quoted, suggestion
 from costmodel.core.quantities import Number, Whole
 from costmodel.core.units import MILLI
 from costmodel.inference.spec import InferenceSpec
-from planner.calibrations.readers.drafts import FILE, Draft, Measure, Reading, RunSettings, picked, require, within
+from planner.calibrations.readers import speculation
+from planner.calibrations.readers.drafts import (
+    FILE,
+    Draft,
+    Measure,
+    Reading,
+    RunSettings,
+    catalog_key,
+    picked,
+    require,
+    within,
+)
 
-SETTINGS = ("model", "gpus", "precision", "kv_precision", "stack", "year", "tp", "pp", "ep")
-ENGINES = {"sglang": "sglang", "sglang-oai": "sglang", "tensorrt-llm": "trtllm", "trt": "trtllm"}
+SETTINGS = ("model", "gpus", "precision", "kv_precision", "stack", "year", "tp", "pp", "ep", *speculation.SETTINGS)
+ENGINES = {
+    **dict.fromkeys(("sglang", "sglang-native", "sglang-oai", "sglang-oai-chat"), "sglang"),
+    **dict.fromkeys(("tensorrt-llm", "trt"), "trtllm"),
+}
 MAX_FAILED_SHARE = 0.05
 STEADY_SHARE = 0.9
 """The share of `max_concurrency` that must be busy on average for the throughput to count as steady-state."""
+CHUNKED_RATIO = 1.3
+"""Inter-token latency is timed between chunks of the stream, so this far above TPOT a chunk holds several tokens."""
 
 Count = Annotated[Whole, Field(ge=1, le=10**15)]
 
@@ -42,10 +58,15 @@ class _Result(Document):
         return self.total_output_tokens / self.duration
 
     @property
+    def tokens_per_chunk(self) -> float:
+        ratio = (self.mean_itl_ms or 0) / self.mean_tpot_ms
+        return ratio if ratio >= CHUNKED_RATIO else 1
+
+    @property
     def mean_decoding(self) -> float:
         """The mean number of requests in decode, by Little's law: tokens a second × the time between tokens."""
         gaps_per_s = (self.total_output_tokens - self.completed) / self.duration
-        return gaps_per_s * (self.mean_itl_ms or self.mean_tpot_ms) * MILLI
+        return gaps_per_s * (self.mean_itl_ms or self.mean_tpot_ms) / self.tokens_per_chunk * MILLI
 
     @property
     def mean_in_flight(self) -> float:
@@ -65,7 +86,7 @@ def add_vllm_result(
     try:
         result = _Result.parse(picked(fields, *_Result.model_fields))
         # The benchmark's --metadata option adds keys of the user's own.
-        metadata = RunSettings.parse(picked(fields, "gpus", "tp", "pp", "ep")).given()
+        metadata = RunSettings.parse(picked(fields, "gpus", "tp", "pp", "ep", *speculation.SETTINGS)).given()
     except SpecError as error:
         raise within(where, error) from None
     if result.num_prompts and result.completed < (1 - MAX_FAILED_SHARE) * result.num_prompts:
@@ -73,6 +94,9 @@ def add_vllm_result(
         raise SpecError.at(FILE, f"{where}: {done}, so the times are not those of a healthy server. Run it again.")
 
     values = _settings(where, fields, {**metadata, **given}, catalog)
+    speculative = speculation.speculation_of(reading, where, fields, values, catalog, result.tokens_per_chunk)
+    if speculative:
+        result = result.model_copy(update={"mean_itl_ms": None})  # It is a step's time, not a token's.
     users, measured = _load(reading, where, result, unpaced=_is_unpaced(fields.get("request_rate")))
     spec = {
         "kind": "inference",
@@ -83,6 +107,7 @@ def add_vllm_result(
         "stack": {"name": values["stack"], **picked(values, "year")},
         "layout": {"tp": 1, "pp": 1, "ep": 1} | picked(values, "tp", "pp", "ep"),
         "load": {"concurrency": users},
+        **({"speculative": speculative} if speculative else {}),
     }
     reading.add(Draft(where, _with_kv(where, spec, values.get("kv_precision")), measured))
 
@@ -90,7 +115,7 @@ def add_vllm_result(
 def _settings(where: str, fields: Mapping[str, Any], given: Mapping[str, Any], catalog: Catalog) -> dict[str, Any]:
     """Infers the model, the engine and its year from the file. Settings given beside it take precedence."""
     model_id, year = str(fields.get("model_id") or ""), re.match(r"(20\d\d)-?\d\d", str(fields.get("date")))
-    key = model_id.rstrip("/").rpartition("/")[2].lower()
+    key = catalog_key(model_id)
     values = {
         "model": key if key in catalog.models else None,
         "stack": ENGINES.get(str(fields.get("backend")).lower(), "vllm"),
