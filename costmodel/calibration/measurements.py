@@ -9,11 +9,14 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from costmodel.core.constants import DATA
+from costmodel.kinds.inference_predictor import KV_POOL_GIB
 
 FOLDER = DATA / "measurements"
 Row = dict[str, Any]
 
-SAME_RUNS = {"ultrascale-oom": "ultrascale"}
+SAME_RUNS = {"ultrascale-oom": "ultrascale"} | {
+    f"inferencex-{part}": "inferencex" for part in ("b300", "base", "disagg", "mtp")
+}
 """Sources that are parts of one benchmark, and so are left out of a fit together."""
 NOT_TUNED = ("ultrascale", "ultrascale-oom", "simumax-b200", "zero-bubble", "llmq")
 """Samples of layouts, whose best is no tuned run, and CUDA written by hand, which is no stack that a spec can name."""
@@ -67,18 +70,38 @@ def _training_spec(row: Row) -> Row:
 
 
 def _inference_spec(row: Row) -> Row:
-    loads = {"static": {"batch": row["batch"]}, "concurrent": {"concurrency": row["batch"]}}
-    return _pick(row, "gpus input_tokens output_tokens") | {
+    loads = {
+        "static": {"batch": row.get("batch")},
+        "concurrent": {"concurrency": row.get("batch")},
+        "rate": _pick(row, "requests_per_s arrivals"),
+    }
+    prefill = {"gpus": row.get("prefill_gpus"), "layout": {"tp": row.get("prefill_tp"), "ep": row.get("prefill_ep")}}
+    drafts = {"drafter": row.get("speculation")} | _pick(row, "draft_tokens accepted_per_step")
+    return _pick(row, "gpus input_tokens output_tokens input_tokens_stdev output_tokens_stdev") | {
         "model": {"hf_config": model_shapes()[row["model"]]},
         "stack": {"name": row["engine"], "year": row["year"]},
         "precision": {
             "weights": row["weight_precision"],
-            "activations": row["activation_precision"],
+            "activations": row.get("activation_precision"),
             "kv": row["kv_precision"],
         },
         "layout": _pick(row, "tp pp ep"),
-        "load": loads.get(row["load"], {"saturated": True}),
+        "load": loads.get(row.get("load", ""), {"saturated": True}),
+        "prefix_cache_hit_rate": row.get("prefix_hit_rate"),
+        "engine": {
+            "memory_share": row.get("gpu_memory_utilization"),
+            "max_context": row.get("max_model_len"),
+            "max_requests": row.get("max_num_seqs"),
+            "max_batch_tokens": row.get("max_num_batched_tokens"),
+        },
+        "speculative": drafts if drafts["drafter"] else None,
+        "prefill": prefill if prefill["gpus"] else None,
     }
+
+
+def _started_spec(row: Row) -> Row:
+    """An engine that logged its memory as it started, before any request."""
+    return _inference_spec(row) | {"input_tokens": 1, "output_tokens": 1}
 
 
 def _searched_spec(row: Row) -> Row:
@@ -107,7 +130,8 @@ class Table(NamedTuple):
 _TIME = {"time_us": "time_us"}
 _SPEED = {"tokens_per_s_per_gpu": "tokens_per_s_per_gpu"}
 _SPEED_AND_MEMORY = _SPEED | {"memory_gib": "peak_memory_gib"}
-_SERVING = {name: name for name in ("output_tokens_per_s", "tpot_ms", "ttft_ms")}
+_LATENCIES = {name: name for name in ("tpot_ms", "ttft_ms")}
+_SERVING = {"output_tokens_per_s": "output_tokens_per_s"} | _LATENCIES
 TABLES = {
     "matmul": Table("matmul", "matmul_runs", lambda row: _pick(row, "precision m n k"), _TIME),
     "collective": Table(
@@ -117,6 +141,9 @@ TABLES = {
     "searched": Table("training", "training_runs", _searched_spec, _SPEED, _fastest_of_each_job),
     "finetune": Table("training", "finetune_runs", _training_spec, _SPEED_AND_MEMORY),
     "inference": Table("inference", "inference_runs", _inference_spec, _SERVING),
+    "open_loop": Table("inference", "open_loop_runs", _inference_spec, _LATENCIES),
+    "advanced": Table("inference", "advanced_runs", _inference_spec, _SERVING),
+    "kv_pool": Table("inference", "kv_pool_runs", _started_spec, {KV_POOL_GIB: "kv_gib_per_gpu"}),
 }
 FITTED_KINDS = tuple(dict.fromkeys(table.kind for table in TABLES.values()))
 """In the order of fitting."""

@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import reduce
+from operator import getitem
 from statistics import fmean
 from typing import Any
 
@@ -25,6 +27,11 @@ FIGURES = {
     "inference": ("inference", "output_tokens_per_s"),
     "inference_tpot": ("inference", "tpot_ms"),
     "inference_ttft": ("inference", "ttft_ms"),
+    "open_loop_tpot": ("open_loop", "tpot_ms"),
+    "open_loop_ttft": ("open_loop", "ttft_ms"),
+    "advanced": ("advanced", "output_tokens_per_s"),
+    "advanced_tpot": ("advanced", "tpot_ms"),
+    "advanced_ttft": ("advanced", "ttft_ms"),
 }
 """The table and the result field behind each entry of `errors.json`."""
 TAIL = 0.1
@@ -45,7 +52,8 @@ class Prediction:
     def predicted(self, field: str) -> float:
         """As the run's own reading would have seen it."""
         unseen = field == "memory_gib" and self.run.allocated_only
-        return float(self.result[field] - (self.result["memory_breakdown_gib"]["runtime"] if unseen else 0))
+        figure: Any = reduce(getitem, field.split("."), self.result)
+        return float(figure - (self.result["memory_breakdown_gib"]["runtime"] if unseen else 0))
 
     def error(self, field: str) -> float:
         """The signed relative error, predicted / measured - 1."""

@@ -25,6 +25,9 @@ Constants: TypeAlias = Mapping[str, Array]
 PRIOR_WIDTH = 0.25 / np.sqrt(np.log(2))
 """As a share of a constant's span. A quarter of the span from the prior costs a fit as much as a usual residual."""
 
+LEANING_SHARE = 0.05
+"""A plan leans on a constant if its time or memory moves by this much within the constant's uncertainty."""
+
 MATMUL_RATE = "matmul_rate"
 """The one constant that only a calibration sets: the cluster's matmul rate over the built-in one."""
 
@@ -77,6 +80,20 @@ def thinly_supported(table: str) -> list[ThinConstant]:
             uncertainty = np.copysign(PRIOR_WIDTH * (high - low), (low + high) / 2 - entry["value"])
             found.append(ThinConstant(name, entry["meaning"], entry["sources"], float(uncertainty)))
     return found
+
+
+def leaning_warnings(table: str, constants: Constants, figures: Callable[[Constants], list[Array]]) -> list[str]:
+    """Moves each constant that at most one source supports, all in one pass, and names those that move a figure."""
+    thin = thinly_supported(table)
+    nudges = np.eye(len(thin) + 1)[..., np.newaxis]  # the last trial moves nothing
+    moved = {one.name: constants[one.name] + one.uncertainty * nudges[row] for row, one in enumerate(thin)}
+    trials = np.hstack([np.broadcast_to(each, (len(thin) + 1, 1)) for each in figures({**constants, **moved})])
+    return [
+        f"The plan leans on a figure that {f'only one source ({one.sources[0]})' if one.sources else 'no source'} "
+        f"pins down: {one.meaning[0].lower()}{one.meaning[1:]}"
+        for one, shift in zip(thin, np.abs(trials[:-1] / trials[-1] - 1).max(axis=1), strict=True)
+        if shift >= LEANING_SHARE
+    ]
 
 
 def by_vintage(constants: Constants, name: str, maturity: float) -> Array:

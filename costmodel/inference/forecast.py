@@ -4,8 +4,9 @@ from statistics import fmean
 
 from typing_extensions import TypedDict
 
+from costmodel.inference.instances import InstanceCounts
 from costmodel.inference.job import ServingJob
-from costmodel.inference.search import Instance, InstanceCounts
+from costmodel.inference.search import SizedPool
 
 HOURS_PER_MONTH = 730
 
@@ -23,15 +24,22 @@ class ForecastMonth(TypedDict):
     autoscaled_cost_usd: float | None
 
 
-def forecast(job: ServingJob, instance: Instance) -> list[ForecastMonth]:
+def forecast(job: ServingJob, pools: tuple[SizedPool, ...], planned_gpus: int) -> list[ForecastMonth]:
+    """Each of the sized `pools` follows the traffic. The rest of `planned_gpus` were given, and stay as they are."""
     traffic, months = job.spec.traffic, []
-    if traffic is None:
+    if traffic is None or not pools:
         return []
     shape = [share / fmean(traffic.daily_profile) for share in traffic.daily_profile]
+    instances = [pool.instance for pool in pools]
+    given_gpus = planned_gpus - sum(sum(pool.counts) * pool.instance.gpus for pool in pools)
+
+    def gpus_for(rate: float) -> int:
+        return given_gpus + sum(sum(InstanceCounts.of(each, rate, job.spec.headroom)) * each.gpus for each in instances)
+
     for month in range(traffic.months):
         rate = (job.spec.load.requests_per_s or 0) * (1 + traffic.monthly_growth) ** month
-        gpus = [sum(InstanceCounts.of(instance, rate * share, job.spec.headroom)) * instance.gpus for share in shape]
-        busy_gpus = rate / instance.most_per_s * instance.gpus
+        gpus = [gpus_for(rate * share) for share in shape]
+        busy_gpus = sum(rate / each.most_per_s * each.gpus for each in instances)
         months.append(
             ForecastMonth(
                 month=month + 1,

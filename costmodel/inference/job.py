@@ -1,13 +1,20 @@
 """From a serving spec to the service that is priced."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any, Self
 
+from costmodel.catalog import Catalog
 from costmodel.catalog.calibration import JobFeatures
 from costmodel.catalog.job import Job
+from costmodel.catalog.resolve import NamedModel, resolve_model
+from costmodel.core.constants import Constants
+from costmodel.core.errors import SpecError
 from costmodel.core.formats import Precisions
+from costmodel.core.units import DAY_S
 from costmodel.inference.engine import Engine
 from costmodel.inference.spec import InferenceSpec
+from costmodel.inference.speculation import Speculation
 from costmodel.inference.weights import Checkpoint
 from costmodel.inference.workload import Service, Workload
 
@@ -15,10 +22,31 @@ from costmodel.inference.workload import Service, Workload
 @dataclass(frozen=True)
 class ServingJob(Job):
     spec: InferenceSpec
+    draft_model: NamedModel | None = None
+
+    @classmethod
+    def of(cls, spec: Any, catalog: Catalog, constants: Constants | None = None) -> Self:
+        job = super().of(spec, catalog, constants)
+        if spec.speculative is None or spec.speculative.drafter in ("mtp", "eagle"):
+            return job
+        try:
+            return replace(job, draft_model=resolve_model(spec.speculative.drafter, catalog))
+        except SpecError as error:
+            field, message = error.errors[0]["field"], error.errors[0]["message"]
+            message += " Or give mtp or eagle." * isinstance(spec.speculative.drafter, str)
+            raise SpecError.at(field.replace("model", "speculative.drafter", 1), message) from None
+
+    def changed(self, **fields: Any) -> Self:
+        """The same job with other values in its spec, which name nothing new in the catalog."""
+        return replace(self, spec=self.spec.model_copy(update=fields))
+
+    @property
+    def entries(self) -> Catalog:
+        return super().entries | (self.draft_model.entries if self.draft_model else Catalog())
 
     @cached_property
     def workload(self) -> Workload:
-        spec = self.spec
+        spec, draft_model = self.spec, self.draft_model and self.draft_model.model
         return Workload(
             self.checkpoint.model,
             self.hardware,
@@ -28,13 +56,19 @@ class ServingJob(Job):
             spec.input_tokens,
             spec.output_tokens,
             spec.prefix_cache_hit_rate,
-            limits=spec.engine,
+            spec.shared_prefix_tokens,
+            spec.input_tokens_stdev,
+            spec.output_tokens_stdev,
+            spec.engine,
+            spec.speculative and Speculation.of(spec.speculative, self.checkpoint, draft_model),
         )
 
     @property
     def service(self) -> Service:
-        spec = self.spec
-        return Service(self.workload, spec.load, spec.slo, spec.gpus, spec.layout, spec.headroom, spec.traffic)
+        spec, deadline_s = self.spec, self.spec.deadline_days and self.spec.deadline_days * DAY_S
+        return Service(
+            self.workload, spec.load, spec.slo, spec.gpus, spec.layout, spec.headroom, spec.traffic, deadline_s
+        )
 
     @cached_property
     def checkpoint(self) -> Checkpoint:
@@ -46,13 +80,16 @@ class ServingJob(Job):
 
     @property
     def traits(self) -> dict[str, str]:
-        load, engine = self.spec.load, Engine.of(self.spec.stack, self.base_constants)
+        spec, engine = self.spec, Engine.of(self.spec.stack, self.base_constants)
+        # Runs that were stored before these two could be described have neither key, and neither feature.
+        features = {"speculation": spec.speculative, "separate_pools": spec.prefill}
         return super().traits | {
             "stack": engine.name,
             "year": str(engine.year),
             "precision": self.precisions.weights,
-            "load": "batch" if load.batch else "rate" if load.requests_per_s else "users",
-            "prefix_cache": "on" if self.spec.prefix_cache_hit_rate else "off",
+            "load": "batch" if spec.load.batch else "rate" if spec.load.requests_per_s else "users",
+            "prefix_cache": "on" if spec.prefix_cache_hit_rate or spec.shared_prefix_tokens else "off",
+            **{name: "on" for name, given in features.items() if given},
         }
 
     def features(self, instance_gpus: float, decode_batch: float) -> JobFeatures:

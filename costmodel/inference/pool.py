@@ -1,12 +1,9 @@
 """A pool of like servers, with the limits that they were planned with and are started with."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 from costmodel.inference.layouts import Layouts
-from costmodel.inference.workload import Workload
-
-Role = Literal["both", "prefill", "decode"]
+from costmodel.inference.workload import Role, Workload
 
 
 @dataclass(frozen=True)

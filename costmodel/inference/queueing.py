@@ -1,151 +1,32 @@
-"""Latency and its percentiles when requests reach one engine as a Poisson process.
+"""Latency and its percentiles when requests reach one engine at a rate: as a Poisson process, or evenly.
 
-Three models are coupled. `test_simulation.py` checks them against the event simulation.
+For random arrivals three models are coupled. `test_simulation.py` checks them against the event simulation.
 
 - The requests in the engine are a birth-death chain with load-dependent service (`occupancy`): Kleinrock, *Queueing
   Systems* vol. 1, 1975, ch. 3. Those that find the batch full wait as in M/D/c, by the approximation of Cosmetatos,
   "Approximate explicit formulae for the average queueing time in the processes (M/D/r) and (D/M/r)", INFOR 13, 1975.
-- Prompts form a bulk-service queue, solved as a Markov chain embedded at the start of each step (`PromptQueue`):
-  Bailey, "On queueing processes with bulk service", JRSS B 16, 1954.
-- The time between tokens is shot noise from the arrivals (`tpot_mean_and_tail_s`). Its variance is by Campbell's
+- Prompts wait in a `PromptQueue`.
+- The time between tokens is shot noise from the arrivals (`step_mean_and_tail_s`). Its variance is by Campbell's
   theorem, and its quantile by the expansion of Cornish and Fisher, "Moments and cumulants in the specification of
   distributions", 1938.
 """
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 from statistics import NormalDist
-from typing import NamedTuple
 
 import numpy as np
 
 from costmodel.core.table import Column
-from costmodel.core.units import Array
-from costmodel.inference.engine import STEP_TOKENS
+from costmodel.inference.lengths import PROBABILITIES
+from costmodel.inference.prompt_queue import PromptQueue, TtftDistribution
 from costmodel.inference.virtual_engine import VirtualEngine
 
-PIECES_PER_STEP = 6
-MAX_PIECES_PER_PROMPT = 8
-LONGEST_BACKLOG_PROMPTS = 32
-MAX_STATES = 400
-ARRIVAL_MOMENTS = (np.arange(4) + 0.5) / 4
-COUNT_POINTS = 10
-BINS = 300
-_LOG_FACTORIALS = np.array([math.lgamma(count + 1) for count in range(MAX_STATES + 1)])
-ITERATIONS = 2
+ITERATIONS, EVEN_ITERATIONS = 2, 8
+EVEN_MOMENTS = 20
+NO_PROMPT = TtftDistribution(np.array([1e-9]), np.ones(1), 0.0)
+"""In a decode pool a request waits only for a slot."""
 _FREQUENCIES = np.linspace(0.01, 40, 400)  # in radians over one answer
-
-
-def poisson_pmf(counts: np.ndarray, mean: Array) -> Column:
-    """Truncated to the counts on the last axis, and normalised over them."""
-    logs = counts * np.log(np.maximum(mean, 1e-300)) - _LOG_FACTORIALS[counts]
-    probabilities = np.exp(logs - logs.max(axis=-1, keepdims=True))
-    return np.asarray(probabilities / probabilities.sum(axis=-1, keepdims=True))
-
-
-def _likely_counts(mean: Column) -> np.ndarray:
-    """A few evenly spaced counts that span a Poisson distribution, on a new last axis."""
-    reach = 3.5 * np.sqrt(mean) + 1
-    first = np.floor(np.maximum(mean - reach, 0))
-    stride = np.ceil((mean + reach - first) / COUNT_POINTS)
-    return np.minimum(first + stride * np.arange(COUNT_POINTS), MAX_STATES).astype(int)
-
-
-class TtftDistribution(NamedTuple):
-    times_s: Column
-    probabilities: Column
-    followers: float
-    """Prompts waiting as a request gets its first token, beyond those that wait at a typical step."""
-
-
-@dataclass(frozen=True)
-class PromptQueue:
-    """The wait for a first token. Prompts that arrive during one step join the next, up to its budget of tokens.
-
-    The state is the backlog at the start of a step, counted in equal pieces of a prompt.
-    """
-
-    engine: VirtualEngine
-    requests_per_s: float
-    batch: float
-    """Requests decoding beside the prompts."""
-    decoding_fraction: float
-    """The fraction of the time without prompts in which the engine runs steps rather than standing idle."""
-
-    @cached_property
-    def pieces(self) -> int:
-        """The pieces in one prompt."""
-        return int(np.clip(round(PIECES_PER_STEP * self.engine.prompt_tokens / STEP_TOKENS), 1, MAX_PIECES_PER_PROMPT))
-
-    @cached_property
-    def budget(self) -> int:
-        """The most pieces that one step takes."""
-        by_tokens = round(self.pieces * STEP_TOKENS / self.engine.prompt_tokens)
-        # Short prompts never fill a step, so the chain need only reach as many as could arrive during one.
-        longest_s = self.engine.mixed_s(self.batch, min(STEP_TOKENS, self.engine.max_batch * self.engine.prompt_tokens))
-        ever_needed = self.pieces * (2 * self.requests_per_s * float(longest_s) + 16)
-        return int(np.clip(by_tokens, 1, min(self.pieces * self.engine.max_batch, ever_needed, MAX_STATES // 2)))
-
-    @cached_property
-    def step_s(self) -> Column:
-        """A step's time, by the pieces in it. A full step holds the true budget, which the pieces only approximate."""
-        tokens = np.arange(self.budget + 1) * self.engine.prompt_tokens / self.pieces
-        times_s = self.engine.mixed_s(self.batch, tokens)
-        times_s[0] = self.engine.decode_s(self.batch) * max(self.decoding_fraction, 0.01)
-        return times_s
-
-    @cached_property
-    def backlog(self) -> Column:
-        """The stationary distribution of the backlog at the start of a step."""
-        states = np.arange(min(max(LONGEST_BACKLOG_PROMPTS * self.pieces, 2 * self.budget), MAX_STATES))
-        arrivals = np.arange(len(states) // self.pieces)
-        taken = np.minimum(states, self.budget)
-        probabilities = poisson_pmf(arrivals, self.requests_per_s * self.step_s[:, np.newaxis])[taken]
-        following = np.minimum((states - taken)[:, np.newaxis] + self.pieces * arrivals, states[-1])
-        cells = (following * len(states) + states[:, np.newaxis]).ravel()
-        balance = np.bincount(cells, probabilities.ravel(), len(states) ** 2).reshape(len(states), -1) - np.eye(
-            len(states)
-        )
-        balance[-1] = 1
-        return np.maximum(np.linalg.solve(balance, states == states[-1]), 0)
-
-    @property
-    def prompt_s(self) -> float:
-        """What one prompt adds to the steps, on average. It falls under load, as prompts share steps."""
-        taken = np.minimum(np.arange(len(self.backlog)), self.budget)[1:]
-        steps = np.maximum(taken * self.engine.prompt_tokens / self.pieces / STEP_TOKENS, 1)
-        added_s = self.step_s[taken] - steps * self.engine.decode_s(self.batch)
-        return float(self.pieces * (self.backlog[1:] @ added_s) / (self.backlog[1:] @ taken))
-
-    def ttft_distribution(self) -> TtftDistribution:
-        """Sums over the step that a request arrives in, its moment in that step, and the arrivals before and after."""
-        taken = np.minimum(np.arange(len(self.backlog)), self.budget)
-        time_share = self.backlog * self.step_s[taken]
-        states = np.flatnonzero(time_share > 1e-4 * time_share.sum())[:, np.newaxis, np.newaxis]
-        running_s, moment = self.step_s[taken[states]], ARRIVAL_MOMENTS[:, np.newaxis]
-
-        earlier_mean = self.requests_per_s * running_s * moment
-        earlier = _likely_counts(earlier_mean)
-        probabilities = time_share[states] * poisson_pmf(earlier, earlier_mean)
-        full_steps, own = np.divmod(states - taken[states] + self.pieces * (earlier + 1) - 1, self.budget)
-        waited_s = (running_s * (1 - moment) + full_steps * self.step_s[-1])[..., np.newaxis]
-
-        later = _likely_counts(self.requests_per_s * waited_s)
-        probabilities = probabilities[..., np.newaxis] * poisson_pmf(later, self.requests_per_s * waited_s)
-        waiting = own[..., np.newaxis] + 1 + self.pieces * later
-        last_step_s = self.step_s[np.minimum(waiting, self.budget)]
-        times_s = waited_s + last_step_s
-        behind = np.maximum(waiting - self.budget, 0) / self.pieces + self.requests_per_s * last_step_s
-        behind = np.minimum(behind, self.engine.max_batch - 1)
-        usual = self.backlog @ np.arange(len(self.backlog)) / self.pieces
-        followers = max(float(np.average(behind, weights=probabilities) - usual), 0)
-
-        logs = np.log(times_s / times_s.min()).ravel()
-        bins = (logs * (BINS / max(logs.max(), 1e-9))).astype(int)
-        weights, sums = np.bincount(bins, probabilities.ravel()), np.bincount(bins, (probabilities * times_s).ravel())
-        filled = weights > 1e-12 * weights.sum()
-        return TtftDistribution(sums[filled] / weights[filled], weights[filled] / weights.sum(), followers)
 
 
 @dataclass(frozen=True)
@@ -182,9 +63,8 @@ def occupancy(engine: VirtualEngine, requests_per_s: float, prompt_s: float) -> 
         return None
     # The chain spreads a prompt's cost over its request's life. Really it is paid at once and holds up every answer,
     # so an answer also waits for the prompts queued behind its own, and the count varies by 1 / (1 - load) times more.
-    answer_share = 1 - engine.max_batch / (
-        engine.max_batch + (engine.output_tokens - 1) * STEP_TOKENS / engine.prompt_tokens
-    )
+    answer_tokens = engine.decode_steps * engine.step_tokens
+    answer_share = answer_tokens / (answer_tokens + engine.max_batch * engine.prompt_tokens)
     load = min(requests_per_s * prompt_s, 0.95) * answer_share
     held_up_s = prompt_s * load / (1 - load)
     logs = np.concatenate([[0], np.cumsum(np.log(requests_per_s * (1 / rates + held_up_s / counts[1:])))])
@@ -199,37 +79,38 @@ def _with_queue(log_probabilities: Column, utilization: float) -> Column:
     return np.asarray(probabilities / probabilities.sum())
 
 
-def latency(engine: VirtualEngine, requests_per_s: float, quantile: float) -> Latency | None:
-    """None where the engine is overloaded. The batch and the cost of a prompt depend on each other, so both iterate."""
-    prompt_s = engine.prompt_s(engine.max_batch, min(STEP_TOKENS, engine.max_batch * engine.prompt_tokens))
+def latency(engine: VirtualEngine, requests_per_s: float, quantile: float, *, even: bool = False) -> Latency | None:
+    """None where the engine is overloaded."""
+    return (_evenly if even else _at_random)(engine, requests_per_s, quantile)
+
+
+def _at_random(engine: VirtualEngine, requests_per_s: float, quantile: float) -> Latency | None:
+    """The batch and the cost of a prompt depend on each other, so both iterate."""
+    prompt_s, queue = engine.saturated_prompt_s, None
     occupied = occupancy(engine, requests_per_s, prompt_s)
-    for _ in range(ITERATIONS):
+    for _ in range(ITERATIONS if engine.prompt_tokens else 0):
         if occupied is None:
             return None
-        decoding_fraction = 1 - occupied.idle_probability / max(
-            1 - requests_per_s * prompt_s, occupied.idle_probability, 1e-9
-        )
-        queue = PromptQueue(
-            engine,
-            requests_per_s,
-            _decoding(engine, occupied, requests_per_s, prompt_s),
-            decoding_fraction * (engine.output_tokens > 1),
-        )
+        idle = occupied.idle_probability
+        decoding_fraction = (1 - idle / max(1 - requests_per_s * prompt_s, idle, 1e-9)) * (engine.decode_steps > 0)
+        beside = _decoding(engine, occupied.mean, requests_per_s, prompt_s)
+        queue = PromptQueue(engine, requests_per_s, beside, decoding_fraction)
         prompt_s = queue.prompt_s
         occupied = occupancy(engine, requests_per_s, prompt_s)
     if occupied is None:
         return None
 
-    times_s, probabilities, followers = queue.ttft_distribution()
+    batch = min(_decoding(engine, occupied.mean, requests_per_s, prompt_s) + 1, engine.max_batch)
+    first = NO_PROMPT
+    if queue:
+        first = _as_lengths_vary(engine, queue.ttft_distribution(), queue.batch, queue.decoding_fraction)
     slot_wait_s = _slot_wait_s(engine, requests_per_s, occupied)
-    batch = min(_decoding(engine, occupied, requests_per_s, prompt_s) + 1, engine.max_batch)
-    tpot_s, tpot_tail_s = tpot_mean_and_tail_s(engine, requests_per_s, batch, prompt_s, followers, quantile)
+    step_s, tail_step_s = step_mean_and_tail_s(engine, requests_per_s, batch, prompt_s, first.followers, quantile)
     return Latency(
-        ttft_s=engine.frontend_s + float(probabilities @ times_s) + occupied.full_probability * slot_wait_s,
-        tpot_s=tpot_s,
-        ttft_tail_s=engine.frontend_s
-        + _quantile_s(times_s, probabilities, occupied.full_probability, slot_wait_s, quantile),
-        tpot_tail_s=tpot_tail_s,
+        ttft_s=engine.outside_s + float(first.probabilities @ first.times_s) + occupied.full_probability * slot_wait_s,
+        tpot_s=step_s / engine.tokens_per_step,
+        ttft_tail_s=engine.outside_s + _quantile_s(first, occupied.full_probability, slot_wait_s, quantile),
+        tpot_tail_s=tail_step_s / engine.tokens_per_step,
         batch=batch,
         queued=requests_per_s * occupied.full_probability * slot_wait_s,
         prefill_share=requests_per_s * prompt_s,
@@ -237,22 +118,91 @@ def latency(engine: VirtualEngine, requests_per_s: float, quantile: float) -> La
     )
 
 
-def _decoding(engine: VirtualEngine, occupied: Occupancy, requests_per_s: float, prompt_s: float) -> float:
+def _evenly(engine: VirtualEngine, requests_per_s: float, quantile: float) -> Latency | None:
+    """The engine settles at the batch that completes requests as fast as they come. Only their lengths vary."""
+    counts, held, prompts = np.arange(engine.max_batch + 1.0), float(engine.max_batch), 1.0
+    if requests_per_s >= engine.most_requests_per_s:
+        return None
+    for _ in range(EVEN_ITERATIONS):
+        beside = held * (engine.decode_steps > 0)
+        prompt_s = engine.prompt_s(beside, min(prompts * engine.prompt_tokens, engine.step_tokens))
+        rates = np.maximum.accumulate(engine.completions_per_s(counts, prompt_s))
+        held = float(np.interp(requests_per_s, rates, counts))
+        own_s = float(engine.mixed_s(beside, prompts * engine.prompt_tokens))
+        prompts = float(np.clip(requests_per_s * own_s, 1, max(engine.step_tokens / max(engine.prompt_tokens, 1), 1)))
+    batch, load = max(_decoding(engine, held, requests_per_s, prompt_s), 1), min(requests_per_s * prompt_s, 0.99)
+    decode_s, steps = float(engine.decode_s(batch)), max(engine.decode_steps, 1)
+    others = max(held - 1, 0) * (engine.max_batch > 1)
+    step_s = decode_s + others * prompt_s / steps
+    first = NO_PROMPT
+    if engine.prompt_tokens:
+        busy = float(held > 1)
+        running_s = busy * (own_s if prompts > 1 else decode_s) * (np.arange(EVEN_MOMENTS) + 0.5) / EVEN_MOMENTS
+        first = TtftDistribution.binned(own_s + running_s, np.ones(EVEN_MOMENTS))
+        first = _as_lengths_vary(
+            engine, first, beside, busy, in_turn=_wait_for_longer_prompts_s(engine, load, prompt_s)
+        )
+    # The prompts that an answer meets vary in length, and so does the number of answers beside it.
+    slope_s = float(engine.decode_s(batch + 1)) - decode_s
+    variance = others * (engine.prompt_variation * (prompt_s / steps) ** 2 + engine.answer_variation * slope_s**2 / 2)
+    tail_step_s = step_s + NormalDist().inv_cdf(quantile) * math.sqrt(variance) / (1 - load)
+    return Latency(
+        ttft_s=engine.outside_s + float(first.probabilities @ first.times_s),
+        tpot_s=step_s / engine.tokens_per_step,
+        ttft_tail_s=engine.outside_s + _quantile_s(first, 0, 1, quantile),
+        tpot_tail_s=tail_step_s / engine.tokens_per_step,
+        batch=batch,
+        queued=0.0,
+        prefill_share=load,
+        utilization=requests_per_s / engine.most_requests_per_s,
+    )
+
+
+def _wait_for_longer_prompts_s(engine: VirtualEngine, load: float, prompt_s: float) -> float:
+    """The mean wait in D/G/1: Kingman's formula, with the correction of Krämer and Langenbach-Belz (1976)."""
+    variation = engine.prompt_variation
+    if not variation * load:
+        return 0.0
+    return prompt_s * load / (1 - load) * variation / 2 * math.exp(-2 * (1 - load) / (3 * load * variation))
+
+
+def _as_lengths_vary(
+    engine: VirtualEngine, alike: TtftDistribution, batch: float, busy_fraction: float, in_turn: float | None = None
+) -> TtftDistribution:
+    """From the first tokens of prompts that are all alike, those of real ones. None beats a prompt read alone.
+
+    A busy engine has its next step scheduled already. Where lengths vary, a request's own prompt may be longer, and the
+    wait behind others grows by 1 + cv², as in the Pollaczek-Khinchine formula, or under even arrivals by `in_turn`.
+    """
+    decode_s = float(engine.decode_s(batch))
+    times_s = np.maximum(alike.times_s, engine.alone_s) + engine.steps_ahead * busy_fraction * decode_s
+    if engine.longer_by_s is None:
+        return alike._replace(times_s=times_s)
+    behind_s = np.maximum(alike.times_s - float(engine.mixed_s(batch, engine.prompt_tokens)) - decode_s, 0)
+    times_s = times_s + (engine.prompt_variation * behind_s if in_turn is None else in_turn)
+    varied_s = np.maximum(times_s[:, np.newaxis] + engine.longer_by_s, decode_s)
+    return TtftDistribution.binned(varied_s, np.outer(alike.probabilities, PROBABILITIES), alike.followers)
+
+
+def _decoding(engine: VirtualEngine, held: float, requests_per_s: float, prompt_s: float) -> float:
     """The requests that hold a slot, less those still at their prompt."""
-    return max(occupied.mean - requests_per_s * prompt_s, 0) * (engine.output_tokens > 1)
+    return max(held - requests_per_s * prompt_s, 0) * (engine.decode_steps > 0)
 
 
 def _slot_wait_s(engine: VirtualEngine, requests_per_s: float, occupied: Occupancy) -> float:
-    """The mean wait of those who find the batch full: half that of M/M/c, times Cosmetatos's correction."""
+    """The mean wait of those who find the batch full: half that of M/M/c, times Cosmetatos's correction.
+
+    It grows toward all of M/M/c's as answers vary in length.
+    """
     load, slots = occupied.utilization, engine.max_batch
     correction = (1 - load) * (slots - 1) * (math.sqrt(4 + 5 * slots) - 2) / (16 * load * slots)
-    return load / (requests_per_s * (1 - load)) * min((1 + correction) / 2, 1)
+    alike = min((1 + correction) / 2, 1)
+    return load / (requests_per_s * (1 - load)) * (alike + engine.answer_variation * (1 - alike))
 
 
-def _quantile_s(
-    times_s: Column, probabilities: Column, wait_probability: float, wait_s: float, quantile: float
-) -> float:
+def _quantile_s(first: TtftDistribution, wait_probability: float, wait_s: float, quantile: float) -> float:
     """The quantile of a time drawn from the table plus, with `wait_probability`, an exponential wait."""
+    times_s, probabilities, _ = first
     longest_s = times_s[-1] - wait_s * math.log((1 - quantile) / 2)
     trials_s = np.union1d(times_s, np.geomspace(times_s[0], longest_s, 150)) if wait_probability > 1e-4 else times_s
     slack_s = trials_s[:, np.newaxis] - times_s
@@ -260,18 +210,18 @@ def _quantile_s(
     return float(np.interp(quantile, within, trials_s))
 
 
-def tpot_mean_and_tail_s(
+def step_mean_and_tail_s(
     engine: VirtualEngine, requests_per_s: float, batch: float, prompt_s: float, followers: float, quantile: float
 ) -> tuple[float, float]:
-    """The mean and the quantile of a request's TPOT.
+    """The mean and the quantile of the time from step to step, averaged over a request's answer.
 
     It starts with `followers` more prompts waiting than usual: those that came while its own was read.
     Each arrival lengthens an answer by its prompt at once, and by its decodes over the length of its own answer.
     Longer answers see more arrivals in turn, so the noise of the arrivals passes through a linear filter with feedback.
     """
-    gaps, decode_s = max(engine.output_tokens - 1, 1), float(engine.decode_s(batch))
+    gaps, decode_s = max(engine.decode_steps, 1), float(engine.decode_s(batch))
     prompt_load = requests_per_s * prompt_s * (engine.max_batch > 1)
-    longest_s = float(engine.mixed_s(engine.max_batch, STEP_TOKENS))
+    longest_s = float(engine.mixed_s(engine.max_batch, engine.step_tokens))
     mean_s = min((decode_s + followers * prompt_s * (engine.max_batch > 1) / gaps) / (1 - prompt_load), longest_s)
     if engine.max_batch == 1:
         return mean_s, mean_s
@@ -284,6 +234,9 @@ def tpot_mean_and_tail_s(
     gain_s = (prompt_s + decodes_s * box) / (1 - prompt_load - decode_load * box)
     window = np.abs(box) ** 2
     deviation_s = math.sqrt(arrivals * float(np.average(np.abs(gain_s) ** 2, weights=window))) / gaps
+    # Prompts that vary are larger shots, and short answers average over fewer of them.
+    prompts_part = prompt_s / (prompt_s + decodes_s / 2 + 1e-12)
+    deviation_s *= math.sqrt(1 + prompts_part**2 * engine.prompt_variation + prompts_part * engine.answer_variation)
 
     # Cornish-Fisher, with the skew of a Poisson count of clusters.
     load, z = prompt_load + decode_load / 2, NormalDist().inv_cdf(quantile)

@@ -12,9 +12,10 @@ from costmodel.core.errors import SpecError
 from costmodel.core.results import Result
 from costmodel.core.table import Column
 from costmodel.core.units import MILLI
+from costmodel.inference.instances import Target
 from costmodel.inference.job import ServingJob
 from costmodel.inference.layouts import Layouts, ServingLayoutFields, candidates
-from costmodel.inference.search import Target, fitting
+from costmodel.inference.search import fitting
 from costmodel.inference.simulation import Requests, Simulator
 from costmodel.inference.workload import Service
 
@@ -50,7 +51,10 @@ class Trial:
     """One layout against some requests, on any number of its instances."""
 
     def __init__(self, service: Service, layout: Layouts, requests: Requests) -> None:
-        self.layout, self.target = layout, Target.of(service.slo, output_tokens=2)
+        self.layout, self.target = (
+            layout,
+            Target.of(replace(service, workload=replace(service.workload, output_tokens=2))),
+        )
         self.instance_gpus = int(layout.instance_gpus[0])
         self.instance_replicas = self.instance_gpus // int(layout.tp[0] * layout.pp[0])
         self.most_instances = min(max(len(requests) // self.instance_replicas, 1), MAX_INSTANCES)

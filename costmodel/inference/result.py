@@ -1,5 +1,7 @@
 """The fields of a serving result."""
 
+from typing import NotRequired
+
 from typing_extensions import TypedDict
 
 from costmodel.catalog.calibration import CalibrationFacts
@@ -7,9 +9,9 @@ from costmodel.catalog.job import RankedHardware
 from costmodel.catalog.resolve import HardwareFacts, ModelFacts
 from costmodel.core.results import Result
 from costmodel.inference.forecast import ForecastMonth
-from costmodel.inference.layouts import ServingLayoutFields
+from costmodel.inference.options import ServingOption
 from costmodel.inference.roofline import CurvePoint
-from costmodel.inference.separate_pools import SeparatePools
+from costmodel.inference.what_if import LooserTarget, SeparatePools, SpeculationFacts
 
 
 class DecodeRoofline(TypedDict):
@@ -19,19 +21,13 @@ class DecodeRoofline(TypedDict):
     critical_batch: float
 
 
-class ServingOption(TypedDict):
-    gpus: int
-    replicas: int
-    layout: ServingLayoutFields
-    ttft_ms: float
-    tpot_ms: float | None
-    ttft_percentile_ms: float | None
-    tpot_percentile_ms: float | None
-    utilization: float | None
-    output_tokens_per_s: float
-    requests_per_s: float
-    usd_per_hour: float | None
-    usd_per_million_output_tokens: float | None
+class EngineFacts(TypedDict):
+    """The limits that a replica is planned and started with. With separate pools, a decode replica's."""
+
+    memory_share: float
+    max_context: int
+    max_requests: int
+    max_batch_tokens: int
 
 
 class InferenceResult(Result, ServingOption):
@@ -45,12 +41,20 @@ class InferenceResult(Result, ServingOption):
     meets_target: bool | None
     percentile: float | None
     gpus_breakdown: dict[str, int] | None
+    idle_gpus: NotRequired[int]
+    """Those of the spec's GPUs that make no whole instance. They are not in `gpus`."""
+    requests: NotRequired[int | None]
+    """This and the next three are an offline job's."""
+    days: NotRequired[float | None]
+    gpu_hours: NotRequired[float | None]
+    cost_usd: NotRequired[float | None]
     reason: str | None
     would_fit: ServingOption | None
     memory_gib: float
     memory_breakdown_gib: dict[str, float]
     kv_bytes_per_token_per_gpu: float
     max_concurrency: int
+    engine: NotRequired[EngineFacts]
     decode_batch: float
     decode_step_breakdown_ms: dict[str, float]
     prefill_ms: float
@@ -63,6 +67,10 @@ class InferenceResult(Result, ServingOption):
     alternatives: list[ServingOption]
     frontier: list[ServingOption]
     separate_pools: SeparatePools | None
+    one_pool: NotRequired[ServingOption | None]
+    """For a plan of separate pools, the best single pool. Null where none meets the target."""
+    looser_target: NotRequired[LooserTarget | None]
+    speculation: NotRequired[SpeculationFacts | None]
     forecast: list[ForecastMonth]
     hardware_ranking: list[RankedHardware]
     launch_command: str

@@ -5,14 +5,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from costmodel.core.units import MICRO, Array
-from costmodel.hardware.network import Group, collective_s
+from costmodel.hardware.network import exposed_s
 from costmodel.hardware.operators import Attention, Elementwise, Operator, Scan, operator_s
 from costmodel.inference.layouts import Layouts
+from costmodel.inference.memory import drafter_split
+from costmodel.inference.traffic import all_reduce_s, exchange_s, pipeline_s
 from costmodel.inference.workload import Workload
 from costmodel.models.experts import Experts
-from costmodel.models.layers import Layer
 from costmodel.models.model import relative_launch_cost
-from costmodel.models.work import Sequences, Work
+from costmodel.models.work import Phase, Sequences, Work
+
+_ON_THE_GPU = ("matmuls", "attention", "elementwise", "traffic")
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,10 @@ class Step:
 
     parts_s: dict[str, Array]
     weight_and_kv_bytes: Array
+    exchange_s: Array = 0.0
+    """The part of the traffic that takes tokens to their experts and back."""
+    overlapped: Array = False
+    """Whether it runs as two half-batches."""
 
     @property
     def time_s(self) -> Array:
@@ -34,14 +41,41 @@ def _part(op: Operator) -> str:
     return "elementwise" if isinstance(op, Elementwise) else "matmuls"
 
 
-def engine_step(
+def instance_step(
     workload: Workload, layouts: Layouts, *, decodes: Array | None = None, prompts: Array | None = None
 ) -> Step:
-    """A step that adds a token to `decodes` typical requests, and reads `prompts` tokens of new ones."""
+    """A step of one instance, with this many requests and prompt tokens over all its replicas.
+
+    It lasts as long as the busiest replica's. A prompt is read by one replica while the others wait, so until there is
+    one for each, only the experts share its work.
+    """
+    replicas, verified = layouts.attention_replicas, 1 + workload.draft_tokens
+    if not np.any(replicas > 1):
+        return engine_step(workload, layouts, decodes=decodes, prompts=prompts)
+    busiest: dict[str, Array] = {}
+    tokens: Array = 0.0
+    if decodes is not None:
+        busiest["decodes"], tokens = np.maximum(decodes / replicas, np.minimum(decodes, 1)), decodes * verified
+    if prompts is not None:
+        busiest["prompts"] = np.maximum(prompts / replicas, np.minimum(prompts, workload.prompt_tokens))
+        tokens = tokens + prompts
+    routed_ratio = tokens / replicas / (busiest.get("decodes", 0) * verified + busiest.get("prompts", 0))
+    return engine_step(workload, layouts, **busiest, routed_ratio=routed_ratio)
+
+
+def engine_step(
+    workload: Workload,
+    layouts: Layouts,
+    *,
+    decodes: Array | None = None,
+    prompts: Array | None = None,
+    routed_ratio: Array = 1.0,
+) -> Step:
+    """A step in which each replica decodes `decodes` typical requests, and reads `prompts` tokens of new ones."""
     batch = [] if decodes is None else [workload.decodes(decodes)]
     if prompts is None:
-        return step_over(workload, layouts, *batch)
-    step = step_over(workload, layouts, workload.prompts(prompts), *batch)
+        return step_over(workload, layouts, *batch, routed_ratio=routed_ratio)
+    step = step_over(workload, layouts, workload.prompts(prompts), *batch, routed_ratio=routed_ratio)
     gpu_s = step.time_s - step.parts_s["host"]
     waiting_s = np.maximum(least_prompt_step_s(workload) - gpu_s, 0)
     return replace(step, parts_s=step.parts_s | {"host": step.parts_s["host"] + waiting_s})
@@ -53,45 +87,69 @@ def least_prompt_step_s(workload: Workload) -> Array:
     return workload.engine.launch_s(round(blocks), experts=workload.model.experts is not None)
 
 
-def step_work(workload: Workload, layouts: Layouts, *batch: Sequences) -> Work:
+def step_work(workload: Workload, layouts: Layouts, *batch: Sequences, routed_ratio: Array = 1.0) -> Work:
     scores, spread = workload.device.kernels.scores, workload.constants["routing_spread"]
-    return Work(batch, layouts.split, workload.precisions, scores, spread)
+    return Work(batch, layouts.split, workload.precisions, scores, spread, routed_ratio)
 
 
-def step_over(workload: Workload, layouts: Layouts, *batch: Sequences) -> Step:
-    """Prices one forward pass over these sequences, under every one of the layouts at once."""
-    model, constants, sequences = workload.model, workload.constants, sum(group.count for group in batch)
-    work = step_work(workload, layouts, *batch)
-    parts_s: dict[str, Array] = dict.fromkeys(("matmuls", "attention", "elementwise", "traffic"), 0.0)
+def step_over(workload: Workload, layouts: Layouts, *batch: Sequences, routed_ratio: Array = 1.0) -> Step:
+    """Prices one replica's step over these sequences, with any drafting, under every one of the layouts at once."""
+    work = step_work(workload, layouts, *batch, routed_ratio=routed_ratio)
+    step = _with_overlap(workload, layouts, work)
+    parts_s = step.parts_s | {"traffic": step.parts_s["traffic"] + pipeline_s(workload, layouts, work)}
+    if workload.drafter:
+        parts_s["drafting"] = _drafting_s(workload, workload.drafter, layouts, work)
+    parts_s["host"] = workload.engine.host_s(sum(group.count for group in batch))
+    return replace(step, parts_s=parts_s)
+
+
+def _forward_pass(workload: Workload, work: Work) -> Step:
+    parts_s: dict[str, Array] = dict.fromkeys(_ON_THE_GPU, 0.0)
     moved_bytes: Array = 0.0
-    for layer, count in model.layers:
+    exchanges_s: Array = 0.0
+    for layer, count in workload.model.layers:
         for op in layer.operators(work):
             parts_s[_part(op)] = parts_s[_part(op)] + count * operator_s(op, workload.device)
             moved_bytes = moved_bytes + count * op.bytes * (not isinstance(op, Elementwise))
-        parts_s["traffic"] = parts_s["traffic"] + count * _layer_traffic_s(workload, layer, work)
         if isinstance(layer, Experts):
-            parts_s["elementwise"] = parts_s["elementwise"] + count * constants["routing_us_per_layer"] * MICRO
-    neighbours = Group(
-        np.minimum(layouts.pp, 2), np.where(layouts.instance_gpus > workload.fabric.domain_gpus, np.inf, 1)
+            parts_s["elementwise"] = parts_s["elementwise"] + count * workload.constants["routing_us_per_layer"] * MICRO
+            exchanges_s = exchanges_s + count * exchange_s(workload, layer, work)
+    sums = sum(count * layer.all_reduces for layer, count in workload.model.layers)
+    parts_s["traffic"] = sums * all_reduce_s(workload, work) + exchanges_s
+    return Step(parts_s, moved_bytes, exchanges_s)
+
+
+def _with_overlap(workload: Workload, layouts: Layouts, work: Work) -> Step:
+    """Where experts span the network, the quicker of one batch and of two halves that hide each other's exchanges.
+
+    Each half reads all the weights again, so small batches lose by it.
+    """
+    whole = _forward_pass(workload, work)
+    possible = (layouts.ep > np.maximum(layouts.tp, workload.fabric.domain_gpus)) & workload.engine.recent
+    if not np.any(possible):
+        return whole
+    half = _forward_pass(
+        workload, replace(work, batch=tuple(replace(each, count=each.count / 2) for each in work.batch))
     )
-    hop_s = collective_s("send_recv", _residual_bytes(workload, work) / layouts.tp, neighbours, workload.fabric)
-    parts_s["traffic"] = parts_s["traffic"] + (layouts.pp - 1) * hop_s
-    parts_s["host"] = workload.engine.host_s(sequences)
-    return Step(parts_s, moved_bytes)
+    left_s = exposed_s(half.exchange_s, half.time_s - half.exchange_s, workload.constants["half_batch_overlap"])
+    halves_s = half.parts_s | {"traffic": half.parts_s["traffic"] - half.exchange_s + left_s}
+    overlapped = possible & (sum(each.count for each in work.batch) >= 2) & (2 * sum(halves_s.values()) < whole.time_s)
+    return Step(
+        {name: np.where(overlapped, 2 * halves_s[name], whole.parts_s[name]) for name in _ON_THE_GPU},
+        np.where(overlapped, 2 * half.weight_and_kv_bytes, whole.weight_and_kv_bytes),
+        np.where(overlapped, 2 * left_s, whole.exchange_s),
+        overlapped,
+    )
 
 
-def _residual_bytes(workload: Workload, work: Work) -> Array:
-    return work.tokens * workload.model.hidden * work.value_bytes
-
-
-def _layer_traffic_s(workload: Workload, layer: Layer, work: Work) -> Array:
-    if not layer.all_reduces:
-        return 0.0
-    split, residual_bytes = work.split, _residual_bytes(workload, work)
-    reduce_s = collective_s("all_reduce", residual_bytes, Group(split.tp), workload.fabric)
-    if not isinstance(layer, Experts):
-        return reduce_s
-    # Within one replica every GPU already has every token. Experts shared between replicas need them sent, and back.
-    routed_bytes = residual_bytes * layer.dispatch_width_ratio * layer.rows_per_token(split)
-    exchange_s = 2 * collective_s("all_to_all", routed_bytes, Group(split.ep), workload.fabric)
-    return reduce_s + (split.ep > split.tp) * exchange_s
+def _drafting_s(workload: Workload, drafter: Workload, layouts: Layouts, work: Work) -> Array:
+    """The drafter reads all that the model has read, and then makes each further draft in a pass of its own."""
+    work = replace(work, split=drafter_split(workload, layouts), precisions=drafter.precisions)
+    one_each = tuple(replace(each, new_tokens=1.0) for each in work.batch if each.phase is Phase.DECODE)
+    prompts = tuple(each for each in work.batch if each.phase is Phase.PREFILL)
+    first_s = _forward_pass(drafter, replace(work, batch=one_each + prompts)).time_s
+    if not one_each:
+        return first_s
+    later_s = _forward_pass(drafter, replace(work, batch=one_each, routed_ratio=1.0)).time_s if prompts else first_s
+    between_s = workload.constants["draft_host_us"] * MICRO
+    return first_s + between_s + (workload.draft_tokens - 1) * (later_s + between_s)

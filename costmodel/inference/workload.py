@@ -1,7 +1,9 @@
 """What a serving step is priced from, and a service that runs such steps. Neither knows the spec that it came from."""
 
-from dataclasses import dataclass, field
+import math
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 
@@ -10,16 +12,20 @@ from costmodel.core.formats import Precisions
 from costmodel.core.units import Array
 from costmodel.hardware.device import Device
 from costmodel.hardware.network import Fabric, Nodes
-from costmodel.inference.engine import MAX_SEQUENCES, MEMORY_SHARE, STEP_TOKENS, Engine
+from costmodel.inference import lengths
+from costmodel.inference.engine import MEMORY_SHARE, STEP_TOKENS, Engine
 from costmodel.inference.spec import EngineLimits, Headroom, Load, ServingLayout, ServingStack, Slo, Traffic
 from costmodel.inference.speculation import Speculation
 from costmodel.models.model import Model
 from costmodel.models.work import Sequences
 
+Role = Literal["both", "prefill", "decode"]
+"""The phases that a pool of GPUs runs."""
+
 
 @dataclass(frozen=True)
 class Workload:
-    """Requests of one size on one engine, before they are given a layout or a load."""
+    """Requests on one engine, before they are given a layout or a load. Their lengths are means."""
 
     model: Model
     nodes: Nodes
@@ -34,19 +40,17 @@ class Workload:
     output_tokens_stdev: float = 0.0
     limits: EngineLimits = field(default_factory=EngineLimits)
     speculation: Speculation | None = None
+    role: Role = "both"
 
-    @property
-    def memory_share(self) -> float:
-        return self.limits.memory_share or MEMORY_SHARE
+    def in_pool(self, role: Role) -> "Workload":
+        return replace(self, role=role)
 
-    @property
-    def step_tokens(self) -> int:
-        """The most prompt tokens that one step of one replica takes on."""
-        return self.limits.max_batch_tokens or STEP_TOKENS
-
-    @property
-    def max_sequences(self) -> int:
-        return self.limits.max_requests or MAX_SEQUENCES
+    @cached_property
+    def drafter(self) -> "Workload | None":
+        """The same requests, as the drafter sees them."""
+        if self.speculation is None:
+            return None
+        return replace(self, model=self.speculation.drafter, precisions=self.speculation.precisions, speculation=None)
 
     @cached_property
     def engine(self) -> Engine:
@@ -61,27 +65,83 @@ class Workload:
         return self.nodes.fabric(self.engine.own_constants)
 
     @property
-    def prompt_tokens(self) -> float:
-        """The tokens of a prompt that the prefix cache does not already hold."""
-        return max(self.input_tokens * (1 - self.prefix_cache_hit_rate), 1.0)
+    def memory_share(self) -> float:
+        return self.limits.memory_share or MEMORY_SHARE
 
     @property
-    def longest_tokens(self) -> float:
-        return float(self.input_tokens + self.output_tokens)
+    def step_tokens(self) -> int:
+        """The most prompt tokens that one step of one replica takes on."""
+        return self.limits.max_batch_tokens or STEP_TOKENS
+
+    @property
+    def max_sequences(self) -> int:
+        """In one replica."""
+        return self.limits.max_requests or self.engine.max_sequences
+
+    @property
+    def cached_tokens(self) -> float:
+        """The tokens of a prompt that the prefix cache already holds. A shared prefix is among the hits."""
+        return min(
+            max(self.input_tokens * self.prefix_cache_hit_rate, self.shared_prefix_tokens), self.input_tokens - 1
+        )
+
+    @property
+    def prompt_tokens(self) -> float:
+        """The tokens of a prompt that must be read."""
+        return self.input_tokens - self.cached_tokens
+
+    @property
+    def prompt_tokens_stdev(self) -> float:
+        """A shared prefix has one length, so all the spread lies in the rest. Other hits are a share of each prompt."""
+        return self.input_tokens_stdev * self.prompt_tokens / max(self.input_tokens - self.shared_prefix_tokens, 1)
+
+    @property
+    def answer_tokens(self) -> float:
+        """The length of a running request's answer. Long answers stay longer, so it is above the mean."""
+        return 1.0 if self.role == "prefill" else lengths.length_biased(self.output_tokens, self.output_tokens_stdev)
+
+    @property
+    def held_tokens(self) -> float:
+        """What the KV pool keeps for a running request: its prompt and all of its answer."""
+        return self.input_tokens + self.answer_tokens
 
     @property
     def mean_context_tokens(self) -> float:
-        """A request's length, averaged over its decode steps."""
-        return self.input_tokens + self.output_tokens / 2
+        """A request's length, averaged over all decode steps."""
+        return self.input_tokens + self.answer_tokens / 2
+
+    @property
+    def longest_tokens(self) -> float:
+        """The request that a replica must have room for. The model's own context cuts off a spread's tail."""
+        if self.limits.max_context:
+            return float(self.limits.max_context)
+        mean = float(self.input_tokens + self.output_tokens)
+        tail = lengths.longest(mean, math.hypot(self.input_tokens_stdev, self.output_tokens_stdev))
+        return max(mean, min(tail, self.model.max_positions or tail))
+
+    @property
+    def draft_tokens(self) -> int:
+        return self.speculation.draft_tokens if self.speculation else 0
+
+    @property
+    def decode_steps(self) -> float:
+        """The steps that an answer takes in this pool, after its first token."""
+        tokens = 0 if self.role == "prefill" else self.output_tokens - 1
+        return max(tokens / (self.speculation.accepted_per_step if self.speculation else 1), min(tokens, 1))
+
+    @property
+    def tokens_per_step(self) -> float:
+        """What one decode step adds to an answer."""
+        return (self.output_tokens - 1) / self.decode_steps if self.decode_steps else 1.0
 
     def decodes(self, count: Array) -> Sequences:
         """This many requests, each halfway through its answer."""
-        return Sequences.decode(count, self.mean_context_tokens - 1)
+        return Sequences.decode(count, self.mean_context_tokens - 1, self.draft_tokens)
 
     def prompts(self, tokens: Array) -> Sequences:
         """This many prompt tokens in one step: several whole prompts, or the average chunk of a long one."""
         chunk = np.minimum(tokens, self.prompt_tokens)
-        cached = self.input_tokens - (self.prompt_tokens + chunk) / 2
+        cached = self.cached_tokens + (lengths.length_biased(self.prompt_tokens, self.prompt_tokens_stdev) - chunk) / 2
         if self.prompt_tokens == 1 < self.input_tokens:  # The cache holds all but the last token.
             return Sequences.decode(tokens / chunk, cached)
         return Sequences.prefill(tokens / chunk, chunk, cached)
@@ -99,6 +159,8 @@ class Service:
     """The layout fields that the search may not change."""
     headroom: Headroom = field(default_factory=Headroom)
     traffic: Traffic | None = None
+    deadline_s: float | None = None
+    """For an offline job."""
 
     @property
     def peak_requests_per_s(self) -> float:

@@ -23,6 +23,7 @@ KINDS: dict[str, Kind] = {
     module.KIND.name: module.KIND for module in (training, inference, model, matmul, chain, collective, precision)
 }
 """In the order in which messages, pages and reports list them, so a new kind goes last."""
+OTHER_NAMES = {"serving": "inference"}
 ANY_SPEC: Any = reduce(or_, (kind.spec for kind in KINDS.values()))
 ANY_RESULT: Any = reduce(or_, (kind.result for kind in KINDS.values()))
 """These two are unions of the kinds' types, for the API's schema."""
@@ -36,6 +37,7 @@ def parse_spec(document: object) -> Any:
     if document.get("kind") is None:
         raise SpecError.at("kind", f"This is required. Choose from {', '.join(KINDS)}.")
     kind = str(document["kind"]).strip().lower()
+    kind = OTHER_NAMES.get(kind, kind)
     if kind not in KINDS:
         raise SpecError.at("kind", f"Unknown kind {quoted(document['kind'])}. {suggestion(kind, KINDS)}")
     return KINDS[kind].spec.parse({**document, "kind": kind})

@@ -1,19 +1,16 @@
 """`kind: inference`: a service that holds GPUs for as long as it has traffic."""
 
-from dataclasses import replace
-
 from costmodel.catalog import Catalog
 from costmodel.core.constants import Constants
-from costmodel.core.units import HOUR_S, MILLI, Array, scalar
+from costmodel.core.units import HOUR_S
+from costmodel.inference.deployment import check
 from costmodel.inference.forecast import HOURS_PER_MONTH
 from costmodel.inference.job import ServingJob
-from costmodel.inference.layouts import candidates
-from costmodel.inference.loads import serve
 from costmodel.inference.plan import plan_inference
 from costmodel.inference.result import InferenceResult
-from costmodel.inference.search import best_layouts
 from costmodel.inference.spec import InferenceSpec
-from costmodel.kinds.base import Figures, Kind, Predictor, Prepared, ServiceDemand, SpecKeys, Tradeoff
+from costmodel.kinds.base import Figures, Kind, Prepared, ServiceDemand, SpecKeys, Tradeoff
+from costmodel.kinds.inference_predictor import predictor
 from costmodel.kinds.ranking import prepare_with_ranking
 
 BETWEEN_STEPS = "between_steps"
@@ -22,17 +19,13 @@ BETWEEN_STEPS = "between_steps"
 
 def _prepare(spec: InferenceSpec, catalog: Catalog, constants: Constants) -> Prepared:
     job = ServingJob.of(spec, catalog, constants)
-    return prepare_with_ranking(job, catalog, check=_check, plan=plan_inference, cost=TRADEOFF.cost)
-
-
-def _check(job: ServingJob) -> None:
-    job.workload.device.compute_format(job.precisions.compute)
-    candidates(job.workload, job.spec.layout, job.spec.gpus)
+    return prepare_with_ranking(job, catalog, check=check, plan=plan_inference, cost=TRADEOFF.cost)
 
 
 def _time_parts_ms(plan: Figures) -> dict[str, float]:
     """Empty for one-token answers, which have no time between tokens."""
-    step = plan["decode_step_breakdown_ms"]
+    tokens_per_step = (plan.get("speculation") or {}).get("accepted_per_step", 1)
+    step = {name: part_ms / tokens_per_step for name, part_ms in plan["decode_step_breakdown_ms"].items()}
     return {} if plan["tpot_ms"] is None else {**step, BETWEEN_STEPS: plan["tpot_ms"] - sum(step.values())}
 
 
@@ -45,21 +38,6 @@ def _peak_gpus(sized: Figures, duration_s: float) -> int:
     """For the busiest hour of the forecast's months that the time covers."""
     months = [month for month in sized["forecast"] if (month["month"] - 1) * HOURS_PER_MONTH * HOUR_S < duration_s]
     return int(max((month["gpus"] for month in months), default=sized["gpus"]))
-
-
-def _predictor(spec: InferenceSpec, catalog: Catalog, constants: Constants) -> Predictor:
-    job = ServingJob.of(spec, catalog, constants)
-    layout = best_layouts(job.service)[:1]
-
-    def predict(trial: Constants) -> dict[str, Array]:
-        metrics = serve(replace(job.workload, constants=trial), layout, spec.load)
-        return {
-            "output_tokens_per_s": metrics.requests_per_s * spec.output_tokens,
-            "tpot_ms": metrics.tpot_s / MILLI,
-            "ttft_ms": metrics.ttft_s / MILLI,
-        }
-
-    return Predictor(predict, job.features(scalar(layout.instance_gpus), scalar(layout.batch)))
 
 
 TRADEOFF = Tradeoff(
@@ -80,5 +58,5 @@ KIND = Kind(
         has_traffic=lambda plan: plan["percentile"] is not None,
         peak_gpus=_peak_gpus,
     ),
-    predictor=_predictor,
+    predictor=predictor,
 )

@@ -4,11 +4,9 @@ import math
 from dataclasses import replace
 from typing import get_args
 
-import numpy as np
-
-from costmodel.core.constants import thinly_supported
+from costmodel.core.constants import Constants, leaning_warnings
 from costmodel.core.results import measured_errors
-from costmodel.core.units import GIB, GIGA, scalar
+from costmodel.core.units import GIB, GIGA, Array, scalar
 from costmodel.training.job import TrainingJob
 from costmodel.training.memory import USABLE_SHARE
 from costmodel.training.ranges import whole_run_ratio
@@ -19,9 +17,6 @@ from costmodel.training.search import PricedLayouts
 from costmodel.training.spec import TrainingLayout
 from costmodel.training.step import Step, training_step
 from costmodel.training.workload import LENGTH_SPREAD, TrainingRun, Workload
-
-LEANING_SHARE = 0.05
-"""A plan leans on a constant if its time or memory moves by this much within the constant's uncertainty."""
 
 _OPTIMIZERS = {"adamw": "AdamW", "adamw_8bit": "8-bit AdamW", "muon": "Muon"}
 _TARGETS = {
@@ -67,23 +62,16 @@ def warnings(run: TrainingRun, chosen: PricedLayouts, step: Step) -> list[str]:
         *device.format_warnings(workload.recipe.precision),
         *layout_warnings(workload, chosen),
         *(sentence for applies, sentence in sentences if applies),
-        *_thin_evidence(workload, chosen, step),
+        *_thin_evidence(workload, chosen),
     ]
 
 
-def _thin_evidence(workload: Workload, chosen: PricedLayouts, step: Step) -> list[str]:
-    """Moves each constant that at most one source supports, all in one pass, and names those that matter here."""
-    thin = thinly_supported("training")
-    nudges = np.eye(len(thin))[..., np.newaxis]
-    moved = {one.name: workload.constants[one.name] + one.uncertainty * nudges[row] for row, one in enumerate(thin)}
-    trial = training_step(replace(workload, constants={**workload.constants, **moved}), chosen)
-    shifts = np.maximum(np.abs(trial.time_s / step.time_s - 1), np.abs(trial.memory_bytes / step.memory_bytes - 1))
-    return [
-        f"The plan leans on a figure that {f'only one source ({one.sources[0]})' if one.sources else 'no source'} "
-        f"pins down: {one.meaning[0].lower()}{one.meaning[1:]}"
-        for one, shift in zip(thin, np.broadcast_to(shifts, (len(thin), 1)), strict=True)
-        if shift >= LEANING_SHARE
-    ]
+def _thin_evidence(workload: Workload, chosen: PricedLayouts) -> list[str]:
+    def figures(constants: Constants) -> list[Array]:
+        step = training_step(replace(workload, constants=constants), chosen)
+        return [step.time_s, step.memory_bytes]
+
+    return leaning_warnings("training", workload.constants, figures)
 
 
 def assumptions(job: TrainingJob, workload: Workload, stops: Interruptions, gpu_hours: float) -> list[str]:

@@ -6,7 +6,8 @@ from typing import Any
 import altair as alt
 
 from costmodel.inference.layouts import describe
-from costmodel.inference.result import InferenceResult, ServingOption
+from costmodel.inference.options import ServingOption
+from costmodel.inference.result import InferenceResult
 from planner.presentation.kinds import inference
 from planner.presentation.summary import Row, Section
 from planner.presentation.words import number, usd, whole

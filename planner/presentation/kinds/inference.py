@@ -5,7 +5,8 @@ from typing import Any
 
 from costmodel.hardware.device import Roof
 from costmodel.inference.layouts import describe
-from costmodel.inference.result import InferenceResult, ServingOption
+from costmodel.inference.options import ServingOption
+from costmodel.inference.result import InferenceResult
 from costmodel.inference.roofline import DecodeTerms
 from costmodel.kinds.inference import BETWEEN_STEPS
 from planner.presentation.basis import basis
@@ -33,6 +34,8 @@ BOTTLENECKS = {
     "weight_bandwidth": "reading the weights at every step. A larger batch or narrower weights would help most.",
     "kv_bandwidth": "reading the KV cache at every step. An fp8 cache or faster memory would help most.",
     "traffic": "traffic between GPUs. A smaller tp or a faster link would help most.",
+    "max_requests": "the engine's limit on requests, so they queue. A higher engine.max_requests would help most.",
+    "drafting": "drafting. A smaller drafter or fewer draft_tokens would help most.",
     "overhead": "the fixed cost of each kernel and step. A larger batch or a smaller tp would help most.",
 }
 STEP = {
@@ -40,6 +43,7 @@ STEP = {
     "attention": "Attention",
     "elementwise": "Norms and activations",
     "traffic": "Traffic between GPUs",
+    "drafting": "Drafting",
     "host": "Waiting for the host",
 }
 MEMORY = {"weights": "Weights", "kv_cache": "KV cache", "runtime": "Runtime"}

@@ -1,0 +1,179 @@
+"""One layout's instance under a rate of requests: its latencies, and how many of it meet a target."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from costmodel.core.checkpoints import checkpoint
+from costmodel.core.table import Column
+from costmodel.core.units import MILLI, Array
+from costmodel.inference.layouts import Layouts
+from costmodel.inference.loads import ServingMetrics, saturated
+from costmodel.inference.queueing import Latency, latency
+from costmodel.inference.spec import Headroom
+from costmodel.inference.virtual_engine import VirtualEngine
+from costmodel.inference.workload import Service, Workload
+
+MAX_UTILIZATION = 0.95
+UTILIZATION_WITHOUT_SLO = 0.85
+IDLE_UTILIZATION = 1e-3
+DECODE_WAIT_FRACTION = 0.1
+"""With separate pools, the part of the TTFT target that is left for a wait at the decode pool."""
+
+
+@dataclass(frozen=True)
+class Target:
+    """An SLO in seconds, with the highest utilization that a plan may run at."""
+
+    ttft_s: float = math.inf
+    tpot_s: float = math.inf
+    quantile: float = 0.95
+    utilization: float = UTILIZATION_WITHOUT_SLO
+    even_arrivals: bool = False
+
+    @classmethod
+    def of(cls, service: Service) -> "Target":
+        """A separate pool gets its own part of the service's."""
+        slo, workload, even = service.slo, service.workload, service.load.arrivals == "even"
+        if slo is None:
+            return cls(even_arrivals=even)
+        share = {"both": 1, "prefill": 1 - DECODE_WAIT_FRACTION, "decode": DECODE_WAIT_FRACTION}[workload.role]
+        ttft_ms, tpot_ms = share * (slo.ttft_ms or math.inf), slo.tpot_ms if workload.decode_steps else None
+        return cls(ttft_ms * MILLI, (tpot_ms or math.inf) * MILLI, slo.percentile / 100, MAX_UTILIZATION, even)
+
+    def slo_ratio(self, ttft_s: float, tpot_s: float) -> float:
+        """The worse of the two latencies over its limit, so at most 1 where both are met."""
+        return max(ttft_s / self.ttft_s, tpot_s / self.tpot_s)
+
+    def met_by(self, found: Latency | None) -> bool:
+        if found is None:
+            return False
+        return found.utilization <= self.utilization and self.slo_ratio(found.ttft_tail_s, found.tpot_tail_s) <= 1
+
+
+@dataclass(frozen=True)
+class PricedLayouts(Layouts):
+    """Each layout with its `ServingMetrics`. The tails and the utilization are NaN unless requests come at a rate.
+
+    With separate pools the layout and `gpus` are the decode pool's, and the figures are those of both together.
+    """
+
+    ttft_s: Column
+    tpot_s: Column
+    requests_per_s: Column
+    batch: Column
+    queued: Column
+    prefill_share: Column
+    ttft_tail_s: Column
+    tpot_tail_s: Column
+    utilization: Column
+    prefill_tp: Column
+    prefill_pp: Column
+    prefill_ep: Column
+    prefill_gpus: Column
+    """0 where there is one pool."""
+
+    @property
+    def prefill(self) -> Layouts:
+        return Layouts(self.prefill_tp, self.prefill_pp, self.prefill_ep, self.prefill_gpus)
+
+    @property
+    def all_gpus(self) -> Column:
+        return self.gpus + self.prefill_gpus
+
+
+def priced(
+    layouts: Layouts, metrics: ServingMetrics | Latency, prefill: Layouts | None = None, **more: Array
+) -> PricedLayouts:
+    figures = dict.fromkeys(("ttft_tail_s", "tpot_tail_s", "utilization"), np.nan) | vars(metrics) | more
+    prefill = Layouts.one(gpus=0) if prefill is None else prefill
+    figures |= {f"prefill_{name}": getattr(prefill, name) for name in ("tp", "pp", "ep", "gpus")}
+    columns = {name: np.broadcast_to(value, len(layouts)) for name, value in figures.items()}
+    return PricedLayouts(layouts.tp, layouts.pp, layouts.ep, layouts.gpus, **columns)
+
+
+class Instance:
+    """One layout on the fewest GPUs that can run it, and the rate that it can take within a target.
+
+    That rate is bracketed between one known to meet the target and one known to miss, and narrowed only on demand.
+    """
+
+    def __init__(self, layout: Layouts, engine: VirtualEngine, target: Target) -> None:
+        self.layout, self.engine, self.target = layout, engine, target
+        self.gpus = int(layout.instance_gpus[0])
+        self.engines = float(layout.pp[0])
+        self.most_per_s = self.engines * engine.most_requests_per_s
+        self._good_per_s, self._bad_per_s = IDLE_UTILIZATION * self.most_per_s, self._upper_bound_per_s()
+
+    @property
+    def complexity(self) -> tuple[float, float, float]:
+        return self.gpus, self.layout.pp[0], self.layout.ep[0]
+
+    def latency(self, requests_per_s: float) -> Latency | None:
+        checkpoint()
+        return latency(self.engine, requests_per_s / self.engines, self.target.quantile, even=self.target.even_arrivals)
+
+    @cached_property
+    def idle(self) -> Latency:
+        found = self.latency(IDLE_UTILIZATION * self.most_per_s)
+        assert found is not None
+        return found
+
+    @property
+    def misses_when_alone(self) -> bool:
+        """Whether even a request that has the engine to itself misses the target. It is cheaper to ask than `idle`."""
+        engine = self.engine
+        return self.target.slo_ratio(engine.alone_s, float(engine.decode_s(1)) / engine.tokens_per_step) > 1
+
+    def _upper_bound_per_s(self) -> float:
+        """Past this rate even evenly spaced requests would miss: the batch would make the steps too long."""
+        engine, most_per_s = self.engine, self.target.utilization * self.most_per_s * (1 + 1e-9)
+        too_slow = np.flatnonzero(engine.decode_steps_s > self.target.tpot_s * engine.tokens_per_step)
+        if not len(too_slow):
+            return most_per_s
+        return min(most_per_s, self.engines * float(engine.completions_per_s(engine.batches[too_slow[0]] + 1, 0)))
+
+    def fewest_possible(self, requests_per_s: float) -> int:
+        """A lower bound on `count_for`."""
+        return math.floor(requests_per_s / self._bad_per_s) + 1
+
+    def count_for(self, requests_per_s: float) -> int:
+        """The fewest instances that meet the target at this rate, by bisection. It must be met when idle."""
+        while (fewest := self.fewest_possible(requests_per_s)) < (
+            enough := math.ceil(requests_per_s / self._good_per_s)
+        ):
+            trial = min(max(round(2 * requests_per_s / (self._good_per_s + self._bad_per_s)), fewest), enough - 1)
+            if self.target.met_by(self.latency(requests_per_s / trial)):
+                self._good_per_s = requests_per_s / trial * (1 + 1e-12)
+            else:
+                self._bad_per_s = requests_per_s / trial * (1 - 1e-12)
+        return max(enough, 1)
+
+    def serving(self, workload: Workload, requests_per_s: float, count: int) -> PricedLayouts:
+        """The figures of `count` instances at this rate, or at saturation if it is more than they can take."""
+        layout = self.layout.times(count)
+        found = self.latency(requests_per_s / count)
+        if found is None:
+            return priced(layout, saturated(workload, layout))
+        queued, batch = found.queued * count * self.engines, np.maximum(found.batch / layout.attention_replicas, 1)
+        return priced(layout, found, requests_per_s=requests_per_s, queued=queued, batch=batch)
+
+
+class InstanceCounts(NamedTuple):
+    """The instances of a sized service, by what they are for."""
+
+    load: int
+    bursts: int
+    lost_replica: int
+
+    @classmethod
+    def of(cls, instance: Instance, requests_per_s: float, headroom: Headroom) -> "InstanceCounts":
+        load = instance.count_for(requests_per_s)
+        return cls(load, instance.count_for(requests_per_s * burst_ratio(headroom)) - load, int(headroom.lost_replica))
+
+
+def burst_ratio(headroom: Headroom) -> float:
+    return headroom.burst_ratio if headroom.bursts else 1.0
