@@ -31,11 +31,16 @@ def why_it_does_not_start(workload: Workload, layout: Layouts, remedy: ServingOp
         why_it_will_not_load(workload.model, workload.precisions, layout.split),
     )
     if cause is None:
+        allowed_gib, fixed_gib = scalar(memory.allowed_bytes) / GIB, scalar(memory.weight_bytes + memory.runtime_bytes) / GIB
         cause = (
-            f"The weights, the runtime and one request of {workload.longest_tokens:,.0f} tokens need "
-            f"{scalar(memory.least_bytes) / GIB:,.1f} GiB, and the engine may use {scalar(memory.allowed_bytes) / GIB:,.1f} "
-            f"of the GPU's {memory.capacity_bytes / GIB:,.1f}."
+            f"The engine may use {allowed_gib:,.1f} of the GPU's {memory.capacity_bytes / GIB:,.1f} GiB, and the weights "
+            f"and the runtime need {fixed_gib:,.1f}."
         )
+        if fixed_gib < allowed_gib:
+            cause += (
+                f" That leaves {allowed_gib - fixed_gib:,.2f} for the KV cache, and one request of "
+                f"{workload.longest_tokens:,.0f} tokens needs {scalar(memory.longest_bytes) / GIB:,.2f}."
+            )
     cause = cause if workload.role == "both" else f"The {workload.role} pool does not start. {cause}"
     if remedy is None:
         return f"{cause} No layout was found that fits: use a narrower precision, or GPUs with more memory."

@@ -10,7 +10,7 @@ from costmodel.inference.loads import max_requests
 from costmodel.inference.memory import context_limit_tokens
 from costmodel.inference.offline import size_for_deadline, with_deadline
 from costmodel.inference.pool import Pool
-from costmodel.inference.search import Choice, choose
+from costmodel.inference.search import ALTERNATIVES, Choice, choose
 from costmodel.inference.separate_pools import choose_pools, pool_candidates
 from costmodel.inference.step import engine_step
 from costmodel.inference.workload import Workload
@@ -25,11 +25,13 @@ def check(job: ServingJob) -> None:
         candidates(job.workload, job.spec.layout, job.spec.gpus)
 
 
-def deploy(job: ServingJob) -> Choice:
+def deploy(job: ServingJob, layouts_to_size: int = ALTERNATIVES) -> Choice:
+    """A sizing is quicker with fewer `layouts_to_size`, and then has fewer alternatives."""
     service, pool = job.service, job.spec.prefill
     if service.deadline_s and not service.gpus:
         return size_for_deadline(service, pool)
-    return with_deadline(service, choose_pools(service, pool) if pool else choose(service))
+    choice = choose_pools(service, pool, layouts_to_size) if pool else choose(service, layouts_to_size)
+    return with_deadline(service, choice)
 
 
 def parts_of(workload: Workload, chosen: PricedLayouts) -> list[tuple[Workload, Layouts]]:

@@ -146,11 +146,17 @@ class Instance:
             enough := math.ceil(requests_per_s / self._good_per_s)
         ):
             trial = min(max(round(2 * requests_per_s / (self._good_per_s + self._bad_per_s)), fewest), enough - 1)
-            if self.target.met_by(self.latency(requests_per_s / trial)):
-                self._good_per_s = requests_per_s / trial * (1 + 1e-12)
-            else:
-                self._bad_per_s = requests_per_s / trial * (1 - 1e-12)
+            self.is_enough(requests_per_s, trial)
         return max(enough, 1)
+
+    def is_enough(self, requests_per_s: float, count: int) -> bool:
+        """Whether so many instances meet the target at this rate. The answer narrows the bracket."""
+        each_per_s = requests_per_s / count
+        if met := self.target.met_by(self.latency(each_per_s)):
+            self._good_per_s = max(each_per_s * (1 + 1e-12), self._good_per_s)
+        else:
+            self._bad_per_s = each_per_s * (1 - 1e-12)
+        return met
 
     def serving(self, workload: Workload, requests_per_s: float, count: int) -> PricedLayouts:
         """The figures of `count` instances at this rate, or at saturation if it is more than they can take."""

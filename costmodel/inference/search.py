@@ -50,7 +50,7 @@ class Choice:
     """Finds a sizing's frontier, which only a plan's own choice needs."""
 
 
-def choose(service: Service) -> Choice:
+def choose(service: Service, layouts_to_size: int = ALTERNATIVES) -> Choice:
     workload = service.workload
     if service.load.requests_per_s is None:
         return judged_by_means(service, best_layouts(service))
@@ -59,7 +59,7 @@ def choose(service: Service) -> Choice:
         return Choice(best_layouts(service))
     engines, target = virtual_engines_of(workload, layouts), Target.of(service)
     instances = [Instance(layouts[[row]], engine, target) for row, engine in enumerate(engines)]
-    return _on_given_gpus(service, instances, service.gpus) if service.gpus else _sized(service, instances)
+    return _on_given_gpus(service, instances, service.gpus) if service.gpus else _sized(service, instances, layouts_to_size)
 
 
 def judged_by_means(service: Service, table: PricedLayouts) -> Choice:
@@ -79,7 +79,8 @@ def fitting(workload: Workload, layouts: Layouts) -> Layouts:
     """The layouts that start, less those that are worse than they would be priced, if there are others.
 
     Those are the ones with no room to cache a prefix, and pipelines. Their stalls are not modelled and few engines
-    speculate in one, so they are left out where a fast link will do, or where there is a drafter.
+    speculate in one, so they are left out where a fast link will do, or where there is a drafter. Otherwise
+    a pipeline only joins nodes, each of which tensor parallelism fills.
     """
     checkpoint()
     fits = layouts[starts(workload, layouts)]
@@ -87,7 +88,10 @@ def fitting(workload: Workload, layouts: Layouts) -> Layouts:
     fits = fits[caching] if caching.any() else fits
     flat, fabric = fits.pp == 1, workload.fabric
     link_will_do = fabric.topology != "pcie" and (flat & (fits.instance_gpus <= fabric.domain_gpus)).any()
-    return fits[flat] if link_will_do or (workload.speculation and flat.any()) else fits
+    if link_will_do or (workload.speculation and flat.any()):
+        return fits[flat]
+    widest = 1 if fabric.topology == "pcie" else fits.tp[~flat & (fits.tp <= fabric.domain_gpus)].max(initial=1)
+    return fits[flat | (fits.tp >= widest)]
 
 
 def fitting_or_nearest(workload: Workload, layouts: Layouts) -> Layouts:
@@ -141,11 +145,11 @@ def _on_given_gpus(service: Service, instances: list[Instance], gpus: int) -> Ch
     return Choice(table, too_few(target, table))
 
 
-def _sized(service: Service, instances: list[Instance]) -> Choice:
-    sized, missed = cheapest(service, instances, ALTERNATIVES), None
+def _sized(service: Service, instances: list[Instance], count: int) -> Choice:
+    sized, missed = cheapest(service, instances, count), None
     if not sized:
         relaxed, missed = _relaxed(instances)
-        sized = cheapest(service, [Instance(each.layout, each.engine, relaxed) for each in instances], ALTERNATIVES)
+        sized = cheapest(service, [Instance(each.layout, each.engine, relaxed) for each in instances], count)
     rows = [each.serving(service.workload, service.peak_requests_per_s, sum(counts)) for each, counts in sized]
     return Choice(PricedLayouts.stacked(rows), missed, (SizedPool(*sized[0]),), partial(frontier, service, instances))
 
@@ -163,7 +167,7 @@ def _relaxed(instances: list[Instance]) -> tuple[Target, str]:
 
 
 def cheapest(service: Service, instances: list[Instance], count: int) -> list[tuple[Instance, InstanceCounts]]:
-    """The `count` layouts that need the fewest GPUs. One is sized only if its lower bound could put it among them."""
+    """The `count` layouts that need the fewest GPUs. One is sized only if it would be among those so far."""
     rate, headroom = service.peak_requests_per_s, service.headroom
 
     def least_gpus(instance: Instance) -> int:
@@ -171,9 +175,14 @@ def cheapest(service: Service, instances: list[Instance], count: int) -> list[tu
 
     sized: list[tuple[Instance, InstanceCounts]] = []
     for instance in sorted((each for each in instances if not each.misses_when_alone), key=least_gpus):
-        if len(sized) == count and least_gpus(instance) > sum(sized[-1][1]) * sized[-1][0].gpus:
-            break
-        if instance.target.met_by(instance.idle):
+        if len(sized) == count:
+            gpus_to_beat = sum(sized[-1][1]) * sized[-1][0].gpus
+            if least_gpus(instance) > gpus_to_beat:
+                break
+            able = instance.is_enough(rate * burst_ratio(headroom), gpus_to_beat // instance.gpus - headroom.lost_replica)
+        else:
+            able = instance.target.met_by(instance.idle)
+        if able:
             sized.append((instance, InstanceCounts.of(instance, rate, headroom)))
             sized = sorted(sized, key=lambda pair: (sum(pair[1]) * pair[0].gpus, pair[0].complexity))[:count]
     return sized

@@ -176,12 +176,12 @@ def _joined(read: PricedLayouts, written: PricedLayouts) -> PricedLayouts:
     return priced(written, metrics, read, utilization=utilization, **tails)
 
 
-def _each_pool(service: Service, pool: PrefillPool) -> tuple[Choice, Choice]:
+def _each_pool(service: Service, pool: PrefillPool, layouts_to_size: int = 1) -> tuple[Choice, Choice]:
     """Each pool on its own GPUs where the spec says how many, and otherwise sized."""
     workload, decode_gpus = service.workload, service.gpus and service.gpus - (pool.gpus or 0)
     return (
-        choose(replace(service, workload=workload.in_pool("prefill"), pinned=pool.layout, gpus=pool.gpus)),
-        choose(replace(service, workload=workload.in_pool("decode"), gpus=decode_gpus)),
+        choose(replace(service, workload=workload.in_pool("prefill"), pinned=pool.layout, gpus=pool.gpus), 1),
+        choose(replace(service, workload=workload.in_pool("decode"), gpus=decode_gpus), layouts_to_size),
     )
 
 
@@ -197,12 +197,12 @@ def _prefill_gpus(service: Service, pool: PrefillPool) -> int:
     return int(read.within(service.gpus - written.gpus).gpus[0])
 
 
-def choose_pools(service: Service, pool: PrefillPool) -> Choice:
+def choose_pools(service: Service, pool: PrefillPool, layouts_to_size: int) -> Choice:
     if service.load.requests_per_s is None:
         return judged_by_means(service, best_pairs(service, pool))
     if service.gpus and not pool.gpus:
         pool = pool.model_copy(update={"gpus": _prefill_gpus(service, pool)})
-    read, written = _each_pool(service, pool)
+    read, written = _each_pool(service, pool, layouts_to_size)
     join = partial(_joined, read.options[:1])
     options, find = join(written.options), written.tradeoffs
     if np.isnan(options.utilization[0]):

@@ -64,7 +64,7 @@ class SpeculationFacts(TypedDict):
 
 def _working(job: ServingJob) -> PricedLayouts | None:
     """The job's plan, if it starts and meets its target."""
-    choice = deploy(job)
+    choice = deploy(job, layouts_to_size=1)
     chosen = choice.options[:1]
     return (
         chosen if choice.missed is None and all(starts(*part)[0] for part in parts_of(job.workload, chosen)) else None
