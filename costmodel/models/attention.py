@@ -75,6 +75,7 @@ class GroupedAttention(AttentionLayer):
     qkv_bias: bool = False
     output_bias: bool = False
     qk_norm: QkNorm = "none"
+    qk_norm_bias: bool = False
     sinks: bool = False
     output_gate: bool = False
     """A second projection as wide as the query's, which scales the output."""
@@ -109,7 +110,8 @@ class GroupedAttention(AttentionLayer):
 
     def other_params(self, split: Split) -> Array:
         normed_heads = {"none": 0, "per_head": 1 + (self.kv_projections > 0), "whole": self.heads + self.kv_heads}
-        return normed_heads[self.qk_norm] * self.head_dim + self.sinks * self.heads / split.tp
+        norms = normed_heads[self.qk_norm] * self.head_dim * (1 + self.qk_norm_bias)
+        return norms + self.sinks * self.heads / split.tp
 
     def saved(self, split: Split) -> SavedActivations:
         query = self._query_width(split)

@@ -8,7 +8,8 @@ import pytest
 from costmodel import estimate
 from costmodel.catalog.builtin import builtin_catalog
 from costmodel.models.hf.config import model_from_config
-from costmodel.models.hf.families import FAMILIES, WRAPPERS
+from costmodel.models.hf.families import FAMILIES
+from costmodel.models.hf.families.wrappers import WRAPPERS
 from costmodel.models.work import Sequences
 from tests.costmodel.specs import SIZING, refusal, size
 from tests.costmodel.test_models import config, counts
@@ -41,6 +42,7 @@ def decoder(key, **changes):
 @pytest.mark.parametrize("variant", VARIANTS, ids=lambda variant: variant["name"])
 def test_other_configs_count_as_they_do_in_transformers(variant):
     result = counts({"hf_config": variant["config"]}, variant["counts"]["seq_len"])
+    result["encoder_params"] = model_from_config(variant["config"]).encoder_params
     assert {name: result[name] for name in variant["counts"]} == variant["counts"]
 
 
@@ -57,7 +59,7 @@ def test_a_multimodal_config_counts_as_its_decoder_and_says_so():
     whole, alone = counts("gemma-3-4b"), counts(decoder("gemma-3-4b"))
     assert whole["params_total"] == alone["params_total"]
     assert any("text decoder" in sentence for sentence in whole["assumptions"])
-    assert set(WRAPPERS.values()) <= set(FAMILIES)
+    assert {wrapper.decoder for wrapper in WRAPPERS.values()} <= set(FAMILIES)
 
 
 def test_a_decoder_takes_its_type_tying_and_quantization_from_its_wrapper():
@@ -72,7 +74,6 @@ def test_a_decoder_takes_its_type_tying_and_quantization_from_its_wrapper():
     ("model", "field", "cause"),
     [
         (config("gemma-3-4b", "text_config"), "text_config", "whole config.json"),
-        (config("gemma-3-4b", model_type="llava"), "model_type", "give its text_config alone"),
         (config("gemma-3-4b", text_config={"model_type": "t5"}), "text_config.model_type", "encoder-decoder"),
         (config("gemma-3-1b", use_bidirectional_attention=True), "use_bidirectional_attention", "not a plain decoder"),
         (config("llama-2-7b", layer_types=["linear_attention"] * 32), "layer_types", "'linear_attention'"),

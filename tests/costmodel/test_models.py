@@ -7,6 +7,7 @@ import pytest
 
 from costmodel import estimate
 from costmodel.catalog.builtin import builtin_catalog
+from costmodel.models.hf.config import model_from_config
 from tests.costmodel.specs import TRAINING, job_of, refusal, train
 
 COUNTS = list(csv.DictReader(Path(__file__).with_name("model_counts.csv").read_text().splitlines()))
@@ -25,7 +26,8 @@ def config(key, *absent, **changes):
 def test_counts_are_exact(row):
     result = counts(row["key"]) | {"kv_bytes_at_32k": counts(row["key"], "32k")["kv_bytes"]}
     exact = ("params_total", "params_embedding", "params_active", "kv_bytes_per_token", "kv_bytes_at_32k")
-    exact += ("state_values", "index_bytes_per_token")
+    exact += ("state_values", "index_bytes_per_token", "encoder_params")
+    result["encoder_params"] = model_from_config(config(row["key"])["hf_config"]).encoder_params
     assert {name: result[name] for name in exact} == {name: int(row[name]) for name in exact}
     # The traced FLOPs of a hybrid are those of transformers' own scan, and hold to about 2%.
     tolerance = 0.02 if result["state_values"] else 1e-6

@@ -9,16 +9,29 @@ from pathlib import Path
 
 import torch
 from torch.utils.flop_counter import FlopCounterMode
-from transformers import CONFIG_MAPPING, AutoModelForCausalLM
+from transformers import CONFIG_MAPPING, AutoModelForCausalLM, AutoModelForImageTextToText
 
 VARIANTS = Path(__file__).with_name("config_variants.jsonl")
 TOKENS = 32
 
 
-def traced(settings):
+def built(settings):
     config = CONFIG_MAPPING[settings["model_type"]].from_dict(deepcopy(settings) | {"pad_token_id": 0})
-    model = AutoModelForCausalLM.from_config(config, attn_implementation="eager", experts_implementation="eager").eval()
-    model.requires_grad_(False)
+    kind = AutoModelForImageTextToText if "vision_config" in settings else AutoModelForCausalLM
+    return kind.from_config(config, attn_implementation="eager", experts_implementation="eager").eval()
+
+
+def params(*modules):
+    """Tied weights count once."""
+    return sum(weights.numel() for weights in torch.nn.ModuleList(modules).parameters())
+
+
+def decoder_params(model):
+    return params(model.get_decoder(), model.get_output_embeddings())
+
+
+def traced(settings):
+    model = built(settings).requires_grad_(False)
     with FlopCounterMode(display=False) as counter:
         cache = model(torch.arange(TOKENS)[None], use_cache=True).past_key_values
     kv_values = state_values = 0
@@ -30,12 +43,14 @@ def traced(settings):
             state_values += sum(state.numel() for state in states.values() if state is not None)
     counts = {
         "seq_len": TOKENS,
-        "params_total": sum(weights.numel() for weights in model.parameters()),
+        "params_total": decoder_params(model),
         "kv_bytes": 2 * kv_values,
         "state_values": state_values,
     }
+    if "vision_config" in settings:
+        counts["encoder_params"] = params(model) - decoder_params(model)
     # transformers pads a scan to whole chunks, and runs all of Llama 4's experts.
-    if state_values or getattr(config, "moe_layers", None):
+    if state_values or getattr(model.config.get_text_config(), "moe_layers", None):
         return counts
     rotary = sum(sum(ops.values()) for name, ops in counter.get_flop_counts().items() if name.endswith("rotary_emb"))
     return counts | {"forward_flops": counter.get_total_flops() - rotary}

@@ -63,6 +63,7 @@ def _grouped_attention(config: ConfigReader, family: Family, kind: BlockKind) ->
         qkv_bias=config.flag(family.qkv_bias),
         output_bias=config.flag(family.output_bias),
         qk_norm=family.qk_norm if config.flag(family.qk_norm_switch) else "none",
+        qk_norm_bias=family.qk_norm_bias,
         sinks=family.sinks,
         output_gate=family.output_gate,
     )
@@ -107,7 +108,7 @@ def _experts(config: ConfigReader, family: Family) -> Experts:
         per_token=config.number("num_experts_per_tok", most=count),
         shared=Mlp(hidden, shared_width, family.gated, bias) if shared_width else None,
         shared_gate=family.shared_gate,
-        router_bias=family.expert_bias,
+        router_bias=family.router_bias,
         router_scales=family.router_scales,
         latent_projection=Linear("expert latent", hidden, latent, bias) if latent else None,
         groups=groups,

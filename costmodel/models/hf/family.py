@@ -78,6 +78,7 @@ class Family:
     qkv_bias: Trait = False
     output_bias: Trait = False
     qk_norm: QkNorm = "none"
+    qk_norm_bias: bool = False
     qk_norm_switch: Trait = True
     window_switch: Trait = True
     sinks: bool = False
@@ -95,11 +96,12 @@ class Family:
     expert_bias: bool = False
     shared_width: Callable[[ConfigReader], int] = lambda config: 0
     shared_gate: bool = False
+    router_bias: bool = False
     router_scales: bool = False
 
     learned_positions: bool = False
     embedding_norm: bool = False
-    head_bias: bool = False
+    head_bias: Trait = False
     adjust: Callable[[ConfigReader, Model], Model] = lambda config, model: model
     """Adjusts the built model, for a quirk that only this family has."""
 

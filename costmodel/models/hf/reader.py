@@ -40,7 +40,7 @@ class ConfigReader:
             value = int(value)
         if type(value) is not int or not least <= value <= most:
             raise SpecError.at(name, f"Give a whole number from {least} to {most:,}, not {quoted(value)}.")
-        if name not in self._config:
+        if name and name not in self._config:
             self.defaulted[name] = value
         return value
 

@@ -10,12 +10,10 @@ from costmodel.models.hf.families.mixtures import MIXTURES
 
 FAMILIES = DENSE | OLDER | GEMMA | MIXTURES | HYBRIDS
 
-WRAPPERS = {name: f"{name}_text" for name in ("gemma3", "gemma4", "llama4", "qwen3_5", "qwen3_5_moe")}
-"""Multimodal models, and the family of the decoder in their `text_config`."""
-
 REFUSED = {
     "bert": "is an encoder, which generates no text",
     "t5": "is an encoder-decoder, and only decoders are modelled",
     "vit": "is an image encoder, not a language model",
+    "chatglm": "has keys of its own, so import the same model's -hf release",
     "deepseek_v4": "compresses its cache along the sequence, which is not modelled",
 }

@@ -3,7 +3,16 @@
 from dataclasses import replace
 from typing import Any
 
-from costmodel.models.hf.family import ATTENTION_BIAS, Family, Trait, every_layer, has_rope, sizes, windowed
+from costmodel.models.hf.family import (
+    ATTENTION_BIAS,
+    Family,
+    Trait,
+    all_but_every,
+    every_layer,
+    has_rope,
+    sizes,
+    windowed,
+)
 from costmodel.models.hf.reader import ConfigReader
 from costmodel.models.layers import Layer, Projection
 from costmodel.models.model import Model
@@ -18,17 +27,70 @@ _QWEN2 = Family(
     qkv_bias=True, window_switch="use_sliding_window",
     kinds=windowed(lambda config, index: index >= config.number("max_window_layers", least=0)),
 )
+_QWEN2_VL = replace(
+    _QWEN2, names={"head_dim": ("",)},
+    defaults=sizes(80, 8192, 64, 29568, 152064, 32768, num_key_value_heads=8, sliding_window=4096,
+                   max_window_layers=80),
+)
+_MISTRAL = Family(
+    sizes(32, 4096, 32, 14336, 32000, 131072, num_key_value_heads=8, sliding_window=4096),
+    kinds=windowed(every_layer),
+)
+# Attention and the MLP read the same norm's output.
+_COHERE = Family(
+    sizes(40, 8192, 64, 22528, 256000, 8192, tie_word_embeddings=True), **ATTENTION_BIAS, norms=lambda config: 1,
+)
+_GLM = Family(
+    sizes(40, 4096, 32, 13696, 151552, 131072, num_key_value_heads=2, head_dim=128, attention_bias=True),
+    qkv_bias="attention_bias",
+)
+ERNIE_BIAS: Any = {"qkv_bias": "use_bias", "output_bias": "use_bias", "mlp_bias": "use_bias"}
 
 DENSE = {
     "llama": _LLAMA,
     "granite": _LLAMA,
-    "mistral": Family(
-        sizes(32, 4096, 32, 14336, 32000, 131072, num_key_value_heads=8, sliding_window=4096),
-        kinds=windowed(every_layer),
+    "mistral": _MISTRAL,
+    "ministral": _MISTRAL,
+    "ministral3": replace(
+        _MISTRAL, defaults=sizes(34, 4096, 32, 14336, 131072, 262144, num_key_value_heads=8, head_dim=128),
+    ),
+    "phi": Family(
+        sizes(24, 2048, 32, 8192, 51200, 2048), qkv_bias=True, output_bias=True, mlp_bias=True, head_bias=True,
+        gated=False, norm_bias=True, norms=lambda config: 1,
+        qk_norm="per_head", qk_norm_bias=True, qk_norm_switch="qk_layernorm",
     ),
     "phi3": Family(sizes(32, 3072, 32, 8192, 32064, 4096), kinds=windowed(every_layer)),
     "qwen2": _QWEN2,
     "qwen3": replace(_QWEN2, defaults={**_QWEN2.defaults, "head_dim": 128}, **ATTENTION_BIAS, qk_norm="per_head"),
+    "qwen2_vl_text": _QWEN2_VL,
+    "qwen2_5_vl_text": _QWEN2_VL,
+    "qwen2_5_omni_text": replace(
+        _QWEN2, defaults=sizes(28, 3584, 28, 18944, 152064, 32768, num_key_value_heads=4, sliding_window=32768,
+                               max_window_layers=28),
+    ),
+    "qwen3_vl_text": Family(
+        sizes(32, 4096, 32, 22016, 151936, 128000, num_key_value_heads=32, head_dim=128),
+        **ATTENTION_BIAS, qk_norm="per_head",
+    ),
+    "cohere": replace(_COHERE, qk_norm="whole", qk_norm_switch="use_qk_norm"),
+    "cohere2": replace(
+        _COHERE, defaults={**_COHERE.defaults, "sliding_window": 4096, "sliding_window_pattern": 4},
+        kinds=windowed(all_but_every("sliding_window_pattern")),
+    ),
+    "glm": _GLM,
+    "glm4": replace(_GLM, norms=lambda config: 4),
+    "glm4v_text": Family(
+        sizes(40, 4096, 32, 13696, 151552, 32768, num_key_value_heads=2), names={"head_dim": ("",)},
+        qkv_bias=True, norms=lambda config: 4,
+    ),
+    "ernie4_5": Family(
+        sizes(18, 1024, 16, 3072, 103424, 131072, num_key_value_heads=2, head_dim=128, tie_word_embeddings=True),
+        **ERNIE_BIAS,
+    ),
+    "seed_oss": Family(
+        sizes(64, 4096, 80, 27648, 155136, 524288, num_key_value_heads=8, head_dim=128, attention_bias=True),
+        qkv_bias="attention_bias", output_bias="attention_out_bias", mlp_bias="mlp_bias",
+    ),
     "olmo2": _OLMO2,
     "olmo3": replace(
         _OLMO2, defaults={**_OLMO2.defaults, "sliding_window": 4096},

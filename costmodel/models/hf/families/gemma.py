@@ -1,4 +1,4 @@
-"""Gemma: a norm after each sublayer as well as before it, and a window on most layers."""
+"""Gemma. From the second on, it has a norm after each sublayer as well as before it, and a window on most layers."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -98,6 +98,10 @@ _GEMMA2 = Family(
 )
 
 GEMMA = {
+    "gemma": Family(
+        sizes(28, 3072, 16, 24576, 256000, 8192, **_HEADS | {"num_key_value_heads": 16}), **ATTENTION_BIAS,
+        not_a_decoder=_GEMMA2.not_a_decoder,
+    ),
     "gemma2": _GEMMA2,
     "gemma3_text": replace(
         _GEMMA2, qk_norm="per_head", kinds=windowed(all_but_every("sliding_window_pattern")),

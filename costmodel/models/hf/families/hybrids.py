@@ -3,7 +3,7 @@
 import math
 from dataclasses import replace
 
-from costmodel.models.hf.families.mixtures import QWEN_EXPERTS, ROUTED_NAMES
+from costmodel.models.hf.families.mixtures import GRANITE_MOE, QWEN_EXPERTS, ROUTED_NAMES
 from costmodel.models.hf.family import (
     ATTENTION_BIAS,
     BlockKind,
@@ -49,10 +49,14 @@ def _mamba1(config: ConfigReader) -> Mamba1:
 
 
 def _mamba2(config: ConfigReader) -> Mamba2:
+    hidden, heads = config.number("hidden_size"), config.number("mamba_num_heads")
+    automatic = config.raw("mamba_head_dim") == "auto"
     return Mamba2(
-        hidden=config.number("hidden_size"),
-        heads=config.number("mamba_num_heads"),
-        head_dim=config.number("mamba_head_dim"),
+        hidden=hidden,
+        heads=heads,
+        head_dim=math.ceil(config.number("mamba_expand") * hidden / heads)
+        if automatic
+        else config.number("mamba_head_dim"),
         groups=config.number("n_groups"),
         key_dim=config.number("ssm_state_size"),
         conv_kernel=config.number("conv_kernel"),
@@ -110,6 +114,21 @@ HYBRIDS = {
         names={"num_experts": ("num_experts", "num_local_experts")}, recurrent=_mamba1,
         kinds=layers_of("recurrent", lambda config, index: not _in_turn(config, index, "attn"), _KINDS),
         has_experts=_jamba_expert_layer, expert_width="intermediate_size",
+    ),
+    # Without experts, the shared MLP is the only one.
+    "granitemoehybrid": replace(
+        GRANITE_MOE, recurrent=_mamba2, kinds=layers_of("recurrent", every_layer, _KINDS),
+        defaults={**GRANITE_MOE.defaults, "intermediate_size": 1024, "moe_intermediate_size": 11008,
+                  "mamba_num_heads": 128, "mamba_head_dim": "auto", "mamba_expand": 2, "n_groups": 1,
+                  "ssm_state_size": 256, "conv_kernel": 4, "chunk_size": 256, "use_conv_bias": True},
+        names={
+            **GRANITE_MOE.names, "layer_types": ("layer_types", "layers_block_type"),
+            "intermediate_size": ("shared_intermediate_size",), "moe_intermediate_size": ("intermediate_size",),
+            "mamba_num_heads": ("mamba_n_heads",), "mamba_head_dim": ("mamba_d_head",), "n_groups": ("mamba_n_groups",),
+            "ssm_state_size": ("mamba_d_state",), "conv_kernel": ("mamba_d_conv",), "chunk_size": ("mamba_chunk_size",),
+            "use_conv_bias": ("mamba_conv_bias",), "use_bias": ("mamba_proj_bias",),
+        },
+        expert_width="moe_intermediate_size", shared_width=lambda config: config.number("intermediate_size", least=0),
     ),
     "nemotron_h": Family(
         sizes(4, 4096, 32, 21504, 131072, 4096, hybrid_override_pattern="ME*-", num_key_value_heads=8, head_dim=128,

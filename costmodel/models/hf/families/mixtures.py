@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from costmodel.models.hf.families.dense import QWEN_WINDOW
+from costmodel.models.hf.families.dense import ERNIE_BIAS, QWEN_WINDOW
 from costmodel.models.hf.family import (
     ATTENTION_BIAS,
     ATTENTION_KINDS,
@@ -16,7 +16,7 @@ from costmodel.models.hf.family import (
     sizes,
     windowed,
 )
-from costmodel.models.hf.reader import ConfigReader
+from costmodel.models.hf.reader import MAX_LAYERS, ConfigReader
 
 
 def _qwen_expert_layer(config: ConfigReader, index: int) -> bool:
@@ -36,6 +36,15 @@ def _llama4_expert_layer(config: ConfigReader, index: int) -> bool:
     if config.raw("moe_layers") is not None:
         return index in config.items("moe_layers")
     return (index + 1) % config.number("interleave_moe_layer_step") == 0
+
+
+def _ernie_expert_layer(config: ConfigReader, index: int) -> bool:
+    """An end of -1 is the last layer."""
+    first, last = config.number("moe_layer_start_index", least=0), config.number("moe_layer_end_index", least=-1)
+    return (
+        first <= index <= (MAX_LAYERS if last == -1 else last)
+        and (index + 1) % config.number("moe_layer_interval") == 0
+    )
 
 
 def _shared_experts_width(config: ConfigReader) -> int:
@@ -73,6 +82,20 @@ _DEEPSEEK_V32 = replace(
                                                      "full_attention"), "full")),
     has_indexer=every_layer, has_experts=_listed_expert_layer,
 )
+_QWEN3_VL_MOE = Family(
+    sizes(24, 2048, 16, 5632, 151936, 128000, num_key_value_heads=16, num_experts=60, num_experts_per_tok=4,
+          moe_intermediate_size=1408, decoder_sparse_step=1),
+    names=_LOCAL_NAMES, has_experts=_qwen_expert_layer, **ATTENTION_BIAS, qk_norm="per_head",
+)
+_GLM4_MOE = Family(
+    sizes(46, 4096, 96, 10944, 151552, 131072, num_key_value_heads=8, num_experts=128, num_experts_per_tok=8,
+          moe_intermediate_size=1408, n_shared_experts=1, first_k_dense_replace=1),
+    names=ROUTED_NAMES, qkv_bias="attention_bias", qk_norm="per_head", qk_norm_switch="use_qk_norm",
+    has_experts=_after_the_dense_layers, shared_width=_shared_experts_width,
+)
+GRANITE_MOE = Family(
+    sizes(32, 4096, 32, 11008, 32000, 2048, num_experts=8, num_experts_per_tok=2), **_WIDE_EXPERTS, **ATTENTION_BIAS,
+)
 
 MIXTURES = {
     "mixtral": Family(
@@ -83,6 +106,7 @@ MIXTURES = {
         sizes(36, 2880, 64, 2880, 201088, 131072, num_key_value_heads=8, head_dim=64, sliding_window=128,
               attention_bias=True, num_experts=128, num_experts_per_tok=4),
         **_WIDE_EXPERTS, **ATTENTION_BIAS, sinks=True, kinds=windowed(even_layers), expert_bias=True,
+        router_bias=True,
     ),
     "minimax_m2": Family(
         sizes(62, 3072, 48, 1536, 200064, 196608, num_key_value_heads=8, head_dim=128,
@@ -102,6 +126,35 @@ MIXTURES = {
         names=_LOCAL_NAMES, has_experts=_qwen_expert_layer, **ATTENTION_BIAS, qk_norm="per_head",
         window_switch="use_sliding_window", kinds=windowed(every_layer),
     ),
+    "qwen3_vl_moe_text": _QWEN3_VL_MOE,
+    "qwen3_omni_moe_text": replace(
+        _QWEN3_VL_MOE, names={},
+        defaults=sizes(28, 2048, 28, 18944, 3584, 32768, num_key_value_heads=4, num_experts=128, num_experts_per_tok=8,
+                       moe_intermediate_size=768, decoder_sparse_step=1),
+    ),
+    "olmoe": Family(
+        sizes(16, 2048, 16, 2048, 50304, 4096, num_experts=64, num_experts_per_tok=8),
+        **_WIDE_EXPERTS | {"names": {"num_experts": ("num_experts", "num_local_experts")}}, **ATTENTION_BIAS,
+        qk_norm="whole",
+    ),
+    "phimoe": Family(
+        sizes(32, 4096, 32, 6400, 32064, 131072, num_key_value_heads=8, num_experts=16, num_experts_per_tok=2),
+        **_WIDE_EXPERTS, **ATTENTION_BIAS, norm_bias=True, head_bias="lm_head_bias", kinds=windowed(every_layer),
+    ),
+    "granitemoe": GRANITE_MOE,
+    "granitemoeshared": replace(
+        GRANITE_MOE, shared_width=lambda config: config.optional("shared_intermediate_size", least=0) or 0,
+    ),
+    # Unlike DeepSeek's, its routing bias is a parameter in transformers.
+    "ernie4_5_moe": Family(
+        sizes(28, 2560, 20, 12288, 103424, 131072, num_key_value_heads=4, tie_word_embeddings=True, num_experts=64,
+              num_experts_per_tok=6, moe_intermediate_size=1536, n_shared_experts=2, moe_layer_start_index=1,
+              moe_layer_end_index=-1, moe_layer_interval=1),
+        names={"num_experts": ("moe_num_experts", "num_experts"), "n_shared_experts": ("moe_num_shared_experts",),
+               "num_experts_per_tok": ("moe_k", "num_experts_per_tok")},
+        **ERNIE_BIAS, has_experts=_ernie_expert_layer, shared_width=_shared_experts_width, router_bias=True,
+        head_bias="use_bias",
+    ),
     "llama4_text": Family(
         sizes(48, 5120, 40, 16384, 202048, 131072, num_key_value_heads=8, head_dim=128, num_experts=16,
               num_experts_per_tok=1, moe_intermediate_size=8192, interleave_moe_layer_step=1,
@@ -111,11 +164,23 @@ MIXTURES = {
         **ATTENTION_BIAS, kinds=layers_of("chunk", has_rope, ATTENTION_KINDS | {"chunked_attention": "chunk"}),
         has_experts=_llama4_expert_layer, shared_width=lambda config: config.number("moe_intermediate_size"),
     ),
-    "glm4_moe": Family(
-        sizes(46, 4096, 96, 10944, 151552, 131072, num_key_value_heads=8, num_experts=128, num_experts_per_tok=8,
-              moe_intermediate_size=1408, n_shared_experts=1, first_k_dense_replace=1),
-        names=ROUTED_NAMES, qkv_bias="attention_bias", qk_norm="per_head", qk_norm_switch="use_qk_norm",
-        has_experts=_after_the_dense_layers, shared_width=_shared_experts_width,
+    "glm4_moe": _GLM4_MOE,
+    "glm4v_moe_text": replace(
+        _GLM4_MOE, qk_norm="none",
+        defaults={**_GLM4_MOE.defaults, "vocab_size": 151424, "max_position_embeddings": 65536, "attention_bias": True},
+    ),
+    "glm4_moe_lite": replace(
+        _DEEPSEEK_V3, has_experts=_listed_expert_layer, names=ROUTED_NAMES | {"first_k_dense_replace": ("",)},
+        ignored_keys={"first_k_dense_replace": 1},
+        defaults=sizes(47, 2048, 20, 10240, 154880, 202752, q_lora_rank=768, kv_lora_rank=512, qk_nope_head_dim=192,
+                       qk_rope_head_dim=64, v_head_dim=256, num_experts=64, num_experts_per_tok=4,
+                       moe_intermediate_size=1536, n_shared_experts=1, first_k_dense_replace=1),
+    ),
+    "mistral4": replace(
+        _DEEPSEEK_V3,
+        defaults=sizes(36, 4096, 32, 12288, 131072, 1048576, q_lora_rank=1024, kv_lora_rank=256, qk_nope_head_dim=64,
+                       qk_rope_head_dim=64, v_head_dim=128, num_experts=128, num_experts_per_tok=4,
+                       moe_intermediate_size=2048, n_shared_experts=1, first_k_dense_replace=0),
     ),
     "deepseek_v2": replace(
         _DEEPSEEK_V3, names={"num_experts": ("n_routed_experts", "num_experts")}, mlp_bias="mlp_bias",
