@@ -36,6 +36,15 @@ def model_from_config(document: Mapping[str, Any]) -> Model:
     return with_encoders(_nested(_decoder, document, key, text), document, wrapper.encoder)
 
 
+def decoder_type(document: Mapping[str, Any]) -> str:
+    """The `model_type` of the decoder in a config that can be counted, whatever wraps it."""
+    if _holding(document, ["thinker_config"]):
+        return decoder_type(_thinker(document))
+    wrapper = _wrapper(document)
+    text = _text_config(document, wrapper)[1] if wrapper else document
+    return str(text["model_type"]).removesuffix("_text")
+
+
 def _thinker(document: Mapping[str, Any]) -> dict[str, Any]:
     """The part of an omni model that reads every input and writes text. It is a multimodal config in its turn."""
     return {"model_type": f"{document.get('model_type')}_thinker", **document["thinker_config"], "thinker_config": None}

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from costmodel.core.units import scalar
+from costmodel.models.hf.config import decoder_type
 from costmodel.training.job import TrainingJob
 from costmodel.training.layouts import Layouts, TrainingLayoutFields
 from costmodel.training.memory import micro_batches
@@ -15,6 +16,7 @@ from costmodel.training.spec import Dataset
 from costmodel.training.workload import TrainingRun, Workload
 
 TORCH_DTYPES = {"bf16": "bfloat16", "fp16": "float16", "fp32": "float32", "tf32": "float32"}
+DECODER_ALONE = "It trains the text decoder alone, without the model's encoders."
 
 Flags = dict[str, object]
 """True is a bare flag, False and None leave it out, a list is several words and a dict is JSON."""
@@ -45,10 +47,15 @@ class PricedRun:
     dataset: Dataset | None
     model_type: str | None
     """Hugging Face's name for the architecture, where the model came from a config."""
+    decoder_type: str | None
+    """The same for its decoder, which a multimodal model may have borrowed from another family."""
 
     @classmethod
     def of(cls, job: TrainingJob, run: TrainingRun, chosen: Layouts, recompute_fraction: float) -> "PricedRun":
-        return cls(run.workload, chosen, recompute_fraction, math.ceil(run.steps), job.spec.dataset, job.model_type)
+        given = job.spec.model
+        config = job.named.entries.models[given].hf_config if isinstance(given, str) else given.hf_config
+        types = job.model_type, decoder_type(config) if config else None
+        return cls(run.workload, chosen, recompute_fraction, math.ceil(run.steps), job.spec.dataset, *types)
 
     @cached_property
     def layout(self) -> TrainingLayoutFields:

@@ -7,7 +7,17 @@ import numpy as np
 from costmodel.core.units import scalar
 from costmodel.models.attention import LatentAttention
 from costmodel.training.architectures import hybrid_symbols
-from costmodel.training.launch.command import DATASET, MODEL, OUTPUT, Command, Flags, PricedRun, Variable, refuse
+from costmodel.training.launch.command import (
+    DATASET,
+    DECODER_ALONE,
+    MODEL,
+    OUTPUT,
+    Command,
+    Flags,
+    PricedRun,
+    Variable,
+    refuse,
+)
 from costmodel.training.launch.megatron_model import model_flags
 from costmodel.training.layer_traffic import uses_deep_ep
 from costmodel.training.memory import interleaving_group
@@ -28,7 +38,7 @@ _DEEP_EP = "It needs DeepEP. Without that, give --moe-token-dispatcher-type allt
 
 def command(priced: PricedRun) -> Command:
     workload, is_fine_tune = priced.workload, priced.dataset is not None
-    flags = model_flags(workload.model, workload.seq_len, priced.model_type) | training_flags(priced)
+    flags = model_flags(workload.model, workload.seq_len, priced.decoder_type) | training_flags(priced)
     flags |= {
         "train-iters": priced.steps,
         "lr": 1e-5 if is_fine_tune else 3e-4,
@@ -47,6 +57,7 @@ def command(priced: PricedRun) -> Command:
         "Run it in a checkout of Megatron-LM, with MODEL a Hugging Face tokenizer, DATASET the prefix of tokenized "
         "data and OUTPUT a folder for checkpoints.",
         *["CHECKPOINT is the model in Megatron's format."] * is_fine_tune,
+        *[DECODER_ALONE] * bool(workload.model.encoder_params),
         *[_DEEP_EP] * (flags.get("moe-token-dispatcher-type") == "flex"),
         "Set your own learning rate, checkpoint interval, RoPE base and other settings that cost nothing.",
     ]

@@ -16,7 +16,14 @@ _ACTIVATIONS = {"nemotron": "squared-relu", "nemotron_h": "squared-relu", "gpt_o
 
 
 def model_flags(model: Model, seq_len: int, model_type: str | None) -> Flags:
-    refuse("Megatron-LM", megatron_lacks(model, seq_len, model_type))
+    refuse(
+        "Megatron-LM",
+        megatron_lacks(model, seq_len, model_type)
+        | {
+            "flags for Gemma's scaled embedding and norms": model_type == "gemma",
+            "block that holds both Mamba-2 and an MLP": layers_of(model, Mamba2) and not hybrid_symbols(model),
+        },
+    )
     is_hybrid, positions, mlps = bool(hybrid_symbols(model)), model.embedding[0].positions, mlps_of(model)
     activation = _ACTIVATIONS.get(model_type or "", "swiglu" if any(mlp.gated for mlp in mlps) else None)
     dense = layers_of(model, Mlp)

@@ -5,6 +5,7 @@ import math
 from costmodel.training.frameworks import torchtitan_flavor
 from costmodel.training.launch.command import (
     DATASET,
+    DECODER_ALONE,
     MODEL,
     OUTPUT,
     TORCH_DTYPES,
@@ -31,6 +32,9 @@ def command(priced: PricedRun) -> Command:
             f"training in {recipe.precision}": recipe.precision in ("fp16", "fp4"),
             "document masks for this model": size is None,
             "attention without a fused kernel": not recipe.flash_attention,
+            "loader for this multimodal checkpoint": is_fine_tune
+            and workload.model.encoder_params
+            and priced.model_type != flavor.name,
             "fused loss": recipe.fused_loss,
             "16-bit sums of gradients beside master weights": recipe.master_weights
             and recipe.gradient_precision == "bf16",
@@ -66,6 +70,7 @@ def command(priced: PricedRun) -> Command:
     notes = [
         f"This is for torchtitan 0.2.2, with MODEL a folder that holds the {'model' if is_fine_tune else 'tokenizer'}, "
         "DATASET text laid out as allenai/c4 is, and OUTPUT a folder for checkpoints. Set your own learning rate.",
+        *[DECODER_ALONE] * bool(workload.model.encoder_params),
     ]
     environment: dict[str, object] = {"NVIDIA_TF32_OVERRIDE": 1} if recipe.precision == "tf32" else {}
     return Command(["-m", "torchtitan.train"], flags, notes, environment)

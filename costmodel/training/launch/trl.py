@@ -19,12 +19,15 @@ _FUSED_QKV = {
     "mpt": ["Wqkv", "out_proj"],
     **{name: ["query_key_value", "dense"] for name in ("bloom", "falcon", "gpt_neox")},
 }
-_OUTPUT_PROJECTIONS = {"gptj": "out_proj", "opt": "out_proj"}
-_EXPERTS_OUTSIDE_ALL_LINEAR = ("gemma4", "gpt_oss", "jamba", "llama4", "nemotron_h", "qwen3_5_moe")
+_OUTPUT_PROJECTIONS = {"gptj": "out_proj", "opt": "out_proj", "phi": "dense"}
+_EXPERTS_OUTSIDE_ALL_LINEAR = (
+    *("gemma4", "gpt_oss", "granitemoe", "granitemoehybrid", "granitemoeshared", "jamba", "llama4", "mistral4"),
+    *("nemotron_h", "phimoe", "qwen3_5_moe", "qwen3_omni_moe", "qwen3_vl_moe"),
+)
 _WITHOUT_FLASH_ATTENTION = ("bloom", "deepseek_v32", "glm_moe_dsa", "mpt")
 _ONLY_FUSED_ATTENTION = {
     **dict.fromkeys(("gemma2", "gptj"), "flash_attention_2"),
-    **dict.fromkeys(("gemma4", "gpt_oss", "llama4"), "flex_attention"),
+    **dict.fromkeys(("gemma4", "gpt_oss", "llama4", "paligemma"), "flex_attention"),
 }
 
 
@@ -37,7 +40,8 @@ def sft_command(priced: PricedRun, weights_dtype: str, own_flags: Flags, environ
             f"flag for training in {recipe.precision}": is_low_precision(recipe.precision),
             "Muon": recipe.optimizer == "muon",
             "4-bit experts (bitsandbytes leaves them in 16 bits)": recipe.method == "qlora" and workload.model.experts,
-            "flash attention for this model": recipe.flash_attention and priced.model_type in _WITHOUT_FLASH_ATTENTION,
+            "flash attention for this model": recipe.flash_attention
+            and priced.decoder_type in _WITHOUT_FLASH_ATTENTION,
         },
     )
     every = priced.checkpoint_every
@@ -68,6 +72,7 @@ def sft_command(priced: PricedRun, weights_dtype: str, own_flags: Flags, environ
     notes = [
         "MODEL and DATASET are Hugging Face names or folders, and OUTPUT is a folder. Set your own learning rate.",
         *["It goes on from MODEL's weights."] * (not dataset and not recipe.lora_rank),
+        *["It loads the model's encoders too, which were not priced."] * bool(workload.model.encoder_params),
         *["TRL always fuses the loss, so it needs less memory than was priced."] * (not recipe.fused_loss),
     ]
     return Command(["-m", "trl.scripts.sft"], flags | own_flags, notes, environment)
@@ -78,8 +83,9 @@ def attention_kernel(priced: PricedRun) -> str | None:
     workload = priced.workload
     if not workload.recipe.flash_attention:
         return "eager"
-    if priced.model_type in _ONLY_FUSED_ATTENTION:
-        return _ONLY_FUSED_ATTENTION[priced.model_type]
+    for name in (priced.model_type, priced.decoder_type):
+        if name in _ONLY_FUSED_ATTENTION:
+            return _ONLY_FUSED_ATTENTION[name]
     has_kernel = workload.nodes.sheet.family != "volta" and TORCH_DTYPES[workload.precisions.unquantized] != "float32"
     return "flash_attention_2" if has_kernel and workload.packed and workload.document_tokens else None
 
@@ -97,7 +103,9 @@ def _adapter_flags(priced: PricedRun) -> Flags:
         "learning_rate": 2e-4,
     }
     experts = workload.model.experts
-    if recipe.lora_targets == "all" and experts and priced.model_type in _EXPERTS_OUTSIDE_ALL_LINEAR:
+    # PEFT finds experts by the checkpoint's own type, so it misses those of a borrowed decoder.
+    are_missed = priced.model_type in _EXPERTS_OUTSIDE_ALL_LINEAR or priced.model_type != priced.decoder_type
+    if recipe.lora_targets == "all" and experts and are_missed:
         flags["lora_target_parameters"] = [
             "experts.gate_up_proj" if experts.expert.gated else "experts.up_proj",
             "experts.down_proj",
@@ -110,10 +118,10 @@ def _adapter_flags(priced: PricedRun) -> Flags:
 
 
 def _target_modules(priced: PricedRun) -> list[str]:
-    targets, model_type = priced.workload.recipe.lora_targets, priced.model_type or ""
+    targets, model_type = priced.workload.recipe.lora_targets, priced.decoder_type or ""
     if targets == "all" and model_type == "nemotron_h":  # PEFT refuses to adapt Mamba's output
         return ["in_proj", "q_proj", "k_proj", "v_proj", "o_proj", "up_proj", "down_proj"]
-    if targets == "all":
+    if targets == "all" and model_type != "phimoe":  # its router is a linear layer that breaks under an adapter
         return ["all-linear"]
     latent = next((layer for layer in priced.workload.model.block_layers if isinstance(layer, LatentAttention)), None)
     refuse(
