@@ -61,3 +61,10 @@ def test_the_examples_arrive_planned_and_only_once(admin):
     delete_scenario(scenario=Scenario.objects.first())
     seed_examples(author=admin.user)
     assert Scenario.objects.count() == len(EXAMPLES) - 1
+
+
+def test_an_upgrade_updates_a_built_in_models_config(viewer, upgrade):
+    published = builtin_catalog().models["deepseek-v3"].hf_config
+    for layers in (0, 1):
+        upgrade("models", "deepseek-v3", hf_config=published | {"num_nextn_predict_layers": layers})
+        assert viewer.read("models/deepseek-v3/")["hf_config"]["num_nextn_predict_layers"] == layers
