@@ -115,7 +115,8 @@ def test_recurrent_state_is_fp32_and_its_convolution_16_bit():
 @pytest.mark.parametrize("tp", [2, 8])
 def test_recurrent_state_takes_room_in_the_pool_and_is_divided_by_tp(tp):
     state_bytes = 54 * (256 * 64 * 256 * 4 + (256 * 64 + 2 * 8 * 256) * 4 * 2)
-    short, long = (served("nemotron-h-56b", tokens - 24, layout={"tp": tp}) for tokens in (128, 8192))
+    setting = {"layout": {"tp": tp}, "engine": {"max_requests": 2048}}
+    short, long = (served("nemotron-h-56b", tokens - 24, **setting) for tokens in (128, 8192))
     held_bytes = [state_bytes + tokens * 40_960 for tokens in (128, 8192)]
     assert short["max_concurrency"] / long["max_concurrency"] == pytest.approx(held_bytes[1] / held_bytes[0], rel=0.01)
     assert short["max_concurrency"] * state_bytes / tp < 141 * 2**30
