@@ -1,11 +1,12 @@
 """Decoding at datasheet peaks, as in *How to Scale Your Model*, and the curve of decoding against batch size."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from typing_extensions import TypedDict
 
-from costmodel.core.formats import BYTES_PER_VALUE
+from costmodel.core.formats import BYTES_PER_VALUE, Scheme, is_low_precision
 from costmodel.core.units import MILLI, Array, scalar
 from costmodel.inference.layouts import Layouts
 from costmodel.inference.memory import kv_bytes, serving_memory
@@ -31,6 +32,8 @@ class DecodeTerms:
 
     weights_read: float
     all_weights: float
+    active_params: float
+    """A matrix whose format has half the plan's peak counts twice."""
     cache_read: float
     """Of one request, at its mean context."""
     cache_held: float
@@ -40,21 +43,33 @@ class DecodeTerms:
 def weights_s(workload: Workload, layouts: Layouts, batch: Array) -> Array:
     """Reading the weights once: all of a dense model's, and of experts those that the batch touches."""
     model, sharing = workload.model, layouts.instance_gpus / layouts.pp
-    params: Array = model.params_total
+    routed_fraction: Array = 1.0
     if model.experts:
         activated = model.experts.activated_fraction(batch * sharing / layouts.tp, workload.constants["routing_spread"])
-        routed = model.sum_over_blocks(lambda layer: layer.routed_params(UNSPLIT))
-        params = params - routed + routed * activated * layouts.tp / sharing
-    return params * BYTES_PER_VALUE[workload.precisions.weights] / (layouts.tp * workload.device.memory_bytes_per_s)
+        routed_fraction = activated * layouts.tp / sharing
+    read_bytes = _sum_over_params(workload, routed_fraction, lambda scheme: BYTES_PER_VALUE[scheme.weights])
+    return read_bytes / (layouts.tp * workload.device.memory_bytes_per_s)
 
 
 def _maths_s(workload: Workload, layouts: Layouts, batch: Array) -> Array:
-    return (
-        2
-        * batch
-        * workload.model.params_active
-        / (layouts.tp * workload.device.peak_flops_per_s(workload.precisions.compute))
+    """Each matrix at the peak of its own format."""
+    experts, peak = workload.model.experts, workload.device.peak_flops_per_s
+    routed_fraction = experts.per_token / experts.count if experts else 1.0
+    return batch * _sum_over_params(workload, routed_fraction, lambda scheme: 2 / peak(scheme.compute)) / layouts.tp
+
+
+def _sum_over_params(workload: Workload, routed_fraction: Array, each: Callable[[Scheme], float]) -> Array:
+    """The textbook takes every parameter in one format. Where formats differ, only the matrices count, by module."""
+    model, precisions = workload.model, workload.precisions
+    matrices = [(count, linear) for layer, count in model.layers for linear in layer.stored_linears(UNSPLIT)]
+    total = sum(
+        count * linear.params * (routed_fraction if linear.routed else 1.0) * each(linear.formats(precisions))
+        for count, linear in matrices
     )
+    if is_low_precision(precisions.weights):
+        return total
+    other_params = model.params_total - sum(count * linear.params for count, linear in matrices)
+    return total + other_params * each(Scheme(precisions.weights, precisions.activations))
 
 
 def _cache_read_bytes(workload: Workload, layouts: Layouts) -> Array:
@@ -99,9 +114,11 @@ def decode_curve(workload: Workload, chosen: Layouts) -> list[CurvePoint]:
 def decode_terms(workload: Workload, chosen: Layouts, batch: float) -> DecodeTerms:
     """What is read counts every pipeline stage, since a token passes through them all."""
     bytes_per_s = workload.device.memory_bytes_per_s
+    flops_per_s = workload.device.peak_flops_per_s(workload.precisions.compute)
     return DecodeTerms(
         weights_read=scalar(weights_s(workload, chosen, batch)) * bytes_per_s,
         all_weights=scalar(weights_s(workload, chosen, np.inf)) * bytes_per_s,
+        active_params=scalar(_maths_s(workload, chosen, 1.0) * chosen.tp) * flops_per_s / 2,
         cache_read=scalar(_cache_read_bytes(workload, chosen)),
         cache_held=scalar(kv_bytes(workload, chosen, workload.longest_tokens)),
     )

@@ -1,8 +1,10 @@
 """What every layer offers, and the simple ones: embedding, norm, projection, MLP and head."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Self
 
-from costmodel.core.formats import BYTES_PER_VALUE, Precisions
+from costmodel.core.formats import BYTES_PER_VALUE, Precisions, Scheme
 from costmodel.core.units import Array
 from costmodel.hardware.operators import Elementwise, Matmul, Operator
 from costmodel.models.work import UNSPLIT, Split, Work
@@ -21,6 +23,8 @@ class Linear:
     copies: Array = 1.0
     parts: tuple[tuple[str, Array], ...] = ()
     """Where this is several of a checkpoint's matrices side by side, the name and the outputs of each."""
+    scheme: Scheme | None = None
+    """Its own format in a checkpoint that is served."""
 
     @property
     def weights(self) -> Array:
@@ -30,9 +34,12 @@ class Linear:
     def params(self) -> Array:
         return self.weights + self.bias * self.copies * self.outputs
 
-    def formats(self, precisions: Precisions) -> Precisions:
-        quantized = self.quantized and (self.routed or not precisions.only_experts)
-        return precisions if quantized else Precisions(precisions.unquantized, precisions.unquantized)
+    def formats(self, precisions: Precisions) -> Scheme:
+        if self.scheme:
+            return self.scheme
+        if self.quantized:
+            return Scheme(precisions.weights, precisions.activations)
+        return Scheme(precisions.unquantized, precisions.unquantized)
 
     def matmul(self, rows: Array, precisions: Precisions, groups: Array = 1.0) -> Matmul:
         formats = self.formats(precisions)
@@ -43,7 +50,7 @@ class Linear:
             k=self.inputs,
             precision=formats.compute,
             input_size=BYTES_PER_VALUE[formats.compute],
-            weight_size=BYTES_PER_VALUE[formats.weights],
+            weight_size=formats.bytes_per_weight,
             output_size=BYTES_PER_VALUE[precisions.unquantized],
             groups=groups,
         )
@@ -66,8 +73,12 @@ class SavedActivations:
     """A gated MLP's width, of which unfused kernels keep further copies."""
 
 
+@dataclass(frozen=True)
 class Layer:
     """A layer gives its matrices and its other operators for a split; the counts follow from those."""
+
+    schemes: tuple[tuple[str, Scheme], ...] = field(default=(), kw_only=True)
+    """The format of each of `linears` that has its own, by name."""
 
     all_reduces = False
     """Whether tensor parallelism must sum this layer's output across GPUs."""
@@ -80,6 +91,16 @@ class Layer:
 
     def linears(self, split: Split) -> list[Linear]:
         return []
+
+    def stored_linears(self, split: Split) -> list[Linear]:
+        """`linears`, each with its own format where it has one."""
+        own, linears = dict(self.schemes), self.linears(split)
+        return [replace(linear, scheme=own[linear.name]) if linear.name in own else linear for linear in linears]
+
+    def stored_as(self, schemes: Mapping[str, Scheme]) -> Self:
+        """This layer with these formats for its matrices, by their names."""
+        names = (linear.name for linear in self.linears(UNSPLIT))
+        return replace(self, schemes=tuple((name, schemes[name]) for name in names if name in schemes))
 
     def other_params(self, split: Split) -> Array:
         return 0.0
@@ -128,7 +149,7 @@ class Layer:
         return self.params()
 
     def operators(self, work: Work) -> list[Operator]:
-        matmuls = [linear.matmul(work.tokens, work.precisions) for linear in self.linears(work.split)]
+        matmuls = [linear.matmul(work.tokens, work.precisions) for linear in self.stored_linears(work.split)]
         return [*matmuls, *self.other_operators(work)]
 
 
@@ -197,12 +218,12 @@ class Mlp(Layer):
     all_reduces = True
 
     def linears(self, split: Split) -> list[Linear]:
-        width = self.width / split.tp
+        """They carry their formats, since a mixture of experts builds its own matrices from them."""
+        width, own = self.width / split.tp, dict(self.schemes)
+        parts = (("up", width),) * (1 + self.gated)
         return [
-            Linear(
-                "mlp up", self.hidden, (1 + self.gated) * width, self.bias, parts=(("up", width),) * (1 + self.gated)
-            ),
-            Linear("mlp down", width, self.hidden, self.bias),
+            Linear("mlp up", self.hidden, len(parts) * width, self.bias, parts=parts, scheme=own.get("mlp up")),
+            Linear("mlp down", width, self.hidden, self.bias, scheme=own.get("mlp down")),
         ]
 
     def other_operators(self, work: Work) -> list[Operator]:
@@ -231,7 +252,7 @@ class Head(Layer):
 
     def operators(self, work: Work) -> list[Operator]:
         rows = work.logit_tokens
-        (linear,) = self.linears(work.split)
+        (linear,) = self.stored_linears(work.split)
         softmax_bytes = rows * linear.outputs * (work.value_bytes + BYTES_PER_VALUE["fp32"])
         return [linear.matmul(rows, work.precisions), Elementwise("softmax", softmax_bytes)]
 

@@ -2,14 +2,14 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property, reduce
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property, reduce
 from typing import TypeAlias
 
 import numpy as np
 
-from costmodel.core.formats import Precisions
+from costmodel.core.formats import NVFP4, Format, Precisions, Scheme
 from costmodel.core.table import divisors
 from costmodel.core.units import Array
 from costmodel.hardware.operators import Attention
@@ -28,6 +28,20 @@ def relative_launch_cost(block: Block) -> float:
     return sum(layer.all_reduces for layer in block) / 2
 
 
+def _stored_as(layer: Layer, schemes: Mapping[str, Scheme]) -> Layer:
+    """A mixture's matrices are those of the layers within it."""
+    if not isinstance(layer, Experts):
+        return layer.stored_as(schemes)
+    routed = {name.replace("expert", "mlp"): scheme for name, scheme in schemes.items() if name.startswith("expert")}
+    latent = layer.latent_projection
+    return replace(
+        layer,
+        expert=layer.expert.stored_as(routed),
+        shared=layer.shared and layer.shared.stored_as(schemes),
+        latent_projection=latent and replace(latent, scheme=schemes.get(latent.name)),
+    )
+
+
 @dataclass(frozen=True)
 class ForwardFlops:
     layers: float
@@ -40,6 +54,18 @@ class ForwardFlops:
 
 
 @dataclass(frozen=True)
+class Quantization:
+    """The formats that a checkpoint was published in. `weights` and `activations` are those of most of its weights."""
+
+    weights: Format
+    activations: Format
+    kv: Format | None
+    """Where the checkpoint asks for one."""
+    schemes: tuple[tuple[tuple[str, Scheme], ...], ...]
+    """For each block and then the head, its quantized matrices by name."""
+
+
+@dataclass(frozen=True)
 class Model:
     """`embedding` and `lm_head` are the layers before and after the blocks, their norms included."""
 
@@ -48,8 +74,12 @@ class Model:
     lm_head: tuple[*tuple[Layer, ...], Head]
     tied: bool
     max_positions: int | None = None
-    quantization: Precisions | None = None
-    """The formats that the checkpoint was published in, where it is quantized."""
+    quantization: Quantization | None = None
+    """Only serving applies it to the layers."""
+    quantization_warnings: tuple[str, ...] = ()
+    """What was not understood in the config's quantization."""
+    usual_fp4: Scheme = NVFP4
+    """The form in which this family's fp4 checkpoints are published."""
     assumptions: tuple[str, ...] = ()
     encoder_params: int = 0
     """A multimodal checkpoint's vision and audio encoders. Serving holds them in memory, and no count includes them."""
@@ -96,7 +126,10 @@ class Model:
     @property
     def even_splits_text(self) -> str:
         """The numbers of GPUs that can share out the heads, such as "1, 2 or 4"."""
-        *smaller, largest = (str(tp) for tp in divisors(self.heads) if self.splits_evenly(tp))
+        return self.splits_text(self.splits_evenly)
+
+    def splits_text(self, allowed: Callable[[int], Array]) -> str:
+        *smaller, largest = (str(tp) for tp in divisors(self.heads) if allowed(tp))
         return f"{', '.join(smaller)} or {largest}" if smaller else largest
 
     def split_warnings(self, tp: int) -> list[str]:
@@ -122,6 +155,12 @@ class Model:
     @cached_property
     def experts(self) -> Experts | None:
         return next((layer for layer in self.block_layers if isinstance(layer, Experts)), None)
+
+    def stored_as(self, schemes: Sequence[tuple[tuple[str, Scheme], ...]]) -> "Model":
+        """This model with these formats for the named matrices of each block, and then of the head."""
+        stored = cache(lambda block, own: tuple(_stored_as(layer, dict(own)) for layer in block))
+        *blocks, lm_head = (stored(*pair) for pair in zip((*self.blocks, self.lm_head), schemes, strict=True))
+        return replace(self, blocks=tuple(blocks), lm_head=lm_head)
 
     def sum_over_blocks(self, of: Callable[[Layer], Array]) -> Array:
         return sum(count * of(layer) for layer, count in self.block_layers.items())
