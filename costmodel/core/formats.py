@@ -60,6 +60,11 @@ class Precisions:
         """The format of all that is never quantized: attention, norms, routers, the embedding and the head."""
         return output_format(self.activations)
 
+    @property
+    def spared(self) -> "Scheme":
+        """Of a matrix that is left unquantized."""
+        return Scheme(self.unquantized, self.unquantized)
+
 
 @dataclass(frozen=True)
 class Scheme:

@@ -42,13 +42,12 @@ class Checkpoint:
 def _as_published(model: Model, published: Quantization, given: ServingPrecision) -> Checkpoint:
     activations = given.activations or published.activations
     precisions = Precisions(published.weights, activations, given.kv or published.kv or "bf16")
-    spared = Scheme(precisions.unquantized, precisions.unquantized)
 
     @cache
     def served(block: Block, schemes: tuple[tuple[str, Scheme], ...]) -> tuple[tuple[str, Scheme], ...]:
         if activations != published.activations:
             schemes = tuple((name, replace(scheme, activations=activations)) for name, scheme in schemes)
-        return tuple(({linear.name: spared for linear in _quantizable(block)} | dict(schemes)).items())
+        return tuple(({linear.name: precisions.spared for linear in _quantizable(block)} | dict(schemes)).items())
 
     stored = model.stored_as(list(map(served, (*model.blocks, model.lm_head), published.schemes)))
     notes = _mixture_of_formats(stored, precisions)
@@ -60,7 +59,7 @@ def _as_published(model: Model, published: Quantization, given: ServingPrecision
 def _in_four_bits(model: Model, precisions: Precisions) -> Checkpoint:
     """The usual published form. Its group size is a guess, so it rules out no layout."""
     usual = model.usual_fp4 if precisions.weights == "fp4" else USUAL_INT4
-    usual, spared = replace(usual, activations=precisions.activations), Scheme(*[precisions.unquantized] * 2)
+    usual, spared = replace(usual, activations=precisions.activations), precisions.spared
     only_experts = precisions.weights == "fp4" and model.experts is not None
 
     @cache

@@ -37,9 +37,7 @@ class Linear:
     def formats(self, precisions: Precisions) -> Scheme:
         if self.scheme:
             return self.scheme
-        if self.quantized:
-            return Scheme(precisions.weights, precisions.activations)
-        return Scheme(precisions.unquantized, precisions.unquantized)
+        return Scheme(precisions.weights, precisions.activations) if self.quantized else precisions.spared
 
     def matmul(self, rows: Array, precisions: Precisions, groups: Array = 1.0) -> Matmul:
         formats = self.formats(precisions)

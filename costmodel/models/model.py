@@ -159,8 +159,8 @@ class Model:
     def stored_as(self, schemes: Sequence[tuple[tuple[str, Scheme], ...]]) -> "Model":
         """This model with these formats for the named matrices of each block, and then of the head."""
         stored = cache(lambda block, own: tuple(_stored_as(layer, dict(own)) for layer in block))
-        *blocks, lm_head = (stored(*pair) for pair in zip((*self.blocks, self.lm_head), schemes, strict=True))
-        return replace(self, blocks=tuple(blocks), lm_head=lm_head)
+        blocks = tuple(stored(block, own) for block, own in zip(self.blocks, schemes[:-1], strict=True))
+        return replace(self, blocks=blocks, lm_head=(*self.lm_head[:-1], self.lm_head[-1].stored_as(dict(schemes[-1]))))
 
     def sum_over_blocks(self, of: Callable[[Layer], Array]) -> Array:
         return sum(count * of(layer) for layer, count in self.block_layers.items())

@@ -223,7 +223,7 @@ def test_a_precision_keeps_the_checkpoints_details_only_if_it_is_the_checkpoints
 @pytest.mark.parametrize("base", [DENSE, MIXTURE])
 def test_a_step_follows_each_modules_format(base):
     def times(*names):
-        result = plan(FP8 | {"ignored_layers": list(names)}, base)
+        result = plan(GPTQ | {"modules_to_not_convert": list(names)}, base)
         return np.array([result["prefill_ms"], result["tpot_ms"]])
 
     whole, unquantized = times(), plan(None, base)
@@ -368,7 +368,7 @@ def test_a_group_size_that_is_only_assumed_rules_nothing_out():
             32,
             "shards of 576, but its fp8 scales need whole blocks of 128. Give a tp of 1, 2, 4, 8 or 16",
         ),
-        ("llama-2-7b-awq", 4, "shards of 2752, but its int4 scales need whole groups of 128. Give a tp of 1 or 2"),
+        ("llama-2-7b-awq", 4, "shards of 2,752, but its int4 scales need whole groups of 128. Give a tp of 1 or 2"),
         ("phi-4", 4, "10 KV heads do not divide"),
     ],
 )

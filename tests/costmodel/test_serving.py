@@ -27,8 +27,9 @@ def test_the_roofline_step_of_a_70b_model_in_int8():
     assert result["roofline"]["decode_step_ms"] == pytest.approx(17.43, abs=0.005)
 
 
-@pytest.mark.parametrize(("precision", "batch"), [("bf16", 295), ("fp8", 295), ("int4", 74)])
+@pytest.mark.parametrize(("precision", "batch"), [("bf16", 295), ("fp8", 295), ("int4", 77)])
 def test_the_critical_batch_depends_on_bytes_a_weight_and_the_rate_of_the_maths(precision, batch):
+    """In int4, 295 × (68.45B ÷ 2 + 2 × 1.05B) ÷ (2 × 69.5B), since the head stays in bf16."""
     assert serve(precision=precision)["roofline"]["critical_batch"] == pytest.approx(batch, abs=0.5)
 
 

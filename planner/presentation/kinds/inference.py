@@ -247,7 +247,7 @@ def serving_formulas(plan: InferenceResult, roof: Roof | None, decode: DecodeTer
         "KV bytes of a request": decode.cache_read if decode else None,
         "weight bytes read": decode.weights_read if decode else None,
         "weight bytes": decode.all_weights if decode else None,
-        "active parameters": plan["model"]["params_active"],
+        "active parameters": decode.active_params if decode else plan["model"]["params_active"],
         "peak FLOP/s": roof.flops_per_s if roof else None,
         "memory bytes/s": roof.bytes_per_s if roof else None,
     }
