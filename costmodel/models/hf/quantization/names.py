@@ -92,5 +92,6 @@ NAMINGS = {
     ),
     "opt": Naming("model.decoder.layers", output="out_proj", mlp="", up=("fc1",), down="fc2"),
     "phi": Naming(output="dense", up=("fc1",), down="fc2"),
+    "phimoe": _MIXTRAL,
     "starcoder2": Naming(up=("c_fc",), down="c_proj"),
 }
