@@ -1,23 +1,27 @@
 """An event simulation of continuous batching with chunked prefill, on the step costs that the estimates use."""
 
-from bisect import bisect_right
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from heapq import heappop, heappush
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
+from costmodel.core.checkpoints import checkpoint
 from costmodel.core.table import Column
 from costmodel.core.units import scalar
-from costmodel.inference.engine import MAX_SEQUENCES, STEP_TOKENS
 from costmodel.inference.layouts import Layouts
-from costmodel.inference.memory import kv_bytes, serving_memory
-from costmodel.inference.step import Step, least_prompt_step_s, step_over
+from costmodel.inference.loads import max_requests
+from costmodel.inference.memory import kv_bytes, own_kv_bytes, serving_memory
+from costmodel.inference.step_costs import StepCosts
+from costmodel.inference.traffic import kv_transfer_s
 from costmodel.inference.workload import Workload
-from costmodel.models.work import Sequences
 
-CONTEXT_POINTS = 200
 MAX_STEPS_AT_ONCE = 64  # decode steps priced together, at their middle context
+PROMPT_WEIGHT = 4
+"""vLLM gives a request to the data-parallel replica with the fewest, counting one that waits as four that run."""
+_GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 
 @dataclass(frozen=True)
@@ -31,141 +35,233 @@ class Requests:
     def __len__(self) -> int:
         return len(self.arrival_s)
 
-    def __getitem__(self, rows: slice) -> "Requests":
+    def __getitem__(self, rows: slice | NDArray[np.bool_] | NDArray[np.intp]) -> "Requests":
         return Requests(*(column[rows] for column in vars(self).values()))
 
     @property
+    def tokens(self) -> Column:
+        return self.input_tokens + self.output_tokens
+
+    @property
     def longest_tokens(self) -> int:
-        return int((self.input_tokens + self.output_tokens).max())
+        return int(self.tokens.max())
+
+    @property
+    def duration_s(self) -> float:
+        return float(np.ptp(self.arrival_s))
+
+    @property
+    def per_s(self) -> float:
+        return len(self) / max(self.duration_s, 1)
 
 
-class StepCosts:
-    """`step_over` taken apart into what depends on the tokens, the sequences and their lengths, as plain lists."""
+class Times(NamedTuple):
+    """When each request's first and last tokens reach its user."""
 
-    def __init__(self, workload: Workload, layout: Layouts, longest_tokens: float) -> None:
-        def step(*batch: Sequences) -> Step:
-            return step_over(workload, layout, *batch)
+    first_s: Column
+    last_s: Column
 
-        def linear_s(priced: Step) -> Column:
-            return np.asarray(priced.time_s - priced.parts_s["attention"] - priced.parts_s["host"])
+    def latencies_s(self, requests: Requests) -> tuple[Column, Column]:
+        """TTFT and TPOT. The TPOT of a one-token answer is 0."""
+        gaps = np.maximum(requests.output_tokens - 1, 1)
+        return self.first_s - requests.arrival_s, (self.last_s - self.first_s) / gaps
 
-        tokens = np.maximum(np.arange(STEP_TOKENS + MAX_SEQUENCES + 1.0), 1)
-        by_tokens_s = linear_s(step(Sequences.prefill(1.0, tokens)))
-        self.by_tokens_s: list[float] = by_tokens_s.tolist()
-        self.by_sequences_s: list[float] = (linear_s(step(Sequences.decode(tokens, 0.0))) - by_tokens_s).tolist()
-        self.host_s: list[float] = np.asarray(workload.engine.host_s(tokens)).tolist()
-        self.least_prompt_step_s = scalar(least_prompt_step_s(workload))
 
-        contexts = np.concatenate([[0], np.geomspace(1, longest_tokens + 1, CONTEXT_POINTS)])
-        many = float(MAX_SEQUENCES)
-        self.contexts: list[float] = contexts.tolist()
-        self.attention_launch_s = scalar(step(Sequences.prefill(1e-9, 1.0)).parts_s["attention"])
-        self.decode_attention_s, self.prompt_attention_s = (
-            ((np.asarray(step(group).parts_s["attention"]) - self.attention_launch_s) / many).tolist()
-            for group in (Sequences.decode(many, contexts), Sequences.prefill(many, np.maximum(contexts, 1e-9)))
-        )
+class _Needs(NamedTuple):
+    """What each request asks of an engine."""
 
-    def _at(self, table: list[float], context: float) -> float:
-        upper = bisect_right(self.contexts, context)
-        low, high = self.contexts[upper - 1], self.contexts[upper]
-        return table[upper - 1] + (table[upper] - table[upper - 1]) * (context - low) / (high - low)
-
-    def chunk_attention_s(self, cached: float, new: float) -> float:
-        return self._at(self.prompt_attention_s, cached + new) - self._at(self.prompt_attention_s, cached)
-
-    def step_s(self, decodes: int, context: float, prompts: int = 0, tokens: int = 0, attention_s: float = 0) -> float:
-        gpu_s = self.by_tokens_s[decodes + tokens] + self.by_sequences_s[decodes + prompts]
-        if decodes:
-            gpu_s += self.attention_launch_s + decodes * self._at(self.decode_attention_s, context)
-        if prompts:
-            gpu_s = max(gpu_s + self.attention_launch_s + attention_s, self.least_prompt_step_s)
-        return gpu_s + self.host_s[decodes + prompts]
+    inputs: np.ndarray
+    cached: np.ndarray
+    decode_steps: np.ndarray
+    cache_bytes: np.ndarray
 
 
 class Simulator:
-    """Requests go to the engines in turn. Each admits them in order, reserving all the cache that they will need."""
+    """One pool. Requests go to its engines in turn. Each admits them in order, reserving all the cache they will need.
+
+    The workload's lengths are the means of the requests'.
+    """
 
     def __init__(self, workload: Workload, layout: Layouts, requests: Requests) -> None:
+        if not scalar(serving_memory(workload, layout).has_room_to_cache):
+            workload = replace(workload, prefix_cache_hit_rate=0.0)
         self.workload, self.layout, self.requests = workload, layout, requests
-        self.costs = StepCosts(workload, layout, requests.longest_tokens)
-        self.pool_bytes = scalar(serving_memory(workload, layout).pool_bytes / layout.pp)
+        memory, self.stages = serving_memory(workload, layout), int(layout.pp[0])
+        self.replicas = int(layout.attention_replicas[0])
+        self.pool_bytes = scalar(memory.pool_bytes - memory.prefix_bytes) / self.stages
+        self.max_requests = int(scalar(max_requests(workload, layout)))
+        self.max_batch = max(self.max_requests // self.stages, 1)
+        self.costs = StepCosts(workload, layout, self.max_batch, requests.longest_tokens)
+        self.tokens_per_step = workload.speculation.accepted_per_step if workload.speculation else 1.0
+        self.steps_ahead = scalar(workload.engine.steps_ahead)
+        self._needs = self._what_each_needs()
 
-    def run(self, replicas: int) -> tuple[Column, Column]:
-        """Each request's TTFT and TPOT in seconds. The TPOT of a one-token answer is 0."""
-        requests, engines = self.requests, replicas * int(self.layout.pp[0])
-        first_s, last_s = np.empty(len(requests)), np.empty(len(requests))
-        cache_bytes = np.asarray(kv_bytes(self.workload, self.layout, requests.input_tokens + requests.output_tokens))
-        for first in range(min(engines, len(requests))):
-            engine = _Engine(self, requests[first::engines], cache_bytes[first::engines].tolist())
-            first_s[first::engines], last_s[first::engines] = engine.run()
-        ttft_s = first_s - requests.arrival_s + self.workload.engine.frontend_s
-        return ttft_s, (last_s - first_s) / np.maximum(requests.output_tokens - 1, 1)
+    def _what_each_needs(self) -> _Needs:
+        workload, layout, inputs = self.workload, self.layout, self.requests.input_tokens
+        answers = np.ones(len(inputs)) if workload.role == "prefill" else self.requests.output_tokens
+        shares = inputs >= workload.shared_prefix_tokens
+        hits = np.maximum(np.floor(inputs * workload.prefix_cache_hit_rate), shares * workload.shared_prefix_tokens)
+        # Rounded up or down by an evenly spread sequence, so that a step gives the accepted tokens on average.
+        steps = np.floor((answers - 1) / self.tokens_per_step + np.arange(len(inputs)) * _GOLDEN_RATIO % 1)
+        held = inputs + answers
+        return _Needs(
+            inputs.astype(int),
+            np.minimum(hits, inputs - 1).astype(int),
+            np.maximum(steps, answers > 1).astype(int),
+            np.where(shares, own_kv_bytes(workload, layout, held), kv_bytes(workload, layout, held)),
+        )
+
+    def run(self, instances: int, read: Times | None = None) -> Times:
+        """A decode pool takes the requests as a prefill pool has `read` them."""
+        checkpoint()
+        arrival_s = read.first_s if read else self.requests.arrival_s + self._frontend_s
+        first_s, last_s = arrival_s.copy(), arrival_s.copy()
+        order = np.argsort(arrival_s, kind="stable")
+        if self.workload.role == "decode":
+            order = order[self._needs.decode_steps[order] > 0]
+        engines = instances * self.stages
+        for first in range(min(engines, len(order))):
+            rows = order[first::engines]
+            needs = (column[rows].tolist() for column in self._needs)
+            first_s[rows], last_s[rows] = _Engine(self, arrival_s[rows].tolist(), *needs).run()
+        transfer_s = self._transfer_s()
+        return Times(first_s + transfer_s, last_s + transfer_s)
+
+    @property
+    def _frontend_s(self) -> float:
+        return 0.0 if self.workload.role == "decode" else scalar(self.workload.engine.frontend_s)
+
+    def _transfer_s(self) -> Column | float:
+        workload, layout = self.workload, self.layout
+        if workload.role != "prefill":
+            return 0.0
+        each_byte_s = kv_transfer_s(workload, layout) / kv_bytes(workload, layout, float(workload.input_tokens))
+        return np.asarray(each_byte_s * kv_bytes(workload, layout, self.requests.input_tokens))
 
 
 class _Engine:
-    def __init__(self, simulator: Simulator, requests: Requests, cache_bytes: list[float]) -> None:
-        self.costs, self.free_bytes, self.cache_bytes = simulator.costs, simulator.pool_bytes, cache_bytes
-        self.arrival_s: list[float] = [*requests.arrival_s.tolist(), np.inf]
-        self.inputs: list[int] = requests.input_tokens.astype(int).tolist()
-        self.outputs: list[int] = requests.output_tokens.astype(int).tolist()
-        hits = np.floor(requests.input_tokens * simulator.workload.prefix_cache_hit_rate)
-        self.read: list[int] = np.minimum(hits, requests.input_tokens - 1).astype(int).tolist()
-        self.first_s, self.last_s = [0.0] * len(requests), [0.0] * len(requests)
-        self.now_s, self.steps, self.admitted, self.context_tokens = 0.0, 0, 0, 0
-        self.prompting: deque[int] = deque()
-        self.decoding: list[tuple[int, int]] = []  # a heap of (last step, request)
+    """An instance, or one of a pipeline's batches. Its replicas have their own requests, and step together."""
+
+    def __init__(
+        self,
+        pool: Simulator,
+        arrival_s: list[float],
+        inputs: list[int],
+        cached: list[int],
+        decode_steps: list[int],
+        cache_bytes: list[float],
+    ) -> None:
+        self.pool, self.costs, self.arrival_s = pool, pool.costs, [*arrival_s, np.inf]
+        self.inputs, self.read, self.decode_steps, self.cache_bytes = inputs, cached, decode_steps, cache_bytes
+        self.step_tokens, self.verified = pool.workload.step_tokens, 1 + pool.workload.draft_tokens
+        self.reads_prompts = pool.workload.role != "decode"
+        self.first_s, self.last_s, self.ahead_s = [0.0] * len(inputs), [0.0] * len(inputs), [0.0] * len(inputs)
+        self.now_s, self.steps, self.admitted, self.context_tokens, self.full = -np.inf, 0, 0, 0.0, False
+        # By replica:
+        self.free_bytes = [pool.pool_bytes] * pool.replicas
+        self.held, self.decodes, self.weights = [0] * pool.replicas, [0] * pool.replicas, [0] * pool.replicas
+        self.prompting: dict[int, deque[int]] = {}
+        self.decoding: list[tuple[int, int, int]] = []  # a heap of (last step, request, replica)
 
     def run(self) -> tuple[list[float], list[float]]:
-        while self.admitted < len(self.inputs) or self.prompting or self.decoding:
-            if not (self.prompting or self.decoding):
-                self.now_s = max(self.now_s, self.arrival_s[self.admitted])
-            while self.arrival_s[self.admitted] <= self.now_s and self._has_room():
-                self.free_bytes -= self.cache_bytes[self.admitted]
-                self.prompting.append(self.admitted)
-                self.admitted += 1
-            if self.prompting:
+        arrival_s, prompting, decoding, count = self.arrival_s, self.prompting, self.decoding, len(self.inputs)
+        while self.admitted < count or prompting or decoding:
+            if not (prompting or decoding):
+                self.now_s = max(self.now_s, arrival_s[self.admitted])
+            if arrival_s[self.admitted] <= self.now_s:
+                self._admit()
+            if prompting:
                 self._mixed_step()
             else:
                 self._decode_steps()
-            while self.decoding and self.decoding[0][0] <= self.steps:
-                _, request = heappop(self.decoding)
-                self.last_s[request] = self.now_s
-                self.free_bytes += self.cache_bytes[request]
-                self.context_tokens -= self.inputs[request] + self.outputs[request] - 1
+            while decoding and decoding[0][0] <= self.steps:
+                self._finish(*heappop(decoding)[1:])
         return self.first_s, self.last_s
 
-    def _has_room(self) -> bool:
-        held = len(self.prompting) + len(self.decoding)
-        return held == 0 or (held < MAX_SEQUENCES and self.cache_bytes[self.admitted] <= self.free_bytes)
+    def _admit(self) -> None:
+        was_full, self.full = self.full, False
+        while self.arrival_s[self.admitted] <= self.now_s:
+            request, replica = self.admitted, self.weights.index(min(self.weights))
+            if not self._has_room(replica):
+                replica = self.free_bytes.index(max(self.free_bytes))
+                if not self._has_room(replica):
+                    self.full = True
+                    return
+            self.admitted += 1
+            self.free_bytes[replica] -= self.cache_bytes[request]
+            self.held[replica] += 1
+            self.weights[replica] += PROMPT_WEIGHT
+            if self.reads_prompts:
+                self.prompting.setdefault(replica, deque()).append(request)
+            else:  # its first token is sent as soon as it has a slot
+                self._start_answer(request, replica, self.now_s if was_full else self.arrival_s[request])
+
+    def _has_room(self, replica: int) -> bool:
+        held = self.held[replica]
+        return not held or (held < self.pool.max_batch and self.cache_bytes[self.admitted] <= self.free_bytes[replica])
+
+    def _start_answer(self, request: int, replica: int, first_s: float) -> None:
+        self.first_s[request] = first_s + self.ahead_s[request]
+        self.context_tokens += self.inputs[request]
+        self.decodes[replica] += 1
+        self.weights[replica] -= PROMPT_WEIGHT - 1
+        heappush(self.decoding, (self.steps + self.decode_steps[request], request, replica))
+
+    def _finish(self, request: int, replica: int) -> None:
+        self.last_s[request] = self.now_s + self.ahead_s[request]
+        self.context_tokens -= self.inputs[request] + self.decode_steps[request] * self.pool.tokens_per_step
+        self.free_bytes[replica] += self.cache_bytes[request]
+        self.held[replica] -= 1
+        self.decodes[replica] -= 1
+        self.weights[replica] -= 1
 
     def _advance(self, steps: int, step_s: float) -> None:
         self.now_s += steps * step_s
         self.steps += steps
-        self.context_tokens += steps * len(self.decoding)
+        self.context_tokens += steps * len(self.decoding) * self.pool.tokens_per_step
 
-    def _mixed_step(self) -> None:
-        tokens, prompts, attention_s, finished = 0, 0, 0.0, []
-        while self.prompting and tokens < STEP_TOKENS:
-            request = self.prompting[0]
-            chunk = min(self.inputs[request] - self.read[request], STEP_TOKENS - tokens)
+    def _decode_s(self, steps_on: float) -> float:
+        """A step without prompts. The busiest replica's requests are taken to be as long as all of them on average."""
+        decodes, most = len(self.decoding), max(self.decodes)
+        context = self.context_tokens / decodes + steps_on * self.pool.tokens_per_step
+        return self.costs.step_s(most, context, decodes / (most * self.pool.replicas))
+
+    def _read_chunks(self, queue: deque[int], replica: int, finished: list[tuple[int, int]]) -> tuple[int, int, float]:
+        """One replica's part of a step: its prompt tokens, the prompts that they belong to, and their attention."""
+        tokens, prompts, attention_s = 0, 0, 0.0
+        while queue and tokens < self.step_tokens:
+            request = queue[0]
+            chunk = min(self.inputs[request] - self.read[request], self.step_tokens - tokens)
             attention_s += self.costs.chunk_attention_s(self.read[request], chunk)
             self.read[request] += chunk
             tokens, prompts = tokens + chunk, prompts + 1
             if self.read[request] == self.inputs[request]:
-                finished.append(self.prompting.popleft())
-        decodes = len(self.decoding)
-        self._advance(
-            1, self.costs.step_s(decodes, self.context_tokens / max(decodes, 1), prompts, tokens, attention_s)
-        )
-        for request in finished:
-            self.first_s[request] = self.now_s
-            self.context_tokens += self.inputs[request]
-            heappush(self.decoding, (self.steps + self.outputs[request] - 1, request))
+                finished.append((queue.popleft(), replica))
+        return tokens, prompts, attention_s
+
+    def _mixed_step(self) -> None:
+        finished: list[tuple[int, int]] = []
+        decodes, most = len(self.decoding), max(self.decodes)
+        all_tokens, busiest = decodes * self.verified, (0, 0, 0.0)
+        for replica, queue in list(self.prompting.items()):
+            part = self._read_chunks(queue, replica, finished)
+            all_tokens, busiest = all_tokens + part[0], max(busiest, part)
+            if not queue:
+                del self.prompting[replica]
+        tokens, prompts, attention_s = busiest
+        ratio = all_tokens / ((most * self.verified + tokens) * self.pool.replicas)
+        # A busy engine had scheduled further steps when these prompts came. They delay the whole of each answer.
+        ahead_s = self.pool.steps_ahead * self._decode_s(0) if decodes and finished else 0.0
+        context = self.context_tokens / decodes if decodes else 0.0
+        self._advance(1, self.costs.step_s(most, context, ratio, prompts, tokens, attention_s))
+        for request, replica in finished:
+            self.ahead_s[request] = ahead_s
+            self._start_answer(request, replica, self.now_s)
 
     def _decode_steps(self) -> None:
         """As many as pass before a request ends, or one arrives that could be admitted."""
-        decodes, steps = len(self.decoding), min(self.decoding[0][0] - self.steps, MAX_STEPS_AT_ONCE)
-        step_s = self.costs.step_s(decodes, self.context_tokens / decodes + (steps - 1) / 2)
+        steps = min(self.decoding[0][0] - self.steps, MAX_STEPS_AT_ONCE)
+        step_s = self._decode_s((steps - 1) / 2)
         until_arrival_s = self.arrival_s[self.admitted] - self.now_s
         if 0 < until_arrival_s < steps * step_s:
             steps = int(until_arrival_s / step_s) + 1

@@ -22,7 +22,11 @@ def at_random(rate, count, *lengths):
 
 def simulated_ms(spec, trace):
     job = job_of(SERVING | spec)
-    ttft_s, tpot_s = Simulator(job.workload, candidates(job.workload, job.spec.layout, spec["gpus"]), trace).run(1)
+    ttft_s, tpot_s = (
+        Simulator(job.workload, candidates(job.workload, job.spec.layout, spec["gpus"]), trace)
+        .run(1)
+        .latencies_s(trace)
+    )
     return 1000 * ttft_s, 1000 * tpot_s
 
 
