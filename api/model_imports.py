@@ -14,7 +14,7 @@ from api.parsing import is_dry_run, uploaded
 from api.schema import DRY_RUN, component_ref
 from planner.catalog.model_imports import ImportedModel, ModelImport, import_model
 from planner.catalog.tables import require_contributor
-from planner.model_configs.config_files import MAX_CONFIG_BYTES, read_config
+from planner.model_configs.config_files import MAX_CONFIG_BYTES, is_quant_config, read_config
 from planner.model_configs.models import ModelConfig
 
 PARAMETERS = [
@@ -43,5 +43,5 @@ class ModelImports(APIView):
 def _fields(request: Request) -> dict[str, Any]:
     body = read_config(uploaded(request, MAX_CONFIG_BYTES).read())
     in_query = {name: request.query_params[name] for name in ("key", "name") if name in request.query_params}
-    is_the_file = "model_type" in body or "architectures" in body
+    is_the_file = "model_type" in body or "architectures" in body or is_quant_config(body)
     return in_query | ({"hf_config": body} if is_the_file else body)

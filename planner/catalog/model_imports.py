@@ -19,6 +19,7 @@ from hardware_catalog.services import change_entry, lock_catalog
 from planner.accounts.models import User
 from planner.catalog.tables import access_entry, create_entry, require_contributor
 from planner.core.storage import storable
+from planner.model_configs.config_files import QUANT_CONFIG, is_quant_config, with_quant_config
 from planner.model_configs.models import ModelConfig, counts_of
 
 COUNTS = ("layers", "hidden", "params_total", "params_active", "kv_bytes_per_token", "state_bytes")
@@ -32,6 +33,8 @@ class ModelImport(Document):
     """Such as `Qwen/Qwen3-8B`, or the address of the model's page."""
     hf_config: dict[str, Any] | None = None
     """The contents of a `config.json`."""
+    hf_quant_config: dict[str, Any] | None = None
+    """Beside `hf_config`, the contents of the checkpoint's `hf_quant_config.json`."""
     key: Key | None = None
     """What specs will call it. By default, the last part of `hf_id`. Give an existing key to replace that model."""
     name: Name | None = None
@@ -40,6 +43,8 @@ class ModelImport(Document):
     def _has_one_source(self) -> Self:
         if (self.hf_id is None) == (self.hf_config is None):
             raise ValueError("Give exactly one of hf_id, hf_config.")
+        if self.hf_id is not None and self.hf_quant_config is not None:
+            raise ValueError("Give hf_quant_config only with hf_config. With hf_id it is fetched.")
         return self
 
 
@@ -76,7 +81,7 @@ def import_model(*, user: User, asked: ModelImport, file_name: str = "", dry_run
 def candidate_for(asked: ModelImport, file_name: str = "") -> Candidate:
     """Fetches and validates a model's config. It can wait on the network, so call it outside any transaction."""
     if asked.hf_id is None:
-        config, title = storable(asked.hf_config, ("hf_config",)), _title_of(file_name)
+        config, title = storable(_uploaded(asked), ("hf_config",)), _title_of(file_name)
         source = f"The file {file_name}" if file_name else "An uploaded config.json"
     else:
         try:
@@ -89,6 +94,16 @@ def candidate_for(asked: ModelImport, file_name: str = "") -> Candidate:
         raise SpecError.at("key", "Give the key that specs will call this model by, such as our-8b.")
     fields = {"key": key, "name": asked.name or (key if asked.key else title[:200]), "hf_config": config}
     return Candidate(entries.ModelConfig.parse(fields | {"sources": source, "as_of": timezone.now().date()}), asked)
+
+
+def _uploaded(asked: ModelImport) -> dict[str, Any]:
+    config = asked.hf_config or {}
+    if is_quant_config(config):
+        raise SpecError.at("hf_config", f"This is {QUANT_CONFIG}, which has no shape. Give the config.json beside it.")
+    try:
+        return config if asked.hf_quant_config is None else with_quant_config(config, asked.hf_quant_config)
+    except SpecError as error:
+        raise error.under("hf_quant_config") from None
 
 
 def _fetched(hf_id: str) -> tuple[str, dict[str, Any]]:

@@ -64,19 +64,27 @@ def import_(
 
 def _candidate(source: str, key: str | None, name: str | None) -> "Candidate":
     from planner.catalog.model_imports import ModelImport, candidate_for
-    from planner.model_configs.config_files import MAX_CONFIG_BYTES, read_config
+    from planner.model_configs.config_files import QUANT_CONFIG, has_quantization, read_config, read_quant_config
 
     if not _is_local(source):
         return candidate_for(ModelImport.parse({"hf_id": source, "key": key, "name": name}))
     file = Path(source, "config.json") if Path(source).is_dir() else Path(source)
     label = file.name if file.name.lower() != "config.json" else f"{file.absolute().parent.name}/{file.name}"
     try:
-        with opened(str(file)) as stream:
-            config = read_config(stream.read(MAX_CONFIG_BYTES + 1))
-        asked = ModelImport.parse({"hf_config": config, "key": key, "name": name})
+        config, beside = read_config(_contents(file)), file.with_name(QUANT_CONFIG)
+        is_read = file.name.lower() == "config.json" and beside.exists() and not has_quantization(config)
+        quant_config = read_quant_config(_contents(beside)) if is_read else None
+        asked = ModelImport.parse({"hf_config": config, "hf_quant_config": quant_config, "key": key, "name": name})
         return candidate_for(asked, "" if source == "-" else label)
     except SpecError as error:
         raise SpecError.at(printable(source), str(error)) from None
+
+
+def _contents(file: Path) -> bytes:
+    from planner.model_configs.config_files import MAX_CONFIG_BYTES
+
+    with opened(str(file)) as stream:
+        return stream.read(MAX_CONFIG_BYTES + 1)
 
 
 def _is_local(source: str) -> bool:

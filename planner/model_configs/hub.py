@@ -1,6 +1,7 @@
-"""Fetches a model's `config.json` from Hugging Face, and nothing else. It needs no Django and writes no cache.
+"""Fetches a model's `config.json` and any `hf_quant_config.json` from Hugging Face, and nothing else.
 
-`HF_ENDPOINT` names a mirror, `HF_TOKEN` opens gated and private models, and `HF_HUB_OFFLINE` turns fetching off.
+It needs no Django and writes no cache. `HF_ENDPOINT` names a mirror, `HF_TOKEN` opens gated and private models, and
+`HF_HUB_OFFLINE` turns fetching off.
 """
 
 import os
@@ -16,10 +17,19 @@ from huggingface_hub.utils import hf_raise_for_status, validate_repo_id  # type:
 
 from costmodel.core.errors import SpecError, quoted
 from planner.core.slots import acquire_slot
-from planner.model_configs.config_files import MAX_CONFIG_BYTES, read_config
+from planner.model_configs.config_files import (
+    MAX_CONFIG_BYTES,
+    QUANT_CONFIG,
+    has_quantization,
+    read_config,
+    read_quant_config,
+    with_quant_config,
+)
 
 TIMEOUT_S = 15.0
 _PAGE_ADDRESS = re.compile(r"(?:https?://)?(?:www\.)?(?:huggingface\.co|hf\.co)/([^/?#]+(?:/[^/?#]+)?)", re.IGNORECASE)
+# Mirrors differ in how they answer for a file that a repository lacks, as most lack hf_quant_config.json.
+_NO_SUCH_FILE = (HTTPStatus.NOT_FOUND, HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN)
 _INSTEAD = "download its config.json and give that instead"
 
 
@@ -41,20 +51,31 @@ def fetch_config(repo_id: str) -> dict[str, Any]:
     # The client's own timeout is for each read, so it bounds neither a name look-up nor a chain of slow answers.
     pool = ThreadPoolExecutor(1)
     try:
-        body = pool.submit(_download, repo_id).result(TIMEOUT_S)
+        return pool.submit(_whole_config, repo_id).result(TIMEOUT_S)
     except (OSError, httpx2.HTTPError, httpx2.InvalidURL) as error:
         raise SpecError.at("", _explained(error, repo_id)) from None
     finally:
         pool.shutdown(wait=False)
+
+
+def _whole_config(repo_id: str) -> dict[str, Any]:
     try:
-        return read_config(body)
+        config = read_config(_download(repo_id, "config.json"))
     except SpecError as error:
         raise SpecError.at("", f"Cannot read the config.json of {repo_id}. {error}") from None
+    if has_quantization(config):
+        return config
+    try:
+        return with_quant_config(config, read_quant_config(_download(repo_id, QUANT_CONFIG)))
+    except errors.HfHubHTTPError as error:
+        if error.response.status_code in _NO_SUCH_FILE:
+            return config
+        raise
 
 
-def _download(repo_id: str) -> bytes:
-    """Downloads a repository's config.json, and stops as soon as the body is too large to be one."""
-    url = hf_hub_url(repo_id, "config.json", endpoint=os.environ.get("HF_ENDPOINT", "").rstrip("/") or None)
+def _download(repo_id: str, file_name: str) -> bytes:
+    """Downloads a config from a repository, and stops as soon as the body is too large to be one."""
+    url = hf_hub_url(repo_id, file_name, endpoint=os.environ.get("HF_ENDPOINT", "").rstrip("/") or None)
     token, deadline, body = get_token(), time.monotonic() + TIMEOUT_S, b""
     headers = {"Authorization": f"Bearer {token}"} if token else {}
     with get_session().stream("GET", url, headers=headers, timeout=TIMEOUT_S) as response:

@@ -4,7 +4,7 @@ import pytest
 
 from planner.model_configs.config_files import MAX_CONFIG_BYTES
 from tests.support.client import Api, refusal
-from tests.support.hub import hub  # noqa: F401
+from tests.support.hub import MODELOPT_FILE, hub  # noqa: F401
 
 # ruff: noqa: F811
 TINY = {
@@ -104,3 +104,22 @@ def test_a_refusal_names_its_field_and_cause(owner, hub, body, field, cause):
 
 def test_a_body_beyond_the_limit_is_refused(owner):
     refusal(owner.post("model-imports/?key=ours", json.dumps(TINY) + " " * MAX_CONFIG_BYTES), 413)
+
+
+def test_a_model_imported_with_its_hf_quant_config_is_served_in_those_formats(owner):
+    owner.create("model-imports/", {"hf_config": TINY, "hf_quant_config": MODELOPT_FILE, "key": "ours"})
+    spec = {"kind": "inference", "model": "ours", "hardware": "h100-sxm", "input_tokens": 100, "output_tokens": 10}
+    assert set(owner.post("estimates/", spec).json()["precision"].values()) == {"fp8"}
+
+
+@pytest.mark.parametrize(
+    ("body", "cause"),
+    [
+        ({"hf_config": TINY, "hf_quant_config": {"bits": 4}}, "has no quant_algo"),
+        ({"hf_id": "lab/tiny", "hf_quant_config": MODELOPT_FILE}, "only with hf_config"),
+        (MODELOPT_FILE, "Give the config.json beside it"),
+    ],
+)
+def test_an_hf_quant_config_that_cannot_be_used_is_refused(owner, hub, body, cause):
+    response = owner.post("model-imports/?key=ours", body)
+    assert (response.status_code, cause in response.text) == (400, True)

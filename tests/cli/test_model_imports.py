@@ -6,7 +6,7 @@ from typer.testing import CliRunner
 from planner.cli import app
 from planner.model_configs.models import ModelConfig
 from tests.api.test_model_imports import DEEPER, PARAMS, TINY
-from tests.support.hub import hub  # noqa: F401
+from tests.support.hub import MODELOPT_FILE, MODELOPT_MERGED, hub  # noqa: F401
 
 # ruff: noqa: F811
 
@@ -49,3 +49,15 @@ def test_a_dry_run_prints_what_would_change(model):
     assert printed.startswith("Would change ours")
     assert "hf_config.num_hidden_layers: 2 -> 3" in printed
     assert ModelConfig.objects.get(key="ours").hf_config == TINY
+
+
+@pytest.mark.parametrize(
+    ("source", "merged"), [("ours", MODELOPT_MERGED), ("ours/config.json", MODELOPT_MERGED), ("ours/other.json", {})]
+)
+def test_the_quantization_beside_a_config_json_is_merged_in(model, tmp_path, source, merged):
+    (tmp_path / "ours").mkdir()
+    for file, document in {"config.json": TINY, "other.json": TINY, "hf_quant_config.json": MODELOPT_FILE}.items():
+        (tmp_path / "ours" / file).write_text(json.dumps(document), encoding="utf-16")
+    assert model("import", source, "--key", "ours").exit_code == 0
+    assert ModelConfig.objects.get(key="ours").hf_config == TINY | merged
+    assert "Give the config.json beside it" in model("import", "ours/hf_quant_config.json").stderr

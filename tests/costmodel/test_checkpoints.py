@@ -303,7 +303,7 @@ def test_a_quantization_that_is_passed_over_is_named():
 @pytest.mark.parametrize(
     "patterns",
     [
-        ["re:(.*)*(.*)*(.*)*!", "re:(.+)+(.|..)+!", "*?" * 200 + "!"],
+        ["re:(.*)*(.*)*(.*)*!", "re:(.+)+(.|..)+!", "*?" * 90 + "!", "[" * 20_000],
         [rf"re:((\pL{{99}}){{99}}){n}" for n in range(1000)],
         [f"re:.*{n}x.*" for n in range(20_000)],
     ],

@@ -6,7 +6,7 @@ import pytest
 from costmodel.core.errors import SpecError
 from planner.model_configs.config_files import MAX_CONFIG_BYTES, read_config
 from planner.model_configs.hub import fetch_config
-from tests.support.hub import TOKEN, hub  # noqa: F401
+from tests.support.hub import MODELOPT_FILE, MODELOPT_MERGED, TOKEN, hub  # noqa: F401
 
 # ruff: noqa: F811
 TINY = {"model_type": "llama", "num_hidden_layers": 2, "_name_or_path": "modèle"}
@@ -14,10 +14,28 @@ TEXT = json.dumps(TINY, indent=2, ensure_ascii=False)
 
 
 @pytest.mark.parametrize("typed", ["lab/tiny", " lab/tiny\n", "https://huggingface.co/lab/tiny/blob/main/config.json"])
-def test_only_the_config_is_fetched_by_id_or_by_the_address_of_its_page(hub, typed):
+def test_only_the_configs_are_fetched_by_id_or_by_the_address_of_its_page(hub, typed):
     hub.configs["lab/tiny"] = TEXT.encode()
     assert fetch_config(typed) == TINY
-    assert hub.paths == ["/lab/tiny/resolve/main/config.json"]
+    assert hub.paths == ["/lab/tiny/resolve/main/config.json", "/lab/tiny/resolve/main/hf_quant_config.json"]
+
+
+def test_the_quantization_beside_a_config_is_merged_in_unless_the_config_has_its_own(hub):
+    own = TINY | {"text_config": {"quantization_config": {"quant_method": "fp8"}}}
+    hub.configs |= {"lab/tiny": TEXT.encode(), "lab/own": json.dumps(own).encode()}
+    hub.quant_configs |= dict.fromkeys(hub.configs, json.dumps(MODELOPT_FILE).encode())
+    assert fetch_config("lab/tiny") == TINY | MODELOPT_MERGED
+    assert fetch_config("lab/own") == own
+
+
+@pytest.mark.parametrize(
+    ("answer", "cause"),
+    [(503, "Try again later"), (b"{", "Cannot read hf_quant_config.json"), (b"{}", "no quant_algo")],
+)
+def test_a_quantization_that_cannot_be_had_is_not_passed_over(hub, answer, cause):
+    hub.configs["lab/tiny"], hub.quant_configs["lab/tiny"] = TEXT.encode(), answer
+    with pytest.raises(SpecError, match=cause):
+        fetch_config("lab/tiny")
 
 
 def test_a_renamed_model_is_followed(hub):

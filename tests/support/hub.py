@@ -1,4 +1,7 @@
-"""A stand-in for Hugging Face on loopback. `hub.configs` maps an id to the bytes of its config.json."""
+"""A stand-in for Hugging Face on loopback. `hub.configs` maps an id to the bytes of its config.json.
+
+`hub.quant_configs` maps one to the bytes of its hf_quant_config.json, or to the status that it is answered with.
+"""
 
 import threading
 from contextlib import contextmanager, suppress
@@ -7,6 +10,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 TOKEN = "hf_accepted"
+QUANT_CONFIG = "/resolve/main/hf_quant_config.json"
+MODELOPT_FILE = {"producer": {"name": "modelopt"}, "quantization": {"quant_algo": "FP8", "kv_cache_quant_algo": "FP8"}}
+MODELOPT_MERGED = {"quantization_config": {"quant_method": "modelopt", **MODELOPT_FILE["quantization"]}}
 REFUSALS = {
     "lab/gated": (401, "GatedRepo"),
     "lab/only-gguf": (404, "EntryNotFound"),
@@ -19,7 +25,10 @@ class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         hub, repo_id = self.server, self.path.strip("/").removesuffix("/resolve/main/config.json")
         hub.paths.append(self.path)
-        if repo_id == "lab/slow":
+        if repo_id.endswith(QUANT_CONFIG):
+            held = hub.quant_configs.get(repo_id.removesuffix(QUANT_CONFIG), 404)
+            self.answer(*((held, {}) if isinstance(held, int) else (200, {}, held)))
+        elif repo_id == "lab/slow":
             hub.closing.wait()
         elif repo_id == "lab/renamed":
             self.answer(307, {"Location": "/lab/tiny/resolve/main/config.json"})
@@ -46,7 +55,7 @@ class Handler(BaseHTTPRequestHandler):
 @contextmanager
 def running_hub():
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.configs, server.paths, server.closing = {}, [], threading.Event()
+        server.configs, server.quant_configs, server.paths, server.closing = {}, {}, [], threading.Event()
         address = f"http://127.0.0.1:{server.server_port}"
         server.environment = {"HF_ENDPOINT": address, "HF_TOKEN": "hf_other", "NO_PROXY": "127.0.0.1"}
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()

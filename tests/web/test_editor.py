@@ -132,7 +132,7 @@ def test_a_hugging_face_model_is_fetched_once_and_never_while_typing(site, hub):
     assert hub.paths == []
     submit(site, new(site, "training", leaving="training", **typed))
     scenario = Scenario.objects.get()
-    assert (scenario.spec["model"], len(hub.paths)) == ({"hf_config": TINY_CONFIG}, 1)
+    assert (scenario.spec["model"], len(hub.paths)) == ({"hf_config": TINY_CONFIG}, 2)
     assert scenario.name.startswith("Train tiny on")
 
 

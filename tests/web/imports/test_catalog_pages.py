@@ -9,7 +9,7 @@ from planner.model_configs.models import ModelConfig
 from planner.uploads.models import Upload
 from tests.support.client import Api
 from tests.support.forms import chosen, confirm, errors, send, signed_in
-from tests.support.hub import hub  # noqa: F401
+from tests.support.hub import MODELOPT_FILE, MODELOPT_MERGED, hub  # noqa: F401
 from tests.support.specs import CONFIG_70B, TINY_CONFIG
 
 PRICES = "key,accelerator,basis,usd_per_gpu_hour,provider\nours,h100-sxm,reserved,1.5,<b>Hall</b>\n"
@@ -104,6 +104,16 @@ def test_a_config_file_is_kept_while_its_missing_key_is_typed(owner):
     assert "not both" in errors(send(site, keyless, hf_id="lab/tiny"))["hf_id"]
     confirm(site, send(site, keyless, key="tiny"))
     assert ModelConfig.objects.get(key="tiny").hf_config == TINY_CONFIG
+
+
+def test_a_config_and_its_quantization_are_told_apart_by_their_contents(site):
+    def files(*documents):
+        return [chosen(f"download ({index}).json", json.dumps(each)) for index, each in enumerate(documents)]
+
+    twice = site.post("/import/model/", {"key": "tiny", "file": files(TINY_CONFIG, TINY_CONFIG)})
+    assert "Choose one config.json" in errors(twice)["file"]
+    confirm(site, site.post("/import/model/", {"key": "tiny", "file": files(MODELOPT_FILE, TINY_CONFIG)}))
+    assert ModelConfig.objects.get(key="tiny").hf_config == TINY_CONFIG | MODELOPT_MERGED
 
 
 def test_replacing_a_model_shows_what_differs_and_is_its_authors_right(owner, teammate):

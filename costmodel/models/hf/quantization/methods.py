@@ -216,8 +216,9 @@ def _packed_integers(settings: Settings) -> Scheme:
 def _gptq(settings: Settings) -> Rules:
     """`dynamic` maps regular expressions to other settings, or after `-:` to none."""
     rules, scheme = Rules(), _packed_integers(settings)
+    usual = {key: settings[key] for key in ("bits", "group_size") if key in settings}
     for key, changes in _mapping("dynamic", settings.get("dynamic")).items():
-        pattern, changed = str(key), {**settings, **_mapping("dynamic", changes)}
+        pattern, changed = str(key), {**usual, **_mapping("dynamic", changes)}
         own = None if pattern.startswith("-:") else rules.attempt(_packed_integers, changed)
         rules.targets.append((f"re:{re.sub(r'^[-+]:', '', pattern)}", own))
     listed = settings.get("modules_in_block_to_quantize") or []

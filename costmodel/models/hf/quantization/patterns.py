@@ -10,7 +10,9 @@ from pydantic import StringConstraints, TypeAdapter
 from pydantic_core import SchemaError
 
 MAX_WORK = 5 * 10**7
-"""For one config, in characters of a pattern times the names that it is tried on. Published ones need a tenth."""
+"""For one config, in characters of a pattern times the names that it is tried on."""
+MAX_NAME_LENGTH = 200
+"""Of a name or a glob. `fnmatch` takes quadratic time to read a long one."""
 COMPILING_WORK = 500
 """Compiling a pattern takes about as long as trying it on this many names."""
 
@@ -40,7 +42,7 @@ class Matcher:
         block = None if is_regex else _ONE_BLOCK.search(pattern)
         names = self._names_by_block.get(int(block[1]), []) if block else self._all_names
         work = len(names) * 20 if is_plain else (len(pattern) + 20) * (len(names) + COMPILING_WORK)
-        if self._work + work > MAX_WORK:
+        if self._work + work > MAX_WORK or (not is_regex and len(pattern) > MAX_NAME_LENGTH):
             return None
         self._work += work
         if is_plain:
