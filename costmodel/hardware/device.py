@@ -40,6 +40,10 @@ class Kernels:
     """The fraction of casts to 8 or 4 bits that run as kernels of their own."""
     kv_read_efficiency: Array = 1.0
     four_bit_read_efficiency: Array = 1.0
+    unpacking_efficiency: Array = 1.0
+    """The rate of a matmul whose weights are narrower than its inputs, as a share of a plain one's."""
+    grouped_efficiency: Array = 1.0
+    """The same for the experts' grouped matmul."""
     throttling: Array = 1.0
     """Loss of clock under this load, over that in a short benchmark."""
     power_capped: bool = False

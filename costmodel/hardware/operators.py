@@ -137,6 +137,10 @@ def operator_s(op: Operator, device: Device) -> Array:
         if op.weight_size < 1:
             memory_s = memory_s / kernels.four_bit_read_efficiency
         math_s = reduce(np.minimum, (tiled_math_s(op, tile, device) for tile in tiles))
+        if op.weight_size < op.input_size:
+            math_s = math_s / kernels.unpacking_efficiency
+        if op.name.startswith("expert"):
+            math_s = math_s / kernels.grouped_efficiency
         if is_low_precision(op.precision):
             cast_bytes = op.groups * op.m * op.k * (BYTES_PER_VALUE["bf16"] + op.input_size)
             extra_s = kernels.unfused_cast_fraction * (launch_s + cast_bytes / device.sustained_bytes_per_s)

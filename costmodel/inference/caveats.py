@@ -31,7 +31,10 @@ def why_it_does_not_start(workload: Workload, layout: Layouts, remedy: ServingOp
         why_it_will_not_load(workload.model, workload.precisions, layout.split),
     )
     if cause is None:
-        allowed_gib, fixed_gib = scalar(memory.allowed_bytes) / GIB, scalar(memory.weight_bytes + memory.runtime_bytes) / GIB
+        allowed_gib, fixed_gib = (
+            scalar(memory.allowed_bytes) / GIB,
+            scalar(memory.weight_bytes + memory.runtime_bytes) / GIB,
+        )
         cause = (
             f"The engine may use {allowed_gib:,.1f} of the GPU's {memory.capacity_bytes / GIB:,.1f} GiB, and the weights "
             f"and the runtime need {fixed_gib:,.1f}."

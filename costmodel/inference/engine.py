@@ -10,6 +10,8 @@ from costmodel.inference.spec import EngineName, ServingStack
 
 OLDEST_YEAR, NEWEST_YEAR = 2024, 2026
 
+CUDA_FAMILIES = ("volta", "ampere", "ada", "hopper", "blackwell")
+
 STEP_TOKENS = 8192
 """The most prompt tokens that one step takes on, the usual setting for chunked prefill."""
 MAX_SEQUENCES = 1024
@@ -24,17 +26,36 @@ class Engine:
     year: int
     flash_attention: bool
     constants: Constants
+    on_cuda: bool = True
 
     @classmethod
-    def of(cls, stack: ServingStack, constants: Constants) -> "Engine":
-        return cls(stack.name, stack.year or NEWEST_YEAR, stack.flash_attention, constants)
+    def of(cls, stack: ServingStack, constants: Constants, family: str) -> "Engine":
+        return cls(stack.name, stack.year or NEWEST_YEAR, stack.flash_attention, constants, family in CUDA_FAMILIES)
 
     @property
     def recent(self) -> bool:
         return self.year > OLDEST_YEAR
 
     def _by_vintage(self, name: str) -> Array:
-        return by_vintage(self.constants, name, 1.0 * self.recent)
+        return by_vintage(self.constants, name, (self._measured_year - OLDEST_YEAR) / (NEWEST_YEAR - OLDEST_YEAR))
+
+    @property
+    def _measured_year(self) -> int:
+        return min(max(self.year, OLDEST_YEAR), NEWEST_YEAR)
+
+    @property
+    def _runtime(self) -> str:
+        """An engine that is not named is taken to be tuned to its chip, as TensorRT-LLM is."""
+        return "python" if self.name in ("vllm", "sglang") else "native"
+
+    @property
+    def _launch_ratio(self) -> Array:
+        return 1.0 if self.on_cuda else self.constants["other_vendor_launch_ratio"]
+
+    @property
+    def routing_s(self) -> Array:
+        """Choosing and sorting experts, in one layer. A tuned engine fuses that into the experts' kernels."""
+        return self.constants["routing_us_python"] * self._launch_ratio * MICRO * (self._runtime == "python")
 
     @property
     def max_sequences(self) -> int:
@@ -45,7 +66,8 @@ class Engine:
         """Engines replay kernels from CUDA graphs and tune their collectives to a step, so those costs differ."""
         return {
             **self.constants,
-            "kernel_launch_us": self._by_vintage("graph_launch_us"),
+            "kernel_launch_us": self._by_vintage("graph_launch_us") * self._launch_ratio,
+            "memory_efficiency": self.constants["engine_memory_efficiency"],
             "pcie_efficiency": self.constants["engine_pcie_efficiency"],
         }
 
@@ -54,21 +76,27 @@ class Engine:
         return Kernels(
             attention_efficiency=self.constants["prefill_attention"],
             flash_attention=self.flash_attention,
-            elementwise_passes=self.constants["serving_passes"],
+            elementwise_passes=self.constants[f"serving_passes_{self._runtime}"],
             unfused_cast_fraction=self.constants["cast_share"],
             kv_read_efficiency=self.constants["kv_read_efficiency"],
             four_bit_read_efficiency=self.constants["four_bit_read_efficiency"],
+            unpacking_efficiency=self.constants["unpacking_efficiency"],
+            grouped_efficiency=self.constants["expert_matmul_efficiency"],
         )
 
     def host_s(self, sequences: Array) -> Array:
         """Scheduling, sampling and detokenizing, where they do not overlap the GPU's work."""
-        runtime = "native" if self.name == "trtllm" else "python"
-        each_sequence_s = self._by_vintage(f"sequence_us_{runtime}") * MICRO
-        return self._by_vintage(f"step_ms_{runtime}") * MILLI + sequences * each_sequence_s
+        constants, runtime = self.constants, self._runtime
+        whole_s = constants[f"step_ms_{runtime}"] * MILLI + sequences * constants[f"sequence_us_{runtime}"] * MICRO
+        return whole_s * (constants[f"host_share_{self._measured_year}"] if self.recent else 1)
 
     def launch_s(self, blocks: int, *, experts: bool) -> Array:
-        """The least that a step with prompts takes. TensorRT-LLM ran compiled engines until it moved to PyTorch."""
-        if self.name == "trtllm" and not self.recent:
+        """The least that a step with prompts takes, since no one CUDA graph covers it.
+
+        There is no such floor in a compiled engine, as TensorRT-LLM was until it moved to PyTorch, nor in a recent
+        vLLM, which replays a graph for each piece between two attention kernels.
+        """
+        if self.name in ("other", "vllm" if self.recent else "trtllm"):
             return 0.0
         each_us = self.constants["prefill_host_us_per_block"] + experts * self.constants["prefill_host_us_experts"]
         return blocks * each_us * MICRO

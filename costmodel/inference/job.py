@@ -72,7 +72,12 @@ class ServingJob(Job):
 
     @cached_property
     def checkpoint(self) -> Checkpoint:
-        return Checkpoint.of(self.model, self.spec.precision)
+        given = self.spec.precision
+        checkpoint = Checkpoint.of(self.model, given)
+        if self.hardware.sheet.family == "gaudi" and checkpoint.precisions.activations == "fp8" and given.kv is None:
+            # Intel's fp8 recipe converts the KV cache along with the linear layers.
+            return Checkpoint.of(self.model, given.model_copy(update={"kv": "fp8"}))
+        return checkpoint
 
     @property
     def precisions(self) -> Precisions:
@@ -80,7 +85,7 @@ class ServingJob(Job):
 
     @property
     def traits(self) -> dict[str, str]:
-        spec, engine = self.spec, Engine.of(self.spec.stack, self.base_constants)
+        spec, engine = self.spec, Engine.of(self.spec.stack, self.base_constants, self.hardware.sheet.family)
         # Runs that were stored before these two could be described have neither key, and neither feature.
         features = {"speculation": spec.speculative, "separate_pools": spec.prefill}
         return super().traits | {

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from costmodel.core.units import Array
+from costmodel.core.units import MILLI, Array
 from costmodel.inference.layouts import Layouts
 from costmodel.inference.memory import serving_memory
 from costmodel.inference.spec import Load
@@ -54,7 +54,9 @@ def outside_s(workload: Workload, layouts: Layouts) -> Array:
     """What a first token waits for outside the engine. With separate pools, the prefill pool counts it all."""
     if workload.role == "decode":
         return 0.0
-    return workload.engine.frontend_s + (kv_transfer_s(workload, layouts) if workload.role == "prefill" else 0)
+    if workload.role == "both":
+        return workload.engine.frontend_s
+    return workload.engine.frontend_s + workload.constants["handoff_ms"] * MILLI + kv_transfer_s(workload, layouts)
 
 
 def reading_s(workload: Workload, layouts: Layouts, prompts: Array = 1.0) -> Array:

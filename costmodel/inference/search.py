@@ -59,7 +59,11 @@ def choose(service: Service, layouts_to_size: int = ALTERNATIVES) -> Choice:
         return Choice(best_layouts(service))
     engines, target = virtual_engines_of(workload, layouts), Target.of(service)
     instances = [Instance(layouts[[row]], engine, target) for row, engine in enumerate(engines)]
-    return _on_given_gpus(service, instances, service.gpus) if service.gpus else _sized(service, instances, layouts_to_size)
+    return (
+        _on_given_gpus(service, instances, service.gpus)
+        if service.gpus
+        else _sized(service, instances, layouts_to_size)
+    )
 
 
 def judged_by_means(service: Service, table: PricedLayouts) -> Choice:
@@ -179,7 +183,9 @@ def cheapest(service: Service, instances: list[Instance], count: int) -> list[tu
             gpus_to_beat = sum(sized[-1][1]) * sized[-1][0].gpus
             if least_gpus(instance) > gpus_to_beat:
                 break
-            able = instance.is_enough(rate * burst_ratio(headroom), gpus_to_beat // instance.gpus - headroom.lost_replica)
+            able = instance.is_enough(
+                rate * burst_ratio(headroom), gpus_to_beat // instance.gpus - headroom.lost_replica
+            )
         else:
             able = instance.target.met_by(instance.idle)
         if able:

@@ -60,7 +60,7 @@ def closed_loop_of_pools(workload: Workload, prefill: Layouts, decode: Layouts, 
     decoding = decoding[0] if len(decoding) == 1 else decoding  # the axis of a fit's trials, where there are none
     read, written = closed_loop(reader, prefill, users - decoding), closed_loop(writer, decode, decoding)
     # As in one pool, some of the users send their prompts all at once.
-    burst_s = workload.constants["burst_share"] * (users - 1) / 2 / saturated(reader, prefill).requests_per_s
+    burst_s = workload.constants["pools_burst_share"] * (users - 1) / 2 / saturated(reader, prefill).requests_per_s
     ttft_s = np.maximum(read.ttft_s + written.ttft_s, outside_s(reader, prefill) + reading_s(reader, prefill) + burst_s)
     requests_per_s = users / (ttft_s + (workload.output_tokens - 1) * written.tpot_s)
     return replace(written, ttft_s=ttft_s, requests_per_s=requests_per_s)

@@ -103,16 +103,36 @@ def step_over(workload: Workload, layouts: Layouts, *batch: Sequences, routed_ra
     return replace(step, parts_s=parts_s)
 
 
+def _as_run(workload: Workload, op: Operator) -> Operator:
+    """Recent kernels attend to an fp8 cache in fp8."""
+    in_fp8 = isinstance(op, Attention) and workload.precisions.kv == "fp8" and workload.engine.recent
+    return replace(op, precision="fp8") if in_fp8 else op
+
+
+def _on_the_busiest_gpu(workload: Workload, layer: Experts, work: Work) -> Work:
+    """Under expert parallelism a layer waits for the GPU with most tokens: by chance, and as some experts are popular.
+
+    Its lead by chance is the expected largest of `ep` normal deviates, at Blom's quantile by Tukey's approximation.
+    """
+    ep = work.split.ep
+    if not np.any(ep > 1):
+        return work
+    quantile = (ep - 0.375) / (ep + 0.25)
+    deviates = 4.91 * (quantile**0.14 - (1 - quantile) ** 0.14)
+    lead = deviates * np.sqrt((1 - 1 / ep) / layer.rows(work)) + workload.constants["routing_skew"] * (ep > 1)
+    return replace(work, routed_ratio=work.routed_ratio * np.minimum(1 + lead, ep))
+
+
 def _forward_pass(workload: Workload, work: Work) -> Step:
     parts_s: dict[str, Array] = dict.fromkeys(_ON_THE_GPU, 0.0)
     moved_bytes: Array = 0.0
     exchanges_s: Array = 0.0
     for layer, count in workload.model.layers:
-        for op in layer.operators(work):
-            parts_s[_part(op)] = parts_s[_part(op)] + count * operator_s(op, workload.device)
+        for op in layer.operators(_on_the_busiest_gpu(workload, layer, work) if isinstance(layer, Experts) else work):
+            parts_s[_part(op)] = parts_s[_part(op)] + count * operator_s(_as_run(workload, op), workload.device)
             moved_bytes = moved_bytes + count * op.bytes * (not isinstance(op, Elementwise))
         if isinstance(layer, Experts):
-            parts_s["elementwise"] = parts_s["elementwise"] + count * workload.constants["routing_us_per_layer"] * MICRO
+            parts_s["elementwise"] = parts_s["elementwise"] + count * workload.engine.routing_s
             exchanges_s = exchanges_s + count * exchange_s(workload, layer, work)
     sums = sum(count * layer.all_reduces for layer, count in workload.model.layers)
     parts_s["traffic"] = sums * all_reduce_s(workload, work) + exchanges_s
