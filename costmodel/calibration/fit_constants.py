@@ -24,6 +24,8 @@ from costmodel.kinds.training import ALLOCATED_GIB, OVERFLOW, UNDERFLOW
 
 NOISE = 0.05
 """The scale of the Cauchy loss, in log units. Residuals far beyond it count for less and less."""
+TTFT_NOISE = 0.15
+"""A first token's time depends on how the benchmark's client sends its requests, which few sources say."""
 DIFFERENCE_STEP = 0.015
 """In prior widths."""
 STOPPING = Stopping(max_nfev=60, ftol=1e-7)
@@ -67,6 +69,7 @@ class _Problem:
         ]
         self.benchmarks = np.array([benchmark_of(source) for _, source, _ in readings])
         self.weights = np.array(source_weights(readings))
+        self.noise = np.array([TTFT_NOISE if field == "ttft_ms" else NOISE for _, _, field in readings])
 
     def values_at(self, point: Matrix) -> dict[str, float]:
         return dict(zip(self.entries, (self.prior + point * self.widths).round(4).tolist(), strict=True))
@@ -79,7 +82,8 @@ class _Problem:
 
     def _residuals(self, observations: Sequence[Observation], points: Matrix) -> Matrix:
         columns = dict(zip(self.entries, (self.prior + points * self.widths).T[..., np.newaxis], strict=True))
-        return np.hstack([one.log_residuals({**self.others, **columns}, len(points)) / NOISE for one in observations])
+        residuals = [one.log_residuals({**self.others, **columns}, len(points)) for one in observations]
+        return np.asarray(np.hstack(residuals) / self.noise)
 
     def solve(self, model: Model, used: Matrix) -> Matrix:
         """One fit for each row of `used`, on its readings. Each starts from the priors, so none learns from another."""

@@ -104,6 +104,23 @@ def _started_spec(row: Row) -> Row:
     return _inference_spec(row) | {"input_tokens": 1, "output_tokens": 1}
 
 
+def _decoding_spec(row: Row) -> Row:
+    """A decode pool measured alone: every prompt is in the cache, and its short answer is centred on the context."""
+    users = row["requests_per_gpu"] and int(row["requests_per_gpu"]) * int(row["gpus"])
+    lengths = {"input_tokens": int(row["context_tokens"]) - 50, "output_tokens": 100, "prefix_hit_rate": 1}
+    load = {"load": "concurrent" if users else "saturated", "batch": users}
+    return _inference_spec(
+        row
+        | lengths
+        | load
+        | {"tp": 1, "pp": 1, "weight_precision": "fp8", "activation_precision": "fp8", "kv_precision": None}
+    )
+
+
+def _with_total_rate(rows: list[Row]) -> list[Row]:
+    return [row | {"output_tokens_per_s": float(row["tokens_per_s_per_gpu"]) * int(row["gpus"])} for row in rows]
+
+
 def _searched_spec(row: Row) -> Row:
     return _training_spec(row) | {"layout": None}
 
@@ -131,7 +148,8 @@ _TIME = {"time_us": "time_us"}
 _SPEED = {"tokens_per_s_per_gpu": "tokens_per_s_per_gpu"}
 _SPEED_AND_MEMORY = _SPEED | {"memory_gib": "peak_memory_gib"}
 _LATENCIES = {name: name for name in ("tpot_ms", "ttft_ms")}
-_SERVING = {"output_tokens_per_s": "output_tokens_per_s"} | _LATENCIES
+_RATE = {"output_tokens_per_s": "output_tokens_per_s"}
+_SERVING = _RATE | _LATENCIES
 TABLES = {
     "matmul": Table("matmul", "matmul_runs", lambda row: _pick(row, "precision m n k"), _TIME),
     "collective": Table(
@@ -143,6 +161,7 @@ TABLES = {
     "inference": Table("inference", "inference_runs", _inference_spec, _SERVING),
     "open_loop": Table("inference", "open_loop_runs", _inference_spec, _LATENCIES),
     "advanced": Table("inference", "advanced_runs", _inference_spec, _SERVING),
+    "decode": Table("inference", "decode_runs", _decoding_spec, _RATE, _with_total_rate),
     "kv_pool": Table("inference", "kv_pool_runs", _started_spec, {KV_POOL_GIB: "kv_gib_per_gpu"}),
 }
 FITTED_KINDS = tuple(dict.fromkeys(table.kind for table in TABLES.values()))

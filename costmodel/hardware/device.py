@@ -39,7 +39,6 @@ class Kernels:
     unfused_cast_fraction: Array = 1.0
     """The fraction of casts to 8 or 4 bits that run as kernels of their own."""
     kv_read_efficiency: Array = 1.0
-    four_bit_read_efficiency: Array = 1.0
     unpacking_efficiency: Array = 1.0
     """The rate of a matmul whose weights are narrower than its inputs, as a share of a plain one's."""
     grouped_efficiency: Array = 1.0

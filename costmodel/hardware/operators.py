@@ -57,6 +57,7 @@ class Attention:
     precision: Format
     redundancy: Array = 1.0
     """The FLOPs that the kernel does, over those that are needed."""
+    decoding: bool = False
 
     def gradient(self, *, flash: bool) -> "Attention":
         """Four matmuls for the forward pass's two, and a fifth where flash attention rebuilds the scores."""
@@ -134,8 +135,6 @@ def operator_s(op: Operator, device: Device) -> Array:
         tiles = [kernels.tile] if kernels.tile else list(LIBRARY_TILES)
         if op.weight_size < op.input_size:
             tiles.append(UNPACKING_TILE)
-        if op.weight_size < 1:
-            memory_s = memory_s / kernels.four_bit_read_efficiency
         math_s = reduce(np.minimum, (tiled_math_s(op, tile, device) for tile in tiles))
         if op.weight_size < op.input_size:
             math_s = math_s / kernels.unpacking_efficiency

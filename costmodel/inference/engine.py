@@ -68,6 +68,7 @@ class Engine:
             **self.constants,
             "kernel_launch_us": self._by_vintage("graph_launch_us") * self._launch_ratio,
             "memory_efficiency": self.constants["engine_memory_efficiency"],
+            "roofline_sharpness": self.constants["engine_roofline_sharpness"],
             "pcie_efficiency": self.constants["engine_pcie_efficiency"],
         }
 
@@ -79,7 +80,6 @@ class Engine:
             elementwise_passes=self.constants[f"serving_passes_{self._runtime}"],
             unfused_cast_fraction=self.constants["cast_share"],
             kv_read_efficiency=self.constants["kv_read_efficiency"],
-            four_bit_read_efficiency=self.constants["four_bit_read_efficiency"],
             unpacking_efficiency=self.constants["unpacking_efficiency"],
             grouped_efficiency=self.constants["expert_matmul_efficiency"],
         )
@@ -87,8 +87,9 @@ class Engine:
     def host_s(self, sequences: Array) -> Array:
         """Scheduling, sampling and detokenizing, where they do not overlap the GPU's work."""
         constants, runtime = self.constants, self._runtime
-        whole_s = constants[f"step_ms_{runtime}"] * MILLI + sequences * constants[f"sequence_us_{runtime}"] * MICRO
-        return whole_s * (constants[f"host_share_{self._measured_year}"] if self.recent else 1)
+        share = {OLDEST_YEAR: 1, 2025: constants["host_share_2025"], NEWEST_YEAR: 0}[self._measured_year]
+        each_us = constants["sequence_us_recent" if self.recent else "sequence_us_early"] * (runtime == "python")
+        return share * constants[f"step_ms_{runtime}"] * MILLI + sequences * each_us * MICRO
 
     def launch_s(self, blocks: int, *, experts: bool) -> Array:
         """The least that a step with prompts takes, since no one CUDA graph covers it.

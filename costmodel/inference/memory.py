@@ -13,7 +13,7 @@ from costmodel.inference.workload import Workload
 from costmodel.models.layers import Embedding, Head
 from costmodel.models.work import Split
 
-MEMORY_CONSTANTS = ("driver_gib", "context_gib", "nccl_gib", "sampler_bytes_per_logit")
+MEMORY_CONSTANTS = ("context_gib", "nccl_gib", "sampler_bytes_per_logit")
 """Only the engines' own logs show these, so a fit keeps measured speeds from moving them."""
 CONTEXT_POINTS = 64
 CONTEXT_SHARE = 0.8
@@ -26,7 +26,7 @@ class Memory:
 
     weight_bytes: Array
     runtime_bytes: Array
-    """The CUDA context, NCCL's buffers and the peak of a step's activations."""
+    """What the driver reserves, the CUDA context, NCCL's buffers and the peak of a step's activations."""
     longest_bytes: Array
     """The cache of the longest request. An engine does not start without room for it."""
     request_bytes: Array
@@ -35,7 +35,7 @@ class Memory:
     """The shared prefix, held once, and room to keep one other cached prefix while its request is not running."""
     capacity_bytes: float
     allowed_bytes: Array
-    """The engine's share of what the driver leaves. CUDA graphs are captured outside it."""
+    """The engine's share. CUDA graphs are captured outside it."""
 
     @property
     def least_bytes(self) -> Array:
@@ -135,7 +135,7 @@ def serving_memory(workload: Workload, layouts: Layouts) -> Memory:
         request_bytes=own_kv_bytes(workload, layouts, workload.held_tokens),
         prefix_bytes=shared_prefix_bytes(workload, layouts) + idle_prefix_bytes(workload, layouts),
         capacity_bytes=capacity_bytes,
-        allowed_bytes=workload.memory_share * (capacity_bytes - workload.constants["driver_gib"] * GIB),
+        allowed_bytes=workload.memory_share * capacity_bytes,
     )
 
 

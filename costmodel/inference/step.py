@@ -104,9 +104,12 @@ def step_over(workload: Workload, layouts: Layouts, *batch: Sequences, routed_ra
 
 
 def _as_run(workload: Workload, op: Operator) -> Operator:
-    """Recent kernels attend to an fp8 cache in fp8."""
-    in_fp8 = isinstance(op, Attention) and workload.precisions.kv == "fp8" and workload.engine.recent
-    return replace(op, precision="fp8") if in_fp8 else op
+    """Recent kernels attend to an fp8 cache in fp8. Early ones decoded without tensor cores."""
+    if not isinstance(op, Attention):
+        return op
+    if workload.engine.recent:
+        return replace(op, precision="fp8") if workload.precisions.kv == "fp8" else op
+    return replace(op, redundancy=op.redundancy / workload.constants["decode_attention_early"]) if op.decoding else op
 
 
 def _on_the_busiest_gpu(workload: Workload, layer: Experts, work: Work) -> Work:

@@ -17,12 +17,12 @@ def _residual_bytes(workload: Workload, work: Work) -> Array:
 
 
 def all_reduce_s(workload: Workload, work: Work) -> Array:
-    """Where GPUs can read each other's memory, an engine sums in one kernel of its own. Elsewhere it calls NCCL."""
+    """Where GPUs can read each other's memory, a recent engine sums in one kernel. Otherwise it calls NCCL."""
     fabric, constants, tp = workload.fabric, workload.constants, work.split.tp
     call = ("all_reduce", _residual_bytes(workload, work), Group(tp), fabric)
     fixed_s, moving_s = constants["engine_reduce_us"] * MICRO * (tp > 1), transfer_s(*call)
     own_s = fixed_s + moving_s + constants["engine_reduce_ramp"] * np.sqrt(fixed_s * moving_s)
-    direct = tp <= (2 if fabric.topology == "pcie" else fabric.domain_gpus)
+    direct = workload.engine.recent & (tp <= (2 if fabric.topology == "pcie" else fabric.domain_gpus))
     return own_s if np.all(direct) else np.where(direct, own_s, collective_s(*call))
 
 

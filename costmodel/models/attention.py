@@ -65,7 +65,8 @@ class AttentionLayer(Layer):
         query_and_output_bytes = sequences.tokens * heads * width * work.value_bytes
         kv_values = self.keys(sequences) * self.read_values_per_token(work.split)
         moved_bytes = query_and_output_bytes + kv_values * BYTES_PER_VALUE[work.precisions.kv]
-        return Attention("attention", 2 * scores * width, moved_bytes, scores, work.precisions.unquantized)
+        precision, decoding = work.precisions.unquantized, sequences.phase is Phase.DECODE
+        return Attention("attention", 2 * scores * width, moved_bytes, scores, precision, decoding=decoding)
 
 
 @dataclass(frozen=True, kw_only=True)
