@@ -14,7 +14,7 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from api.authentication import current_user
-from api.filters import AnyOf, Filters, one_of, refuse_unknown_parameters
+from api.filters import AnyOf, Filters, KindField, one_of, refuse_unknown_parameters
 from api.jobs import JobFields, JobResource
 from api.parsing import is_dry_run, uploaded
 from api.resources import ID_PATTERN, ReadOnlyResourceViewSet, create_with
@@ -39,7 +39,7 @@ RUNS_PARAMETERS = [
 
 class RunFilters(Filters):
     cluster = AnyOf("cluster")
-    kind = AnyOf("kind", one_of(KINDS))
+    kind = AnyOf("kind", KindField(KINDS))
 
 
 class CalibrationFilters(Filters):

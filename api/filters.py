@@ -14,7 +14,7 @@ from rest_framework.request import Request
 
 from costmodel.core.documents import Document
 from costmodel.core.errors import SpecError, quoted
-from costmodel.kinds import KINDS
+from costmodel.kinds import KINDS, OTHER_NAMES
 from planner.core.moments import parse_moment
 from planner.jobs.models import Status
 
@@ -107,12 +107,23 @@ def one_of(values: Sequence[str]) -> forms.ChoiceField:
     return forms.ChoiceField(choices=[(value, value) for value in values], error_messages={"invalid_choice": message})
 
 
+class KindField(forms.ChoiceField):
+    """One of these kinds, by any name that a spec may give it."""
+
+    def __init__(self, kinds: Collection[str]) -> None:
+        message = {"invalid_choice": f"Choose from {', '.join(kinds)}."}
+        super().__init__(choices=[(kind, kind) for kind in kinds], error_messages=message)
+
+    def to_python(self, value: Any) -> str:
+        return str(OTHER_NAMES.get(value, value))
+
+
 class ByAccelerator(Filters):
     accelerator = AnyOf("accelerator")
 
 
 class ScenarioFilters(Filters):
-    kind = AnyOf("kind", one_of(list(KINDS)))
+    kind = AnyOf("kind", KindField(KINDS))
     status = AnyOf("plan__job__status", one_of(Status.values))
     team = AnyOf("team__slug")
     author = AnyOf("author__username")
@@ -125,7 +136,7 @@ class ReplayFilters(Filters):
 
 class PlanFilters(Filters):
     scenario = AnyOf("scenario", ID)
-    kind = AnyOf("kind", one_of(list(KINDS)))
+    kind = AnyOf("kind", KindField(KINDS))
     status = AnyOf("job__status", one_of(Status.values))
     team = AnyOf("scenario__team__slug")
     author = AnyOf("scenario__author__username")

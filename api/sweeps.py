@@ -11,7 +11,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from api.authentication import current_user
-from api.filters import ID, AnyOf, Filters, one_of
+from api.filters import ID, AnyOf, Filters, KindField, one_of
 from api.idempotency import save_and_answer
 from api.reports import Report
 from api.resources import ID_PATTERN, ReadOnlyResourceViewSet, create_with
@@ -30,7 +30,7 @@ from planner.sweeps.table import points_table
 
 class SweepFilters(Filters):
     scenario = AnyOf("scenario", ID)
-    kind = AnyOf("kind", one_of(list(KINDS)))
+    kind = AnyOf("kind", KindField(KINDS))
     status = AnyOf("status", one_of(Status.values))
     team = AnyOf("team__slug")
     author = AnyOf("author__username")

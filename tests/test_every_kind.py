@@ -10,7 +10,12 @@ from costmodel.kinds import KINDS
 from planner.presentation.figures import figure
 from planner.presentation.kinds import summarise, words_for
 from tests.support.client import refusal, run_jobs
-from tests.support.specs import EVERY_KIND
+from tests.support.specs import EVERY_KIND, OFFLINE, SIZED
+
+WITH_MORE_FIGURES = [
+    OFFLINE | {"speculative": {"drafter": "eagle", "draft_tokens": 1, "accepted_per_step": 1}},
+    SIZED | {"prefill": {}},
+]
 
 
 @pytest.fixture(params=KINDS)
@@ -46,7 +51,9 @@ def test_its_result_has_every_figure_that_the_kind_and_its_words_name(kind, resu
     assert result.keys() == kind.result.__annotations__.keys()
     assert {*kind.speeds, *words.compared, *(column.name for column in words.columns)} <= result.keys()
     assert {column.name for column in words.columns} & {*words.swept}
-    assert {name for name in words.swept + words.appended if figure(result, name) is None} <= result.keys()
+    results = [result, *(costmodel.estimate(spec) for spec in WITH_MORE_FIGURES if spec["kind"] == kind.name)]
+    never = {name for name in words.swept + words.appended if all(figure(each, name) is None for each in results)}
+    assert never <= result.keys()
 
 
 def test_the_time_that_it_trades_for_cost_is_the_sum_of_labelled_parts(kind, result):

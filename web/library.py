@@ -13,7 +13,7 @@ from django.urls import path
 from django.views.decorators.http import require_POST
 
 from costmodel.core.errors import SpecError
-from costmodel.kinds import KINDS
+from costmodel.kinds import KINDS, OTHER_NAMES
 from planner.accounts.access import can_write, readable_teams
 from planner.accounts.models import User
 from planner.presentation.kinds import words_for
@@ -42,7 +42,8 @@ class Filters(forms.Form):
     archived = forms.BooleanField(required=False)
 
     def __init__(self, query: QueryDict) -> None:
-        super().__init__(query)
+        asked = query.dict()
+        super().__init__(asked | {"kind": OTHER_NAMES.get(kind := str(asked.get("kind", "")), kind)})
         choices = {
             "owner": [("", "Everyone’s"), (MINE, "Mine"), *readable_teams().values_list("slug", "name")],
             "kind": [("", "Any kind"), *((kind, words_for(kind).label) for kind in KINDS)],

@@ -34,6 +34,9 @@ def plan_overview(plan: Plan) -> PlanOverview:
     problem = shortfall(result)
     if not result["fits"]:
         return PlanOverview(kind, subject, gpus, problem=problem)
+    if traded.totals and (taken := traded.totals[0].value(result)):
+        time, cost = traded.totals[0].write(taken), words.usd(traded.totals[1].value(result))
+        return PlanOverview(kind, subject, gpus, time, cost=cost, problem=problem)
     time, cost = traded.time.write(result[traded.time.name]), words.usd(result[traded.cost.name])
     whole_run = traded.time.whole_run_note(result), traded.cost.whole_run_note(result)
     return PlanOverview(kind, subject, gpus, time, traded.time_per, cost, traded.cost_per, problem, *whole_run)

@@ -41,6 +41,7 @@ def print_summary(summary: Summary) -> None:
         (summary.budget, "bold"),
         (summary.problem, "bold red"),
         (summary.overrun, "bold yellow"),
+        *((finding, "") for finding in summary.findings),
         (summary.bottleneck, ""),
     ):
         if text:

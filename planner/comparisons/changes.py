@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from costmodel.kinds import KINDS
 from costmodel.kinds.base import Figures, rounded
+from planner.presentation.figures import figure
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,7 @@ def change(name: str, result: Figures, baseline: Figures) -> Change | None:
     The margin is the half of each 80% range that faces the other, added in quadrature as ratios. That treats the two
     errors as unrelated, which overstates the doubt between plans that are much alike.
     """
-    value, base = result.get(name), baseline.get(name)
+    value, base = figure(result, name), figure(baseline, name)
     if value is None or not base:
         return None
     ratio = 1.0 if rounded(value) == rounded(base) else value / base
@@ -53,8 +54,8 @@ def main_cause(changes: Mapping[str, float]) -> str | None:
 
 
 def _log_half_range(result: Figures, name: str, end: str) -> float:
-    limit = result["ranges"].get(name, {}).get(end)
-    return abs(math.log(limit / result[name])) if limit else 0.0
+    limit = figure(result, f"{name}_{end}")
+    return abs(math.log(limit / figure(result, name))) if limit else 0.0
 
 
 def _same_speed(result: Figures, baseline: Figures) -> bool:

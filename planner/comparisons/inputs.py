@@ -4,15 +4,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from costmodel.catalog.spec import OneOf
 from costmodel.kinds import KINDS
-from planner.scenarios.fields import SpecField, fields_of, given_keys
+from planner.scenarios.fields import SWITCHES, SpecField, fields_of, given_keys
 from planner.scenarios.models import Plan
 
 PRICE = "hardware.usd_per_gpu_hour"
 # These describe an entry, and change no result.
 _DESCRIPTIVE_FIELDS = ("name", "notes", "sources", "as_of")
 # Each takes one key of several, so plans that chose different keys are compared on the whole field.
-_CHOICES = ("model", "load")
+_CHOICES = ("model", "load", "speculative.drafter")
 
 
 @dataclass(frozen=True)
@@ -60,16 +61,31 @@ def _plain_keys(fields: Mapping[str, SpecField], prefix: str, keys: Mapping[str,
         if field:
             value = field.written_out(field.plain(field.default if value is None else value))
             if field.document and isinstance(value, dict):
-                value = _plain_keys(fields, f"{prefix}{name}.", value)
+                value = _without_strays(field, _plain_keys(fields, f"{prefix}{name}.", value))
         if value is not None and prefix + name != "kind":
             plain[name] = value
     return plain
 
 
+def _without_strays(field: SpecField, keys: dict[str, Any]) -> dict[str, Any]:
+    """Drops the defaults that go with an alternative that was not chosen, as `arrivals` does with a rate."""
+    document = field.document
+    if document is None or not issubclass(document, OneOf):
+        return keys
+    return {key: value for key, value in keys.items() if document.alternative(key) in keys}
+
+
+def _switch(keys: Mapping[str, Any] | None) -> object:
+    return "off" if keys is None else {key: value for key, value in keys.items() if value != {}} or "on"
+
+
 def _differences(path: str, values: list[Any]) -> Iterator[Input]:
     if not _differ(values):
         return
-    forms = {next(iter(value)) for value in values if isinstance(value, dict) and len(value) == 1}
+    if path in SWITCHES and None in values:
+        yield Input(path, [_switch(value) for value in values])
+        return
+    forms = {next(iter(value)) for value in values if isinstance(value, dict) and value}
     is_choice = path in _CHOICES and len(forms) > 1
     if is_choice or not all(value is None or isinstance(value, dict) for value in values):
         yield Input(path, values)

@@ -54,6 +54,8 @@ class Summary:
     overrun: str | None = None
     """The targets that the answer meets, and that the figures to budget do not."""
     remedies: list[Remedy] = field(default_factory=list)
+    findings: list[str] = field(default_factory=list)
+    """What other ways to do the job would gain or lose."""
     bottleneck: str | None = None
     basis: list[str] = field(default_factory=list)
     """The price and the calibration used."""

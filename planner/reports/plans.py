@@ -32,7 +32,7 @@ IDENTITY = {
 """The first columns, each with the plan's field that fills it."""
 _FIELDS = (*IDENTITY.values(), "headline")
 FIGURES = tuple(dict.fromkeys(name for kind in KINDS for name in words_for(kind).reported))
-APPENDED = tuple(dict.fromkeys(name for kind in KINDS for name in words_for(kind).appended))
+APPENDED = tuple(dict.fromkeys(name for kind in KINDS for name in words_for(kind).appended if name not in FIGURES))
 COMPARED = tuple(dict.fromkeys(name for kind in KINDS for name in words_for(kind).compared))
 FINDINGS = (
     *("baseline_plan_id", "changed_inputs"),

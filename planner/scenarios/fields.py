@@ -14,6 +14,8 @@ from costmodel.core import quantities
 from costmodel.core.documents import CaseFolded, Document
 from costmodel.kinds import KINDS
 
+SWITCHES = ("prefill", "speculative")
+"""The parts of a spec that turn something on by being there, so that `prefill: {}` differs from no `prefill`."""
 # Each kind of quantity is known by its validator. In a token length 8k is 8,192, and elsewhere it is 8,000.
 _SUFFIXES = (
     (quantities.Length, quantities.TOKEN_LENGTH),

@@ -8,7 +8,7 @@ from costmodel.catalog.resolve import resolve_hardware
 from costmodel.catalog.spec import InlineHardware, OneOf
 from costmodel.core.errors import SpecError, suggestion
 from costmodel.hardware.datasheet import Datasheet
-from planner.scenarios.fields import SpecField, fields_of, given_keys
+from planner.scenarios.fields import SWITCHES, SpecField, fields_of, given_keys
 from planner.sweeps.grid import CONFIG_PREFIX
 
 # Setting one removes the other, since a spec may not hold both.
@@ -33,6 +33,8 @@ def varied(kind: str, spec: Mapping[str, Any], values: Mapping[str, Any], catalo
         if path.startswith("hardware.accelerator."):
             changed["hardware"] = _with_datasheet(fields_of(kind)["hardware"], changed.get("hardware"), catalog)
         changed = _with_value(fields_of(kind), changed, path.split("."), 0, values[path])
+    if values.get("speculative.drafter", "") is None:  # Without a drafter, the other keys beside it mean nothing.
+        changed.pop("speculative", None)
     return changed
 
 
@@ -53,7 +55,9 @@ def _with_value(
             if issubclass(field.document, OneOf):
                 chosen = field.document.alternative(path[depth + 1])
                 inner = {key: item for key, item in inner.items() if field.document.alternative(key) == chosen}
-        value = _with_value(fields, inner, path, depth + 1, value) or None
+        value = _with_value(fields, inner, path, depth + 1, value)
+        if not (here in SWITCHES and name in keys):
+            value = value or None
     if value is None:
         return {key: item for key, item in keys.items() if key != name}
     return {key: item for key, item in keys.items() if key != _MUTUALLY_EXCLUSIVE.get(here)} | {name: value}

@@ -39,6 +39,13 @@ def test_a_serving_default_written_out_is_no_difference(owner):
     assert [row["changed_inputs"] for row in rows] == [None, None, "load batch: 4"]
 
 
+def test_pools_and_speculation_are_differences_even_with_no_keys_of_their_own(owner):
+    two = SERVING | {"gpus": 2}
+    rows = compared(owner, two, two | {"prefill": {}}, two | {"kind": "serving", "speculative": {"drafter": "mtp"}})
+    assert [row["changed_inputs"] for row in rows] == [None, "prefill on", "speculative drafter: mtp"]
+    assert [row["prefill_gpus"] for row in rows] == [None, 1, None]
+
+
 def test_two_plans_of_one_scenario_show_the_catalog_figure_that_changed(admin):
     sheet = {"key": "ours", "memory_gb": 80, "memory_bandwidth_gb_s": 3000, "bf16_tflops": 400}
     admin.create("accelerators/", sheet)

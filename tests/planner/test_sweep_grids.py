@@ -34,6 +34,10 @@ def test_values_are_read_in_the_fields_own_units_and_kept_once(path, given, valu
     [
         (TRAINING, {"layout.tp": 2, "layout.pp": None}, {"layout": {"tp": 2, "cp": 1}}),
         (TRAINING | {"stack": "fsdp"}, {"stack.year": 2023}, {"stack": {"name": "fsdp", "year": 2023}}),
+        (SERVING | {"prefill": {"gpus": 2}}, {"prefill.gpus": None}, {"prefill": {}}),
+        (SERVING, {"prefill.gpus": None}, {}),
+        (SERVING, {"prefill": {}}, {"prefill": {}}),
+        (SERVING, {"speculative.drafter": None, "speculative.draft_tokens": 2}, {}),
         (TRAINING, {"model.params": 10**9}, {"model": {"params": 10**9}}),
         (TRAINING, {"model.params": 8e9, "model.active": 1e9}, {"model": {"params": 8e9, "active": 1e9}}),
         (

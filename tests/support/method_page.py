@@ -10,11 +10,12 @@ from costmodel import estimate
 from costmodel.calibration.accuracy_page import markdown_table, with_tables
 from costmodel.catalog.builtin import builtin_catalog
 from costmodel.hardware.device import Roof
-from costmodel.inference.layouts import Layouts, describe
-from costmodel.inference.roofline import decode_terms
+from costmodel.inference.layouts import describe
 from costmodel.kinds import prepare
 from costmodel.training import layouts
-from planner.presentation.kinds import inference, summarise, training
+from planner.presentation.kinds import summarise, training
+from planner.presentation.kinds.inference import tables as serving
+from planner.presentation.kinds.inference.formulas import serving_formulas
 from planner.presentation.words import breakdown, count, days, number, percent, size
 
 ROOT = Path(__file__).parents[2]
@@ -89,8 +90,7 @@ def worked_tables():
     counts = estimate({"kind": "model", "model": "llama-3.1-70b", "seq_len": 8192})
     (trainer, run), (server, service) = _example("train-70b"), _example("serve-70b")
     of_run = training.training_formulas(run, Roof.of(trainer.run.workload.device, "bf16"))
-    terms = decode_terms(server.workload, Layouts.of(service["layout"]), service["decode_batch"])
-    of_service = inference.serving_formulas(service, Roof.of(server.workload.device, "fp8"), terms)
+    of_service = serving_formulas(service, server.workload)
     weights = "2 × 8,192 × (8,192 + 8 × 128) + 3 × 8,192 × 28,672"
     return {
         "model": [
@@ -182,10 +182,10 @@ def rewritten(worked):
         "days": _parts(training.days_section(run), code=CODE | {"Waiting for the host": "training/stack.py host_s"}),
         "memory": _parts(training.memory_section(run), linked=False),
         "run-verdict": _verdict(run, layouts.describe(run["layout"])),
-        "pool": _parts(inference.memory_section(service), linked=False),
-        "step": _parts(inference.step_section(service)),
+        "pool": _parts(serving.memory_section(service), linked=False),
+        "step": _parts(serving.step_section(service)),
         "service-verdict": _verdict(service, describe(service["layout"])),
-        "sizing": _parts(breakdown("What the GPUs are for", "GPUs", sized["gpus_breakdown"], inference.HEADROOM)),
+        "sizing": _parts(breakdown("What the GPUs are for", "GPUs", sized["gpus_breakdown"], serving.HEADROOM)),
         "sizing-verdict": _verdict(sized, describe(sized["layout"])),
     }
     return with_tables(PAGE.read_text(encoding="utf-8"), tables)

@@ -56,5 +56,5 @@ def rows_in(spec):
 def worked_out(written):
     """The value of arithmetic as a page writes it."""
     arithmetic = written.replace(", ", ";").replace(",", "").replace(";", ",").replace("2³⁰", "2**30")
-    arithmetic = arithmetic.translate(str.maketrans({"×": "*", "÷": "/", "⌊": "floor(", "⌋": ")"}))
+    arithmetic = arithmetic.translate(str.maketrans({"×": "*", "÷": "/", "−": "-", "⌊": "floor(", "⌋": ")"}))
     return eval(arithmetic, {"floor": math.floor})

@@ -27,6 +27,9 @@ SERVING = {
     "output_tokens": 100,
     "gpus": 1,
 }
+SIZED = {key: value for key, value in SERVING.items() if key != "gpus"} | {"load": {"requests_per_s": 300}}
+POOLS = SERVING | {"gpus": 5, "layout": {"tp": 1}, "prefill": {"gpus": 2, "layout": {"tp": 2}}}
+OFFLINE = SERVING | {"load": {"requests": "100M"}}
 CHAIN = {"kind": "chain", "dims": [10, 100, 5, 50]}
 EVERY_KIND = [
     TRAINING,

@@ -7,9 +7,10 @@ from django.utils.html import escape
 
 from planner.jobs.claims import claim_job
 from planner.jobs.queue import waiting
+from planner.presentation.words import days, usd
 from planner.scenarios.models import Scenario
 from tests.support.client import run_jobs
-from tests.support.specs import CHAIN, EVERY_KIND, TRAINING
+from tests.support.specs import CHAIN, EVERY_KIND, OFFLINE, SERVING, TRAINING
 
 HTML = '<img src=x onerror="alert(1)"></script>'
 
@@ -35,6 +36,24 @@ def test_the_list_is_narrowed_by_words_owner_kind_and_tag(site, owner, outsider)
         assert listed(site, query) == ["Ours"]
     for query in ("search=nothing", "search=%00", "tag=gone", "archived=on"):
         assert "Nothing matches" in site.get(f"/?{query}").text
+
+
+def test_offline_jobs_are_listed_and_compared_by_their_days_and_services_by_their_month(site, owner):
+    doubled = OFFLINE | {"gpus": 2, "layout": {"tp": 1, "pp": 1}}
+    service, job, wider = (owner.save("Any", spec) for spec in (SERVING, OFFLINE, doubled))
+    run_jobs()
+    _, overview = site.get("/").context["rows"][1]
+    result = owner.plan_of(job)["result"]
+    assert (overview.time, overview.cost) == (days(result["days"]), usd(result["cost_usd"]))
+
+    def cells(*scenarios):
+        (group,) = site.get(address(*scenarios)).context["groups"]
+        return [{cell.label: cell for cell in row.cells} for row in group.rows]
+
+    jobs, mixed = cells(job, wider), cells(service, job)
+    assert (jobs[1]["Time"].note.endswith("−50%"), "A month" in jobs[1]) == (True, False)
+    assert (mixed[0]["Time"].value, mixed[1]["A month"].value) == ("–", "–")
+    assert mixed[0]["A month"].value == usd(730 * result["hardware"]["usd_per_gpu_hour"])
 
 
 def test_an_archived_scenario_leaves_the_list_until_it_is_restored(site, scenario):

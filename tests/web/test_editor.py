@@ -5,9 +5,10 @@ import pytest
 import yaml
 
 from planner.scenarios.models import Plan, Scenario
+from tests.support.client import run_jobs
 from tests.support.hub import hub  # noqa: F401
 from tests.support.pages import submit
-from tests.support.specs import CHAIN, FINE_TUNE, SERVING, TINY_CONFIG, TRAINING
+from tests.support.specs import CHAIN, FINE_TUNE, POOLS, SERVING, SIZED, TINY_CONFIG, TRAINING
 
 EXAMPLES = sorted((Path(__file__).parents[2] / "examples").glob("*.yaml"))
 SMALL = {"model_catalog": "llama-3.2-1b", "gpus": "8"}
@@ -20,6 +21,20 @@ BEYOND_THE_FORM = TRAINING | {
     "reliability": {"restart_s": 60},
     "compare_hardware": ["a100-sxm-80gb"],
 }
+EVERY_SERVING_INPUT = SIZED | {
+    "input_tokens_stdev": 100,
+    "output_tokens_stdev": 50,
+    "shared_prefix_tokens": 200,
+    "load": {"requests_per_s": 5, "arrivals": "even"},
+    "speculative": {"drafter": "eagle", "draft_tokens": 3, "accepted_per_step": 2.5},
+    "prefill": {"gpus": 4, "layout": {"tp": 2, "pp": 1, "ep": 1}},
+    "engine": {"memory_share": 0.8, "max_context": "8k", "max_requests": 64, "max_batch_tokens": 2048},
+}
+ROUND_TRIPS = [
+    EVERY_SERVING_INPUT,
+    SIZED | {"prefill": {}, "traffic": {}},
+    SERVING | {"load": {"requests": "1M"}, "deadline_days": 2, "speculative": {"drafter": {"hf_config": TINY_CONFIG}}},
+]
 
 
 def new(site, tab, to=None, **typed):
@@ -76,6 +91,43 @@ def test_the_serving_form_writes_its_traffic_and_targets_into_the_spec(site):
     assert (spec["load"], spec["slo"], spec["stack"]) == ({"requests_per_s": 5}, {"ttft_ms": 500}, "vllm")
 
 
+def test_the_serving_form_has_a_field_for_each_input_and_writes_it_back(site, owner):
+    form = site.get(f"/scenarios/{owner.save('All', EVERY_SERVING_INPUT)['id']}/edit/").context["form"]
+    assert form.only_in_yaml() == []
+    new(site, "serving", name="Typed", **{name: form[name].value() for name in ("model_catalog", *form.spec_fields())})
+    assert Scenario.objects.get(name="Typed").spec == EVERY_SERVING_INPUT
+
+
+@pytest.mark.parametrize("spec", ROUND_TRIPS)
+def test_an_edit_to_a_serving_spec_keeps_its_other_keys(site, owner, spec):
+    edit(site, owner.save("Any", spec), output_tokens="77")
+    assert Scenario.objects.get().spec == spec | {"output_tokens": 77}
+
+
+@pytest.mark.parametrize(
+    ("before", "typed", "after"),
+    [
+        ({}, {"prefill": "on"}, {"prefill": {}}),
+        ({}, {"prefill__gpus": "2", "speculative__draft_tokens": "2"}, {}),
+        ({"prefill": {"layout": {"tp": 2}}}, {"prefill__layout__tp": ""}, {"prefill": {}}),
+        ({"prefill": {"gpus": 2}}, {"prefill": "", "prefill__gpus": "3"}, {}),
+        ({"speculative": {"drafter": "mtp", "draft_tokens": 2}}, {"speculative__drafter": ""}, {}),
+    ],
+)
+def test_pools_and_speculation_are_switched_by_one_field_each(site, owner, before, typed, after):
+    assert edit(site, owner.save("Any", SIZED | before), **typed).status_code == 302
+    assert Scenario.objects.get().spec == SIZED | after
+
+
+def test_a_stored_config_can_be_chosen_as_the_drafter_and_is_frozen_with_the_plan(site, owner):
+    owner.create("models/", {"key": "123", "name": "Tiny", "hf_config": TINY_CONFIG})
+    assert site.get("/scenarios/new/serving/").text.count('<option value="123">Tiny') == 2
+    new(site, "serving", **SMALL, speculative__drafter="123")
+    assert owner.delete("models/123/").status_code == 204
+    run_jobs()
+    assert Plan.objects.get().result["speculation"]["drafter"] == "Tiny"
+
+
 @pytest.mark.parametrize(
     ("tab", "typed", "field", "words"),
     [
@@ -94,6 +146,27 @@ def test_the_serving_form_writes_its_traffic_and_targets_into_the_spec(site):
         ("training", {"source": "config", "model_config": "{}"}, "model_config", "model_type"),
         ("training", {"source": "hub", "model_hub": "not an id"}, "model_hub", "not a Hugging Face id"),
         ("serving", {"load__concurrency": "1"}, "load__requests_per_s", "one of"),
+        ("serving", {"load__requests_per_s": "", "load__requests": "1M"}, "gpus", "deadline_days"),
+        ("serving", {"deadline_days": "2"}, "deadline_days", "offline job"),
+        ("serving", {"load__requests_per_s": "", "load__arrivals": "even"}, "load__arrivals", "only beside"),
+        ("serving", {"shared_prefix_tokens": "9000"}, "shared_prefix_tokens", "at most"),
+        ("serving", {"engine__max_context": "100"}, "engine__max_context", "at least"),
+        ("serving", {"speculative__drafter": "llama-3.1-405b"}, "speculative__drafter", "smaller"),
+        (
+            "serving",
+            {"speculative__drafter": "mtp", "speculative__draft_tokens": "1", "speculative__accepted_per_step": "3"},
+            "speculative__accepted_per_step",
+            "at most 2",
+        ),
+        ("serving", {"prefill": "on", "output_tokens": "1"}, "prefill", "one token"),
+        ("serving", {"prefill": "on", "prefill__gpus": "8", "gpus": "8"}, "prefill__gpus", "total"),
+        ("serving", {"prefill": "on", "prefill__layout__pp": "999"}, "prefill__layout__pp", "layers"),
+        (
+            "serving",
+            {"prefill": "on", "prefill__gpus": "2", "prefill__layout__tp": "4"},
+            "prefill__layout__tp",
+            "4 GPUs",
+        ),
         ("yaml", {"text": "kind: [chain"}, "text", "Not valid YAML"),
         ("yaml", {"text": "kind: chain\nname: x"}, "text", "name: Unknown key"),
         ("yaml", {"text": '{"kind": NaN}'}, "text", "kind: Give a finite"),
@@ -144,6 +217,8 @@ def test_a_hugging_face_model_is_fetched_once_and_never_while_typing(site, hub):
         TRAINING | {"model": {"hf_config": TINY_CONFIG}, "tokens": 1e9, "stack": {"Name": "FSDP"}, "budget_usd": None},
         {key.upper(): value for key, value in TRAINING.items()} | {"HARDWARE": " H100-SXM", "MODEL": {"params": 1e9}},
         SERVING | {"precision": "fp8", "load": {"saturated": True}},
+        POOLS | {"kind": "Serving", "prefill": {"Layout": {"TP": 2}}, "speculative": {"drafter": "MTP"}},
+        *ROUND_TRIPS,
     ],
     ids=lambda spec: spec.get("kind"),
 )

@@ -7,16 +7,26 @@ from hardware_catalog.models import Accelerator, Price
 from planner.jobs.claims import claim_job
 from planner.jobs.models import Job
 from planner.presentation.kinds import summarise
+from planner.presentation.words import usd
 from planner.scenarios.models import Plan
 from tests.support.client import run_jobs
 from tests.support.pages import broken_links, charts_in, rows_in, worked_out
-from tests.support.specs import EVERY_KIND, FINE_TUNE, SERVING, TRAINING
+from tests.support.results import as_first_released
+from tests.support.specs import EVERY_KIND, FINE_TUNE, OFFLINE, POOLS, SERVING, SIZED, TRAINING
 
-SIZED = {key: value for key, value in SERVING.items() if key != "gpus"} | {"load": {"requests_per_s": 300}}
 UNPRICED = {"accelerator": {"memory_gb": 80, "memory_bandwidth_gb_s": 3000, "bf16_tflops": 900}}
 EXPERTS = SERVING | {"model": "deepseek-v2-lite", "gpus": 4, "layout": {"tp": 1, "ep": 4}, "load": {"concurrency": 8}}
 HYBRID = SERVING | {"model": "qwen3.5-27b"}
+# Beside 2.3 GiB of weights and the runtime, 12 GiB hold one request's 4 GiB, and not the same again for a cached one.
+NO_ROOM_TO_CACHE = SERVING | {"input_tokens": 131000, "output_tokens": 50, "prefix_cache_hit_rate": 0.99}
+NO_ROOM_TO_CACHE |= {"engine": {"memory_share": 0.15}}
 ODD_ONES = [
+    POOLS,
+    POOLS | {"load": {"concurrency": 16}, "speculative": {"drafter": "eagle"}},
+    POOLS | {"model": "llama-3.1-405b"},
+    SIZED | {"prefill": {}, "hardware": UNPRICED},
+    OFFLINE | {"hardware": UNPRICED, "prefill": {}, "gpus": 2},
+    SERVING | {"kind": "serving", "output_tokens": 1, "speculative": {"drafter": "mtp"}},
     SIZED,
     EXPERTS,
     TRAINING | {"model": "llama-3.1-405b"},
@@ -75,14 +85,50 @@ def test_a_training_plans_charts_agree_with_its_figures(site, planned):
 
 
 def test_a_serving_plan_marks_the_critical_batch_the_kv_limit_and_itself(site, planned):
-    charts, result = all_charts(site, planned(SERVING)), Plan.objects.get().result
+    charts, result = all_charts(site, planned(SERVING | {"engine": {"max_requests": 100}})), Plan.objects.get().result
+    held = result["memory_breakdown_gib"]["kv_cache"] * 2**30 // (1100 * 2 * 16 * 8 * 64 * 2)
     rules = {
         row["label"].split()[0]: row["batch"]
         for row in rows_in(charts["Decoding against batch size"])
         if "label" in row
     }
-    assert rules == {"Critical": pytest.approx(989e12 / 3350e9, 0.01), "KV": result["max_concurrency"]}
+    assert rules == {"Critical": pytest.approx(989e12 / 3350e9, 0.01), "KV": held, "Engine": 100}
     assert marked(charts["Latency against cost"])["cost"] == result["usd_per_million_output_tokens"]
+
+
+def test_a_plan_with_speculation_charts_its_speed_up_and_marks_itself(site, planned):
+    path = planned(SERVING | {"speculative": {"drafter": "eagle", "draft_tokens": 3, "accepted_per_step": 2}})
+    result = Plan.objects.get().result
+    drafts = result["speculation"] | {"break_even_batch": 48}
+    Plan.objects.update(result=result | {"speculation": drafts})
+    page = site.get(path)
+    chart = charts_in(page)["Speculation against batch size"]
+    assert (marked(chart)["batch"], marked(chart)["speedup"]) == (result["decode_batch"], drafts["speedup"])
+    assert "Stops paying at 48" in {row.get("label") for row in rows_in(chart)}
+    assert "Each step gives a request 2 tokens on average" in page.text
+
+
+def test_each_pools_operators_are_drawn_at_its_own_layout(site, planned):
+    def passes(spec):
+        rows = [
+            row for row in rows_in(charts_in(site.get(planned(spec)))["Operators on the roofline"]) if "Pass" in row
+        ]
+        return [sorted(map(str, (row for row in rows if row["Pass"] == name))) for name in ("prefill", "decode")]
+
+    one_user = {"load": {"concurrency": 1}}
+    narrow, wide = (passes(SERVING | one_user | {"gpus": tp, "layout": {"tp": tp}}) for tp in (1, 2))
+    assert passes(POOLS | one_user) == [wide[0], narrow[1]]
+    assert narrow[0] != wide[0]
+
+
+def test_a_serving_plan_from_an_earlier_release_opens_with_its_monthly_cost(site, planned):
+    path = planned(SIZED | {"hardware": {"accelerator": "h100-sxm", "usd_per_gpu_hour": 2}})
+    old = as_first_released(Plan.objects.get().result)
+    Plan.objects.update(cost_model_version="0.1.0", result=old)
+    page = site.get(path)
+    assert f"at {usd(old['gpus'] * 2 * 730)} a month (80% range: " in page.text
+    assert [formula.name for formula in page.context["display"].exhibits.formulas][-1] == "Cost of a month"
+    assert escape(old["launch_command"]) in page.text
 
 
 def test_a_sizing_is_marked_on_its_frontier_though_it_has_headroom(site, planned):
@@ -101,11 +147,18 @@ def test_a_sizing_is_marked_on_its_frontier_though_it_has_headroom(site, planned
         EXPERTS,
         HYBRID,
         SERVING | {"gpus": 4, "layout": {"tp": 2, "pp": 2}, "precision": "fp8"},
+        SERVING | {"input_tokens": 20000, "shared_prefix_tokens": 15000, "output_tokens_stdev": 200},
+        SERVING | {"input_tokens": 100000, "prefix_cache_hit_rate": 0.5},
+        SERVING | {"engine": {"max_requests": 7}, "speculative": {"drafter": "eagle"}},
+        NO_ROOM_TO_CACHE,
+        POOLS | {"input_tokens": 20000, "prefix_cache_hit_rate": 0.5},
+        OFFLINE,
+        OFFLINE | {"load": {"requests": 500}, "output_tokens_stdev": 200},
     ],
 )
 def test_each_formula_comes_to_its_answer_by_the_numbers_that_it_shows(site, planned, spec):
     formulas = site.get(planned(spec)).context["display"].exhibits.formulas
-    assert len(formulas) == (11 if spec["kind"] == "training" else 8)
+    assert len(formulas) == (11 if spec["kind"] == "training" or "requests" in spec.get("load", {}) else 9)
     for formula in formulas:
         # Each number shown is rounded to three digits.
         assert worked_out(formula.worked) == pytest.approx(formula.value, rel=0.015), formula

@@ -5,7 +5,7 @@ from planner.scenarios.models import Scenario
 from planner.sweeps.grid import read_values
 from planner.sweeps.models import Sweep
 from tests.support.client import run_jobs
-from tests.support.specs import EVERY_KIND, TRAINING
+from tests.support.specs import EVERY_KIND, OFFLINE, SERVING, TRAINING
 from web.sweeps.typed_values import read_typed
 
 
@@ -146,3 +146,28 @@ def test_roles_hold_on_the_pages_as_in_the_api(site, request, scenario, who, sta
 @pytest.mark.parametrize("path", ["/compare/", "/sweeps/", "/sweeps/new/", "/sweeps/1/", "/sweeps/1/progress/"])
 def test_the_pages_need_a_sign_in(client, path):
     assert client.get(path).url == f"/sign-in/?next={path}"
+
+
+def test_a_sweep_of_an_offline_job_starts_from_its_gpus_and_shows_its_days(site, owner):
+    scenario = owner.save("Job", OFFLINE)
+    run_jobs()
+    suggested = site.get(f"/sweeps/new/?scenario={scenario['id']}").context["form"].initial
+    path = start(site, scenario, (suggested["field_0"], suggested["values_0"]))
+    run_jobs()
+    assert [label for label, _ in site.get(path).context["headings"]][1:4] == ["gpus", "Time", "Cost"]
+    points = owner.read(f"sweeps/{Sweep.objects.get().pk}/points/")
+    assert [point["gpus"] for point in points] == [1, 2, 4, 8]
+    assert [point["gpu_hours"] for point in points] == pytest.approx([24 * p["days"] * p["gpus"] for p in points])
+
+
+def test_a_spec_of_the_kind_serving_is_listed_and_swept_with_and_without_pools_and_speculation(site, owner):
+    scenario = owner.save("Service", SERVING | {"kind": "serving", "gpus": 2})
+    start(site, scenario, ("prefill", "[null, {}]"), ("speculative.drafter", "null, mtp"))
+    run_jobs()
+    points = owner.read(f"sweeps/{Sweep.objects.get().pk}/points/")
+    found = [(point["prefill_gpus"], point["speculation_speedup"] is not None, point["error"]) for point in points]
+    assert found == [(None, False, None), (None, True, None), (1, False, None), (1, True, None)]
+    for route in ("scenarios", "plans", "sweeps"):
+        assert [row["kind"] for row in owner.read(f"{route}/?kind=Serving")["results"]] == ["inference"]
+    assert len(site.get("/?kind=serving").context["rows"]) == 1
+    assert site.get(f"/scenarios/{scenario['id']}/edit/").context["tab"] == "serving"

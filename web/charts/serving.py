@@ -5,14 +5,15 @@ from typing import Any
 
 import altair as alt
 
-from costmodel.inference.layouts import describe
 from costmodel.inference.options import ServingOption
 from costmodel.inference.result import InferenceResult
-from planner.presentation.kinds import inference
+from costmodel.inference.what_if import SpeculationFacts
+from planner.presentation.kinds.inference import tables
+from planner.presentation.kinds.inference.sentences import ms, where_it_pays
 from planner.presentation.summary import Row, Section
-from planner.presentation.words import number, usd, whole
+from planner.presentation.words import number, percent, usd, whole
 from web.charts.chart import Chart, rows
-from web.charts.marks import DASHED, chosen, log_x, powers, short_axis, tooltip, vertical_rule
+from web.charts.marks import DASHED, chosen, horizontal_rule, log_x, powers, short_axis, tooltip, vertical_rule
 from web.charts.theme import SERIES
 from web.charts.waterfall import waterfall
 
@@ -21,31 +22,42 @@ OPTION_COLUMNS = ("TTFT ms", "TPOT ms", "Tokens/s", "A million")
 
 
 def memory_chart(plan: InferenceResult) -> Chart:
-    table, capacity = inference.memory_section(plan), plan["hardware"]["memory_gib"]
+    table, capacity = tables.memory_section(plan), plan["hardware"]["memory_gib"]
+    share = f"{percent(plan['engine']['memory_share'])} of " if "engine" in plan else ""
+    held = whole(tables.memory_limit(plan) * plan["replicas"])
     description = (
-        f"What the weights leave goes to the KV cache, which holds {whole(plan['max_concurrency'])} requests in all."
+        f"The engine takes {share or 'most of '}the memory. What the weights and the runtime leave goes to the KV "
+        f"cache, which holds {held} requests in all."
         if plan["fits"]
-        else f"With one request it needs {number(plan['memory_gib'])} GiB, and the GPU has {number(capacity)}."
+        else f"With one request it needs {number(plan['memory_gib'])} GiB, and the engine may use {share}the GPU's "
+        f"{number(capacity)}."
     )
     against = (f"Capacity {number(capacity)}", capacity)
-    drawing = waterfall(plan["memory_breakdown_gib"], inference.MEMORY, "GiB", against=against)
+    drawing = waterfall(plan["memory_breakdown_gib"], tables.MEMORY, "GiB", against=against)
     return Chart(table.title, description, drawing, table)
 
 
 def step_chart(plan: InferenceResult) -> Chart:
-    table, floor_ms = inference.step_section(plan), plan["roofline"]["decode_step_ms"]
-    description = f"Each step gives every request one token. At datasheet peaks it would take {inference.ms(floor_ms)}."
-    drawing = waterfall(plan["decode_step_breakdown_ms"], inference.STEP, "ms", against=("Roofline", floor_ms))
+    table, floor_ms = tables.step_section(plan), plan["roofline"]["decode_step_ms"]
+    description = f"Each step gives every request one token. At datasheet peaks it would take {ms(floor_ms)}."
+    if drafts := plan.get("speculation"):
+        description = (
+            f"Each step gives a request {number(drafts['accepted_per_step'])} tokens on average. "
+            f"At datasheet peaks, a plain step of one token would take {ms(floor_ms)}."
+        )
+    drawing = waterfall(plan["decode_step_breakdown_ms"], tables.STEP, "ms", against=("Roofline", floor_ms))
     return Chart(table.title, description, drawing, table)
 
 
 def decode_charts(plan: InferenceResult) -> list[Chart]:
     """Throughput, and the step's time, against the batch."""
-    table, curve = inference.curve_section(plan), plan["curve"]
-    critical, limit = plan["roofline"]["critical_batch"], plan["max_concurrency"] // plan["replicas"]
+    table, curve = tables.curve_section(plan), plan["curve"]
+    critical, limit = plan["roofline"]["critical_batch"], tables.memory_limit(plan)
     batches = [point["batch"] for point in curve]
     x = log_x("batch", "Batch on a replica", batches)
     limits = [(critical, f"Critical batch {number(critical)}"), (limit, f"KV limit {whole(limit)}")]
+    if (allowed := plan["max_concurrency"] // plan["replicas"]) < limit:
+        limits.append((allowed, f"Engine limit {whole(allowed)}"))
     rules = [
         layer
         for line, (at, label) in enumerate(sorted(limits))
@@ -72,18 +84,19 @@ def decode_charts(plan: InferenceResult) -> list[Chart]:
             strokeDash=alt.StrokeDash("Step:N", scale=alt.Scale(domain=names, range=[[1, 0], DASHED]), legend=legend),
         )
     )
+    where = "the decode pool" if plan.get("prefill") else "all the GPUs"
     first = "Memory runs out before" if limit < critical else "There is room to pass"
     return [
         Chart(
             table.title,
-            f"Decoding alone, on all the GPUs. {first} the critical batch. The dotted part does not fit.",
+            f"Decoding alone, on {where}. {first} the critical batch. The dotted part does not fit.",
             alt.layer(*throughput, *rules),
             table,
             height=270,
         ),
         Chart(
             "A step's time against batch size",
-            f"From {inference.ms(curve[0]['decode_step_ms'])} for one request. "
+            f"From {ms(curve[0]['decode_step_ms'])} for one request. "
             "Small batches share one reading of the weights, and large ones wait for their caches.",
             alt.layer(times, *rules),
             table,
@@ -92,14 +105,38 @@ def decode_charts(plan: InferenceResult) -> list[Chart]:
     ]
 
 
+def speculation_chart(drafts: SpeculationFacts, batch: float) -> Chart:
+    own = {"batch": max(batch, 1), "speedup": drafts["speedup"]}
+    known: list[Mapping[str, Any]] = [*drafts["curve"], own]
+    points = [{**point, "Batch": number(point["batch"]), "Speed-up": f"{point['speedup']:.2f}×"} for point in known]
+    batches, highest = [point["batch"] for point in points], max(1, *(point["speedup"] for point in points))
+    curve = (
+        alt.Chart(rows(points))
+        .mark_line(point=alt.OverlayMarkDef(size=30))
+        .encode(
+            x=log_x("batch", "Batch on a replica", batches),
+            y=alt.Y("speedup:Q", axis=short_axis("Speed-up"), scale=alt.Scale(domain=[0, 1.25 * highest], nice=False)),
+            tooltip=tooltip("Batch", "Speed-up"),
+        )
+    )
+    layers = [curve, *horizontal_rule("speedup", 1, "Plain decoding"), *chosen(own, "batch", "speedup")]
+    if (last := drafts["break_even_batch"]) and last > 1:
+        layers += vertical_rule("batch", last, f"Stops paying at {whole(last)}", before=last**2 > max(batches))
+    table = tables.speculation_section(drafts)
+    description = f"Decoding with {drafts['drafter']}, against decoding without. {where_it_pays(drafts)}"
+    return Chart(table.title, description, alt.layer(*layers), table, height=280)
+
+
 def frontier_chart(plan: InferenceResult) -> Chart:
     """Latency against cost for a plan sized to a rate: other layouts and numbers of GPUs at that rate."""
-    points = [_point(o) | {"Option": f"{whole(o['gpus'])} GPUs, {describe(o['layout'])}"} for o in plan["frontier"]]
+    points = [
+        _point(o) | {"Option": f"{whole(o['gpus'])} GPUs, {tables.describe_option(plan, o)}"} for o in plan["frontier"]
+    ]
     description = (
         f"Ways to serve this rate, at percentile {plan['percentile']:g}. "
         "They have no headroom. This plan pays for its own, so it may lie above them."
     )
-    return _latency_against_cost(plan, points, description, inference.frontier_section(plan))
+    return _latency_against_cost(plan, points, description, tables.frontier_section(plan))
 
 
 def loads_chart(plan: InferenceResult, loads: Mapping[int, ServingOption]) -> Chart:

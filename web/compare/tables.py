@@ -68,6 +68,7 @@ class GroupPage:
 
 def lay_out(group: Group, labels: Labels, selection: Selection) -> GroupPage:
     kind = group.baseline.kind
+    columns = words_for(kind).columns_for([plan.headline for plan in group.plans])
     rows = [
         PlanRow(
             plan=plan,
@@ -75,7 +76,7 @@ def lay_out(group: Group, labels: Labels, selection: Selection) -> GroupPage:
             name=labels.name(plan),
             badges=_badges(group, plan),
             verdict=verdict(group, plan, labels),
-            cells=[_cell(group, plan, column) for column in words_for(kind).columns],
+            cells=[_cell(group, plan, column) for column in columns],
             baseline_url="" if plan == group.baseline else selection.against(plan).url(),
             removal_url=selection.without(plan).url() if len(selection.ids) > 2 else "",
         )
@@ -85,7 +86,7 @@ def lay_out(group: Group, labels: Labels, selection: Selection) -> GroupPage:
         title=words_for(kind).label,
         answer=answer(group, labels),
         budget=budget(group, labels),
-        columns=words_for(kind).columns,
+        columns=columns,
         rows=rows,
         inputs=[_input(group, each) for each in group.inputs],
         time=_time(group, labels),
@@ -104,10 +105,12 @@ def _badges(group: Group, plan: Plan) -> list[tuple[str, str]]:
 
 
 def _cell(group: Group, plan: Plan, column: Column) -> Cell:
-    if plan.headline.get("fits") is False and column.name != "gpus":
+    value = column.value(plan.headline)
+    if value is None or (plan.headline.get("fits") is False and column.name != "gpus"):
         return Cell(column.label, words.ABSENT)
-    note = "" if plan == group.baseline else brief_change(group.change(plan, column.name))
-    return Cell(column.label, column.write(plan.headline.get(column.name)), note, column.whole_run_note(plan.headline))
+    has_base = plan != group.baseline and column.value(group.baseline.headline) is not None
+    note = brief_change(group.change(plan, column.name)) if has_base else ""
+    return Cell(column.label, column.write(value), note, column.whole_run_note(plan.headline))
 
 
 def _input(group: Group, each: Input) -> InputRow:

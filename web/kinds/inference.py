@@ -5,19 +5,19 @@ from typing import ClassVar, get_args
 from costmodel.core.formats import Format
 from costmodel.hardware.device import Roof
 from costmodel.inference.job import ServingJob
-from costmodel.inference.layouts import Layouts
-from costmodel.inference.plan import options_by_users
+from costmodel.inference.plan import NO_ROOM_TO_CACHE, layouts_of, options_by_users
 from costmodel.inference.result import InferenceResult
-from costmodel.inference.roofline import decode_terms, serving_points
+from costmodel.inference.roofline import serving_points
 from costmodel.inference.spec import EngineName
 from costmodel.kinds.base import Figures
-from planner.presentation.kinds.inference import serving_formulas
+from costmodel.models.work import Phase
+from planner.presentation.kinds.inference.formulas import serving_formulas
 from web.charts.attention import attention_chart
 from web.charts.roofline import operators_chart
-from web.charts.serving import decode_charts, frontier_chart, loads_chart, memory_chart, step_chart
+from web.charts.serving import decode_charts, frontier_chart, loads_chart, memory_chart, speculation_chart, step_chart
 from web.kinds.base import Exhibits, KindPage, Neighbours, PlanInputs
-from web.spec_forms.fields import choice, text
-from web.spec_forms.job import PRICE_AND_NODES, SOFTWARE_AND_LAYOUT, JobForm
+from web.spec_forms.fields import choice, labelled_choice, text
+from web.spec_forms.job import ON, PRICE_AND_NODES, SOFTWARE_AND_LAYOUT, JobForm
 
 
 class ServingForm(JobForm):
@@ -38,19 +38,37 @@ class ServingForm(JobForm):
     }
     folded: ClassVar = {
         "Latency targets": ("slo__ttft_ms", "slo__tpot_ms", "slo__percentile"),
-        "Precision and caching": (
-            *("precision__weights", "precision__activations", "precision__kv", "prefix_cache_hit_rate"),
+        "An offline job, in place of a rate": ("load__requests", "deadline_days"),
+        "Lengths, prefixes and arrivals": (
+            *("input_tokens_stdev", "output_tokens_stdev", "shared_prefix_tokens", "prefix_cache_hit_rate"),
+            "load__arrivals",
+        ),
+        "Precision": ("precision__weights", "precision__activations", "precision__kv"),
+        "Speculation": ("speculative__drafter", "speculative__draft_tokens", "speculative__accepted_per_step"),
+        "Prefill and decode": (
+            *("prefill", "prefill__gpus", "prefill__layout__tp", "prefill__layout__pp", "prefill__layout__ep"),
         ),
         "Growth and headroom": ("traffic__monthly_growth", "traffic__months", "headroom__burst_ratio"),
         "Price and nodes": PRICE_AND_NODES,
         "Software and layout": SOFTWARE_AND_LAYOUT,
+        "The engine’s limits": (
+            *("engine__memory_share", "engine__max_context", "engine__max_requests", "engine__max_batch_tokens"),
+        ),
     }
+    switches: ClassVar = {"prefill": "prefill", "speculative": "speculative__drafter"}
+    error_fields: ClassVar = {"prefill.layout": "prefill__layout__tp"}
 
     gpus = text("GPUs", blank="Found for you")
-    load__requests_per_s = text("Requests a second", "Arriving at random.")
+    load__requests_per_s = text("Requests a second", "The mean rate.")
     load__concurrency = text("Or concurrent users", "With neither, as much as fits.")
     input_tokens = text("Input tokens", "In a typical request.")
     output_tokens = text("Output tokens", "In a typical answer.")
+    load__requests = text("Requests in all", "Like 10M. Leave Requests a second empty.")
+    deadline_days = text("Deadline in days", "Without GPUs, it finds those that you need.", blank="None")
+    input_tokens_stdev = text("Spread of input tokens", "Their standard deviation.", blank="0")
+    output_tokens_stdev = text("Spread of output tokens", "Their standard deviation.", blank="0")
+    shared_prefix_tokens = text("Shared prefix", "The input tokens that all requests begin with.", blank="0")
+    load__arrivals = choice("Arrivals", ("random", "even"), "For requests a second.", blank="The default, random")
     slo__ttft_ms = text("First token within, in ms", blank="No target")
     slo__tpot_ms = text("Each later token within, in ms", blank="No target")
     slo__percentile = text("At percentile", "Such as 95 or 99.")
@@ -60,39 +78,76 @@ class ServingForm(JobForm):
     )
     precision__kv = choice("KV cache", get_args(Format), blank="The default, 16-bit")
     prefix_cache_hit_rate = text("Prefix cache hit rate", "The share of prompt tokens already cached.", blank="0")
+    speculative__drafter = choice("Drafter")
+    speculative__draft_tokens = text("Drafts in a step", "Without the bonus token.", blank="The usual")
+    speculative__accepted_per_step = text(
+        "Tokens that a step gives", "On average, with the bonus token.", blank="As others have measured"
+    )
+    prefill = labelled_choice("Separate pools", {"": "Off: one pool does both", ON: "On: a pool for each"})
+    prefill__gpus = text(
+        "Prefill GPUs", "GPUs is then the total, and the layout the decode pool’s.", blank="Found for you"
+    )
+    prefill__layout__tp = text("Prefill tp", blank="Searched")
+    prefill__layout__pp = text("Prefill pp", blank="Searched")
+    prefill__layout__ep = text("Prefill ep", blank="Searched")
     traffic__monthly_growth = text("Growth a month", "As a fraction: 0.1 is 10%.", blank="None")
     traffic__months = text("Months to forecast")
     headroom__burst_ratio = text("A burst's rate over the usual one", "Such as 1.5.")
     stack__name = choice("Engine", get_args(EngineName), blank="A typical well-tuned one")
+    engine__memory_share = text("Share of a GPU’s memory", "As a fraction, such as 0.9.", blank="The usual")
+    engine__max_context = text("Longest request", "In tokens, with its answer.", blank="Chosen for you")
+    engine__max_requests = text("Requests at once", "On each replica.", blank="The usual")
+    engine__max_batch_tokens = text("Prompt tokens in a step", "On each replica.", blank="The usual")
+
+    def offer_catalog(self) -> None:
+        super().offer_catalog()
+        own = [("", "None"), ("mtp", "MTP, the model’s own layer"), ("eagle", "An EAGLE-3 head")]
+        smaller = ("A smaller model", list(self.fields["model_catalog"].widget.choices))
+        self.fields["speculative__drafter"].widget.choices = [*own, smaller]
+
+
+def _job(plan: InferenceResult, inputs: PlanInputs) -> ServingJob:
+    """As it was planned, which is without cache hits if a replica has no room for them."""
+    job: ServingJob = inputs.job
+    return job.changed(prefix_cache_hit_rate=0) if NO_ROOM_TO_CACHE in plan["warnings"] else job
 
 
 def _exhibits(plan: InferenceResult, inputs: PlanInputs | None) -> Exhibits:
     if not plan["fits"]:
         return Exhibits([memory_chart(plan)])
     charts = [*decode_charts(plan), step_chart(plan), memory_chart(plan)]
+    if drafts := plan.get("speculation"):
+        charts.append(speculation_chart(drafts, plan["decode_batch"]))
     if plan["frontier"]:
         charts.append(frontier_chart(plan))
     if inputs is None:
-        return Exhibits(charts, formulas=serving_formulas(plan, None, None))
-    job: ServingJob = inputs.job
-    workload, layout, batch = job.workload, Layouts.of(plan["layout"]), plan["decode_batch"]
-    roof, points = Roof.of(workload.device, job.precisions.compute), serving_points(workload, layout, batch)
+        return Exhibits(charts, formulas=serving_formulas(plan, None))
+    job, (decode, prefill) = _job(plan, inputs), layouts_of(plan)
+    workload = job.workload
+    points = [
+        point
+        for phase, layout in ((Phase.PREFILL, prefill or decode), (Phase.DECODE, decode))
+        for point in serving_points(workload, layout, plan["decode_batch"])
+        if point.phase is phase
+    ]
+    roof = Roof.of(workload.device, job.precisions.compute)
     model_charts = [
         operators_chart(roof, points, "Filled marks read one prompt, and hollow ones decode a step."),
         attention_chart(job.model, int(workload.longest_tokens)),
     ]
-    formulas = serving_formulas(plan, roof, decode_terms(workload, layout, batch))
-    return Exhibits(charts, model_charts, formulas)
+    return Exhibits(charts, model_charts, serving_formulas(plan, workload.in_pool("decode" if prefill else "both")))
 
 
 def _neighbours(plan: InferenceResult, inputs: PlanInputs) -> Neighbours | None:
-    """A sized service has its frontier instead."""
-    if plan["frontier"] or not plan["fits"]:
+    """A sized service has its frontier instead, and an offline job has no users."""
+    if plan["frontier"] or plan.get("requests") or not plan["fits"]:
         return None
-    return Neighbours("numbers of users", lambda: [loads_chart(plan, options_by_users(inputs.job, plan))])
+    return Neighbours("numbers of users", lambda: [loads_chart(plan, options_by_users(_job(plan, inputs), plan))])
 
 
 def _first_sweep(headline: Figures) -> tuple[str, str] | None:
+    if headline.get("requests"):
+        return "gpus", f"{headline['gpus']} to {headline['gpus'] * 8} x2"
     return ("load.concurrency", "1 to 256 x2") if headline.get("percentile") is None else None
 
 

@@ -1,14 +1,14 @@
 """A spec while a form edits it. It may be unfinished or wrong, so nothing here relies on its being valid."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 import yaml
 
 from costmodel.core.documents import folded_keys
-from costmodel.kinds import KINDS
-from planner.scenarios.fields import fields_of
+from costmodel.kinds import KINDS, OTHER_NAMES
+from planner.scenarios.fields import SpecField, fields_of
 
 Draft = dict[str, Any]
 SHORTHAND_KEYS = {"hardware": "accelerator", "stack": "name"}
@@ -21,24 +21,27 @@ def as_yaml(spec: object) -> str:
 
 def kind_of(spec: object) -> str:
     kind = folded_keys(spec).get("kind") if isinstance(spec, Mapping) else None
-    return kind.strip().lower() if isinstance(kind, str) else ""
+    name = kind.strip().lower() if isinstance(kind, str) else ""
+    return OTHER_NAMES.get(name, name)
 
 
 def expand_shorthand(spec: Mapping[str, Any]) -> Draft:
     """A copy with lower-case keys and no shorthand, so that each of a form's fields has one place in it."""
-    draft = {key: _section(value) if isinstance(value, Mapping) else value for key, value in _section(spec).items()}
+    kind = kind_of(spec)
+    fields = fields_of(kind) if kind in KINDS else {}
+    draft = _section(spec, fields) | ({"kind": kind} if kind in KINDS else {})
     for key, inner in SHORTHAND_KEYS.items():
         if isinstance(draft.get(key), str):
             draft[key] = {inner: draft[key]}
-    fields = fields_of(kind_of(draft)) if kind_of(draft) in KINDS else {}
     draft |= {key: fields[key].written_out(value) for key, value in draft.items() if key in fields}
     if draft.get("load") == {"saturated": True}:
         del draft["load"]  # It is the default, and would clash with any other load that is typed.
     return draft
 
 
-def collapse_shorthand(draft: Draft) -> Draft:
-    spec = {key: value for key, value in draft.items() if value != {}}
+def collapse_shorthand(draft: Draft, *, keep: Collection[str] = ()) -> Draft:
+    """Empty sections go, but for those to `keep`."""
+    spec = {key: value for key, value in draft.items() if value != {} or key in keep}
     for key, inner in SHORTHAND_KEYS.items():
         if isinstance(word := value_at(spec, f"{key}.{inner}"), str) and len(spec[key]) == 1:
             spec[key] = word
@@ -47,20 +50,21 @@ def collapse_shorthand(draft: Draft) -> Draft:
 
 def value_at(draft: Draft, path: str) -> Any:
     parent, _, key = path.rpartition(".")
-    section = draft.get(parent) if parent else draft
+    section = value_at(draft, parent) if parent else draft
     return section.get(key) if isinstance(section, dict) else None
 
 
 def put(draft: Draft, path: str, value: object) -> None:
     """Sets the value at a dotted path. An empty string removes the key."""
-    parent, _, key = path.rpartition(".")
-    if parent and not isinstance(draft.get(parent), dict):
-        draft[parent] = {}
-    section = draft[parent] if parent else draft
-    if value == "":
-        section.pop(key, None)
+    key, _, rest = path.partition(".")
+    if rest:
+        section = draft[key] if isinstance(draft.get(key), dict) else {}
+        put(section, rest, value)
+        draft[key] = {name: inner for name, inner in section.items() if inner != {}}
+    elif value == "":
+        draft.pop(key, None)
     else:
-        section[key] = value
+        draft[key] = value
 
 
 def shown(value: object) -> str:
@@ -75,5 +79,11 @@ def paths(draft: Draft) -> Iterator[str]:
         yield from (f"{key}.{inner}" for inner in value) if isinstance(value, dict) else [key]
 
 
-def _section(section: Mapping[str, Any]) -> Draft:
-    return {key: value for key, value in folded_keys(section).items() if value is not None}
+def _section(section: Mapping[str, Any], fields: Mapping[str, SpecField], prefix: str = "") -> Draft:
+    """Keys that are not the spec's own, such as those of a `config.json`, stay as they are."""
+    keys = {key: value for key, value in folded_keys(section).items() if value is not None}
+    for key, value in keys.items():
+        field = fields.get(prefix + key)
+        if isinstance(value, Mapping) and (not prefix or (field and field.document)):
+            keys[key] = _section(value, fields, f"{prefix}{key}.")
+    return keys

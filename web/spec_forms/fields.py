@@ -1,7 +1,7 @@
 """Form fields that write a spec. They check nothing themselves: the cost model's errors are put beside them."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from django import forms
@@ -19,8 +19,13 @@ def text(label: str, help_text: str = "", *, blank: str = "") -> forms.CharField
 
 
 def choice(label: str, values: Iterable[object] = (), help_text: str = "", *, blank: str = "") -> forms.CharField:
-    options = [("", blank)] * bool(blank) + [(str(value), str(value)) for value in values]
-    return forms.CharField(label=label, help_text=help_text, required=False, widget=forms.Select(choices=options))
+    options = ({"": blank} if blank else {}) | {str(value): str(value) for value in values}
+    return labelled_choice(label, options, help_text)
+
+
+def labelled_choice(label: str, options: Mapping[str, str], help_text: str = "") -> forms.CharField:
+    widget = forms.Select(choices=list(options.items()))
+    return forms.CharField(label=label, help_text=help_text, required=False, widget=widget)
 
 
 def switch(label: str, help_text: str = "", *, blank: str) -> forms.CharField:

@@ -1,8 +1,9 @@
 """A form over part of a spec. It carries the whole spec, and changes only what was changed in it."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar
@@ -23,8 +24,9 @@ from web.spec_forms.fields import as_written, choice, code, hardware_options, la
 from web.spec_forms.scenario import ScenarioForm
 
 AS_WRITTEN = "As written in the YAML"
+ON = "on"
 MODEL_SOURCES = {"catalog": "Catalog", "hub": "Hugging Face", "config": "config.json", "params": "Size only"}
-CATALOG_KEYS = ("hardware__accelerator", "hardware__price")
+CATALOG_KEYS = ("hardware__accelerator", "hardware__price", "speculative__drafter")
 """Fields that hold catalog keys, which stay text even where they are all digits."""
 PRICE_AND_NODES = (
     "hardware__usd_per_gpu_hour",
@@ -39,10 +41,13 @@ SOFTWARE_AND_LAYOUT = ("stack__name", "stack__year", "layout__tp", "layout__pp",
 class Group:
     heading: str
     fields: list[forms.BoundField]
+    unused: Collection[str] = ()
+    """The names of the fields that are switched off."""
 
     @property
     def summary(self) -> str:
-        return " · ".join(f"{field.label}: {field.value()}" for field in self.fields if field.value())
+        given = (field for field in self.fields if field.value() and field.name not in self.unused)
+        return " · ".join(f"{field.label}: {field.value()}" for field in given)
 
     @property
     def has_errors(self) -> bool:
@@ -63,6 +68,10 @@ class JobForm(ScenarioForm):
     folded: ClassVar[dict[str, tuple[str, ...]]]
     word_lists: ClassVar[tuple[str, ...]] = ()
     """The fields that hold a list of words, which the form writes with commas."""
+    switches: ClassVar[dict[str, str]] = {}
+    """Sections of the spec, each with the field without which it is left out. That may be the section's own name."""
+    error_fields: ClassVar[dict[str, str]] = {}
+    """The field for errors at a path that has none of its own."""
 
     original = forms.CharField(required=False, widget=forms.HiddenInput)
     source = forms.CharField(label="Model from", required=False, widget=forms.RadioSelect)
@@ -83,8 +92,7 @@ class JobForm(ScenarioForm):
 
     def __init__(self, user: User, data: Mapping[str, Any] | None = None, initial: dict[str, Any] | None = None):
         super().__init__(user, data, initial)
-        self.fields["model_catalog"].widget.choices = options_of(ModelConfig)
-        self.fields["hardware__accelerator"].widget.choices = hardware_options()
+        self.offer_catalog()
         written = {"written": "As in the YAML"} if self._original_values["source"] == "written" else {}
         self.fields["source"].widget.choices = list((MODEL_SOURCES | written).items())
         # Add the spec's own value to any select that lacks it, or the browser would submit another.
@@ -92,6 +100,10 @@ class JobForm(ScenarioForm):
             widget, value = self.fields[name].widget, self._original_values.get(name, "")
             if isinstance(widget, forms.Select) and value not in labels_of(list(widget.choices)):
                 widget.choices = [(value, value or "Choose one"), *widget.choices]
+
+    def offer_catalog(self) -> None:
+        self.fields["model_catalog"].widget.choices = options_of(ModelConfig)
+        self.fields["hardware__accelerator"].widget.choices = hardware_options()
 
     @classmethod
     def spec_fields(cls) -> list[str]:
@@ -104,24 +116,34 @@ class JobForm(ScenarioForm):
         values |= {
             name: ", ".join(map(shown, words)) for name in cls.word_lists if isinstance(words := values[name], list)
         }
+        values |= {name: ON for name in cls.switches if isinstance(values.get(name), dict)}
         texts = {name: AS_WRITTEN if isinstance(value, dict | list) else shown(value) for name, value in values.items()}
         return texts | _initial_model_fields(draft.get("model", "")) | {"original": json.dumps(spec)}
 
     def spec(self, *, may_fetch: bool = True) -> Draft:
-        draft = expand_shorthand(self._original) | {"kind": self.kind}
+        original, unused = expand_shorthand(self._original), self._unused_fields
+        draft = deepcopy(original) | {"kind": self.kind}
         if any(map(self._is_changed, ("source", self._model_field, "model_active"))):
             draft["model"] = self._model(may_fetch=may_fetch)
         for name in filter(self._is_changed, self.spec_fields()):
             typed = self.cleaned_data[name]
-            if typed and name in self.word_lists:
+            if name in unused:
+                continue
+            if name in self.switches:
+                put(draft, name, typed and draft.get(name, {}))
+            elif not typed and name in self.switches.values():
+                put(draft, name.partition("__")[0], "")
+            elif typed and name in self.word_lists:
                 put(draft, _path(name), typed.split(", "))
             else:
                 put(draft, _path(name), typed if name in CATALOG_KEYS else as_written(typed))
-        return self._original if draft == expand_shorthand(self._original) else collapse_shorthand(draft)
+        empty = [key for key, value in original.items() if value == {}]
+        return self._original if draft == original else collapse_shorthand(draft, keep=[*empty, *self.switches])
 
     def show_spec_errors(self, refusal: SpecError) -> None:
         model = dict.fromkeys(("model", "model.hf_config", "model.params"), self._model_field)
-        show_errors(self, refusal, fields=model | {"model.active": "model_active", "hardware": "hardware__accelerator"})
+        others = {"model.active": "model_active", "hardware": "hardware__accelerator"}
+        show_errors(self, refusal, fields=model | others | self.error_fields)
 
     def default_name(self, spec: Any) -> str:
         model = {
@@ -136,11 +158,12 @@ class JobForm(ScenarioForm):
         return [Group(heading, [self[name] for name in names]) for heading, names in self.asked.items()]
 
     def folded_groups(self) -> list[Group]:
-        return [Group(heading, [self[name] for name in names]) for heading, names in self.folded.items()]
+        unused = self._unused_fields
+        return [Group(heading, [self[name] for name in names], unused) for heading, names in self.folded.items()]
 
     def only_in_yaml(self) -> list[str]:
         """The paths in the spec that no form field shows."""
-        covered = {"kind", *map(_path, self.spec_fields())}
+        covered = {"kind", *(_path("__".join(name.split("__")[:2])) for name in self.spec_fields())}
         return [p for p in paths(expand_shorthand(self._original)) if p not in covered and p.split(".")[0] != "model"]
 
     @cached_property
@@ -154,6 +177,12 @@ class JobForm(ScenarioForm):
     @cached_property
     def _original_values(self) -> dict[str, Any]:
         return self.initial_from_spec(self._original)
+
+    @property
+    def _unused_fields(self) -> set[str]:
+        """Those in a section that is switched off. The page hides them, and what they hold is ignored."""
+        off = tuple(f"{section}__" for section, name in self.switches.items() if not self[name].value())
+        return {name for name in self.spec_fields() if name.startswith(off) and name not in self.switches.values()}
 
     @property
     def _model_field(self) -> str:

@@ -68,13 +68,15 @@ def _figure_chart(sweep: Sweep) -> Chart | None:
     if not numeric:
         return None
     across = max(numeric, key=lambda path: len(sweep.vary[path]))
-    figure = next(each for each in words_for(sweep.kind).columns if each.name != "gpus")
     series = _series_field(sweep, besides=across)
     numbers = _downsampled(list(sweep.points.filter(error="").values_list("number", flat=True)))
+    points = list(sweep.points.filter(number__in=numbers))
+    columns = words_for(sweep.kind).columns_for([point.figures for point in points])
+    figure = next(each for each in columns if each.name != "gpus")
     marks: list[dict[str, Any]] = [
         _mark(sweep, point.number, series)
         | {"x": values_at(sweep.vary, point.number)[across], "y": value, "Result": figure.write(value)}
-        for point in sweep.points.filter(number__in=numbers)
+        for point in points
         if (value := point.figures.get(figure.name)) is not None and point.figures.get("fits") is not False
     ]
     if len(marks) < 2:

@@ -97,7 +97,12 @@ class SweepForm(forms.Form):
         field = variable_fields(self.scenario.kind).get(path)
         if field and field.choices:
             return f", from {describe_list(field.choices)}"
-        examples = {"hardware": "h100-sxm, h200-sxm", "model": "llama-3.1-8b, llama-3.1-70b"}
+        examples = {
+            "hardware": "h100-sxm, h200-sxm",
+            "model": "llama-3.1-8b, llama-3.1-70b",
+            "speculative.drafter": "null, mtp, eagle",
+            "prefill": "[null, {}]",
+        }
         return f", such as {examples[path]}" if path in examples else ""
 
 
@@ -106,7 +111,8 @@ def _choices(scenario: Scenario) -> list[Any]:
     paths = [
         path
         for path, field in variable_fields(scenario.kind).items()
-        if (field.accepts_string or not field.document)
+        if (field.accepts_string or not field.document or path == "prefill")
+        and not path.startswith("speculative.drafter.")
         and (field.suffixes or not path.startswith("hardware.accelerator."))
     ]
     paths = [path for path in paths if path != "model.hf_config"] + _config_paths(scenario)

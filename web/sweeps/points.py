@@ -61,7 +61,8 @@ def points_page(sweep: Sweep, frontiers: list[list[int]], query: QueryDict) -> d
     sort = next((key for key in sortable.values() if key == query.get("sort")), "number")
     shown = Paginator(points.order_by(F(sort).asc(nulls_last=True), "number"), PAGE_SIZE).get_page(query.get("page"))
     # A figure that is also varied, such as gpus, would only repeat its input.
-    columns = [each for each in words_for(sweep.kind).columns if None in sweep.vary.get(each.name, [None])]
+    applying = words_for(sweep.kind).columns_for([point.figures for point in shown])
+    columns = [each for each in applying if None in sweep.vary.get(each.name, [None])]
     return {
         "views": views,
         "show": show,
@@ -81,7 +82,7 @@ def points_page(sweep: Sweep, frontiers: list[list[int]], query: QueryDict) -> d
                 error=bool(point.error),
                 inputs=[describe_value(value) for value in values_at(sweep.vary, point.number).values()],
                 figures=[
-                    (each.write(point.figures.get(each.name)), each.whole_run_note(point.figures)) for each in columns
+                    (each.write(each.value(point.figures)), each.whole_run_note(point.figures)) for each in columns
                 ],
                 explanation=point.figures["reason"] if point.figures.get("fits") is False else point.error,
             )

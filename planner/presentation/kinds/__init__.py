@@ -24,9 +24,11 @@ def tradeoff_words(kind: str) -> TradeoffWords:
 def summarise(result: Mapping[str, Any], spec: Mapping[str, Any] | None = None) -> Summary:
     """A result in words. Only its spec holds the targets, without which no `overrun` is found."""
     words = words_for(result["kind"])
+    summary = words.summarise(result)
     return replace(
-        words.summarise(result),
+        summary,
+        answer=" ".join(filter(None, (summary.answer, words.within_target(result, spec or {})))),
         overrun=words.overrun(result, spec or {}),
-        warnings=result["warnings"],
+        warnings=[warning for warning in result["warnings"] if not warning.startswith(words.answered_warnings)],
         assumptions=result["assumptions"],
     )

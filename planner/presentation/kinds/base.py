@@ -1,6 +1,6 @@
 """How the results of one kind are put into words."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,9 +16,14 @@ class Column:
     name: str
     label: str
     writer: Callable[[Any], str]
+    applies: Callable[[Mapping[str, Any]], bool] | None = None
+    """Whether it means anything for a result. A table leaves out a column that applies to none of its rows."""
 
     def write(self, value: object) -> str:
         return ABSENT if value is None else self.writer(value)
+
+    def value(self, figures: Mapping[str, Any]) -> Any:
+        return figure(figures, self.name) if self.applies is None or self.applies(figures) else None
 
     def with_range(self, figures: Mapping[str, Any]) -> str:
         """The figure and its range, from a result or a sweep's point. Empty if they lack it."""
@@ -61,6 +66,8 @@ class TradeoffWords:
     time_per: str = ""
     cost_per: str = ""
     """What the time and the cost are for, as in "a token", unless it is the whole job."""
+    totals: tuple[Column, Column] | None = None
+    """The whole job's time and cost, where they are not those that are traded. Only a job with an end has them."""
 
     def write_time(self, time: float | None) -> str:
         return f"{self.time.write(time)} {self.time_per}".strip()
@@ -70,7 +77,8 @@ class TradeoffWords:
 
     def write_whole_run(self, figures: Mapping[str, Any]) -> str:
         """A whole run's time and cost with their ranges. Empty where there are no such figures."""
-        return " and ".join(filter(None, (each.for_whole_run.with_range(figures) for each in (self.time, self.cost))))
+        totals = self.totals or (self.time.for_whole_run, self.cost.for_whole_run)
+        return " and ".join(filter(None, (each.with_range(figures) for each in totals)))
 
     def part_label(self, part: str) -> str:
         """The label of a part of the time. A plan from another release may have a part that this one does not know."""
@@ -101,3 +109,10 @@ class KindWords:
     """A measured run's spec in a few words, for the kinds that a cluster can be calibrated on."""
     overrun: Callable[[Any, Mapping[str, Any]], str | None] = lambda _result, _spec: None
     """A summary's `overrun`, from a result and its spec as written."""
+    within_target: Callable[[Any, Mapping[str, Any]], str | None] = lambda _result, _spec: None
+    """From the same two, a sentence to end the answer with."""
+    answered_warnings: tuple[str, ...] = ()
+    """How those warnings begin whose news the answer itself gives."""
+
+    def columns_for(self, rows: Sequence[Mapping[str, Any]]) -> tuple[Column, ...]:
+        return tuple(each for each in self.columns if each.applies is None or any(map(each.applies, rows)))

@@ -1,0 +1,189 @@
+"""A serving plan in words."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from costmodel.inference.layouts import Layouts, describe
+from costmodel.inference.result import InferenceResult
+from costmodel.kinds.inference import BETWEEN_STEPS
+from planner.presentation.basis import basis
+from planner.presentation.figures import figure
+from planner.presentation.kinds.base import GPUS, JOB_FIGURES, VERDICT, Column, KindWords, TradeoffWords
+from planner.presentation.kinds.inference.sentences import AT_THE_FLOOR, answer, findings, ms, within_deadline
+from planner.presentation.kinds.inference.tables import STEP, sections
+from planner.presentation.summary import Figure, Summary
+from planner.presentation.words import count, days, model_on_gpus, number, percent, size, span, usd, whole
+
+BOTTLENECKS = {
+    "kv_capacity": "room for the KV cache, so requests queue. An fp8 cache or more GPUs would help most.",
+    "prefill": "reading prompts. Faster GPUs or a narrower format would help most.",
+    "compute": "compute, since the batch is past the critical one. A narrower format would help most.",
+    "weight_bandwidth": "reading the weights at every step. A larger batch or narrower weights would help most.",
+    "kv_bandwidth": "reading the KV cache at every step. An fp8 cache or faster memory would help most.",
+    "traffic": "traffic between GPUs. A smaller tp or a faster link would help most.",
+    "max_requests": "the engine's limit on requests, so they queue. A higher engine.max_requests would help most.",
+    "drafting": "drafting. A smaller drafter or fewer draft_tokens would help most.",
+    "overhead": "the fixed cost of each kernel and step. A larger batch or a smaller tp would help most.",
+}
+
+
+def summarise_inference(plan: InferenceResult) -> Summary:
+    command, command_note = _how_to_start(plan) if plan["fits"] else (None, None)
+    return Summary(
+        answer=answer(plan),
+        problem=plan["reason"],
+        findings=findings(plan),
+        bottleneck=f"The bottleneck is {BOTTLENECKS[plan['bottleneck']]}" if plan["fits"] else None,
+        basis=basis(plan),
+        figures=[*_totals(plan), *_speeds(plan), *_speculation(plan), *_separate_pools(plan)],
+        sections=sections(plan),
+        command=command,
+        command_note=command_note,
+    )
+
+
+def _how_to_start(plan: Mapping[str, Any]) -> tuple[str, str]:
+    """Earlier releases wrote only one server's command."""
+    if launch := plan.get("launch"):
+        servers = " and ".join(_servers(each["count"], each["gpus"], each["pool"]) for each in launch["servers"])
+        return launch["command"], f"In all, start {servers}{', then the router' if launch['router'] else ''}."
+    layout = Layouts.of(plan["layout"], plan["replicas"] * plan["layout"]["tp"] * plan["layout"]["pp"])
+    return plan["launch_command"], f"Start {_servers(int(layout.instances[0]), int(layout.instance_gpus[0]))}."
+
+
+def _servers(servers: int, gpus: int, pool: str = "both") -> str:
+    noun = "server" if pool == "both" else f"{pool} server"
+    return f"{servers:,} {noun}{'s' * (servers != 1)} of {gpus:,} GPU{'s' * (gpus != 1)}"
+
+
+def _ranged(plan: InferenceResult, label: str, column: Column, *, leads: bool = False) -> Figure:
+    value, low, high = (figure(plan, column.name + end) for end in ("", "_low", "_high"))
+    spread = "" if low is None else f"{column.writer(low)} to {column.writer(high)}"
+    return Figure(label, column.writer(value), spread, leads=leads and plan["fits"])
+
+
+def _totals(plan: InferenceResult) -> list[Figure]:
+    """The headline figures are a whole job's if it has an end, and otherwise a service's."""
+    idle, offline, at_a_rate = plan.get("idle_gpus"), bool(plan.get("requests")), plan["percentile"] is not None
+    spread = f"{idle:,} more left idle" if idle else span(plan["ranges"], "gpus", whole)
+    costs = (
+        [_ranged(plan, column.label, column, leads=True) for column in (_DAYS, _JOB_COST, _HOURS)]
+        if offline
+        else [_ranged(plan, _MONTH.label, _MONTH, leads=at_a_rate)]
+    )
+    return [
+        Figure("GPUs", whole(plan["gpus"]), spread, leads=plan["fits"]),
+        *costs,
+        _ranged(plan, "An hour", Column("usd_per_hour", "An hour", usd), leads=not (offline or at_a_rate)),
+        _ranged(plan, "Mean time to first token", _FIRST_TOKEN, leads=not offline),
+        _ranged(plan, "Mean time per output token", _TIME, leads=not offline),
+        _ranged(plan, "A million output tokens", _COST, leads=True),
+    ]
+
+
+def _speeds(plan: InferenceResult) -> list[Figure]:
+    ranges, roofline, utilization, has_pools = (
+        plan["ranges"],
+        plan["roofline"],
+        plan["utilization"],
+        plan.get("prefill"),
+    )
+    prompts = f"prompts take {percent(plan['prefill_share'])} of the {'GPUs' if has_pools else 'time'}"
+    return [
+        *([Figure("Utilization", percent(utilization), "of the most they can serve")] if utilization else []),
+        Figure("Decode replicas" if has_pools else "Replicas", f"{plan['replicas']:,}", describe(plan["layout"])),
+        Figure("Output tokens a second", number(plan["output_tokens_per_s"]), span(ranges, "output_tokens_per_s")),
+        Figure("Requests a second", number(plan["requests_per_s"]), span(ranges, "requests_per_s")),
+        Figure("One prompt alone", ms(plan["prefill_ms"]), prompts),
+        Figure(
+            "Room for requests",
+            f"{plan['max_concurrency']:,}",
+            f"{size(plan['kv_bytes_per_token_per_gpu'])} a token on each GPU",
+        ),
+        Figure("MFU", percent(plan["mfu"]), f"{percent(plan['mbu'])} of memory bandwidth while decoding"),
+        Figure(
+            "Roofline decode step",
+            ms(roofline["decode_step_ms"]),
+            f"critical batch {number(roofline['critical_batch'])}",
+        ),
+    ]
+
+
+def _speculation(plan: InferenceResult) -> list[Figure]:
+    drafts = plan.get("speculation")
+    if not drafts:
+        return []
+    made = f"from {drafts['draft_tokens']} draft{'s' * (drafts['draft_tokens'] != 1)} by {drafts['drafter']}"
+    return [
+        Figure("Tokens a step", number(drafts["accepted_per_step"]), made),
+        Figure("Speed-up from speculation", f"{number(drafts['speedup'])}×", "of decoding alone"),
+    ]
+
+
+def _separate_pools(plan: InferenceResult) -> list[Figure]:
+    pools = plan["separate_pools"]
+    if pools is None:
+        return []
+    if plan.get("prefill"):
+        return [Figure("Sending a KV cache", ms(pools["kv_transfer_ms"]), "from prefill to decode")]
+    parts = (("prefill", pools["prefill"]), ("decode", pools["decode"]))
+    note = "; ".join(f"{pool['gpus']:,} {name} at {describe(pool['layout'])}" for name, pool in parts)
+    return [Figure("GPUs in separate pools", f"{pools['gpus']:,}", note)]
+
+
+def _describe_run(spec: Mapping[str, Any]) -> str:
+    lengths = f"{spec['input_tokens']:,} in, {spec['output_tokens']:,} out"
+    return f"{model_on_gpus(spec)}, {spec['load']['concurrency']:,} users, {lengths}"
+
+
+def _is_offline(figures: Mapping[str, Any]) -> bool:
+    return figures.get("days") is not None
+
+
+def _has_a_month(figures: Mapping[str, Any]) -> bool:
+    return figure(figures, "usd_per_month") is not None and not _is_offline(figures)
+
+
+_FIRST_TOKEN, _MONTH = Column("ttft_ms", "First token", ms), Column("usd_per_month", "A month", usd, _has_a_month)
+_DAYS, _JOB_COST = Column("days", "Time", days, _is_offline), Column("cost_usd", "Cost", usd, _is_offline)
+_HOURS = Column("gpu_hours", "GPU-hours", count)
+_TIME, _COST = Column("tpot_ms", "Each token", ms), Column("usd_per_million_output_tokens", "A million tokens", usd)
+WORDS = KindWords(
+    label="Serving",
+    summarise=summarise_inference,
+    columns=(
+        *(GPUS, _DAYS, _JOB_COST, _FIRST_TOKEN, _TIME),
+        *(Column("output_tokens_per_s", "Tokens/s", number), _COST, _MONTH),
+    ),
+    swept=(
+        *("gpus", "replicas", "ttft_ms", "ttft_ms_low", "ttft_ms_high", "tpot_ms", "tpot_ms_low", "tpot_ms_high"),
+        *("usd_per_million_output_tokens", "usd_per_million_output_tokens_low", "usd_per_million_output_tokens_high"),
+        *("usd_per_gpu_hour", "output_tokens_per_s", "requests_per_s", "max_concurrency", "memory_gib"),
+        *("tp", "pp", "ep", *VERDICT),
+    ),
+    reported=(
+        *JOB_FIGURES,
+        *("input_tokens", "output_tokens", "replicas", "ttft_ms", "tpot_ms"),
+        *("output_tokens_per_s", "requests_per_s", "usd_per_million_output_tokens"),
+    ),
+    appended=(
+        *(each.name + end for each in (_MONTH, _DAYS, _JOB_COST) for end in ("", "_low", "_high")),
+        *("gpu_hours", "requests", "ttft_percentile_ms", "tpot_percentile_ms", "idle_gpus", "prefill_gpus"),
+        *("separate_pools_gpus", "one_pool_gpus", "speculation_speedup", "speculation_break_even_batch"),
+    ),
+    compared=("ttft_ms", "tpot_ms", "usd_per_million_output_tokens"),
+    tradeoff=TradeoffWords(
+        _TIME,
+        _COST,
+        time_axis="Milliseconds a token",
+        cost_axis="USD a million tokens",
+        parts=STEP | {BETWEEN_STEPS: "Prompts and waiting between steps"},
+        parts_unit="ms a token",
+        time_per="a token",
+        cost_per="a million tokens",
+        totals=(_DAYS, _JOB_COST),
+    ),
+    describe_run=_describe_run,
+    within_target=within_deadline,
+    answered_warnings=(AT_THE_FLOOR,),
+)
