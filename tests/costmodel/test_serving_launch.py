@@ -1,12 +1,13 @@
 """The commands that start a serving plan, as bash runs them. `tests/launchers` gives them to the engines' parsers."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 import yaml
 
-from costmodel.core.units import scalar
+from costmodel.core.units import GIB, scalar
 from costmodel.inference.memory import serving_memory
 from costmodel.inference.servers import first_command, launch
 from tests.launchers.pools import VARIABLES, calls, pool
@@ -139,6 +140,7 @@ def test_no_stage_is_cut_between_nodes(stack):
 def test_servers_that_share_a_node_are_told_apart():
     assert "CUDA_VISIBLE_DEVICES" in notes(pool(tp=4, servers=2))
     assert "HIP_VISIBLE_DEVICES" in notes(pool(tp=4, servers=2, hardware="mi300x"))
+    assert "CUDA_VISIBLE_DEVICES" in notes(*two_pools("vllm", tp=4))
     assert "VISIBLE_DEVICES" not in notes(pool(tp=8, servers=2))
 
 
@@ -148,11 +150,12 @@ def test_each_engines_memory_setting_gives_the_planned_kv_pool(run):
     assert vllm.flag("--gpu-memory-utilization") == "0.85"
 
     memory = serving_memory(pools[1].workload, pools[1].layout)
-    static_bytes = float(sglang.flag("--mem-fraction-static")) * memory.capacity_bytes
+    taken = {name: pools[1].workload.constants[f"{name}_gib"] * GIB for name in ("driver", "context", "nccl")}
+    static_bytes = float(sglang.flag("--mem-fraction-static")) * (memory.capacity_bytes - sum(taken.values()))
     assert scalar(static_bytes - memory.weight_bytes) == pytest.approx(scalar(memory.pool_bytes), rel=0.002)
 
     memory = serving_memory(pools[2].workload, pools[2].layout)
-    free_bytes = scalar(memory.capacity_bytes - memory.weight_bytes - memory.runtime_bytes)
+    free_bytes = scalar(memory.capacity_bytes - taken["driver"] - memory.weight_bytes - memory.runtime_bytes)
     fraction = options(trtllm)["kv_cache_config"]["free_gpu_memory_fraction"]
     assert fraction * free_bytes == pytest.approx(scalar(memory.pool_bytes), rel=0.002)
 
@@ -161,7 +164,7 @@ def test_each_engines_memory_setting_gives_the_planned_kv_pool(run):
     ("kv", "name"), [("bf16", None), ("fp8", "fp8"), ("int8", "int8_per_token_head"), ("fp4", "nvfp4")]
 )
 def test_vllm_is_asked_for_a_narrow_cache(kv, name, run):
-    assert run(pool(tp=4, hardware="b200", precision={"kv": kv}))[0].flag("--kv-cache-dtype") == name
+    assert run(pool(tp=4, precision={"kv": kv}))[0].flag("--kv-cache-dtype") == name
 
 
 def test_fp8_stands_in_for_a_cache_that_the_engine_lacks(run):
@@ -169,6 +172,23 @@ def test_fp8_stands_in_for_a_cache_that_the_engine_lacks(run):
     assert run(same)[0].flag("--kv-cache-dtype") == run(larger)[0].flag("--kv-cache-dtype") == "fp8_e4m3"
     assert "the same size" in notes(same)
     assert "half as many tokens" in notes(larger)
+
+
+def test_sglang_keeps_a_cache_in_fp4_only_where_it_can_read_and_need_not_send_it(run):
+    narrow = {"tp": 8, "hardware": "b200", "precision": {"kv": "fp4"}}
+    assert run(pool("sglang", **narrow))[0].flag("--kv-cache-dtype") == "nvfp4"
+    assert run(pool("sglang", DEEPSEEK, **narrow))[0].flag("--kv-cache-dtype") == "fp8_e4m3"
+    assert run(*two_pools("sglang", **narrow))[0].flag("--kv-cache-dtype") == "fp8_e4m3"
+
+
+def test_a_16_bit_cache_is_asked_for_where_the_checkpoint_wants_another(run):
+    def wanting_fp8(stack):
+        plain = pool(stack, "qwen3-32b-fp8")
+        model = replace(plain.workload.model, quantization=replace(plain.workload.model.quantization, kv="fp8"))
+        return replace(plain, workload=replace(plain.workload, model=model))
+
+    assert {run(wanting_fp8(stack))[0].flag("--kv-cache-dtype") for stack in ("vllm", "sglang")} == {"bfloat16"}
+    assert "not the planned bf16" in notes(wanting_fp8("trtllm"))
 
 
 def test_only_fp8_is_made_from_a_16_bit_checkpoint(run):
@@ -194,6 +214,7 @@ def test_a_drafters_checkpoint_stays_one_word(drafter, in_vllm, in_sglang, in_tr
     }
     names = ("algorithm", "draft-model-path", "num-steps", "eagle-topk", "num-draft-tokens")
     assert [sglang.flag(f"--speculative-{name}") for name in names] == [in_sglang, path, "4", "1", "5"]
+    assert sglang.environment["SGLANG_ALLOW_OVERWRITE_LONGER_CONTEXT_LEN"] == "1"
     assert options(trtllm)["speculative_config"] == {
         "decoding_type": in_trtllm,
         "max_draft_len": 4,
@@ -238,6 +259,16 @@ def test_wide_experts_on_sglang(run):
     assert (prefill.flag("--ep-num-redundant-experts"), decode.flag("--ep-num-redundant-experts")) == (None, "32")
     assert decode.environment["SGLANG_DEEPEP_NUM_MAX_DISPATCH_TOKENS_PER_RANK"] == str(256 * 2)
     assert int(decode.environment["NVSHMEM_QP_DEPTH"]) >= 2 * (256 * 2 + 1)
+
+
+@pytest.mark.parametrize(
+    ("precision", "kernels"),
+    [("bf16", ["deep_gemm", "deep_gemm"]), ("fp4", [None, "flashinfer_cutedsl"]), ("int4", [None, None])],
+)
+def test_sglang_uses_deepep_only_with_kernels_that_read_its_layout(precision, kernels, run):
+    *servers, _ = run(*two_pools("sglang", "qwen3-235b-a22b", ep=16, hardware="b200", precision=precision))
+    assert [call.flag("--moe-runner-backend") for call in servers] == kernels
+    assert [call.flag("--moe-a2a-backend") for call in servers] == [each and "deepep" for each in kernels]
 
 
 def test_wide_experts_on_trtllm(run):

@@ -41,7 +41,7 @@ def pool(
 ):
     spec = {"kind": "inference", "hardware": "h200-sxm", "input_tokens": 1000, "output_tokens": 200} | spec
     job = ServingJob.of(InferenceSpec.parse(spec | {"model": model, "stack": stack}), builtin_catalog())
-    workload = replace(job.workload, shared_prefix_tokens=job.spec.shared_prefix_tokens)
+    workload = job.workload.in_pool(role)
     if drafter:
         workload = replace(workload, speculation=Speculation(drafter, workload.model, workload.precisions, drafts, 2.0))
     layout = Layouts.of({"tp": tp, "pp": pp, "ep": ep}, servers * max(tp, ep) * pp)
@@ -99,7 +99,11 @@ SETTINGS = [
         for hardware in ("h200-sxm", "b200")
     ),
     {"hardware": "a100-sxm-80gb", "precision": {"kv": "fp8"}},
+    {"hardware": "a100-sxm-80gb", "precision": {"kv": "fp4"}},
     {"hardware": "gb200"},
+    {"hardware": "gb200", "precision": "fp4"},
+    {"precision": "int4"},
+    {"precision": "fp8", "drafter": "eagle"},
     {"engine": {"max_batch_tokens": 16, "memory_share": 1}, "requests": 2048},
     {"engine": {"max_batch_tokens": 50_001, "memory_share": 0.8}, "requests": 1, "hardware": "b200"},
     {"context": 2**20},

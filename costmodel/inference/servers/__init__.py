@@ -5,9 +5,10 @@ from typing import Literal
 
 from typing_extensions import TypedDict
 
-from costmodel.inference.pool import Pool, Role
+from costmodel.inference.pool import Pool
 from costmodel.inference.servers import sglang, trtllm, vllm
 from costmodel.inference.servers.server import PORTS, Launcher, Server, Start, said
+from costmodel.inference.workload import Role
 
 LaunchedEngine = Literal["vllm", "sglang", "trtllm"]
 
@@ -23,6 +24,7 @@ _VARIABLES = {
     "HOSTFILE": "Set HOSTFILE to a file that lists a server's nodes for MPI, with this one first.",
     "NODE_ADDR": "Set NODE_ADDR to each node's own address, on a private network: the servers ask for no key.",
 }
+_VISIBLE_DEVICES = {"nvidia": "GPUs in CUDA_VISIBLE_DEVICES", "amd": "GPUs in HIP_VISIBLE_DEVICES"}
 _COMMENT_WIDTH = 100
 
 
@@ -106,12 +108,11 @@ def _servers(pools: list[Pool], launcher: Launcher) -> tuple[list[Server], list[
 
 
 def _server_notes(server: Server, start: Start, launcher: Launcher) -> list[str]:
-    nodes, positions = server.workload.nodes, server.workload.model.max_positions or server.request_tokens
-    vendor = nodes.sheet.vendor.casefold()
+    nodes, vendor = server.workload.nodes, server.workload.nodes.sheet.vendor.casefold()
     return said(
         (
-            server.count > 1 and 2 * server.gpus <= nodes.gpus_per_node,
-            f"Give servers on one node their own GPUs, in {'HIP' if vendor == 'amd' else 'CUDA'}_VISIBLE_DEVICES, "
+            (server.count > 1 or server.role != "both") and 2 * server.gpus <= nodes.gpus_per_node,
+            f"Give servers on one node their own {_VISIBLE_DEVICES.get(vendor, 'devices')}, "
             f"and their own {launcher.own_ports.get(server.role, '--port')}.",
         ),
         (
@@ -120,13 +121,12 @@ def _server_notes(server: Server, start: Start, launcher: Launcher) -> list[str]
             f"{nodes.gpus_per_node} GPUs.",
         ),
         (
-            server.request_tokens > positions,
-            f"The engine refuses a context above the model's {positions:,} tokens. Extend it in the checkpoint's "
-            "config first, as with YaRN.",
+            server.is_beyond_model,
+            "The engine refuses a context above the model's own. Extend that in the checkpoint's config, as with YaRN.",
         ),
         (
-            server.request_tokens <= positions < server.pool.max_context_tokens,
-            f"The context limit is the model's own, {positions:,} tokens. Longer requests are refused.",
+            server.context_tokens() < server.pool.max_context_tokens,
+            f"The context limit is the model's own, {server.context_tokens():,} tokens. Longer requests are refused.",
         ),
         (
             vendor not in ("", "nvidia"),
@@ -151,9 +151,7 @@ def _router_notes() -> list[str]:
 
 
 def _balancer_notes(server: Server) -> list[str]:
-    affinity = ", which sends requests with the same prefix to the same one" * (
-        server.workload.prefix_cache_hit_rate > 0
-    )
+    affinity = " that routes by prefix, or the cache will miss" if server.workload.prefix_cache_hit_rate else ""
     return said((server.count > 1, f"Put the {server.count:,} servers behind a load balancer{affinity}."))
 
 

@@ -3,16 +3,14 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 
 from costmodel.core.formats import Format, is_low_precision
 from costmodel.core.shell import Variable
 from costmodel.core.table import divisors
 from costmodel.inference.layouts import Layouts, redundant_experts
-from costmodel.inference.memory import Memory, serving_memory
-from costmodel.inference.pool import Pool, Role
+from costmodel.inference.pool import Pool
 from costmodel.inference.speculation import Speculation
-from costmodel.inference.workload import Workload
+from costmodel.inference.workload import Role, Workload
 from costmodel.models.attention import LatentAttention
 
 MODEL, DRAFTER = Variable("MODEL"), Variable("DRAFTER")
@@ -83,10 +81,6 @@ class Server:
     def redundant_experts(self) -> int:
         return redundant_experts(self.workload.model, self.ep)
 
-    @cached_property
-    def memory(self) -> Memory:
-        return serving_memory(self.workload, self.layout)
-
     @property
     def family(self) -> str:
         return self.workload.nodes.sheet.family
@@ -104,11 +98,14 @@ class Server:
     def request_tokens(self) -> int:
         return self.workload.input_tokens + self.workload.output_tokens
 
+    @property
+    def is_beyond_model(self) -> bool:
+        return self.request_tokens > (self.workload.model.max_positions or math.inf)
+
     def context_tokens(self, reserved: int = 0) -> int:
         """The pool's limit, with any tokens that the engine keeps back. Engines refuse one beyond the model's own."""
         wanted = max(self.pool.max_context_tokens, self.request_tokens + reserved)
-        positions = self.workload.model.max_positions or wanted
-        return min(wanted, positions) if self.request_tokens <= positions else wanted
+        return wanted if self.is_beyond_model else min(wanted, self.workload.model.max_positions or wanted)
 
     @property
     def quantizes_on_loading(self) -> bool:
@@ -212,13 +209,13 @@ def checkpoint_note(server: Server, *, quantizes: bool) -> str:
 
 def kv_cache_type(server: Server, names: dict[Format, str]) -> tuple[str | None, list[str]]:
     """The engine's name for the cache's format, of those that it has here, and a note if fp8 must stand in."""
-    kv = server.workload.precisions.kv
-    if not is_low_precision(kv) or kv in names:
-        return names.get(kv), []
-    if "fp8" not in names:
-        return None, [
-            f"The engine has no {kv} KV cache on this GPU, so the command keeps 16 bits and holds fewer tokens."
-        ]
+    kv, published = server.workload.precisions.kv, server.workload.model.quantization
+    if not is_low_precision(kv) and not (published and published.kv):
+        return None, []
+    if kv in names:
+        return names[kv], []
+    if not is_low_precision(kv):
+        return None, [f"The engine takes the KV cache's format from the checkpoint, not the planned {kv}."]
     size = "is the same size" if kv == "int8" else "holds half as many tokens"
     return names["fp8"], [f"The engine has no {kv} KV cache for this model and GPU. The command has fp8, which {size}."]
 

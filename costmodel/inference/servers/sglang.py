@@ -4,8 +4,8 @@ import math
 
 from costmodel.core.formats import Format
 from costmodel.core.shell import Flags, Variable, assignments, shell_words
-from costmodel.core.units import scalar
-from costmodel.inference.pool import Role
+from costmodel.core.units import GIB, scalar
+from costmodel.inference.memory import serving_memory
 from costmodel.inference.servers.server import (
     DRAFTER,
     DTYPES,
@@ -26,6 +26,7 @@ from costmodel.inference.servers.server import (
     router_workers,
     said,
 )
+from costmodel.inference.workload import Role
 from costmodel.models.attention import GroupedAttention
 
 _ALGORITHMS = {"mtp": "EAGLE", "eagle": "EAGLE3", "model": "STANDALONE"}
@@ -42,7 +43,9 @@ _RENDEZVOUS = Variable(MASTER_ADDR.name, ":20000")
 
 def _start(server: Server) -> Start:
     workload, nodes = server.workload, server.nodes(server.stage_gpus)
-    no_deepep = server.why_no_deepep(nodes)
+    expert_kernels = _deepep_expert_kernels(server)
+    no_kernels = f"SGLang does not join DeepEP to experts in {workload.precisions.weights} here"
+    no_deepep = server.why_no_deepep(nodes) or (None if expert_kernels else no_kernels)
     deepep = server.needs_all_to_all and not no_deepep
     low_latency = deepep and server.role != "prefill"
     no_overlap = server.pool.overlap and _why_no_overlap(server, deepep=deepep)
@@ -54,6 +57,7 @@ def _start(server: Server) -> Start:
         **_parallel_flags(server),
         "moe-a2a-backend": deepep and "deepep",
         "deepep-mode": deepep and _DEEPEP_MODES[server.role],
+        "moe-runner-backend": deepep and expert_kernels,
         "enable-two-batch-overlap": server.pool.overlap and not no_overlap,
         "context-length": server.context_tokens(_RESERVED_TOKENS + server.tokens_per_decode),
         "max-running-requests": requests * server.dp,
@@ -71,8 +75,7 @@ def _start(server: Server) -> Start:
         **server.address_flags,
     }
     environment = _dispatch_environment(server, requests) if low_latency else {}
-    if server.speculation and server.pp > 1 and server.role == "both":
-        environment["SGLANG_ENABLE_PP_SPEC"] = 1
+    environment |= _speculative_environment(server)
     line = " ".join([*assignments(environment), "python -m sglang.launch_server", shell_words(flags)])
     notes = said(
         (server.needs_all_to_all and no_deepep, all_gather_note(f"{no_deepep}")),
@@ -102,14 +105,28 @@ def _parallel_flags(server: Server) -> Flags:
     }
 
 
+def _deepep_expert_kernels(server: Server) -> str | None:
+    """The kernels that read DeepEP's layout. Those for NVFP4 take no prompts."""
+    precisions = server.workload.precisions
+    if precisions.weights in ("bf16", "fp8"):
+        return "deep_gemm"
+    is_nvfp4 = precisions.weights == precisions.activations == "fp4" and server.family == "blackwell"
+    return "flashinfer_cutedsl" if is_nvfp4 and server.role == "decode" else None
+
+
 def _static_fraction(server: Server) -> float:
-    """The weights and the KV pool. Unlike vLLM's share, it leaves out the activations and the CUDA graphs."""
-    memory = server.memory
-    return min(round(scalar(memory.weight_bytes + memory.pool_bytes) / memory.capacity_bytes, 3), 0.99)
+    """The weights and the KV pool, over what is free before the weights load. vLLM's share counts activations too."""
+    memory, constants = serving_memory(server.workload, server.layout), server.workload.constants
+    taken_gib = constants["driver_gib"] + constants["context_gib"] + (server.gpus > 1) * constants["nccl_gib"]
+    fraction = scalar((memory.weight_bytes + memory.pool_bytes) / (memory.capacity_bytes - taken_gib * GIB))
+    return min(round(fraction, 3), 0.99)
 
 
 def _kv_types(server: Server) -> dict[Format, str]:
-    return {"fp8": "fp8_e4m3", "fp4": "nvfp4"} if server.family == "blackwell" else {"fp8": "fp8_e4m3"}
+    """A cache in nvfp4 cannot be sent to another pool."""
+    types: dict[Format, str] = {"bf16": "bfloat16", "fp8": "fp8_e4m3"}
+    has_fp4 = server.family == "blackwell" and server.role == "both" and not server.has_latent_attention
+    return types | {"fp4": "nvfp4"} if has_fp4 else types
 
 
 def _graph_requests(server: Server, requests: int) -> int:
@@ -147,13 +164,24 @@ def _speculative_flags(server: Server) -> Flags:
     """One chain of drafts, not a tree. The count of draft tokens includes the bonus token."""
     if (speculation := server.speculation) is None:
         return {}
+    is_separate = speculation.method != "mtp"
     return {
         "speculative-algorithm": _ALGORITHMS[speculation.method],
-        "speculative-draft-model-path": speculation.method != "mtp" and DRAFTER,
+        "speculative-draft-model-path": is_separate and DRAFTER,
+        "speculative-draft-model-quantization": is_separate and server.quantizes_on_loading and "unquant",
         "speculative-num-steps": speculation.draft_tokens,
         "speculative-eagle-topk": 1,
         "speculative-num-draft-tokens": server.tokens_per_decode,
     }
+
+
+def _speculative_environment(server: Server) -> dict[str, object]:
+    """A drafter's config often names a shorter context than its model's, which SGLang otherwise refuses."""
+    if server.speculation is None:
+        return {}
+    if server.speculation.method != "mtp":
+        return {} if server.is_beyond_model else {"SGLANG_ALLOW_OVERWRITE_LONGER_CONTEXT_LEN": 1}
+    return {"SGLANG_ENABLE_PP_SPEC": 1} if server.pp > 1 and server.role == "both" else {}
 
 
 def _why_no_speculation(server: Server) -> str | None:

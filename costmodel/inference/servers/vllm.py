@@ -2,7 +2,6 @@
 
 from costmodel.core.formats import Format
 from costmodel.core.shell import Flags, assignments, shell_word, shell_words
-from costmodel.inference.pool import Role
 from costmodel.inference.servers.server import (
     DRAFTER,
     DTYPES,
@@ -24,9 +23,11 @@ from costmodel.inference.servers.server import (
     router_workers,
     said,
 )
+from costmodel.inference.workload import Role
 from costmodel.models.recurrent import Recurrent
 
 _METHODS = {"mtp": "mtp", "eagle": "eagle3", "model": "draft_model"}
+_NVFP4_FAMILIES = ("ampere", "ada", "hopper", "blackwell")
 _KV_ROLES: dict[Role, str] = {"prefill": "kv_producer", "decode": "kv_consumer"}
 _SIDE_CHANNEL_PORTS: dict[Role, int] = {"prefill": 5600, "decode": 5800}
 """Each replica of a server listens at this port plus its rank."""
@@ -76,10 +77,11 @@ def _start(server: Server) -> Start:
 
 
 def _kv_types(server: Server) -> dict[Format, str]:
+    types: dict[Format, str] = {"bf16": "bfloat16", "fp8": "fp8"}
     if server.has_latent_attention:
-        return {"fp8": "fp8"}
-    types: dict[Format, str] = {"fp8": "fp8", "int8": "int8_per_token_head", "int4": "int4_per_token_head"}
-    return types | {"fp4": "nvfp4" if server.family == "blackwell" else types["int4"]}
+        return types
+    types |= {"int8": "int8_per_token_head", "int4": "int4_per_token_head"}
+    return types | {"fp4": "nvfp4" if server.family in _NVFP4_FAMILIES else types["int4"]}
 
 
 def _expert_flags(server: Server, nodes: int) -> tuple[Flags, list[str]]:
@@ -133,10 +135,6 @@ def _speculative_config(server: Server) -> dict[str, object] | None:
     return {"method": _METHODS[speculation.method], **checkpoint, "num_speculative_tokens": speculation.draft_tokens}
 
 
-def _why_no_speculation(server: Server) -> str | None:
-    return None
-
-
 def _router(prefill: Server, decode: Server) -> Router:
     notes = said(
         (True, "Install nixl beside vLLM, and vllm-router for the router."),
@@ -150,6 +148,4 @@ def _router(prefill: Server, decode: Server) -> Router:
 
 
 _OWN_PORTS = "--port and VLLM_NIXL_SIDE_CHANNEL_PORT"
-LAUNCHER = Launcher(
-    "vLLM", "0.36.0", _start, _router, _why_no_speculation, {"prefill": _OWN_PORTS, "decode": _OWN_PORTS}
-)
+LAUNCHER = Launcher("vLLM", "0.36.0", _start, _router, lambda _: None, {"prefill": _OWN_PORTS, "decode": _OWN_PORTS})
