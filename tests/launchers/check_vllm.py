@@ -35,7 +35,7 @@ from vllm_router.launch_router import parse_router_args
 with mock.patch.object(torch, "empty"):  # This backend takes the GPU's memory as it is imported.
     importlib.import_module("vllm.v1.attention.backends.mla.cutlass_mla")
 registry._run_in_subprocess = lambda inspect: inspect()  # Another process would lack the mocks.
-REFUSED_FLAGS = ["--kv-cache-dtype int8", "--kv-cache-dtype mxfp4_mla", "--max-model-len 200000", "--enable-dbo"]
+REFUSED_FLAGS = ["--kv-cache-dtype int8", "--kv-cache-dtype mxfp4_mla", "--max-model-len 200000", "--enable-eplb"]
 
 SERVE, PARSER = ServeSubcommand(), FlexibleArgumentParser()
 SERVE.subparser_init(PARSER.add_subparsers(dest="subparser"))
