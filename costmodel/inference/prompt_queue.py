@@ -113,13 +113,22 @@ class PromptQueue:
         balance[-1] = 1
         return np.maximum(np.linalg.solve(balance, states == states[-1]), 0)
 
-    @property
+    @cached_property
     def prompt_s(self) -> float:
         """What one prompt adds to the steps, on average. It falls under load, as prompts share steps."""
         taken = np.minimum(np.arange(len(self.backlog)), self.budget)[1:]
         steps = np.maximum(taken * self.engine.prompt_tokens / self.pieces / self.engine.step_tokens, 1)
         added_s = self.step_s[taken] - steps * self.engine.decode_s(self.batch)
         return float(self.pieces * (self.backlog[1:] @ added_s) / (self.backlog[1:] @ taken))
+
+    @property
+    def marginal_prompt_s(self) -> float:
+        """What one more prompt adds. It is below the mean where it would be read beside others, as on idle replicas."""
+        taken = np.minimum(np.arange(len(self.backlog)), self.budget)
+        tokens = (taken + self.pieces) * self.engine.prompt_tokens / self.pieces
+        without_s = np.where(taken > 0, self.step_s[taken], self.engine.decode_s(self.batch))
+        added_s = self.engine.mixed_s(self.batch, tokens) - without_s
+        return min(float(np.average(added_s, weights=self.backlog * self.step_s[taken])), self.prompt_s)
 
     def ttft_distribution(self) -> TtftDistribution:
         """Sums over the step that a request arrives in, its moment in that step, and the arrivals before and after."""

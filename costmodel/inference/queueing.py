@@ -18,6 +18,7 @@ from statistics import NormalDist
 import numpy as np
 
 from costmodel.core.table import Column
+from costmodel.core.units import Array
 from costmodel.inference.lengths import PROBABILITIES
 from costmodel.inference.prompt_queue import PromptQueue, TtftDistribution
 from costmodel.inference.virtual_engine import VirtualEngine
@@ -53,14 +54,36 @@ class Occupancy:
     utilization: float
 
 
-def occupancy(engine: VirtualEngine, requests_per_s: float, prompt_s: float) -> Occupancy | None:
-    """None where requests come faster than they can leave."""
+def _shared_prompt_s(engine: VirtualEngine, batch: float, requests: Array) -> Column:
+    """What a prompt adds to steps of `batch` decodes, when so many requests are replaced one by one as they end.
+
+    The more requests, the more prompts share a step. With data-parallel attention, several cost little more than one.
+    """
+    per_step = requests / (engine.decode_steps + 1)
+    tokens = np.minimum(per_step / -np.expm1(-per_step) * engine.prompt_tokens, engine.step_tokens)
+    return np.asarray(engine.prompt_tokens / tokens * (engine.mixed_s(batch, tokens) - engine.decode_s(batch)))
+
+
+def capacity_per_s(engine: VirtualEngine) -> float:
+    """The slower of a full engine that frees its slots one by one, and one that frees them in convoys."""
+    if not engine.prompt_tokens * engine.decode_steps:
+        return engine.most_requests_per_s
+    one_by_one_s = float(_shared_prompt_s(engine, engine.max_batch, engine.max_batch))
+    return float(engine.completions_per_s(engine.max_batch, max(one_by_one_s, engine.saturated_prompt_s)))
+
+
+def occupancy(
+    engine: VirtualEngine, requests_per_s: float, utilization: float, prompt_s: float, batch: float
+) -> Occupancy:
+    """`prompt_s` is a prompt's cost beside `batch` decodes. With more requests than usual it may be less."""
     counts = np.arange(engine.max_batch + 1.0)
-    rates = np.maximum.accumulate(engine.completions_per_s(counts[1:], prompt_s))
-    # A full pool frees slots in convoys, whose prompts then share steps and hide less behind the decodes.
-    utilization = requests_per_s / min(float(rates[-1]), engine.most_requests_per_s)
-    if utilization >= 1:
-        return None
+    each_s: Array = prompt_s
+    if engine.prompt_tokens:
+        step_s = float(engine.decode_s(batch)) / max(1 - requests_per_s * prompt_s, 1e-3)
+        usual = max(batch, requests_per_s * (engine.decode_steps + 1) * step_s)  # by Little's law
+        shared_s = _shared_prompt_s(engine, batch, np.maximum(counts, usual))
+        each_s = prompt_s * np.minimum(shared_s[1:] / max(shared_s[0], 1e-12), 1)
+    rates = np.maximum.accumulate(engine.completions_per_s(counts[1:], each_s))
     # The chain spreads a prompt's cost over its request's life. Really it is paid at once and holds up every answer,
     # so an answer also waits for the prompts queued behind its own, and the count varies by 1 / (1 - load) times more.
     answer_tokens = engine.decode_steps * engine.step_tokens
@@ -81,31 +104,32 @@ def _with_queue(log_probabilities: Column, utilization: float) -> Column:
 
 def latency(engine: VirtualEngine, requests_per_s: float, quantile: float, *, even: bool = False) -> Latency | None:
     """None where the engine is overloaded."""
-    return (_evenly if even else _at_random)(engine, requests_per_s, quantile)
+    if (utilization := requests_per_s / capacity_per_s(engine)) >= 1:
+        return None
+    if even:
+        return _evenly(engine, requests_per_s, quantile)
+    return _at_random(engine, requests_per_s, utilization, quantile)
 
 
-def _at_random(engine: VirtualEngine, requests_per_s: float, quantile: float) -> Latency | None:
+def _at_random(engine: VirtualEngine, requests_per_s: float, utilization: float, quantile: float) -> Latency:
     """The batch and the cost of a prompt depend on each other, so both iterate."""
     prompt_s, queue = engine.saturated_prompt_s, None
-    occupied = occupancy(engine, requests_per_s, prompt_s)
+    occupied = occupancy(engine, requests_per_s, utilization, prompt_s, engine.max_batch)
     for _ in range(ITERATIONS if engine.prompt_tokens else 0):
-        if occupied is None:
-            return None
         idle = occupied.idle_probability
         decoding_fraction = (1 - idle / max(1 - requests_per_s * prompt_s, idle, 1e-9)) * (engine.decode_steps > 0)
         beside = _decoding(engine, occupied.mean, requests_per_s, prompt_s)
         queue = PromptQueue(engine, requests_per_s, beside, decoding_fraction)
         prompt_s = queue.prompt_s
-        occupied = occupancy(engine, requests_per_s, prompt_s)
-    if occupied is None:
-        return None
+        occupied = occupancy(engine, requests_per_s, utilization, prompt_s, beside)
 
     batch = min(_decoding(engine, occupied.mean, requests_per_s, prompt_s) + 1, engine.max_batch)
     first = NO_PROMPT
     if queue:
-        first = _as_lengths_vary(engine, queue.ttft_distribution(), queue.batch, queue.decoding_fraction)
+        first = _behind_longer_prompts(queue)
+        first = _as_lengths_vary(engine, first, queue.batch, queue.decoding_fraction)
     slot_wait_s = _slot_wait_s(engine, requests_per_s, occupied)
-    step_s, tail_step_s = step_mean_and_tail_s(engine, requests_per_s, batch, prompt_s, first.followers, quantile)
+    step_s, tail_step_s = step_mean_and_tail_s(engine, requests_per_s, batch, queue, first.followers, quantile)
     return Latency(
         ttft_s=engine.outside_s + float(first.probabilities @ first.times_s) + occupied.full_probability * slot_wait_s,
         tpot_s=step_s / engine.tokens_per_step,
@@ -114,15 +138,13 @@ def _at_random(engine: VirtualEngine, requests_per_s: float, quantile: float) ->
         batch=batch,
         queued=requests_per_s * occupied.full_probability * slot_wait_s,
         prefill_share=requests_per_s * prompt_s,
-        utilization=occupied.utilization,
+        utilization=requests_per_s / engine.most_requests_per_s,
     )
 
 
-def _evenly(engine: VirtualEngine, requests_per_s: float, quantile: float) -> Latency | None:
+def _evenly(engine: VirtualEngine, requests_per_s: float, quantile: float) -> Latency:
     """The engine settles at the batch that completes requests as fast as they come. Only their lengths vary."""
     counts, held, prompts = np.arange(engine.max_batch + 1.0), float(engine.max_batch), 1.0
-    if requests_per_s >= engine.most_requests_per_s:
-        return None
     for _ in range(EVEN_ITERATIONS):
         beside = held * (engine.decode_steps > 0)
         prompt_s = engine.prompt_s(beside, min(prompts * engine.prompt_tokens, engine.step_tokens))
@@ -139,17 +161,16 @@ def _evenly(engine: VirtualEngine, requests_per_s: float, quantile: float) -> La
         busy = float(held > 1)
         running_s = busy * (own_s if prompts > 1 else decode_s) * (np.arange(EVEN_MOMENTS) + 0.5) / EVEN_MOMENTS
         first = TtftDistribution.binned(own_s + running_s, np.ones(EVEN_MOMENTS))
-        first = _as_lengths_vary(
-            engine, first, beside, busy, in_turn=_wait_for_longer_prompts_s(engine, load, prompt_s)
-        )
+        first = _as_lengths_vary(engine, first, beside, busy)
+    wait_probability, wait_s = _wait_in_turn(engine, requests_per_s, beside, prompts)
     # The prompts that an answer meets vary in length, and so does the number of answers beside it.
     slope_s = float(engine.decode_s(batch + 1)) - decode_s
     variance = others * (engine.prompt_variation * (prompt_s / steps) ** 2 + engine.answer_variation * slope_s**2 / 2)
     tail_step_s = step_s + NormalDist().inv_cdf(quantile) * math.sqrt(variance) / (1 - load)
     return Latency(
-        ttft_s=engine.outside_s + float(first.probabilities @ first.times_s),
+        ttft_s=engine.outside_s + float(first.probabilities @ first.times_s) + wait_probability * wait_s,
         tpot_s=step_s / engine.tokens_per_step,
-        ttft_tail_s=engine.outside_s + _quantile_s(first, 0, 1, quantile),
+        ttft_tail_s=engine.outside_s + _quantile_s(first, wait_probability, wait_s, quantile),
         tpot_tail_s=tail_step_s / engine.tokens_per_step,
         batch=batch,
         queued=0.0,
@@ -158,28 +179,61 @@ def _evenly(engine: VirtualEngine, requests_per_s: float, quantile: float) -> La
     )
 
 
-def _wait_for_longer_prompts_s(engine: VirtualEngine, load: float, prompt_s: float) -> float:
-    """The mean wait in D/G/1: Kingman's formula, with the correction of Krämer and Langenbach-Belz (1976)."""
-    variation = engine.prompt_variation
-    if not variation * load:
-        return 0.0
-    return prompt_s * load / (1 - load) * variation / 2 * math.exp(-2 * (1 - load) / (3 * load * variation))
+def _lone_prompt_s(engine: VirtualEngine, batch: float) -> float:
+    return max(engine.prompt_s(batch, min(engine.prompt_tokens, engine.step_tokens)), 1e-9)
+
+
+def _wait_in_turn(engine: VirtualEngine, requests_per_s: float, batch: float, prompts: float) -> tuple[float, float]:
+    """The chance of a wait behind a long prompt in D/G/1, and its mean length.
+
+    Both are by Krämer and Langenbach-Belz, "Approximate formulae for the delay in the queueing system GI/G/1", 1976.
+    """
+    if engine.longer_by_s is None:
+        return 0.0, 1.0
+    prompt_s = _lone_prompt_s(engine, batch)
+    variation = max(float(PROBABILITIES @ engine.longer_by_s**2) / prompt_s**2, 1e-9)
+    if prompts > 1:  # they share steps, so one more costs what it adds at the margin
+        prompt_s = float(np.ptp(engine.mixed_s(batch, np.array([prompts, prompts + 1]) * engine.prompt_tokens)))
+    load = float(np.clip(requests_per_s * prompt_s, 1e-9, 0.99))
+    mean_s = prompt_s * load / (1 - load) * variation / 2 * math.exp(-2 * (1 - load) / (3 * load * variation))
+    probability = load - load * (1 - load) * (1 + load * variation) / (1 - load + load * variation * (1 + load))
+    return (probability, mean_s / probability) if mean_s > 1e-9 else (0.0, 1.0)
+
+
+def _behind_longer_prompts(queue: PromptQueue) -> TtftDistribution:
+    """The queue's first tokens, where the prompts ahead vary in length.
+
+    The mean wait grows by the variance's term in the Pollaczek-Khinchine formula. The prompt that an arrival finds in
+    hand is drawn by its length, since a long one is in hand for longer. Of prompts that replicas read side by side,
+    only one holds up the step.
+    """
+    engine, alike = queue.engine, queue.ttft_distribution()
+    if engine.longer_by_s is None:
+        return alike
+    own_s = float(engine.mixed_s(queue.batch, engine.prompt_tokens))
+    behind_s = np.maximum(alike.times_s - own_s - queue.decoding_fraction * float(engine.decode_s(queue.batch)) / 2, 0)
+    load = min(queue.requests_per_s * queue.marginal_prompt_s, 0.99)
+    in_turn = min(queue.prompt_s / _lone_prompt_s(engine, queue.batch), 1)
+    longer_s = in_turn * queue.requests_per_s * float(PROBABILITIES @ engine.longer_by_s**2) / (2 * (1 - load))
+    times_s = alike.times_s + longer_s * behind_s / max(float(alike.probabilities @ behind_s), 1e-12)
+    sizes = np.maximum(1 + engine.longer_by_s / own_s, 0)
+    found = PROBABILITIES * sizes / (PROBABILITIES @ sizes)
+    varied_s = times_s[:, np.newaxis] + np.outer(np.minimum(behind_s, own_s), sizes - found @ sizes)
+    varied_s = np.maximum(varied_s, alike.times_s[0])
+    return TtftDistribution.binned(varied_s, np.outer(alike.probabilities, found), alike.followers)
 
 
 def _as_lengths_vary(
-    engine: VirtualEngine, alike: TtftDistribution, batch: float, busy_fraction: float, in_turn: float | None = None
+    engine: VirtualEngine, alike: TtftDistribution, batch: float, busy_fraction: float
 ) -> TtftDistribution:
-    """From the first tokens of prompts that are all alike, those of real ones. None beats a prompt read alone.
+    """From the first tokens of prompts of the mean length, those of real ones. None beats a prompt read alone.
 
-    A busy engine has its next step scheduled already. Where lengths vary, a request's own prompt may be longer, and the
-    wait behind others grows by 1 + cv², as in the Pollaczek-Khinchine formula, or under even arrivals by `in_turn`.
+    A busy engine has its next step scheduled already. Where lengths vary, a request's own prompt may be longer.
     """
     decode_s = float(engine.decode_s(batch))
     times_s = np.maximum(alike.times_s, engine.alone_s) + engine.steps_ahead * busy_fraction * decode_s
     if engine.longer_by_s is None:
         return alike._replace(times_s=times_s)
-    behind_s = np.maximum(alike.times_s - float(engine.mixed_s(batch, engine.prompt_tokens)) - decode_s, 0)
-    times_s = times_s + (engine.prompt_variation * behind_s if in_turn is None else in_turn)
     varied_s = np.maximum(times_s[:, np.newaxis] + engine.longer_by_s, decode_s)
     return TtftDistribution.binned(varied_s, np.outer(alike.probabilities, PROBABILITIES), alike.followers)
 
@@ -211,7 +265,12 @@ def _quantile_s(first: TtftDistribution, wait_probability: float, wait_s: float,
 
 
 def step_mean_and_tail_s(
-    engine: VirtualEngine, requests_per_s: float, batch: float, prompt_s: float, followers: float, quantile: float
+    engine: VirtualEngine,
+    requests_per_s: float,
+    batch: float,
+    queue: PromptQueue | None,
+    followers: float,
+    quantile: float,
 ) -> tuple[float, float]:
     """The mean and the quantile of the time from step to step, averaged over a request's answer.
 
@@ -220,11 +279,17 @@ def step_mean_and_tail_s(
     Longer answers see more arrivals in turn, so the noise of the arrivals passes through a linear filter with feedback.
     """
     gaps, decode_s = max(engine.decode_steps, 1), float(engine.decode_s(batch))
-    prompt_load = requests_per_s * prompt_s * (engine.max_batch > 1)
-    longest_s = float(engine.mixed_s(engine.max_batch, engine.step_tokens))
-    mean_s = min((decode_s + followers * prompt_s * (engine.max_batch > 1) / gaps) / (1 - prompt_load), longest_s)
     if engine.max_batch == 1:
-        return mean_s, mean_s
+        return decode_s, decode_s
+    # The queue's own mean step, and then what this request's batch and followers add, each at the margin.
+    mean_prompt_s, prompt_s = (queue.prompt_s, queue.marginal_prompt_s) if queue else (0.0, 0.0)
+    usual_s = float(engine.decode_s(queue.batch)) if queue else decode_s
+    prompt_load = min(requests_per_s * prompt_s, 0.999)
+    longest_s = float(engine.mixed_s(engine.max_batch, engine.step_tokens))
+    mean_s = usual_s / max(1 - requests_per_s * mean_prompt_s, 1e-3)
+    mean_s = min(
+        max(mean_s + (decode_s - usual_s + followers * prompt_s / gaps) / (1 - prompt_load), decode_s), longest_s
+    )
     arrivals = requests_per_s * mean_s * gaps
 
     fewer, more = batch / 2, min(1.5 * batch + 1, engine.max_batch)
@@ -243,5 +308,5 @@ def step_mean_and_tail_s(
     skew = min((1 + 2 * load) / math.sqrt(arrivals * (1 - load)), 2)
     tail_s = mean_s + deviation_s * (z + skew * (z**2 - 1) / 6)
     # An answer cannot outlast the prompts of everyone who could take a slot beside it.
-    crowded_s = float(engine.decode_s(engine.max_batch)) + (engine.max_batch - 1) * prompt_s / gaps
+    crowded_s = float(engine.decode_s(engine.max_batch)) + (engine.max_batch - 1) * mean_prompt_s / gaps
     return min(mean_s, crowded_s), float(np.clip(tail_s, min(decode_s, crowded_s), min(crowded_s, longest_s)))

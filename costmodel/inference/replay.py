@@ -30,7 +30,7 @@ PERCENTILES = (50, 90, 95, 99)
 
 
 class ReplayResult(Result):
-    """With a `prefill` pool, `gpus` and `gpus_needed` are both pools', and the layout and replicas the decode pool's."""
+    """With a `prefill` pool, the GPUs are those of both pools, and the layout and replicas the decode pool's."""
 
     model: ModelFacts
     hardware: HardwareFacts
@@ -225,7 +225,7 @@ def _assumptions(job: ServingJob, trial: Trial) -> list[str]:
         f"The target is met when {100 * trial.target.quantile:g}% of requests are within every limit.",
         "No replica is spare.",
         speculation
-        and f"A step drafts {speculation.draft_tokens} and gives {speculation.accepted_per_step:.3g} tokens on average.",
+        and f"Steps draft {speculation.draft_tokens} and give {speculation.accepted_per_step:.3g} tokens on average.",
         workload.shared_prefix_tokens
         and f"Prompts start with the same {workload.shared_prefix_tokens:,} tokens, which each replica holds once.",
         job.spec.prefill and "Each prompt's KV cache crosses the network before its first token is sent.",

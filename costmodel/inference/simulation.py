@@ -2,6 +2,7 @@
 
 from collections import deque
 from dataclasses import dataclass, replace
+from functools import cached_property
 from heapq import heappop, heappush
 from typing import NamedTuple
 
@@ -10,9 +11,9 @@ from numpy.typing import NDArray
 
 from costmodel.core.checkpoints import checkpoint
 from costmodel.core.table import Column
-from costmodel.core.units import scalar
+from costmodel.core.units import Array, scalar
 from costmodel.inference.layouts import Layouts
-from costmodel.inference.loads import max_requests
+from costmodel.inference.loads import max_requests, outside_s
 from costmodel.inference.memory import kv_bytes, own_kv_bytes, serving_memory
 from costmodel.inference.step_costs import StepCosts
 from costmodel.inference.traffic import kv_transfer_s
@@ -114,7 +115,7 @@ class Simulator:
     def run(self, instances: int, read: Times | None = None) -> Times:
         """A decode pool takes the requests as a prefill pool has `read` them."""
         checkpoint()
-        arrival_s = read.first_s if read else self.requests.arrival_s + self._frontend_s
+        arrival_s = read.first_s if read else self.requests.arrival_s
         first_s, last_s = arrival_s.copy(), arrival_s.copy()
         order = np.argsort(arrival_s, kind="stable")
         if self.workload.role == "decode":
@@ -124,19 +125,17 @@ class Simulator:
             rows = order[first::engines]
             needs = (column[rows].tolist() for column in self._needs)
             first_s[rows], last_s[rows] = _Engine(self, arrival_s[rows].tolist(), *needs).run()
-        transfer_s = self._transfer_s()
-        return Times(first_s + transfer_s, last_s + transfer_s)
+        return Times(first_s + self._outside_s, last_s + self._outside_s)
 
-    @property
-    def _frontend_s(self) -> float:
-        return 0.0 if self.workload.role == "decode" else scalar(self.workload.engine.frontend_s)
-
-    def _transfer_s(self) -> Column | float:
+    @cached_property
+    def _outside_s(self) -> Array:
+        """As for the mean request, but each one's cache takes its own time to reach a decode pool."""
         workload, layout = self.workload, self.layout
         if workload.role != "prefill":
-            return 0.0
-        each_byte_s = kv_transfer_s(workload, layout) / kv_bytes(workload, layout, float(workload.input_tokens))
-        return np.asarray(each_byte_s * kv_bytes(workload, layout, self.requests.input_tokens))
+            return outside_s(workload, layout)
+        mean_bytes = kv_bytes(workload, layout, float(workload.input_tokens))
+        sizes = kv_bytes(workload, layout, self.requests.input_tokens) / mean_bytes
+        return outside_s(workload, layout) + (sizes - 1) * kv_transfer_s(workload, layout)
 
 
 class _Engine:

@@ -17,7 +17,7 @@ MANY = 1024.0
 
 
 class StepCosts:
-    """`engine_step` taken apart. Attention follows each request's own length. The rest is priced at the mean lengths."""
+    """`engine_step` taken apart. Attention follows each request's length. The rest is priced at the mean lengths."""
 
     def __init__(self, workload: Workload, layout: Layouts, max_batch: int, longest_tokens: float) -> None:
         batches, tokens = _counts(max_batch), _counts(workload.step_tokens)
