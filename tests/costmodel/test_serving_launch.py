@@ -150,12 +150,12 @@ def test_each_engines_memory_setting_gives_the_planned_kv_pool(run):
     assert vllm.flag("--gpu-memory-utilization") == "0.85"
 
     memory = serving_memory(pools[1].workload, pools[1].layout)
-    taken = {name: pools[1].workload.constants[f"{name}_gib"] * GIB for name in ("driver", "context", "nccl")}
+    taken = {name: pools[1].workload.constants[f"{name}_gib"] * GIB for name in ("context", "nccl")}
     static_bytes = float(sglang.flag("--mem-fraction-static")) * (memory.capacity_bytes - sum(taken.values()))
     assert scalar(static_bytes - memory.weight_bytes) == pytest.approx(scalar(memory.pool_bytes), rel=0.002)
 
     memory = serving_memory(pools[2].workload, pools[2].layout)
-    free_bytes = scalar(memory.capacity_bytes - taken["driver"] - memory.weight_bytes - memory.runtime_bytes)
+    free_bytes = scalar(memory.capacity_bytes - memory.weight_bytes - memory.runtime_bytes)
     fraction = options(trtllm)["kv_cache_config"]["free_gpu_memory_fraction"]
     assert fraction * free_bytes == pytest.approx(scalar(memory.pool_bytes), rel=0.002)
 

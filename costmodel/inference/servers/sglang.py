@@ -117,7 +117,7 @@ def _deepep_expert_kernels(server: Server) -> str | None:
 def _static_fraction(server: Server) -> float:
     """The weights and the KV pool, over what is free before the weights load. vLLM's share counts activations too."""
     memory, constants = serving_memory(server.workload, server.layout), server.workload.constants
-    taken_gib = constants["driver_gib"] + constants["context_gib"] + (server.gpus > 1) * constants["nccl_gib"]
+    taken_gib = constants["context_gib"] + (server.gpus > 1) * constants["nccl_gib"]
     fraction = scalar((memory.weight_bytes + memory.pool_bytes) / (memory.capacity_bytes - taken_gib * GIB))
     return min(round(fraction, 3), 0.99)
 

@@ -4,7 +4,7 @@ import math
 
 from costmodel.core.formats import Format
 from costmodel.core.shell import Flags, Variable, shell_word, shell_words
-from costmodel.core.units import GIB, scalar
+from costmodel.core.units import scalar
 from costmodel.inference.layouts import Layouts
 from costmodel.inference.memory import serving_memory
 from costmodel.inference.servers.server import (
@@ -82,8 +82,7 @@ def _free_fraction(server: Server) -> float:
     as_run = Layouts.of({"tp": 1, "pp": server.pp, "ep": server.ep}) if server.dp > 1 else server.layout
     memory = serving_memory(server.workload, as_run)
     pool_bytes = scalar(memory.pool_bytes)
-    driver_bytes = server.workload.constants["driver_gib"] * GIB
-    free_bytes = scalar(memory.capacity_bytes - driver_bytes - memory.weight_bytes - memory.runtime_bytes)
+    free_bytes = scalar(memory.capacity_bytes - memory.weight_bytes - memory.runtime_bytes)
     return round(min(pool_bytes / free_bytes, 0.99), 3) if free_bytes > 0 else 0.99
 
 
