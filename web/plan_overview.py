@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from planner.presentation import words
 from planner.presentation.figures import shortfall
-from planner.presentation.kinds import words_for
+from planner.presentation.kinds import traded_among, words_for
 from planner.scenarios.models import Plan, Scenario
 
 
@@ -27,16 +27,14 @@ def scenario_overview(scenario: Scenario) -> PlanOverview:
 
 
 def plan_overview(plan: Plan) -> PlanOverview:
-    kind, traded, result = words_for(plan.kind).label, words_for(plan.kind).tradeoff, plan.headline
-    if not result or traded is None:
+    kind, result = words_for(plan.kind).label, plan.headline
+    if not result or (found := traded_among(plan.kind, [result])) is None:
         return PlanOverview(kind)
+    traded = found.words
     subject, gpus = f"{result['model']['name']} on {result['hardware']['name']}", f"{result['gpus']:,}"
     problem = shortfall(result)
     if not result["fits"]:
         return PlanOverview(kind, subject, gpus, problem=problem)
-    if traded.totals and (taken := traded.totals[0].value(result)):
-        time, cost = traded.totals[0].write(taken), words.usd(traded.totals[1].value(result))
-        return PlanOverview(kind, subject, gpus, time, cost=cost, problem=problem)
     time, cost = traded.time.write(result[traded.time.name]), words.usd(result[traded.cost.name])
     whole_run = traded.time.whole_run_note(result), traded.cost.whole_run_note(result)
     return PlanOverview(kind, subject, gpus, time, traded.time_per, cost, traded.cost_per, problem, *whole_run)

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from costmodel.core.errors import SpecError
-from costmodel.kinds import KINDS
 from costmodel.kinds.base import Tradeoff
 from planner.comparisons.changes import Change, change, time_changes
 from planner.comparisons.inputs import Input, differing_inputs
+from planner.presentation.kinds import Traded, traded_among
+from planner.presentation.kinds.base import TradeoffWords
 from planner.scenarios.access import readable_plans
 from planner.scenarios.models import Plan, Scenario
 
@@ -30,9 +31,17 @@ class Group:
     @property
     def tradeoff(self) -> Tradeoff:
         """The time and the cost that this kind trades off. Only for a group that has `positions`."""
-        tradeoff = KINDS[self.baseline.kind].tradeoff
-        assert tradeoff is not None
-        return tradeoff
+        assert self._traded is not None
+        return self._traded.tradeoff
+
+    @property
+    def tradeoff_words(self) -> TradeoffWords:
+        assert self._traded is not None
+        return self._traded.words
+
+    @cached_property
+    def _traded(self) -> Traded | None:
+        return traded_among(self.baseline.kind, [plan.headline for plan in self.plans if plan.headline])
 
     @cached_property
     def inputs(self) -> list[Input]:
@@ -58,7 +67,8 @@ class Group:
         return change(name, plan.headline, self.baseline.headline) if self.is_comparable(plan) else None
 
     def time_changes(self, plan: Plan) -> dict[str, float]:
-        return time_changes(plan.headline, self.baseline.headline) if self.is_comparable(plan) else {}
+        has_parts = self.is_comparable(plan) and self._traded and self.tradeoff.time_parts(plan.headline)
+        return time_changes(plan.headline, self.baseline.headline) if has_parts else {}
 
     def do_the_same_work(self, plan: Plan, other: Plan) -> bool:
         return not any(self.tradeoff.is_work(each.path) for each in self.changed_inputs(plan, other))
@@ -82,7 +92,7 @@ class Group:
     @cached_property
     def positions(self) -> dict[Plan, tuple[float, float]]:
         """The time and cost of each plan that fits, meets its target and has a price."""
-        tradeoff = KINDS[self.baseline.kind].tradeoff
+        tradeoff = self._traded.tradeoff if self._traded else None
         return {plan: place for plan in self.plans if tradeoff and (place := tradeoff.position(plan.headline))}
 
     def _dominance(self, plan: Plan, winner: Plan) -> Dominance:

@@ -15,15 +15,16 @@ from django.db.models import F
 import costmodel
 from costmodel.catalog import Catalog
 from costmodel.core.errors import SpecError
-from costmodel.kinds import KINDS, prepare
+from costmodel.kinds import prepare
 from planner.core.storage import storable
 from planner.jobs.claims import Claim
 from planner.jobs.queue import enqueue_ranked
 from planner.jobs.runner import Pause, Save
 from planner.presentation.figures import figure
-from planner.presentation.kinds import words_for
+from planner.presentation.kinds import Traded, words_for
 from planner.sweeps.grid import NOT_VARIED, values_at
 from planner.sweeps.models import Chunk, Point, Sweep
+from planner.sweeps.tradeoff import traded_in
 from planner.sweeps.variation import varied
 
 logger = logging.getLogger(__name__)
@@ -50,17 +51,17 @@ def compute_chunk(claim: Claim) -> Save | Pause:
     if chunk is None:
         return lambda: None  # The sweep was deleted just after this job was claimed.
     sweep, points = chunk.sweep, []
-    catalog = Catalog.from_stored(sweep.catalog)
+    catalog, traded = Catalog.from_stored(sweep.catalog), traded_in(sweep)
     remaining = range(chunk.first, sweep.points_total + 1, chunk.stride)[chunk.done :]
     for number in remaining:
-        points.append(_compute_point(sweep, number, catalog))
+        points.append(_compute_point(sweep, number, catalog, traded))
         if time.monotonic() >= turn_ends_s:
             break
     save = partial(_save_points, chunk, points)
     return save if len(points) == len(remaining) else Pause(save, rank=claim.rank + sweep.points_total)
 
 
-def _compute_point(sweep: Sweep, number: int, catalog: Catalog) -> Point:
+def _compute_point(sweep: Sweep, number: int, catalog: Catalog, traded: Traded | None) -> Point:
     point = Point(sweep=sweep, number=number, cost_model_version=costmodel.__version__)
     try:
         spec = varied(sweep.kind, sweep.spec, dict.fromkeys(NOT_VARIED) | values_at(sweep.vary, number), catalog)
@@ -73,8 +74,8 @@ def _compute_point(sweep: Sweep, number: int, catalog: Catalog) -> Point:
         logger.exception("Point %s of sweep %s failed", number, sweep.pk)
         point.error = f"Ridgeline failed with {type(error).__name__}. The worker's log has the cause."
     else:
-        if tradeoff := KINDS[sweep.kind].tradeoff:
-            point.time, point.cost_usd = tradeoff.position(result) or (None, None)
+        if traded:
+            point.time, point.cost_usd = traded.tradeoff.position(result) or (None, None)
     return point
 
 

@@ -4,17 +4,17 @@ import json
 from collections import defaultdict
 
 from costmodel.core.pareto import pareto_front
-from costmodel.kinds import KINDS
 from planner.sweeps.grid import values_at
 from planner.sweeps.models import Sweep
+from planner.sweeps.tradeoff import traded_in
 
 
 def frontiers(sweep: Sweep) -> list[list[int]]:
     """Each workload's frontier as point numbers, fastest first. Only points that do the same work compete."""
-    tradeoff = KINDS[sweep.kind].tradeoff
-    if tradeoff is None:
+    traded = traded_in(sweep)
+    if traded is None:
         return []
-    work = [path for path in sweep.vary if tradeoff.is_work(path)]
+    work = [path for path in sweep.vary if traded.tradeoff.is_work(path)]
     options = sweep.points.exclude(time=None).order_by("time", "cost_usd", "number")
     by_workload = defaultdict(list)
     for point in options.values_list("number", "time", "cost_usd"):

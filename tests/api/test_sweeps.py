@@ -10,6 +10,7 @@ from django.test.utils import CaptureQueriesContext
 import costmodel
 from planner.jobs.models import Job
 from planner.jobs.runner import run_next_job
+from planner.presentation.kinds import words_for
 from planner.sweeps.models import Point
 from tests.support.client import refusal, run_jobs
 from tests.support.specs import CHAIN, EVERY_KIND, SERVING, TRAINING
@@ -63,7 +64,9 @@ def test_each_point_has_the_figures_of_its_own_estimate(owner, route):
 def test_every_kind_can_be_swept_and_fills_its_columns(owner, spec):
     path = list(spec)[-1]
     [row] = swept(owner, spec, {path: [spec[path]]})
-    assert {name for name, value in row.items() if value is None} <= {"error", "meets_target", "reason", "sum"}
+    # Serving's later columns are each for one sort of plan, such as a sizing. `test_every_kind.py` fills them all.
+    later = set(words_for("inference").appended if spec["kind"] == "inference" else ()) - {"usd_per_month", "idle_gpus"}
+    assert {name for name, value in row.items() if value is None} <= {"error", "meets_target", "reason", "sum", *later}
     assert row["error"] is None
     assert not [value for value in row.values() if isinstance(value, dict | list)]
 

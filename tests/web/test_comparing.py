@@ -40,7 +40,8 @@ def test_the_list_is_narrowed_by_words_owner_kind_and_tag(site, owner, outsider)
 
 def test_offline_jobs_are_listed_and_compared_by_their_days_and_services_by_their_month(site, owner):
     doubled = OFFLINE | {"gpus": 2, "layout": {"tp": 1, "pp": 1}}
-    service, job, wider = (owner.save("Any", spec) for spec in (SERVING, OFFLINE, doubled))
+    specs = (SERVING | {"load": {"concurrency": 1}}, SERVING, OFFLINE, doubled)
+    one_user, service, job, wider = (owner.save("Any", spec) for spec in specs)
     run_jobs()
     _, overview = site.get("/").context["rows"][1]
     result = owner.plan_of(job)["result"]
@@ -52,6 +53,12 @@ def test_offline_jobs_are_listed_and_compared_by_their_days_and_services_by_thei
 
     jobs, mixed = cells(job, wider), cells(service, job)
     assert (jobs[1]["Time"].note.endswith("−50%"), "A month" in jobs[1]) == (True, False)
+    (group,) = site.get(address(job, wider)).context["groups"]
+    assert (
+        f"B is both the fastest, at {days(result['days'] / 2)}, and the cheapest, at {usd(result['cost_usd'])}."
+        in group.answer
+    )
+    assert "a token" in site.get(address(service, job, one_user)).context["groups"][0].answer
     assert (mixed[0]["Time"].value, mixed[1]["A month"].value) == ("–", "–")
     assert mixed[0]["A month"].value == usd(730 * result["hardware"]["usd_per_gpu_hour"])
 

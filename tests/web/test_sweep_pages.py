@@ -1,9 +1,11 @@
 import pytest
 
 from planner.jobs.runner import run_next_job
+from planner.presentation.words import days
 from planner.scenarios.models import Scenario
 from planner.sweeps.grid import read_values
 from planner.sweeps.models import Sweep
+from planner.sweeps.tradeoff import traded_in
 from tests.support.client import run_jobs
 from tests.support.specs import EVERY_KIND, OFFLINE, SERVING, TRAINING
 from web.sweeps.typed_values import read_typed
@@ -158,6 +160,22 @@ def test_a_sweep_of_an_offline_job_starts_from_its_gpus_and_shows_its_days(site,
     points = owner.read(f"sweeps/{Sweep.objects.get().pk}/points/")
     assert [point["gpus"] for point in points] == [1, 2, 4, 8]
     assert [point["gpu_hours"] for point in points] == pytest.approx([24 * p["days"] * p["gpus"] for p in points])
+    assert [point.time for point in Sweep.objects.get().points.all()] == pytest.approx([p["days"] for p in points])
+    assert f"is point 4, at {days(points[3]['days'])} and" in site.get(path).text
+
+
+@pytest.mark.parametrize(
+    ("spec", "vary", "time"),
+    [
+        (OFFLINE, {"gpus": [1, 2]}, "days"),
+        (SERVING, {"load.requests": [10, 20]}, "days"),
+        (OFFLINE, {"load.requests": [None, 20]}, "tpot_ms"),
+        (OFFLINE, {"load.concurrency": [1, 2]}, "tpot_ms"),
+        (OFFLINE, {"load": [{"requests": 5}, "nonsense"]}, "tpot_ms"),
+    ],
+)
+def test_points_compete_on_days_only_if_every_one_is_an_offline_job(spec, vary, time):
+    assert traded_in(Sweep(kind="inference", spec=spec, vary=vary)).tradeoff.time == time
 
 
 def test_a_spec_of_the_kind_serving_is_listed_and_swept_with_and_without_pools_and_speculation(site, owner):

@@ -5,7 +5,6 @@ from typing import Any
 import altair as alt
 
 from planner.comparisons.comparison import Group
-from planner.presentation.kinds import tradeoff_words
 from web.charts import MUTED, SERIES, Chart, rows
 from web.compare.axes import scale_and_axis
 from web.compare.verdicts import Labels
@@ -16,7 +15,7 @@ _STANDINGS = ["Unbeaten", "Slower and dearer"]
 def time_against_cost(group: Group, labels: Labels) -> Chart | None:
     if len(group.positions) < 2:
         return None
-    traded = tradeoff_words(group.baseline.kind)
+    traded = group.tradeoff_words
     columns = {"time": traded.time, "cost": traded.cost}
     points: list[dict[str, Any]] = []
     for plan in group.positions:

@@ -9,7 +9,7 @@ from planner.comparisons.inputs import Input
 from planner.presentation import words
 from planner.presentation.figures import shortfall
 from planner.presentation.inputs import describe_value
-from planner.presentation.kinds import tradeoff_words, words_for
+from planner.presentation.kinds import words_for
 from planner.presentation.kinds.base import Column
 from planner.presentation.summary import Row, Section
 from planner.scenarios.models import Plan
@@ -128,7 +128,7 @@ def _time(group: Group, labels: Labels) -> Section:
     changes = {plan: found for plan in group.plans if plan != baseline and (found := group.time_changes(plan))}
     if not changes:
         return Section("", [], [])
-    traded = tradeoff_words(baseline.kind)
+    traded = group.tradeoff_words
     title = f"Where the time differs, in {traded.parts_unit}"
     parts, letter = time_parts(baseline.headline), labels.letter(baseline)
     decimals = max(0, TIME_DIGITS - 1 - math.floor(math.log10(sum(parts.values()))))

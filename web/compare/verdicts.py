@@ -6,7 +6,6 @@ from string import ascii_uppercase
 from planner.comparisons.changes import Change, change, main_cause
 from planner.comparisons.comparison import Dominance, Group
 from planner.presentation import words
-from planner.presentation.kinds import tradeoff_words
 from planner.scenarios.models import Plan
 
 UNCERTAIN_SIGN = "≈"
@@ -43,7 +42,7 @@ def answer(group: Group, labels: Labels) -> str:
     options = group.positions
     if len(options) < 2:
         return ""
-    tradeoff, traded = group.tradeoff, tradeoff_words(group.baseline.kind)
+    tradeoff, traded = group.tradeoff, group.tradeoff_words
     fastest, cheapest = _fastest_and_cheapest(group)
     if len(set(options.values())) == 1:
         return "Time and cost come out the same."
@@ -70,7 +69,7 @@ def budget(group: Group, labels: Labels) -> str:
     """The whole runs of the plans that the answer names, where they have such figures."""
     if len(group.positions) < 2:
         return ""
-    traded = tradeoff_words(group.baseline.kind)
+    traded = group.tradeoff_words
     runs = [
         f"{whole_run} for {labels.letter(plan)}"
         for plan in dict.fromkeys(_fastest_and_cheapest(group))
@@ -98,7 +97,7 @@ def _cause(group: Group, plan: Plan, labels: Labels) -> str:
     part = main_cause(changes)
     if part is None:
         return ""
-    traded, total = tradeoff_words(plan.kind), sum(changes.values())
+    traded, total = group.tradeoff_words, sum(changes.values())
     return (
         f"{traded.write_time(abs(total))} {'faster' if total < 0 else 'slower'} "
         f"than {labels.letter(group.baseline)}. The largest part is “{traded.part_label(part)}”, "

@@ -6,9 +6,11 @@ from typing import Any, TypeVar
 import altair as alt
 
 from planner.presentation.inputs import describe_value, describe_values
-from planner.presentation.kinds import tradeoff_words, words_for
+from planner.presentation.kinds import words_for
+from planner.presentation.kinds.base import TradeoffWords
 from planner.sweeps.grid import values_at
 from planner.sweeps.models import Sweep
+from planner.sweeps.tradeoff import traded_in
 from web.charts import INK, SERIES, Chart, rows
 from web.compare.axes import scale_and_axis
 
@@ -21,15 +23,16 @@ Item = TypeVar("Item")
 
 
 def sweep_chart(sweep: Sweep, frontiers: list[list[int]]) -> Chart | None:
-    return _frontier_chart(sweep, frontiers) if frontiers else _figure_chart(sweep)
+    traded = traded_in(sweep)
+    return _frontier_chart(sweep, traded.words, frontiers) if traded and frontiers else _figure_chart(sweep)
 
 
-def _frontier_chart(sweep: Sweep, frontiers: list[list[int]]) -> Chart | None:
+def _frontier_chart(sweep: Sweep, traded: TradeoffWords, frontiers: list[list[int]]) -> Chart | None:
     workloads = {number: place for place, frontier in enumerate(frontiers) for number in frontier}
     options = list(sweep.points.exclude(time=None).values_list("number", "time", "cost_usd"))
     if len(options) < 2:
         return None
-    series, traded = _series_field(sweep), tradeoff_words(sweep.kind)
+    series = _series_field(sweep)
     layers = [_downsampled([each for each in options if (each[0] in workloads) is wanted]) for wanted in (False, True)]
     others, best = (
         [

@@ -7,12 +7,13 @@ from django.core.paginator import Paginator
 from django.db.models import F
 from django.http import QueryDict
 
-from costmodel.kinds import KINDS
 from planner.presentation.figures import shortfall
 from planner.presentation.inputs import describe_value, describe_values
-from planner.presentation.kinds import tradeoff_words, words_for
+from planner.presentation.kinds import words_for
+from planner.presentation.kinds.base import TradeoffWords
 from planner.sweeps.grid import values_at
 from planner.sweeps.models import Point, Sweep
+from planner.sweeps.tradeoff import traded_in
 
 PAGE_SIZE = 25
 
@@ -35,12 +36,12 @@ def answers(sweep: Sweep, frontiers: list[list[int]]) -> list[tuple[str, str, st
 
     There are none where points do different work, since no one of them is then the best.
     """
-    if len(frontiers) != 1:
+    if len(frontiers) != 1 or (traded := traded_in(sweep)) is None:
         return []
     fastest, cheapest = (sweep.points.get(number=frontiers[0][end]) for end in (0, -1))
     if (fastest.time, fastest.cost_usd) == (cheapest.time, cheapest.cost_usd):
-        return [_named(sweep, fastest, "Both the fastest and the cheapest")]
-    return [_named(sweep, fastest, "The fastest"), _named(sweep, cheapest, "The cheapest")]
+        return [_named(sweep, traded.words, fastest, "Both the fastest and the cheapest")]
+    return [_named(sweep, traded.words, fastest, "The fastest"), _named(sweep, traded.words, cheapest, "The cheapest")]
 
 
 def points_page(sweep: Sweep, frontiers: list[list[int]], query: QueryDict) -> dict[str, Any]:
@@ -56,8 +57,8 @@ def points_page(sweep: Sweep, frontiers: list[list[int]], query: QueryDict) -> d
     if show != "all":
         points = points.filter(number__in=best) if show == "frontier" else points.exclude(error="")
 
-    tradeoff = KINDS[sweep.kind].tradeoff
-    sortable = {tradeoff.time: "time", tradeoff.cost: "cost_usd"} if tradeoff and best else {}
+    traded = traded_in(sweep)
+    sortable = {traded.tradeoff.time: "time", traded.tradeoff.cost: "cost_usd"} if traded and best else {}
     sort = next((key for key in sortable.values() if key == query.get("sort")), "number")
     shown = Paginator(points.order_by(F(sort).asc(nulls_last=True), "number"), PAGE_SIZE).get_page(query.get("page"))
     # A figure that is also varied, such as gpus, would only repeat its input.
@@ -91,8 +92,7 @@ def points_page(sweep: Sweep, frontiers: list[list[int]], query: QueryDict) -> d
     }
 
 
-def _named(sweep: Sweep, point: Point, title: str) -> tuple[str, str, str]:
-    traded = tradeoff_words(sweep.kind)
+def _named(sweep: Sweep, traded: TradeoffWords, point: Point, title: str) -> tuple[str, str, str]:
     time, cost = traded.write_time(point.time), traded.write_cost(point.cost_usd)
     so_far = "" if sweep.status == "done" else " so far"
     inputs = describe_values(values_at(sweep.vary, point.number))

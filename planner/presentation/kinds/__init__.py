@@ -1,10 +1,12 @@
 """The words for each kind of spec. Each is the `WORDS` of the module here that has the kind's name."""
 
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from importlib import import_module
 from typing import Any
 
+from costmodel.kinds import KINDS
+from costmodel.kinds.base import Figures, Tradeoff
 from planner.presentation.kinds.base import KindWords, TradeoffWords
 from planner.presentation.summary import Summary
 
@@ -14,11 +16,27 @@ def words_for(kind: str) -> KindWords:
     return words
 
 
-def tradeoff_words(kind: str) -> TradeoffWords:
-    """The labels and formats of a kind's time and cost. The kind must have a `Tradeoff`."""
-    words = words_for(kind).tradeoff
-    assert words is not None
-    return words
+@dataclass(frozen=True)
+class Traded:
+    """The time and the cost that some results compete on, and the words for them."""
+
+    tradeoff: Tradeoff
+    words: TradeoffWords
+
+
+def traded_for(kind: str, *, whole_jobs: bool) -> Traded | None:
+    tradeoff, words, job = KINDS[kind].tradeoff, words_for(kind).tradeoff, words_for(kind).whole_job
+    if tradeoff is None or words is None:
+        return None
+    if not (job and whole_jobs):
+        return Traded(tradeoff, words)
+    work = (*tradeoff.work, job.given_by[0])
+    return Traded(Tradeoff(job.tradeoff.time.name, job.tradeoff.cost.name, work, lambda _result: {}), job.tradeoff)
+
+
+def traded_among(kind: str, results: Sequence[Figures]) -> Traded | None:
+    job = words_for(kind).whole_job
+    return traded_for(kind, whole_jobs=job is not None and all(job.tradeoff.time.value(each) for each in results))
 
 
 def summarise(result: Mapping[str, Any], spec: Mapping[str, Any] | None = None) -> Summary:

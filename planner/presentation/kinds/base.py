@@ -66,8 +66,6 @@ class TradeoffWords:
     time_per: str = ""
     cost_per: str = ""
     """What the time and the cost are for, as in "a token", unless it is the whole job."""
-    totals: tuple[Column, Column] | None = None
-    """The whole job's time and cost, where they are not those that are traded. Only a job with an end has them."""
 
     def write_time(self, time: float | None) -> str:
         return f"{self.time.write(time)} {self.time_per}".strip()
@@ -77,12 +75,20 @@ class TradeoffWords:
 
     def write_whole_run(self, figures: Mapping[str, Any]) -> str:
         """A whole run's time and cost with their ranges. Empty where there are no such figures."""
-        totals = self.totals or (self.time.for_whole_run, self.cost.for_whole_run)
-        return " and ".join(filter(None, (each.with_range(figures) for each in totals)))
+        return " and ".join(filter(None, (each.for_whole_run.with_range(figures) for each in (self.time, self.cost))))
 
     def part_label(self, part: str) -> str:
         """The label of a part of the time. A plan from another release may have a part that this one does not know."""
         return self.parts.get(part, part.replace("_", " ").capitalize())
+
+
+@dataclass(frozen=True)
+class WholeJob:
+    """Some jobs of a kind have an end, as offline ones do. Among themselves they trade their whole time and cost."""
+
+    given_by: tuple[str, str]
+    """The section of the spec, and the key in it, that give a job its end."""
+    tradeoff: TradeoffWords
 
 
 @dataclass(frozen=True)
@@ -105,6 +111,7 @@ class KindWords:
     compared: tuple[str, ...] = ()
     """The figures for which the comparison report gives a ratio."""
     tradeoff: TradeoffWords | None = None
+    whole_job: WholeJob | None = None
     describe_run: Callable[[Mapping[str, Any]], str] | None = None
     """A measured run's spec in a few words, for the kinds that a cluster can be calibrated on."""
     overrun: Callable[[Any, Mapping[str, Any]], str | None] = lambda _result, _spec: None

@@ -8,7 +8,7 @@ from costmodel.inference.result import InferenceResult
 from costmodel.kinds.inference import BETWEEN_STEPS
 from planner.presentation.basis import basis
 from planner.presentation.figures import figure
-from planner.presentation.kinds.base import GPUS, JOB_FIGURES, VERDICT, Column, KindWords, TradeoffWords
+from planner.presentation.kinds.base import GPUS, JOB_FIGURES, VERDICT, Column, KindWords, TradeoffWords, WholeJob
 from planner.presentation.kinds.inference.sentences import AT_THE_FLOOR, answer, findings, ms, within_deadline
 from planner.presentation.kinds.inference.tables import STEP, sections
 from planner.presentation.summary import Figure, Summary
@@ -33,13 +33,19 @@ def summarise_inference(plan: InferenceResult) -> Summary:
         answer=answer(plan),
         problem=plan["reason"],
         findings=findings(plan),
-        bottleneck=f"The bottleneck is {BOTTLENECKS[plan['bottleneck']]}" if plan["fits"] else None,
+        bottleneck=_bottleneck(plan) if plan["fits"] else None,
         basis=basis(plan),
         figures=[*_totals(plan), *_speeds(plan), *_speculation(plan), *_separate_pools(plan)],
         sections=sections(plan),
         command=command,
         command_note=command_note,
     )
+
+
+def _bottleneck(plan: InferenceResult) -> str:
+    if plan["bottleneck"] == "prefill" and plan.get("prefill"):
+        return "The bottleneck is the prefill pool, which fills first. More GPUs in it would help most."
+    return f"The bottleneck is {BOTTLENECKS[plan['bottleneck']]}"
 
 
 def _how_to_start(plan: Mapping[str, Any]) -> tuple[str, str]:
@@ -181,7 +187,10 @@ WORDS = KindWords(
         parts_unit="ms a token",
         time_per="a token",
         cost_per="a million tokens",
-        totals=(_DAYS, _JOB_COST),
+    ),
+    whole_job=WholeJob(
+        ("load", "requests"),
+        TradeoffWords(_DAYS, _JOB_COST, time_axis="Days", cost_axis="Cost (USD)", parts={}, parts_unit="days"),
     ),
     describe_run=_describe_run,
     within_target=within_deadline,

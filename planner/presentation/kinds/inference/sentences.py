@@ -73,8 +73,9 @@ def _at_the_floor(plan: InferenceResult) -> str:
     if not looser:
         return ""
     cost = "" if looser["usd_per_month"] is None else f", at {usd(looser['usd_per_month'])} a month"
+    share = "about" if plan["meets_target"] else "all or nearly all of"
     return (
-        f"{AT_THE_FLOOR} {ms(plan['prefill_ms'])}, about the whole target for a first token, so the GPUs must stand "
+        f"{AT_THE_FLOOR} {ms(plan['prefill_ms'])}, {share} the target for a first token, so the GPUs stand "
         f"mostly idle. A target of {ms(looser['ttft_ms'])} needs only {looser['gpus']:,} GPUs{cost}. "
     )
 
@@ -83,7 +84,7 @@ def _for_a_rate(plan: InferenceResult, job: str, hardware: str) -> str:
     peak = "a peak of " if plan["forecast"] else ""
     load = f"{job} at {peak}{number(plan['requests_per_s'])} requests a second"
     if plan.get("looser_target"):
-        return f"{load} within the given target takes {hardware}{_monthly(plan, ', at')}."
+        return f"{load} with the given target takes {hardware}{_monthly(plan, ', at')}."
     verb = "takes" if plan["gpus_breakdown"] else "runs on"
     gaps = "" if plan["tpot_percentile_ms"] is None else f" and the rest within {ms(plan['tpot_percentile_ms'])} each"
     return (
