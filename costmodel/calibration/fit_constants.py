@@ -26,8 +26,8 @@ NOISE = 0.05
 """The scale of the Cauchy loss, in log units. Residuals far beyond it count for less and less."""
 TTFT_NOISE = 0.15
 """A first token's time depends on how the benchmark's client sends its requests, which few sources say."""
-DIFFERENCE_STEP = 0.015
-"""In prior widths."""
+DIFFERENCE_STEP, SERVING_DIFFERENCE_STEP = 0.015, 0.15
+"""In prior widths. Serving's constants change the tokens in a step, so theirs must stride over a matmul's tiles."""
 STOPPING = Stopping(max_nfev=60, ftol=1e-7)
 LINEARISATIONS = 6
 """Gauss-Newton rounds. Pricing every run is the slow part, so each round solves a linear model of them to the end."""
@@ -61,6 +61,7 @@ class _Problem:
         low, high, self.prior = (
             np.array([entry[key] for entry in self.entries.values()], float) for key in ("low", "high", "prior")
         )
+        self.step = SERVING_DIFFERENCE_STEP if kind == "inference" else DIFFERENCE_STEP
         self.widths = PRIOR_WIDTH * (high - low)
         self.bounds = ((low - self.prior) / self.widths, (high - self.prior) / self.widths)
         self.runs = [run for table in tables_of(kind) for run in runs(table)]
@@ -78,7 +79,7 @@ class _Problem:
         """With the open layout fields searched at this point."""
         constants = {**self.others, **self.values_at(point)}
         observations = [Observation(predictor(run, constants), _readings(run)) for run in self.runs]
-        return partial(forward_differences, partial(self._residuals, observations), step=DIFFERENCE_STEP)
+        return partial(forward_differences, partial(self._residuals, observations), step=self.step)
 
     def _residuals(self, observations: Sequence[Observation], points: Matrix) -> Matrix:
         columns = dict(zip(self.entries, (self.prior + points * self.widths).T[..., np.newaxis], strict=True))

@@ -42,7 +42,7 @@ class Kernels:
     unpacking_efficiency: Array = 1.0
     """The rate of a matmul whose weights are narrower than its inputs, as a share of a plain one's."""
     grouped_efficiency: Array = 1.0
-    """The same for the experts' grouped matmul."""
+    """The same for a grouped matmul whose groups differ in size."""
     throttling: Array = 1.0
     """Loss of clock under this load, over that in a short benchmark."""
     power_capped: bool = False

@@ -27,6 +27,8 @@ class Matmul:
     weight_size: float
     output_size: float
     groups: Array = 1.0
+    ragged: bool = False
+    """Whether `m` is only the mean of the groups' rows."""
 
     @property
     def flops(self) -> Array:
@@ -95,8 +97,9 @@ Operator: TypeAlias = Matmul | Attention | Scan | Elementwise
 
 
 def tile_count(op: Matmul, tile: tuple[int, int]) -> Array:
-    """A partly filled tile costs as much as a full one."""
-    return op.groups * np.ceil(op.m / tile[0]) * np.ceil(op.n / tile[1])
+    """A partly filled tile costs as much as a full one. Where rows vary, each group's last is on average half full."""
+    row_tiles = np.maximum(op.m / tile[0] + 0.5, 1) if op.ragged else np.ceil(op.m / tile[0])
+    return op.groups * row_tiles * np.ceil(op.n / tile[1])
 
 
 def tiled_math_s(op: Matmul, tile: tuple[int, int], device: Device) -> Array:
@@ -105,7 +108,7 @@ def tiled_math_s(op: Matmul, tile: tuple[int, int], device: Device) -> Array:
     waves = tile_count(op, tile) / device.compute_units
     # Left to itself, the library wins back part of the last wave by splitting k.
     idle_share = 1.0 if device.kernels.tile else constants["last_wave_idle_share"]
-    paid_waves = waves + idle_share * (np.ceil(waves) - waves)
+    paid_waves = waves + idle_share * (np.maximum(1 - waves, 0.5) if op.ragged else np.ceil(waves) - waves)
     # Smaller tiles load more operands for each FLOP.
     slowdown = 1 + constants["small_tile_slowdown"] * max(128 / rows + 128 / columns - 1.5, 0)
     wave_flops = device.compute_units * 2 * rows * columns * (op.k + constants["tile_ramp_k"])
@@ -138,7 +141,7 @@ def operator_s(op: Operator, device: Device) -> Array:
         math_s = reduce(np.minimum, (tiled_math_s(op, tile, device) for tile in tiles))
         if op.weight_size < op.input_size:
             math_s = math_s / kernels.unpacking_efficiency
-        if op.name.startswith("expert"):
+        if op.ragged:
             math_s = math_s / kernels.grouped_efficiency
         if is_low_precision(op.precision):
             cast_bytes = op.groups * op.m * op.k * (BYTES_PER_VALUE["bf16"] + op.input_size)

@@ -50,7 +50,7 @@ class Engine:
 
     @property
     def _launch_ratio(self) -> Array:
-        return 1.0 if self.on_cuda else self.constants["other_vendor_launch_ratio"]
+        return 1.0 if self.on_cuda or self._runtime == "native" else self.constants["other_vendor_launch_ratio"]
 
     @property
     def routing_s(self) -> Array:
@@ -72,13 +72,12 @@ class Engine:
             "pcie_efficiency": self.constants["engine_pcie_efficiency"],
         }
 
-    @property
-    def kernels(self) -> Kernels:
+    def kernels(self, *, blockwise: bool) -> Kernels:
         return Kernels(
             attention_efficiency=self.constants["prefill_attention"],
             flash_attention=self.flash_attention,
             elementwise_passes=self.constants[f"serving_passes_{self._runtime}"],
-            unfused_cast_fraction=self.constants["cast_share"],
+            unfused_cast_fraction=self.constants["cast_share_blockwise" if blockwise else "cast_share"],
             kv_read_efficiency=self.constants["kv_read_efficiency"],
             unpacking_efficiency=self.constants["unpacking_efficiency"],
             grouped_efficiency=self.constants["expert_matmul_efficiency"],

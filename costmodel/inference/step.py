@@ -6,7 +6,7 @@ import numpy as np
 
 from costmodel.core.units import MICRO, Array
 from costmodel.hardware.network import exposed_s
-from costmodel.hardware.operators import Attention, Elementwise, Operator, Scan, operator_s
+from costmodel.hardware.operators import Attention, Elementwise, Matmul, Operator, Scan, operator_s
 from costmodel.inference.layouts import Layouts
 from costmodel.inference.memory import drafter_split
 from costmodel.inference.traffic import all_reduce_s, exchange_s, pipeline_s
@@ -104,7 +104,9 @@ def step_over(workload: Workload, layouts: Layouts, *batch: Sequences, routed_ra
 
 
 def _as_run(workload: Workload, op: Operator) -> Operator:
-    """Recent kernels attend to an fp8 cache in fp8. Early ones decoded without tensor cores."""
+    """Experts get unequal rows. Recent kernels attend to an fp8 cache in fp8, and early ones decoded on CUDA cores."""
+    if isinstance(op, Matmul) and op.name.startswith("expert"):
+        return replace(op, ragged=True)
     if not isinstance(op, Attention):
         return op
     if workload.engine.recent:

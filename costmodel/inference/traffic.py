@@ -4,7 +4,7 @@ import numpy as np
 
 from costmodel.core.formats import BYTES_PER_VALUE
 from costmodel.core.units import MICRO, Array
-from costmodel.hardware.network import Group, collective_s, transfer_s
+from costmodel.hardware.network import Group, collective_s, link_bytes_per_s, transfer_s
 from costmodel.inference.layouts import Layouts
 from costmodel.inference.memory import kv_bytes
 from costmodel.inference.workload import Workload
@@ -17,13 +17,14 @@ def _residual_bytes(workload: Workload, work: Work) -> Array:
 
 
 def all_reduce_s(workload: Workload, work: Work) -> Array:
-    """Where GPUs can read each other's memory, a recent engine sums in one kernel. Otherwise it calls NCCL."""
+    """A recent engine sums a small message in one kernel that reads each peer's memory. Otherwise it calls NCCL."""
     fabric, constants, tp = workload.fabric, workload.constants, work.split.tp
-    call = ("all_reduce", _residual_bytes(workload, work), Group(tp), fabric)
-    fixed_s, moving_s = constants["engine_reduce_us"] * MICRO * (tp > 1), transfer_s(*call)
-    own_s = fixed_s + moving_s + constants["engine_reduce_ramp"] * np.sqrt(fixed_s * moving_s)
+    message_bytes = _residual_bytes(workload, work)
+    nccl_s = collective_s("all_reduce", message_bytes, Group(tp), fabric)
+    reading_s = (tp - 1) * message_bytes / (link_bytes_per_s(fabric, tp) * constants["one_shot_efficiency"])
+    one_shot_s = constants["engine_reduce_us"] * MICRO + reading_s
     direct = workload.engine.recent & (tp <= (2 if fabric.topology == "pcie" else fabric.domain_gpus))
-    return own_s if np.all(direct) else np.where(direct, own_s, collective_s(*call))
+    return np.where(direct, np.minimum(one_shot_s, nccl_s), nccl_s)
 
 
 def exchange_s(workload: Workload, layer: Experts, work: Work) -> Array:

@@ -58,7 +58,8 @@ class Workload:
 
     @cached_property
     def device(self) -> Device:
-        return Device(self.nodes.sheet, self.engine.own_constants, self.engine.kernels)
+        blockwise = self.engine.recent and self.model.experts is not None and self.precisions.activations == "fp8"
+        return Device(self.nodes.sheet, self.engine.own_constants, self.engine.kernels(blockwise=blockwise))
 
     @cached_property
     def fabric(self) -> Fabric:
