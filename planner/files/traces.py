@@ -42,6 +42,7 @@ COLUMNS = {
 JSON_LENGTHS = ("input_length", "output_length")
 _WHOLE_TOKENS = f"Give a whole number of tokens, up to {MAX_TOKENS:,}."
 _SNIFFED_BYTES = 4096
+_JSON = re.compile(r"\s*(?:\[\s*)?\{")
 _LATEST_TIME = 1e19
 _COMPACT_TIME = r"(?:19|20)[0-9]{12}"
 _ROUNDED_UNIX_TIME = r"[0-9](?:[.,][0-9]{0,8})?[eE]\+?(?:0?9|1[0-9])"
@@ -80,7 +81,7 @@ def read_trace(source: bytes | IO[bytes], options: TraceOptions | None = None) -
     """Raises `SpecError` with the place of the first bad row, or on the option that would settle a doubt."""
     options, notes = options or TraceOptions(), Notes(assumptions=[], warnings=[])
     with refusing_unreadable("trace"), rereadable(source, MAX_TRACE_BYTES) as file, TemporaryFile() as scratch:
-        is_json = decode(file.read(_SNIFFED_BYTES)).lstrip().startswith("{")
+        is_json = bool(_JSON.match(decode(file.read(_SNIFFED_BYTES))))
         file.seek(0)
         spool = Spool(scratch)
         column = _fill(spool, _json_blocks(file) if is_json else _table_blocks(file), notes)

@@ -134,11 +134,12 @@ def test_whole_seconds_that_bunch_requests_are_a_warning():
         (table(0, UNIX_S), {}, "time_unit: TIMESTAMP holds plain numbers"),
         (table(UNIX_S, UNIX_S, UNIX_S + 60), {}, "No TIMESTAMP has seconds"),
         (table(1) + BURSTGPT, {}, "may differ in unit"),
+        (f"[{lines(5)}]", {}, "Line 1: .* one request on each line"),
         (BURSTGPT, {"start_s": 6000}, "start_s: No request .* 5,400 s later"),
         (BURSTGPT, {"duration_s": 0}, "duration_s: Give at least"),
         (BURSTGPT, {"time_unit": "weeks"}, "time_unit: Choose"),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_what_cannot_be_read_is_refused_with_its_fix(text, options, cause):
     with pytest.raises(SpecError, match=cause):
