@@ -30,6 +30,8 @@ class Fabric:
     network_bytes_per_s: float
     in_switch_reduction: bool
     constants: Constants
+    latency_ratio: Array = 1.0
+    """Of a launch and a hop within the domain, over the usual ones."""
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,7 @@ class Nodes:
             in_switch_reduction=self.sheet.family in ("hopper", "blackwell")
             and self.sheet.scale_up_topology == "switch",
             constants=constants,
+            latency_ratio=constants["hopper_latency_ratio"] if self.sheet.family == "hopper" else 1.0,
         )
 
 
@@ -128,8 +131,8 @@ def latency_s(collective: Collective, message_bytes: Array, group: Group, fabric
     hops = np.minimum(local - 1, 1 if collective in ("all_to_all", "send_recv") else 7)  # beyond 8 ranks, trees win
     small_us, large_us = constants["network_hop_us_small"], constants["network_hop_us_large"]
     level_us = small_us + (large_us - small_us) * message_bytes / (message_bytes + LOW_LATENCY_PROTOCOL_BYTES)
-    one_pass_us = hops * constants["link_hop_us"] + np.log2(group.ranks / local) * level_us
-    total_us = constants["collective_launch_us"] + ring_passes(collective) * one_pass_us
+    inside_us = constants["collective_launch_us"] + ring_passes(collective) * hops * constants["link_hop_us"]
+    total_us = fabric.latency_ratio * inside_us + ring_passes(collective) * np.log2(group.ranks / local) * level_us
     return np.where(group.ranks > 1, total_us * MICRO, 0)
 
 

@@ -15,6 +15,8 @@ from costmodel.models.experts import Experts
 from costmodel.models.model import relative_launch_cost
 from costmodel.models.work import Phase, Sequences, Work
 
+ROUTING_SKEW = 0.15
+"""The busiest GPU's extra tokens beyond chance. LMSYS (5 May 2025) found real routing 15% slower than balanced."""
 _ON_THE_GPU = ("matmuls", "attention", "elementwise", "traffic")
 
 
@@ -124,7 +126,7 @@ def _on_the_busiest_gpu(workload: Workload, layer: Experts, work: Work) -> Work:
         return work
     quantile = (ep - 0.375) / (ep + 0.25)
     deviates = 4.91 * (quantile**0.14 - (1 - quantile) ** 0.14)
-    lead = deviates * np.sqrt((1 - 1 / ep) / layer.rows(work)) + workload.constants["routing_skew"] * (ep > 1)
+    lead = deviates * np.sqrt((1 - 1 / ep) / layer.rows(work)) + ROUTING_SKEW * (ep > 1)
     return replace(work, routed_ratio=work.routed_ratio * np.minimum(1 + lead, ep))
 
 
