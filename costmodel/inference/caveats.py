@@ -76,7 +76,7 @@ def warnings(job: ServingJob, chosen: PricedLayouts, plan: InferenceResult) -> l
         and not job.model.mtp_layers
         and "The config names no MTP layer, so one is assumed. Check that the checkpoint has one.",
         abs(draft_vocab / job.model.vocab - 1) > VOCAB_PADDING
-        and f"The drafter has a vocabulary of {draft_vocab:,} and the model {job.model.vocab:,}. Engines need one tokenizer.",
+        and f"The drafter knows {draft_vocab:,} tokens and the model {job.model.vocab:,}. Engines need one tokenizer.",
         spec.engine.memory_share
         and (1 - spec.engine.memory_share) * workload.device.memory_bytes < GRAPH_BYTES
         and "engine.memory_share leaves under 2 GiB for CUDA graphs, so the engine may run out of memory as it starts.",

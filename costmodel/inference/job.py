@@ -46,7 +46,7 @@ class ServingJob(Job):
 
     @cached_property
     def workload(self) -> Workload:
-        spec, draft_model = self.spec, self.draft_model and self.draft_model.model
+        spec, draft_model = self.spec, self.draft_model.model if self.draft_model else None
         return Workload(
             self.checkpoint.model,
             self.hardware,
@@ -60,7 +60,7 @@ class ServingJob(Job):
             spec.input_tokens_stdev,
             spec.output_tokens_stdev,
             spec.engine,
-            spec.speculative and Speculation.of(spec.speculative, self.checkpoint, draft_model),
+            Speculation.of(spec.speculative, self.checkpoint, draft_model) if spec.speculative else None,
         )
 
     @property

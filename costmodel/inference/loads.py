@@ -1,6 +1,6 @@
 """Latency and throughput under a static batch, closed-loop users, or saturation.
 
-Each figure is found for a virtual engine: one instance or, as vLLM has it, one of the `pp` batches that it keeps in flight.
+The figures are for a virtual engine: an instance or, as vLLM has it, one of the `pp` batches that it has in flight.
 """
 
 from dataclasses import dataclass
@@ -62,7 +62,7 @@ def outside_s(workload: Workload, layouts: Layouts) -> Array:
 def reading_s(workload: Workload, layouts: Layouts, prompts: Array = 1.0) -> Array:
     """The time to read so many prompts, with nothing to decode."""
     tokens = prompts * workload.prompt_tokens
-    steps = np.ceil(tokens / (workload.step_tokens * np.minimum(layouts.attention_replicas, prompts)))
+    steps: Array = np.ceil(tokens / (workload.step_tokens * np.minimum(layouts.attention_replicas, prompts)))
     return steps * instance_step(workload, layouts, prompts=tokens / steps).time_s
 
 

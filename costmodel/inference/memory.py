@@ -111,6 +111,11 @@ def _drafter_bytes(workload: Workload, layouts: Layouts) -> Array:
     return weight_bytes(drafter, workload.speculation.precisions, drafter_split(workload, layouts), 1.0)
 
 
+def context_bytes(workload: Workload, layouts: Layouts) -> Array:
+    """What is gone before the weights load."""
+    return (workload.constants["context_gib"] + (layouts.instance_gpus > 1) * workload.constants["nccl_gib"]) * GIB
+
+
 def _runtime_bytes(workload: Workload, layouts: Layouts) -> Array:
     """The engine finds its peak by running a full step, and then sampling for a full batch."""
     model, constants, split = workload.model, workload.constants, layouts.split
@@ -120,9 +125,8 @@ def _runtime_bytes(workload: Workload, layouts: Layouts) -> Array:
         workload.step_tokens * (widest_values + model.hidden) * BYTES_PER_VALUE[workload.precisions.unquantized]
     )
     logits = (workload.limits.max_requests or MAX_SEQUENCES) * model.vocab
-    fixed_gib = constants["context_gib"] + (layouts.instance_gpus > 1) * constants["nccl_gib"]
-    runtime_bytes: Array = fixed_gib * GIB + np.maximum(step_bytes, logits * constants["sampler_bytes_per_logit"])
-    return runtime_bytes
+    peak_bytes: Array = np.maximum(step_bytes, logits * constants["sampler_bytes_per_logit"])
+    return context_bytes(workload, layouts) + peak_bytes
 
 
 def serving_memory(workload: Workload, layouts: Layouts) -> Memory:
@@ -140,7 +144,7 @@ def serving_memory(workload: Workload, layouts: Layouts) -> Memory:
 
 
 def context_limit_tokens(workload: Workload, layout: Layouts) -> int:
-    """The spec's own, or else as much of the model's context as the pool safely holds. Never below the longest request."""
+    """The spec's own, or as much of the model's context as the pool safely holds, and at least the longest request."""
     longest = workload.longest_tokens
     if workload.limits.max_context:
         return workload.limits.max_context

@@ -18,7 +18,7 @@ class ServingPool(TypedDict):
 
 
 class ServingOption(TypedDict):
-    """With a `prefill` pool, `gpus` and the figures are for both pools, and `replicas` and `layout` the decode pool's."""
+    """With a `prefill` pool, `replicas` and `layout` are the decode pool's, and the rest are for both pools."""
 
     gpus: int
     replicas: int

@@ -8,7 +8,6 @@ from costmodel.inference.deployment import deploy, parts_of, pools_of
 from costmodel.inference.forecast import forecast
 from costmodel.inference.instances import PricedLayouts, Target, priced
 from costmodel.inference.job import ServingJob
-from costmodel.inference.launch import launch_command
 from costmodel.inference.layouts import Layouts
 from costmodel.inference.loads import closed_loop, reading_s, room_for_users, serve
 from costmodel.inference.memory import kv_bytes_per_token, serving_memory
@@ -19,6 +18,7 @@ from costmodel.inference.result import InferenceResult
 from costmodel.inference.roofline import critical_batch, decode_curve, roofline_step_s
 from costmodel.inference.search import Choice, fewest_that_fit, starts
 from costmodel.inference.separate_pools import closed_loop_of_pools, serve_in_pools, slower_pool
+from costmodel.inference.servers import first_command, launch
 from costmodel.inference.step import Step, engine_step
 from costmodel.inference.workload import Workload
 
@@ -59,6 +59,7 @@ def _plan(job: ServingJob, choice: Choice) -> InferenceResult:
         "kv_cache": scalar(memory.pool_bytes) / GIB,
         "runtime": scalar(memory.runtime_bytes) / GIB,
     }
+    servers = launch(pools)
     peak = workload.device.peak_flops_per_s(precisions.compute)
     critical = scalar(critical_batch(workload, chosen))
     plan: InferenceResult = {
@@ -111,7 +112,8 @@ def _plan(job: ServingJob, choice: Choice) -> InferenceResult:
         "speculation": what_if.speculation_facts(job, chosen),
         "forecast": forecast(job, choice.sized, option["gpus"]),
         "hardware_ranking": [],
-        "launch_command": launch_command(workload, option["layout"], pools[-1].max_requests),
+        "launch_command": first_command(servers),
+        "launch": servers,
         "ranges": ranges,
         "assumptions": job.calibration.assumptions(features) + caveats.assumptions(job, choice, pools),
         "warnings": [],

@@ -11,6 +11,7 @@ from costmodel.core.results import Result
 from costmodel.inference.forecast import ForecastMonth
 from costmodel.inference.options import ServingOption
 from costmodel.inference.roofline import CurvePoint
+from costmodel.inference.servers import ServingLaunch
 from costmodel.inference.what_if import LooserTarget, SeparatePools, SpeculationFacts
 
 
@@ -74,3 +75,5 @@ class InferenceResult(Result, ServingOption):
     forecast: list[ForecastMonth]
     hardware_ranking: list[RankedHardware]
     launch_command: str
+    """One line that starts one server. With separate pools or several nodes, `launch` has the rest."""
+    launch: NotRequired[ServingLaunch]

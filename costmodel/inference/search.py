@@ -10,11 +10,12 @@ from numpy.typing import NDArray
 
 from costmodel.core.checkpoints import checkpoint
 from costmodel.core.pareto import pareto_front
-from costmodel.core.units import MILLI
+from costmodel.core.units import MILLI, Array
 from costmodel.inference.instances import Instance, InstanceCounts, PricedLayouts, Target, burst_ratio, priced
 from costmodel.inference.layouts import Layouts, candidates, describe
 from costmodel.inference.loads import serve
 from costmodel.inference.memory import serving_memory
+from costmodel.inference.runnable import runs_as_priced
 from costmodel.inference.spec import ServingLayout
 from costmodel.inference.virtual_engine import virtual_engines_of
 from costmodel.inference.weights import loads
@@ -74,28 +75,30 @@ def judged_by_means(service: Service, table: PricedLayouts) -> Choice:
 
 def starts(workload: Workload, layouts: Layouts) -> NDArray[np.bool_]:
     """Whether the engine can load its shards, and has room for them and one longest request within its share."""
-    return np.asarray(
-        serving_memory(workload, layouts).fits & loads(workload.model, workload.precisions, layouts.split)
-    )
+    loadable = loads(workload.model, workload.precisions, layouts.split)
+    return np.asarray(np.logical_and(serving_memory(workload, layouts).fits, loadable))
 
 
 def fitting(workload: Workload, layouts: Layouts) -> Layouts:
-    """The layouts that start, less those that are worse than they would be priced, if there are others.
+    """The layouts that start, less those that would be slower than they are priced, if there are others.
 
-    Those are the ones with no room to cache a prefix, and pipelines. Their stalls are not modelled and few engines
-    speculate in one, so they are left out where a fast link will do, or where there is a drafter. Otherwise
-    a pipeline only joins nodes, each of which tensor parallelism fills.
+    Those are the ones that the engine runs in another way, the ones with no room to cache a prefix, and pipelines,
+    whose stalls are not modelled. Where there is a fast link, a pipeline only joins nodes that tp has filled.
     """
     checkpoint()
-    fits = layouts[starts(workload, layouts)]
-    caching = np.asarray(serving_memory(workload, fits).has_room_to_cache)
-    fits = fits[caching] if caching.any() else fits
-    flat, fabric = fits.pp == 1, workload.fabric
-    link_will_do = fabric.topology != "pcie" and (flat & (fits.instance_gpus <= fabric.domain_gpus)).any()
-    if link_will_do or (workload.speculation and flat.any()):
+    fits, fabric = layouts[starts(workload, layouts)], workload.fabric
+    fits = _if_any(fits, runs_as_priced(workload, fits))
+    fits = _if_any(fits, serving_memory(workload, fits).has_room_to_cache)
+    flat = fits.pp == 1
+    if fabric.topology == "pcie":
+        return fits
+    if (flat & (fits.instance_gpus <= fabric.domain_gpus)).any():
         return fits[flat]
-    widest = 1 if fabric.topology == "pcie" else fits.tp[~flat & (fits.tp <= fabric.domain_gpus)].max(initial=1)
-    return fits[flat | (fits.tp >= widest)]
+    return fits[flat | (fits.tp >= fits.tp[~flat & (fits.tp <= fabric.domain_gpus)].max(initial=1))]
+
+
+def _if_any(layouts: Layouts, wanted: Array) -> Layouts:
+    return layouts[np.asarray(wanted)] if np.any(wanted) else layouts
 
 
 def fitting_or_nearest(workload: Workload, layouts: Layouts) -> Layouts:
@@ -103,7 +106,7 @@ def fitting_or_nearest(workload: Workload, layouts: Layouts) -> Layouts:
     if len(fits := fitting(workload, layouts)):
         return fits
     unloadable = ~np.broadcast_to(loads(workload.model, workload.precisions, layouts.split), len(layouts))
-    return layouts[np.lexsort((serving_memory(workload, layouts).least_bytes, unloadable))[:1]]
+    return layouts[np.lexsort((np.asarray(serving_memory(workload, layouts).least_bytes), unloadable))[:1]]
 
 
 def best_layouts(service: Service) -> PricedLayouts:

@@ -28,13 +28,13 @@ SPLIT_RATIOS = (1 / 4, 1 / 2, 1, 1.5, 2.5, 4)
 """The prefill pools that are tried, relative to the one that just keeps a saturated decode pool fed."""
 
 
-def _interpolated(x: Array, xs: Column, ys: Array) -> Column:
+def _interpolated(x: Array, xs: Column, ys: Column) -> Column:
     """Piecewise linear along the first axis, for every other axis at once, and straight on past the last point."""
     widths = np.diff(xs, axis=0)
     slopes = np.diff(ys, axis=0) / widths
     return np.asarray(
         ys[0] + (slopes * np.clip(x - xs[:-1], 0, widths)).sum(axis=0) + slopes[-1] * np.maximum(x - xs[-1], 0)
-    )  # type: ignore[index]
+    )
 
 
 def _cycle_curve(workload: Workload, layouts: Layouts, most_users: Array) -> tuple[Column, Column]:
@@ -193,8 +193,8 @@ def _prefill_gpus(service: Service, pool: PrefillPool) -> int:
     spare_gpus = service.gpus - read.gpus - written.gpus
     if spare_gpus[0] < 0:
         return int(best_pairs(replace(service, slo=None), pool).prefill_gpus[0])
-    written = written.within(written.gpus + spare_gpus * written.gpus / (read.gpus + written.gpus))
-    return int(read.within(service.gpus - written.gpus).gpus[0])
+    decode = written.within(written.gpus + spare_gpus * written.gpus / (read.gpus + written.gpus))
+    return int(read.within(service.gpus - decode.gpus).gpus[0])
 
 
 def choose_pools(service: Service, pool: PrefillPool, layouts_to_size: int) -> Choice:

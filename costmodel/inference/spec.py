@@ -222,6 +222,8 @@ class InferenceSpec(Document):
             return self
         if self.output_tokens == 1:
             raise SpecError.at("prefill", "Answers of one token leave nothing for a decode pool. Remove prefill.")
+        if self.prefill.gpus and self.deadline_days and not self.gpus:
+            raise SpecError.at("prefill.gpus", "A deadline sizes both pools. Remove this, or give gpus too.")
         if self.gpus and self.gpus <= (self.prefill.gpus or 1):
             field = "prefill.gpus" if self.prefill.gpus else "gpus"
             raise SpecError.at(field, "gpus is the total of both pools. Leave some of them for the decode pool.")

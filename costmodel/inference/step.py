@@ -9,6 +9,7 @@ from costmodel.hardware.network import exposed_s
 from costmodel.hardware.operators import Attention, Elementwise, Matmul, Operator, Scan, operator_s
 from costmodel.inference.layouts import Layouts
 from costmodel.inference.memory import drafter_split
+from costmodel.inference.runnable import overlaps_half_batches
 from costmodel.inference.traffic import all_reduce_s, exchange_s, pipeline_s
 from costmodel.inference.workload import Workload
 from costmodel.models.experts import Experts
@@ -152,7 +153,7 @@ def _with_overlap(workload: Workload, layouts: Layouts, work: Work) -> Step:
     Each half reads all the weights again, so small batches lose by it.
     """
     whole = _forward_pass(workload, work)
-    possible = (layouts.ep > np.maximum(layouts.tp, workload.fabric.domain_gpus)) & workload.engine.recent
+    possible = (layouts.ep > np.maximum(layouts.tp, workload.fabric.domain_gpus)) & overlaps_half_batches(workload)
     if not np.any(possible):
         return whole
     half = _forward_pass(

@@ -72,7 +72,7 @@ def _working(job: ServingJob) -> PricedLayouts | None:
 
 
 def separate_pools(job: ServingJob, choice: Choice) -> SeparatePools | None:
-    """For a sizing: its own two pools, or the two that would replace its one. None where they cannot meet the target."""
+    """For a sizing: its own two pools, or the two that would replace its one. None if they miss the target."""
     if not choice.sized or job.spec.output_tokens == 1 or np.isnan(choice.options.utilization[0]):
         return None
     pools = (

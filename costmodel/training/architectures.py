@@ -39,6 +39,8 @@ def megatron_lacks(model: Model, seq_len: int, model_type: str | None) -> dict[s
         or not all(norm.learned for norm in layers_of(model, Norm)),
         "flags for this model's biases": len(biases) > 1 or model.lm_head[-1].bias,
         "attention beside the MLP": model_type in ("falcon", "gpt_neox", "gptj"),
+        "flags for Gemma's scaled embedding and norms": model_type == "gemma",
+        "block that holds both Mamba-2 and an MLP": layers_of(model, Mamba2) and not hybrid_symbols(model),
         "ALiBi": model_type in ("bloom", "mpt"),
         "Mamba-1 layers": layers_of(model, Mamba1),
         "chunked attention": any(layer.chunked and (layer.window or seq_len) < seq_len for layer in grouped),

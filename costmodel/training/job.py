@@ -7,6 +7,7 @@ from functools import cached_property
 from costmodel.catalog.calibration import JobFeatures
 from costmodel.catalog.job import Job
 from costmodel.hardware.datasheet import MAX_GPUS
+from costmodel.models.hf.config import decoder_type
 from costmodel.training.architectures import megatron_lacks
 from costmodel.training.batch import OpenBatch, usual_batch
 from costmodel.training.recipe import Recipe
@@ -42,7 +43,7 @@ class TrainingJob(Job):
         """Hugging Face's name for the architecture, where the model came from a config."""
         given = self.spec.model
         config = self.named.entries.models[given].hf_config if isinstance(given, str) else given.hf_config
-        return config["model_type"].removesuffix("_text") if config else None
+        return decoder_type(config) if config else None
 
     @cached_property
     def run(self) -> TrainingRun:

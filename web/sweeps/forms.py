@@ -7,6 +7,7 @@ from typing import Any
 from django import forms
 
 from costmodel.core.errors import SpecError
+from costmodel.models.hf.config import DECODER_KEYS
 from planner.presentation.inputs import describe_list
 from planner.scenarios.fields import given_keys
 from planner.scenarios.models import Scenario
@@ -129,8 +130,8 @@ def _config_paths(scenario: Scenario) -> list[str]:
         model = scenario.plan.catalog.get("models", {}).get(model.strip().lower())
     config = given_keys(model).get("hf_config", {}) if isinstance(model, dict) else {}
     prefix = CONFIG_PREFIX
-    if isinstance(config.get("text_config"), dict):  # A multimodal model keeps its language model's shape there.
-        prefix, config = f"{prefix}text_config.", config["text_config"]
+    if decoder := next((key for key in DECODER_KEYS if isinstance(config.get(key), dict)), None):  # if multimodal
+        prefix, config = f"{prefix}{decoder}.", config[decoder]
     return [prefix + key for key, value in config.items() if type(value) is int and not key.endswith("_id")]
 
 

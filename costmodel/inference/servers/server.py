@@ -9,6 +9,7 @@ from costmodel.core.shell import Variable
 from costmodel.core.table import divisors
 from costmodel.inference.layouts import Layouts, redundant_experts
 from costmodel.inference.pool import Pool
+from costmodel.inference.runnable import DEEPEP_FAMILIES, DEEPEP_THROUGHPUT_RANKS
 from costmodel.inference.speculation import Speculation
 from costmodel.inference.workload import Role, Workload
 from costmodel.models.attention import LatentAttention
@@ -21,9 +22,6 @@ ROUTER_PORT = 8000
 DTYPES: dict[Format, str] = {"fp16": "float16", "fp32": "float32", "tf32": "float32"}
 """The formats that an engine must be asked for. Otherwise it keeps the checkpoint's 16 bits."""
 
-DEEPEP_FAMILIES = ("hopper", "blackwell")
-DEEPEP_THROUGHPUT_RANKS = (2, 4, 8, 16, 24, 32, 48, 64, 96, 128, 144, 160)
-"""The groups for which DeepEP has the kernels that take prompts. Those for decoding take any."""
 DEEPEP_NODE_GPUS = 8
 DEEPEP_QUEUE_DEPTH = 1024
 

@@ -4,8 +4,8 @@ import math
 
 from costmodel.core.formats import Format
 from costmodel.core.shell import Flags, Variable, assignments, shell_words
-from costmodel.core.units import GIB, scalar
-from costmodel.inference.memory import serving_memory
+from costmodel.core.units import scalar
+from costmodel.inference.memory import context_bytes, serving_memory
 from costmodel.inference.servers.server import (
     DRAFTER,
     DTYPES,
@@ -116,9 +116,9 @@ def _deepep_expert_kernels(server: Server) -> str | None:
 
 def _static_fraction(server: Server) -> float:
     """The weights and the KV pool, over what is free before the weights load. vLLM's share counts activations too."""
-    memory, constants = serving_memory(server.workload, server.layout), server.workload.constants
-    taken_gib = constants["context_gib"] + (server.gpus > 1) * constants["nccl_gib"]
-    fraction = scalar((memory.weight_bytes + memory.pool_bytes) / (memory.capacity_bytes - taken_gib * GIB))
+    memory = serving_memory(server.workload, server.layout)
+    free_bytes = memory.capacity_bytes - context_bytes(server.workload, server.layout)
+    fraction = scalar((memory.weight_bytes + memory.pool_bytes) / free_bytes)
     return min(round(fraction, 3), 0.99)
 
 

@@ -6,11 +6,12 @@ from typing import Any, NotRequired
 
 from typing_extensions import TypedDict
 
+from costmodel.core.shell import shell_words
 from costmodel.hardware.datasheet import Datasheet
 from costmodel.training.frameworks import Framework, framework_of
 from costmodel.training.job import TrainingJob
 from costmodel.training.launch import deepspeed, fsdp, megatron, torchtitan, trainer
-from costmodel.training.launch.command import Command, PricedRun, UnsupportedError, shell_words
+from costmodel.training.launch.command import Command, PricedRun, UnsupportedError
 from costmodel.training.layouts import Layouts
 from costmodel.training.recipe import StackName
 from costmodel.training.runnable import broken_rules

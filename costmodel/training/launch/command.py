@@ -1,12 +1,10 @@
 """What every framework's command is written from, and how it becomes one line of shell under torchrun."""
 
-import json
 import math
-import shlex
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from costmodel.core.shell import Flags, Variable, assignments, shell_words
 from costmodel.core.units import scalar
 from costmodel.models.hf.config import decoder_type
 from costmodel.training.job import TrainingJob
@@ -18,19 +16,9 @@ from costmodel.training.workload import TrainingRun, Workload
 TORCH_DTYPES = {"bf16": "bfloat16", "fp16": "float16", "fp32": "float32", "tf32": "float32"}
 DECODER_ALONE = "It trains the text decoder alone, without the model's encoders."
 
-Flags = dict[str, object]
-"""True is a bare flag, False and None leave it out, a list is several words and a dict is JSON."""
-
 
 class UnsupportedError(Exception):
     """The framework cannot run what was priced. The message is the plan's note."""
-
-
-@dataclass(frozen=True)
-class Variable:
-    """A shell variable, for what a plan cannot know. Every other word is quoted."""
-
-    name: str
 
 
 MODEL, DATASET, OUTPUT = Variable("MODEL"), Variable("DATASET"), Variable("OUTPUT")
@@ -105,9 +93,8 @@ class Command:
     is_distributed: bool = True
 
     def line(self, priced: PricedRun) -> str:
-        assignments = [f"{name}={_word(value)}" for name, value in self.environment.items() if value is not None]
         starter = f"torchrun {shell_words(_nodes(priced)[0])}" if self.is_distributed else "python"
-        return " ".join([*assignments, starter, *self.program, shell_words(self.flags)])
+        return " ".join([*assignments(self.environment), starter, *self.program, shell_words(self.flags)])
 
     def note(self, priced: PricedRun) -> str:
         return " ".join([*self.notes, *_nodes(priced)[1]])
@@ -127,23 +114,6 @@ def _nodes(priced: PricedRun) -> tuple[Flags, list[str]]:
     }
     notes = [f"Run it on each of {nodes:,} nodes, with NODE_RANK from 0 and MASTER_ADDR the first node's address."]
     return flags, notes + [f"NODE_GPUS is {per_node}, and {on_last} on the last node."] * (on_last > 0)
-
-
-def shell_words(flags: Flags) -> str:
-    def words() -> Iterator[str]:
-        for name, value in flags.items():
-            if value is not None and value is not False:
-                yield f"--{name}"
-                if value is not True:
-                    yield from map(_word, value if isinstance(value, list) else [value])
-
-    return " ".join(words())
-
-
-def _word(value: object) -> str:
-    if isinstance(value, Variable):
-        return f'"${value.name}"'
-    return shlex.quote(json.dumps(value, separators=(",", ":")) if isinstance(value, dict) else str(value))
 
 
 def refuse(name: str, lacks: dict[str, object]) -> None:

@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 
-from costmodel.training.launch.command import TORCH_DTYPES, Command, Flags, PricedRun, refuse
+from costmodel.core.shell import Flags
+from costmodel.training.launch.command import TORCH_DTYPES, Command, PricedRun, refuse
 from costmodel.training.launch.trl import attention_kernel, sft_command
 
 _ON_THE_HOST = {"device": "cpu", "pin_memory": True}

@@ -4,20 +4,11 @@ from itertools import accumulate, pairwise
 
 import numpy as np
 
+from costmodel.core.shell import Flags, Variable
 from costmodel.core.units import scalar
 from costmodel.models.attention import LatentAttention
 from costmodel.training.architectures import hybrid_symbols
-from costmodel.training.launch.command import (
-    DATASET,
-    DECODER_ALONE,
-    MODEL,
-    OUTPUT,
-    Command,
-    Flags,
-    PricedRun,
-    Variable,
-    refuse,
-)
+from costmodel.training.launch.command import DATASET, DECODER_ALONE, MODEL, OUTPUT, Command, PricedRun, refuse
 from costmodel.training.launch.megatron_model import model_flags
 from costmodel.training.layer_traffic import uses_deep_ep
 from costmodel.training.memory import interleaving_group

@@ -2,12 +2,13 @@
 
 from itertools import groupby
 
+from costmodel.core.shell import Flags
 from costmodel.models.attention import AttentionLayer, GroupedAttention, Indexer, LatentAttention, SparseAttention
 from costmodel.models.layers import Mlp, Norm
 from costmodel.models.model import Block, Model
 from costmodel.models.recurrent import GatedDelta, Mamba2
 from costmodel.training.architectures import hybrid_symbols, layers_of, megatron_lacks, mlps_of
-from costmodel.training.launch.command import Flags, refuse
+from costmodel.training.launch.command import refuse
 
 WIDTH_STEP = 128
 """A typical model's MLP has a fractional width. It is rounded down to this, which tensor parallelism divides."""
@@ -16,14 +17,7 @@ _ACTIVATIONS = {"nemotron": "squared-relu", "nemotron_h": "squared-relu", "gpt_o
 
 
 def model_flags(model: Model, seq_len: int, model_type: str | None) -> Flags:
-    refuse(
-        "Megatron-LM",
-        megatron_lacks(model, seq_len, model_type)
-        | {
-            "flags for Gemma's scaled embedding and norms": model_type == "gemma",
-            "block that holds both Mamba-2 and an MLP": layers_of(model, Mamba2) and not hybrid_symbols(model),
-        },
-    )
+    refuse("Megatron-LM", megatron_lacks(model, seq_len, model_type))
     is_hybrid, positions, mlps = bool(hybrid_symbols(model)), model.embedding[0].positions, mlps_of(model)
     activation = _ACTIVATIONS.get(model_type or "", "swiglu" if any(mlp.gated for mlp in mlps) else None)
     dense = layers_of(model, Mlp)

@@ -2,6 +2,7 @@
 
 import math
 
+from costmodel.core.shell import Flags
 from costmodel.training.frameworks import torchtitan_flavor
 from costmodel.training.launch.command import (
     DATASET,
@@ -10,7 +11,6 @@ from costmodel.training.launch.command import (
     OUTPUT,
     TORCH_DTYPES,
     Command,
-    Flags,
     PricedRun,
     UnsupportedError,
     refuse,

@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 
-from costmodel.training.launch.command import TORCH_DTYPES, Command, Flags, PricedRun, refuse
+from costmodel.core.shell import Flags
+from costmodel.training.launch.command import TORCH_DTYPES, Command, PricedRun, refuse
 from costmodel.training.launch.fsdp import fsdp_lacks
 from costmodel.training.launch.trl import sft_command
 

@@ -1,17 +1,9 @@
 """TRL's SFT script, which the Trainer and DeepSpeed share: the data, the adapters and the kernels."""
 
 from costmodel.core.formats import is_low_precision
+from costmodel.core.shell import Flags
 from costmodel.models.attention import LatentAttention
-from costmodel.training.launch.command import (
-    DATASET,
-    MODEL,
-    OUTPUT,
-    TORCH_DTYPES,
-    Command,
-    Flags,
-    PricedRun,
-    refuse,
-)
+from costmodel.training.launch.command import DATASET, MODEL, OUTPUT, TORCH_DTYPES, Command, PricedRun, refuse
 
 _FUSED_QKV = {
     "phi3": ["qkv_proj", "o_proj"],
