@@ -174,7 +174,7 @@ def replay(job: ServingJob, requests: Requests) -> ReplayResult:
         "launch_command": first_command(started),
         "ranges": {},
         "assumptions": _assumptions(job, trial),
-        "warnings": _warnings(job, trial, requests, gpus),
+        "warnings": _warnings(job, trial, requests, counts),
     }
 
 
@@ -234,13 +234,15 @@ def _assumptions(job: ServingJob, trial: Trial) -> list[str]:
     return [*job.calibration.assumptions(), *said, *job.hardware.price_assumptions]
 
 
-def _warnings(job: ServingJob, trial: Trial, requests: Requests, gpus: int) -> list[str]:
-    spec, accepted = job.spec, trial.traced.requests
+def _warnings(job: ServingJob, trial: Trial, requests: Requests, counts: Counts) -> list[str]:
+    spec, accepted, gpus = job.spec, trial.traced.requests, trial.gpus(counts)
     refused, short = len(requests) - len(accepted), int((accepted.input_tokens < spec.shared_prefix_tokens).sum())
     sentences = [
         refused
         and f"The engine would refuse {refused:,} of the {len(requests):,} requests, which are longer than "
         f"engine.max_context. They count as misses. The longest has {requests.longest_tokens:,} tokens.",
+        not trial.keeps_up(counts)
+        and "These GPUs barely keep up with the trace, or fall behind. Give slo.ttft_ms to count long waits as misses.",
         spec.prefix_cache_hit_rate and not trial.simulators[0].workload.prefix_cache_hit_rate and NO_ROOM_TO_CACHE,
         short and f"The prompt is shorter than shared_prefix_tokens in {short:,} of the requests, which share nothing.",
         spec.gpus

@@ -20,7 +20,9 @@ class StepCosts:
     """`engine_step` taken apart. Attention follows each request's length. The rest is priced at the mean lengths."""
 
     def __init__(self, workload: Workload, layout: Layouts, max_batch: int, longest_tokens: float) -> None:
-        batches, tokens = _counts(max_batch), _counts(workload.step_tokens)
+        # Matmuls work in whole tiles, so time rises in stairs. Steps of a few mean prompts are priced exactly.
+        usual = np.minimum(round(workload.prompt_tokens) * np.arange(1, 5), workload.step_tokens)
+        batches, tokens = _counts(max_batch), np.union1d(_counts(workload.step_tokens), usual)
         replicas = scalar(layout.attention_replicas)
         ratios = np.geomspace(1 / replicas, 1, RATIO_POINTS if replicas > 1 else 1)
         self._rows, self._columns, self._ratios = _places(batches), _places(tokens), ratios.tolist()

@@ -4,7 +4,7 @@ import math
 from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -84,23 +84,27 @@ class Trial:
     def reachable(self) -> bool:
         return self.best_attainment == self.target.quantile
 
-    def enough(self, *counts: int) -> bool:
-        return self.attainment(counts) >= self.best_attainment - (0 if self.reachable else NEARLY)
+    @cached_property
+    def _fewest_that_keep_up(self) -> Counts:
+        """Without a TTFT target, a pool could fall ever further behind and miss nothing."""
+        if self.target.ttft_s < math.inf:
+            return (1,) * len(self.most)
+        each_per_s = (scalar(saturated(pool.workload, pool.layout.times(1)).requests_per_s) for pool in self.simulators)
+        needs = (math.ceil(self.traced.requests.per_s / (self.target.utilization * rate)) for rate in each_per_s)
+        return tuple(map(min, needs, self.most))
 
-    @property
-    def _fewest_that_keep_up(self) -> int:
-        """Without a TTFT target, a prefill pool could fall ever further behind and miss nothing."""
-        pool, requests = self.simulators[0], self.traced.requests
-        if pool.workload.role != "prefill" or self.target.ttft_s < math.inf:
-            return 1
-        most_per_s = self.target.utilization * scalar(saturated(pool.workload, pool.layout.times(1)).requests_per_s)
-        return min(math.ceil(requests.per_s / most_per_s), self.most[0])
+    def keeps_up(self, counts: Counts) -> bool:
+        return all(count >= fewest for count, fewest in zip(counts, self._fewest_that_keep_up, strict=True))
+
+    def enough(self, *counts: int) -> bool:
+        if not self.keeps_up(counts):
+            return False
+        return self.attainment(counts) >= self.best_attainment - (0 if self.reachable else NEARLY)
 
     def fewest(self, guess: Counts | None = None) -> Counts:
         """The counts with the fewest GPUs that meet the target, or come nearly as close to it as any."""
         guess = guess or (1,) * len(self.most)
         first = _fewest(lambda count: self.enough(count, *self.most[1:]), guess[0], self.most[0])
-        first = max(first, self._fewest_that_keep_up)
         if len(self.most) == 1:
             return (first,)
         best = self.with_prefill(first, guess[1])

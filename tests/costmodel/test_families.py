@@ -13,7 +13,7 @@ from costmodel.models.hf.families.wrappers import WRAPPERS
 from costmodel.models.work import Sequences
 from tests.costmodel.specs import SIZING, refusal, size
 from tests.costmodel.test_models import config, counts
-from tests.costmodel.test_simulation import at_random, replay
+from tests.costmodel.traces import at_random, replay
 
 VARIANTS = [json.loads(line) for line in Path(__file__).with_name("config_variants.jsonl").read_text().splitlines()]
 ONE_OF_EACH_FAMILY = list(
