@@ -11,6 +11,10 @@ _TERM = re.compile(r"\{([^}]+)\}")
 Terms = Mapping[str, float | None]
 
 
+class Exact(int):
+    """A term that is written with all its digits, since rounding it could change a quotient that is rounded down."""
+
+
 @dataclass(frozen=True)
 class Formula:
     name: str
@@ -30,7 +34,7 @@ def written_out(terms: Terms, *rows: tuple[str, str, float | None, str, str]) ->
 
     def figure(match: re.Match[str]) -> str:
         value = terms[match[1]]
-        return whole(value) if isinstance(value, int) and value < 10**7 else number(value)
+        return whole(value) if isinstance(value, int) and (value < 10**7 or isinstance(value, Exact)) else number(value)
 
     return [
         Formula(name, answer, _TERM.sub(r"\1", rule), _TERM.sub(figure, rule), value, note)

@@ -55,6 +55,6 @@ def rows_in(spec):
 
 def worked_out(written):
     """The value of arithmetic as a page writes it."""
-    arithmetic = written.replace(", ", ";").replace(",", "").replace(";", ",").replace("2³⁰", "2**30")
+    arithmetic = written.replace(", ", ";").replace(",", "").replace(";", ",")
     arithmetic = arithmetic.translate(str.maketrans({"×": "*", "÷": "/", "−": "-", "⌊": "floor(", "⌋": ")"}))
     return eval(arithmetic, {"floor": math.floor})

@@ -23,13 +23,13 @@ OPTION_COLUMNS = ("TTFT ms", "TPOT ms", "Tokens/s", "A million")
 
 def memory_chart(plan: InferenceResult) -> Chart:
     table, capacity = tables.memory_section(plan), plan["hardware"]["memory_gib"]
-    share = f"{percent(plan['engine']['memory_share'])} of " if "engine" in plan else ""
+    share = percent(plan["engine"]["memory_share"]) if "engine" in plan else "most"
     held = whole(tables.memory_limit(plan) * plan["replicas"])
     description = (
-        f"The engine takes {share or 'most of '}the memory. What the weights and the runtime leave goes to the KV "
+        f"The engine takes {share} of the memory. What the weights and the runtime leave goes to the KV "
         f"cache, which holds {held} requests in all."
         if plan["fits"]
-        else f"With one request it needs {number(plan['memory_gib'])} GiB, and the engine may use {share}the GPU's "
+        else f"With one request it needs {number(plan['memory_gib'])} GiB, and the engine may use {share} of the GPU's "
         f"{number(capacity)}."
     )
     against = (f"Capacity {number(capacity)}", capacity)

@@ -1,6 +1,6 @@
 """The formulas behind a serving plan's figures."""
 
-from costmodel.core.units import DAY_S, scalar
+from costmodel.core.units import DAY_S, GIB, scalar
 from costmodel.hardware.device import Roof
 from costmodel.inference.forecast import HOURS_PER_MONTH
 from costmodel.inference.memory import serving_memory
@@ -9,7 +9,7 @@ from costmodel.inference.result import InferenceResult
 from costmodel.inference.roofline import decode_terms
 from costmodel.inference.workload import Workload
 from planner.presentation.figures import figure
-from planner.presentation.formulas import Formula, Terms, ridge_point_formula, written_out
+from planner.presentation.formulas import Exact, Formula, Terms, ridge_point_formula, written_out
 from planner.presentation.words import days, in_unit, number, usd, whole
 
 
@@ -79,11 +79,11 @@ def _room(plan: InferenceResult, workload: Workload) -> list[Formula]:
     terms: Terms = {
         "replicas": plan["replicas"],
         "the engine's limit": workload.max_sequences,
-        "GiB for the KV cache": plan["memory_breakdown_gib"]["kv_cache"],
-        "bytes of cached prefixes": scalar(memory.prefix_bytes),
-        "bytes for a request": scalar(memory.request_bytes),
+        "bytes for the KV cache": Exact(plan["memory_breakdown_gib"]["kv_cache"] * GIB),
+        "bytes of cached prefixes": Exact(scalar(memory.prefix_bytes)),
+        "bytes for a request": Exact(scalar(memory.request_bytes)),
     }
-    pool = "{GiB for the KV cache} × 2³⁰"
+    pool = "{bytes for the KV cache}"
     pool = f"({pool} − {{bytes of cached prefixes}})" if scalar(memory.prefix_bytes) else pool
     held = f"⌊{pool} ÷ {{bytes for a request}}⌋"
     held = f"max(1, {held})" if room == plan["replicas"] else held

@@ -22,10 +22,9 @@ def answer(plan: InferenceResult) -> str:
     job, hardware = f"Serving {plan['model']['name']}", gpus(plan["gpus"], plan["hardware"]["name"])
     if not plan["fits"]:
         return f"{job} does not fit on {hardware}."
-    if prefill := plan.get("prefill"):
-        hardware += f" ({_split(prefill['gpus'], plan['gpus'])})"
-    if idle := plan.get("idle_gpus"):
-        hardware += f" ({idle:,} more left idle)"
+    prefill, idle = plan.get("prefill"), plan.get("idle_gpus")
+    uses = [_split(prefill["gpus"], plan["gpus"]) if prefill else "", f"{idle:,} more left idle" if idle else ""]
+    hardware += f" ({', with '.join(filter(None, uses))})" if any(uses) else ""
     if plan.get("requests"):
         return _for_an_offline_job(plan, job, hardware)
     if plan["percentile"] and plan["ttft_percentile_ms"]:
