@@ -7,6 +7,7 @@ from django.utils.html import escape
 
 import costmodel
 from costmodel.kinds import KINDS
+from planner.capacity.workload.kinds import is_run, is_service
 from planner.presentation.figures import figure
 from planner.presentation.kinds import summarise, words_for
 from tests.support.client import refusal, run_jobs
@@ -111,18 +112,18 @@ def test_it_is_swept(site, owner, saved, kind, spec, result):
 
 
 @pytest.mark.usefixtures("pool")
-def test_it_is_requested_if_it_needs_gpus(site, owner, saved, kind, result):
+def test_it_is_requested_if_it_needs_gpus(site, owner, saved, kind, spec, result):
     body = {"plan": saved["plan"]["id"]}
-    if kind.demand is None:
+    if not kind.demands:
         assert f"is of the kind {kind.name}" in refusal(owner.post("requests/", body))["plan"]
         return
     request = owner.create("requests/", body)
     assert (request["kind"], request["gpus"]) == (kind.name, result["gpus"])
     assert owner.read(f"requests/{request['id']}/check/")["fits"] is True
-    assert (request["end"] is None) == kind.is_service
-    if kind.is_run:
+    assert (request["end"] is None) == is_service(kind.name, spec)
+    if is_run(kind.name, spec):
         held = datetime.fromisoformat(request["end"]) - datetime.fromisoformat(request["start"])
         assert 0 <= held.total_seconds() / 3600 - 24 * result["days"] < 1
-    assert owner.get(f"scenarios/{saved['id']}/options/").status_code == (200 if kind.is_run else 400)
+    assert owner.get(f"scenarios/{saved['id']}/options/").status_code == (200 if is_run(kind.name, spec) else 400)
     form = site.get(f"/requests/new/?plan={body['plan']}").text
-    assert (" data-runs" in form) == kind.is_run
+    assert (" data-runs" in form) == is_run(kind.name, spec)

@@ -15,6 +15,6 @@ from planner.scenarios.access import access_scenario
 class ScenarioOptions(APIView):
     @extend_schema(parameters=query_parameters(OptionsQuery), responses={200: component_ref(CapacityOptions)})
     def get(self, request: Request, id: str) -> Response:
-        """When a training scenario could run: the options that finish soonest and that cost least."""
+        """When a training or offline job could run: the options that finish soonest and that cost least."""
         scenario = access_scenario(current_user(request), int(id))
         return Response(options_for_scenario(scenario, query_as(request, OptionsQuery)))

@@ -4,13 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from costmodel.core.pareto import pareto_front
 from costmodel.core.table import Column
 from costmodel.core.units import DAY_S
 from costmodel.inference import lengths
 from costmodel.inference.instances import PricedLayouts, Target, priced
 from costmodel.inference.layouts import candidates
 from costmodel.inference.loads import serve
-from costmodel.inference.search import ALTERNATIVES, Choice, fitting_or_nearest, judged_by_means
+from costmodel.inference.search import ALTERNATIVES, Choice, fitting_or_nearest, judged_by_means, starts
 from costmodel.inference.separate_pools import best_pairs, serve_in_pools
 from costmodel.inference.spec import Load, PrefillPool
 from costmodel.inference.step import instance_step
@@ -43,7 +44,7 @@ def _units(service: Service, pool: PrefillPool | None) -> PricedLayouts:
     """The smallest deployment of each layout."""
     workload, saturating = service.workload, Load(saturated=True)
     if pool:
-        return best_pairs(replace(service, gpus=None, load=saturating), pool.model_copy(update={"gpus": None}))
+        return best_pairs(replace(service, gpus=None, load=saturating), pool)
     layouts = fitting_or_nearest(workload, candidates(workload, service.pinned, None))
     return priced(layouts, serve(workload, layouts, saturating))
 
@@ -68,6 +69,22 @@ def size_for_deadline(service: Service, pool: PrefillPool | None) -> Choice:
         return choice
     soonest = f"{soonest_s.min() / DAY_S:,.3g} days"
     return replace(choice, missed=f"No number of GPUs meets the deadline. The job takes {soonest} at the least.")
+
+
+def days_by_nodes(service: Service, pool: PrefillPool | None, most_gpus: int) -> dict[int, float]:
+    """The days on each whole number of nodes that beats every smaller number, by its GPUs."""
+    workload, units = service.workload, _units(service, pool)
+    if pool:
+        units = units[starts(workload.in_pool("prefill"), units.prefill) & starts(workload.in_pool("decode"), units)]
+    else:
+        units = units[starts(workload, units)]
+    node = workload.nodes.gpus_per_node
+    unit, gpus = (grid.ravel() for grid in np.meshgrid(np.arange(len(units)), np.arange(node, most_gpus + 1, node)))
+    counts = gpus // units.all_gpus[unit]
+    if not (holds := counts > 0).any():
+        return {}
+    days = job_s(service, _scaled(service, units[unit[holds]], counts[holds])) / DAY_S
+    return {int(gpus[holds][row]): float(days[row]) for row in pareto_front(gpus[holds], days)}
 
 
 def with_deadline(service: Service, choice: Choice) -> Choice:

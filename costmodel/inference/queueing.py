@@ -83,7 +83,7 @@ def occupancy(
         usual = max(batch, requests_per_s * (engine.decode_steps + 1) * step_s)  # by Little's law
         shared_s = _shared_prompt_s(engine, batch, np.maximum(counts, usual))
         each_s = prompt_s * np.minimum(shared_s[1:] / max(shared_s[0], 1e-12), 1)
-    rates = np.maximum.accumulate(engine.completions_per_s(counts[1:], each_s))
+    rates = np.maximum.accumulate(1 / (1 / engine.completions_per_s(counts[1:], 0) + each_s))
     # The chain spreads a prompt's cost over its request's life. Really it is paid at once and holds up every answer,
     # so an answer also waits for the prompts queued behind its own, and the count varies by 1 / (1 - load) times more.
     answer_tokens = engine.decode_steps * engine.step_tokens

@@ -25,7 +25,8 @@ class StepCosts:
         batches, tokens = _counts(max_batch), np.union1d(_counts(workload.step_tokens), usual)
         replicas = scalar(layout.attention_replicas)
         ratios = np.geomspace(1 / replicas, 1, RATIO_POINTS if replicas > 1 else 1)
-        self._rows, self._columns, self._ratios = _places(batches), _places(tokens), ratios.tolist()
+        self._rows, self._columns = _places(batches), _places(tokens)
+        self._ratios: list[float] = ratios.tolist()
         self._tables_s: list[list[list[float]]] = _beside_attention_s(
             workload, layout, ratios, batches, tokens
         ).tolist()

@@ -8,7 +8,7 @@ from costmodel.catalog import Catalog
 from costmodel.catalog.calibration import JobFeatures
 from costmodel.catalog.job import Job
 from costmodel.core.constants import Constants
-from costmodel.core.documents import Document
+from costmodel.core.documents import Document, folded_keys
 from costmodel.core.units import Array
 
 SpecKeys: TypeAlias = dict[str, Any]
@@ -63,7 +63,11 @@ def rounded(figure: float) -> float:
     return float(f"{figure:.{SIGNIFICANT_DIGITS}g}")
 
 
-@dataclass(frozen=True)
+def without(spec: SpecKeys, *names: str) -> SpecKeys:
+    return {name: value for name, value in spec.items() if name not in names}
+
+
+@dataclass(frozen=True, kw_only=True)
 class Demand:
     """How a job holds GPUs over time. Its results have `gpus`, `hardware`, `fits` and `reason`."""
 
@@ -71,22 +75,27 @@ class Demand:
     """The spec's fields that choose or compare GPUs. A capacity request's own terms take their place."""
     on_gpus: Callable[[SpecKeys, Figures, int], SpecKeys]
     """From a spec without those fields and the plan's result, the spec of the same job on this many GPUs."""
+    unpinned: Callable[[SpecKeys], SpecKeys] = lambda spec: without(spec, "layout")
+    """The spec with its layout left to be searched again."""
+    applies: Callable[[SpecKeys], bool] = lambda _spec: True
+    """Whether a spec of the kind holds GPUs in this way."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class RunDemand(Demand):
-    """A run holds its GPUs until its work is done.
+    """A run holds its GPUs until its work is done. Its results have `mfu`, and `days` and `gpu_hours` with ranges."""
 
-    Its results have `mfu`, and `days`, `gpu_hours` and `whole_run_days` with ranges.
-    """
-
+    name: str
+    """What such runs are called, as in "a training job"."""
+    has_whole_run: bool = False
+    """Whether a whole run takes longer than `days`. Its results then have `whole_run_days` and `spare_gpus`."""
     days_by_gpus: Callable[[SpecKeys, Catalog, int], dict[int, float]]
     """The days on each whole number of nodes, up to so many GPUs, that beats every smaller number."""
-    spare_gpus: Callable[[SpecKeys, Catalog], Callable[[int], int]]
+    spare_gpus: Callable[[SpecKeys, Catalog], Callable[[int], int]] = lambda _spec, _catalog: lambda _gpus: 0
     """For a spec, the GPUs that stand by for failed nodes, as a function of those that compute."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class ServiceDemand(Demand):
     """A service has no end of its own. Its results have `replicas`, `requests_per_s` and `gpus_breakdown`."""
 
@@ -116,8 +125,8 @@ class Kind:
     speeds: tuple[str, ...] = ()
     """The predicted figures from which the others follow. Two results that agree on these share their error."""
     tradeoff: Tradeoff | None = None
-    demand: RunDemand | ServiceDemand | None = None
-    """None for a question that needs no GPUs."""
+    demands: tuple[RunDemand | ServiceDemand, ...] = ()
+    """The first that applies to a spec is its own. A question that needs no GPUs has none."""
     predictor: Callable[[Any, Catalog, Constants], Predictor] | None = None
     """For the kinds whose measured runs the constants are fitted to."""
 
@@ -126,10 +135,6 @@ class Kind:
         name: str = get_args(self.spec.model_fields["kind"].annotation)[0]
         return name
 
-    @property
-    def is_run(self) -> bool:
-        return isinstance(self.demand, RunDemand)
-
-    @property
-    def is_service(self) -> bool:
-        return isinstance(self.demand, ServiceDemand)
+    def demand(self, spec: Mapping[str, Any]) -> RunDemand | ServiceDemand | None:
+        """How the job of a stored spec holds GPUs. For an empty spec, how the kind's jobs usually do."""
+        return next((demand for demand in self.demands if demand.applies(folded_keys(spec))), None)

@@ -1,15 +1,17 @@
-"""`kind: inference`: a service that holds GPUs for as long as it has traffic."""
+"""`kind: inference`: a service that holds GPUs for as long as it has traffic, or an offline job."""
 
 from costmodel.catalog import Catalog
 from costmodel.core.constants import Constants
+from costmodel.core.documents import folded_keys
 from costmodel.core.units import HOUR_S
 from costmodel.inference.deployment import check
 from costmodel.inference.forecast import HOURS_PER_MONTH
 from costmodel.inference.job import ServingJob
+from costmodel.inference.offline import days_by_nodes
 from costmodel.inference.plan import plan_inference
 from costmodel.inference.result import InferenceResult
 from costmodel.inference.spec import InferenceSpec
-from costmodel.kinds.base import Figures, Kind, Prepared, ServiceDemand, SpecKeys, Tradeoff
+from costmodel.kinds.base import Figures, Kind, Prepared, RunDemand, ServiceDemand, SpecKeys, Tradeoff, without
 from costmodel.kinds.inference_predictor import predictor
 from costmodel.kinds.ranking import prepare_with_ranking
 
@@ -29,9 +31,34 @@ def _time_parts_ms(plan: Figures) -> dict[str, float]:
     return {} if plan["tpot_ms"] is None else {**step, BETWEEN_STEPS: plan["tpot_ms"] - sum(step.values())}
 
 
-def _on_gpus(spec: SpecKeys, _planned: Figures, gpus: int) -> SpecKeys:
-    """Headroom and traffic apply only where the GPUs are to be found."""
-    return {name: value for name, value in spec.items() if name not in ("headroom", "traffic")} | {"gpus": gpus}
+def _part(spec: SpecKeys, name: str) -> SpecKeys:
+    """The keys that a spec gives under this one."""
+    keys = folded_keys(spec.get(name) or {})
+    return {key: value for key, value in keys.items() if value is not None}
+
+
+def _on_gpus(spec: SpecKeys, planned: Figures, gpus: int) -> SpecKeys:
+    """Headroom and traffic apply only where the GPUs are to be found.
+
+    A prefill pool keeps its size on the plan's own GPUs. Any other total is divided afresh.
+    """
+    spec = without(spec, "headroom", "traffic") | {"gpus": gpus}
+    if not (pool := planned.get("prefill")):
+        return spec
+    as_planned = planned["gpus"] <= gpus <= planned["gpus"] + planned["idle_gpus"]
+    return spec | {"prefill": without(_part(spec, "prefill"), "gpus") | ({"gpus": pool["gpus"]} if as_planned else {})}
+
+
+def _unpinned(spec: SpecKeys) -> SpecKeys:
+    pool = {"prefill": without(_part(spec, "prefill"), "layout")} if "prefill" in spec else {}
+    return without(spec, "layout") | pool
+
+
+def _days_by_gpus(spec: SpecKeys, catalog: Catalog, most_gpus: int) -> dict[int, float]:
+    pool: SpecKeys = {"prefill": {}} if "prefill" in spec else {}
+    job = ServingJob.of(InferenceSpec.parse(_unpinned(spec) | pool | {"deadline_days": 1}), catalog)
+    check(job)
+    return days_by_nodes(job.service, job.spec.prefill, most_gpus)
 
 
 def _peak_gpus(sized: Figures, duration_s: float) -> int:
@@ -52,11 +79,22 @@ KIND = Kind(
     prepare=_prepare,
     speeds=("ttft_ms", "tpot_ms"),
     tradeoff=TRADEOFF,
-    demand=ServiceDemand(
-        targets=("gpus", "compare_hardware"),
-        on_gpus=_on_gpus,
-        has_traffic=lambda plan: plan["percentile"] is not None,
-        peak_gpus=_peak_gpus,
+    demands=(
+        RunDemand(
+            name="offline serving",
+            applies=lambda spec: "requests" in _part(spec, "load"),
+            targets=("gpus", "deadline_days", "compare_hardware"),
+            on_gpus=_on_gpus,
+            unpinned=_unpinned,
+            days_by_gpus=_days_by_gpus,
+        ),
+        ServiceDemand(
+            targets=("gpus", "compare_hardware"),
+            on_gpus=_on_gpus,
+            unpinned=_unpinned,
+            has_traffic=lambda plan: plan["percentile"] is not None,
+            peak_gpus=_peak_gpus,
+        ),
     ),
     predictor=predictor,
 )

@@ -9,7 +9,7 @@ import numpy as np
 from costmodel.catalog import Catalog
 from costmodel.core.constants import Constants
 from costmodel.core.units import GIB, Array, scalar
-from costmodel.kinds.base import Figures, Kind, Predictor, Prepared, RunDemand, SpecKeys, Tradeoff
+from costmodel.kinds.base import Figures, Kind, Predictor, Prepared, RunDemand, SpecKeys, Tradeoff, without
 from costmodel.kinds.ranking import prepare_with_ranking
 from costmodel.training.job import TrainingJob
 from costmodel.training.plan import plan_training
@@ -39,8 +39,7 @@ def _on_gpus(spec: SpecKeys, planned: Figures, gpus: int) -> SpecKeys:
 
 
 def _days_by_gpus(spec: SpecKeys, catalog: Catalog, most_gpus: int) -> dict[int, float]:
-    unpinned = {name: value for name, value in spec.items() if name != "layout"}
-    job = TrainingJob.of(TrainingSpec.parse(unpinned | {"gpus": 1}), catalog)
+    job = TrainingJob.of(TrainingSpec.parse(without(spec, "layout") | {"gpus": 1}), catalog)
     job.run.workload.device.compute_format(job.spec.precision)
     return days_by_nodes(job, most_gpus)
 
@@ -81,11 +80,15 @@ KIND = Kind(
     prepare=_prepare,
     speeds=("step_time_s", "tokens_per_s_per_gpu"),
     tradeoff=TRADEOFF,
-    demand=RunDemand(
-        targets=("gpus", "deadline_days", "budget_usd", "compare_hardware"),
-        on_gpus=_on_gpus,
-        days_by_gpus=_days_by_gpus,
-        spare_gpus=_spare_gpus,
+    demands=(
+        RunDemand(
+            name="training",
+            has_whole_run=True,
+            targets=("gpus", "deadline_days", "budget_usd", "compare_hardware"),
+            on_gpus=_on_gpus,
+            days_by_gpus=_days_by_gpus,
+            spare_gpus=_spare_gpus,
+        ),
     ),
     predictor=_predictor,
 )

@@ -11,7 +11,6 @@ from costmodel.core.errors import SpecError, listed
 from costmodel.core.quantities import Number, Whole
 from costmodel.core.units import HOUR_S
 from costmodel.hardware.datasheet import Devices
-from costmodel.kinds import KINDS
 from costmodel.kinds.base import ServiceDemand
 from planner.accounts.access import team_to_act_for, teams_to_act_for
 from planner.accounts.models import Team, User
@@ -20,7 +19,15 @@ from planner.capacity.calendar import capacity, free
 from planner.capacity.models import Pool, Request
 from planner.capacity.terms import Terms, moment, require_order, whole_nodes
 from planner.capacity.workload import check_workload
-from planner.capacity.workload.kinds import DEFAULT_RUN_KIND, REQUESTABLE, RUNS_IN_WORDS
+from planner.capacity.workload.kinds import (
+    DEFAULT_RUN_KIND,
+    REQUESTABLE,
+    RUNS_IN_WORDS,
+    WHOLE_RUNS_IN_WORDS,
+    has_whole_run,
+    is_run,
+    is_service,
+)
 from planner.capacity.workload.on_pool import JobOnPool, is_for_other_hardware, plan_result
 from planner.capacity.workload.runs import Runs, booking_s
 from planner.capacity.workload.services import gpus_to_serve
@@ -64,17 +71,19 @@ def fill_in(*, user: User, request: Request, fields: RequestFields, any_hardware
     request.kind = plan.kind if plan else fields.kind or DEFAULT_RUN_KIND
     if fields.kind not in (None, request.kind):
         raise SpecError.at("kind", f"Plan {fields.plan} is for {request.kind}. Leave kind out.")
-    if not KINDS[request.kind].is_run and fields.runs != 1:
+    spec = plan.spec if plan else {}
+    if not is_run(request.kind, spec) and fields.runs != 1:
         raise SpecError.at("runs", f"Only {RUNS_IN_WORDS} has runs. Leave this out.")
-    if not KINDS[request.kind].is_run and fields.whole_run:
-        raise SpecError.at("whole_run", f"Only {RUNS_IN_WORDS} has a whole run. Leave this out.")
+    if not is_run(request.kind, spec) and fields.whole_run:
+        raise SpecError.at("whole_run", f"Only {WHOLE_RUNS_IN_WORDS} has a whole run. Leave this out.")
     request.team, request.pool = _team(user, fields.team, plan), _pool(fields.pool, plan)
     if plan and not any_hardware:
         _require_same_accelerator(plan, request.pool)
     if request.amends and (request.amends.pool_id, request.amends.team_id) != (request.pool_id, request.team_id):
         raise SpecError.at("pool", "An amendment keeps its booking's pool and team. File a new request instead.")
     request.purpose, request.priority = fields.purpose, fields.priority
-    request.runs, request.whole_run, request.contingency = fields.runs, fields.whole_run, fields.contingency
+    request.runs, request.contingency = fields.runs, fields.contingency
+    request.whole_run = fields.whole_run and has_whole_run(request.kind, spec)
     terms = _terms(request, fields)
     request.gpus, request.start, request.end = terms.gpus, terms.start, terms.end
     request.workload = check_workload(request)
@@ -146,7 +155,7 @@ def _planned_gpus(job: JobOnPool | None, fields: RequestFields) -> int:
 
 
 def _planned_s(job: JobOnPool | None, gpus: int, request: Request) -> float:
-    if KINDS[request.kind].is_service:
+    if is_service(request.kind, job.plan.spec if job else {}):
         return math.inf
     if job is None:
         raise SpecError.at(

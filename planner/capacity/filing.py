@@ -107,10 +107,9 @@ def _prepare(
 def _prepare_on_pool(user: User, request: Request, plan: Plan) -> Write[Scenario]:
     """A copy of the plan's scenario on the request's pool, with its layout left to be searched again."""
     job = JobOnPool(plan, request.pool, current_catalog())
-    spec = {name: value for name, value in job.spec.items() if name != "layout"}
-    spec["hardware"] = pool_hardware(request.pool)
+    spec = job.demand.unpinned(job.spec) | {"hardware": pool_hardware(request.pool)}
     if job.planned.get("percentile") is None:
-        spec["gpus"] = request.gpus - (request.workload["spare_gpus"] or 0)
+        spec = job.demand.on_gpus(spec, job.planned, request.gpus - (request.workload["spare_gpus"] or 0))
     name = f"{plan.scenario.name[:90]} on {request.pool}"
     fields = ScenarioFields.parse({"name": name, "spec": spec, "team": request.team.slug})
     return prepare_new_scenario(user=user, fields=fields)

@@ -60,6 +60,7 @@ class CapacityOption(TypedDict):
     """The steady training of all the runs, without the contingency."""
     days_range: Range
     whole_run_days: float
+    """For an offline job, the same as `days`."""
     whole_run_days_range: Range
     gpu_hours: float
     cost_usd: float | None
@@ -112,9 +113,10 @@ def options_for_scenario(scenario: Scenario, query: OptionsQuery) -> CapacityOpt
     planned in full.
     """
     plan = scenario.plan
-    if plan is None or not isinstance(demand := KINDS[plan.kind].demand, RunDemand):
+    if plan is None or not isinstance(demand := KINDS[plan.kind].demand(plan.spec), RunDemand):
         raise SpecError.at("", f"Only a {RUNS_IN_WORDS} job finishes sooner on more GPUs. File this one from its plan.")
     plan_result(plan)
+    query = query.model_copy(update={"whole_run": query.whole_run and demand.has_whole_run})
     catalog, since = current_catalog(), _since(query)
     calendars = [
         (JobOnPool(plan, pool, catalog), level) for pool, level in free_by_pool(named_pools([]), since).items()

@@ -36,7 +36,7 @@ def differing_inputs(plans: Sequence[Plan]) -> list[Input]:
         *_catalog_differences(plans),
         Input("cost_model_version", [plan.cost_model_version for plan in plans], in_spec=False),
     ]
-    if KINDS[plans[0].kind].demand and all(plan.headline for plan in plans):
+    if KINDS[plans[0].kind].demands and all(plan.headline for plan in plans):
         # The rate that each plan came to says more than whether its spec named one.
         inputs = [each for each in inputs if each.path != PRICE]
         others.insert(0, Input(PRICE, [plan.headline["hardware"]["usd_per_gpu_hour"] for plan in plans], in_spec=False))

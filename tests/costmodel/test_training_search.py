@@ -236,7 +236,7 @@ def test_a_target_gives_what_its_nodes_give_and_a_looser_deadline_needs_no_more(
 
 def test_the_days_offered_for_a_request_are_those_of_each_number_of_nodes():
     spec = {key: value for key, value in OPEN_JOBS[3].items() if key != "gpus"}
-    days = KINDS["training"].demand.days_by_gpus(spec, builtin_catalog(), 100)
+    days = KINDS["training"].demand(spec).days_by_gpus(spec, builtin_catalog(), 100)
     for gpus in range(64, 100, 8):
         offered = min(each for count, each in days.items() if count <= gpus)
         assert offered == pytest.approx(estimate(spec | {"gpus": gpus})["days"], rel=1e-12)

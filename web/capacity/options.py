@@ -10,7 +10,6 @@ from django.shortcuts import render
 
 from costmodel.core.errors import SpecError
 from costmodel.core.results import Range
-from costmodel.kinds import KINDS
 from planner.accounts.access import can_write, require_writer, teams_to_act_for
 from planner.accounts.models import User
 from planner.capacity.access import named_pools
@@ -18,6 +17,7 @@ from planner.capacity.contingency import contingency_to_cover
 from planner.capacity.filing import Filing, file_request
 from planner.capacity.models import Pool
 from planner.capacity.options import CapacityOption, OptionsQuery, options_for_scenario
+from planner.capacity.workload.kinds import is_run
 from planner.core.moments import DAY
 from planner.scenarios.access import access_scenario
 from planner.scenarios.models import Scenario
@@ -56,8 +56,9 @@ def options(request: HttpRequest, user: User) -> HttpResponse:
     if not pools:
         return render(request, "web/capacity/not_yet.html")
     if scenario_id is None:
-        rows = recent_unarchived().values_list("id", "name", "kind")
-        return render(request, "web/capacity/choose.html", {"scenarios": [row for row in rows if KINDS[row[2]].is_run]})
+        rows = recent_unarchived().values_list("id", "name", "kind", "spec")
+        runs = [(scenario_id, name) for scenario_id, name, kind, spec in rows if is_run(kind, spec)]
+        return render(request, "web/capacity/choose.html", {"scenarios": runs})
     scenario, teams = access_scenario(user, scenario_id), fields.by_slug(teams_to_act_for(user))
     initial = {"team": usual_team(user, scenario.team), "purpose": scenario.name}
     form = ChoiceForm(posted(request), initial=initial)

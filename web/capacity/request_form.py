@@ -6,13 +6,12 @@ from typing import Any
 
 from django import forms
 
-from costmodel.kinds import KINDS
 from planner.accounts.access import teams_to_act_for
 from planner.accounts.models import Team, User
 from planner.capacity.access import named_pools
 from planner.capacity.models import Pool, Request
 from planner.capacity.terms import HasTerms, Terms
-from planner.capacity.workload.kinds import REQUESTABLE
+from planner.capacity.workload.kinds import REQUESTABLE, has_whole_run, is_run
 from planner.capacity.workload.on_pool import is_for_other_hardware
 from planner.scenarios.models import Plan
 from planner.scenarios.search import recent_unarchived
@@ -20,13 +19,15 @@ from web.capacity import fields
 
 
 class PlanSelect(forms.Select):
-    """Marks the plans that can be run several times, for which the page's style shows `runs` and `whole_run`."""
+    """Marks the plans for which the page's style shows `runs`, and those for which it shows `whole_run`."""
 
     runs: Collection[int] = ()
+    whole_runs: Collection[int] = ()
 
     def create_option(self, name: str, value: Any, *args: Any, **kwargs: Any) -> dict[str, Any]:
         option = super().create_option(name, value, *args, **kwargs)
         option["attrs"]["data-runs"] = value in self.runs
+        option["attrs"]["data-whole-run"] = value in self.whole_runs
         return option
 
 
@@ -51,10 +52,11 @@ class RequestForm(fields.Form):
         """An amendment keeps its booking's team and pool."""
         super().__init__(data, initial=initial)
         plans = _plans_on_offer(base.plan)
-        self._kinds = {str(plan_id): kind for plan_id, kind, _ in plans}
-        self.fields["plan"].widget.runs = {plan_id for plan_id, kind, _ in plans if KINDS[kind].is_run}
+        self._kinds, menu = {str(plan_id): kind for plan_id, kind, _, _ in plans}, self.fields["plan"].widget
+        menu.runs = {plan_id for plan_id, kind, spec, _ in plans if is_run(kind, spec)}
+        menu.whole_runs = {plan_id for plan_id, kind, spec, _ in plans if has_whole_run(kind, spec)}
         grouped = defaultdict(list)
-        for plan_id, kind, name in plans:
+        for plan_id, kind, _, name in plans:
             grouped[REQUESTABLE[kind]].append((plan_id, name))
         self.offer("plan", [("", "No plan: the request stays unchecked"), *grouped.items()])
         self.offer("team", fields.by_slug([base.amends.team] if base.amends else teams_to_act_for(user)))
@@ -67,7 +69,7 @@ class RequestForm(fields.Form):
         given |= self.given("gpus", "start", "end") | {"replan": True}
         if given["plan"]:
             given["kind"] = self._kinds[given["plan"]]
-        if not given["plan"] or not KINDS[given["kind"]].is_run:
+        if not given["plan"] or int(given["plan"]) not in self.fields["plan"].widget.runs:
             given["runs"] = given["whole_run"] = None
         if not given["plan"]:
             given["contingency"] = None
@@ -93,9 +95,9 @@ def usual_team(user: User, owner: Team | None) -> str | None:
     return next((team.slug for team in (owner, *user.teams.all(), *allowed) if team in allowed and team), None)
 
 
-def _plans_on_offer(chosen: Plan | None) -> list[tuple[int, str, str]]:
-    rows = recent_unarchived().values_list("plan", "kind", "name")
-    newest = [(plan_id, kind, name) for plan_id, kind, name in rows if kind in REQUESTABLE]
-    if chosen and chosen.kind in REQUESTABLE and all(plan_id != chosen.pk for plan_id, _, _ in newest):
-        return [(chosen.pk, chosen.kind, f"{chosen.scenario.name} (plan {chosen.pk})"), *newest]
+def _plans_on_offer(chosen: Plan | None) -> list[tuple[int, str, Any, str]]:
+    rows = recent_unarchived().values_list("plan", "kind", "spec", "name")
+    newest = [(plan_id, kind, spec, name) for plan_id, kind, spec, name in rows if kind in REQUESTABLE]
+    if chosen and chosen.kind in REQUESTABLE and all(plan_id != chosen.pk for plan_id, *_ in newest):
+        return [(chosen.pk, chosen.kind, chosen.spec, f"{chosen.scenario.name} (plan {chosen.pk})"), *newest]
     return newest

@@ -1,17 +1,23 @@
-"""Filters that say whether a kind of job is a run or a service."""
+"""Filters that say whether the job of a plan or a scenario is a run or a service."""
 
 from django import template
 
-from costmodel.kinds import KINDS
+from planner.capacity.workload import kinds
+from planner.scenarios.models import Plan, Scenario
 
 register = template.Library()
 
 
 @register.filter
-def is_run(kind: str) -> bool:
-    return KINDS[kind].is_run
+def is_run(job: Plan | Scenario) -> bool:
+    return kinds.is_run(job.kind, job.spec)
 
 
 @register.filter
-def is_service(kind: str) -> bool:
-    return KINDS[kind].is_service
+def is_service(job: Plan | Scenario) -> bool:
+    return kinds.is_service(job.kind, job.spec)
+
+
+@register.filter
+def has_whole_run(job: Plan | Scenario) -> bool:
+    return kinds.has_whole_run(job.kind, job.spec)

@@ -17,7 +17,7 @@ class WorkloadCheck(TypedDict):
     summary: str
     fits: bool | None
     asked_over_needed: float | None
-    """What is asked for over what is needed: GPU-hours for training, and GPUs for serving."""
+    """What is asked for over what is needed: GPU-hours for a run, and GPUs for a service."""
     planned_gpu_hours: float | None
     """The GPU-hours of all the runs, with the contingency. Of steady training, unless it asks for the `whole_run`."""
     planned_gpu_hours_range: Range | None

@@ -47,7 +47,7 @@ class JobOnPool:
 
     @property
     def demand(self) -> RunDemand | ServiceDemand:
-        demand = KINDS[self.plan.kind].demand
+        demand = KINDS[self.plan.kind].demand(self.plan.spec)
         assert demand is not None
         return demand
 
@@ -89,9 +89,9 @@ class JobOnPool:
 
     def _run(self, spec: dict[str, Any]) -> Figures:
         """Runs the cost model with the plan's own layout if that is valid and fits, or else searches for one."""
-        if "layout" in spec:
+        if (unpinned := self.demand.unpinned(spec)) != spec:
             with suppress(SpecError):
                 result: Figures = prepare(spec, self.catalog).run()
                 if result["fits"]:
                     return result
-        return dict(prepare({name: value for name, value in spec.items() if name != "layout"}, self.catalog).run())
+        return dict(prepare(unpinned, self.catalog).run())

@@ -66,15 +66,20 @@ class Runs:
         return float(self.turns * self.each["days"])
 
     @property
+    def has_whole_run(self) -> bool:
+        """If not, as for an offline job, its `days` are all that it takes."""
+        return "whole_run_days" in self.each
+
+    @property
     def whole_run_days(self) -> float:
-        return float(self.turns * self.each["whole_run_days"])
+        return float(self.turns * self.each["whole_run_days"]) if self.has_whole_run else self.days
 
     def days_to_book(self, *, whole_run: bool) -> float:
         return self.whole_run_days if whole_run else self.days
 
     def days_range(self, name: str) -> Range:
         """The range of `days` or `whole_run_days`, for all the runs."""
-        return _scaled(self.each["ranges"][name], self.turns)
+        return _scaled(self.each["ranges"][name if self.has_whole_run else "days"], self.turns)
 
     @property
     def gpu_hours_a_day(self) -> float:
@@ -118,14 +123,19 @@ def check_runs(runs: Runs, terms: Terms, contingency: float, *, whole_run: bool)
         verdict = "matches"
         spares = f" with {runs.spare_gpus:,} spare GPUs" * bool(runs.spare_gpus)
         needs = f"{words.count(whole_hours)} for the whole run{spares}"
-        if not whole_run and (overruns or contingency):
+        if not runs.has_whole_run:
+            needs = words.count(steady_hours)
+        elif not whole_run and (overruns or contingency):
             needs = f"{words.count(steady_hours)} for steady training"
         needs += f" plus its {contingency:.0%} contingency" * bool(contingency)
         summary = f"Matches its plan: asks for {words.count(asked)} GPU-hours, and needs {needs}."
         summary += f" {overrun}" * overruns
     warnings = []
     if not overruns and window_days < (slow := runs.days_range("whole_run_days")["high"]):
-        warnings.append(f"At the slow end of its range a whole run takes {words.days(slow)}, which is past the end.")
+        what = "a whole run" if runs.has_whole_run else "the job"
+        warnings.append(f"At the slow end of its range {what} takes {words.days(slow)}, which is past the end.")
+    if each["meets_target"] is False:
+        warnings.append(each["reason"])
     if whole_run and each["spare_gpus"] and not runs.spare_gpus:
         warnings.append("It has no spare node, so a failed one stops the run until it is repaired.")
     return {
@@ -137,9 +147,9 @@ def check_runs(runs: Runs, terms: Terms, contingency: float, *, whole_run: bool)
         "planned_gpu_hours": needed * stretch,
         "planned_gpu_hours_range": _scaled(spread, stretch),
         "planned_days": runs.days,
-        "whole_run_days": runs.whole_run_days,
-        "whole_run_gpu_hours": whole_hours,
-        "whole_run_gpu_hours_range": whole_range,
+        "whole_run_days": runs.whole_run_days if runs.has_whole_run else None,
+        "whole_run_gpu_hours": whole_hours if runs.has_whole_run else None,
+        "whole_run_gpu_hours_range": whole_range if runs.has_whole_run else None,
         "spare_gpus": runs.spare_gpus,
         "planned_mfu": each["mfu"],
         "implied_mfu": implied_mfu,

@@ -16,14 +16,16 @@ def gpus_to_serve(job: JobOnPool, demand: ServiceDemand, duration_s: float) -> i
 
 def check_service(job: JobOnPool, demand: ServiceDemand, terms: Terms, contingency: float) -> WorkloadCheck:
     sized = job.sized() if demand.has_traffic(job.planned) else None
-    # Fewer GPUs than a replica of the best layout may still hold the model in another.
-    holds_a_replica = sized and sized["fits"] and terms.gpus >= sized["gpus"] / sized["replicas"]
-    served = sized if sized and holds_a_replica else job.on(terms.gpus)
+    # Fewer GPUs than the load needs may not hold the model at all, or only in another layout.
+    carries_the_load = sized and sized["gpus_breakdown"] and terms.gpus >= sized["gpus_breakdown"]["load"]
+    served = sized if sized and carries_the_load else job.on(terms.gpus)
     if not served["fits"]:
         return does_not_fit(terms, served["reason"])
     if sized is None:
         summary = f"The model fits and serves {words.number(served['requests_per_s'])} requests a second."
         unknown = "Its plan gives no rate of requests, so the number of GPUs is unchecked."
+        if idle := served["idle_gpus"]:
+            summary += f" It leaves {gpus_in_words(idle)} idle, too few for another instance."
         return {**UNCHECKED, "summary": f"{summary} {unknown}", "fits": True, "meets_slo": served["meets_target"]}
     needed = demand.peak_gpus(sized, terms.duration_s)
     spread, growth = sized["ranges"].get("gpus", {"low": sized["gpus"], "high": sized["gpus"]}), needed / sized["gpus"]
