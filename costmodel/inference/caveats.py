@@ -36,8 +36,8 @@ def why_it_does_not_start(workload: Workload, layout: Layouts, remedy: ServingOp
             scalar(memory.weight_bytes + memory.runtime_bytes) / GIB,
         )
         cause = (
-            f"The engine may use {allowed_gib:,.1f} of the GPU's {memory.capacity_bytes / GIB:,.1f} GiB, and the weights "
-            f"and the runtime need {fixed_gib:,.1f}."
+            f"The engine may use {allowed_gib:,.1f} of the GPU's {memory.capacity_bytes / GIB:,.1f} GiB, and the "
+            f"weights and the runtime need {fixed_gib:,.1f}."
         )
         if fixed_gib < allowed_gib:
             cause += (
@@ -58,8 +58,8 @@ def warnings(job: ServingJob, chosen: PricedLayouts, plan: InferenceResult) -> l
     late_days = plan["ranges"].get("days", {"high": 0.0})["high"]
     sentences = [
         looser
-        and f"One prompt alone takes {plan['prefill_ms']:,.0f} ms, about the whole TTFT target, so almost none may wait "
-        f"and the GPUs stand mostly idle. A target of {looser['ttft_ms']:,g} ms needs {looser['gpus']:,} GPUs.",
+        and f"One prompt alone takes {plan['prefill_ms']:,.0f} ms, about the whole TTFT target, so almost none may "
+        f"wait and the GPUs stand mostly idle. A target of {looser['ttft_ms']:,g} ms needs {looser['gpus']:,} GPUs.",
         plan["fits"]
         and plan["idle_gpus"]
         and f"The plan uses {plan['gpus']:,} of the {spec.gpus:,} GPUs, since the other {plan['idle_gpus']:,} make no "
@@ -70,7 +70,7 @@ def warnings(job: ServingJob, chosen: PricedLayouts, plan: InferenceResult) -> l
         and f"At the slow end of its range the job takes {late_days:,.3g} days, and misses the deadline.",
         drafts
         and drafts["speedup"] < 1
-        and f"At this plan's batch of {plan['decode_batch']:,.0f}, speculation makes decoding slower. Remove speculative.",
+        and f"At this plan's batch of {plan['decode_batch']:,.0f}, speculation slows decoding. Remove speculative.",
         drafts
         and drafts["method"] == "mtp"
         and not job.model.mtp_layers
@@ -101,8 +101,8 @@ def _small_cache(workload: Workload, layout: Layouts, batch: float) -> str | Non
     if (kept := max(int(free_bytes / each_bytes), 1)) >= batch:
         return None
     return (
-        f"Beside its running requests, a replica has room to cache only {kept:,} more of their prefixes, so the hit rate "
-        "may well be lower. If the requests share one prefix, give shared_prefix_tokens: it is then held once."
+        f"Beside a replica's running requests, its prefix cache has room for only {kept:,} more, so the hit rate may "
+        "well be lower. If the requests share one prefix, give shared_prefix_tokens: it is then held once."
     )
 
 
@@ -151,14 +151,14 @@ def assumptions(job: ServingJob, choice: Choice, pools: list[Pool]) -> list[str]
         (not (spec.gpus or rate or spec.deadline_days), "The GPUs are the fewest that the layout needs."),
         (
             True,
-            f"The engine uses {workload.memory_share:.0%} of memory, runs at most {workload.max_sequences:,} requests in a "
-            f"replica, and reads prompts in chunks of {workload.step_tokens:,} tokens.",
+            f"The engine uses {workload.memory_share:.0%} of memory, runs at most {workload.max_sequences:,} requests "
+            f"in a replica, and reads prompts in chunks of {workload.step_tokens:,} tokens.",
         ),
         (
             speculation and spec.speculative and not spec.speculative.accepted_per_step,
             speculation
-            and f"A step drafts {speculation.draft_tokens} and gives {speculation.accepted_per_step:.3g} tokens, as others "
-            "have measured. That depends on the text, so give accepted_per_step from your own.",
+            and f"A step drafts {speculation.draft_tokens} and gives {speculation.accepted_per_step:.3g} tokens, as "
+            "others have measured. That depends on the text, so give accepted_per_step from your own.",
         ),
         (copies, f"{copies} redundant experts fill the GPUs' slots, and a balancer places them."),
         (overlapping, f"The {overlapping} run as two half-batches, each computing while the other's tokens travel."),

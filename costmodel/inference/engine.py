@@ -59,7 +59,7 @@ class Engine:
 
     @property
     def max_sequences(self) -> int:
-        return MAX_SEQUENCES * (2 if self.name == "trtllm" else 1)
+        return MAX_SEQUENCES * (2 if self._runtime == "native" else 1)
 
     @cached_property
     def own_constants(self) -> Constants:

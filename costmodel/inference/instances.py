@@ -21,7 +21,7 @@ MAX_UTILIZATION = 0.95
 UTILIZATION_WITHOUT_SLO = 0.85
 IDLE_UTILIZATION = 1e-3
 DECODE_WAIT_FRACTION = 0.1
-"""With separate pools, the part of the TTFT target that is left for a wait at the decode pool."""
+"""With separate pools, the most of the TTFT target that a wait at the decode pool may take."""
 
 
 @dataclass(frozen=True)
@@ -36,11 +36,11 @@ class Target:
 
     @classmethod
     def of(cls, service: Service) -> "Target":
-        """A separate pool gets its own part of the service's."""
+        """A decode pool gets a part of the service's TTFT."""
         slo, workload, even = service.slo, service.workload, service.load.arrivals == "even"
         if slo is None:
             return cls(even_arrivals=even)
-        share = {"both": 1, "prefill": 1 - DECODE_WAIT_FRACTION, "decode": DECODE_WAIT_FRACTION}[workload.role]
+        share = DECODE_WAIT_FRACTION if workload.role == "decode" else 1
         ttft_ms, tpot_ms = share * (slo.ttft_ms or math.inf), slo.tpot_ms if workload.decode_steps else None
         return cls(ttft_ms * MILLI, (tpot_ms or math.inf) * MILLI, slo.percentile / 100, MAX_UTILIZATION, even)
 

@@ -9,7 +9,7 @@ from costmodel.inference.forecast import forecast
 from costmodel.inference.instances import PricedLayouts, Target, priced
 from costmodel.inference.job import ServingJob
 from costmodel.inference.layouts import Layouts
-from costmodel.inference.loads import closed_loop, reading_s, room_for_users, serve
+from costmodel.inference.loads import closed_loop, reading_s, serve
 from costmodel.inference.memory import kv_bytes_per_token, serving_memory
 from costmodel.inference.offline import job_s
 from costmodel.inference.options import ServingOption, serving_options
@@ -59,7 +59,7 @@ def _plan(job: ServingJob, choice: Choice) -> InferenceResult:
         "kv_cache": scalar(memory.pool_bytes) / GIB,
         "runtime": scalar(memory.runtime_bytes) / GIB,
     }
-    servers = launch(pools)
+    servers, held = launch(pools), min(scalar(memory.max_requests), spec.engine.max_requests or np.inf)
     peak = workload.device.peak_flops_per_s(precisions.compute)
     critical = scalar(critical_batch(workload, chosen))
     plan: InferenceResult = {
@@ -85,7 +85,7 @@ def _plan(job: ServingJob, choice: Choice) -> InferenceResult:
         "memory_gib": sum(memory_gib.values()),
         "memory_breakdown_gib": memory_gib,
         "kv_bytes_per_token_per_gpu": scalar(kv_bytes_per_token(workload, chosen)),
-        "max_concurrency": int(scalar(room_for_users(workload, chosen))) * fits,
+        "max_concurrency": int(held * scalar(chosen.replicas)) * fits,
         "engine": {
             "memory_share": workload.memory_share,
             "max_context": pools[-1].max_context_tokens,

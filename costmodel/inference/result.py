@@ -55,6 +55,7 @@ class InferenceResult(Result, ServingOption):
     memory_breakdown_gib: dict[str, float]
     kv_bytes_per_token_per_gpu: float
     max_concurrency: int
+    """The requests that the KV pools hold, within any `engine.max_requests` that the spec gives."""
     engine: NotRequired[EngineFacts]
     decode_batch: float
     decode_step_breakdown_ms: dict[str, float]

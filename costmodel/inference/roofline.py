@@ -9,7 +9,7 @@ from typing_extensions import TypedDict
 from costmodel.core.formats import BYTES_PER_VALUE, Scheme, is_low_precision
 from costmodel.core.units import MILLI, Array, scalar
 from costmodel.inference.layouts import Layouts
-from costmodel.inference.memory import kv_bytes, serving_memory
+from costmodel.inference.memory import serving_memory
 from costmodel.inference.step import engine_step, step_work
 from costmodel.inference.workload import Workload
 from costmodel.models.roofline import OperatorPoint, operator_points
@@ -36,8 +36,6 @@ class DecodeTerms:
     """A matrix whose format has half the plan's peak counts twice."""
     cache_read: float
     """Of one request, at its mean context."""
-    cache_held: float
-    """Of one request, at its longest."""
 
 
 def weights_s(workload: Workload, layouts: Layouts, batch: Array) -> Array:
@@ -104,7 +102,7 @@ def decode_curve(workload: Workload, chosen: Layouts) -> list[CurvePoint]:
             "batch": int(batch),
             "decode_step_ms": float(step_s / MILLI),
             "roofline_step_ms": float(floor_s / MILLI),
-            "output_tokens_per_s": float(batch * chosen.replicas[0] / step_s),
+            "output_tokens_per_s": float(batch * chosen.replicas[0] * workload.tokens_per_step / step_s),
             "fits": bool(batch <= limit),
         }
         for batch, step_s, floor_s in zip(batches, steps_s, floors_s, strict=True)
@@ -120,13 +118,12 @@ def decode_terms(workload: Workload, chosen: Layouts, batch: float) -> DecodeTer
         all_weights=scalar(weights_s(workload, chosen, np.inf)) * bytes_per_s,
         active_params=scalar(_maths_s(workload, chosen, 1.0) * chosen.tp) * flops_per_s / 2,
         cache_read=scalar(_cache_read_bytes(workload, chosen)),
-        cache_held=scalar(kv_bytes(workload, chosen, workload.longest_tokens)),
     )
 
 
 def serving_points(workload: Workload, chosen: Layouts, decode_batch: float) -> list[OperatorPoint]:
     """The operators of one prompt read alone, and of one decode step."""
-    prompt = Sequences.prefill(1.0, workload.prompt_tokens, workload.input_tokens - workload.prompt_tokens)
+    prompt = Sequences.prefill(1.0, workload.prompt_tokens, workload.cached_tokens)
     return [
         point
         for batch in (prompt, workload.decodes(max(decode_batch, 1)))

@@ -7,8 +7,8 @@ import numpy as np
 
 from costmodel.core.errors import SpecError
 from costmodel.core.table import Column
-from costmodel.core.units import Array
-from costmodel.inference.instances import PricedLayouts, Target, priced
+from costmodel.core.units import MILLI, Array
+from costmodel.inference.instances import DECODE_WAIT_FRACTION, PricedLayouts, Target, burst_ratio, priced
 from costmodel.inference.layouts import Layouts, candidates
 from costmodel.inference.loads import (
     ServingMetrics,
@@ -179,10 +179,23 @@ def _joined(read: PricedLayouts, written: PricedLayouts) -> PricedLayouts:
 def _each_pool(service: Service, pool: PrefillPool, layouts_to_size: int = 1) -> tuple[Choice, Choice]:
     """Each pool on its own GPUs where the spec says how many, and otherwise sized."""
     workload, decode_gpus = service.workload, service.gpus and service.gpus - (pool.gpus or 0)
-    return (
-        choose(replace(service, workload=workload.in_pool("prefill"), pinned=pool.layout, gpus=pool.gpus), 1),
-        choose(replace(service, workload=workload.in_pool("decode"), gpus=decode_gpus), layouts_to_size),
-    )
+    written = choose(replace(service, workload=workload.in_pool("decode"), gpus=decode_gpus), layouts_to_size)
+    slo = service.slo
+    if slo and slo.ttft_ms:  # prompts get all the time that the wait for a decode slot leaves
+        waited_ms = min(_longest_wait_s(service, written) / MILLI, DECODE_WAIT_FRACTION * slo.ttft_ms)
+        slo = slo.model_copy(update={"ttft_ms": slo.ttft_ms - waited_ms})
+    reading = replace(service, workload=workload.in_pool("prefill"), slo=slo, pinned=pool.layout, gpus=pool.gpus)
+    return choose(reading, layouts_to_size=1), written
+
+
+def _longest_wait_s(service: Service, written: Choice) -> float:
+    """At the target's percentile. A sized pool is busiest with none to spare, under the load or in a burst."""
+    if not written.sized:
+        return float(np.nan_to_num(written.options.ttft_tail_s[0]))
+    (pool,), rate = written.sized, service.peak_requests_per_s
+    burst_rate = rate * burst_ratio(service.headroom) / (pool.counts.load + pool.counts.bursts)
+    busiest = pool.instance.latency(max(rate / pool.counts.load, burst_rate))
+    return busiest.ttft_tail_s if busiest else 0.0
 
 
 def _prefill_gpus(service: Service, pool: PrefillPool) -> int:

@@ -70,7 +70,7 @@ def _peak_gpus(sized: Figures, duration_s: float) -> int:
 TRADEOFF = Tradeoff(
     time="tpot_ms",
     cost="usd_per_million_output_tokens",
-    work=("model", "input_tokens", "output_tokens"),
+    work=("model", "input_tokens", "output_tokens", "input_tokens_stdev", "output_tokens_stdev"),
     time_parts=_time_parts_ms,
 )
 KIND = Kind(

@@ -89,3 +89,38 @@ def test_hardware_that_misses_the_target_ranks_last_however_cheap():
     ranking = size(compare_hardware=[free, "b200"])["hardware_ranking"]
     assert [row["feasible"] for row in ranking] == [True, True, False]
     assert ranking[0]["cost_usd"] < ranking[1]["cost_usd"]
+
+
+def test_a_sizing_gives_a_month_of_730_hours_with_its_range():
+    result = size(hardware={"accelerator": "h100-sxm", "usd_per_gpu_hour": 2})
+    assert result["usd_per_month"] == result["gpus"] * 2 * 730
+    assert (
+        result["ranges"]["usd_per_month"]["low"] < result["usd_per_month"] < result["ranges"]["usd_per_month"]["high"]
+    )
+
+
+def test_even_arrivals_need_fewer_gpus_and_a_spread_more():
+    even, varied = {"load": {"requests_per_s": 200, "arrivals": "even"}}, {"input_tokens_stdev": 2000}
+    assert size(**even)["gpus"] < size()["gpus"] < size(**varied)["gpus"]
+
+
+def test_a_target_that_one_prompt_nearly_takes_leads_with_what_a_looser_one_needs():
+    spec = {"precision": "fp8", "input_tokens": 100_000, "load": {"requests_per_s": 10}, "layout": {"tp": 8}}
+    alone_ms = serve(**spec | {"load": {"batch": 1}})["prefill_ms"]
+    result = size(**spec, slo={"ttft_ms": 1.05 * alone_ms})
+    looser = result["looser_target"]
+    assert result["ttft_percentile_ms"] >= alone_ms
+    assert result["warnings"][0].startswith("One prompt alone takes")
+    assert size(**spec, slo={"ttft_ms": looser["ttft_ms"]})["gpus"] == looser["gpus"] < result["gpus"] / 3
+    assert size()["looser_target"] is None
+
+
+def test_the_engine_barely_changes_the_first_token_of_64_users():
+    vllm, sglang = (
+        serve(gpus=8, layout={"tp": 8}, load={"concurrency": 64}, stack=s)["ttft_ms"] for s in ("vllm", "sglang")
+    )
+    assert sglang == pytest.approx(vllm, rel=0.1)
+
+
+def test_serving_is_another_name_for_inference():
+    assert serve(kind="Serving") == serve()

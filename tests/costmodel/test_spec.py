@@ -67,7 +67,7 @@ def test_a_bad_quantity_is_refused_under_its_field(bad):
         (TRAINING | {"compare_hardware": ["b2000"]}, "compare_hardware.0", "'b200'"),
         (SERVING | {"precision": "fp9"}, "precision", "'fp8'"),
         (SERVING | {"load": {"batch": 1, "concurrency": 1}}, "load", "exactly one"),
-        (SERVING | {"gpus": 6, "layout": {"tp": 4}}, "layout", "multiple of 4"),
+        (SERVING | {"gpus": 3, "layout": {"tp": 4}}, "layout", "at least 4"),
         (SERVING | {"traffic": {}}, "traffic", "requests_per_s"),
         (SIZING | {"slo": {"ttft_ms": 1, "percentile": 100}}, "slo.percentile", "99.9"),
         (["kind"], "", "keys and values"),

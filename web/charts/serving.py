@@ -56,7 +56,7 @@ def decode_charts(plan: InferenceResult) -> list[Chart]:
     batches = [point["batch"] for point in curve]
     x = log_x("batch", "Batch on a replica", batches)
     limits = [(critical, f"Critical batch {number(critical)}"), (limit, f"KV limit {whole(limit)}")]
-    if (allowed := plan["max_concurrency"] // plan["replicas"]) < limit:
+    if (allowed := plan["engine"]["max_requests"] if "engine" in plan else limit) < limit:
         limits.append((allowed, f"Engine limit {whole(allowed)}"))
     rules = [
         layer

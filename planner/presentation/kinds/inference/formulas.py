@@ -93,7 +93,8 @@ def _room(plan: InferenceResult, workload: Workload) -> list[Formula]:
         + " The shared prefix is held once, and is not in a request's bytes." * bool(workload.shared_prefix_tokens)
         + " Long answers stay longer, so a running one is longer than the mean." * bool(workload.output_tokens_stdev)
     )
-    rule = f"{{replicas}} × min({{the engine's limit}}, {held})"
+    held = f"min({{the engine's limit}}, {held})" if workload.limits.max_requests else held
+    rule = f"{{replicas}} × {held}"
     return written_out(terms, ("Room for requests", whole(room), room or None, rule, note))
 
 
