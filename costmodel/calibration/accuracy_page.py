@@ -4,10 +4,12 @@ import re
 from pathlib import Path
 
 from costmodel.calibration.gains import measured_gains
+from costmodel.calibration.measurements import tables_of
 from costmodel.calibration.score import FIGURES, Prediction, fits_recall, layout_regret, measuring, score
 from costmodel.calibration.whole_runs import totals
 from costmodel.core.constants import builtin_constants, read_constants_file
 from costmodel.core.results import measured_errors
+from costmodel.kinds.inference_predictor import KV_POOL_GIB
 
 TITLES = {
     "searched": "Training tokens/s a GPU, layout searched",
@@ -18,9 +20,15 @@ TITLES = {
     "inference": "Serving output tokens/s",
     "inference_tpot": "TPOT, ms",
     "inference_ttft": "TTFT, ms",
+    "open_loop_tpot": "TPOT at a rate of requests, ms",
+    "open_loop_ttft": "TTFT at a rate of requests, ms",
+    "advanced": "Advanced serving, tokens/s",
+    "advanced_tpot": "Advanced serving, TPOT ms",
+    "advanced_ttft": "Advanced serving, TTFT ms",
     "matmul": "Matmul time, µs",
     "collective": "Collective time, µs",
 }
+_SERVING_BY_SOURCE = ("inference", "inference_tpot", "open_loop_tpot", "advanced_tpot")
 Predictions = dict[str, list[Prediction]]
 
 
@@ -46,13 +54,16 @@ def tables(predictions: Predictions) -> dict[str, str]:
         headline.append([title, str(fitted.rows), *(f"{error:.1%}" for error in errors)])
         shares = (unseen["in_range"], unseen["in_unseen_range"])
         ranges.append([title, f"{unseen['range_ratio']:.2f}", *(f"{share:.0%}" for share in shares)])
+    pool = score(KV_POOL_GIB, predictions["kv_pool"])
+    headline.insert(-2, ["KV pool, GiB", str(pool.rows), f"{pool.median:.1%}", f"{pool.p90:.1%}", "One source", ""])
+    serving = [prediction for table in tables_of("inference") for prediction in predictions[table]]
     training, fine_tunes = predictions["training"], predictions["finetune"]
     verdicts = [
         ["Training runs that worked and are said to fit", f"{fits_recall(training, worked=True):.1%}"],
         ["Training runs that ran out of memory and are said not to", f"{fits_recall(training, worked=False):.1%}"],
         ["Fine-tunes that worked and are said to fit", f"{fits_recall(fine_tunes, worked=True):.1%}"],
         ["Fine-tunes that ran out of memory and are said not to", f"{fits_recall(fine_tunes, worked=False):.1%}"],
-        ["Serving runs that are said to fit", f"{fits_recall(predictions['inference'], worked=True):.1%}"],
+        ["Serving runs that are said to fit", f"{fits_recall(serving, worked=True):.1%}"],
         ["Throughput lost by the choice of layout", f"{layout_regret(training):.1%}"],
     ]
     whole_runs = [
@@ -68,10 +79,12 @@ def tables(predictions: Predictions) -> dict[str, str]:
         "training": _by_source("training", predictions),
         "searched": _by_source("searched", predictions),
         "finetune": _by_source("finetune", predictions),
-        "inference": _by_source("inference", predictions),
+        **{figure: _by_source(figure, predictions) for figure in _SERVING_BY_SOURCE},
+        "decode": _decode_pools(predictions["decode"]),
         "totals": markdown_table(["Run", "By", "Reported GPU-hours", "Steady plan", "Ratio"], whole_runs),
         "whole-run": _whole_run(),
-        "constants": _constants(),
+        "constants": _constants("training"),
+        "serving-constants": _constants("inference", most_sources=1),
         "gains": _gains("source"),
         "gains-by-accelerator": _gains("accelerator"),
         "gains-by-source": _gains_by_source(),
@@ -92,11 +105,20 @@ def _whole_run() -> str:
     return markdown_table(list(cells), [list(cells.values())])
 
 
-def _constants() -> str:
+def _decode_pools(predictions: list[Prediction]) -> str:
+    rows = []
+    for each in predictions:
+        gpus, field = each.result["gpus"], "output_tokens_per_s"
+        rates = (f"{rate / gpus:,.0f}" for rate in (each.run.measured[field], each.predicted(field)))
+        rows.append([each.run.id, str(gpus), *rates, f"{each.error(field):+.0%}"])
+    return markdown_table(["Run", "GPUs", "Measured tokens/s a GPU", "Predicted", "Error"], rows)
+
+
+def _constants(kind: str, most_sources: int = 2) -> str:
     rows = [
         [f"`{name}`", f"{entry['value']:.3g}", ", ".join(entry["sources"]) or "None"]
-        for name, entry in read_constants_file()["training"].items()
-        if len(entry["sources"]) <= 2
+        for name, entry in read_constants_file()[kind].items()
+        if len(entry["sources"]) <= most_sources
     ]
     return markdown_table(["Constant", "Value", "Supported by"], rows, align_right=False)
 
@@ -138,8 +160,8 @@ def _by_source(figure: str, predictions: Predictions) -> str:
 def draw(predictions: Predictions, path: Path) -> None:
     from matplotlib.figure import Figure  # only the `fit` extra has it
 
-    chart = Figure(figsize=(12, 11.4), layout="constrained")
-    for axes, (figure, title) in zip(chart.subplots(3, 3).flat, TITLES.items(), strict=False):
+    chart = Figure(figsize=(12, 19), layout="constrained")
+    for axes, (figure, title) in zip(chart.subplots(5, 3).flat, TITLES.items(), strict=True):
         table, field = FIGURES[figure]
         among = measuring(field, predictions[table])
         measured, predicted = [a.run.measured[field] for a in among], [a.predicted(field) for a in among]

@@ -53,13 +53,13 @@ CODE = {
     "Room for requests": "inference/memory.py max_requests",
     "Matmuls": "hardware/operators.py operator_s",
     "Norms and activations": "hardware/operators.py operator_s",
-    "Traffic between GPUs": "inference/step.py _layer_traffic_s",
+    "Traffic between GPUs": "inference/traffic.py all_reduce_s",
     "Waiting for the host": "inference/engine.py host_s",
     "Output tokens a second": "inference/loads.py closed_loop",
-    "Cost of a million output tokens": "inference/plan.py serving_options",
-    "The load": "inference/search.py count_for",
-    "Bursts": "inference/search.py InstanceCounts",
-    "A lost replica": "inference/search.py InstanceCounts",
+    "Cost of a million output tokens": "inference/options.py serving_options",
+    "The load": "inference/instances.py count_for",
+    "Bursts": "inference/instances.py InstanceCounts",
+    "A lost replica": "inference/instances.py InstanceCounts",
 }
 
 
