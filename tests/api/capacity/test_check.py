@@ -12,16 +12,6 @@ SERVICE = SERVING | {"model": "llama-3.1-8b", "gpus": None, "load": {"requests_p
 
 
 @pytest.fixture
-def plan_for(owner):
-    def make(spec):
-        scenario = owner.save("Job", spec, team="pretraining")
-        run_jobs()
-        return owner.plan_of(scenario)
-
-    return make
-
-
-@pytest.fixture
 def plan(plan_for):
     return plan_for(TRAINING)
 

@@ -19,16 +19,6 @@ SERVICE = JOB | {"gpus": None, "load": {"requests_per_s": 400}, "slo": {"ttft_ms
 SPLIT = {"gpus": 16, "prefill": {"gpus": 12, "layout": ONE_GPU}}
 
 
-@pytest.fixture
-def plan_for(owner):
-    def make(spec):
-        scenario = owner.save("Job", spec, team="pretraining")
-        run_jobs()
-        return owner.plan_of(scenario)
-
-    return make
-
-
 def check(api, plan, days=None, **terms):
     end = days and (datetime.fromisoformat(day(1)) + timedelta(days=days)).isoformat()
     return api.read(f"requests/{submitted(api, plan=plan['id'], end=end, **terms)['id']}/check/")
