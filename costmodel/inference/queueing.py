@@ -54,24 +54,6 @@ class Occupancy:
     utilization: float
 
 
-def _shared_prompt_s(engine: VirtualEngine, batch: float, requests: Array) -> Column:
-    """What a prompt adds to steps of `batch` decodes, when so many requests are replaced one by one as they end.
-
-    The more requests, the more prompts share a step. With data-parallel attention, several cost little more than one.
-    """
-    per_step = requests / (engine.decode_steps + 1)
-    tokens = np.minimum(per_step / -np.expm1(-per_step) * engine.prompt_tokens, engine.step_tokens)
-    return np.asarray(engine.prompt_tokens / tokens * (engine.mixed_s(batch, tokens) - engine.decode_s(batch)))
-
-
-def capacity_per_s(engine: VirtualEngine) -> float:
-    """The slower of a full engine that frees its slots one by one, and one that frees them in convoys."""
-    if not engine.prompt_tokens * engine.decode_steps:
-        return engine.most_requests_per_s
-    one_by_one_s = float(_shared_prompt_s(engine, engine.max_batch, engine.max_batch))
-    return float(engine.completions_per_s(engine.max_batch, max(one_by_one_s, engine.saturated_prompt_s)))
-
-
 def occupancy(
     engine: VirtualEngine, requests_per_s: float, utilization: float, prompt_s: float, batch: float
 ) -> Occupancy:
@@ -81,7 +63,7 @@ def occupancy(
     if engine.prompt_tokens:
         step_s = float(engine.decode_s(batch)) / max(1 - requests_per_s * prompt_s, 1e-3)
         usual = max(batch, requests_per_s * (engine.decode_steps + 1) * step_s)  # by Little's law
-        shared_s = _shared_prompt_s(engine, batch, np.maximum(counts, usual))
+        shared_s = engine.shared_prompt_s(batch, np.maximum(counts, usual))
         each_s = prompt_s * np.minimum(shared_s[1:] / max(shared_s[0], 1e-12), 1)
     rates = np.maximum.accumulate(1 / (1 / engine.completions_per_s(counts[1:], 0) + each_s))
     # The chain spreads a prompt's cost over its request's life. Really it is paid at once and holds up every answer,
@@ -104,7 +86,7 @@ def _with_queue(log_probabilities: Column, utilization: float) -> Column:
 
 def latency(engine: VirtualEngine, requests_per_s: float, quantile: float, *, even: bool = False) -> Latency | None:
     """None where the engine is overloaded."""
-    if (utilization := requests_per_s / capacity_per_s(engine)) >= 1:
+    if (utilization := requests_per_s / engine.most_requests_per_s) >= 1:
         return None
     if even:
         return _evenly(engine, requests_per_s, quantile)

@@ -44,6 +44,22 @@ def _part(op: Operator) -> str:
     return "elementwise" if isinstance(op, Elementwise) else "matmuls"
 
 
+def _largest_deviate(count: Array) -> Array:
+    """The expected largest of so many normal deviates, at Blom's quantile by Tukey's approximation."""
+    quantile = (count - 0.375) / (count + 0.25)
+    return 4.91 * (quantile**0.14 - (1 - quantile) ** 0.14)
+
+
+def _most_prompt_tokens(workload: Workload, replicas: Array, tokens: Array) -> Array:
+    """Those of the busiest replica. Where lengths vary, it has the largest of several log-normal sums."""
+    each = np.maximum(tokens / replicas, np.minimum(tokens, workload.prompt_tokens))
+    if not workload.input_tokens_stdev:
+        return each
+    deviates = _largest_deviate(tokens / each)
+    sigma = np.sqrt(np.log1p(workload.prompt_tokens_stdev**2 / (workload.prompt_tokens * each)))
+    return np.maximum(np.minimum(each * np.exp(sigma * deviates - sigma**2 / 2), workload.step_tokens), each)
+
+
 def instance_step(
     workload: Workload, layouts: Layouts, *, decodes: Array | None = None, prompts: Array | None = None
 ) -> Step:
@@ -60,7 +76,7 @@ def instance_step(
     if decodes is not None:
         busiest["decodes"], tokens = np.maximum(decodes / replicas, np.minimum(decodes, 1)), decodes * verified
     if prompts is not None:
-        busiest["prompts"] = np.maximum(prompts / replicas, np.minimum(prompts, workload.prompt_tokens))
+        busiest["prompts"] = _most_prompt_tokens(workload, replicas, prompts)
         tokens = tokens + prompts
     routed_ratio = tokens / replicas / (busiest.get("decodes", 0) * verified + busiest.get("prompts", 0))
     return engine_step(workload, layouts, **busiest, routed_ratio=routed_ratio)
@@ -120,14 +136,12 @@ def _as_run(workload: Workload, op: Operator) -> Operator:
 def _on_the_busiest_gpu(workload: Workload, layer: Experts, work: Work) -> Work:
     """Under expert parallelism a layer waits for the GPU with most tokens: by chance, and as some experts are popular.
 
-    Its lead by chance is the expected largest of `ep` normal deviates, at Blom's quantile by Tukey's approximation.
+    Its lead by chance is the expected largest of `ep` normal deviates.
     """
     ep = work.split.ep
     if not np.any(ep > 1):
         return work
-    quantile = (ep - 0.375) / (ep + 0.25)
-    deviates = 4.91 * (quantile**0.14 - (1 - quantile) ** 0.14)
-    lead = deviates * np.sqrt((1 - 1 / ep) / layer.rows(work)) + ROUTING_SKEW * (ep > 1)
+    lead = _largest_deviate(ep) * np.sqrt((1 - 1 / ep) / layer.rows(work)) + ROUTING_SKEW * (ep > 1)
     return replace(work, routed_ratio=work.routed_ratio * np.minimum(1 + lead, ep))
 
 
@@ -161,7 +175,7 @@ def _with_overlap(workload: Workload, layouts: Layouts, work: Work) -> Step:
     )
     left_s = exposed_s(half.exchange_s, half.time_s - half.exchange_s, workload.constants["half_batch_overlap"])
     halves_s = half.parts_s | {"traffic": half.parts_s["traffic"] - half.exchange_s + left_s}
-    overlapped = possible & (sum(each.count for each in work.batch) >= 2) & (2 * sum(halves_s.values()) < whole.time_s)
+    overlapped = possible & (work.tokens >= 2) & (2 * sum(halves_s.values()) < whole.time_s)
     return Step(
         {name: np.where(overlapped, 2 * halves_s[name], whole.parts_s[name]) for name in _ON_THE_GPU},
         np.where(overlapped, 2 * half.weight_and_kv_bytes, whole.weight_and_kv_bytes),

@@ -1,6 +1,7 @@
 """One engine's step times as look-up tables, for the queueing model, which asks for them again and again."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -66,9 +67,21 @@ class VirtualEngine:
         """With the batch full and every prompt read in full chunks."""
         return self.prompt_s(self.max_batch, min(self.step_tokens, self.max_batch * self.prompt_tokens))
 
-    @property
+    def shared_prompt_s(self, batch: float, requests: Array) -> Column:
+        """What a prompt adds to steps of `batch` decodes, when so many requests are replaced one by one as they end.
+
+        The more requests, the more prompts share a step. On data-parallel replicas, several cost little more than one.
+        """
+        per_step = requests / (self.decode_steps + 1)
+        tokens = np.minimum(per_step / -np.expm1(-per_step) * self.prompt_tokens, self.step_tokens)
+        return np.asarray(self.prompt_tokens / tokens * (self.mixed_s(batch, tokens) - self.decode_s(batch)))
+
+    @cached_property
     def most_requests_per_s(self) -> float:
-        return float(self.completions_per_s(self.max_batch, self.saturated_prompt_s))
+        """The slower of a full engine that frees its slots one by one, and one that frees them in convoys."""
+        both = self.prompt_tokens and self.decode_steps
+        one_by_one_s = float(self.shared_prompt_s(self.max_batch, self.max_batch)) if both else 0.0
+        return float(self.completions_per_s(self.max_batch, max(one_by_one_s, self.saturated_prompt_s)))
 
     def completions_per_s(self, requests: Array, prompt_s: float) -> Column:
         """With this many requests in the engine, each step serving all of them."""
