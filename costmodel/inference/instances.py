@@ -106,6 +106,7 @@ class Instance:
         self.gpus = int(layout.instance_gpus[0])
         self.engines = float(layout.pp[0])
         self.most_per_s = self.engines * engine.most_requests_per_s
+        self._latencies: dict[float, Latency | None] = {}
         self._good_per_s, self._bad_per_s = IDLE_UTILIZATION * self.most_per_s, self._upper_bound_per_s()
 
     @property
@@ -114,7 +115,12 @@ class Instance:
 
     def latency(self, requests_per_s: float) -> Latency | None:
         checkpoint()
-        return latency(self.engine, requests_per_s / self.engines, self.target.quantile, even=self.target.even_arrivals)
+        if requests_per_s not in self._latencies:
+            each_per_s, target = requests_per_s / self.engines, self.target
+            self._latencies[requests_per_s] = latency(
+                self.engine, each_per_s, target.quantile, even=target.even_arrivals
+            )
+        return self._latencies[requests_per_s]
 
     @cached_property
     def idle(self) -> Latency:

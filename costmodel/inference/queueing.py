@@ -28,6 +28,9 @@ EVEN_MOMENTS = 20
 NO_PROMPT = TtftDistribution(np.array([1e-9]), np.ones(1), 0.0)
 """In a decode pool a request waits only for a slot."""
 _FREQUENCIES = np.linspace(0.01, 40, 400)  # in radians over one answer
+_BOX = (1 - np.exp(-1j * _FREQUENCIES)) / (1j * _FREQUENCIES)  # the spectrum of what lasts as long as an answer
+_WINDOW = np.abs(_BOX) ** 2 / (np.abs(_BOX) ** 2).sum()
+_TRIAL_POWERS = np.linspace(0, 1, 150)
 
 
 @dataclass(frozen=True)
@@ -239,11 +242,15 @@ def _slot_wait_s(engine: VirtualEngine, requests_per_s: float, occupied: Occupan
 def _quantile_s(first: TtftDistribution, wait_probability: float, wait_s: float, quantile: float) -> float:
     """The quantile of a time drawn from the table plus, with `wait_probability`, an exponential wait."""
     times_s, probabilities, _ = first
+    within = np.cumsum(probabilities)
+    if wait_probability <= 1e-4:
+        return float(np.interp(quantile, within, times_s))
     longest_s = times_s[-1] - wait_s * math.log((1 - quantile) / 2)
-    trials_s = np.union1d(times_s, np.geomspace(times_s[0], longest_s, 150)) if wait_probability > 1e-4 else times_s
-    slack_s = trials_s[:, np.newaxis] - times_s
-    within = ((slack_s >= 0) * (1 - wait_probability * np.exp(-np.maximum(slack_s, 0) / wait_s))) @ probabilities
-    return float(np.interp(quantile, within, trials_s))
+    trials_s = np.union1d(times_s, times_s[0] * (longest_s / times_s[0]) ** _TRIAL_POWERS)
+    last = np.searchsorted(times_s, trials_s, side="right") - 1
+    # Of the times up to a trial t, those whose wait goes beyond it: the sum of p × exp((time - t) / wait).
+    waiting = np.exp(np.logaddexp.accumulate(np.log(probabilities) + times_s / wait_s)[last] - trials_s / wait_s)
+    return float(np.interp(quantile, within[last] - wait_probability * waiting, trials_s))
 
 
 def step_mean_and_tail_s(
@@ -277,10 +284,8 @@ def step_mean_and_tail_s(
     fewer, more = batch / 2, min(1.5 * batch + 1, engine.max_batch)
     decodes_s = gaps * max(float(engine.decode_s(more) - engine.decode_s(fewer)), 0) / (more - fewer)
     decode_load = min(requests_per_s * decodes_s, 0.98 * (1 - prompt_load))
-    box = (1 - np.exp(-1j * _FREQUENCIES)) / (1j * _FREQUENCIES)
-    gain_s = (prompt_s + decodes_s * box) / (1 - prompt_load - decode_load * box)
-    window = np.abs(box) ** 2
-    deviation_s = math.sqrt(arrivals * float(np.average(np.abs(gain_s) ** 2, weights=window))) / gaps
+    gain_s = (prompt_s + decodes_s * _BOX) / (1 - prompt_load - decode_load * _BOX)
+    deviation_s = math.sqrt(arrivals * float(np.abs(gain_s) ** 2 @ _WINDOW)) / gaps
     # Prompts that vary are larger shots, and short answers average over fewer of them.
     prompts_part = prompt_s / (prompt_s + decodes_s / 2 + 1e-12)
     deviation_s *= math.sqrt(1 + prompts_part**2 * engine.prompt_variation + prompts_part * engine.answer_variation)

@@ -190,7 +190,8 @@ def cheapest(service: Service, instances: list[Instance], count: int) -> list[tu
                 rate * burst_ratio(headroom), gpus_to_beat // instance.gpus - headroom.lost_replica
             )
         else:
-            able = instance.target.met_by(instance.idle)
+            half_loaded = instance.is_enough(rate, 2 * instance.fewest_possible(rate))
+            able = half_loaded or instance.target.met_by(instance.idle)
         if able:
             sized.append((instance, InstanceCounts.of(instance, rate, headroom)))
             sized = sorted(sized, key=lambda pair: (sum(pair[1]) * pair[0].gpus, pair[0].complexity))[:count]
