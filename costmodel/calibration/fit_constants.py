@@ -29,8 +29,11 @@ TTFT_NOISE = 0.15
 DIFFERENCE_STEP, SERVING_DIFFERENCE_STEP = 0.015, 0.15
 """In prior widths. Serving's constants change the tokens in a step, so theirs must stride over a matmul's tiles."""
 STOPPING = Stopping(max_nfev=60, ftol=1e-7)
-LINEARISATIONS = 6
-"""Gauss-Newton rounds. Pricing every run is the slow part, so each round solves a linear model of them to the end."""
+STEP_SHARES = (1, 1, 1, 1, 1 / 2, 1 / 3)
+"""Gauss-Newton rounds. Pricing every run is the slow part, so each round solves a linear model of them to the end.
+
+The last take part of their step, since whole ones would hop back and forth over the cost model's kinks.
+"""
 LAYOUT_SEARCHES = 4
 """Layout fields that a run leaves open depend on the constants. They are searched under the priors, then each fit."""
 
@@ -91,8 +94,9 @@ class _Problem:
         # The Cauchy loss, log(1 + r²), is half the t loss with one degree of freedom.
         objective = Objective(used * self.weights / 2, residual_dof=1)
         points = np.zeros((len(used), len(self.entries)))
-        for _ in range(LINEARISATIONS):
-            points = minimise(objective, linearised(model, points), points, STOPPING, self.bounds).points
+        for share in STEP_SHARES:
+            solved = minimise(objective, linearised(model, points), points, STOPPING, self.bounds).points
+            points = points + share * (solved - points)
         return points
 
 
