@@ -59,7 +59,9 @@ def main() -> None:
     ours_s = {name: cpu_s(partial(costmodel.estimate, spec)) for name, (spec, _, _) in QUESTIONS.items()}
     print(f"Ridgeline's peak memory: {peak_mb():.0f} MB")
     for name, question in QUESTIONS.items():
-        theirs_s = cpu_s(partial(ask_aiconfigurator, *question), repeats=3 if question[0] is SIZING else 1)  # minutes each
+        theirs_s = cpu_s(
+            partial(ask_aiconfigurator, *question), repeats=3 if question[0] is SIZING else 1
+        )  # minutes each
         ratio = theirs_s / ours_s[name]
         print(f"{name}: {1000 * ours_s[name]:.0f} ms. AIConfigurator: {theirs_s:.1f} s, or {ratio:.0f} times as long")
 

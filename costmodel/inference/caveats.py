@@ -124,7 +124,7 @@ def assumptions(job: ServingJob, choice: Choice, pools: list[Pool]) -> list[str]
         workload.speculation,
         spec.input_tokens_stdev or spec.output_tokens_stdev,
     )
-    software = "a typical well-tuned engine" if engine.name == "other" else engine.name
+    software = "an engine that is tuned to its chip," if engine.name == "other" else engine.name
     searched = [name for name in ("tp", "pp", "ep") if name not in spec.layout.model_fields_set]
     state_bytes = scalar(job.model.state_bytes(precisions))
     index_bytes = job.model.index_values_per_token * BYTES_PER_VALUE[precisions.kv]

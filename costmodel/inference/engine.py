@@ -30,7 +30,9 @@ class Engine:
 
     @classmethod
     def of(cls, stack: ServingStack, constants: Constants, family: str) -> "Engine":
-        return cls(stack.name, stack.year or NEWEST_YEAR, stack.flash_attention, constants, family in CUDA_FAMILIES)
+        """A spec that names no engine gets vLLM's command, and so vLLM's costs."""
+        name = stack.name if "name" in stack.model_fields_set else "vllm"
+        return cls(name, stack.year or NEWEST_YEAR, stack.flash_attention, constants, family in CUDA_FAMILIES)
 
     @property
     def recent(self) -> bool:
@@ -45,7 +47,7 @@ class Engine:
 
     @property
     def _runtime(self) -> str:
-        """An engine that is not named is taken to be tuned to its chip, as TensorRT-LLM is."""
+        """Any other engine is taken to be tuned to its chip, as TensorRT-LLM is."""
         return "python" if self.name in ("vllm", "sglang") else "native"
 
     @property

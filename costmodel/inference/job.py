@@ -89,7 +89,7 @@ class ServingJob(Job):
         # Runs that were stored before these two could be described have neither key, and neither feature.
         features = {"speculation": spec.speculative, "separate_pools": spec.prefill}
         return super().traits | {
-            "stack": engine.name,
+            "stack": spec.stack.name,
             "year": str(engine.year),
             "precision": self.precisions.weights,
             "load": "batch" if spec.load.batch else "rate" if spec.load.requests_per_s else "users",

@@ -21,11 +21,14 @@ from costmodel.core.quantities import Length, Number, Whole
 from costmodel.hardware.datasheet import Devices
 
 EngineName = Literal["vllm", "sglang", "trtllm", "other"]
+WIDEST_SPREAD = 20
+"""A standard deviation over its mean. Published traces stay far below it."""
 Spread = Annotated[Number, Field(ge=0, le=MAX_TOKENS)]
 
 
 class ServingStack(Document):
     name: Annotated[EngineName, CaseFolded] = "other"
+    """Left out, it is priced as vLLM, whose command it gets. `other` stands for an engine tuned to its chip."""
     year: Year | None = None
     """The software's vintage. By default, the newest that the calibration covers."""
     flash_attention: StrictBool = True
@@ -210,6 +213,13 @@ class InferenceSpec(Document):
         if self.shared_prefix_tokens > self.input_tokens:
             advice = f"Give at most input_tokens, {self.input_tokens:,}, which counts the prefix."
             raise SpecError.at("shared_prefix_tokens", advice)
+        means = {"input": self.input_tokens - self.shared_prefix_tokens, "output": self.output_tokens}
+        for name, mean in means.items():
+            if getattr(self, field := f"{name}_tokens_stdev") > WIDEST_SPREAD * mean:
+                advice = (
+                    f"Give at most {WIDEST_SPREAD * mean:,}, {WIDEST_SPREAD} times the mean tokens that vary."
+                )
+                raise SpecError.at(field, advice)
         tokens = self.input_tokens + self.output_tokens
         if self.engine.max_context and self.engine.max_context < tokens:
             advice = f"Give at least {tokens:,}, the prompt and its answer, or the engine refuses the requests."

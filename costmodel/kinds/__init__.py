@@ -29,6 +29,12 @@ ANY_RESULT: Any = reduce(or_, (kind.result for kind in KINDS.values()))
 """These two are unions of the kinds' types, for the API's schema."""
 
 
+def kind_name(written: object) -> str:
+    """As `KINDS` would have it, whatever its letter case and whichever of its names is used."""
+    name = str(written).strip().lower()
+    return OTHER_NAMES.get(name, name)
+
+
 def parse_spec(document: object) -> Any:
     """The spec as its kind's own class. One document is the file, the API's body and the stored scenario."""
     if not isinstance(document, Mapping):
@@ -36,8 +42,7 @@ def parse_spec(document: object) -> Any:
     document = folded_keys(document)
     if document.get("kind") is None:
         raise SpecError.at("kind", f"This is required. Choose from {', '.join(KINDS)}.")
-    kind = str(document["kind"]).strip().lower()
-    kind = OTHER_NAMES.get(kind, kind)
+    kind = kind_name(document["kind"])
     if kind not in KINDS:
         raise SpecError.at("kind", f"Unknown kind {quoted(document['kind'])}. {suggestion(kind, KINDS)}")
     return KINDS[kind].spec.parse({**document, "kind": kind})

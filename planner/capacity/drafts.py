@@ -4,13 +4,14 @@ import math
 from datetime import datetime
 from typing import Annotated, Literal
 
-from pydantic import Field, StrictBool
+from pydantic import BeforeValidator, Field, StrictBool
 
 from costmodel.core.documents import CaseFolded, Document, Reference, Text
 from costmodel.core.errors import SpecError, listed
 from costmodel.core.quantities import Number, Whole
 from costmodel.core.units import HOUR_S
 from costmodel.hardware.datasheet import Devices
+from costmodel.kinds import kind_name
 from costmodel.kinds.base import ServiceDemand
 from planner.accounts.access import team_to_act_for, teams_to_act_for
 from planner.accounts.models import Team, User
@@ -61,7 +62,7 @@ class RequestFields(Document):
     """Whether it is for the plan's whole run, not only steady training. `gpus` then includes the spare nodes."""
     contingency: Contingency = 0
     """The margin added to the plan's time or, in serving, to its GPUs, as a fraction."""
-    kind: Annotated[Literal[tuple(REQUESTABLE)], CaseFolded] | None = None  # type: ignore[valid-type]
+    kind: Annotated[Literal[tuple(REQUESTABLE)], BeforeValidator(kind_name)] | None = None  # type: ignore[valid-type]
     """By default the plan's, or else training."""
 
 

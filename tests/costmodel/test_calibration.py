@@ -207,16 +207,18 @@ def test_a_spec_with_other_nodes_keeps_the_corrections_but_not_the_narrow_ranges
     assert width(plan(other, catalog)) > 1.2 * width(plan(NEAR, catalog))
 
 
-def test_a_first_release_calibration_still_applies_and_only_training_plans_ask_for_a_new_fit():
+def test_a_first_release_calibration_still_applies_and_plans_ask_for_a_new_fit_where_the_constants_moved():
     slow = Corrections(factors={"overall": 1.5}, evidence=[])
     corrections = {"training": slow, "inference": slow}
     old, new = catalog_with(corrections, fitted_by=None), catalog_with(corrections)
     [warning] = set(plan(NEAR, old)["warnings"]) - set(plan(NEAR, new)["warnings"])
     assert "earlier cost model, 0.1.0" in warning
     assert change(NEAR, old) == pytest.approx(1.5)
-    assert plan(serving(), old) == plan(serving(), new)
-    links = {"collective": Corrections(factors={"link": 2}, evidence=[])}
-    assert plan(NEAR, catalog_with(links, fitted_by=None)) == plan(NEAR, catalog_with(links))
+    second = catalog_with(corrections, fitted_by="0.2.0")
+    assert plan(NEAR, second) == plan(NEAR, new)
+    stale, fresh = plan(serving(), second), plan(serving(), new)
+    assert stale | {"warnings": fresh["warnings"]} == fresh
+    assert "earlier cost model, 0.2.0" in stale["warnings"][-1]
 
 
 def test_runs_of_a_stack_count_for_a_plan_that_names_none_and_resolves_to_it():

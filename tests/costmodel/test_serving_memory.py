@@ -58,7 +58,7 @@ def test_the_context_limit_is_the_models_own_or_what_the_pool_holds():
 
 
 def test_a_spread_needs_room_for_its_longest_request_and_holds_long_answers_longer():
-    """With cv 1, the log has a variance of ln 2, so the 99.9th percentile is exp(3.09 √ln 2 - ln 2 / 2) = 9.26 means."""
+    """With cv 1 the log's variance is ln 2, so the 99.9th percentile is exp(3.09 √ln 2 - ln 2 / 2) = 9.26 means."""
     spec = {"gpus": 2, "layout": {"tp": 2, "pp": 1}, "input_tokens": 9700}
     result = serve(**spec, input_tokens_stdev=10_000)
     assert (serve(**spec)["fits"], result["fits"]) == (True, False)
@@ -109,6 +109,7 @@ def test_spare_gpus_are_left_idle(given, used):
         ({"engine": {"max_context": 2048}}, "engine.max_context", "at least 2,300"),
         ({"shared_prefix_tokens": 2001}, "shared_prefix_tokens", "at most input_tokens"),
         ({"load": {"concurrency": 4, "arrivals": "even"}}, "load.arrivals", "requests_per_s"),
+        ({"output_tokens_stdev": 1e5}, "output_tokens_stdev", "at most 6,000"),
         ({"deadline_days": 2}, "deadline_days", "load.requests"),
         ({"load": {"requests": 1000}}, "gpus", "deadline_days"),
     ],

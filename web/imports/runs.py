@@ -50,6 +50,9 @@ OTHERS = {
     "year": "Stack's year",
     "flash_attention": "FlashAttention",
     "kv_precision": "KV precision",
+    "drafter": "Drafter",
+    "draft_tokens": "Draft tokens",
+    "accepted_per_step": "Accepted a step",
     "collective": "Collective",
 }
 SUGGESTIONS = {

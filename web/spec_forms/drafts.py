@@ -7,7 +7,7 @@ from typing import Any
 import yaml
 
 from costmodel.core.documents import folded_keys
-from costmodel.kinds import KINDS, OTHER_NAMES
+from costmodel.kinds import KINDS, kind_name
 from planner.scenarios.fields import SpecField, fields_of
 
 Draft = dict[str, Any]
@@ -21,8 +21,7 @@ def as_yaml(spec: object) -> str:
 
 def kind_of(spec: object) -> str:
     kind = folded_keys(spec).get("kind") if isinstance(spec, Mapping) else None
-    name = kind.strip().lower() if isinstance(kind, str) else ""
-    return OTHER_NAMES.get(name, name)
+    return kind_name(kind) if isinstance(kind, str) else ""
 
 
 def expand_shorthand(spec: Mapping[str, Any]) -> Draft:
