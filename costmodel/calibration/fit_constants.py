@@ -20,12 +20,13 @@ from costmodel.calibration.least_squares import (
 from costmodel.calibration.measurements import TABLES, Run, benchmark_of, runs, source_weights, tables_of
 from costmodel.calibration.predictors import predictor
 from costmodel.core.constants import PRIOR_WIDTH, UNSEEN_FILE, Constants, builtin_constants, read_constants_file
+from costmodel.kinds.inference_predictor import KV_POOL_GIB
 from costmodel.kinds.training import ALLOCATED_GIB, OVERFLOW, UNDERFLOW
 
 NOISE = 0.05
 """The scale of the Cauchy loss, in log units. Residuals far beyond it count for less and less."""
-TTFT_NOISE = 0.15
-"""A first token's time depends on how the benchmark's client sends its requests, which few sources say."""
+OTHER_NOISE = {"ttft_ms": 0.15, KV_POOL_GIB: 0.005}
+"""A first token's time depends on how a client sends its requests, which few sources say. A logged pool is exact."""
 DIFFERENCE_STEP, SERVING_DIFFERENCE_STEP = 0.015, 0.15
 """In prior widths. Serving's constants change the tokens in a step, so theirs must stride over a matmul's tiles."""
 STOPPING = Stopping(max_nfev=60, ftol=1e-7)
@@ -73,7 +74,7 @@ class _Problem:
         ]
         self.benchmarks = np.array([benchmark_of(source) for _, source, _ in readings])
         self.weights = np.array(source_weights(readings))
-        self.noise = np.array([TTFT_NOISE if field == "ttft_ms" else NOISE for _, _, field in readings])
+        self.noise = np.array([OTHER_NOISE.get(field, NOISE) for _, _, field in readings])
 
     def values_at(self, point: Matrix) -> dict[str, float]:
         return dict(zip(self.entries, (self.prior + point * self.widths).round(4).tolist(), strict=True))

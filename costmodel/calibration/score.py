@@ -14,6 +14,7 @@ from costmodel.calibration.least_squares import Matrix
 from costmodel.calibration.measurements import TABLES, Run, runs, source_weights
 from costmodel.catalog.builtin import builtin_catalog
 from costmodel.core.constants import Constants
+from costmodel.inference.ranges import serving_doubt
 from costmodel.kinds import prepare
 
 FIGURES = {
@@ -38,8 +39,8 @@ TAIL = 0.1
 """The share of runs that lie beyond each end of a range."""
 MIN_LAYOUTS = 4
 """A job counts toward `layout_regret` if it ran under at least this many."""
-TRAFFIC_WEIGHTS = range(13)
-"""The values tried for how fast a training range grows with traffic's share of the step."""
+DOUBT_WEIGHTS = range(13)
+"""The values tried for how fast a range grows with a plan's `doubt`."""
 
 
 @dataclass(frozen=True)
@@ -122,7 +123,10 @@ def layout_regret(everything: list[Prediction]) -> float:
     return fmean(losses)
 
 
-def _traffic_share(prediction: Prediction) -> float:
+def _doubt(table: str, prediction: Prediction) -> float:
+    """In training it is traffic's share of the step, since kernels are predicted better."""
+    if TABLES[table].kind == "inference":
+        return serving_doubt(table, prediction.result, prediction.result["model"])
     days = prediction.result["days_breakdown"]
     traffic_days = sum(part for name, part in days.items() if name.endswith("_traffic"))
     return float(traffic_days / (prediction.result["days"] - days["failures"]))
@@ -147,10 +151,10 @@ def summarise_errors(figure: str, left_out: Mapping[str, list[Prediction]]) -> d
     covered = among + (measuring(field, left_out["training"]) if TABLES[table].kind == "training" else [])
     misses = np.array([-np.log1p(prediction.error(field)) for prediction in among])
     scales, scaling = np.ones(len(among)), {}
-    if field == "tokens_per_s_per_gpu":
-        shares = np.array([_traffic_share(prediction) for prediction in among])
-        weight = min(TRAFFIC_WEIGHTS, key=lambda weight: _interval_score(misses, 1 + weight * shares, among))
-        scales, scaling = 1 + weight * shares, {"traffic_weight": weight}
+    if field in ("tokens_per_s_per_gpu", "output_tokens_per_s", "tpot_ms"):
+        shares = np.array([_doubt(table, prediction) for prediction in among])
+        weight = min(DOUBT_WEIGHTS, key=lambda weight: _interval_score(misses, 1 + weight * shares, among))
+        scales, scaling = 1 + weight * shares, {"doubt_weight": weight}
     residuals = misses / scales
     sources = np.array([prediction.run.source for prediction in among])
 

@@ -58,14 +58,14 @@ def measured_errors() -> Mapping[str, Any]:
 
 
 def range_factors(
-    figure: str, *, family: str, gpus: int = 1, traffic_share: float = 0.0, unmeasured: tuple[str, ...] = ()
+    figure: str, *, family: str, gpus: int = 1, doubt: float = 0.0, unmeasured: tuple[str, ...] = ()
 ) -> RangeFactors:
     """The 80% range of one figure in `errors.json`, widened in quadrature for whatever no measurement covers.
 
-    Kernels are predicted better than traffic, so a training range grows with traffic's share of the step.
+    It grows with `doubt`, from 0 to 1: how much of the plan is of a sort that is predicted less well, such as traffic.
     """
     errors = measured_errors()[figure]
-    width_scale = 1 + errors.get("traffic_weight", 0) * traffic_share
+    width_scale = 1 + errors.get("doubt_weight", 0) * doubt
     widenings = dict.fromkeys(unmeasured, UNMEASURED_FEATURE)
     if family not in errors["families"]:
         widenings["this family of hardware"] = UNMEASURED_HARDWARE

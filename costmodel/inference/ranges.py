@@ -1,6 +1,10 @@
 """A serving plan's 80% ranges, from the errors on the measured runs that are most like it."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from costmodel.catalog.calibration import JobFeatures
+from costmodel.catalog.resolve import ModelFacts
 from costmodel.core.results import Range, RangeFactors, range_factors, ranges_around
 from costmodel.inference.engine import NEWEST_YEAR, OLDEST_YEAR
 from costmodel.inference.job import ServingJob
@@ -19,6 +23,13 @@ def _unmeasured(job: ServingJob, choice: Choice) -> tuple[str, ...]:
     return (*job.model.unmeasured, *(what for what, applies in beyond.items() if applies))
 
 
+def serving_doubt(table: str, option: Mapping[str, Any], model: ModelFacts) -> float:
+    """What widens the range of each table's runs: a rate near capacity, separate pools, or else experts."""
+    if table == "open_loop":
+        return float(option["utilization"] or 1) ** 2
+    return float(bool(option["prefill"]) if table == "advanced" else model["params_active"] < model["params_total"])
+
+
 def serving_ranges(
     job: ServingJob, choice: Choice, option: ServingOption, offline: dict[str, float | None], features: JobFeatures
 ) -> tuple[dict[str, Range], list[str]]:
@@ -27,12 +38,13 @@ def serving_ranges(
     table = "advanced" if job.spec.speculative or job.spec.prefill or chosen.ep[0] > chosen.tp[0] else "inference"
     latencies = "open_loop" if at_a_rate and table == "inference" else table
 
-    def factors(figure: str, field: str) -> RangeFactors:
-        usual = range_factors(figure, family=job.hardware.sheet.family, unmeasured=_unmeasured(job, choice))
+    def factors(runs: str, suffix: str, field: str) -> RangeFactors:
+        doubt, family = serving_doubt(runs, option, job.named.facts), job.hardware.sheet.family
+        usual = range_factors(runs + suffix, family=family, doubt=doubt, unmeasured=_unmeasured(job, choice))
         return job.calibration.range_factors(usual, field, features)
 
-    speed = factors(table, "output_tokens_per_s")
-    ttft, tpot = factors(f"{latencies}_ttft", "ttft_ms"), factors(f"{latencies}_tpot", "tpot_ms")
+    speed = factors(table, "", "output_tokens_per_s")
+    ttft, tpot = factors(latencies, "_ttft", "ttft_ms"), factors(latencies, "_tpot", "tpot_ms")
     ranges = ranges_around(ttft, ttft_ms=option["ttft_ms"], ttft_percentile_ms=option["ttft_percentile_ms"])
     ranges |= ranges_around(tpot, tpot_ms=option["tpot_ms"], tpot_percentile_ms=option["tpot_percentile_ms"])
     if not at_a_rate:

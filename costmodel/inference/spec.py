@@ -216,9 +216,7 @@ class InferenceSpec(Document):
         means = {"input": self.input_tokens - self.shared_prefix_tokens, "output": self.output_tokens}
         for name, mean in means.items():
             if getattr(self, field := f"{name}_tokens_stdev") > WIDEST_SPREAD * mean:
-                advice = (
-                    f"Give at most {WIDEST_SPREAD * mean:,}, {WIDEST_SPREAD} times the mean tokens that vary."
-                )
+                advice = f"Give at most {WIDEST_SPREAD * mean:,}, {WIDEST_SPREAD} times the mean tokens that vary."
                 raise SpecError.at(field, advice)
         tokens = self.input_tokens + self.output_tokens
         if self.engine.max_context and self.engine.max_context < tokens:

@@ -64,7 +64,7 @@ def throughput_range(job: TrainingJob, workload: Workload, gpus: int, traffic_sh
         "finetune" if _is_like_the_fine_tunes(job) else "training" if layout.tp and layout.pp else "searched",
         family=job.hardware.sheet.family,
         gpus=gpus,
-        traffic_share=traffic_share,
+        doubt=traffic_share,
         unmeasured=tuple(what for what, applies in beyond.items() if applies) + job.model.unmeasured,
     )
     return job.calibration.range_factors(usual, "tokens_per_s_per_gpu", job.features(workload, gpus, traffic_share))
