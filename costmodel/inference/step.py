@@ -57,7 +57,9 @@ def _most_prompt_tokens(workload: Workload, replicas: Array, tokens: Array) -> A
         return each
     deviates = _largest_deviate(tokens / each)
     sigma = np.sqrt(np.log1p(workload.prompt_tokens_stdev**2 / (workload.prompt_tokens * each)))
-    return np.maximum(np.minimum(each * np.exp(sigma * deviates - sigma**2 / 2), workload.step_tokens), each)
+    return np.asarray(
+        np.maximum(np.minimum(each * np.exp(sigma * deviates - sigma**2 / 2), workload.step_tokens), each)
+    )
 
 
 def instance_step(

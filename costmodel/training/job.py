@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 from costmodel.catalog.calibration import JobFeatures
 from costmodel.catalog.job import Job
@@ -35,15 +36,23 @@ class TrainingJob(Job):
 
     @cached_property
     def recipe(self) -> Recipe:
-        suits_megatron = not any(megatron_lacks(self.model, self.seq_len, self.model_type).values())
+        suits_megatron = not any(megatron_lacks(self.model, self.seq_len, self.decoder_type).values())
         return Recipe.of(self.spec, self.hardware.sheet, suits_megatron=suits_megatron)
+
+    @property
+    def _config(self) -> dict[str, Any] | None:
+        given = self.spec.model
+        return self.named.entries.models[given].hf_config if isinstance(given, str) else given.hf_config
 
     @property
     def model_type(self) -> str | None:
         """Hugging Face's name for the architecture, where the model came from a config."""
-        given = self.spec.model
-        config = self.named.entries.models[given].hf_config if isinstance(given, str) else given.hf_config
-        return decoder_type(config) if config else None
+        return self._config["model_type"].removesuffix("_text") if self._config else None
+
+    @property
+    def decoder_type(self) -> str | None:
+        """The same for its decoder, which a multimodal model may have borrowed from another family."""
+        return decoder_type(self._config) if self._config else None
 
     @cached_property
     def run(self) -> TrainingRun:

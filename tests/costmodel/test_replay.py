@@ -61,7 +61,7 @@ def test_a_replay_that_cannot_run_is_refused_before_it_starts(changes, field):
 
 @pytest.mark.parametrize("changes", [{"layout": TP4}, POOLS, {"speculative": {"drafter": "eagle"}}])
 def test_the_specs_own_lengths_change_nothing(changes):
-    lengths = {"input_tokens": 90_000, "output_tokens": 2, "input_tokens_stdev": 50_000, "output_tokens_stdev": 9000}
+    lengths = {"input_tokens": 90_000, "output_tokens": 2, "input_tokens_stdev": 50_000, "output_tokens_stdev": 40}
     assert replay(VARIED[:200], **changes, **lengths) == replay(VARIED[:200], **changes)
 
 

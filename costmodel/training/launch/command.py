@@ -6,7 +6,6 @@ from functools import cached_property
 
 from costmodel.core.shell import Flags, Variable, assignments, shell_words
 from costmodel.core.units import scalar
-from costmodel.models.hf.config import decoder_type
 from costmodel.training.job import TrainingJob
 from costmodel.training.layouts import Layouts, TrainingLayoutFields
 from costmodel.training.memory import micro_batches
@@ -40,9 +39,7 @@ class PricedRun:
 
     @classmethod
     def of(cls, job: TrainingJob, run: TrainingRun, chosen: Layouts, recompute_fraction: float) -> "PricedRun":
-        given = job.spec.model
-        config = job.named.entries.models[given].hf_config if isinstance(given, str) else given.hf_config
-        types = job.model_type, decoder_type(config) if config else None
+        types = job.model_type, job.decoder_type
         return cls(run.workload, chosen, recompute_fraction, math.ceil(run.steps), job.spec.dataset, *types)
 
     @cached_property
