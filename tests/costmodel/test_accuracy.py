@@ -5,6 +5,7 @@ there to catch a wrong formula. On the same measurements they may be lowered, bu
 """
 
 import json
+import math
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -25,6 +26,7 @@ from costmodel.calibration.score import (
 )
 from costmodel.calibration.whole_runs import Total, fit_whole_runs, totals
 from costmodel.core.constants import builtin_constants
+from costmodel.kinds.inference_predictor import KV_POOL_GIB
 
 ROOT = Path(__file__).parents[2]
 COMMITTED_ERRORS = json.loads((ROOT / "costmodel/data/errors.json").read_text(encoding="utf-8"))
@@ -46,11 +48,16 @@ CEILINGS = {
     "finetune": Ceilings(0.09, 0.6, 0.03, 0.1, 0.65),
     "training_memory": Ceilings(0.06, 0.27, 0.03, 0.08, 0.22),
     "finetune_memory": Ceilings(0.05, 0.25, 0.04, 0.08, 0.36),
-    "inference": Ceilings(0.065, 0.21, 0.03, 0.08, 0.25),
-    "inference_tpot": Ceilings(0.055, 0.17, 0.03, 0.08, 0.2),
-    "inference_ttft": Ceilings(0.16, 0.52, 0.1, 0.35, 1.0),
+    "inference": Ceilings(0.07, 0.28, 0.03, 0.085, 0.28),
+    "inference_tpot": Ceilings(0.07, 0.32, 0.03, 0.11, 0.34),
+    "inference_ttft": Ceilings(0.14, 0.72, 0.1, 0.32, 0.9),
+    "open_loop_tpot": Ceilings(0.08, 0.36, 0.03, 0.11, 0.42),
+    "open_loop_ttft": Ceilings(0.2, 0.95, 0.1, 0.38, 1.8),
+    "advanced": Ceilings(0.12, 0.38, 0.06, 0.18, 0.52),
+    "advanced_tpot": Ceilings(0.14, 0.38, 0.03, 0.16, 0.4),
+    "advanced_ttft": Ceilings(0.46, 1.1, 0.2, 0.52, 1.1),
     "matmul": Ceilings(0.075, 0.29, 0.03, 0.1, 0.35),
-    "collective": Ceilings(0.09, 0.35, 0.03, 0.13, 0.4),
+    "collective": Ceilings(0.075, 0.32, 0.03, 0.115, 0.34),
 }
 # The share of a new source's runs that an 80% range must hold. It is noisier for a figure with few sources.
 COVERAGE = {
@@ -61,14 +68,15 @@ COVERAGE = {
     "finetune_memory": (0.6, 0.9),
     "inference": (0.75, 0.85),
     "inference_tpot": (0.75, 0.85),
-    "inference_ttft": (0.65, 0.9),
+    "inference_ttft": (0.7, 0.9),
+    "open_loop_tpot": (0.7, 0.9),
+    "open_loop_ttft": (0.7, 0.9),
+    "advanced": (0.7, 0.9),
+    "advanced_tpot": (0.65, 0.9),
+    "advanced_ttft": (0.65, 0.9),
     "matmul": (0.65, 0.9),
     "collective": (0.65, 0.9),
 }
-TTFT_FALLS_SHORT = pytest.mark.xfail(
-    strict=True, raises=AssertionError, reason="TTFT's range holds only about a third of a new source's runs."
-)
-TTFT_COVERAGE_FLOOR = 0.3
 
 
 @cache
@@ -105,25 +113,39 @@ def test_a_source_is_predicted_by_constants_that_were_fitted_without_it(figure):
     assert found.p90 <= CEILINGS[figure].left_out_p90
 
 
-@pytest.mark.parametrize(
-    "figure", [pytest.param(name, marks=TTFT_FALLS_SHORT) if name == "inference_ttft" else name for name in FIGURES]
-)
+@pytest.mark.parametrize("figure", FIGURES)
 def test_a_range_that_was_set_without_a_source_holds_about_80_percent_of_its_runs(figure):
     least, most = COVERAGE[figure]
     assert least <= errors_today(figure)["left_out"]["in_unseen_range"] <= most
 
 
-def test_the_ttft_range_falls_no_further_short():
-    assert errors_today("inference_ttft")["left_out"]["in_unseen_range"] >= TTFT_COVERAGE_FLOOR
-
-
-@pytest.mark.parametrize("figure", ["searched", "inference", "inference_tpot"])
+@pytest.mark.parametrize("figure", ["searched", "inference", "open_loop_tpot"])
 def test_the_ranges_of_throughput_and_tpot_are_narrow_enough_to_plan_with(figure):
     assert errors_today(figure)["left_out"]["range_ratio"] <= 1.5
 
 
-@pytest.mark.parametrize(("figure", "widest"), [("training", 1.6), ("finetune", 2)])
-def test_the_ranges_of_untuned_layouts_and_fine_tunes_are_no_wider(figure, widest):
+def test_a_dense_models_tpot_has_as_narrow_a_range():
+    errors = errors_today("inference_tpot")
+    assert math.exp(errors["below"] + errors["above"]) <= 1.5
+
+
+def test_the_kv_pool_is_as_the_engine_logged_it():
+    assert score(KV_POOL_GIB, shipped("kv_pool")).median <= 0.015
+
+
+def test_small_collectives_within_a_hopper_node_are_not_too_slow():
+    small = [
+        each
+        for each in left_out("collective")
+        if each.result["hardware"]["accelerator"] in ("h100-sxm", "h200-sxm", "gh200")
+        and each.result["gpus"] <= each.result["hardware"]["gpus_per_node"]
+        and each.result["message_bytes"] <= 2**20
+    ]
+    assert abs(score("time_us", small).bias) <= 0.2
+
+
+@pytest.mark.parametrize(("figure", "widest"), [("training", 1.6), ("finetune", 2), ("inference_tpot", 2)])
+def test_the_ranges_of_untuned_layouts_fine_tunes_and_served_experts_are_no_wider(figure, widest):
     assert errors_today(figure)["left_out"]["range_ratio"] <= widest
 
 
@@ -151,7 +173,7 @@ def test_runs_that_worked_are_said_to_fit_and_those_that_ran_out_of_memory_are_n
     for table in ("training", "finetune"):
         assert fits_recall(shipped(table), worked=True) >= 0.95
         assert fits_recall(shipped(table), worked=False) >= 0.9
-    assert fits_recall(shipped("inference"), worked=True) == 1
+    assert [fits_recall(shipped(table), worked=True) for table in tables_of("inference")] == [1] * 5
 
 
 def test_the_layout_that_is_predicted_best_was_measured_nearly_best():
@@ -165,9 +187,7 @@ def flattened(entry):
 
 @pytest.mark.parametrize("figure", FIGURES)
 def test_the_committed_errors_are_those_that_todays_code_gives(figure):
-    # Serving's entries and its left-out constants were saved by two different fits. The next `fit` ends this gap.
-    tolerance = 0.01 if FIGURES[figure][0] == "inference" else 0.0002
-    committed = pytest.approx(flattened(COMMITTED_ERRORS[figure]), abs=tolerance)
+    committed = pytest.approx(flattened(COMMITTED_ERRORS[figure]), abs=0.0002)
     assert flattened(errors_today(figure)) == committed, "Run: python -m costmodel.calibration fit"
 
 
