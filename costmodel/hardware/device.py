@@ -1,6 +1,6 @@
 """An accelerator in SI units, with what its software gets out of it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
@@ -59,6 +59,7 @@ class Device:
     sheet: Datasheet
     constants: Constants
     kernels: Kernels = Kernels()
+    _sustained: dict[Format, Array] = field(default_factory=dict, init=False, compare=False, repr=False)
 
     @property
     def memory_bytes(self) -> float:
@@ -94,7 +95,13 @@ class Device:
         return self.peak_flops_per_s(precision) / self.memory_bytes_per_s
 
     def sustained_flops_per_s(self, precision: Format) -> Array:
-        """The rate of an ideal matmul. Chips lower their clocks under load, the more so the less power they have."""
+        """The rate of an ideal matmul."""
+        if precision not in self._sustained:
+            self._sustained[precision] = self._under_load_flops_per_s(precision)
+        return self._sustained[precision]
+
+    def _under_load_flops_per_s(self, precision: Format) -> Array:
+        """Chips lower their clocks under load, the more so the less power they have."""
         flops_per_joule = TYPICAL_FLOPS_PER_JOULE
         if self.sheet.tdp_w:
             flops_per_joule = self._tflops(self.compute_format("bf16")) * TERA / self.sheet.tdp_w

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import count as count_from
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +21,8 @@ from costmodel.inference.workload import Service, Workload
 MAX_UTILIZATION = 0.95
 UTILIZATION_WITHOUT_SLO = 0.85
 IDLE_UTILIZATION = 1e-3
+BISECT_EVERY = 4
+"""Steps of the search for a count, so that secants cannot crawl."""
 DECODE_WAIT_FRACTION = 0.1
 """With separate pools, the most of the TTFT target that a wait at the decode pool may take."""
 
@@ -48,10 +51,14 @@ class Target:
         """The worse of the two latencies over its limit, so at most 1 where both are met."""
         return max(ttft_s / self.ttft_s, tpot_s / self.tpot_s)
 
-    def met_by(self, found: Latency | None) -> bool:
+    def margin(self, found: Latency | None) -> float:
+        """The least of the limits over their figures: 1 or more where all are met, and 0 under overload."""
         if found is None:
-            return False
-        return found.utilization <= self.utilization and self.slo_ratio(found.ttft_tail_s, found.tpot_tail_s) <= 1
+            return 0.0
+        return 1 / max(self.slo_ratio(found.ttft_tail_s, found.tpot_tail_s), found.utilization / self.utilization)
+
+    def met_by(self, found: Latency | None) -> bool:
+        return self.margin(found) >= 1
 
 
 @dataclass(frozen=True)
@@ -147,13 +154,28 @@ class Instance:
         return math.floor(requests_per_s / self._bad_per_s) + 1
 
     def count_for(self, requests_per_s: float) -> int:
-        """The fewest instances that meet the target at this rate, by bisection. It must be met when idle."""
+        """The fewest instances that meet the target at this rate, by secants and bisection. It must be met when idle."""
+        steps = count_from(1)
         while (fewest := self.fewest_possible(requests_per_s)) < (
             enough := math.ceil(requests_per_s / self._good_per_s)
         ):
-            trial = min(max(round(2 * requests_per_s / (self._good_per_s + self._bad_per_s)), fewest), enough - 1)
-            self.is_enough(requests_per_s, trial)
+            middle_per_s = (self._good_per_s + self._bad_per_s) / 2
+            trial_per_s = self._crossing_per_s(middle_per_s) if next(steps) % BISECT_EVERY else middle_per_s
+            self.is_enough(requests_per_s, min(max(round(requests_per_s / trial_per_s), fewest), enough - 1))
         return max(enough, 1)
+
+    def _crossing_per_s(self, otherwise_per_s: float) -> float:
+        """Where the margin would be 1, by the secant through the two rates tried that came nearest, if in the bracket."""
+        tried = sorted(
+            (abs(margin - 1), rate, margin)
+            for rate, found in self._latencies.items()
+            if (margin := self.target.margin(found))
+        )
+        if len(tried) < 2 or tried[0][2] == tried[1][2]:
+            return otherwise_per_s
+        (_, rate, margin), (_, other_rate, other_margin) = tried[:2]
+        crossing_per_s = rate + (1 - margin) * (other_rate - rate) / (other_margin - margin)
+        return crossing_per_s if self._good_per_s < crossing_per_s < self._bad_per_s else otherwise_per_s
 
     def is_enough(self, requests_per_s: float, count: int) -> bool:
         """Whether so many instances meet the target at this rate. The answer narrows the bracket."""

@@ -33,12 +33,16 @@ NO_ROOM_TO_CACHE = (
 
 def plan_inference(job: ServingJob) -> InferenceResult:
     choice = deploy(job)
-    memory = serving_memory(*parts_of(job.workload, choice.options[:1])[0])
-    if job.spec.prefix_cache_hit_rate and scalar(memory.fits) and not scalar(memory.has_room_to_cache):
+    if job.spec.prefix_cache_hit_rate and _cannot_cache(*parts_of(job.workload, choice.options[:1])[0]):
         plan = plan_inference(job.changed(prefix_cache_hit_rate=0))
         plan["warnings"].insert(0, NO_ROOM_TO_CACHE)
         return plan
     return _plan(job, choice)
+
+
+def _cannot_cache(workload: Workload, layout: Layouts) -> bool:
+    memory = serving_memory(workload, layout)
+    return bool(scalar(memory.fits) and not scalar(memory.has_room_to_cache))
 
 
 def _plan(job: ServingJob, choice: Choice) -> InferenceResult:

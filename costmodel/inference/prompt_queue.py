@@ -73,11 +73,8 @@ class PromptQueue:
     @cached_property
     def pieces(self) -> int:
         """The pieces in one prompt."""
-        return int(
-            np.clip(
-                round(PIECES_PER_STEP * self.engine.prompt_tokens / self.engine.step_tokens), 1, MAX_PIECES_PER_PROMPT
-            )
-        )
+        pieces = round(PIECES_PER_STEP * self.engine.prompt_tokens / self.engine.step_tokens)
+        return min(max(pieces, 1), MAX_PIECES_PER_PROMPT)
 
     @cached_property
     def budget(self) -> int:
@@ -88,7 +85,7 @@ class PromptQueue:
             self.batch, min(self.engine.step_tokens, self.engine.max_batch * self.engine.prompt_tokens)
         )
         ever_needed = self.pieces * (2 * self.requests_per_s * float(longest_s) + 16)
-        return int(np.clip(by_tokens, 1, min(self.pieces * self.engine.max_batch, ever_needed, MAX_STATES // 2)))
+        return int(min(max(by_tokens, 1), self.pieces * self.engine.max_batch, ever_needed, MAX_STATES // 2))
 
     @cached_property
     def step_s(self) -> Column:
@@ -121,14 +118,15 @@ class PromptQueue:
         added_s = self.step_s[taken] - steps * self.engine.decode_s(self.batch)
         return float(self.pieces * (self.backlog[1:] @ added_s) / (self.backlog[1:] @ taken))
 
-    @property
+    @cached_property
     def marginal_prompt_s(self) -> float:
         """What one more prompt adds. It is below the mean where it would be read beside others, as on idle replicas."""
         taken = np.minimum(np.arange(len(self.backlog)), self.budget)
         tokens = (taken + self.pieces) * self.engine.prompt_tokens / self.pieces
         without_s = np.where(taken > 0, self.step_s[taken], self.engine.decode_s(self.batch))
         added_s = self.engine.mixed_s(self.batch, tokens) - without_s
-        return min(float(np.average(added_s, weights=self.backlog * self.step_s[taken])), self.prompt_s)
+        time_share = self.backlog * self.step_s[taken]
+        return min(float(added_s @ time_share / time_share.sum()), self.prompt_s)
 
     def ttft_distribution(self) -> TtftDistribution:
         """Sums over the step that a request arrives in, its moment in that step, and the arrivals before and after."""
@@ -151,5 +149,5 @@ class PromptQueue:
         behind = np.maximum(waiting - self.budget, 0) / self.pieces + self.requests_per_s * last_step_s
         behind = np.minimum(behind, self.engine.max_batch - 1)
         usual = self.backlog @ np.arange(len(self.backlog)) / self.pieces
-        followers = max(float(np.average(behind, weights=probabilities) - usual), 0)
+        followers = max(float(np.vdot(behind, probabilities) / probabilities.sum() - usual), 0)
         return TtftDistribution.binned(times_s, probabilities, followers)

@@ -88,7 +88,8 @@ def fitting(workload: Workload, layouts: Layouts) -> Layouts:
     checkpoint()
     fits, fabric = layouts[starts(workload, layouts)], workload.fabric
     fits = _if_any(fits, runs_as_priced(workload, fits))
-    fits = _if_any(fits, serving_memory(workload, fits).has_room_to_cache)
+    if workload.cached_tokens:
+        fits = _if_any(fits, serving_memory(workload, fits).has_room_to_cache)
     flat = fits.pp == 1
     if fabric.topology == "pcie":
         return fits

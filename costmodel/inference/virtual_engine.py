@@ -1,6 +1,6 @@
 """One engine's step times as look-up tables, for the queueing model, which asks for them again and again."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -43,18 +43,21 @@ class VirtualEngine:
     """By batch."""
     mixed_steps_s: Column
     """By batch, then by prompt tokens."""
+    _mixed_at: dict[float, Column] = field(default_factory=dict, init=False)
+    """The rows of that table that have been interpolated, by batch."""
 
     def decode_s(self, batch: Array) -> Column:
         return np.asarray(np.interp(batch, self.batches, self.decode_steps_s))
 
     def mixed_s(self, batch: float, tokens: Array) -> Column:
         """Reading this many prompt tokens beside `batch` decodes, over as many steps as it takes."""
-        place = float(np.interp(batch, self.batches, np.arange(len(self.batches))))
-        lower = min(int(place), len(self.batches) - 2)
-        at_batch = self.mixed_steps_s[lower] + (place - lower) * (
-            self.mixed_steps_s[lower + 1] - self.mixed_steps_s[lower]
-        )
-        return np.asarray(np.maximum(tokens / self.step_tokens, 1) * np.interp(tokens, self.tokens, at_batch))
+        if batch not in self._mixed_at:
+            place = float(np.interp(batch, self.batches, np.arange(len(self.batches))))
+            lower = min(int(place), len(self.batches) - 2)
+            below_s, above_s = self.mixed_steps_s[lower : lower + 2]
+            self._mixed_at[batch] = below_s + (place - lower) * (above_s - below_s)
+        step_s = np.interp(tokens, self.tokens, self._mixed_at[batch])
+        return np.asarray(np.maximum(tokens / self.step_tokens, 1) * step_s)
 
     def prompt_s(self, batch: float, tokens: float) -> float:
         """What one prompt adds to the time of the steps that carry it, where each carries this many tokens."""
@@ -62,7 +65,7 @@ class VirtualEngine:
             float(self.prompt_tokens / tokens * (self.mixed_s(batch, tokens) - self.decode_s(batch))) if tokens else 0
         )
 
-    @property
+    @cached_property
     def saturated_prompt_s(self) -> float:
         """With the batch full and every prompt read in full chunks."""
         return self.prompt_s(self.max_batch, min(self.step_tokens, self.max_batch * self.prompt_tokens))

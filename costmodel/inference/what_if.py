@@ -10,7 +10,7 @@ from costmodel.core.units import MILLI, scalar
 from costmodel.inference.deployment import deploy, parts_of
 from costmodel.inference.instances import PricedLayouts
 from costmodel.inference.job import ServingJob
-from costmodel.inference.loads import max_requests, reading_s
+from costmodel.inference.loads import max_requests
 from costmodel.inference.options import ServingOption, ServingPool, serving_options, serving_pool
 from costmodel.inference.search import Choice, starts
 from costmodel.inference.spec import PrefillPool, ServingLayout
@@ -105,7 +105,7 @@ def looser_target(job: ServingJob, choice: Choice) -> LooserTarget | None:
     slo, chosen = job.spec.slo, choice.options[:1]
     if not (choice.sized and slo and slo.ttft_ms):
         return None
-    alone_ms = scalar(reading_s(*parts_of(job.workload, chosen)[0])) / MILLI
+    alone_ms = choice.sized[0].instance.engine.alone_s / MILLI
     utilization = choice.sized[0].utilization_without_headroom(job.service.peak_requests_per_s)
     if alone_ms < NEAR_THE_FLOOR * slo.ttft_ms or utilization > LOW_UTILIZATION:
         return None
