@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from costmodel.core.constants import Constants, by_vintage
-from costmodel.core.units import MICRO, MILLI, Array
-from costmodel.hardware.device import Kernels
+from costmodel.core.units import GIB, MICRO, MILLI, Array
+from costmodel.hardware.datasheet import Datasheet
+from costmodel.hardware.device import Kernels, memory_bytes
 from costmodel.inference.spec import EngineName, ServingStack
 
 OLDEST_YEAR, NEWEST_YEAR = 2024, 2026
@@ -14,8 +15,9 @@ CUDA_FAMILIES = ("volta", "ampere", "ada", "hopper", "blackwell")
 
 STEP_TOKENS = 8192
 """The most prompt tokens that one step takes on, the usual setting for chunked prefill."""
-MAX_SEQUENCES = 1024
-"""vLLM's default on a large GPU. TensorRT-LLM's is twice this."""
+LARGE_GPU_BYTES = 70 * GIB
+LARGE_GPU_SEQUENCES, SMALL_GPU_SEQUENCES, TUNED_SEQUENCES = 1024, 256, 2048
+"""The most requests in a replica: vLLM's two defaults, and TensorRT-LLM's."""
 MEMORY_SHARE = 0.92
 """Of the device, for weights, a step's activations and the KV pool. It is vLLM's default, and tuned ones use 0.95."""
 
@@ -26,13 +28,13 @@ class Engine:
     year: int
     flash_attention: bool
     constants: Constants
-    on_cuda: bool = True
+    sheet: Datasheet
 
     @classmethod
-    def of(cls, stack: ServingStack, constants: Constants, family: str) -> "Engine":
+    def of(cls, stack: ServingStack, constants: Constants, sheet: Datasheet) -> "Engine":
         """A spec that names no engine gets vLLM's command, and so vLLM's costs."""
         name = stack.name if "name" in stack.model_fields_set else "vllm"
-        return cls(name, stack.year or NEWEST_YEAR, stack.flash_attention, constants, family in CUDA_FAMILIES)
+        return cls(name, stack.year or NEWEST_YEAR, stack.flash_attention, constants, sheet)
 
     @property
     def recent(self) -> bool:
@@ -52,7 +54,8 @@ class Engine:
 
     @property
     def _launch_ratio(self) -> Array:
-        return 1.0 if self.on_cuda or self._runtime == "native" else self.constants["other_vendor_launch_ratio"]
+        ported = self._runtime == "python" and self.sheet.family not in CUDA_FAMILIES
+        return self.constants["other_vendor_launch_ratio"] if ported else 1.0
 
     @property
     def routing_s(self) -> Array:
@@ -61,7 +64,12 @@ class Engine:
 
     @property
     def max_sequences(self) -> int:
-        return MAX_SEQUENCES * (2 if self._runtime == "native" else 1)
+        return TUNED_SEQUENCES if self._runtime == "native" else self.sampled_sequences
+
+    @property
+    def sampled_sequences(self) -> int:
+        """The batch for whose logits the engine keeps room, unless it is given a limit."""
+        return LARGE_GPU_SEQUENCES if memory_bytes(self.sheet) >= LARGE_GPU_BYTES else SMALL_GPU_SEQUENCES
 
     @cached_property
     def own_constants(self) -> Constants:

@@ -154,7 +154,7 @@ class Instance:
         return math.floor(requests_per_s / self._bad_per_s) + 1
 
     def count_for(self, requests_per_s: float) -> int:
-        """The fewest instances that meet the target at this rate, by secants and bisection. It must be met when idle."""
+        """The fewest instances that meet the target at this rate. It must be met when idle."""
         steps = count_from(1)
         while (fewest := self.fewest_possible(requests_per_s)) < (
             enough := math.ceil(requests_per_s / self._good_per_s)
@@ -165,7 +165,7 @@ class Instance:
         return max(enough, 1)
 
     def _crossing_per_s(self, otherwise_per_s: float) -> float:
-        """Where the margin would be 1, by the secant through the two rates tried that came nearest, if in the bracket."""
+        """Where the margin would be 1, by a secant through the two nearest rates tried, if within the bracket."""
         tried = sorted(
             (abs(margin - 1), rate, margin)
             for rate, found in self._latencies.items()

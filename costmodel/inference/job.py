@@ -85,7 +85,7 @@ class ServingJob(Job):
 
     @property
     def traits(self) -> dict[str, str]:
-        spec, engine = self.spec, Engine.of(self.spec.stack, self.base_constants, self.hardware.sheet.family)
+        spec, engine = self.spec, Engine.of(self.spec.stack, self.base_constants, self.hardware.sheet)
         # Runs that were stored before these two could be described have neither key, and neither feature.
         features = {"speculation": spec.speculative, "separate_pools": spec.prefill}
         return super().traits | {

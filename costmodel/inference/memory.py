@@ -6,7 +6,6 @@ import numpy as np
 
 from costmodel.core.formats import BYTES_PER_VALUE
 from costmodel.core.units import GIB, Array, scalar
-from costmodel.inference.engine import MAX_SEQUENCES
 from costmodel.inference.layouts import Layouts
 from costmodel.inference.weights import stage_fraction, weight_bytes
 from costmodel.inference.workload import Workload
@@ -124,7 +123,7 @@ def _runtime_bytes(workload: Workload, layouts: Layouts) -> Array:
     step_bytes = (
         workload.step_tokens * (widest_values + model.hidden) * BYTES_PER_VALUE[workload.precisions.unquantized]
     )
-    logits = (workload.limits.max_requests or MAX_SEQUENCES) * model.vocab
+    logits = (workload.limits.max_requests or workload.engine.sampled_sequences) * model.vocab
     peak_bytes: Array = np.maximum(step_bytes, logits * constants["sampler_bytes_per_logit"])
     return context_bytes(workload, layouts) + peak_bytes
 

@@ -123,6 +123,8 @@ def _plan(job: ServingJob, choice: Choice) -> InferenceResult:
         "warnings": [],
     }
     thin = caveats.thin_evidence(job.workload, chosen) if fits else []
+    if plan["looser_target"]:  # the GPUs are idle, so their steps say nothing
+        plan["bottleneck"] = "prefill"
     plan["warnings"] = caveats.warnings(job, chosen, plan) + range_warnings + thin + job.calibration.warnings
     return plan
 

@@ -54,7 +54,7 @@ class Workload:
 
     @cached_property
     def engine(self) -> Engine:
-        return Engine.of(self.stack, self.constants, self.nodes.sheet.family)
+        return Engine.of(self.stack, self.constants, self.nodes.sheet)
 
     @cached_property
     def device(self) -> Device:

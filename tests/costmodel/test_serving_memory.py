@@ -34,6 +34,12 @@ def test_a_request_that_fits_the_gpu_but_not_the_share_does_not_start():
     assert serve(**spec, engine={"memory_share": 1})["fits"]
 
 
+def test_a_small_gpu_keeps_room_for_a_smaller_batch_of_logits():
+    """Gemma 2 9B's weights leave 4.9 GiB of an RTX 4090's share, and logits for 1,024 requests would take 3.7."""
+    result = serve(model="gemma-2-9b", hardware="rtx-4090", gpus=1, input_tokens=7000)
+    assert (result["fits"], result["engine"]["max_requests"] <= 256) == (True, True)
+
+
 def test_the_runtime_of_two_gpus_leaves_qwen_72b_no_room_for_8k_tokens():
     result = serve(model="qwen2.5-72b", gpus=2, layout={"tp": 2, "pp": 1}, input_tokens=8000, output_tokens=192)
     assert not result["fits"]
