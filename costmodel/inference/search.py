@@ -159,7 +159,9 @@ def _sized(service: Service, instances: list[Instance], count: int) -> Choice:
         relaxed, missed = _relaxed(instances)
         sized = cheapest(service, [Instance(each.layout, each.engine, relaxed) for each in instances], count)
     rows = [each.serving(service.workload, service.peak_requests_per_s, sum(counts)) for each, counts in sized]
-    return Choice(PricedLayouts.stacked(rows), missed, (SizedPool(*sized[0]),), partial(frontier, service, instances))
+    return Choice(
+        PricedLayouts.stacked(rows), missed, (SizedPool(*sized[0]),), partial(frontier, service, instances, sized[0][0])
+    )
 
 
 def _relaxed(instances: list[Instance]) -> tuple[Target, str]:
@@ -199,13 +201,13 @@ def cheapest(service: Service, instances: list[Instance], count: int) -> list[tu
     return sized
 
 
-def frontier(service: Service, instances: list[Instance]) -> PricedLayouts:
+def frontier(service: Service, instances: list[Instance], chosen: Instance) -> PricedLayouts:
     """Latency against cost at the service's rate, with no headroom: each point is faster than every cheaper one."""
     workload, rate = service.workload, service.peak_requests_per_s
     best_by_tp = {each.layout.tp[0]: each for each in sorted(instances, key=lambda each: each.most_per_s / each.gpus)}
     rows = [
         instance.serving(workload, rate, count)
-        for _, instance in sorted(best_by_tp.items())[:FRONTIER_LAYOUTS]
+        for instance in dict.fromkeys([chosen, *(each for _, each in sorted(best_by_tp.items())[:FRONTIER_LAYOUTS])])
         for count in {math.ceil(rate / (utilization * instance.most_per_s)) for utilization in FRONTIER_UTILIZATIONS}
     ]
     points = PricedLayouts.stacked(rows)

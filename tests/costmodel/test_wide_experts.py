@@ -66,3 +66,8 @@ def test_separate_pools_beat_one_where_a_prompt_stalls_every_replica():
 def test_one_tokens_all_reduce_takes_what_the_engines_own_kernels_do():
     workload = job_of(SERVING | {"stack": "vllm"}).workload
     assert 3.6e-6 <= all_reduce_s(workload, step_work(workload, Layouts.one(tp=8), workload.decodes(1.0))) <= 5.2e-6
+
+
+def test_the_frontier_has_the_plans_own_narrow_layout_at_its_cheap_end():
+    result = size(**DEEPSEEK | {"hardware": "h200-sxm", "load": {"requests_per_s": 20}, "prefill": {}})
+    assert result["frontier"][0]["gpus"] < result["gpus"]
