@@ -28,6 +28,8 @@ from costmodel.calibration.whole_runs import Total, fit_whole_runs, totals
 from costmodel.core.constants import builtin_constants
 from costmodel.kinds.inference_predictor import KV_POOL_GIB
 
+pytestmark = pytest.mark.long
+
 ROOT = Path(__file__).parents[2]
 COMMITTED_ERRORS = json.loads((ROOT / "costmodel/data/errors.json").read_text(encoding="utf-8"))
 
