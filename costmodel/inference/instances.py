@@ -12,7 +12,7 @@ from costmodel.core.checkpoints import checkpoint
 from costmodel.core.table import Column
 from costmodel.core.units import MILLI, Array
 from costmodel.inference.layouts import Layouts
-from costmodel.inference.loads import ServingMetrics, saturated
+from costmodel.inference.loads import ServingMetrics, in_each_replica, saturated
 from costmodel.inference.queueing import Latency, latency
 from costmodel.inference.spec import Headroom
 from costmodel.inference.virtual_engine import VirtualEngine
@@ -192,7 +192,7 @@ class Instance:
         found = self.latency(requests_per_s / count)
         if found is None:
             return priced(layout, saturated(workload, layout))
-        queued, batch = found.queued * count * self.engines, np.maximum(found.batch / layout.attention_replicas, 1)
+        queued, batch = found.queued * count * self.engines, in_each_replica(layout, found.batch)
         return priced(layout, found, requests_per_s=requests_per_s, queued=queued, batch=batch)
 
 

@@ -1,11 +1,11 @@
 """The spread of requests' lengths, taken as log-normal."""
 
-import math
 from statistics import NormalDist
 
 import numpy as np
 
 from costmodel.core.table import Column
+from costmodel.core.units import Array
 
 LONGEST_QUANTILE = 0.999
 """The request at this quantile counts as the longest."""
@@ -14,18 +14,19 @@ PROBABILITIES = np.exp(-(_DEVIATES**2) / 2) / np.exp(-(_DEVIATES**2) / 2).sum()
 """Of each of `spread_over`'s lengths."""
 
 
-def _log_normal(mean: float, stdev: float, deviates: Column | float) -> Column:
-    sigma = math.sqrt(math.log1p((stdev / mean) ** 2))
+def log_normal(mean: Array, stdev: Array, deviates: Array) -> Column:
+    """The length that lies so many normal deviates from the median."""
+    sigma = np.sqrt(np.log1p((stdev / mean) ** 2))
     return np.asarray(mean * np.exp(sigma * deviates - sigma**2 / 2))
 
 
 def longest(mean: float, stdev: float) -> float:
-    return float(np.ceil(_log_normal(mean, stdev, NormalDist().inv_cdf(LONGEST_QUANTILE))))
+    return float(np.ceil(log_normal(mean, stdev, NormalDist().inv_cdf(LONGEST_QUANTILE))))
 
 
 def spread_over(mean: float, stdev: float) -> Column:
     """Lengths that span the distribution, each with its share in `PROBABILITIES`."""
-    return np.maximum(_log_normal(mean, stdev, _DEVIATES), 1)
+    return np.maximum(log_normal(mean, stdev, _DEVIATES), 1)
 
 
 def length_biased(mean: float, stdev: float) -> float:

@@ -66,7 +66,7 @@ def reading_s(workload: Workload, layouts: Layouts, prompts: Array = 1.0) -> Arr
     return steps * instance_step(workload, layouts, prompts=tokens / steps).time_s
 
 
-def _in_each_replica(layouts: Layouts, batch: Array) -> Array:
+def in_each_replica(layouts: Layouts, batch: Array) -> Array:
     return np.maximum(batch / layouts.attention_replicas, 1)
 
 
@@ -83,7 +83,7 @@ def static_batch(workload: Workload, layouts: Layouts, requests: int) -> Serving
         ttft_s=prefill_s + (rounds - 1) / 2 * round_s,
         tpot_s=decode_s / workload.tokens_per_step,
         requests_per_s=requests / (rounds * round_s),
-        batch=_in_each_replica(layouts, batch),
+        batch=in_each_replica(layouts, batch),
         queued=(each - batch) * engines,
         prefill_share=prefill_s / round_s,
     )
@@ -147,7 +147,7 @@ def closed_loop(workload: Workload, layouts: Layouts, users: Array) -> ServingMe
         ttft_s=waiting_s + request.first_token_s,
         tpot_s=request.decode_step_s / workload.tokens_per_step,
         requests_per_s=users / (waiting_s + request.whole_s),
-        batch=_in_each_replica(layouts, batch),
+        batch=in_each_replica(layouts, batch),
         queued=waiting * engines,
         prefill_share=request.prefill_share,
     )

@@ -92,7 +92,7 @@ def latency(engine: VirtualEngine, requests_per_s: float, quantile: float, *, ev
     if (utilization := requests_per_s / engine.most_requests_per_s) >= 1:
         return None
     if even:
-        return _evenly(engine, requests_per_s, quantile)
+        return _evenly(engine, requests_per_s, utilization, quantile)
     return _at_random(engine, requests_per_s, utilization, quantile)
 
 
@@ -123,11 +123,11 @@ def _at_random(engine: VirtualEngine, requests_per_s: float, utilization: float,
         batch=batch,
         queued=requests_per_s * occupied.full_probability * slot_wait_s,
         prefill_share=requests_per_s * prompt_s,
-        utilization=requests_per_s / engine.most_requests_per_s,
+        utilization=utilization,
     )
 
 
-def _evenly(engine: VirtualEngine, requests_per_s: float, quantile: float) -> Latency:
+def _evenly(engine: VirtualEngine, requests_per_s: float, utilization: float, quantile: float) -> Latency:
     """The engine settles at the batch that completes requests as fast as they come. Only their lengths vary."""
     counts, held, prompts = np.arange(engine.max_batch + 1.0), float(engine.max_batch), 1.0
     for _ in range(EVEN_ITERATIONS):
@@ -160,7 +160,7 @@ def _evenly(engine: VirtualEngine, requests_per_s: float, quantile: float) -> La
         batch=batch,
         queued=0.0,
         prefill_share=load,
-        utilization=requests_per_s / engine.most_requests_per_s,
+        utilization=utilization,
     )
 
 

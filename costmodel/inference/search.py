@@ -75,7 +75,7 @@ def judged_by_means(service: Service, table: PricedLayouts) -> Choice:
 
 def starts(workload: Workload, layouts: Layouts) -> NDArray[np.bool_]:
     """Whether the engine can load its shards, and has room for them and one longest request within its share."""
-    loadable = loads(workload.model, workload.precisions, layouts.split)
+    loadable = loads(workload.model, layouts.split)
     return np.asarray(np.logical_and(serving_memory(workload, layouts).fits, loadable))
 
 
@@ -106,7 +106,7 @@ def fitting_or_nearest(workload: Workload, layouts: Layouts) -> Layouts:
     """If none starts, the one that needs least memory, and by preference one whose shards load."""
     if len(fits := fitting(workload, layouts)):
         return fits
-    unloadable = ~np.broadcast_to(loads(workload.model, workload.precisions, layouts.split), len(layouts))
+    unloadable = ~np.broadcast_to(loads(workload.model, layouts.split), len(layouts))
     return layouts[np.lexsort((np.asarray(serving_memory(workload, layouts).least_bytes), unloadable))[:1]]
 
 

@@ -112,8 +112,10 @@ def pool_candidates(service: Service, pool: PrefillPool) -> tuple[Layouts, Layou
 
 
 def _pairs(service: Service, pool: PrefillPool, readers: Layouts, writers: Layouts) -> tuple[Layouts, Layouts]:
-    """Each pair of layouts, under several splits of the GPUs. Without a total the decode pool is one instance."""
+    """Each pair of layouts that start, under several splits. Without a total the decode pool is one instance."""
     workload, total = service.workload, service.gpus
+    readers = fitting_or_nearest(workload.in_pool("prefill"), readers)
+    writers = fitting_or_nearest(workload.in_pool("decode"), writers)
     reads = np.asarray(saturated(workload.in_pool("prefill"), readers).requests_per_s) / readers.gpus
     writes = np.asarray(saturated(workload.in_pool("decode"), writers).requests_per_s) / writers.gpus
     alone_s = np.asarray(reading_s(workload, readers))
@@ -141,20 +143,12 @@ def best_pairs(service: Service, pool: PrefillPool) -> PricedLayouts:
     """Under a fixed load, the best pair of pools and then its alternatives, or where none starts the nearest."""
     workload = service.workload
     readers, writers = pool_candidates(service, pool)
-    fit = (
-        fitting_or_nearest(workload.in_pool("prefill"), readers),
-        fitting_or_nearest(workload.in_pool("decode"), writers),
-    )
-    prefill, decode = _pairs(service, pool, *fit)
+    prefill, decode = _pairs(service, pool, readers, writers)
     if not len(decode):  # each pool would start, but not both within these GPUs
         assert service.gpus
         half = max(min(service.gpus // 2, service.gpus - writers.instance_gpus.min()), readers.instance_gpus.min())
         readers, writers = readers[readers.instance_gpus <= half], writers[writers.instance_gpus <= service.gpus - half]
-        fit = (
-            fitting_or_nearest(workload.in_pool("prefill"), readers),
-            fitting_or_nearest(workload.in_pool("decode"), writers),
-        )
-        prefill, decode = _pairs(service, pool, *fit)
+        prefill, decode = _pairs(service, pool, readers, writers)
     return ranked(service, priced(decode, serve_in_pools(workload, prefill, decode, service.load), prefill))
 
 

@@ -8,6 +8,7 @@ from costmodel.core.units import MICRO, Array
 from costmodel.hardware.network import exposed_s
 from costmodel.hardware.operators import Attention, Elementwise, Matmul, Operator, Scan, operator_s
 from costmodel.inference.layouts import Layouts
+from costmodel.inference.lengths import log_normal
 from costmodel.inference.memory import drafter_split
 from costmodel.inference.runnable import overlaps_half_batches
 from costmodel.inference.traffic import all_reduce_s, exchange_s, pipeline_s
@@ -55,11 +56,9 @@ def _most_prompt_tokens(workload: Workload, replicas: Array, tokens: Array) -> A
     each = np.maximum(tokens / replicas, np.minimum(tokens, workload.prompt_tokens))
     if not workload.input_tokens_stdev:
         return each
-    deviates = _largest_deviate(tokens / each)
-    sigma = np.sqrt(np.log1p(workload.prompt_tokens_stdev**2 / (workload.prompt_tokens * each)))
-    return np.asarray(
-        np.maximum(np.minimum(each * np.exp(sigma * deviates - sigma**2 / 2), workload.step_tokens), each)
-    )
+    stdev = workload.prompt_tokens_stdev * np.sqrt(each / workload.prompt_tokens)
+    largest = log_normal(each, stdev, _largest_deviate(tokens / each))
+    return np.asarray(np.maximum(np.minimum(largest, workload.step_tokens), each))
 
 
 def instance_step(

@@ -139,7 +139,7 @@ def _cuts(model: Model, split: Split) -> Iterator[_Cut]:
                     yield _Cut(whole, float(outputs), shard_outputs, scheme.group_outputs)
 
 
-def loads(model: Model, precisions: Precisions, split: Split) -> Array:
+def loads(model: Model, split: Split) -> Array:
     """Whether an engine can cut the checkpoint into these shards. `model` is a `Checkpoint`'s."""
     return reduce(np.logical_and, (cut.loads for cut in _cuts(model, split)), model.splits_evenly(split.tp))
 
@@ -160,7 +160,7 @@ def why_it_will_not_load(model: Model, precisions: Precisions, split: Split) -> 
         f"shards of {shard:,g}, but its {scheme.weights} scales need whole "
         f"{'blocks' if scheme.group_outputs > 1 else 'groups'} of {cut.unit}."
     )
-    widths = model.splits_text(lambda width: loads(model, precisions, Split(width, expert_tp=width)))
-    if cut.linear.routed and loads(model, precisions, Split(tp, ep=tp)):
+    widths = model.splits_text(lambda width: loads(model, Split(width, expert_tp=width)))
+    if cut.linear.routed and loads(model, Split(tp, ep=tp)):
         return f"{cause} Give an ep of {tp}, which keeps each expert whole, or a tp of {widths}."
     return f"{cause} Give a tp of {widths}, and use pp for more GPUs."

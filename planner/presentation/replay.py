@@ -4,14 +4,14 @@ from costmodel.core.units import DAY_S
 from costmodel.inference.layouts import describe
 from costmodel.inference.replay import ReplayResult
 from planner.presentation.summary import Figure, Row, Section, Summary
-from planner.presentation.words import ABSENT, days, gpus, number, usd
+from planner.presentation.words import ABSENT, days, gpus, number, pool_split, usd
 
 
 def summarise_replay(replay: ReplayResult) -> Summary:
     hardware, needed = gpus(replay["gpus"], replay["hardware"]["name"]), replay["replicas_needed"]
     share, prefill, month_usd = f"{replay['slo_attainment']:.1%}", replay.get("prefill"), replay.get("usd_per_month")
     if prefill:
-        hardware += f" ({prefill['gpus']:,} for prefill and {replay['gpus'] - prefill['gpus']:,} for decode)"
+        hardware += f" ({pool_split(prefill['gpus'], replay['gpus'])})"
     cost, replicas = (
         "" if month_usd is None else f", at {usd(month_usd)} a month",
         "Decode replicas" if prefill else "Replicas",

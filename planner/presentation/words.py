@@ -78,6 +78,10 @@ def in_unit(unit: str) -> Callable[[float | None], str]:
     return lambda value: ABSENT if value is None else f"{number(value)} {unit}"
 
 
+def pool_split(prefill_gpus: int, all_gpus: int) -> str:
+    return f"{prefill_gpus:,} for prefill and {all_gpus - prefill_gpus:,} for decode"
+
+
 def gpus(number_of: int, name: str) -> str:
     return f"{number_of:,} × {name}"
 

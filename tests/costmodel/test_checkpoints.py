@@ -317,7 +317,7 @@ def test_no_pattern_takes_long(patterns):
 
 def loading(quantization, base, split, **given):
     served = checkpoint(quantization, base, **given)
-    return np.broadcast_to(loads(served.model, served.precisions, split), np.shape(split.tp)).tolist()
+    return np.broadcast_to(loads(served.model, split), np.shape(split.tp)).tolist()
 
 
 TP = np.array([1.0, 2, 4, 8])

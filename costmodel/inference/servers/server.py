@@ -69,11 +69,11 @@ class Server:
     @property
     def dp(self) -> int:
         """The replicas that share this server's experts."""
-        return self.stage_gpus // self.tp
+        return int(self.layout.attention_replicas[0])
 
     @property
     def count(self) -> int:
-        return int(self.layout.gpus[0]) // self.gpus
+        return int(self.layout.instances[0])
 
     @property
     def redundant_experts(self) -> int:

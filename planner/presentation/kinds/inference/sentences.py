@@ -9,7 +9,7 @@ from costmodel.inference.options import ServingOption
 from costmodel.inference.result import InferenceResult
 from costmodel.inference.what_if import SpeculationFacts
 from planner.presentation.figures import figure
-from planner.presentation.words import count, days, gpus, in_unit, number, percent, span, usd, whole
+from planner.presentation.words import count, days, gpus, in_unit, number, percent, pool_split, span, usd, whole
 
 AT_THE_FLOOR = "One prompt alone takes"
 """How the cost model's warning of a target at the floor begins, and the answer that takes its place."""
@@ -23,7 +23,7 @@ def answer(plan: InferenceResult) -> str:
     if not plan["fits"]:
         return f"{job} does not fit on {hardware}."
     prefill, idle = plan.get("prefill"), plan.get("idle_gpus")
-    uses = [_split(prefill["gpus"], plan["gpus"]) if prefill else "", f"{idle:,} more left idle" if idle else ""]
+    uses = [pool_split(prefill["gpus"], plan["gpus"]) if prefill else "", f"{idle:,} more left idle" if idle else ""]
     hardware += f" ({', with '.join(filter(None, uses))})" if any(uses) else ""
     if plan.get("requests"):
         return _for_an_offline_job(plan, job, hardware)
@@ -53,10 +53,6 @@ def findings(plan: InferenceResult) -> list[str]:
     pools = _against_one_pool(plan) if plan.get("prefill") else _against_two_pools(plan)
     drafts = plan.get("speculation")
     return [sentence for sentence in (pools, drafts and _speculation(plan, drafts)) if sentence]
-
-
-def _split(prefill_gpus: int, all_gpus: int) -> str:
-    return f"{prefill_gpus:,} for prefill and {all_gpus - prefill_gpus:,} for decode"
 
 
 def _monthly(plan: InferenceResult, joint: str) -> str:
@@ -108,7 +104,7 @@ def _against_two_pools(plan: InferenceResult) -> str | None:
         tried = "one_pool" in plan and plan["gpus_breakdown"] and plan["utilization"] and plan["output_tokens"] > 1
         either = "" if plan["meets_target"] else " either"
         return f"Separate prefill and decode pools cannot meet the target{either}." if tried else None
-    split, how = _split(pools["prefill"]["gpus"], pools["gpus"]), "To plan them, add prefill: {} to the spec."
+    split, how = pool_split(pools["prefill"]["gpus"], pools["gpus"]), "To plan them, add prefill: {} to the spec."
     if not plan["meets_target"]:
         return f"Separate pools would meet the target, on {pools['gpus']:,} GPUs ({split}). {how}"
     if pools["gpus"] >= plan["gpus"]:

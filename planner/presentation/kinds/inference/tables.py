@@ -131,11 +131,11 @@ def memory_limit(plan: InferenceResult) -> int:
 
 def curve_section(plan: InferenceResult) -> Section:
     best, critical = max(point["output_tokens_per_s"] for point in plan["curve"]), plan["roofline"]["critical_batch"]
-    rows = []
+    rows, limit = [], memory_limit(plan)
     for point in plan["curve"]:
         notes = {
             "critical": point["batch"] == round(critical),
-            "memory limit": point["batch"] == memory_limit(plan),
+            "memory limit": point["batch"] == limit,
             "does not fit": not point["fits"],
         }
         label = ", ".join([f"{point['batch']:,}", *(note for note, applies in notes.items() if applies)])
