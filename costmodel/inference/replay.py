@@ -254,6 +254,7 @@ def _warnings(job: ServingJob, trial: Trial, requests: Requests, counts: Counts)
         *(sentence for sentence in sentences if isinstance(sentence, str)),
         *job.model.context_warnings(accepted.longest_tokens),
         *(f"No measurement behind the model covers {what}." for what in job.model.unmeasured),
+        *job.checkpoint.warnings,
         *job.calibration.warnings,
     ]
 

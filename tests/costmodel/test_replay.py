@@ -139,3 +139,9 @@ def test_a_result_of_an_earlier_release_is_still_summarised():
     newer = ("refused_requests", "prefill", "usd_per_month", "launch", "launch_command")
     summary = summarise_replay({name: value for name, value in replay(VARIED[:20]).items() if name not in newer})
     assert (summary.answer.endswith("within the targets."), summary.command) == (True, None)
+
+
+def test_a_replay_warns_of_a_quantization_that_is_not_understood():
+    config = builtin_catalog().models["llama-3.1-8b"].hf_config | {"quantization_config": {"quant_method": "aqlm"}}
+    result = replay(at_random(1, 20), model={"hf_config": config})
+    assert any("aqlm" in warning and "priced in bf16" in warning for warning in result["warnings"])

@@ -93,7 +93,7 @@ class ServingForm(JobForm):
     traffic__monthly_growth = text("Growth a month", "As a fraction: 0.1 is 10%.", blank="None")
     traffic__months = text("Months to forecast")
     headroom__burst_ratio = text("A burst's rate over the usual one", "Such as 1.5.")
-    stack__name = choice("Engine", get_args(EngineName), blank="A typical well-tuned one")
+    stack__name = choice("Engine", get_args(EngineName), blank="The default, vllm")
     engine__memory_share = text("Share of a GPU’s memory", "As a fraction, such as 0.9.", blank="The usual")
     engine__max_context = text("Longest request", "In tokens, with its answer.", blank="Chosen for you")
     engine__max_requests = text("Requests at once", "On each replica.", blank="The usual")
