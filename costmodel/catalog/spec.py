@@ -19,6 +19,8 @@ Tokens = Annotated[Length, Field(ge=1, le=MAX_TOKENS)]
 MatrixEdge = Annotated[Length, Field(ge=1, le=10**12)]
 Positive = Annotated[Number, Field(ge=1e-6, le=1e15)]
 Year = Annotated[Whole, Field(ge=2017, le=2100)]
+RunCount = Annotated[Whole, Field(ge=1, le=10_000)]
+Contingency = Annotated[Number, Field(ge=0, le=5)]
 
 
 class OneOf(Document):

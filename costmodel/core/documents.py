@@ -29,6 +29,11 @@ def _folded(value: object) -> object:
     return value.strip().lower() if isinstance(value, str) else value
 
 
+def one_or_more(value: object) -> object:
+    """Lets a list of one be written as its only item."""
+    return [value] if isinstance(value, str | int) else value
+
+
 def folded_keys(data: Mapping[Any, Any]) -> dict[str, Any]:
     folded = {str(key).strip().lower(): value for key, value in data.items()}
     if len(folded) < len(data):

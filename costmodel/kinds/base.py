@@ -106,6 +106,23 @@ class ServiceDemand(Demand):
 
 
 @dataclass(frozen=True)
+class StageJob:
+    """One of the jobs that a plan is made of, which a capacity request can be filed for."""
+
+    name: str
+    kind: str
+    spec: SpecKeys
+    result: Figures
+    """Of one run."""
+    after: tuple[str, ...]
+    runs: int
+    runs_at_once: int
+    contingency: float
+    days: float | None
+    """How long a service is kept up."""
+
+
+@dataclass(frozen=True)
 class Predictor:
     """A measured run's figures as a function of the constants alone, so that a fit can try many values at once."""
 
@@ -129,6 +146,8 @@ class Kind:
     """The first that applies to a spec is its own. A question that needs no GPUs has none."""
     predictor: Callable[[Any, Catalog, Constants], Predictor] | None = None
     """For the kinds whose measured runs the constants are fitted to."""
+    stages: Callable[[SpecKeys, Figures], list[StageJob]] | None = None
+    """For a kind that is made of other jobs: those of a spec and its result, in the order of their starts."""
 
     @property
     def name(self) -> str:

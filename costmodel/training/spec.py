@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self, get_args
 from pydantic import BeforeValidator, Field, StrictBool, model_validator
 
 from costmodel.catalog.spec import MAX_TOKENS, HardwareChoice, ModelChoice, OtherHardware, Positive, Tokens, Year
-from costmodel.core.documents import CaseFolded, Document, shorthand
+from costmodel.core.documents import CaseFolded, Document, one_or_more, shorthand
 from costmodel.core.errors import SpecError
 from costmodel.core.quantities import Number, Whole
 from costmodel.hardware.datasheet import MAX_GPUS, Devices
@@ -25,10 +25,6 @@ _StackSpelling = Literal[(*get_args(TrainingStackName), *STACK_ALIASES)]  # type
 
 def _stack_name(name: object) -> object:
     return STACK_ALIASES.get(name, name) if isinstance(name, str) else name
-
-
-def _as_list(value: object) -> object:
-    return [value] if isinstance(value, str) else value
 
 
 class TrainingStack(Document):
@@ -52,7 +48,7 @@ class TrainingRecipe(Document):
     """Whether the loss avoids whole fp32 logits."""
     compiled: StrictBool | None = None
     """Whether elementwise kernels are fused."""
-    offload: Annotated[list[Annotated[Offload, CaseFolded]], Field(max_length=3), BeforeValidator(_as_list)] = Field(
+    offload: Annotated[list[Annotated[Offload, CaseFolded]], Field(max_length=3), BeforeValidator(one_or_more)] = Field(
         default_factory=list
     )
     """What is held in the host's memory."""

@@ -30,6 +30,15 @@ SERVING = {
 SIZED = {key: value for key, value in SERVING.items() if key != "gpus"} | {"load": {"requests_per_s": 300}}
 POOLS = SERVING | {"gpus": 5, "layout": {"tp": 1}, "prefill": {"gpus": 2, "layout": {"tp": 2}}}
 OFFLINE = SERVING | {"load": {"requests": "100M"}}
+PROJECT = {
+    "kind": "project",
+    "max_gpus": 64,
+    "stages": [
+        {"name": "pre-train", "spec": TRAINING},
+        {"name": "evaluation", "spec": OFFLINE, "runs": 2, "after": ["pre-train"]},
+        {"name": "service", "spec": SERVING, "days": 30, "after": ["evaluation"]},
+    ],
+}
 CHAIN = {"kind": "chain", "dims": [10, 100, 5, 50]}
 EVERY_KIND = [
     TRAINING,
@@ -39,6 +48,7 @@ EVERY_KIND = [
     {"kind": "matmul", "hardware": "h100-sxm", "m": 4096, "n": 4096, "k": 4096},
     {"kind": "collective", "hardware": "h100-sxm", "collective": "all_reduce", "gpus": 8, "message_bytes": "1GB"},
     {"kind": "precision", "values": [1, 0.001, 1e6], "precision": "fp16"},
+    PROJECT,
 ]
 
 TINY_CONFIG = {

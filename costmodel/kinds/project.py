@@ -1,0 +1,90 @@
+"""`kind: project`: stages that are each a job of another kind."""
+
+from collections.abc import Mapping
+from functools import partial, reduce
+from operator import or_
+from typing import Any
+
+from costmodel.catalog import Catalog
+from costmodel.core.constants import Constants
+from costmodel.core.documents import folded_keys
+from costmodel.core.errors import SpecError
+from costmodel.core.units import DAY_S
+from costmodel.kinds.base import Figures, Kind, Prepared, ServiceDemand, SpecKeys, StageJob, Tradeoff
+from costmodel.kinds.parsing import kind_name, parse_among
+from costmodel.projects.plan import PlannedStage, plan_project
+from costmodel.projects.result import ProjectResult
+from costmodel.projects.spec import ProjectSpec, Stage, in_stage
+
+
+def kind_of(jobs: Mapping[str, Kind]) -> Kind:
+    """The kind whose stages may be any of these that need GPUs."""
+    return Kind(ProjectSpec, ProjectResult, partial(_prepare, jobs), tradeoff=TRADEOFF, stages=_stage_jobs)
+
+
+def _prepare(jobs: Mapping[str, Kind], spec: ProjectSpec, catalog: Catalog, constants: Constants) -> Prepared:
+    """Stages with the same spec share one search."""
+    prepared: dict[str, Prepared] = {}
+    for index, stage in enumerate(spec.stages):
+        with in_stage(stage.name, f"stages.{index}.spec"):
+            job = _parse_job(jobs, stage.spec)
+            if repr(stage.spec) not in prepared:
+                prepared[repr(stage.spec)] = jobs[job.kind].prepare(job, catalog, constants)
+        with in_stage(stage.name, f"stages.{index}"):
+            _check_length(stage, is_service=isinstance(jobs[job.kind].demand(stage.spec), ServiceDemand))
+
+    def run() -> ProjectResult:
+        plans = {key: each.run() for key, each in prepared.items()}
+        return plan_project(spec, [_planned(jobs, stage, plans[repr(stage.spec)]) for stage in spec.stages])
+
+    return Prepared(run, reduce(or_, (each.entries for each in prepared.values())))
+
+
+def _parse_job(jobs: Mapping[str, Kind], document: SpecKeys) -> Any:
+    written = kind_name(folded_keys(document).get("kind"))
+    if written == "project":
+        raise SpecError.at("kind", "A stage cannot be a project. List that project's stages here instead.")
+    with_gpus = {name: kind for name, kind in jobs.items() if kind.demands}
+    if written in jobs and written not in with_gpus:
+        raise SpecError.at("kind", f"A {written} spec needs no GPUs. Choose from {', '.join(with_gpus)}.")
+    return parse_among(with_gpus, document)
+
+
+def _check_length(stage: Stage, *, is_service: bool) -> None:
+    if is_service and stage.days is None:
+        raise SpecError.at("days", "A service has no end of its own. Give the days for which it is kept up.")
+    if is_service and stage.runs > 1:
+        raise SpecError.at("runs", "A service has no runs. Remove this, or give the service more traffic.")
+    if not is_service and stage.days is not None:
+        raise SpecError.at("days", "This is only for a service. A run takes the time that its own spec needs.")
+
+
+def _planned(jobs: Mapping[str, Kind], stage: Stage, plan: Figures) -> PlannedStage:
+    demand = jobs[plan["kind"]].demand(stage.spec)
+    if not isinstance(demand, ServiceDemand):
+        return PlannedStage(stage, plan, None)
+    return PlannedStage(stage, plan, demand.peak_gpus(plan, (stage.days or 0) * DAY_S))
+
+
+def _stage_jobs(spec: SpecKeys, result: Figures) -> list[StageJob]:
+    written = (folded_keys(stage)["spec"] for stage in folded_keys(spec)["stages"])
+    return [
+        StageJob(
+            *(stage["name"], stage["kind"], stage_spec, stage["plan"], tuple(stage["after"])),
+            *(stage["runs"], stage["runs_at_once"], stage["contingency"]),
+            days=round(stage["days"], 9) if stage["is_service"] else None,
+        )
+        for stage_spec, stage in sorted(zip(written, result["stages"], strict=True), key=lambda s: s[1]["start_day"])
+    ]
+
+
+def _days_by_kind(result: Figures) -> dict[str, float]:
+    """The critical path's days, by the kind of its stages. It has no gaps, so they sum to the project's."""
+    days: dict[str, float] = {}
+    for stage in result["stages"]:
+        if stage["name"] in result["critical_path"]:
+            days[stage["kind"]] = days.get(stage["kind"], 0) + stage["days"]
+    return days
+
+
+TRADEOFF = Tradeoff(time="days", cost="cost_usd", work=("stages",), time_parts=_days_by_kind)

@@ -1,0 +1,1 @@
+"""A project: stages of other kinds of job, summed and scheduled."""
