@@ -40,7 +40,10 @@ TAIL = 0.1
 MIN_LAYOUTS = 4
 """A job counts toward `layout_regret` if it ran under at least this many."""
 DOUBT_WEIGHTS = range(13)
-"""The values tried for how fast a range grows with a plan's `doubt`."""
+"""The values tried for how fast a range grows with a plan's `doubt`.
+
+TTFT's grows only with separate pools. Letting it grow with the load as well held fewer of the left-out runs.
+"""
 
 
 @dataclass(frozen=True)
@@ -151,7 +154,7 @@ def summarise_errors(figure: str, left_out: Mapping[str, list[Prediction]]) -> d
     covered = among + (measuring(field, left_out["training"]) if TABLES[table].kind == "training" else [])
     misses = np.array([-np.log1p(prediction.error(field)) for prediction in among])
     scales, scaling = np.ones(len(among)), {}
-    if field in ("tokens_per_s_per_gpu", "output_tokens_per_s", "tpot_ms"):
+    if field in ("tokens_per_s_per_gpu", "output_tokens_per_s", "tpot_ms") or figure == "advanced_ttft":
         shares = np.array([_doubt(table, prediction) for prediction in among])
         weight = min(DOUBT_WEIGHTS, key=lambda weight: _interval_score(misses, 1 + weight * shares, among))
         scales, scaling = 1 + weight * shares, {"doubt_weight": weight}

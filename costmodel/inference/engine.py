@@ -93,12 +93,16 @@ class Engine:
             grouped_efficiency=self.constants["expert_matmul_efficiency"],
         )
 
+    @property
+    def _host_exposed_share(self) -> Array:
+        """Of the host's time in a step. Engines came to hide it during 2025, by scheduling the next step early."""
+        return {OLDEST_YEAR: 1.0, 2025: self.constants["host_share_2025"], NEWEST_YEAR: 0.0}[self._measured_year]
+
     def host_s(self, sequences: Array) -> Array:
         """Scheduling, sampling and detokenizing, where they do not overlap the GPU's work."""
         constants, runtime = self.constants, self._runtime
-        share = {OLDEST_YEAR: 1, 2025: constants["host_share_2025"], NEWEST_YEAR: 0}[self._measured_year]
         each_us = constants["sequence_us_recent" if self.recent else "sequence_us_early"] * (runtime == "python")
-        return share * constants[f"step_ms_{runtime}"] * MILLI + sequences * each_us * MICRO
+        return self._host_exposed_share * constants[f"step_ms_{runtime}"] * MILLI + sequences * each_us * MICRO
 
     def launch_s(self, blocks: int, *, experts: bool) -> Array:
         """The least that a step with prompts takes, since no one CUDA graph covers it.
@@ -113,8 +117,11 @@ class Engine:
 
     @property
     def steps_ahead(self) -> Array:
-        """The steps that a busy engine has scheduled, beyond the one running, when a prompt arrives."""
-        return self.constants["steps_scheduled_ahead"] * self.recent
+        """The steps that a busy engine has scheduled, beyond the one running, when a prompt arrives.
+
+        That is the price of hiding the host's time, so it is paid as far as that time is hidden.
+        """
+        return self.constants["steps_scheduled_ahead"] * (1 - self._host_exposed_share)
 
     @property
     def frontend_s(self) -> Array:

@@ -54,7 +54,7 @@ CEILINGS = {
     "inference_tpot": Ceilings(0.07, 0.32, 0.03, 0.11, 0.34),
     "inference_ttft": Ceilings(0.14, 0.72, 0.1, 0.32, 0.9),
     "open_loop_tpot": Ceilings(0.08, 0.36, 0.03, 0.11, 0.42),
-    "open_loop_ttft": Ceilings(0.2, 0.95, 0.1, 0.38, 1.8),
+    "open_loop_ttft": Ceilings(0.18, 0.95, 0.1, 0.38, 1.8),
     "advanced": Ceilings(0.12, 0.38, 0.06, 0.18, 0.52),
     "advanced_tpot": Ceilings(0.14, 0.38, 0.03, 0.16, 0.4),
     "advanced_ttft": Ceilings(0.46, 1.1, 0.2, 0.52, 1.1),
@@ -75,7 +75,7 @@ COVERAGE = {
     "open_loop_ttft": (0.7, 0.9),
     "advanced": (0.7, 0.9),
     "advanced_tpot": (0.65, 0.9),
-    "advanced_ttft": (0.65, 0.9),
+    "advanced_ttft": (0.7, 0.9),
     "matmul": (0.65, 0.9),
     "collective": (0.65, 0.9),
 }
