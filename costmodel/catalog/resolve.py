@@ -92,9 +92,9 @@ class Hardware(Nodes):
         }
 
 
-def resolve_model(choice: str | InlineModel, catalog: Catalog) -> NamedModel:
+def resolve_model(choice: str | InlineModel, catalog: Catalog, field: str = "model") -> NamedModel:
     if isinstance(choice, str):
-        entry = look_up(catalog.models, choice, field="model", noun="model")
+        entry = look_up(catalog.models, choice, field=field, noun="model")
         return NamedModel(entry.name or entry.key, model_from_config(entry.hf_config), Catalog(models={choice: entry}))
     if choice.params and choice.active and choice.active < choice.params:
         return NamedModel("a typical mixture of experts", typical_mixture(choice.params, choice.active), Catalog())
@@ -106,7 +106,7 @@ def resolve_model(choice: str | InlineModel, catalog: Catalog) -> NamedModel:
     try:
         model = model_from_config(config)
     except SpecError as error:
-        raise error.under("model.hf_config") from None
+        raise error.under(f"{field}.hf_config") from None
     return NamedModel(f"a {config['model_type']} model", model, Catalog())
 
 

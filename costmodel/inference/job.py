@@ -30,11 +30,11 @@ class ServingJob(Job):
         if spec.speculative is None or spec.speculative.drafter in ("mtp", "eagle"):
             return job
         try:
-            return replace(job, draft_model=resolve_model(spec.speculative.drafter, catalog))
+            return replace(job, draft_model=resolve_model(spec.speculative.drafter, catalog, "speculative.drafter"))
         except SpecError as error:
             field, message = error.errors[0]["field"], error.errors[0]["message"]
             message += " Or give mtp or eagle." * isinstance(spec.speculative.drafter, str)
-            raise SpecError.at(field.replace("model", "speculative.drafter", 1), message) from None
+            raise SpecError.at(field, message) from None
 
     def changed(self, **fields: Any) -> Self:
         """The same job with other values in its spec, which name nothing new in the catalog."""

@@ -71,7 +71,11 @@ def _predictor(spec: TrainingSpec, catalog: Catalog, constants: Constants) -> Pr
 TRADEOFF = Tradeoff(
     time="days",
     cost="cost_usd",
-    work=("model", "tokens", "dataset", "seq_len", "document_tokens", "method", "lora_targets"),
+    work=(
+        *("model", "tokens", "dataset", "seq_len", "document_tokens", "method", "lora_targets"),
+        "objective",
+        "teacher",
+    ),
     time_parts=lambda plan: dict(plan["days_breakdown"]),
 )
 KIND = Kind(

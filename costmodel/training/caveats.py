@@ -7,6 +7,7 @@ from typing import get_args
 from costmodel.core.constants import Constants, leaning_warnings
 from costmodel.core.results import measured_errors
 from costmodel.core.units import GIB, GIGA, Array, scalar
+from costmodel.training.frozen import frozen_param_bytes
 from costmodel.training.job import TrainingJob
 from costmodel.training.memory import USABLE_SHARE
 from costmodel.training.ranges import whole_run_ratio
@@ -49,6 +50,10 @@ def warnings(run: TrainingRun, chosen: PricedLayouts, step: Step) -> list[str]:
         (
             workload.recipe.stack == "nanotron" and chosen.tp[0] >= node > 1 and chosen.pp[0] > 1,
             "Many nanotron pipelines of whole nodes ran several times slower than planned, for no known cause.",
+        ),
+        (
+            workload.teacher and workload.teacher.vocab != workload.model.vocab,
+            "The teacher's vocabulary has another size. Logits can be compared only if the two share a tokenizer.",
         ),
         (run.steps < 1, "The run is shorter than one step. Give more tokens, or a smaller global_batch."),
         (
@@ -95,10 +100,16 @@ def assumptions(job: TrainingJob, workload: Workload, stops: Interruptions, gpu_
         ),
         (
             spec.global_batch is None,
-            f"A step takes {workload.global_batch:,} sequences, or {workload.tokens_per_step:,.0f} tokens.",
+            f"A step takes {workload.global_batch:,} {workload.batch_unit}, or {workload.tokens_per_step:,.0f} tokens.",
         ),
         ("precision" not in spec.model_fields_set, "The maths is in bf16."),
         (True, _recipe_in_words(recipe)),
+        (spec.objective == "dpo", _dpo_in_words(workload)),
+        (
+            workload.teacher,
+            f"The teacher reads every batch on the same GPUs, divided as the student is, in {8 * recipe.value_bytes:g} "
+            "bits. Nothing is sampled, and no logits are stored beforehand.",
+        ),
         (
             recipe.method == "qlora",
             "The time to unpack 4-bit weights was measured mostly on GPTQ. With few tokens in a micro-batch, "
@@ -143,6 +154,15 @@ def assumptions(job: TrainingJob, workload: Workload, stops: Interruptions, gpu_
         ("assumed_mfu" not in spec.model_fields_set, f"The napkin estimate takes {spec.assumed_mfu:.0%} MFU."),
     ]
     return job.assumptions(sentences)
+
+
+def _dpo_in_words(workload: Workload) -> str:
+    bits = 8 * frozen_param_bytes(workload)
+    reference = f"a {bits:g}-bit copy of the model" if bits else "the model with its adapters switched off"
+    return (
+        "Both answers of a pair go through the model with their prompt, and both count as tokens. "
+        f"The reference is {reference}, and scores each batch as it comes."
+    )
 
 
 def _recipe_in_words(recipe: Recipe) -> str:

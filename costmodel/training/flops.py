@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from costmodel.hardware.operators import Attention
+from costmodel.models.model import Model
 from costmodel.models.work import Sequences, Work
 from costmodel.training.layer_costs import training_operators
 from costmodel.training.workload import Workload
@@ -16,14 +17,21 @@ class RunFlops:
     matmuls: float
     causal_attention: float
     full_square_attention: float
+    frozen_model: float
+    """The forward pass of DPO's reference, or of the teacher."""
 
     @property
     def total(self) -> float:
-        return self.matmuls + self.causal_attention
+        return self.matmuls + self.causal_attention + self.frozen_model
 
 
 def six_nd(workload: Workload, tokens: int) -> float:
     return 6.0 * workload.model.params_active * tokens
+
+
+def forward_flops(model: Model, length: float) -> float:
+    """Of one sequence."""
+    return model.forward_flops(length, causal=True).total
 
 
 def run_flops(workload: Workload, tokens: int) -> RunFlops:
@@ -43,4 +51,5 @@ def run_flops(workload: Workload, tokens: int) -> RunFlops:
         matmuls=float(matmuls) * sequences,
         causal_attention=ATTENTION_PASSES * causal * sequences,
         full_square_attention=ATTENTION_PASSES * full * sequences,
+        frozen_model=forward_flops(workload.frozen.model, length) * sequences if workload.frozen else 0.0,
     )

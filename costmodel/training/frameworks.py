@@ -7,7 +7,7 @@ from costmodel.models.model import Model
 from costmodel.training.workload import Workload
 
 Framework = Literal["megatron", "torchtitan", "trainer", "deepspeed"]
-"""The last two are both TRL's SFT script: on the Trainer's own DDP or FSDP, and with a DeepSpeed config."""
+"""The last two are both TRL's scripts: on the Trainer's own DDP or FSDP, and with a DeepSpeed config."""
 
 
 def framework_of(workload: Workload) -> Framework | None:
@@ -24,6 +24,7 @@ def framework_of(workload: Workload) -> Framework | None:
                 or recipe.optimizer == "adamw_8bit"
                 or "activations" in recipe.offload
                 or not workload.packed
+                or workload.objective == "dpo"
             )
             return "trainer" if only_the_trainer_can else "torchtitan"
     return None

@@ -1,12 +1,15 @@
 """From a training spec to the run that is priced."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
+from costmodel.catalog import Catalog
 from costmodel.catalog.calibration import JobFeatures
 from costmodel.catalog.job import Job
+from costmodel.catalog.resolve import NamedModel, resolve_model
+from costmodel.core.constants import Constants
 from costmodel.hardware.datasheet import MAX_GPUS
 from costmodel.models.hf.config import decoder_type
 from costmodel.training.architectures import megatron_lacks
@@ -23,6 +26,16 @@ FULL_REPLICA_GPUS = 8
 @dataclass(frozen=True)
 class TrainingJob(Job):
     spec: TrainingSpec
+    teacher: NamedModel | None = None
+
+    @classmethod
+    def of(cls, spec: Any, catalog: Catalog, constants: Constants | None = None) -> Self:
+        job = super().of(spec, catalog, constants)
+        return job if spec.teacher is None else replace(job, teacher=resolve_model(spec.teacher, catalog, "teacher"))
+
+    @property
+    def entries(self) -> Catalog:
+        return super().entries | (self.teacher.entries if self.teacher else Catalog())
 
     @property
     def seq_len(self) -> int:
@@ -31,7 +44,7 @@ class TrainingJob(Job):
         if spec.seq_len or not spec.dataset:
             return spec.seq_len or self.named.default_seq_len
         roomy = 2 ** math.ceil(math.log2(LONGEST_OVER_MEAN_EXAMPLE * spec.dataset.mean_tokens))
-        wanted = max(roomy, self.named.default_seq_len) if spec.dataset.packed else roomy
+        wanted = max(roomy, self.named.default_seq_len) if spec.packed else roomy
         return int(max(min(wanted, self.model.max_positions or wanted), math.ceil(spec.dataset.mean_tokens)))
 
     @cached_property
@@ -65,7 +78,9 @@ class TrainingJob(Job):
         workload = Workload(
             *(self.model, self.hardware, self.constants, self.recipe, self.seq_len, global_batch),
             document_tokens=min(document_tokens, self.seq_len) if document_tokens else None,
-            packed=dataset is None or dataset.packed,
+            packed=spec.packed,
+            objective=spec.objective,
+            teacher=self.teacher.model if self.teacher else None,
         )
         return TrainingRun(workload, spec.total_tokens, spec.reliability, spec.layout)
 
@@ -73,7 +88,7 @@ class TrainingJob(Job):
     def open_batch(self) -> OpenBatch:
         """The rule for the batch, should the spec give none."""
         spec, splits_layers = self.spec, "tp" in self.recipe.defaults.axes and not self.spec.is_fine_tune
-        length = self.run_with(1).workload.tokens_per_sequence
+        length = self.run_with(1).workload.tokens_per_step
         usual = usual_batch(spec.total_tokens, length, is_fine_tune=spec.is_fine_tune)
         return OpenBatch(usual, spec.layout.micro_batch or 1, FULL_REPLICA_GPUS if splits_layers else 1)
 
@@ -103,7 +118,8 @@ class TrainingJob(Job):
             "precision": spec.precision,
             "method": f"{spec.method}, offloaded" if self.recipe.offload else spec.method,
         }
-        return super().traits | own
+        # Runs that were stored before an objective could be given have no such key.
+        return super().traits | own | ({} if spec.objective == "causal" else {"objective": spec.objective})
 
     def features(self, workload: Workload, gpus: int, traffic_share: float) -> JobFeatures:
         """Stored calibrations hold these under the same keys, and with `exposure` on this scale."""

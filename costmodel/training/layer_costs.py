@@ -51,14 +51,24 @@ class Cost(NamedTuple):
     """Activations kept for the backward pass."""
     selective_bytes: Array = 0.0
     """The part of `saved_bytes` that selective recomputation frees."""
+    frozen_model_s: Array = 0.0
+    """The forward pass of DPO's reference, or of the teacher."""
+    frozen_model_dense_bytes: Array = 0.0
+    frozen_model_routed_bytes: Array = 0.0
 
     @property
     def forward_traffic_s(self) -> Array:
         return (self.tensor_s + self.context_s + self.expert_s) / 2
 
     @property
+    def forward_alone_s(self) -> Array:
+        """A pass with no backward one, beside which the experts' traffic could hide."""
+        return self.forward_s + self.forward_traffic_s + self.overlapped_expert_s / 2 + self.forward_host_s
+
+    @property
     def total_s(self) -> Array:
-        return self.forward_s + self.backward_s + self.host_s + self.tensor_s + self.context_s + self.expert_s
+        own_s = self.forward_s + self.backward_s + self.host_s + self.tensor_s + self.context_s + self.expert_s
+        return own_s + self.frozen_model_s
 
 
 def weighted_sum(costs: Iterable[tuple[Array, Cost]]) -> Cost:
@@ -77,7 +87,8 @@ def _is(number: float, value: Array) -> bool:
 
 def micro_batch_work(workload: Workload, layouts: Layouts) -> Work:
     """Context parallelism gives each rank an equal share of every sequence's tokens and of its attention."""
-    count = layouts.micro_batch / layouts.cp
+    sequence_count = workload.sequences(layouts.micro_batch)
+    count = sequence_count / layouts.cp
     if workload.packed:
         # Only flash attention skips the pairs that lie in different documents.
         sequences = (
@@ -86,8 +97,13 @@ def micro_batch_work(workload: Workload, layouts: Layouts) -> Work:
             else Sequences.training(count, float(workload.seq_len))
         )
     else:
-        sequences = Sequences.training(count, workload.padded_tokens(layouts.micro_batch))
+        sequences = Sequences.training(count, workload.padded_tokens(sequence_count))
     return Work((sequences,), layouts.split(workload.model), workload.precisions, workload.device.kernels.scores)
+
+
+def most_tokens(workload: Workload, layouts: Layouts) -> Array:
+    """In one rank's share of a micro-batch whose sequences are all of full length."""
+    return workload.sequences(layouts.micro_batch) * workload.seq_len / layouts.cp
 
 
 def forward_points(workload: Workload, chosen: Layouts) -> list[OperatorPoint]:
@@ -148,7 +164,7 @@ def _layer_cost(workload: Workload, layer: Layer, work: Work, layouts: Layouts) 
         rebuilt_s = rebuilt_s + _is_rebuilt(workload, layer, op) * op_s
 
     saved_bytes, selective_bytes = _saved_bytes_per_token(workload, layer, work)
-    longest_tokens = layouts.micro_batch / layouts.cp * workload.seq_len
+    longest_tokens = most_tokens(workload, layouts)
     cost = Cost(
         forward_s=sum(forward_s.values()),
         backward_s=backward_s,

@@ -6,7 +6,7 @@ import numpy as np
 
 from costmodel.core.formats import BYTES_PER_VALUE, is_low_precision
 from costmodel.core.units import GIB, Array
-from costmodel.training.layer_costs import Cost
+from costmodel.training.layer_costs import Cost, most_tokens
 from costmodel.training.layouts import FULL, NONE, SELECTIVE, Layouts
 from costmodel.training.pipeline import Stage
 from costmodel.training.workload import Workload
@@ -40,7 +40,7 @@ def micro_batches(workload: Workload, layouts: Layouts) -> Array:
 
 def residual_bytes(workload: Workload, layouts: Layouts) -> Array:
     """One micro-batch's input to a block, on one GPU."""
-    tokens = layouts.micro_batch * workload.seq_len / layouts.cp * layouts.split(workload.model).residual_share
+    tokens = most_tokens(workload, layouts) * layouts.split(workload.model).residual_share
     return tokens * workload.model.hidden * BYTES_PER_VALUE[workload.precisions.unquantized]
 
 
@@ -91,6 +91,8 @@ def in_flight(workload: Workload, layouts: Layouts, stage: Stage) -> Array:
 def stage_memory(workload: Workload, layouts: Layouts, stage: Stage, largest_block: Cost) -> StageMemory:
     recipe, constants, stack = workload.recipe, workload.constants, workload.stack
     states, offloaded = _state_bytes(workload, layouts, stage, largest_block)
+    if workload.frozen:
+        states["frozen_model"] = _frozen_model_bytes(workload, workload.frozen, layouts, stage)
     workspace_bytes = _workspace_bytes(workload, layouts, stage, largest_block)
     runtime_bytes = (workload.nodes.sheet.family != "tpu") * constants["runtime_gib"] * GIB
     fragmentation = constants["fragmentation_share"] * (stack.runtime != "xla")
@@ -143,10 +145,18 @@ def _gathered_bytes(workload: Workload, stage: Stage, largest_block: Cost) -> Ar
     return 2 * weight_bytes(workload, largest_block) + weight_bytes(workload, stage.embedding_and_head)
 
 
+def _frozen_model_bytes(workload: Workload, frozen: Workload, layouts: Layouts, stage: Stage) -> Array:
+    """ZeRO-3 shards it too. A reference's blocks are gathered in the room of the trained ones, but not a teacher's."""
+    dense_bytes, routed_bytes = stage.blocks.frozen_model_dense_bytes, stage.blocks.frozen_model_routed_bytes
+    block_bytes = (dense_bytes + routed_bytes) * layouts.pp / len(frozen.model.blocks)
+    gathers = (layouts.zero_stage == 3) & (layouts.dp * layouts.cp > 1) & (workload.teacher is not None)
+    return sharded(workload, layouts, dense_bytes, routed_bytes, 3) + gathers * 2 * block_bytes
+
+
 def _workspace_bytes(workload: Workload, layouts: Layouts, stage: Stage, largest_block: Cost) -> Array:
     """The largest of three that are never alive together: the logits, one block's backward pass, and the update."""
     recipe, constants, stack = workload.recipe, workload.constants, workload.stack
-    tokens = layouts.micro_batch * workload.seq_len / layouts.cp
+    tokens = most_tokens(workload, layouts)
     in_chunks = recipe.fused_loss and stack.runtime == "eager"
     logits = (
         stage.has_head
@@ -157,6 +167,8 @@ def _workspace_bytes(workload: Workload, layouts: Layouts, stage: Stage, largest
     logit_bytes = logits * (
         FUSED_LOGIT_BYTES if recipe.fused_loss and not in_chunks else constants["logit_bytes_unfused"]
     )
+    if workload.teacher:  # its logits are alive beside the student's
+        logit_bytes = 2 * logit_bytes
     rebuilt_share = np.where(layouts.recompute == NONE, 0, 1) + constants["backward_workspace_share"]
     transient_bytes = np.maximum(logit_bytes, rebuilt_share * largest_block.saved_bytes)
     if (

@@ -7,6 +7,7 @@ import numpy as np
 
 from costmodel.core.table import Column
 from costmodel.core.units import Array
+from costmodel.training.frozen import frozen_model_cost
 from costmodel.training.layer_costs import Cost, layers_cost, weighted_sum
 from costmodel.training.layouts import Layouts
 from costmodel.training.workload import Workload
@@ -58,6 +59,7 @@ class LayerCosts(NamedTuple):
     """In the order of the model's `distinct_blocks`."""
     embedding: Cost
     lm_head: Cost
+    frozen_model: Cost
 
     @classmethod
     def of(cls, workload: Workload, layouts: Layouts) -> "LayerCosts":
@@ -66,11 +68,13 @@ class LayerCosts(NamedTuple):
             layers_cost(workload, layers, layouts)
             for layers in (*model.distinct_blocks, model.embedding, model.lm_head)
         )
-        return cls(blocks, embedding, lm_head)
+        return cls(blocks, embedding, lm_head, frozen_model_cost(workload, layouts))
 
     def rows(self, rows: np.ndarray) -> "LayerCosts":
         blocks = [cost_rows(block, rows) for block in self.blocks]
-        return LayerCosts(blocks, cost_rows(self.embedding, rows), cost_rows(self.lm_head, rows))
+        return LayerCosts(
+            blocks, *(cost_rows(each, rows) for each in (self.embedding, self.lm_head, self.frozen_model))
+        )
 
 
 def cost_rows(cost: Cost, rows: np.ndarray) -> Cost:
@@ -83,7 +87,7 @@ def pipeline(workload: Workload, layouts: Layouts, layers: LayerCosts | None = N
         shards, shard_of = distinct_shards(workload, layouts)
         layers = LayerCosts.of(workload, shards).rows(shard_of)
     kinds = list(zip(layers.blocks, model.blocks_before, strict=True))
-    embedding, lm_head = layers.embedding, layers.lm_head
+    embedding, lm_head, frozen_model = layers.embedding, layers.lm_head, layers.frozen_model
     # On a single stage a tied head is the embedding's own table.
     shared = model.tied * (pp == 1)
     lm_head = lm_head._replace(
@@ -92,7 +96,8 @@ def pipeline(workload: Workload, layouts: Layouts, layers: LayerCosts | None = N
 
     def stage(position: Array, start: Array, count: Array, has_embedding: Array, has_head: Array) -> Stage:
         begin, end = np.asarray(start, dtype=int), np.asarray(start + count, dtype=int)
-        blocks = weighted_sum((before[end] - before[begin], cost) for cost, before in kinds)
+        frozen = [(count / len(model.blocks), frozen_model)] if workload.frozen else []
+        blocks = weighted_sum([*((before[end] - before[begin], cost) for cost, before in kinds), *frozen])
         return Stage(position, count, blocks, weighted_sum([(has_embedding, embedding), (has_head, lm_head)]), has_head)
 
     first, middle, last = blocks_per_stage(workload, pp)

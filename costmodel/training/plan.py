@@ -53,6 +53,8 @@ def plan_training(job: TrainingJob) -> TrainingResult:
         "global_batch": workload.global_batch,
         "precision": spec.precision,
         "method": spec.method,
+        "objective": spec.objective,
+        "teacher": job.teacher.facts if job.teacher else None,
         "stack": workload.recipe.stack_fields,
         "recipe": workload.recipe.fields,
         "whole_run_days": whole.days,
@@ -65,7 +67,7 @@ def plan_training(job: TrainingJob) -> TrainingResult:
         "would_fit": next((figures for offer, figures in offered if offer.keeps_the_job), None),
         "remedies": [{"change": offer.change, "spec": offer.patch, **figures} for offer, figures in offered],
         "mfu": mfu,
-        "mfu_full_square": (flops.matmuls + flops.full_square_attention) / peak_flops,
+        "mfu_full_square": (flops.matmuls + flops.full_square_attention + flops.frozen_model) / peak_flops,
         "goodput": float(stops.goodput),
         "checkpoint_interval_s": float(stops.interval_s),
         "expected_failures": gpus * days * spec.reliability.failures_per_gpu_day,
@@ -99,7 +101,7 @@ def plan_training(job: TrainingJob) -> TrainingResult:
 
 def training_options(job: TrainingJob, workload: Workload, priced: PricedLayouts) -> list[TrainingOption]:
     hours = np.asarray(sizing.gpu_hours(priced.gpus, priced.days))
-    tokens_per_step = priced.global_batch * workload.tokens_per_sequence
+    tokens_per_step = np.asarray(priced.workload(workload).tokens_per_step)
     return [
         {
             "gpus": int(priced.gpus[row]),

@@ -59,6 +59,8 @@ def throughput_range(job: TrainingJob, workload: Workload, gpus: int, traffic_sh
         "training in 32 bits": recipe.precision in ("fp32", "tf32"),
         f"software of {recipe.year}": not OLDEST_YEAR <= recipe.year <= NEWEST_YEAR,
         "examples of uneven length": not workload.packed,
+        "DPO": workload.objective == "dpo",
+        "distillation": workload.objective == "distill",
     }
     usual = range_factors(
         "finetune" if _is_like_the_fine_tunes(job) else "training" if layout.tp and layout.pp else "searched",

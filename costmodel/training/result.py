@@ -56,6 +56,8 @@ class TrainingResult(Result, TrainingOption):
     global_batch: int
     precision: str
     method: str
+    objective: NotRequired[str]
+    teacher: NotRequired[ModelFacts | None]
     stack: NotRequired[StackFields]
     recipe: NotRequired[RecipeFields]
     whole_run_days: NotRequired[float]

@@ -208,7 +208,9 @@ def _deepspeed(workload: Workload, layouts: Layouts) -> Iterator[Rule]:
         layouts.tp * layouts.pp * layouts.ep == 1,
         "DeepSpeed under TRL does not split layers. Give tp, pp and ep of 1, and zero_stage 3 to shard the model.",
     )
-    if not has_windows(workload) and not any(
+    if workload.objective == "dpo":
+        yield Rule(layouts.cp == 1, "TRL's DPO does not split a sequence. Give cp 1.")
+    elif not has_windows(workload) and not any(
         isinstance(layer, LatentAttention | Recurrent) for layer in model.block_layers
     ):
         yield Rule(

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from costmodel.core.errors import SpecError
 from costmodel.core.table import Column, divides, divisors, given_or, require_rows
 from costmodel.training.batch import OpenBatch
+from costmodel.training.layer_costs import most_tokens
 from costmodel.training.layouts import RECOMPUTE, BatchedLayouts
 from costmodel.training.memory import interleaving_group, micro_batches
 from costmodel.training.recipe import Axis
@@ -58,6 +59,9 @@ def shards(workload: Workload, pinned: TrainingLayout) -> BatchedLayouts:
     )
     if pinned.tp is None:
         table = table[np.asarray(workload.model.splits_evenly(table.tp))]
+    if teacher := workload.teacher:
+        advice = f"The teacher is split too. Give a number that divides its {teacher.heads} attention heads."
+        table = require_rows(table, teacher.heads % table.tp == 0, "layout.tp", advice)
     # Sequence parallelism saves memory and time at no cost, so it is on wherever there is something to divide.
     parallel = table.tp > 1 if pinned.sequence_parallel is None else np.full(len(table), pinned.sequence_parallel)
     table = replace(table, sequence_parallel=parallel.astype(float))
@@ -82,9 +86,7 @@ def shards(workload: Workload, pinned: TrainingLayout) -> BatchedLayouts:
 
     table = table.cross("micro_batch", given_or(pinned.micro_batch, MICRO_BATCHES))
     if pinned.micro_batch is None:
-        table = table[
-            (table.micro_batch == 1) | (table.micro_batch * workload.seq_len / table.cp <= MAX_MICRO_BATCH_TOKENS)
-        ]
+        table = table[(table.micro_batch == 1) | (most_tokens(workload, table) <= MAX_MICRO_BATCH_TOKENS)]
     advice = f"Give a number that divides global_batch, {workload.global_batch:,}."
     return require_rows(table, workload.global_batch % table.micro_batch == 0, "layout.micro_batch", advice)
 

@@ -13,12 +13,15 @@ from costmodel.hardware.datasheet import MAX_GPUS, Devices
 TrainingStackName = Literal["megatron", "fsdp", "deepspeed", "hf", "jax", "nanotron", "other"]
 Recompute = Literal["none", "selective", "full"]
 Method = Literal["full", "lora", "qlora"]
+Objective = Literal["causal", "dpo", "distill"]
 LoraTargets = Literal["all", "attention", "qv"]
 Optimizer = Literal["adamw", "adamw_8bit", "muon"]
 GradientPrecision = Literal["fp32", "bf16"]
 Offload = Literal["optimizer", "params", "activations"]
 
 MAX_RUN_TOKENS = 10**18
+ANSWERS: dict[Objective, int] = {"causal": 1, "dpo": 2, "distill": 1}
+"""The sequences that go through the model together for each one that a batch counts."""
 STACK_ALIASES = {"trl": "hf", "axolotl": "hf", "llama-factory": "hf", "torchtitan": "fsdp", "torchtune": "fsdp"}
 _StackSpelling = Literal[(*get_args(TrainingStackName), *STACK_ALIASES)]  # type: ignore[valid-type]
 
@@ -60,7 +63,10 @@ class Dataset(Document):
     """In one example, with its prompt."""
     epochs: Annotated[Number, Field(ge=0.001, le=10**6)] = 1
     packed: StrictBool = True
-    """Whether examples are packed into sequences of `seq_len`. If not, each is a sequence, and is padded."""
+    """Whether examples are packed into sequences of `seq_len`. If not, each is a sequence, and is padded.
+
+    DPO's pairs are packed only if this is given.
+    """
 
     @property
     def tokens(self) -> int:
@@ -119,6 +125,10 @@ class TrainingSpec(Document):
     global_batch: Devices | None = None
     """Sequences in one optimizer step."""
     precision: Annotated[Literal["fp32", "tf32", "bf16", "fp16", "fp8", "fp4"], CaseFolded] = "bf16"
+    objective: Annotated[Objective, CaseFolded] = "causal"
+    """Under `dpo` an example is a pair of answers, and batches count pairs. `tokens` counts those of both answers."""
+    teacher: ModelChoice | None = None
+    """For `distill`, the frozen model whose logits are learned."""
     method: Annotated[Method, CaseFolded] = "full"
     lora_rank: Annotated[Whole, Field(ge=1, le=4096)] = 16
     lora_targets: Annotated[LoraTargets, CaseFolded] = "all"
@@ -146,6 +156,14 @@ class TrainingSpec(Document):
         return self
 
     @model_validator(mode="after")
+    def _has_a_teacher_only_to_distill(self) -> Self:
+        if self.objective == "distill" and self.teacher is None:
+            raise SpecError.at("teacher", "Give the model to learn from, in any form that model takes.")
+        if self.objective != "distill" and self.teacher is not None:
+            raise SpecError.at("teacher", "This applies only to distillation. Set objective to distill, or remove it.")
+        return self
+
+    @model_validator(mode="after")
     def _has_its_data(self) -> Self:
         if self.dataset is None:
             if self.tokens is None:
@@ -153,18 +171,24 @@ class TrainingSpec(Document):
             return self
         if self.tokens is not None:
             raise SpecError.at("dataset", "Give either tokens or a dataset, not both.")
-        if self.dataset.tokens > MAX_RUN_TOKENS:
+        if self.total_tokens > MAX_RUN_TOKENS:
             raise SpecError.at("dataset", f"examples × mean_tokens × epochs may be at most {MAX_RUN_TOKENS:,}.")
-        if not self.dataset.packed and self.document_tokens:
+        if not self.packed and self.document_tokens:
             raise SpecError.at("document_tokens", "This applies only to packed sequences. Remove it, or pack them.")
-        if not self.dataset.packed and self.dataset.mean_tokens > (self.seq_len or MAX_TOKENS):
+        if not self.packed and self.dataset.mean_tokens > (self.seq_len or MAX_TOKENS):
             raise SpecError.at("seq_len", "The mean example would be cut short. Give at least dataset.mean_tokens.")
         return self
 
     @property
     def total_tokens(self) -> int:
-        return self.dataset.tokens if self.dataset else self.tokens or 0
+        return self.dataset.tokens * ANSWERS[self.objective] if self.dataset else self.tokens or 0
+
+    @property
+    def packed(self) -> bool:
+        if self.dataset is None:
+            return True
+        return self.dataset.packed and (self.objective != "dpo" or "packed" in self.dataset.model_fields_set)
 
     @property
     def is_fine_tune(self) -> bool:
-        return self.method != "full" or self.dataset is not None
+        return self.method != "full" or self.dataset is not None or self.objective == "dpo"

@@ -58,6 +58,8 @@ class DataTraffic(NamedTuple):
     each_step_s: Array
     each_micro_batch_bytes: Array
     each_step_bytes: Array
+    gather_s: Array
+    """ZeRO-3's gathering of the weights for one pass."""
 
 
 def _largest(values: list[Array]) -> Array:
@@ -90,6 +92,7 @@ def _micro_batch_parts_s(
         "tensor_traffic": blocks.tensor_s,
         "context_traffic": blocks.context_s,
         "expert_traffic": blocks.expert_s + unhidden_s,
+        **({"frozen_model": blocks.frozen_model_s} if workload.frozen else {}),
     }
 
 
@@ -142,6 +145,21 @@ def training_step(workload: Workload, layouts: Layouts, layers: LayerCosts | Non
     return Step(parts, _traffic_bytes(workload, layouts, stages, data, recompute_fraction), memories, on_host)
 
 
+def forward_pass_s(workload: Workload, layouts: Layouts) -> Array:
+    """The step's batch with no backward pass and no update, as when it is scored."""
+    stages, count = pipeline(workload, layouts), micro_batches(workload, layouts)
+
+    def stage_s(stage: Stage) -> Array:
+        return stage.blocks.forward_alone_s + stage.embedding_and_head.forward_alone_s
+
+    mean_s, slowest_s = stage_s(stages.total) / layouts.pp, _largest([stage_s(stage) for stage in stages.stages])
+    pipeline_s = count * mean_s + np.maximum(bubble_s(layouts, count, mean_s, slowest_s), 0)
+    gather_s = _data_traffic(workload, layouts, stages.stages[0]).gather_s
+    gathering_s = count * exposed_s(gather_s, slowest_s, workload.stack.overlap_fraction("zero"))
+    passing_s = _pipeline_traffic_s(workload, layouts, 2 * slowest_s) / 2
+    return pipeline_s + stragglers_s(workload, layouts, pipeline_s) + gathering_s + passing_s
+
+
 def _update_s(workload: Workload, layouts: Layouts, stage: Stage) -> Array:
     """The optimizer's time on the GPU."""
     recipe = workload.recipe
@@ -164,6 +182,7 @@ def _data_traffic(workload: Workload, layouts: Layouts, stage: Stage) -> DataTra
     2            gradients                   weights
     3            gradients, weights twice
 
+    At stage 3 each micro-batch also gathers the weights of any frozen model.
     Where a ZeRO group is smaller than `dp`, each step also all-reduces every shard's gradients between the groups.
     """
     zero, value_bytes = layouts.zero_stage, BYTES_PER_VALUE[workload.precisions.unquantized]
@@ -174,9 +193,10 @@ def _data_traffic(workload: Workload, layouts: Layouts, stage: Stage) -> DataTra
     sharing = sharing_ranks(workload, layouts, layouts.zero_group)
     copies = sharing_ranks(workload, layouts, layouts.dp)
     # Dense weights and routed experts are replicated over different groups of GPUs.
-    param_groups = [(blocks.dense_params + ends.dense_params, blocks.dense_frozen_bytes + ends.dense_frozen_bytes)]
-    if workload.model.experts:
-        param_groups.append((blocks.routed_params, blocks.routed_frozen_bytes))
+    dense = (blocks.dense_params + ends.dense_params, blocks.dense_frozen_bytes + ends.dense_frozen_bytes)
+    param_groups = [(*dense, blocks.frozen_model_dense_bytes)]
+    if workload.model.experts or (workload.teacher and workload.teacher.experts):
+        param_groups.append((blocks.routed_params, blocks.routed_frozen_bytes, blocks.frozen_model_routed_bytes))
 
     def ring_pass(total_bytes: Array, group: Group) -> np.ndarray:
         """Its seconds and the bytes sent, stacked so that they are added up together."""
@@ -184,13 +204,17 @@ def _data_traffic(workload: Workload, layouts: Layouts, stage: Stage) -> DataTra
         sent = sent_bytes("all_gather", total_bytes, group.ranks)
         return np.stack(np.broadcast_arrays(np.where(total_bytes > 0, time_s, 0), sent))
 
-    each_micro_batch = each_step = np.zeros(1)
-    for (params, frozen_bytes), ranks, all_ranks in zip(param_groups, sharing, copies, strict=False):
+    each_micro_batch = each_step = gather = np.zeros(1)
+    for (params, frozen_bytes, teacher_bytes), ranks, all_ranks in zip(param_groups, sharing, copies, strict=False):
         stride = layouts.stage_gpus / all_ranks
         gradients = ring_pass(params * gradient_bytes, Group(ranks, stride))
         weights = ring_pass(params * value_bytes + np.where(zero == 3, frozen_bytes, 0), Group(ranks, stride))
         between_copies = ring_pass(params * gradient_bytes / ranks, Group(all_ranks / ranks, stride * ranks))
         each_micro_batch = each_micro_batch + np.where(zero >= 2, gradients, 0) + np.where(zero == 3, 2 * weights, 0)
+        gather = gather + np.where(zero == 3, weights, 0)
+        if workload.frozen:
+            frozen_model = ring_pass(teacher_bytes, Group(ranks, stride)) if workload.teacher else weights
+            each_micro_batch = each_micro_batch + np.where(zero == 3, frozen_model, 0)
         each_step = (
             each_step
             + 2 * between_copies
@@ -199,7 +223,7 @@ def _data_traffic(workload: Workload, layouts: Layouts, stage: Stage) -> DataTra
                 [2 * gradients, np.where(all_reduces, 2, 1) * gradients + weights, weights],
             )
         )
-    return DataTraffic(each_micro_batch[0], each_step[0], each_micro_batch[1], each_step[1])
+    return DataTraffic(each_micro_batch[0], each_step[0], each_micro_batch[1], each_step[1], gather[0])
 
 
 def _boundary_bytes(workload: Workload, layouts: Layouts) -> Array:

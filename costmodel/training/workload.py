@@ -1,6 +1,6 @@
 """What a training step is priced from, and a run of such steps. Neither knows the spec that it came from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -13,7 +13,7 @@ from costmodel.hardware.network import Fabric, Nodes
 from costmodel.models.model import Model
 from costmodel.models.work import Sequences
 from costmodel.training.recipe import Recipe
-from costmodel.training.spec import Reliability, TrainingLayout
+from costmodel.training.spec import ANSWERS, Objective, Reliability, TrainingLayout
 from costmodel.training.stack import Stack
 
 LENGTH_SPREAD = 0.5
@@ -34,6 +34,23 @@ class Workload:
     """The mean document, where attention stops at its ends."""
     packed: bool = True
     """If not, a sequence is one document, and `seq_len` is the longest."""
+    objective: Objective = "causal"
+    teacher: Model | None = None
+
+    def sequences(self, batch: Array) -> Array:
+        """In a batch or a micro-batch of this size. DPO's count pairs."""
+        return batch * ANSWERS[self.objective]
+
+    @property
+    def batch_unit(self) -> str:
+        return "pairs" if self.objective == "dpo" else "sequences"
+
+    @cached_property
+    def frozen(self) -> "Workload | None":
+        """The same batches as DPO's reference or the teacher sees them. Under adapters the reference is the base."""
+        if self.teacher:
+            return replace(self, model=self.teacher, recipe=replace(self.recipe, method="full", lora_rank=0))
+        return self if self.objective == "dpo" else None
 
     @property
     def tokens_per_sequence(self) -> float:
@@ -56,7 +73,7 @@ class Workload:
 
     @property
     def tokens_per_step(self) -> float:
-        return self.global_batch * self.tokens_per_sequence
+        return self.global_batch * ANSWERS[self.objective] * self.tokens_per_sequence
 
     @cached_property
     def stack(self) -> Stack:

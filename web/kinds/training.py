@@ -15,6 +15,7 @@ from costmodel.training.spec import (
     GradientPrecision,
     LoraTargets,
     Method,
+    Objective,
     Offload,
     Optimizer,
     Recompute,
@@ -56,6 +57,7 @@ class TrainingForm(JobForm):
         "Batch, precision and method": (
             *("seq_len", "global_batch", "document_tokens", "precision", "method", "lora_rank", "lora_targets"),
         ),
+        "DPO and distillation": ("objective", "teacher"),
         "Optimizer, kernels and offload": (
             *("recipe__optimizer", "recipe__master_weights", "recipe__gradient_precision"),
             *("recipe__fused_loss", "recipe__compiled", "recipe__offload"),
@@ -77,12 +79,14 @@ class TrainingForm(JobForm):
     dataset__examples = text("Examples", "Like 52k. Leave Tokens empty.")
     dataset__mean_tokens = text("Mean example length", "In tokens, with its prompt.")
     dataset__epochs = text("Epochs", blank="1")
-    dataset__packed = switch("Packed", "If not, each example is padded to a sequence.", blank="The default, true")
+    dataset__packed = switch("Packed", "If not, each example is padded to a sequence.", blank="True, but for DPO")
     seq_len = text("Sequence length", "8k is 8,192 tokens.", blank="Chosen for you")
     global_batch = text("Global batch", "Sequences in one step.", blank="Chosen for you")
     document_tokens = text("Mean document length", "In tokens. Attention stops at its ends.", blank="A whole sequence")
     precision = choice("Precision", ("bf16", "fp16", "fp8", "fp4", "tf32", "fp32"), blank="The default, bf16")
     method = choice("Method", get_args(Method), blank="The default, full")
+    objective = choice("Objective", get_args(Objective), "In DPO an example is a pair.", blank="The default, causal")
+    teacher = choice("Teacher", (), "For distill.")
     lora_rank = text("Adapter rank", "For lora and qlora.")
     lora_targets = choice("Adapter targets", get_args(LoraTargets), "For lora and qlora.", blank="The default, all")
     recipe__optimizer = choice("Optimizer", get_args(Optimizer), blank="The default, adamw")
@@ -102,6 +106,10 @@ class TrainingForm(JobForm):
     layout__zero_stage = choice("ZeRO stage", range(4), blank="Searched")
     layout__zero_group = text("ZeRO group", "The ranks that share one copy, at stages 1 to 3.", blank="Searched")
     layout__recompute = choice("Recomputation", get_args(Recompute), blank="Searched")
+
+    def offer_catalog(self) -> None:
+        super().offer_catalog()
+        self.fields["teacher"].widget.choices = [("", "None"), *self.fields["model_catalog"].widget.choices]
 
 
 def _exhibits(plan: TrainingResult, inputs: PlanInputs | None) -> Exhibits:

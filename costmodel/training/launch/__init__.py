@@ -48,6 +48,10 @@ def launch(job: TrainingJob, run: TrainingRun, chosen: Layouts, recompute_fracti
         result["fsdp_settings"] = fsdp.settings(priced)
     if not fits:
         return result | {"note": "There is no command, because the plan does not fit in memory."}
+    if run.workload.teacher:
+        return result | {"note": "No command is known for this. TRL's own script distils on answers that it samples."}
+    if run.workload.objective == "dpo" and framework_of(run.workload) not in ("trainer", "deepspeed"):
+        return result | {"note": f"No DPO command is known for the stack {stack}. Give the stack hf or deepspeed."}
 
     refusals = []
     for framework in _frameworks(priced):

@@ -1,10 +1,10 @@
-"""DeepSpeed's command: TRL's SFT script with the ZeRO config written inline."""
+"""DeepSpeed's command: TRL's script with the ZeRO config written inline."""
 
 from dataclasses import replace
 
 from costmodel.core.shell import Flags
 from costmodel.training.launch.command import TORCH_DTYPES, Command, PricedRun, refuse
-from costmodel.training.launch.trl import attention_kernel, sft_command
+from costmodel.training.launch.trl import attention_kernel, trl_command
 
 _ON_THE_HOST = {"device": "cpu", "pin_memory": True}
 
@@ -28,9 +28,9 @@ def command(priced: PricedRun) -> Command:
         "PARALLELISM_CONFIG_DP_REPLICATE_SIZE": priced.dp,
     }
     flags: Flags = {"pad_to_multiple_of": cp if cp > 1 else None, "deepspeed": _config(priced)}
-    sft = sft_command(priced, TORCH_DTYPES[workload.precisions.unquantized], flags, ulysses if cp > 1 else {})
+    script = trl_command(priced, TORCH_DTYPES[workload.precisions.unquantized], flags, ulysses if cp > 1 else {})
     hpz = "DeepSpeed's group holds a second copy of the weights, and gradients still cross all ranks."
-    return replace(sft, notes=sft.notes + [hpz] * _has_groups(priced))
+    return replace(script, notes=script.notes + [hpz] * _has_groups(priced))
 
 
 def _has_groups(priced: PricedRun) -> bool:

@@ -1,11 +1,11 @@
-"""The Hugging Face Trainer's command: TRL's SFT script on DDP or FSDP."""
+"""The Hugging Face Trainer's command: TRL's script on DDP or FSDP."""
 
 from dataclasses import replace
 
 from costmodel.core.shell import Flags
 from costmodel.training.launch.command import TORCH_DTYPES, Command, PricedRun, refuse
 from costmodel.training.launch.fsdp import fsdp_lacks
-from costmodel.training.launch.trl import sft_command
+from costmodel.training.launch.trl import trl_command
 
 
 def command(priced: PricedRun) -> Command:
@@ -45,8 +45,8 @@ def command(priced: PricedRun) -> Command:
         }
     holds_masters = recipe.master_weights and not recipe.lora_rank
     weights_dtype = "float32" if holds_masters else TORCH_DTYPES[workload.precisions.unquantized]
-    sft = sft_command(priced, weights_dtype, flags, environment)
+    script = trl_command(priced, weights_dtype, flags, environment)
     if priced.gpus == 1 and not is_sharded:
         # Under torchrun even one rank gets DDP, whose buckets are a second copy of the gradients.
-        return replace(sft, environment={"CUDA_VISIBLE_DEVICES": 0}, is_distributed=False)
-    return sft
+        return replace(script, environment={"CUDA_VISIBLE_DEVICES": 0}, is_distributed=False)
+    return script

@@ -1,4 +1,4 @@
-"""TRL's SFT script, which the Trainer and DeepSpeed share: the data, the adapters and the kernels."""
+"""TRL's SFT and DPO scripts, which the Trainer and DeepSpeed share: the data, the adapters and the kernels."""
 
 from costmodel.core.formats import is_low_precision
 from costmodel.core.shell import Flags
@@ -23,12 +23,14 @@ _ONLY_FUSED_ATTENTION = {
 }
 
 
-def sft_command(priced: PricedRun, weights_dtype: str, own_flags: Flags, environment: dict[str, object]) -> Command:
+def trl_command(priced: PricedRun, weights_dtype: str, own_flags: Flags, environment: dict[str, object]) -> Command:
     """`own_flags` and `environment` say how the model is sharded."""
     workload, recipe, dataset = priced.workload, priced.workload.recipe, priced.dataset
+    is_dpo = workload.objective == "dpo"
     refuse(
         "TRL",
         {
+            "packing for DPO": is_dpo and workload.packed and workload.document_tokens,
             f"flag for training in {recipe.precision}": is_low_precision(recipe.precision),
             "Muon": recipe.optimizer == "muon",
             "4-bit experts (bitsandbytes leaves them in 16 bits)": recipe.method == "qlora" and workload.model.experts,
@@ -43,9 +45,9 @@ def sft_command(priced: PricedRun, weights_dtype: str, own_flags: Flags, environ
         "output_dir": OUTPUT,
         **({"num_train_epochs": f"{dataset.epochs:g}"} if dataset else {"max_steps": priced.steps}),
         "max_length": workload.seq_len,
-        "packing": workload.packed,
+        "packing": workload.packed and not is_dpo,
         # Its default strategy, best fit, keeps attention inside each document.
-        "packing_strategy": "wrapped" if workload.packed and not workload.document_tokens else None,
+        "packing_strategy": "wrapped" if workload.packed and not (workload.document_tokens or is_dpo) else None,
         "per_device_train_batch_size": priced.layout["micro_batch"],
         "gradient_accumulation_steps": priced.micro_batches,
         "dtype": weights_dtype,
@@ -63,11 +65,12 @@ def sft_command(priced: PricedRun, weights_dtype: str, own_flags: Flags, environ
     }
     notes = [
         "MODEL and DATASET are Hugging Face names or folders, and OUTPUT is a folder. Set your own learning rate.",
-        *["It goes on from MODEL's weights."] * (not dataset and not recipe.lora_rank),
+        *["DATASET has the columns prompt, chosen and rejected."] * is_dpo,
+        *["It goes on from MODEL's weights."] * (not dataset and not recipe.lora_rank and not is_dpo),
         *["It loads the model's encoders too, which were not priced."] * bool(workload.model.encoder_params),
         *["TRL always fuses the loss, so it needs less memory than was priced."] * (not recipe.fused_loss),
     ]
-    return Command(["-m", "trl.scripts.sft"], flags | own_flags, notes, environment)
+    return Command(["-m", f"trl.scripts.{'dpo' if is_dpo else 'sft'}"], flags | own_flags, notes, environment)
 
 
 def attention_kernel(priced: PricedRun) -> str | None:
@@ -92,7 +95,7 @@ def _adapter_flags(priced: PricedRun) -> Flags:
         "lora_alpha": 2 * recipe.lora_rank,
         "lora_dropout": 0,
         "lora_target_modules": _target_modules(priced),
-        "learning_rate": 2e-4,
+        "learning_rate": 5e-6 if workload.objective == "dpo" else 2e-4,
     }
     experts = workload.model.experts
     # PEFT finds experts by the checkpoint's own type, so it misses those of a borrowed decoder.

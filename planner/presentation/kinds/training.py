@@ -37,6 +37,7 @@ PARTS = {
     "exact_count": "Exact count of the matmuls",
     "attention": "Attention",
     "kernels": "Kernels below peak",
+    "frozen_model": "Frozen model's forward pass",
     "host": "Waiting for the host",
     "recompute": "Recomputation",
     "tensor_traffic": "Tensor-parallel traffic",
@@ -52,6 +53,7 @@ PARTS = {
 }
 REMEDIES = {
     "attention": "Shorter sequences would help most.",
+    "frozen_model": "Storing its outputs once, where they serve several epochs or runs, would help most.",
     "host": "A larger micro-batch or a smaller tp would help most.",
     "recompute": "More GPUs, or more memory on each, would avoid it.",
     "tensor_traffic": "A smaller tp, kept within a node, would help most.",
@@ -69,6 +71,7 @@ MEMORY = {
     "weights": "Weights",
     "gradients": "Gradients",
     "optimizer": "Optimizer, master weights",
+    "frozen_model": "Frozen model",
     "workspace": "Logits and workspace",
     "activations": "Activations",
     "runtime": "Runtime and fragmentation",
@@ -124,7 +127,10 @@ def memory_section(plan: TrainingResult) -> Section:
 
 def _answer(plan: TrainingResult) -> str:
     verb = "Training" if plan["method"] == "full" else "Fine-tuning"
-    job = f"{verb} {plan['model']['name']} on {count(plan['tokens'])} tokens"
+    job = f"{verb} {plan['model']['name']}"
+    if teacher := plan.get("teacher"):
+        job = f"Distilling {teacher['name']} into {plan['model']['name']}"
+    job += f"{' by DPO' * (plan.get('objective') == 'dpo')} on {count(plan['tokens'])} tokens"
     hardware = gpus(plan["gpus"], plan["hardware"]["name"])
     if not plan["fits"]:
         return f"{job} does not fit on {hardware}."
@@ -261,6 +267,8 @@ def training_formulas(plan: TrainingResult, roof: Roof | None) -> list[Formula]:
     # An unpacked sequence holds one example, and its padding is not counted.
     filled = plan["tokens_per_s_per_gpu"] * plan["step_time_s"] * plan["gpus"] / plan["global_batch"]
     sequence = "{sequence length}" if math.isclose(filled, plan["seq_len"]) else "{mean tokens in an example}"
+    if plan.get("objective") == "dpo":
+        sequence = "{mean tokens in a pair}"
     terms: Terms = {
         "active parameters": plan["model"]["params_active"],
         "tokens": plan["tokens"],
@@ -272,6 +280,7 @@ def training_formulas(plan: TrainingResult, roof: Roof | None) -> list[Formula]:
         "global batch": plan["global_batch"],
         "sequence length": plan["seq_len"],
         "mean tokens in an example": filled,
+        "mean tokens in a pair": filled,
         "step seconds": plan["step_time_s"],
         "tokens/s a GPU": plan["tokens_per_s_per_gpu"],
         "goodput": plan["goodput"],
