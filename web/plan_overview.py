@@ -27,11 +27,12 @@ def scenario_overview(scenario: Scenario) -> PlanOverview:
 
 
 def plan_overview(plan: Plan) -> PlanOverview:
-    kind, result = words_for(plan.kind).label, plan.headline
+    own, result = words_for(plan.kind), plan.headline
+    kind = own.label
     if not result or (found := traded_among(plan.kind, [result])) is None:
         return PlanOverview(kind)
     traded = found.words
-    subject, gpus = f"{result['model']['name']} on {result['hardware']['name']}", f"{result['gpus']:,}"
+    subject, gpus = own.subject(result), own.gpus.write(own.gpus.value(result))
     problem = shortfall(result)
     if not result["fits"]:
         return PlanOverview(kind, subject, gpus, problem=problem)

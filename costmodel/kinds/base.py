@@ -29,6 +29,8 @@ class Prepared:
     """Only the entries that the spec uses. Estimating against these alone gives the same result."""
     job: Job | None = None
     """The job on the spec's own hardware, for the kinds that have one."""
+    stages: Mapping[str, "Prepared"] = field(default_factory=dict)
+    """For a kind that is made of other jobs: each of those, by its name."""
 
 
 @dataclass(frozen=True)
@@ -148,6 +150,8 @@ class Kind:
     """For the kinds whose measured runs the constants are fitted to."""
     stages: Callable[[SpecKeys, Figures], list[StageJob]] | None = None
     """For a kind that is made of other jobs: those of a spec and its result, in the order of their starts."""
+    written_stages: Callable[[SpecKeys], dict[str, SpecKeys]] = lambda _spec: {}
+    """The same stages by name, as a stored spec has them. Each has a `spec`, and needs no result."""
 
     @property
     def name(self) -> str:

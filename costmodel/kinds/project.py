@@ -14,12 +14,20 @@ from costmodel.kinds.base import Figures, Kind, Prepared, ServiceDemand, SpecKey
 from costmodel.kinds.parsing import kind_name, parse_among
 from costmodel.projects.plan import PlannedStage, plan_project
 from costmodel.projects.result import ProjectResult
-from costmodel.projects.spec import ProjectSpec, Stage, in_stage
+from costmodel.projects.spec import ProjectSpec, Stage, as_name, in_stage
 
 
 def kind_of(jobs: Mapping[str, Kind]) -> Kind:
     """The kind whose stages may be any of these that need GPUs."""
-    return Kind(ProjectSpec, ProjectResult, partial(_prepare, jobs), tradeoff=TRADEOFF, stages=_stage_jobs)
+    return Kind(
+        spec=ProjectSpec,
+        result=ProjectResult,
+        prepare=partial(_prepare, jobs),
+        speeds=("gpu_hours",),  # Neither a price nor the schedule changes it, and any stage's speed does.
+        tradeoff=TRADEOFF,
+        stages=_stage_jobs,
+        written_stages=_written_stages,
+    )
 
 
 def _prepare(jobs: Mapping[str, Kind], spec: ProjectSpec, catalog: Catalog, constants: Constants) -> Prepared:
@@ -37,7 +45,8 @@ def _prepare(jobs: Mapping[str, Kind], spec: ProjectSpec, catalog: Catalog, cons
         plans = {key: each.run() for key, each in prepared.items()}
         return plan_project(spec, [_planned(jobs, stage, plans[repr(stage.spec)]) for stage in spec.stages])
 
-    return Prepared(run, reduce(or_, (each.entries for each in prepared.values())))
+    by_name = {stage.name: prepared[repr(stage.spec)] for stage in spec.stages}
+    return Prepared(run, reduce(or_, (each.entries for each in prepared.values())), stages=by_name)
 
 
 def _parse_job(jobs: Mapping[str, Kind], document: SpecKeys) -> Any:
@@ -66,25 +75,31 @@ def _planned(jobs: Mapping[str, Kind], stage: Stage, plan: Figures) -> PlannedSt
     return PlannedStage(stage, plan, demand.peak_gpus(plan, (stage.days or 0) * DAY_S))
 
 
+def _written_stages(spec: SpecKeys) -> dict[str, SpecKeys]:
+    stages = map(folded_keys, folded_keys(spec)["stages"])
+    return {str(as_name(stage["name"])): stage for stage in stages}
+
+
 def _stage_jobs(spec: SpecKeys, result: Figures) -> list[StageJob]:
-    written = (folded_keys(stage)["spec"] for stage in folded_keys(spec)["stages"])
+    written = _written_stages(spec)
     return [
         StageJob(
-            *(stage["name"], stage["kind"], stage_spec, stage["plan"], tuple(stage["after"])),
+            *(stage["name"], stage["kind"], written[stage["name"]]["spec"], stage["plan"], tuple(stage["after"])),
             *(stage["runs"], stage["runs_at_once"], stage["contingency"]),
-            days=round(stage["days"], 9) if stage["is_service"] else None,
+            days=stage["days"] if stage["is_service"] else None,
         )
-        for stage_spec, stage in sorted(zip(written, result["stages"], strict=True), key=lambda s: s[1]["start_day"])
+        for stage in sorted(result["stages"], key=lambda stage: stage["start_day"])
     ]
 
 
-def _days_by_kind(result: Figures) -> dict[str, float]:
-    """The critical path's days, by the kind of its stages. It has no gaps, so they sum to the project's."""
-    days: dict[str, float] = {}
-    for stage in result["stages"]:
-        if stage["name"] in result["critical_path"]:
-            days[stage["kind"]] = days.get(stage["kind"], 0) + stage["days"]
-    return days
+def is_stage_work(job: Kind, path: str) -> bool:
+    """Whether a path in a stage says what work is done. A project pays for a job's whole load, and not by the token."""
+    key, _, inner = path.partition(".")
+    if key != "spec":
+        return key in ("runs", "days")
+    return inner.partition(".")[0] in ("kind", "load", "traffic") or bool(job.tradeoff and job.tradeoff.is_work(inner))
 
 
-TRADEOFF = Tradeoff(time="days", cost="cost_usd", work=("stages",), time_parts=_days_by_kind)
+TRADEOFF = Tradeoff(
+    time="days", cost="cost_usd", work=("stages",), time_parts=lambda plan: dict(plan["days_breakdown"])
+)

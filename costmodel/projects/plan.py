@@ -9,7 +9,7 @@ from costmodel.core.errors import listed, quoted
 from costmodel.core.results import Range
 from costmodel.core.units import DAY_S, HOUR_S
 from costmodel.projects.result import HardwareUse, ProjectResult, StageResult, Totals
-from costmodel.projects.schedule import Schedule, Task, critical_path, gpus_held, length_days, retimed, schedule
+from costmodel.projects.schedule import Schedule, Task, critical_path, length_days, peak_gpus, retimed, schedule
 from costmodel.projects.spec import ProjectSpec, Stage
 
 End = Literal["low", "high"]
@@ -63,12 +63,13 @@ Schedules = Mapping[tuple[str, End | None], Schedule]
 
 
 def plan_project(spec: ProjectSpec, stages: Sequence[PlannedStage]) -> ProjectResult:
-    slots = schedule([each.task for each in stages], spec.max_gpus)
+    slots, is_shortest = schedule([each.task for each in stages], spec.max_gpus)
     schedules: Schedules = {
         (basis, end): retimed(slots, {each.stage.name: each.days_per_run(basis, end) for each in stages}, spec.max_gpus)
         for basis in BASES
         for end in (None, *ENDS)
-    }
+    } | {("", None): slots}
+    path = critical_path(slots)
     problems = [problem for each in stages if (problem := _does_not_fit(each, spec.max_gpus))]
     missed = [
         f"Stage {quoted(each.stage.name)} misses its target. {each.plan['reason']}"
@@ -84,32 +85,36 @@ def plan_project(spec: ProjectSpec, stages: Sequence[PlannedStage]) -> ProjectRe
         **_totals(stages, schedules),
         "peak_gpus": _peak_gpus(stages, slots),
         "max_gpus": spec.max_gpus,
-        "critical_path": critical_path(slots),
+        "critical_path": path,
+        "days_breakdown": _days_by_kind([each for each in stages if each.stage.name in path], slots),
+        "stage_count": len(stages),
         "stages": [_stage_result(each, schedules, spec.max_gpus) for each in stages],
         "by_hardware": _by_hardware(stages, slots),
         "ranges": _ranges(stages, schedules),
-        "assumptions": _assumptions(spec, stages),
+        "assumptions": _assumptions(spec, stages, is_shortest=is_shortest),
         "warnings": _warnings(stages),
     }
 
 
 def _sum_usd(costs_usd: Iterable[float | None]) -> float | None:
     costs = list(costs_usd)
-    return None if None in costs else sum(filter(None, costs))
+    return None if None in costs else math.fsum(filter(None, costs))
 
 
 def _totals(stages: Sequence[PlannedStage], schedules: Schedules, end: End | None = None) -> Totals:
+    """Of one stage, or of them all."""
+
     def days(basis: str) -> float:
-        slots = {each.stage.name: schedules[basis, end][each.stage.name] for each in stages}
-        return length_days(slots) - min(slot.start_day for slot in slots.values())
+        slots = schedules[basis, end]
+        return slots[stages[0].stage.name].days if len(stages) == 1 else length_days(slots)
 
     steady, whole = BASES
     return {
         "days": days(steady),
-        "gpu_hours": sum(each.gpu_hours(steady, end) for each in stages),
+        "gpu_hours": math.fsum(each.gpu_hours(steady, end) for each in stages),
         "cost_usd": _sum_usd(each.cost_usd(steady, end) for each in stages),
         "whole_run_days": days(whole),
-        "whole_run_gpu_hours": sum(each.gpu_hours(whole, end) for each in stages),
+        "whole_run_gpu_hours": math.fsum(each.gpu_hours(whole, end) for each in stages),
         "whole_run_cost_usd": _sum_usd(each.cost_usd(whole, end) for each in stages),
     }
 
@@ -122,7 +127,14 @@ def _ranges(stages: Sequence[PlannedStage], schedules: Schedules) -> dict[str, R
 
 
 def _peak_gpus(stages: Sequence[PlannedStage], slots: Schedule) -> int:
-    return max(gpus for _, gpus in gpus_held(slots[each.stage.name] for each in stages))
+    return peak_gpus(slots[each.stage.name] for each in stages)
+
+
+def _days_by_kind(stages: Sequence[PlannedStage], slots: Schedule) -> dict[str, float]:
+    days: dict[str, float] = {}
+    for each in stages:
+        days[each.plan["kind"]] = days.get(each.plan["kind"], 0) + slots[each.stage.name].days
+    return days
 
 
 def _does_not_fit(each: PlannedStage, max_gpus: int | None) -> str | None:
@@ -175,13 +187,14 @@ def _by_hardware(stages: Sequence[PlannedStage], slots: Schedule) -> list[Hardwa
     ]
 
 
-def _assumptions(spec: ProjectSpec, stages: Sequence[PlannedStage]) -> list[str]:
+def _assumptions(spec: ProjectSpec, stages: Sequence[PlannedStage], *, is_shortest: bool) -> list[str]:
     sentences = {
         "The stages' errors are taken to move together, since they come from one model and often one cluster. So each "
         "end of a range has every stage at that end of its own, which is wider than for independent errors.": True,
         "Every run starts as soon as the stages that it is after have ended.": spec.max_gpus is None,
-        f"At most {spec.max_gpus or 0:,} GPUs are held at once. The schedule is the shortest of a few orders, and a "
-        "shorter one may exist.": spec.max_gpus,
+        f"At most {spec.max_gpus or 0:,} GPUs are held at once, and a stage holds its own from its start to its "
+        "end.": spec.max_gpus,
+        "The schedule is the shortest that a limited search found, and a shorter one may exist.": not is_shortest,
         "A stage starts with no pause to review the one before. Spare nodes and storage come on top.": True,
         "A contingency lengthens a stage's runs, steady and whole alike, and adds to a service's GPUs.": any(
             each.stage.contingency for each in stages

@@ -58,6 +58,10 @@ class ProjectResult(Result, Totals):
     peak_gpus: int
     max_gpus: int | None
     critical_path: list[str]
+    """The stages that set the end, in order. Each waits for the one before it: for its result, or for its GPUs."""
+    days_breakdown: dict[str, float]
+    """The critical path's days, by the kind of its stages. They sum to `days`."""
+    stage_count: int
     stages: list[StageResult]
     """In the order of the spec."""
     by_hardware: list[HardwareUse]

@@ -16,12 +16,12 @@ from costmodel.hardware.datasheet import Devices
 MAX_STAGES = 200
 
 
-def _as_name(value: object) -> object:
+def as_name(value: object) -> object:
     """YAML reads a stage that is called 1 as a number."""
     return str(value).strip() if isinstance(value, str | int) and not isinstance(value, bool) else value
 
 
-StageName = Annotated[Name, Field(min_length=1), BeforeValidator(_as_name)]
+StageName = Annotated[Name, Field(min_length=1), BeforeValidator(as_name)]
 
 
 @contextmanager

@@ -106,7 +106,7 @@ def _badges(group: Group, plan: Plan) -> list[tuple[str, str]]:
 
 def _cell(group: Group, plan: Plan, column: Column) -> Cell:
     value = column.value(plan.headline)
-    if value is None or (plan.headline.get("fits") is False and column.name != "gpus"):
+    if value is None or (plan.headline.get("fits") is False and column != words_for(plan.kind).gpus):
         return Cell(column.label, words.ABSENT)
     has_base = plan != group.baseline and column.value(group.baseline.headline) is not None
     note = brief_change(group.change(plan, column.name)) if has_base else ""

@@ -75,7 +75,7 @@ def _figure_chart(sweep: Sweep) -> Chart | None:
     numbers = _downsampled(list(sweep.points.filter(error="").values_list("number", flat=True)))
     points = list(sweep.points.filter(number__in=numbers))
     columns = words_for(sweep.kind).columns_for([point.figures for point in points])
-    figure = next(each for each in columns if each.name != "gpus")
+    figure = next(each for each in columns if each != words_for(sweep.kind).gpus)
     marks: list[dict[str, Any]] = [
         _mark(sweep, point.number, series)
         | {"x": values_at(sweep.vary, point.number)[across], "y": value, "Result": figure.write(value)}

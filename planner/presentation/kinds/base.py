@@ -120,6 +120,10 @@ class KindWords:
     """From the same two, a sentence to end the answer with."""
     answered_warnings: tuple[str, ...] = ()
     """How those warnings begin whose news the answer itself gives."""
+    subject: Callable[[Mapping[str, Any]], str] = lambda plan: f"{plan['model']['name']} on {plan['hardware']['name']}"
+    """For a kind with a tradeoff, what a plan is of, from its headline."""
+    gpus: Column = GPUS
+    """The figure that lists give as a plan's GPUs. It means something even where the job does not fit."""
 
     def columns_for(self, rows: Sequence[Mapping[str, Any]]) -> tuple[Column, ...]:
         return tuple(each for each in self.columns if each.applies is None or any(map(each.applies, rows)))

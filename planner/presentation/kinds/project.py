@@ -1,0 +1,171 @@
+"""A project's plan in words."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from costmodel.core.errors import listed
+from costmodel.kinds import KINDS
+from costmodel.projects.result import ProjectResult, StageResult
+from planner.presentation.basis import basis
+from planner.presentation.kinds import words_for
+from planner.presentation.kinds.base import Column, KindWords, TradeoffWords
+from planner.presentation.summary import Figure, Row, Section, Summary
+from planner.presentation.words import count, days, number, percent, span, usd, whole
+
+STAGES = "Stages"
+MOST_NAMED = 8
+
+
+def summarise_project(plan: ProjectResult) -> Summary:
+    if not plan["fits"]:
+        return Summary(answer=f"This project of {_size(plan)} does not fit.", problem=plan["reason"])
+    cost = "" if plan["cost_usd"] is None else f" and costs {usd(plan['cost_usd'])}"
+    time = f"{days(plan['days'])} (80% range: {span(plan['ranges'], 'days', days)})"
+    return Summary(
+        answer=f"This project of {_size(plan)} takes {time} on up to {_gpus(plan['peak_gpus'])}{cost}.",
+        budget=_budget(plan),
+        problem=plan["reason"],
+        findings=_before_the_services(plan),
+        bottleneck=_largest(plan),
+        basis=_basis(plan),
+        figures=_figures(plan),
+        sections=[_stages_section(plan), *([_hardware_section(plan)] if len(plan["by_hardware"]) > 1 else [])],
+    )
+
+
+def in_order_of_start(plan: ProjectResult) -> list[StageResult]:
+    return sorted(plan["stages"], key=lambda stage: stage["start_day"])
+
+
+def stage_gpus(stage: StageResult) -> str:
+    """As in "12 × 64", for runs that go side by side."""
+    at_once = f"{stage['runs_at_once']:,} × " * (stage["runs_at_once"] > 1)
+    return f"{at_once}{stage['gpus_per_run']:,}"
+
+
+def stage_terms(stage: StageResult) -> str:
+    """What sets the stage apart from one run of its spec."""
+    runs = f"{stage['runs']:,} runs" * (stage["runs"] > 1)
+    contingency = f"{100 * stage['contingency']:.3g}% contingency" * (stage["contingency"] > 0)
+    return ", ".join(filter(None, (runs, contingency)))
+
+
+def _size(plan: Mapping[str, Any]) -> str:
+    return f"{plan['stage_count']} stage{'s' * (plan['stage_count'] != 1)}"
+
+
+def _gpus(number_of: int) -> str:
+    return f"{number_of:,} GPU{'s' * (number_of != 1)}"
+
+
+def _budget(plan: ProjectResult) -> str | None:
+    if plan["whole_run_gpu_hours"] == plan["gpu_hours"]:
+        return None
+    return f"That is with steady runs. Budget for whole runs: {_TRADEOFF.write_whole_run(plan)}."
+
+
+def _before_the_services(plan: ProjectResult) -> list[str]:
+    """A service's days are the user's own choice, and hide when the work is done."""
+    runs = [stage for stage in plan["stages"] if not stage["is_service"]]
+    if not runs or (end_day := max(stage["end_day"] for stage in runs)) == plan["days"]:
+        return []
+    whole_run = days(max(stage["whole_run_end_day"] for stage in runs))
+    as_whole_runs = f", or {whole_run} as whole runs" * (whole_run != days(end_day))
+    return [f"The last run ends after {days(end_day)}{as_whole_runs}. The rest of the time is serving."]
+
+
+def _largest(plan: ProjectResult) -> str | None:
+    if plan["stage_count"] == 1:
+        return None
+    critical = (stage for stage in plan["stages"] if stage["name"] in plan["critical_path"])
+    longest = max(critical, key=lambda stage: stage["days"])
+    sentence = f"On the critical path, “{longest['name']}” is {percent(longest['days'] / plan['days'])} of the time."
+    if not plan["cost_usd"]:
+        return sentence
+    cost_usd, name = max((stage["cost_usd"] or 0, stage["name"]) for stage in plan["stages"])
+    return f"{sentence} “{name}” is {percent(cost_usd / plan['cost_usd'])} of the cost."
+
+
+def _basis(plan: ProjectResult) -> list[str]:
+    """Each hardware's prices and calibrations, once."""
+    found = (" ".join([f"{stage['plan']['hardware']['name']}.", *basis(stage["plan"])]) for stage in plan["stages"])
+    return list(dict.fromkeys(found))
+
+
+def _figures(plan: ProjectResult) -> list[Figure]:
+    def total(label: str, column: Column, *, leads: bool = True) -> Figure:
+        return Figure(label, column.writer(column.value(plan)), span(plan["ranges"], column.name, column.writer), leads)
+
+    cap = "with no cap" if plan["max_gpus"] is None else f"of at most {plan['max_gpus']:,}"
+    return [
+        Figure("Peak GPUs", whole(plan["peak_gpus"]), cap, leads=True),
+        total("Steady GPU-hours", _HOURS, leads=False),
+        total("Whole-run GPU-hours", _HOURS.for_whole_run),
+        total("Steady time", _TIME),
+        total("Whole-run time", _TIME.for_whole_run),
+        total("Steady cost", _COST),
+        total("Whole-run cost", _COST.for_whole_run),
+    ]
+
+
+def _stages_section(plan: ProjectResult) -> Section:
+    rows = [
+        Row(
+            [
+                stage["name"] + " *" * (stage["name"] in plan["critical_path"]),
+                *(stage_gpus(stage), number(stage["start_day"]), days(stage["days"])),
+                *(usd(stage["cost_usd"]), usd(stage["whole_run_cost_usd"])),
+            ]
+        )
+        for stage in in_order_of_start(plan)
+    ]
+    totals = [whole(plan["peak_gpus"]), "", days(plan["days"]), usd(plan["cost_usd"]), usd(plan["whole_run_cost_usd"])]
+    columns = ["* on the critical path", "GPUs", "From day", "Steady time", "Steady cost", "Whole-run cost"]
+    return Section(STAGES, columns, [*rows, Row(["Project", *totals], marked=True)])
+
+
+def _hardware_section(plan: ProjectResult) -> Section:
+    rows = [
+        Row([each["name"], whole(each["peak_gpus"]), count(each["gpu_hours"]), usd(each["cost_usd"])])
+        for each in plan["by_hardware"]
+    ]
+    return Section("By hardware", ["", "Peak GPUs", "Steady GPU-hours", "Steady cost"], rows)
+
+
+def _overrun(plan: ProjectResult, spec: Mapping[str, Any]) -> str | None:
+    stages = KINDS[plan["kind"]].stages
+    if not (spec and stages and plan["fits"]):
+        return None
+    late = [f"“{job.name}”" for job in stages(dict(spec), plan) if words_for(job.kind).overrun(job.result, job.spec)]
+    if not late:
+        return None
+    return f"A steady run meets the deadline or budget of {listed(late, most=MOST_NAMED)}, but a whole run likely will not."
+
+
+_TIME, _COST = Column("days", "Time", days), Column("cost_usd", "Cost", usd)
+_HOURS, _PEAK = Column("gpu_hours", "GPU-hours", count), Column("peak_gpus", "Peak GPUs", whole)
+_TRADEOFF = TradeoffWords(
+    _TIME,
+    _COST,
+    time_axis="Days",
+    cost_axis="Cost (USD)",
+    parts={name: words_for(name).label for name, kind in KINDS.items() if kind.demands},
+    parts_unit="days",
+)
+_TOTALS = ("days", "days_low", "days_high", "cost_usd", "cost_usd_low", "cost_usd_high", "gpu_hours")
+WORDS = KindWords(
+    label="Project",
+    summarise=summarise_project,
+    columns=(_PEAK, _TIME, _COST, _HOURS),
+    swept=(*_TOTALS, "fits", "meets_target", "reason"),
+    reported=("fits", "meets_target", *_TOTALS),
+    appended=(
+        *(each.for_whole_run.name + end for each in (_TIME, _HOURS, _COST) for end in ("", "_low", "_high")),
+        *("peak_gpus", "stage_count"),
+    ),
+    compared=("days", "gpu_hours", "cost_usd"),
+    tradeoff=_TRADEOFF,
+    overrun=_overrun,
+    subject=_size,
+    gpus=_PEAK,
+)
