@@ -1,4 +1,4 @@
-# Half a year for a 30B model: ablations, a pre-train, a long-context stage, SFT, evaluation and a service.
+# Half a year for a 30B model: ablations, a pre-train, a long-context stage, SFT, RL, evaluation and a service.
 kind: project
 max_gpus: 1024
 stages:
@@ -16,8 +16,21 @@ stages:
     after: [long context]
     runs: 4
     spec: {kind: training, model: qwen3-32b, hardware: h100-sxm, dataset: {examples: 1M, mean_tokens: 2000}, gpus: 64}
-  - name: evaluation
+  - name: rl
     after: [sft]
+    spec:
+      kind: rl
+      model: qwen3-32b
+      hardware: h100-sxm
+      gpus: 256
+      steps: 2000
+      prompts_per_step: 256
+      group_size: 16
+      prompt_tokens: 500
+      response_tokens: 4000
+      max_tokens: 16k
+  - name: evaluation
+    after: [rl]
     spec:
       {kind: inference, model: qwen3-32b, hardware: h200-sxm, input_tokens: 1000, output_tokens: 4000, load: {requests: 1M}, gpus: 32}
   - name: service

@@ -25,6 +25,7 @@ TITLES = {
     "advanced": "Advanced serving, tokens/s",
     "advanced_tpot": "Advanced serving, TPOT ms",
     "advanced_ttft": "Advanced serving, TTFT ms",
+    "rl": "RL step, s",
     "matmul": "Matmul time, µs",
     "collective": "Collective time, µs",
 }
@@ -55,7 +56,7 @@ def tables(predictions: Predictions) -> dict[str, str]:
         shares = (unseen["in_range"], unseen["in_unseen_range"])
         ranges.append([title, f"{unseen['range_ratio']:.2f}", *(f"{share:.0%}" for share in shares)])
     pool = score(KV_POOL_GIB, predictions["kv_pool"])
-    headline.insert(-2, ["KV pool, GiB", str(pool.rows), f"{pool.median:.1%}", f"{pool.p90:.1%}", "One source", ""])
+    headline.insert(-3, ["KV pool, GiB", str(pool.rows), f"{pool.median:.1%}", f"{pool.p90:.1%}", "One source", ""])
     serving = [prediction for table in tables_of("inference") for prediction in predictions[table]]
     training, fine_tunes = predictions["training"], predictions["finetune"]
     verdicts = [
@@ -80,6 +81,8 @@ def tables(predictions: Predictions) -> dict[str, str]:
         "searched": _by_source("searched", predictions),
         "finetune": _by_source("finetune", predictions),
         **{figure: _by_source(figure, predictions) for figure in _SERVING_BY_SOURCE},
+        "rl": _by_source("rl", predictions),
+        "rl-constants": _constants("rl", most_sources=3),
         "decode": _decode_pools(predictions["decode"]),
         "totals": markdown_table(["Run", "By", "Reported GPU-hours", "Steady plan", "Ratio"], whole_runs),
         "whole-run": _whole_run(),
@@ -160,8 +163,8 @@ def _by_source(figure: str, predictions: Predictions) -> str:
 def draw(predictions: Predictions, path: Path) -> None:
     from matplotlib.figure import Figure  # only the `fit` extra has it
 
-    chart = Figure(figsize=(12, 19), layout="constrained")
-    for axes, (figure, title) in zip(chart.subplots(5, 3).flat, TITLES.items(), strict=True):
+    chart = Figure(figsize=(16, 15.5), layout="constrained")
+    for axes, (figure, title) in zip(chart.subplots(4, 4).flat, TITLES.items(), strict=True):
         table, field = FIGURES[figure]
         among = measuring(field, predictions[table])
         measured, predicted = [a.run.measured[field] for a in among], [a.predicted(field) for a in among]

@@ -117,6 +117,22 @@ def _decoding_spec(row: Row) -> Row:
     )
 
 
+def _rl_spec(row: Row) -> Row:
+    layout = {name: row[f"train_{name}"] for name in ("tp", "pp", "cp", "ep")} | _pick(row, "recompute")
+    batch = "prompts_per_step group_size samples_per_update prompt_tokens response_tokens max_tokens"
+    return _pick(row, f"algorithm gpus precision {batch}") | {
+        "model": {"hf_config": model_shapes()[row["model"]]},
+        "steps": 100,
+        "rollout": {"gpus": row["rollout_gpus"], "layout": {"tp": row["rollout_tp"]}},
+        "trainer": {"layout": layout, "stack": {"name": row["train_backend"], "year": row["year"]}},
+    }
+
+
+def _by_model(rows: list[Row]) -> list[Row]:
+    """For timings that are all from one framework, so that a fit leaves out one model at a time."""
+    return [row | {"source": f"{row['source']} on {row['model']}"} for row in rows]
+
+
 def _with_total_rate(rows: list[Row]) -> list[Row]:
     return [row | {"output_tokens_per_s": float(row["tokens_per_s_per_gpu"]) * int(row["gpus"])} for row in rows]
 
@@ -163,6 +179,7 @@ TABLES = {
     "advanced": Table("inference", "advanced_runs", _inference_spec, _SERVING),
     "decode": Table("inference", "decode_runs", _decoding_spec, _RATE, _with_total_rate),
     "kv_pool": Table("inference", "kv_pool_runs", _started_spec, {KV_POOL_GIB: "kv_gib_per_gpu"}),
+    "rl": Table("rl", "rl_runs", _rl_spec, {"step_time_s": "step_time_s"}, _by_model),
 }
 FITTED_KINDS = tuple(dict.fromkeys(table.kind for table in TABLES.values()))
 """In the order of fitting."""

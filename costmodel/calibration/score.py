@@ -33,6 +33,7 @@ FIGURES = {
     "advanced": ("advanced", "output_tokens_per_s"),
     "advanced_tpot": ("advanced", "tpot_ms"),
     "advanced_ttft": ("advanced", "ttft_ms"),
+    "rl": ("rl", "step_time_s"),
 }
 """The table and the result field behind each entry of `errors.json`."""
 TAIL = 0.1

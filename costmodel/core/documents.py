@@ -41,6 +41,12 @@ def folded_keys(data: Mapping[Any, Any]) -> dict[str, Any]:
     return folded
 
 
+def part_of(spec: Mapping[str, Any], name: str) -> dict[str, Any]:
+    """The keys that a spec gives under this one."""
+    keys = folded_keys(spec.get(name) or {})
+    return {key: value for key, value in keys.items() if value is not None}
+
+
 CaseFolded = BeforeValidator(_folded)
 Name = Annotated[str, Field(max_length=200), AfterValidator(storable_text)]
 Text = Annotated[str, Field(max_length=4000), AfterValidator(storable_text)]

@@ -25,7 +25,7 @@ VOCAB_PADDING = 0.01
 """Models of one tokenizer pad their tables differently, by less than this share."""
 
 
-def why_it_does_not_start(workload: Workload, layout: Layouts, remedy: ServingOption | None) -> str:
+def cause_of_not_starting(workload: Workload, layout: Layouts) -> str:
     memory, cause = (
         serving_memory(workload, layout),
         why_it_will_not_load(workload.model, workload.precisions, layout.split),
@@ -44,6 +44,11 @@ def why_it_does_not_start(workload: Workload, layout: Layouts, remedy: ServingOp
                 f" That leaves {allowed_gib - fixed_gib:,.2f} for the KV cache, and one request of "
                 f"{workload.longest_tokens:,.0f} tokens needs {scalar(memory.longest_bytes) / GIB:,.2f}."
             )
+    return cause
+
+
+def why_it_does_not_start(workload: Workload, layout: Layouts, remedy: ServingOption | None) -> str:
+    cause = cause_of_not_starting(workload, layout)
     cause = cause if workload.role == "both" else f"The {workload.role} pool does not start. {cause}"
     if remedy is None:
         return f"{cause} No layout was found that fits: use a narrower precision, or GPUs with more memory."

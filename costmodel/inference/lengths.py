@@ -20,6 +20,12 @@ def log_normal(mean: Array, stdev: Array, deviates: Array) -> Column:
     return np.asarray(mean * np.exp(sigma * deviates - sigma**2 / 2))
 
 
+def largest_deviate(count: Array) -> Array:
+    """The expected largest of so many normal deviates, at Blom's quantile by Tukey's approximation."""
+    quantile = (count - 0.375) / (count + 0.25)
+    return 4.91 * (quantile**0.14 - (1 - quantile) ** 0.14)
+
+
 def longest(mean: float, stdev: float) -> float:
     return float(np.ceil(log_normal(mean, stdev, NormalDist().inv_cdf(LONGEST_QUANTILE))))
 

@@ -49,6 +49,9 @@ def _one_precision(name: str) -> dict[str, Any]:
     return {"weights": weights, "activations": "bf16" if weights in ("int8", "int4") else weights}
 
 
+PrecisionChoice = Annotated[ServingPrecision, shorthand(_one_precision, ServingPrecision)]
+
+
 class ServingLayout(Document):
     """Any field that is left out is searched. An `ep` above `tp` makes attention data-parallel."""
 
@@ -169,9 +172,7 @@ class InferenceSpec(Document):
     output_tokens: Tokens
     input_tokens_stdev: Spread = 0
     output_tokens_stdev: Spread = 0
-    precision: Annotated[ServingPrecision, shorthand(_one_precision, ServingPrecision)] = Field(
-        default_factory=ServingPrecision
-    )
+    precision: PrecisionChoice = Field(default_factory=ServingPrecision)
     gpus: Devices | None = None
     deadline_days: Positive | None = None
     """For an offline job, the time in which `load.requests` must be done."""

@@ -8,7 +8,7 @@ from costmodel.core.units import MICRO, Array
 from costmodel.hardware.network import exposed_s
 from costmodel.hardware.operators import Attention, Elementwise, Matmul, Operator, Scan, operator_s
 from costmodel.inference.layouts import Layouts
-from costmodel.inference.lengths import log_normal
+from costmodel.inference.lengths import largest_deviate, log_normal
 from costmodel.inference.memory import drafter_split
 from costmodel.inference.runnable import overlaps_half_batches
 from costmodel.inference.traffic import all_reduce_s, exchange_s, pipeline_s
@@ -45,24 +45,23 @@ def _part(op: Operator) -> str:
     return "elementwise" if isinstance(op, Elementwise) else "matmuls"
 
 
-def _largest_deviate(count: Array) -> Array:
-    """The expected largest of so many normal deviates, at Blom's quantile by Tukey's approximation."""
-    quantile = (count - 0.375) / (count + 0.25)
-    return 4.91 * (quantile**0.14 - (1 - quantile) ** 0.14)
-
-
 def _most_prompt_tokens(workload: Workload, replicas: Array, tokens: Array) -> Array:
     """Those of the busiest replica. Where lengths vary, it has the largest of several log-normal sums."""
     each = np.maximum(tokens / replicas, np.minimum(tokens, workload.prompt_tokens))
     if not workload.input_tokens_stdev:
         return each
     stdev = workload.prompt_tokens_stdev * np.sqrt(each / workload.prompt_tokens)
-    largest = log_normal(each, stdev, _largest_deviate(tokens / each))
+    largest = log_normal(each, stdev, largest_deviate(tokens / each))
     return np.asarray(np.maximum(np.minimum(largest, workload.step_tokens), each))
 
 
 def instance_step(
-    workload: Workload, layouts: Layouts, *, decodes: Array | None = None, prompts: Array | None = None
+    workload: Workload,
+    layouts: Layouts,
+    *,
+    decodes: Array | None = None,
+    prompts: Array | None = None,
+    context_tokens: Array | None = None,
 ) -> Step:
     """A step of one instance, with this many requests and prompt tokens over all its replicas.
 
@@ -71,7 +70,7 @@ def instance_step(
     """
     replicas, verified = layouts.attention_replicas, 1 + workload.draft_tokens
     if not np.any(replicas > 1):
-        return engine_step(workload, layouts, decodes=decodes, prompts=prompts)
+        return engine_step(workload, layouts, decodes=decodes, prompts=prompts, context_tokens=context_tokens)
     busiest: dict[str, Array] = {}
     tokens: Array = 0.0
     if decodes is not None:
@@ -80,7 +79,7 @@ def instance_step(
         busiest["prompts"] = _most_prompt_tokens(workload, replicas, prompts)
         tokens = tokens + prompts
     routed_ratio = tokens / replicas / (busiest.get("decodes", 0) * verified + busiest.get("prompts", 0))
-    return engine_step(workload, layouts, **busiest, routed_ratio=routed_ratio)
+    return engine_step(workload, layouts, **busiest, context_tokens=context_tokens, routed_ratio=routed_ratio)
 
 
 def engine_step(
@@ -89,10 +88,11 @@ def engine_step(
     *,
     decodes: Array | None = None,
     prompts: Array | None = None,
+    context_tokens: Array | None = None,
     routed_ratio: Array = 1.0,
 ) -> Step:
     """A step in which each replica decodes `decodes` typical requests, and reads `prompts` tokens of new ones."""
-    batch = [] if decodes is None else [workload.decodes(decodes)]
+    batch = [] if decodes is None else [workload.decodes(decodes, context_tokens)]
     if prompts is None:
         return step_over(workload, layouts, *batch, routed_ratio=routed_ratio)
     step = step_over(workload, layouts, workload.prompts(prompts), *batch, routed_ratio=routed_ratio)
@@ -142,7 +142,7 @@ def _on_the_busiest_gpu(workload: Workload, layer: Experts, work: Work) -> Work:
     ep = work.split.ep
     if not np.any(ep > 1):
         return work
-    lead = _largest_deviate(ep) * np.sqrt((1 - 1 / ep) / layer.rows(work)) + ROUTING_SKEW * (ep > 1)
+    lead = largest_deviate(ep) * np.sqrt((1 - 1 / ep) / layer.rows(work)) + ROUTING_SKEW * (ep > 1)
     return replace(work, routed_ratio=work.routed_ratio * np.minimum(1 + lead, ep))
 
 

@@ -135,9 +135,10 @@ class Workload:
         """What one decode step adds to an answer."""
         return (self.output_tokens - 1) / self.decode_steps if self.decode_steps else 1.0
 
-    def decodes(self, count: Array) -> Sequences:
-        """This many requests, each halfway through its answer."""
-        return Sequences.decode(count, self.mean_context_tokens - 1, self.draft_tokens)
+    def decodes(self, count: Array, context_tokens: Array | None = None) -> Sequences:
+        """This many requests, each at this length or else halfway through its answer."""
+        context_tokens = self.mean_context_tokens if context_tokens is None else context_tokens
+        return Sequences.decode(count, context_tokens - 1, self.draft_tokens)
 
     def prompts(self, tokens: Array) -> Sequences:
         """This many prompt tokens in one step: several whole prompts, or the average chunk of a long one."""

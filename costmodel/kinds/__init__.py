@@ -13,7 +13,7 @@ from costmodel.inference.job import ServingJob
 from costmodel.inference.replay import ReplayResult, check_replay, replay
 from costmodel.inference.simulation import Requests
 from costmodel.inference.spec import InferenceSpec
-from costmodel.kinds import chain, collective, inference, matmul, model, precision, project, training
+from costmodel.kinds import chain, collective, inference, matmul, model, precision, project, rl, training
 from costmodel.kinds.base import Kind, Prepared
 from costmodel.kinds.parsing import OTHER_NAMES as OTHER_NAMES
 from costmodel.kinds.parsing import kind_name as kind_name
@@ -21,7 +21,9 @@ from costmodel.kinds.parsing import parse_among
 
 SCHEMA_VERSION = 1
 
-_JOBS = {module.KIND.name: module.KIND for module in (training, inference, model, matmul, chain, collective, precision)}
+_JOBS = {
+    module.KIND.name: module.KIND for module in (training, inference, model, matmul, chain, collective, precision, rl)
+}
 KINDS: dict[str, Kind] = _JOBS | {"project": project.kind_of(_JOBS)}
 """In the order in which messages, pages and reports list them, so a new kind goes last."""
 ANY_SPEC: Any = reduce(or_, (kind.spec for kind in KINDS.values()))

@@ -2,7 +2,7 @@
 
 from costmodel.catalog import Catalog
 from costmodel.core.constants import Constants
-from costmodel.core.documents import folded_keys
+from costmodel.core.documents import part_of
 from costmodel.core.units import HOUR_S
 from costmodel.inference.deployment import check
 from costmodel.inference.forecast import HOURS_PER_MONTH
@@ -31,12 +31,6 @@ def _time_parts_ms(plan: Figures) -> dict[str, float]:
     return {} if plan["tpot_ms"] is None else {**step, BETWEEN_STEPS: plan["tpot_ms"] - sum(step.values())}
 
 
-def _part(spec: SpecKeys, name: str) -> SpecKeys:
-    """The keys that a spec gives under this one."""
-    keys = folded_keys(spec.get(name) or {})
-    return {key: value for key, value in keys.items() if value is not None}
-
-
 def _on_gpus(spec: SpecKeys, planned: Figures, gpus: int) -> SpecKeys:
     """Headroom and traffic apply only where the GPUs are to be found.
 
@@ -46,11 +40,13 @@ def _on_gpus(spec: SpecKeys, planned: Figures, gpus: int) -> SpecKeys:
     if not (pool := planned.get("prefill")):
         return spec
     as_planned = planned["gpus"] <= gpus <= planned["gpus"] + planned["idle_gpus"]
-    return spec | {"prefill": without(_part(spec, "prefill"), "gpus") | ({"gpus": pool["gpus"]} if as_planned else {})}
+    return spec | {
+        "prefill": without(part_of(spec, "prefill"), "gpus") | ({"gpus": pool["gpus"]} if as_planned else {})
+    }
 
 
 def _unpinned(spec: SpecKeys) -> SpecKeys:
-    pool = {"prefill": without(_part(spec, "prefill"), "layout")} if "prefill" in spec else {}
+    pool = {"prefill": without(part_of(spec, "prefill"), "layout")} if "prefill" in spec else {}
     return without(spec, "layout") | pool
 
 
@@ -82,7 +78,7 @@ KIND = Kind(
     demands=(
         RunDemand(
             name="offline serving",
-            applies=lambda spec: "requests" in _part(spec, "load"),
+            applies=lambda spec: "requests" in part_of(spec, "load"),
             targets=("gpus", "deadline_days", "compare_hardware"),
             on_gpus=_on_gpus,
             unpinned=_unpinned,

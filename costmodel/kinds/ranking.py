@@ -32,11 +32,15 @@ def prepare_with_ranking(
     return Prepared(partial(_ranked, jobs, plan, cost), reduce(or_, (each.entries for each in jobs)), job)
 
 
+def with_datasheet_warnings(plan: Any, jobs: list[AnyJob]) -> Any:
+    plan["warnings"] += [warning for job in jobs for warning in inline_datasheet_warnings(job.hardware)]
+    return plan
+
+
 def _ranked(jobs: list[AnyJob], plan: Callable[[AnyJob], Any], cost: str) -> Any:
     """The first job's plan. Where there are several it ranks them all: those that work first, and cheapest first."""
     plans = [plan(job) for job in jobs]
-    own = plans[0]
-    own["warnings"] += [warning for job in jobs for warning in inline_datasheet_warnings(job.hardware)]
+    own = with_datasheet_warnings(plans[0], jobs)
     if len(plans) > 1:
         of_calibrations = dict.fromkeys(warning for job in jobs for warning in job.calibration.warnings)
         own["warnings"] += [warning for warning in of_calibrations if warning not in own["warnings"]]

@@ -103,7 +103,7 @@ def assumptions(job: TrainingJob, workload: Workload, stops: Interruptions, gpu_
             f"A step takes {workload.global_batch:,} {workload.batch_unit}, or {workload.tokens_per_step:,.0f} tokens.",
         ),
         ("precision" not in spec.model_fields_set, "The maths is in bf16."),
-        (True, _recipe_in_words(recipe)),
+        (True, recipe_in_words(recipe)),
         (spec.objective == "dpo", _dpo_in_words(workload)),
         (
             workload.teacher,
@@ -165,7 +165,7 @@ def _dpo_in_words(workload: Workload) -> str:
     )
 
 
-def _recipe_in_words(recipe: Recipe) -> str:
+def recipe_in_words(recipe: Recipe) -> str:
     trained = "Every weight is trained"
     if recipe.lora_rank:
         trained = f"Adapters of rank {recipe.lora_rank} are trained on {_TARGETS[recipe.lora_targets]}"

@@ -14,6 +14,10 @@ def gpus_on_a_host(workload: Workload, layouts: Layouts) -> Array:
     return np.minimum(layouts.gpus, workload.nodes.gpus_per_node)
 
 
+def host_link_bytes_per_s(workload: Workload) -> Array:
+    return workload.nodes.host_link_bytes_per_s * workload.constants["pcie_efficiency"]
+
+
 def host_bytes(workload: Workload, layouts: Layouts, memory: StageMemory) -> Array:
     """On a host whose GPUs all belong to this stage."""
     return gpus_on_a_host(workload, layouts) * sum(memory.offloaded.values())
@@ -28,7 +32,7 @@ def offload_s(workload: Workload, layouts: Layouts, stage: Stage, memory: StageM
     recipe, constants, offloaded = workload.recipe, workload.constants, memory.offloaded
     if not recipe.offload:
         return 0.0
-    link_bytes_per_s = workload.nodes.host_link_bytes_per_s * constants["pcie_efficiency"]
+    link_bytes_per_s = host_link_bytes_per_s(workload)
     moved_bytes = 2 * offloaded["weights"] + offloaded["gradients"] + 2 * offloaded["activations"] / memory.batches_held
     moving_s = exposed_s(moved_bytes / link_bytes_per_s, stage_s, workload.stack.overlap_fraction("zero"))
     update_s: Array = 0.0

@@ -1,6 +1,7 @@
 """A training plan's 80% ranges, and the whole run that follows from its steady figures."""
 
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 from costmodel.core.results import Range, RangeFactors, measured_errors, range_factors, ranges_around
 from costmodel.training.job import TrainingJob
@@ -20,7 +21,7 @@ def whole_run_ratio() -> float:
     return float(measured_errors()["whole_run"]["ratio"])
 
 
-def whole_run(option: TrainingOption) -> WholeRun:
+def whole_run(option: Mapping[str, Any]) -> WholeRun:
     ratio, cost_usd = whole_run_ratio(), option["cost_usd"]
     return WholeRun(ratio * option["days"], ratio * option["gpu_hours"], cost_usd and ratio * cost_usd)
 
@@ -32,20 +33,20 @@ def plan_ranges(job: TrainingJob, option: TrainingOption, mfu: float, speed: Ran
     # Memory follows the software, which is the same on all of NVIDIA's GPUs.
     family = "ampere" if job.hardware.sheet.family in ("volta", "ada") else job.hardware.sheet.family
     memory_range = range_factors(memory, family=family, unmeasured=job.model.unmeasured)
-    whole = {f"whole_run_{name}": figure for name, figure in whole_run(option)._asdict().items()}
     return (
         ranges_around(speed, tokens_per_s_per_gpu=option["tokens_per_s_per_gpu"], mfu=mfu)
         | ranges_around(speed.inverse, step_time_s=option["step_time_s"], days=option["days"])
         | ranges_around(speed.inverse, gpu_hours=option["gpu_hours"], cost_usd=option["cost_usd"])
         | ranges_around(memory_range, memory_gib=option["memory_gib"])
-        | ranges_around(_whole_run_range(speed.inverse), **whole)
+        | whole_run_ranges(whole_run(option), speed.inverse)
     )
 
 
-def _whole_run_range(steady: RangeFactors) -> RangeFactors:
+def whole_run_ranges(whole: WholeRun, steady: RangeFactors) -> dict[str, Range]:
     """A whole run is no better known than the steady plan that it is scaled from."""
     spread = measured_errors()["whole_run"]["high_over_middle"]
-    return RangeFactors(min(1 / spread, steady.low), max(spread, steady.high), [])
+    factors = RangeFactors(min(1 / spread, steady.low), max(spread, steady.high), [])
+    return ranges_around(factors, **{f"whole_run_{name}": figure for name, figure in whole._asdict().items()})
 
 
 def _is_like_the_fine_tunes(job: TrainingJob) -> bool:

@@ -149,7 +149,8 @@ def _large_batch(job: TrainingJob, run: TrainingRun) -> list[str]:
     if job.spec.global_batch or batch < 2 * usual:
         return []
     return [
-        f"To keep these GPUs busy a step takes {batch:,} {run.workload.batch_unit}, where about {usual:,} is usual for so many tokens. "
+        f"To keep these GPUs busy a step takes {batch:,} {run.workload.batch_unit}, "
+        f"where about {usual:,} is usual for so many tokens. "
         "The model may learn less from each token. Give global_batch to choose."
     ]
 

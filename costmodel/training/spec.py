@@ -11,6 +11,7 @@ from costmodel.core.quantities import Number, Whole
 from costmodel.hardware.datasheet import MAX_GPUS, Devices
 
 TrainingStackName = Literal["megatron", "fsdp", "deepspeed", "hf", "jax", "nanotron", "other"]
+TrainingPrecision = Annotated[Literal["fp32", "tf32", "bf16", "fp16", "fp8", "fp4"], CaseFolded]
 Recompute = Literal["none", "selective", "full"]
 Method = Literal["full", "lora", "qlora"]
 Objective = Literal["causal", "dpo", "distill"]
@@ -38,6 +39,9 @@ class TrainingStack(Document):
     year: Year | None = None
     """The software's vintage. By default, the newest that the calibration covers."""
     flash_attention: StrictBool | None = None
+
+
+StackChoice = Annotated[TrainingStack, shorthand(lambda name: {"name": name}, TrainingStack)]
 
 
 class TrainingRecipe(Document):
@@ -124,7 +128,7 @@ class TrainingSpec(Document):
     """The mean document in a packed sequence, where attention stops at its ends."""
     global_batch: Devices | None = None
     """Sequences in one optimizer step."""
-    precision: Annotated[Literal["fp32", "tf32", "bf16", "fp16", "fp8", "fp4"], CaseFolded] = "bf16"
+    precision: TrainingPrecision = "bf16"
     objective: Annotated[Objective, CaseFolded] = "causal"
     """Under `dpo` an example is a pair of answers, and batches count pairs. `tokens` counts those of both answers."""
     teacher: ModelChoice | None = None
@@ -139,9 +143,7 @@ class TrainingSpec(Document):
     budget_usd: Positive | None = None
     assumed_mfu: Annotated[Number, Field(ge=0.001, le=1)] = 0.4
     """For the napkin estimate alone, as a fraction."""
-    stack: Annotated[TrainingStack, shorthand(lambda name: {"name": name}, TrainingStack)] = Field(
-        default_factory=TrainingStack
-    )
+    stack: StackChoice = Field(default_factory=TrainingStack)
     layout: TrainingLayout = Field(default_factory=TrainingLayout)
     reliability: Reliability = Field(default_factory=Reliability)
     compare_hardware: OtherHardware | None = None

@@ -30,6 +30,18 @@ SERVING = {
 SIZED = {key: value for key, value in SERVING.items() if key != "gpus"} | {"load": {"requests_per_s": 300}}
 POOLS = SERVING | {"gpus": 5, "layout": {"tp": 1}, "prefill": {"gpus": 2, "layout": {"tp": 2}}}
 OFFLINE = SERVING | {"load": {"requests": "100M"}}
+RL = {
+    "kind": "rl",
+    "model": "llama-3.2-1b",
+    "hardware": "h100-sxm",
+    "steps": 1000,
+    "prompts_per_step": 64,
+    "group_size": 8,
+    "prompt_tokens": 200,
+    "response_tokens": 500,
+    "max_tokens": 2048,
+    "gpus": 8,
+}
 PROJECT = {
     "kind": "project",
     "max_gpus": 64,
@@ -48,6 +60,7 @@ EVERY_KIND = [
     {"kind": "matmul", "hardware": "h100-sxm", "m": 4096, "n": 4096, "k": 4096},
     {"kind": "collective", "hardware": "h100-sxm", "collective": "all_reduce", "gpus": 8, "message_bytes": "1GB"},
     {"kind": "precision", "values": [1, 0.001, 1e6], "precision": "fp16"},
+    RL,
     PROJECT,
 ]
 

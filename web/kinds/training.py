@@ -136,11 +136,11 @@ def _neighbours(plan: TrainingResult, inputs: PlanInputs) -> Neighbours | None:
     return Neighbours("numbers of GPUs", charts, is_wide=True) if plan["fits"] else None
 
 
-def _first_sweep(headline: Figures) -> tuple[str, str] | None:
+def first_sweep(headline: Figures) -> tuple[str, str] | None:
     if not headline:
         return None
     gpus = headline["gpus"]
     return "gpus", f"{gpus // 4 if gpus % 4 == 0 else gpus} to {gpus * 4} x2"
 
 
-PAGE = KindPage(_exhibits, TrainingForm, _neighbours, _first_sweep)
+PAGE = KindPage(_exhibits, TrainingForm, _neighbours, first_sweep)

@@ -5,29 +5,25 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from costmodel.core.documents import folded_keys
-from costmodel.core.quantities import parse_quantity
 from costmodel.hardware.device import Roof
 from costmodel.training.launch import Launch
 from costmodel.training.layouts import describe
 from costmodel.training.result import COMPUTE_PARTS, TrainingOption, TrainingResult
 from planner.presentation.basis import basis
-from planner.presentation.figures import figure
 from planner.presentation.formulas import Formula, Terms, ridge_point_formula, written_out
-from planner.presentation.kinds.base import GPUS, JOB_FIGURES, VERDICT, Column, KindWords, TradeoffWords
+from planner.presentation.kinds import runs
+from planner.presentation.kinds.base import GPUS, JOB_FIGURES, VERDICT, Column, KindWords
 from planner.presentation.summary import Figure, Remedy, Row, Section, Summary
 from planner.presentation.words import (
     breakdown,
     count,
     days,
-    gpus,
     in_unit,
     model_on_gpus,
     number,
     percent,
     ranking,
     size,
-    span,
     time_unit,
     usd,
 )
@@ -37,7 +33,7 @@ PARTS = {
     "exact_count": "Exact count of the matmuls",
     "attention": "Attention",
     "kernels": "Kernels below peak",
-    "frozen_model": "Frozen model's forward pass",
+    "frozen_model": "The frozen model's pass",
     "host": "Waiting for the host",
     "recompute": "Recomputation",
     "tensor_traffic": "Tensor-parallel traffic",
@@ -98,7 +94,7 @@ def summarise_training(plan: TrainingResult) -> Summary:
     ]
     return Summary(
         answer=_answer(plan),
-        budget=_budget(plan),
+        budget=runs.budget(plan),
         problem=plan["reason"],
         remedies=[Remedy(each["change"], each["spec"]) for each in plan.get("remedies", [])],
         bottleneck=_bottleneck(plan) if plan["fits"] else None,
@@ -131,30 +127,7 @@ def _answer(plan: TrainingResult) -> str:
     if teacher := plan.get("teacher"):
         job = f"Distilling {teacher['name']} into {plan['model']['name']}"
     job += f"{' by DPO' * (plan.get('objective') == 'dpo')} on {count(plan['tokens'])} tokens"
-    hardware = gpus(plan["gpus"], plan["hardware"]["name"])
-    if not plan["fits"]:
-        return f"{job} does not fit on {hardware}."
-    cost = "" if plan["cost_usd"] is None else f" and costs {usd(plan['cost_usd'])}"
-    return f"{job} takes {days(plan['days'])} (80% range: {span(plan['ranges'], 'days', days)}) on {hardware}{cost}."
-
-
-def _budget(plan: TrainingResult) -> str | None:
-    if not (plan["fits"] and (whole_run := _TRADEOFF.write_whole_run(plan))):
-        return None
-    return f"That is steady training. Budget for the whole run: {whole_run}."
-
-
-def _overrun(plan: TrainingResult, spec: Mapping[str, Any]) -> str | None:
-    given = folded_keys(spec)
-    targets = [
-        f"the {noun} of {column.write(target)}"
-        for noun, key, column in (("deadline", "deadline_days", _TIME), ("budget", "budget_usd", _COST))
-        if given.get(key) is not None and (whole_run := figure(plan, column.for_whole_run.name))
-        if figure(plan, column.name) <= (target := float(parse_quantity(given[key]))) < whole_run
-    ]
-    if not (plan["fits"] and targets):
-        return None
-    return f"Steady training meets {' and '.join(targets)}, but a whole run likely will not."
+    return runs.answer(job, plan)
 
 
 def _command(launch: Launch) -> str | None:
@@ -181,25 +154,6 @@ def _bottleneck(plan: TrainingResult) -> str:
 
 def _in_a_sentence(part: str) -> str:
     return PARTS[part][0].lower() + PARTS[part][1:]
-
-
-def _totals(plan: TrainingResult) -> list[Figure]:
-    """Each steady figure, with the whole run's beside it. The first release's plans have only the steady ones."""
-
-    def total(label: str, column: Column, *, leads: bool = True) -> Figure:
-        value, spread = column.writer(figure(plan, column.name)), span(plan["ranges"], column.name, column.writer)
-        return Figure(label, value, spread, leads=leads and plan["fits"])
-
-    if "whole_run_days" not in plan:
-        return [total(column.label, column) for column in (_TIME, _HOURS, _COST)]
-    return [
-        total("Steady GPU-hours", _HOURS, leads=False),
-        total("Whole-run GPU-hours", _HOURS.for_whole_run),
-        total("Steady time", _TIME),
-        total("Whole-run time", _TIME.for_whole_run),
-        total("Steady cost", _COST),
-        total("Whole-run cost", _COST.for_whole_run),
-    ]
 
 
 def _software(plan: TrainingResult) -> list[Figure]:
@@ -232,7 +186,7 @@ def _figures(plan: TrainingResult) -> list[Figure]:
     return [
         Figure("GPUs", f"{plan['gpus']:,}", spares, leads=plan["fits"]),
         *([Figure("GPUs at the slow end", f"{slow_end:,}", "to make the deadline, if steady")] if slow_end else []),
-        *_totals(plan),
+        *runs.totals(plan),
         Figure("Data-parallel ranks", f"{plan['data_parallel']:,}", describe(plan["layout"])),
         Figure("Step", in_unit("s")(plan["step_time_s"]), f"{number(plan['tokens_per_s_per_gpu'])} tokens/s a GPU"),
         Figure("MFU", percent(plan["mfu"]), f"{percent(plan['mfu_full_square'])} counting the full attention square"),
@@ -326,32 +280,19 @@ def training_formulas(plan: TrainingResult, roof: Roof | None) -> list[Formula]:
             days(plan["days"]),
             plan["days"],
             "{tokens} ÷ ({tokens/s a GPU} × {GPUs} × {goodput}) ÷ 86,400",
-            "Goodput is the share of the time that is left after checkpoints, failures and restarts.",
+            runs.GOODPUT_NOTE,
         ),
-        (
-            "GPU-hours",
-            number(plan["gpu_hours"]),
-            plan["gpu_hours"],
-            "{GPUs} × {days} × 24",
-            "Spare GPUs are not counted.",
-        ),
-        (
-            "Cost",
-            usd(plan["cost_usd"]),
-            plan["cost_usd"],
-            "{GPU-hours} × {price of a GPU-hour}",
-            "For steady training, on the GPUs that compute. Spares, storage and trial runs come on top.",
-        ),
+        *runs.total_formulas(plan),
         (
             "Whole-run days",
-            _TIME.write(whole_run_days),
+            runs.TIME.write(whole_run_days),
             whole_run_days,
             "{days} × {whole run over steady}",
             "The ratio is fitted to published whole runs, which also ramp up, evaluate, stall and redo work.",
         ),
         (
             "Whole-run GPU-hours",
-            _HOURS.write(whole_run_hours),
+            runs.HOURS.write(whole_run_hours),
             whole_run_hours,
             "{GPUs} × {whole-run days} × 24",
             "Spare GPUs are not counted.",
@@ -370,13 +311,10 @@ def _describe_run(spec: Mapping[str, Any]) -> str:
     return f"{model_on_gpus(spec)}, batch {spec['global_batch']:,} × {spec['seq_len']:,}"
 
 
-_TIME, _COST = Column("days", "Time", days), Column("cost_usd", "Cost", usd)
-_HOURS = Column("gpu_hours", "GPU-hours", count)
-_TRADEOFF = TradeoffWords(_TIME, _COST, time_axis="Days", cost_axis="Cost (USD)", parts=PARTS, parts_unit="days")
 WORDS = KindWords(
     label="Training",
     summarise=summarise_training,
-    columns=(GPUS, _TIME, _COST, _HOURS, Column("mfu", "MFU", percent)),
+    columns=(GPUS, runs.TIME, runs.COST, runs.HOURS, Column("mfu", "MFU", percent)),
     swept=(
         *("gpus", "days", "days_low", "days_high", "cost_usd", "cost_usd_low", "cost_usd_high", "gpu_hours"),
         *("usd_per_gpu_hour", "mfu", "goodput", "step_time_s", "tokens_per_s_per_gpu", "memory_gib"),
@@ -389,11 +327,11 @@ WORDS = KindWords(
         *("step_time_s", "tokens_per_s_per_gpu", "goodput", "flops_total"),
     ),
     appended=(
-        *(each.for_whole_run.name + end for each in (_TIME, _HOURS, _COST) for end in ("", "_low", "_high")),
+        *runs.WHOLE_RUN_FIGURES,
         *("spare_gpus", "stack", "host_memory_gib"),
     ),
     compared=("days", "gpu_hours", "cost_usd"),
-    tradeoff=_TRADEOFF,
+    tradeoff=runs.tradeoff_words(PARTS),
     describe_run=_describe_run,
-    overrun=_overrun,
+    overrun=runs.overrun,
 )
