@@ -80,11 +80,20 @@ def test_it_is_reported(owner, saved, kind, result):
     assert {name: row[name] for name in reported} == {name: figure(result, name) for name in reported}
 
 
+def at_twice_the_price(spec, result):
+    if "stages" in spec:
+        pairs = zip(spec["stages"], result["stages"], strict=True)
+        return spec | {
+            "stages": [stage | {"spec": at_twice_the_price(stage["spec"], of["plan"])} for stage, of in pairs]
+        }
+    price = 2 * result["hardware"]["usd_per_gpu_hour"]
+    return spec | {"hardware": {"accelerator": spec["hardware"], "usd_per_gpu_hour": price}}
+
+
 def test_it_is_compared(site, owner, saved, kind, spec, result):
     """A copy at twice the price, for a kind with a cost, and otherwise the very same."""
     if kind.tradeoff:
-        price = 2 * result["hardware"]["usd_per_gpu_hour"]
-        spec = spec | {"hardware": {"accelerator": spec["hardware"], "usd_per_gpu_hour": price}}
+        spec = at_twice_the_price(spec, result)
     query = f"?scenarios={saved['id']},{owner.save('Other', spec)['id']}"
     run_jobs()
     _, other = owner.read(f"reports/comparison/{query}")
@@ -114,6 +123,9 @@ def test_it_is_swept(site, owner, saved, kind, spec, result):
 @pytest.mark.usefixtures("pool")
 def test_it_is_requested_if_it_needs_gpus(site, owner, saved, kind, spec, result):
     body = {"plan": saved["plan"]["id"]}
+    if kind.stages:
+        assert "plan" in refusal(owner.post("requests/", body))
+        return
     if not kind.demands:
         assert f"is of the kind {kind.name}" in refusal(owner.post("requests/", body))["plan"]
         return

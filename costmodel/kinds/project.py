@@ -92,14 +92,13 @@ def _stage_jobs(spec: SpecKeys, result: Figures) -> list[StageJob]:
     ]
 
 
-def is_stage_work(job: Kind, path: str) -> bool:
-    """Whether a path in a stage says what work is done. A project pays for a job's whole load, and not by the token."""
-    key, _, inner = path.partition(".")
-    if key != "spec":
-        return key in ("runs", "days")
-    return inner.partition(".")[0] in ("kind", "load", "traffic") or bool(job.tradeoff and job.tradeoff.is_work(inner))
+def is_work_in_a_stage(job: Kind, path: str) -> bool:
+    """Whether a path in a stage's spec says what work is done. A project pays for the whole load, not by the token."""
+    return path.partition(".")[0] in ("kind", "load", "traffic") or bool(job.tradeoff and job.tradeoff.is_work(path))
 
 
+STAGE_WORK = ("runs", "days")
+"""A stage's own keys that say what work is done."""
 TRADEOFF = Tradeoff(
     time="days", cost="cost_usd", work=("stages",), time_parts=lambda plan: dict(plan["days_breakdown"])
 )

@@ -1,13 +1,14 @@
 """Sums a project's stages, and schedules them: at their estimates, as whole runs, and at each end of their ranges."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from costmodel.core.errors import listed, quoted
 from costmodel.core.results import Range
 from costmodel.core.units import DAY_S, HOUR_S
+from costmodel.inference.forecast import HOURS_PER_MONTH
 from costmodel.projects.result import HardwareUse, ProjectResult, StageResult, Totals
 from costmodel.projects.schedule import Schedule, Task, critical_path, length_days, peak_gpus, retimed, schedule
 from costmodel.projects.spec import ProjectSpec, Stage
@@ -206,11 +207,22 @@ def _assumptions(spec: ProjectSpec, stages: Sequence[PlannedStage], *, is_shorte
     return [sentence for sentence, applies in sentences.items() if applies]
 
 
+def _as_a_stage(each: PlannedStage) -> Iterator[str]:
+    """The warnings that a stage's own plan does not give."""
+    if each.cost_usd() is None:
+        yield "The hardware has no price, so the project has no total cost. Give hardware.usd_per_gpu_hour."
+    months = [month["gpus"] for month in each.plan.get("forecast", ())]
+    if len(set(months)) > 1 and (each.stage.days or 0) * DAY_S > len(months) * HOURS_PER_MONTH * HOUR_S:
+        yield (
+            f"The service outlasts its forecast, and is not sized for growth after month {len(months)}. "
+            "Raise traffic.months."
+        )
+
+
 def _warnings(stages: Sequence[PlannedStage]) -> list[str]:
     """Each of the stages' own warnings once, with the stages that have it."""
     names: dict[str, list[str]] = {}
     for each in stages:
-        unpriced = ["The hardware has no price, so the project has no total cost. Give hardware.usd_per_gpu_hour."]
-        for warning in dict.fromkeys([*unpriced * (each.cost_usd() is None), *each.plan["warnings"]]):
+        for warning in dict.fromkeys([*_as_a_stage(each), *each.plan["warnings"]]):
             names.setdefault(warning, []).append(quoted(each.stage.name))
     return [f"In stage{'s' * (len(each) > 1)} {listed(each, most=5)}: {warning}" for warning, each in names.items()]

@@ -5,7 +5,14 @@ from contextlib import contextmanager
 from graphlib import CycleError, TopologicalSorter
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, ValidatorFunctionWrapHandler, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    ValidatorFunctionWrapHandler,
+    field_validator,
+    model_validator,
+)
 
 from costmodel.catalog.spec import Contingency, RunCount
 from costmodel.core.documents import Document, Name, folded_keys, one_or_more
@@ -21,7 +28,19 @@ def as_name(value: object) -> object:
     return str(value).strip() if isinstance(value, str | int) and not isinstance(value, bool) else value
 
 
-StageName = Annotated[Name, Field(min_length=1), BeforeValidator(as_name)]
+def waits_for(stage: Mapping[str, Any]) -> set[str]:
+    """The names in the `after` of a stage as it was written, with its keys in lower case."""
+    names = one_or_more(stage.get("after"))
+    return {str(as_name(name)) for name in names} if isinstance(names, list) else set()
+
+
+def _not_blank(name: str) -> str:
+    if not name:
+        raise ValueError("Give the stage a name.")
+    return name
+
+
+StageName = Annotated[Name, AfterValidator(_not_blank), BeforeValidator(as_name)]
 
 
 @contextmanager

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from costmodel.core.errors import SpecError
-from costmodel.kinds.base import Tradeoff
+from costmodel.kinds.base import Figures, Tradeoff
 from planner.comparisons.changes import Change, change, time_changes
 from planner.comparisons.inputs import Input, differing_inputs
+from planner.comparisons.stages import stages_by_name
 from planner.presentation.kinds import Traded, traded_among
 from planner.presentation.kinds.base import TradeoffWords
 from planner.scenarios.access import readable_plans
@@ -47,6 +48,10 @@ class Group:
     def inputs(self) -> list[Input]:
         return differing_inputs(self.plans)
 
+    @cached_property
+    def stages(self) -> dict[str, list[Figures | None]]:
+        return stages_by_name(self.plans)
+
     def changed_inputs(self, plan: Plan, other: Plan) -> list[Input]:
         ours, theirs = self.plans.index(plan), self.plans.index(other)
         return [
@@ -71,7 +76,7 @@ class Group:
         return time_changes(plan.headline, self.baseline.headline) if has_parts else {}
 
     def do_the_same_work(self, plan: Plan, other: Plan) -> bool:
-        return not any(self.tradeoff.is_work(each.path) for each in self.changed_inputs(plan, other))
+        return not any(each.is_work or self.tradeoff.is_work(each.path) for each in self.changed_inputs(plan, other))
 
     def dominance(self, plan: Plan) -> Dominance | None:
         """The plan that dominates this one, if any does.

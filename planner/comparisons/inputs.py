@@ -1,12 +1,17 @@
 """Which inputs differ between plans of one kind: in their specs, and in the catalog figures that they froze."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from costmodel.catalog.spec import OneOf
-from costmodel.kinds import KINDS
-from planner.scenarios.fields import SWITCHES, SpecField, fields_of, given_keys
+from costmodel.kinds import KINDS, kind_name
+from costmodel.kinds.base import Figures, without
+from costmodel.kinds.project import STAGE_WORK, is_work_in_a_stage
+from costmodel.projects.spec import Stage, waits_for
+from planner.comparisons.stages import stages_by_name
+from planner.presentation.words import ABSENT
+from planner.scenarios.fields import SWITCHES, SpecField, fields_in, fields_of, given_keys
 from planner.scenarios.models import Plan
 
 PRICE = "hardware.usd_per_gpu_hour"
@@ -22,6 +27,8 @@ class Input:
     values: list[Any]
     """The input's value in each plan. None is a field left to Ridgeline, or an entry that the plan did not use."""
     in_spec: bool = True
+    is_work: bool = False
+    """For an input of a stage, whether it says what work is done. The kind's `Tradeoff` knows the others by path."""
 
 
 def differing_inputs(plans: Sequence[Plan]) -> list[Input]:
@@ -29,24 +36,61 @@ def differing_inputs(plans: Sequence[Plan]) -> list[Input]:
 
     `15T` equals `15e12`, and a default equals the same value written out.
     """
-    fields = fields_of(plans[0].kind)
-    specs = [_plain_keys(fields, "", plan.spec) for plan in plans]
-    inputs = list(_differences("", specs))
+    kind = KINDS[plans[0].kind]
+    specs = [_plain_keys(fields_of(kind.name), "", plan.spec) for plan in plans]
+    inputs = [each for each in _differences("", specs) if each.path != "stages"]
+    if kind.demands and all(plan.headline for plan in plans):
+        inputs = _with_rates(inputs, [plan.headline for plan in plans])
     others = [
+        *_stage_differences(plans),
         *_catalog_differences(plans),
         Input("cost_model_version", [plan.cost_model_version for plan in plans], in_spec=False),
     ]
-    if KINDS[plans[0].kind].demands and all(plan.headline for plan in plans):
-        # The rate that each plan came to says more than whether its spec named one.
-        inputs = [each for each in inputs if each.path != PRICE]
-        others.insert(0, Input(PRICE, [plan.headline["hardware"]["usd_per_gpu_hour"] for plan in plans], in_spec=False))
-        others.insert(1, Input("calibration", [_calibration(plan) for plan in plans], in_spec=False))
-    return inputs + [each for each in others if _differ(each.values)]
+    return [each for each in inputs + others if _differ(each.values)]
 
 
-def _calibration(plan: Plan) -> str:
-    used = plan.headline.get("calibration")
+def _with_rates(inputs: list[Input], results: Sequence[Figures]) -> list[Input]:
+    """The rate that each plan came to says more than whether its spec named one."""
+    return [
+        *(each for each in inputs if each.path != PRICE),
+        Input(PRICE, [result["hardware"]["usd_per_gpu_hour"] for result in results], in_spec=False),
+        Input("calibration", [_calibration(result) for result in results], in_spec=False),
+    ]
+
+
+def _calibration(result: Figures) -> str:
+    used = result.get("calibration")
     return f"version {used['version']} of {used['cluster']}" if used else "none"
+
+
+def _stage_differences(plans: Sequence[Plan]) -> Iterator[Input]:
+    """Stages are matched by name. One that a plan lacks is a single difference, whatever it holds."""
+    written = [KINDS[plan.kind].written_stages(plan.spec) for plan in plans]
+    results = stages_by_name(plans)
+    for name in dict.fromkeys(name for stages in written for name in stages):
+        label = f"stage “{name}”"
+        yield Input(label, ["included" if name in stages else "left out" for stages in written], is_work=True)
+        present = {place: stages[name] for place, stages in enumerate(written) if name in stages}
+        planned = [stage["plan"] for stage in results.get(name, ()) if stage]
+        for found in _in_a_stage(list(present.values()), planned):
+            by_place = dict(zip(present, found.values, strict=True))
+            values = [by_place.get(place, ABSENT if found.in_spec else None) for place in range(len(plans))]
+            if _differ(found.values):
+                yield replace(found, path=f"{label}: {found.path}", values=values)
+
+
+def _in_a_stage(stages: Sequence[Mapping[str, Any]], results: Sequence[Figures]) -> list[Input]:
+    kinds = [kind_name(given_keys(stage["spec"])["kind"]) for stage in stages]
+    jobs = [_plain_keys(fields_of(kind), "", stage["spec"]) for kind, stage in zip(kinds, stages, strict=True)]
+    own = [_plain_keys(fields_in(Stage), "", without(dict(stage), "name", "spec")) for stage in stages]
+    own = [keys | {"after": sorted(waits_for(keys))} for keys in own]
+    in_jobs = [Input("kind", kinds), *_differences("", jobs)]
+    if len(results) == len(stages):
+        in_jobs = _with_rates(in_jobs, results)
+    return [
+        *(replace(each, is_work=each.path in STAGE_WORK) for each in _differences("", own)),
+        *(replace(each, is_work=is_work_in_a_stage(KINDS[kinds[0]], each.path)) for each in in_jobs),
+    ]
 
 
 def _plain_keys(fields: Mapping[str, SpecField], prefix: str, keys: Mapping[str, Any]) -> dict[str, Any]:

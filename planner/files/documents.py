@@ -15,6 +15,9 @@ from planner.files.numbers import number_readings
 from planner.files.text import decode
 
 MAX_SPEC_BYTES = 1_000_000
+MAX_ALIASES = 1000
+MERGE = "<<"
+"""YAML's key for a mapping whose keys are taken over, unless they are given again."""
 
 _PLAIN_SCALARS = {
     "null": r"~|null|",
@@ -36,6 +39,8 @@ class _Loader(yaml.SafeLoader):
         super().__init__(text)
         self.with_decimal_comma: list[yaml.ScalarNode] = []
         self.with_either_mark: list[yaml.ScalarNode] = []
+        self.aliases: list[tuple[int, int]] = []
+        """Where each alias stands in the text, and how many characters it stands for."""
 
     def construct_text(self, node: yaml.ScalarNode) -> str:
         """Constructs a string. An unquoted `2,5` or `8,2B` can only have a decimal comma, which becomes a point."""
@@ -70,10 +75,12 @@ class _Loader(yaml.SafeLoader):
 
     def compose_node(self, parent: Any, index: Any) -> Any:
         event = self.peek_event()  # type: ignore[no-untyped-call]
-        if isinstance(event, yaml.AliasEvent) or getattr(event, "tag", None):
-            raise yaml.MarkedYAMLError(
-                problem="aliases and tags are not read; write the value out", problem_mark=event.start_mark
-            )
+        is_alias = isinstance(event, yaml.AliasEvent)
+        if is_alias and isinstance(index, yaml.ScalarNode) and index.value.lower() in ("spec", MERGE):
+            return self._repeated_spec(parent, index)
+        if is_alias or getattr(event, "tag", None):
+            problem = "aliases and tags are not read; write the value out (only a stage's spec may be an alias)"
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=event.start_mark)
         node = super().compose_node(parent, index)
         if isinstance(node, yaml.SequenceNode) and node.flow_style:
             _refuse_split_items(node)
@@ -81,8 +88,24 @@ class _Loader(yaml.SafeLoader):
             _refuse_split_values(node)
         return node
 
+    def _repeated_spec(self, parent: Any, index: Any) -> Any:
+        """What an alias stands for. It holds no alias itself, and the total is limited, so a small file stays small."""
+        mark = self.peek_event().start_mark  # type: ignore[no-untyped-call]
+        node: Any = super().compose_node(parent, index)
+        is_whole = isinstance(node, yaml.MappingNode) and node.end_mark is not None
+        written = range(node.start_mark.index, node.end_mark.index) if is_whole else None
+        if written is None or any(place in written for place, _ in self.aliases):
+            problem = "aliases must stand for a set of keys and values that holds no alias itself"
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=mark)
+        self.aliases.append((mark.index, len(written)))
+        if len(self.aliases) > MAX_ALIASES or sum(size for _, size in self.aliases) > MAX_SPEC_BYTES:
+            problem = f"there may be {MAX_ALIASES:,} aliases, which stand for {MAX_SPEC_BYTES:,} characters in all"
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=mark)
+        return node
+
     def construct_mapping(self, node: Any, deep: bool = False) -> Any:
-        return _without_repeats([(str(key), value) for key, value in self.construct_pairs(node, deep=True)])
+        keys = _without_repeats([(str(key), value) for key, value in self.construct_pairs(node, deep=True)])
+        return keys.pop(MERGE) | keys if isinstance(keys.get(MERGE), dict) else keys
 
 
 def _refuse_split_items(sequence: yaml.SequenceNode) -> None:

@@ -86,9 +86,13 @@ class SpecField:
         return value
 
 
-@cache
 def fields_of(kind: str) -> dict[str, SpecField]:
-    return {path: field for path, field in _walk(KINDS[kind].spec, "") if path != "kind"}
+    return fields_in(KINDS[kind].spec)
+
+
+@cache
+def fields_in(document: type[Document]) -> dict[str, SpecField]:
+    return {path: field for path, field in _walk(document, "") if path != "kind"}
 
 
 def plain_number(number: Decimal) -> int | float:

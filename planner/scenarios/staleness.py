@@ -4,12 +4,13 @@ from collections.abc import Mapping
 from typing import Any
 
 import costmodel
-from costmodel.core.errors import SpecError
+from costmodel.core.errors import SpecError, quoted
 from costmodel.kinds import prepare
-from costmodel.kinds.base import Prepared
+from costmodel.kinds.base import Figures, Prepared
 from planner.catalog.tables import current_catalog
 from planner.presentation.words import usd
 from planner.scenarios.models import Plan
+from planner.scenarios.stages import stage_jobs
 
 DESCRIPTIVE = {"name", "vendor", "year", "provider", "instance_type", "region", "sources", "as_of", "notes"}
 """Fields of a catalog entry on which no figure depends."""
@@ -24,7 +25,11 @@ def changes_since(plan: Plan) -> list[str]:
         today = prepare(plan.spec, current_catalog())
     except SpecError as error:
         return [*changes, f"Its spec needs an edit before it can run again. {error}"]
-    changes += _price_change(plan, today)
+    changes += _price_change(plan.headline, today)
+    for stage in stage_jobs(plan):
+        changes += [
+            f"In stage {quoted(stage.name)}: {each}" for each in _price_change(stage.result, today.stages[stage.name])
+        ]
     for table, entries in today.entries.model_dump(mode="json").items():
         noun, frozen = table.removesuffix("s"), plan.catalog.get(table, {})
         changes += [f"The {noun} {key} now applies." for key in entries if key not in frozen]
@@ -35,10 +40,10 @@ def changes_since(plan: Plan) -> list[str]:
     return changes
 
 
-def _price_change(plan: Plan, today: Prepared) -> list[str]:
-    if today.job is None or "hardware" not in plan.headline:
+def _price_change(result: Figures, today: Prepared) -> list[str]:
+    if today.job is None or "hardware" not in result:
         return []
-    then, now = plan.headline["hardware"]["usd_per_gpu_hour"], today.job.hardware.usd_per_gpu_hour
+    then, now = result["hardware"]["usd_per_gpu_hour"], today.job.hardware.usd_per_gpu_hour
     return [] if usd(then) == usd(now) else [f"A GPU-hour has gone from {usd(then)} to {usd(now)}."]
 
 

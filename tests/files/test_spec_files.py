@@ -70,3 +70,25 @@ def test_other_lists_are_read_as_yaml_has_them(text, value):
 def test_json_that_a_thousands_separator_breaks_is_refused_with_the_fix(text):
     with pytest.raises(SpecError, match="without thousands separators"):
         read_spec(text)
+
+
+def test_a_stages_spec_may_repeat_another_whole_or_with_changes():
+    text = "- spec: &base {kind: training, gpus: 8}\n- spec: *base\n- spec: {gpus: 16, <<: *base}"
+    assert [stage["spec"] for stage in read_spec(text)] == [{"kind": "training", "gpus": gpus} for gpus in (8, 8, 16)]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("a: &a {b: 1}\nc: *a", "only a stage's spec may be an alias"),
+        ("spec: *none", "undefined alias"),
+        ("a: &a {spec: *a}", "holds no alias itself"),
+        ("a: &a {b: 1}\nc: &c {spec: *a}\nspec: *c", "holds no alias itself"),
+        ("- &a {b: 1}\n" + "- spec: *a\n" * 1001, "1,000 aliases"),
+        (f"- &a {{b: {'x' * 10_000}}}\n" + "- spec: *a\n" * 100, "1,000,000 characters"),
+    ],
+    ids=range(6),
+)
+def test_no_alias_can_make_a_small_file_large(text, message):
+    with pytest.raises(SpecError, match=message):
+        read_spec(text)

@@ -1,6 +1,5 @@
 """What is compared. It is all in the page's address, so the address can be shared."""
 
-import re
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -8,9 +7,10 @@ from django.http import QueryDict
 from django.urls import reverse
 from django.utils.http import urlencode
 
-from costmodel.core.errors import SpecError, quoted
+from costmodel.core.errors import SpecError
 from planner.comparisons.comparison import Comparison, compare
 from planner.scenarios.models import Plan
+from web.ids import ids_in
 
 MAX_COMPARED = 20
 
@@ -24,12 +24,12 @@ class Selection:
 
     @classmethod
     def read(cls, query: QueryDict) -> Self:
-        scenarios, plans = _ids(query, "scenarios"), _ids(query, "plans")
+        scenarios, plans = ids_in(query, "scenarios"), ids_in(query, "plans")
         if scenarios and plans:
             raise SpecError.at("", "Give either scenarios or plans, not both.")
         if len(scenarios or plans) > MAX_COMPARED:
             raise SpecError.at("", f"That is {len(scenarios or plans)}, and at most {MAX_COMPARED} fit side by side.")
-        return cls("plans" if plans else "scenarios", scenarios or plans, _ids(query, "baseline"))
+        return cls("plans" if plans else "scenarios", scenarios or plans, ids_in(query, "baseline"))
 
     def compare(self) -> Comparison:
         scenario_ids, plan_ids = ([], self.ids) if self.by == "plans" else (self.ids, [])
@@ -58,12 +58,3 @@ class Selection:
 
     def url(self, route: str = "compare") -> str:
         return f"{reverse(route)}?{urlencode(self.parameters).replace('%2C', ',')}"
-
-
-def _ids(query: QueryDict, name: str) -> list[int]:
-    """The ids in a query parameter, which is either repeated, as checkboxes send it, or comma-separated."""
-    parts = [part.strip() for text in query.getlist(name) for part in text.split(",") if part.strip()]
-    for part in parts:
-        if not re.fullmatch("[0-9]{1,18}", part):
-            raise SpecError.at(name, f"The address has {quoted(part)} where an id should be.")
-    return list(dict.fromkeys(map(int, parts)))

@@ -16,6 +16,7 @@ from planner.scenarios.models import Plan
 from web.charts import Chart
 from web.compare.chart import time_against_cost
 from web.compare.selection import Selection
+from web.compare.stages import StageRow, stage_rows
 from web.compare.verdicts import UNCERTAIN_SIGN, Labels, answer, brief_change, budget, verdict
 
 TIME_DIGITS = 4
@@ -58,6 +59,7 @@ class GroupPage:
     columns: tuple[Column, ...]
     rows: list[PlanRow]
     inputs: list[InputRow]
+    stages: list[StageRow]
     time: Section
     chart: Chart | None
 
@@ -89,6 +91,7 @@ def lay_out(group: Group, labels: Labels, selection: Selection) -> GroupPage:
         columns=columns,
         rows=rows,
         inputs=[_input(group, each) for each in group.inputs],
+        stages=stage_rows(group),
         time=_time(group, labels),
         chart=time_against_cost(group, labels),
     )

@@ -12,6 +12,7 @@ from django.views.decorators.http import require_POST
 
 from costmodel.core.errors import SpecError, quoted
 from costmodel.kinds import KINDS
+from costmodel.kinds.base import StageJob
 from planner.accounts.access import can_write
 from planner.accounts.models import User
 from planner.core.editing import until_current, version_of
@@ -21,44 +22,50 @@ from planner.scenarios.access import access_plan, access_scenario, require_edito
 from planner.scenarios.models import Plan, Scenario
 from planner.scenarios.plans import estimate
 from planner.scenarios.services import create_scenario, inherited_team, prepare_update, with_suffix
+from planner.scenarios.stages import stage_of
 from web.kinds import page_for
 from web.pages import page
 from web.spec_forms.drafts import Draft, collapse_shorthand, expand_shorthand, kind_of
-from web.spec_forms.job import JobForm, NotFetched
-from web.spec_forms.scenario import ScenarioForm, YamlForm
+from web.spec_forms.job import NotFetched
+from web.spec_forms.scenario import KindForm, ScenarioForm, YamlForm
 
-JOB_FORMS: dict[str, type[JobForm]] = {form.title.lower(): form for kind in KINDS if (form := page_for(kind).form)}
-"""The job forms by the name of their tab, which is in the page's address."""
-FORMS: dict[str, type[ScenarioForm]] = {**JOB_FORMS, "yaml": YamlForm}
-SHARED_KEYS = ("model", "hardware")
-"""What the specs of all these forms have in common."""
+KIND_FORMS: dict[str, type[KindForm]] = {form.title.lower(): form for kind in KINDS if (form := page_for(kind).form)}
+"""The kinds' forms by the name of their tab, which is in the page's address."""
+FORMS: dict[str, type[ScenarioForm]] = {**KIND_FORMS, "yaml": YamlForm}
 
 
 @page
 def new_scenario(request: HttpRequest, user: User, tab: str) -> HttpResponse:
-    """The editor for a new scenario. The query may name a model and hardware to start from."""
+    """The editor for a new scenario. The query may name what to start from."""
     if request.method == "POST":
         return _handle_post(request, user, tab, None)
-    chosen = {key: request.GET[key] for key in SHARED_KEYS if request.GET.get(key)}
-    spec = (JOB_FORMS.get(tab) or next(iter(JOB_FORMS.values()))).starter | chosen
+    try:
+        spec = (KIND_FORMS.get(tab) or next(iter(KIND_FORMS.values()))).starting_spec(user, request.GET)
+    except SpecError as refusal:
+        messages.error(request, refusal.errors[0]["message"])
+        return redirect("scenarios")
     return _editor(request, user, _unbound_form(user, tab, spec), None)
 
 
 @page
 def copy_plan(request: HttpRequest, user: User, plan_id: int) -> HttpResponse:
-    """The editor on a copy of a plan's spec. The query may name one of its remedies to apply, counted from 1."""
+    """The editor on a copy of a plan's spec.
+
+    The query may name a stage to copy alone, and one of the remedies to apply, counted from 1.
+    """
     plan = access_plan(user, plan_id)
-    spec = _with_remedy(plan, request.GET["remedy"]) if "remedy" in request.GET else plan.spec
-    name, team = with_suffix(plan.scenario.name, " (copy)"), inherited_team(user, plan.scenario.team)
-    return _editor(request, user, _unbound_form(user, _tab_for(plan.kind), spec, name=name, team=team), None)
+    stage = stage_of(plan, request.GET["stage"]) if "stage" in request.GET else None
+    spec = _with_remedy(plan, stage or plan, request.GET["remedy"]) if "remedy" in request.GET else (stage or plan).spec
+    name, team = with_suffix((stage or plan.scenario).name, " (copy)"), inherited_team(user, plan.scenario.team)
+    return _editor(request, user, _unbound_form(user, _tab_for(spec), spec, name=name, team=team), None)
 
 
-def _with_remedy(plan: Plan, number: str) -> Draft:
-    remedies = summarise(plan.result).remedies if plan.result else []
+def _with_remedy(plan: Plan, job: Plan | StageJob, number: str) -> Draft:
+    remedies = summarise(job.result).remedies if job.result else []
     remedy = {str(place): each for place, each in enumerate(remedies, 1)}.get(number)
     if remedy is None:
         raise NotFound(f"Plan {plan.pk} has no remedy {quoted(number)}.")
-    return collapse_shorthand(expand_shorthand({**expand_shorthand(plan.spec), **remedy.spec}))
+    return collapse_shorthand(expand_shorthand({**expand_shorthand(job.spec), **remedy.spec}))
 
 
 @page
@@ -68,7 +75,7 @@ def edit_scenario(request: HttpRequest, user: User, scenario_id: int, tab: str |
     if request.method == "POST" and tab:
         return _handle_post(request, user, tab, scenario)
     about = {"name": scenario.name, "team": scenario.team and scenario.team.slug, "version": version_of(scenario)}
-    tab = "yaml" if tab == "yaml" else _tab_for(scenario.kind)
+    tab = "yaml" if tab == "yaml" else _tab_for(scenario.spec)
     return _editor(request, user, _unbound_form(user, tab, scenario.spec, **about), scenario)
 
 
@@ -97,6 +104,13 @@ def _handle_post(request: HttpRequest, user: User, tab: str, scenario: Scenario 
     if left:
         return _editor(request, user, _switch_tab(user, form, tab), scenario)
     try:
+        initial = form.rearranged()
+    except SpecError as refusal:
+        form.show_spec_errors(refusal)
+        return _editor(request, user, form, scenario)
+    if initial is not None:
+        return _editor(request, user, FORMS[tab](user, initial=initial | _about(form)), scenario)
+    try:
         return _save(request, user, form, scenario)
     except SpecError as refusal:
         form.show_scenario_errors(refusal)
@@ -123,26 +137,34 @@ def _save(request: HttpRequest, user: User, form: ScenarioForm, scenario: Scenar
 
 def _switch_tab(user: User, form: ScenarioForm, tab: str) -> ScenarioForm:
     """Another tab's form with the unsaved spec. If the spec cannot move, the current form with the errors."""
-    about = {name: form.cleaned_data[name] for name in ScenarioForm.base_fields}
+    about = _about(form)
     try:
         spec = form.spec()
         if form.cleaned_data.get("source") == "hub":
             about["name"] = about["name"] or form.default_name(spec)
-        return _unbound_form(user, tab, _as_kind(spec, JOB_FORMS[tab]) if tab in JOB_FORMS else spec, **about)
+        return _unbound_form(user, tab, _as_kind(spec, KIND_FORMS[tab]) if tab in KIND_FORMS else spec, **about)
     except SpecError as refusal:
         form.show_spec_errors(refusal)
         return form
 
 
-def _as_kind(spec: Any, form: type[JobForm]) -> Mapping[str, Any]:
-    if _tab_for(kind_of(spec)) not in JOB_FORMS:
-        shown = " and ".join(each.kind for each in JOB_FORMS.values())
+def _about(form: ScenarioForm) -> dict[str, Any]:
+    """The fields that every tab has."""
+    return {name: form.cleaned_data[name] for name in ScenarioForm.base_fields}
+
+
+def _as_kind(spec: Any, form: type[KindForm]) -> Mapping[str, Any]:
+    own = next((each for each in KIND_FORMS.values() if each.kind == kind_of(spec)), None)
+    if own is None:
+        *others, last = (each.kind for each in KIND_FORMS.values())
+        shown = f"{', '.join(others)} and {last}"
         raise SpecError.at("kind", f"The forms show only {shown}. Carry on in YAML, or change this.")
-    if kind_of(spec) == form.kind:
+    if own is form:
         return dict(spec)
-    return form.starter | {
-        key: value for key, value in collapse_shorthand(expand_shorthand(spec)).items() if key in SHARED_KEYS
-    }
+    job = own.as_job(spec)
+    if job is None:
+        return form.starter
+    return dict(job) if kind_of(job) == form.kind else form.from_job(job, is_untouched=job == own.starter)
 
 
 def _unbound_form(user: User, tab: str, spec: object, **about: object) -> ScenarioForm:
@@ -154,7 +176,7 @@ def _editor(request: HttpRequest, user: User, form: ScenarioForm, scenario: Scen
     if scenario is None:
         urls = {name: reverse("new-scenario", args=[name]) for name in FORMS}
     else:
-        offered = (name for name in FORMS if name in (_tab_for(scenario.kind), "yaml", tab))
+        offered = (name for name in FORMS if name in (_tab_for(scenario.spec), "yaml", tab))
         urls = {name: reverse("edit-scenario", args=[scenario.pk, name]) for name in offered}
     context = {
         "form": form,
@@ -168,5 +190,5 @@ def _editor(request: HttpRequest, user: User, form: ScenarioForm, scenario: Scen
     return render(request, "web/editor/editor.html", context, status=status)
 
 
-def _tab_for(kind: str) -> str:
-    return next((tab for tab, form in JOB_FORMS.items() if form.kind == kind), "yaml")
+def _tab_for(spec: Any) -> str:
+    return next((tab for tab, form in KIND_FORMS.items() if form.kind == kind_of(spec) and form.can_show(spec)), "yaml")

@@ -10,7 +10,8 @@ from costmodel.kinds import prepare
 from costmodel.kinds.base import Figures
 from planner.presentation.formulas import Formula
 from web.charts import Chart
-from web.spec_forms.job import JobForm
+from web.charts.timeline import Timeline
+from web.spec_forms.scenario import KindForm
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,9 @@ class Exhibits:
     charts: list[Chart] = field(default_factory=list)
     model_charts: list[Chart] = field(default_factory=list)
     formulas: list[Formula] = field(default_factory=list)
+    timeline: Timeline | None = None
+    shown_tables: tuple[str, ...] = ()
+    """The titles of the summary's tables that these take the place of, besides the charts' own."""
 
 
 @dataclass(frozen=True)
@@ -50,9 +54,11 @@ class KindPage:
 
     The inputs are None for a plan that another version of the cost model made, so that two versions' figures never mix.
     """
-    form: type[JobForm] | None = None
+    form: type[KindForm] | None = None
     """The kind's form in the editor. Without one, its specs are written as YAML."""
     neighbours: Callable[[Any, PlanInputs], Neighbours | None] = lambda _result, _inputs: None
     """Shown between the exhibits' two groups of charts."""
     first_sweep: Callable[[Figures], tuple[str, str] | None] = lambda _headline: None
     """The field and the values that a new sweep's form suggests. The headline is empty until the plan is done."""
+    template: str = "web/plans/result.html"
+    """Draws the summary and the exhibits."""

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import costmodel
 from costmodel.catalog import Catalog
+from costmodel.kinds.base import Figures, StageJob
 from planner.presentation.kinds import summarise
 from planner.presentation.summary import Section, Summary
 from planner.scenarios.models import Plan
@@ -18,6 +19,8 @@ from web.kinds.base import Exhibits, Neighbours, PlanInputs
 
 @dataclass(frozen=True)
 class PlanDisplay:
+    result: Figures
+    template: str
     summary: Summary
     exhibits: Exhibits
     neighbours: Neighbours | None
@@ -25,27 +28,28 @@ class PlanDisplay:
     @property
     def tables(self) -> list[Section]:
         """The summary's tables that no chart already shows."""
-        charted = {chart.table.title for chart in self.exhibits.charts if chart.table}
+        charted = {chart.table.title for chart in self.exhibits.charts if chart.table} | {*self.exhibits.shown_tables}
         return [section for section in self.summary.sections if section.title not in charted]
 
 
-def plan_display(plan: Plan) -> PlanDisplay:
-    assert plan.result is not None
-    inputs = _inputs(plan)
-    return PlanDisplay(
-        summarise(plan.result, plan.spec), page_for(plan.kind).exhibits(plan.result, inputs), _neighbours(plan, inputs)
-    )
+def plan_display(plan: Plan, stage: StageJob | None = None) -> PlanDisplay:
+    """Of the whole plan, or of one of its stages."""
+    job = stage or plan
+    assert job.result is not None
+    inputs, page = _inputs(plan, job), page_for(job.kind)
+    summary, exhibits = summarise(job.result, job.spec), page.exhibits(job.result, inputs)
+    return PlanDisplay(job.result, page.template, summary, exhibits, _neighbours(job, inputs))
 
 
-def neighbour_charts(plan: Plan) -> list[Chart]:
-    neighbours = _neighbours(plan, _inputs(plan))
+def neighbour_charts(plan: Plan, stage: StageJob | None = None) -> list[Chart]:
+    neighbours = _neighbours(stage or plan, _inputs(plan, stage or plan))
     return neighbours.charts() if neighbours else []
 
 
-def _neighbours(plan: Plan, inputs: PlanInputs | None) -> Neighbours | None:
-    return page_for(plan.kind).neighbours(plan.result, inputs) if plan.result and inputs else None
+def _neighbours(job: Plan | StageJob, inputs: PlanInputs | None) -> Neighbours | None:
+    return page_for(job.kind).neighbours(job.result, inputs) if job.result and inputs else None
 
 
-def _inputs(plan: Plan) -> PlanInputs | None:
+def _inputs(plan: Plan, job: Plan | StageJob) -> PlanInputs | None:
     is_current = plan.cost_model_version == costmodel.__version__
-    return PlanInputs(plan.spec, Catalog.from_stored(plan.catalog)) if is_current else None
+    return PlanInputs(job.spec, Catalog.from_stored(plan.catalog)) if is_current else None

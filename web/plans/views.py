@@ -7,6 +7,7 @@ from django.views.decorators.http import require_POST
 from django_htmx.http import HttpResponseClientRefresh
 
 from costmodel.core.errors import SpecError
+from costmodel.kinds.base import StageJob
 from planner.accounts.access import can_write
 from planner.accounts.models import User
 from planner.core.editing import until_current
@@ -14,7 +15,9 @@ from planner.core.errors import Conflict
 from planner.jobs.models import Status
 from planner.jobs.queue import cancel
 from planner.scenarios.access import access_plan, access_scenario, can_change, listed_plans, require_editor
+from planner.scenarios.models import Plan
 from planner.scenarios.services import prepare_rerun
+from planner.scenarios.stages import stage_of
 from planner.scenarios.staleness import changes_since
 from web.pages import page
 from web.plan_overview import plan_overview
@@ -31,7 +34,16 @@ def newest_plan(request: HttpRequest, user: User, scenario_id: int) -> HttpRespo
 
 @page
 def plan_detail(request: HttpRequest, user: User, plan_id: int) -> HttpResponse:
+    """The query may name a stage, to show its own plan."""
     plan = access_plan(user, plan_id)
+    if stage := _stage(request, plan):
+        of_stage = {
+            "plan": plan,
+            "stage": stage,
+            "display": plan_display(plan, stage),
+            "spec_yaml": as_yaml(stage.spec),
+        }
+        return render(request, "web/plans/stage.html", of_stage)
     plans, is_done = listed_plans().filter(scenario=plan.scenario), plan.job.status == Status.DONE
     context = {
         "plan": plan,
@@ -58,7 +70,12 @@ def plan_progress(request: HttpRequest, user: User, plan_id: int) -> HttpRespons
 
 @page
 def plan_neighbours(request: HttpRequest, user: User, plan_id: int) -> HttpResponse:
-    return render(request, "web/plans/charts.html", {"charts": neighbour_charts(access_plan(user, plan_id))})
+    plan = access_plan(user, plan_id)
+    return render(request, "web/plans/charts.html", {"charts": neighbour_charts(plan, _stage(request, plan))})
+
+
+def _stage(request: HttpRequest, plan: Plan) -> StageJob | None:
+    return stage_of(plan, request.GET["stage"]) if "stage" in request.GET else None
 
 
 @require_POST

@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Any, ClassVar
 
 from django import forms
+from django.http import QueryDict
 
 from costmodel.core.errors import SpecError
 from planner.accounts.models import User
@@ -21,7 +22,7 @@ from planner.scenarios.services import with_suffix
 from web.form_errors import show_errors
 from web.spec_forms.drafts import Draft, collapse_shorthand, expand_shorthand, paths, put, shown, value_at
 from web.spec_forms.fields import as_written, choice, code, hardware_options, labels_of, options_of, text
-from web.spec_forms.scenario import ScenarioForm
+from web.spec_forms.scenario import KindForm
 
 AS_WRITTEN = "As written in the YAML"
 ON = "on"
@@ -34,6 +35,8 @@ PRICE_AND_NODES = (
     "hardware__gpus_per_node",
     "hardware__node_network_gbit_per_gpu",
 )
+SHARED_KEYS = ("model", "hardware")
+"""What the specs of all these forms have in common."""
 SOFTWARE_AND_LAYOUT = ("stack__name", "stack__year", "layout__tp", "layout__pp", "layout__ep")
 
 
@@ -54,16 +57,14 @@ class Group:
         return any(field.errors for field in self.fields)
 
 
-class JobForm(ScenarioForm):
+class JobForm(KindForm):
     """The base form of a training or serving spec.
 
     A field is named for its path in the spec, with `__` for a dot. The model comes from one of several fields.
     """
 
     template = "web/editor/job.html"
-    kind: ClassVar[str]
     verb: ClassVar[str]
-    starter: ClassVar[Draft]
     asked: ClassVar[dict[str, tuple[str, ...]]]
     folded: ClassVar[dict[str, tuple[str, ...]]]
     word_lists: ClassVar[tuple[str, ...]] = ()
@@ -104,6 +105,16 @@ class JobForm(ScenarioForm):
     def offer_catalog(self) -> None:
         self.fields["model_catalog"].widget.choices = options_of(ModelConfig)
         self.fields["hardware__accelerator"].widget.choices = hardware_options()
+
+    @classmethod
+    def starting_spec(cls, user: User, query: QueryDict) -> Draft:
+        """The query may name a model and hardware."""
+        return cls.starter | {key: query[key] for key in SHARED_KEYS if query.get(key)}
+
+    @classmethod
+    def from_job(cls, spec: Draft, *, is_untouched: bool) -> Draft:
+        plain = collapse_shorthand(expand_shorthand(spec))
+        return cls.starter | {key: value for key, value in plain.items() if key in SHARED_KEYS}
 
     @classmethod
     def spec_fields(cls) -> list[str]:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from django import forms
+from django.http import QueryDict
 
 from costmodel.core.errors import SpecError
 from planner.accounts.access import teams_to_act_for
@@ -12,7 +13,7 @@ from planner.core.storage import storable
 from planner.files.documents import read_spec
 from planner.scenarios.services import ScenarioFields
 from web.form_errors import show_errors
-from web.spec_forms.drafts import as_yaml, kind_of
+from web.spec_forms.drafts import Draft, as_yaml, kind_of
 from web.spec_forms.fields import choice, code, text
 
 
@@ -41,6 +42,10 @@ class ScenarioForm(forms.Form):
     def show_spec_errors(self, refusal: SpecError) -> None:
         raise NotImplementedError
 
+    def rearranged(self) -> dict[str, Any] | None:
+        """The initial values for the same form, if the button that was pressed changes its fields and saves nothing."""
+        return None
+
     def default_name(self, spec: Any) -> str:
         return f"Untitled {kind_of(spec)}"
 
@@ -59,6 +64,33 @@ class ScenarioForm(forms.Form):
                 self.show_spec_errors(SpecError.at(path, error["message"]))
             else:
                 show_errors(self, SpecError([error]))
+
+
+class KindForm(ScenarioForm):
+    """A form for the specs of one kind. An unsaved spec moves between two of them as a single job."""
+
+    kind: ClassVar[str]
+    starter: ClassVar[Draft]
+
+    @classmethod
+    def can_show(cls, spec: Any) -> bool:
+        """Whether the form suits a saved spec of its kind."""
+        return True
+
+    @classmethod
+    def starting_spec(cls, user: User, query: QueryDict) -> Draft:
+        """The spec of a new scenario, from its page's address."""
+        raise NotImplementedError
+
+    @classmethod
+    def as_job(cls, spec: Draft) -> Draft | None:
+        """The job that another form takes from this one's spec. Raises `SpecError` if much would be lost."""
+        return spec
+
+    @classmethod
+    def from_job(cls, spec: Draft, *, is_untouched: bool) -> Draft:
+        """This form's spec for another kind's job, which may be just as its own form starts."""
+        raise NotImplementedError
 
 
 class YamlForm(ScenarioForm):

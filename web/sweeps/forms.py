@@ -116,7 +116,7 @@ def _choices(scenario: Scenario) -> list[Any]:
         and not path.startswith("speculative.drafter.")
         and (field.suffixes or not path.startswith("hardware.accelerator."))
     ]
-    paths = [path for path in paths if path != "model.hf_config"] + _config_paths(scenario)
+    paths = [path for path in paths if path not in ("model.hf_config", "stages")] + _config_paths(scenario)
     groups: dict[str, list[tuple[str, str]]] = {}
     for path in sorted(paths, key=lambda path: path.count(".")):
         groups.setdefault(path.rpartition(".")[0] or "main fields", []).append((path, path))

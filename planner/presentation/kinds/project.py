@@ -37,7 +37,7 @@ def in_order_of_start(plan: ProjectResult) -> list[StageResult]:
     return sorted(plan["stages"], key=lambda stage: stage["start_day"])
 
 
-def stage_gpus(stage: StageResult) -> str:
+def stage_gpus(stage: Mapping[str, Any]) -> str:
     """As in "12 × 64", for runs that go side by side."""
     at_once = f"{stage['runs_at_once']:,} × " * (stage["runs_at_once"] > 1)
     return f"{at_once}{stage['gpus_per_run']:,}"
@@ -139,7 +139,8 @@ def _overrun(plan: ProjectResult, spec: Mapping[str, Any]) -> str | None:
     late = [f"“{job.name}”" for job in stages(dict(spec), plan) if words_for(job.kind).overrun(job.result, job.spec)]
     if not late:
         return None
-    return f"A steady run meets the deadline or budget of {listed(late, most=MOST_NAMED)}, but a whole run likely will not."
+    names = listed(late, most=MOST_NAMED)
+    return f"A steady run meets the deadline or budget of {names}, but a whole run likely will not."
 
 
 _TIME, _COST = Column("days", "Time", days), Column("cost_usd", "Cost", usd)
