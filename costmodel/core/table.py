@@ -64,12 +64,6 @@ def divides(factor: Array, number: Array) -> NDArray[np.bool_]:
     return np.asarray(quotient == np.floor(quotient))
 
 
-def rounded_up(number: Array, bits: int) -> Column:
-    """To the next whole number with at most so many significant bits."""
-    step = 2 ** np.maximum(np.frexp(number)[1] - bits, 0)
-    return np.asarray(np.ceil(number / step) * step)
-
-
 def divisors(number: int) -> list[int]:
     small = [factor for factor in range(1, math.isqrt(number) + 1) if number % factor == 0]
     return sorted({*small, *(number // factor for factor in small)})

@@ -41,6 +41,8 @@ def _remedy(job: RlJob, search: Search) -> str:
         return f"It fits on {scalar(in_whole_nodes(job, curve.gpus[0])):,.0f} GPUs."
     if job.spec.rollout.gpus and (curve := search.curves["separate"]):
         return f"It fits on {scalar(in_whole_nodes(job, curve.gpus[0])):,.0f} GPUs with rollout.gpus set to auto."
+    if job.hardware.host_memory_gib and search.trainers and not any(search.curves.values()):
+        return "Give hosts with more memory, or trainer.method lora."
     is_pinned = job.spec.trainer.layout.model_fields_set or job.spec.rollout.layout.model_fields_set
     change = "Leave the layouts open" if is_pinned else "Try trainer.method lora, a smaller max_tokens or larger GPUs"
     return f"No number of GPUs was found on which it fits. {change}."

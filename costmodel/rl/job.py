@@ -19,6 +19,7 @@ from costmodel.rl.lengths import AnswerLengths
 from costmodel.rl.spec import RlSpec
 from costmodel.training.job import TrainingJob
 from costmodel.training.spec import TrainingSpec
+from costmodel.training.workload import Workload
 
 CAP_OVER_MEAN_ANSWER = 3
 SHORTEST_PACK_TOKENS, PACK_MULTIPLE_TOKENS = 1024, 128
@@ -79,6 +80,15 @@ class RlJob(Job):
     @property
     def max_tokens(self) -> int:
         return max_tokens(self.spec, self.model)
+
+    @cached_property
+    def update(self) -> Workload:
+        """One update. Ranks share its samples out evenly, but none can have less than its longest."""
+        spec, seq_len = self.spec, self.trainer.seq_len
+        longest = spec.prompt_tokens + self.lengths.longest_of(spec.samples_per_step / spec.updates_per_step)
+        filled_tokens = min(max(longest, SHORTEST_PACK_TOKENS), seq_len)
+        sequences = math.ceil(spec.tokens_per_step / spec.updates_per_step / filled_tokens)
+        return replace(self.trainer.run_with(sequences).workload, filled_tokens=filled_tokens)
 
     def with_open_trainer_layout(self, *fields: str) -> Self:
         layout = self.trainer.spec.layout.model_copy(update=dict.fromkeys(fields))

@@ -39,11 +39,13 @@ class AnswerLengths:
     def tokens(self) -> Column:
         return self._lengths(self._uncapped_mean)
 
-    @cached_property
+    def longest_of(self, count: float) -> float:
+        return max(float(self._lengths(self._uncapped_mean, np.asarray(largest_deviate(count)))), self.mean_tokens)
+
+    @property
     def longest_tokens(self) -> float:
         """Of a usual step's answers."""
-        longest = self._lengths(self._uncapped_mean, np.asarray(largest_deviate(self.count)))
-        return max(float(longest), self.mean_tokens)
+        return self.longest_of(self.count)
 
     @property
     def capped_share(self) -> float:

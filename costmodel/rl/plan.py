@@ -8,6 +8,7 @@ from costmodel.rl.job import RlJob
 from costmodel.rl.result import RlResult, RolloutResult, TrainerResult
 from costmodel.rl.search import Chosen, choose, whole_job, work_s
 from costmodel.rl.step import host_bytes
+from costmodel.rl.trainer import with_all_samples
 from costmodel.training.flops import forward_flops, run_flops
 from costmodel.training.ranges import whole_run, whole_run_ranges
 from costmodel.training.recipe import NEWEST_YEAR
@@ -31,7 +32,7 @@ def plan_rl(job: RlJob) -> RlResult:
     problem = caveats.why_it_does_not_fit(job, search, chosen)
     reason = problem or caveats.missed_deadline(job, option)
     time, whole = _time_range(job, gpus), whole_run(option)
-    peak_flops_per_s = job.trainer.run.workload.device.peak_flops_per_s(spec.precision)
+    peak_flops_per_s = job.update.device.peak_flops_per_s(spec.precision)
     result: RlResult = {
         "kind": spec.kind,
         **option,
@@ -97,7 +98,7 @@ def _rollout(chosen: Chosen) -> RolloutResult:
 
 def _trainer(chosen: Chosen) -> TrainerResult:
     layout, recipe = chosen.trainer, chosen.job.trainer.recipe
-    memories = training_step(chosen.update, layout).memories
+    memories = training_step(with_all_samples(chosen.job, layout).workload(chosen.update), layout).memories
     fullest = max(memories, key=lambda memory: scalar(memory.total_bytes))
     return {
         "gpus": int(layout.gpus[0]),
@@ -121,7 +122,7 @@ def _memory_by_role_gib(job: RlJob, rollout: RolloutResult, trainer: TrainerResu
 
 def _step_flops(job: RlJob) -> float:
     """Sampling and each scoring are a forward pass."""
-    spec, workload = job.spec, job.trainer.run.workload
+    spec, workload = job.spec, job.update
     length = workload.document_tokens or workload.seq_len
     forward = forward_flops(job.model, length) * spec.tokens_per_step / length
     trained, scored = 1 + (spec.algorithm == "ppo"), {"dapo": 2, "grpo": 3, "ppo": 4}[spec.algorithm]

@@ -6,7 +6,7 @@ import numpy as np
 
 from costmodel.core.checkpoints import checkpoint
 from costmodel.core.pareto import pareto_front
-from costmodel.core.table import Column, rounded_up
+from costmodel.core.table import Column
 from costmodel.inference.layouts import Layouts, candidates
 from costmodel.inference.loads import reading_s, virtual_engines
 from costmodel.inference.memory import kv_bytes, serving_memory
@@ -21,8 +21,8 @@ SEGMENTS = 24
 """The stretches of an answer, each of which is priced at one batch and one context. Early ones are the shortest."""
 TAIL_SHARE = 0.1
 """The tail is the time in which fewer than this share of the answers are still being written."""
-COUNT_BITS = 6
-"""The numbers of instances that are tried have this many significant bits, so all up to 64."""
+EVERY_COUNT = 64
+"""Every number of instances up to this is tried, and beyond it their doubles."""
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ def curve(job: RlJob, workload: Workload) -> Rollouts:
     samples, instances = job.spec.samples_per_step, fitting(workload, engine_layouts(job, workload))
     if not instances:
         return Rollouts.one()[:0]
-    counts = np.unique(rounded_up(np.arange(1.0, samples + 1), COUNT_BITS))
+    counts = np.unique(np.outer(np.arange(1.0, EVERY_COUNT + 1), 2 ** np.arange(samples.bit_length())))
     # Of the counts that leave the busiest engine as many answers, only the smallest is of use.
     counts = counts[np.unique(np.ceil(samples / counts), return_index=True)[1]]
     grid = instances.cross("gpus", counts)

@@ -71,7 +71,7 @@ class Chosen:
 
     @cached_property
     def update(self) -> TrainingWorkload:
-        return self.job.trainer.run_with(int(self.trainer.global_batch[0])).workload
+        return replace(self.job.update, global_batch=int(self.trainer.global_batch[0]))
 
     def phases_s(self, constants: Constants) -> dict[str, Array]:
         return phases_s(self.job, self.trainer, self.rollout, self.pair.gpus, constants, colocated=self.is_colocated)
@@ -128,14 +128,14 @@ class Search:
 
     @cached_property
     def counts(self) -> list[int]:
-        """1, 2, 3, 4, 6, 8, 12... nodes."""
+        """1, 2, 4... GPUs within a node, and then 1, 2, 3, 4, 6, 8, 12... nodes."""
         job, node = self.job, self.job.hardware.gpus_per_node
         most = min(max(GPUS_PER_SAMPLE * job.spec.samples_per_step, LEAST_REACH_GPUS, 2 * self.every_up_to), MAX_GPUS)
         sizes = (factor * node << power for factor in (1, 3) for power in range(most.bit_length()))
-        return sorted({min(size, most) for size in sizes})
+        return sorted({*(2**power for power in range(node.bit_length())), *(min(size, most) for size in sizes)})
 
     @cached_property
-    def _trainers(self) -> Trainers:
+    def trainers(self) -> Trainers:
         return trainer.curve(self.job, self.every_up_to, self.counts)
 
     @cached_property
@@ -144,8 +144,8 @@ class Search:
         return {each: rollout.curve(self.job, workload) for each, workload in workloads.items()}
 
     def _options(self, placement: Placement, pool: int | None) -> tuple[Trainers, Rollouts]:
-        needs_bytes = host_bytes(self.job, self._trainers, colocated=placement == "colocated")
-        trainers = self._trainers[np.asarray(needs_bytes <= (self.job.hardware.host_memory_gib or np.inf) * GIB)]
+        needs_bytes = host_bytes(self.job, self.trainers, colocated=placement == "colocated")
+        trainers = self.trainers[np.asarray(needs_bytes <= (self.job.hardware.host_memory_gib or np.inf) * GIB)]
         rollouts = self._rollouts[placement]
         return trainers, rollouts[rollouts.gpus <= pool][-1:] if pool else rollouts
 

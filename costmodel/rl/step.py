@@ -12,8 +12,8 @@ from costmodel.rl.trainer import Trainers
 from costmodel.training.offload import gpus_on_a_host, host_link_bytes_per_s
 from costmodel.training.reliability import trained_params
 
-SYNC_SETUP_S = 4.0
-"""What a sync takes whatever its size. NeMo RL reports 4 to 5 s for an 8B model, whose bytes take under one."""
+WAKING_S = 4.0
+"""What a sync to a sleeping engine adds. NeMo RL reports 4 to 5 s for an 8B model, whose bytes take under one."""
 
 
 def has_reference_copy(job: RlJob) -> bool:
@@ -35,7 +35,7 @@ def host_bytes(job: RlJob, trainer: Trainers, *, colocated: bool) -> Array:
     """On one of the trainer's nodes, with what its recipe offloads."""
     parked = sum(parked_bytes(job, trainer, colocated=colocated).values())
     offloaded = trainer.host_bytes * (2 if job.spec.algorithm == "ppo" else 1)
-    return offloaded + gpus_on_a_host(job.trainer.run.workload, trainer) * parked
+    return offloaded + gpus_on_a_host(job.update, trainer) * parked
 
 
 def weight_sync_s(job: RlJob, gpus: Array, constants: Constants) -> Array:
@@ -43,19 +43,19 @@ def weight_sync_s(job: RlJob, gpus: Array, constants: Constants) -> Array:
 
     An engine that holds them in fewer bits narrows them itself.
     """
-    workload = job.trainer.run.workload
+    workload = job.update
     sent_bytes = trained_params(workload) * workload.recipe.value_bytes
     node_bytes_per_s = workload.fabric.network_bytes_per_s * workload.nodes.gpus_per_node
     network_bytes_per_s = np.where(gpus > workload.fabric.domain_gpus, node_bytes_per_s, np.inf)
     rate = np.minimum(constants["weight_sync_gb_s"] * GIGA, network_bytes_per_s * job.constants["network_efficiency"])
-    return np.asarray(SYNC_SETUP_S + sent_bytes / rate)
+    return np.asarray(sent_bytes / rate)
 
 
 def phases_s(
     job: RlJob, trainer: Trainers, rollout: Rollouts, gpus: Array, constants: Constants, *, colocated: bool
 ) -> dict[str, Array]:
     """They sum to the step. In separate pools the next rollout runs beside all the rest, so `overlap` is negative."""
-    spec, link_bytes_per_s = job.spec, host_link_bytes_per_s(job.trainer.run.workload)
+    spec, link_bytes_per_s = job.spec, host_link_bytes_per_s(job.update)
     slowdown = constants["rl_trainer_slowdown"]
     scoring_s, update_s = slowdown * trainer.scoring_s, slowdown * spec.updates_per_step * trainer.step_s
     there_and_back_s = {
@@ -69,7 +69,7 @@ def phases_s(
     }
     if spec.algorithm == "ppo":
         parts["critic"] = scoring_s + update_s + there_and_back_s["critic"] + there_and_back_s["policy"]
-    parts["weight_sync"] = weight_sync_s(job, gpus, constants)
+    parts["weight_sync"] = colocated * WAKING_S + weight_sync_s(job, gpus, constants)
     if colocated:
         return parts | {"switching": constants["rl_switch_s"] + there_and_back_s["policy"]}
     trainer_s = sum(parts.values()) - parts["rollout"]

@@ -1,12 +1,12 @@
 """The trainer's share of a step: scoring the answers, and the updates. Layouts come from training's own search."""
 
-import math
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import reduce
+from typing import cast
 
 import numpy as np
 
-from costmodel.core.table import Column, rounded_up
+from costmodel.core.table import Column
 from costmodel.core.units import Array
 from costmodel.hardware.datasheet import MAX_GPUS
 from costmodel.rl.job import RlJob
@@ -19,25 +19,14 @@ from costmodel.training.space import Scope
 from costmodel.training.step import forward_pass_s, training_step
 from costmodel.training.workload import TrainingRun
 
-SHARE_BITS = 5
-"""A rank's sequences are rounded up to this many significant bits, so that micro-batches divide them."""
-
-
-@dataclass(frozen=True)
-class _PackedBatch(OpenBatch):
-    """`usual` is the sequences that an update's samples fill. Every rank waits for the one that has most of them."""
-
-    def at(self, dp: Array) -> Array:
-        return dp * self.micro_batch * rounded_up(np.ceil(self.usual / dp / self.micro_batch), SHARE_BITS)
-
 
 @dataclass(frozen=True)
 class _Update(TrainingRun):
-    """One step whatever its batch, since rounding the batch up adds no work that is wanted."""
+    """A batch that was rounded down takes longer in proportion. One that was padded saves nothing."""
 
     @property
     def steps(self) -> float:
-        return 1.0
+        return cast(float, np.maximum(super().steps, 1))
 
 
 @dataclass(frozen=True)
@@ -59,10 +48,11 @@ class Trainers(PricedLayouts):
 
 
 def scope(job: RlJob, most_gpus: int = MAX_GPUS) -> Scope:
-    trainer, pinned = job.trainer, job.trainer.spec.layout
-    sequences = math.ceil(job.spec.tokens_per_step / job.spec.updates_per_step / trainer.seq_len)
-    batch = _PackedBatch(sequences, pinned.micro_batch or 1, full_replica_gpus=1)
-    return _AnyGpus(_Update(**vars(trainer.run_with(sequences))), batch, most_gpus)
+    run = job.trainer.run
+    batch = OpenBatch(job.update.global_batch, run.pinned.micro_batch or 1, full_replica_gpus=1)
+    return _AnyGpus(
+        _Update(job.update, round(job.update.tokens_per_step), run.reliability, run.pinned), batch, most_gpus
+    )
 
 
 def curve(job: RlJob, every_up_to: int, counts: list[int]) -> Trainers:
@@ -72,26 +62,35 @@ def curve(job: RlJob, every_up_to: int, counts: list[int]) -> Trainers:
     def wanted(found: PricedLayouts, gpus: Column) -> Array:
         return np.where(gpus <= every_up_to, days_within(found, gpus), beyond(found, gpus))
 
-    return _with_scoring(job, plans(scope(job, max(every_up_to, *counts)), wanted))
+    within = scope(job, max(every_up_to, *counts))
+    options = _priced(job, plans(within, wanted))
+    return options[options.memory_bytes <= job.update.device.memory_bytes]
 
 
 def nearest(job: RlJob, gpus: int | None) -> Trainers:
     """For GPUs on which the curve has nothing, the layout that comes nearest to fitting. There may be none."""
     within = scope(job, gpus or MAX_GPUS)
     layouts = within.first_that_runs(largest=gpus is not None)
-    return _with_scoring(job, best_of(within.run, layouts)[:1]) if layouts else Trainers.one()[:0]
+    return _priced(job, best_of(within.run, layouts)[:1]) if layouts else Trainers.one()[:0]
 
 
-def _with_scoring(job: RlJob, options: PricedLayouts) -> Trainers:
+def with_all_samples(job: RlJob, options: BatchedLayouts) -> BatchedLayouts:
+    """The search gives each rank whole sequences. Really samples are shared by tokens, so the last is part full."""
+    return replace(options, global_batch=np.maximum(options.global_batch, job.update.global_batch))
+
+
+def _priced(job: RlJob, options: PricedLayouts) -> Trainers:
     if not options:
         return Trainers.one()[:0]
-    workload = options.workload(job.trainer.run.workload)
-    whole_step: BatchedLayouts = replace(options, global_batch=options.global_batch * job.spec.updates_per_step)
-    memories = training_step(workload, options).memories
-    state_bytes = reduce(np.maximum, (each.parts["weights"] + each.parts["optimizer"] for each in memories))
-    params = reduce(
-        np.maximum, (owned_params(workload, options, each, 3) for each in pipeline(workload, options).stages)
-    )
-    weight_bytes = params * workload.recipe.value_bytes
-    figures = np.broadcast_arrays(forward_pass_s(whole_step.workload(workload), options), weight_bytes, state_bytes)
-    return Trainers(*(getattr(options, column.name) for column in fields(PricedLayouts)), *figures)
+    batched = with_all_samples(job, options)
+    workload, whole_step = batched.workload(job.update), batched.global_batch * job.spec.updates_per_step
+    step, stages = training_step(workload, options), pipeline(workload, options).stages
+    params = reduce(np.maximum, (owned_params(workload, options, stage, 3) for stage in stages))
+    figures = {
+        "step_s": step.time_s,
+        "memory_bytes": step.memory_bytes,
+        "scoring_s": forward_pass_s(replace(options, global_batch=whole_step).workload(workload), options),
+        "weight_bytes": params * workload.recipe.value_bytes,
+        "state_bytes": reduce(np.maximum, (each.parts["weights"] + each.parts["optimizer"] for each in step.memories)),
+    }
+    return Trainers(**vars(options) | {name: np.broadcast_to(each, len(options)) for name, each in figures.items()})

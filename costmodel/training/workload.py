@@ -36,6 +36,8 @@ class Workload:
     """If not, a sequence is one document, and `seq_len` is the longest."""
     objective: Objective = "causal"
     teacher: Model | None = None
+    filled_tokens: float | None = None
+    """What a packed sequence usually holds, where `seq_len` is only the most that it must have room for."""
 
     def sequences(self, batch: Array) -> Array:
         """In a batch or a micro-batch of this size. DPO's count pairs."""
@@ -55,7 +57,11 @@ class Workload:
     @property
     def tokens_per_sequence(self) -> float:
         """On average, and without padding."""
-        return self.document_tokens if self.document_tokens and not self.packed else float(self.seq_len)
+        return (
+            self.document_tokens
+            if self.document_tokens and not self.packed
+            else self.filled_tokens or float(self.seq_len)
+        )
 
     def documents(self, sequences: Array) -> Sequences:
         """What attention has to span in this many sequences, without padding."""

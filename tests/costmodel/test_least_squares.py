@@ -52,8 +52,9 @@ def test_a_refit_gives_the_shipped_constants(table):
 
 def test_the_constants_are_few_and_within_their_bounds():
     tables = read_constants_file()
-    assert len(builtin_constants()) - len(tables["inference"]) <= 54
+    assert len(builtin_constants()) - len(tables["inference"]) - len(tables["rl"]) <= 54
     assert len(tables["inference"]) <= 39
+    assert len(tables["rl"]) <= 4
     assert all(
         e["low"] <= e["value"] <= e["high"] and e["meaning"] for table in tables.values() for e in table.values()
     )

@@ -23,6 +23,7 @@ CHECKERS = {
     "pretrain_hybrid.py": "megatron",
     "torchtitan.train": "torchtitan",
     "trl.scripts.sft": "trl",
+    "trl.scripts.dpo": "trl",
 }
 
 

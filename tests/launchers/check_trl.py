@@ -1,5 +1,6 @@
 """TRL's parser, DeepSpeed's config, and the model with its adapters, built without weights."""
 
+import importlib
 import os
 from unittest import mock
 
@@ -9,7 +10,6 @@ import transformers
 from deepspeed.runtime.config import DeepSpeedConfig
 from transformers.integrations.deepspeed import unset_hf_deepspeed_config
 from trl import get_peft_config, get_quantization_config
-from trl.scripts.sft import make_parser
 
 from costmodel.catalog.builtin import builtin_catalog
 from costmodel.models.work import UNSPLIT
@@ -18,7 +18,7 @@ from tests.costmodel.specs import job_of
 
 
 def check(spec, plan, line):
-    arguments = list(line.arguments)
+    arguments, make_parser = list(line.arguments), importlib.import_module(line.program).make_parser
     with (
         mock.patch("transformers.training_args.is_torch_bf16_gpu_available", return_value=True),
         mock.patch("transformers.training_args.is_torch_tf32_available", return_value=True),

@@ -32,6 +32,7 @@ JOB = {
     "stack": "hf",
 }
 PADDED = {"tokens": None, "dataset": {"examples": 16, "mean_tokens": 30, "packed": False}}
+DPO = PADDED | {"objective": "dpo"}
 SHARDED, DEEPSPEED = {"layout": {"zero_stage": 3}}, {"stack": "deepspeed"}
 JOBS = [
     ("DistributedDataParallel torch.float32", {"layout": {"zero_stage": 0, "recompute": "selective"}}),
@@ -47,6 +48,10 @@ JOBS = [
     ("DeepSpeedEngine", DEEPSPEED | {"gpus": 4, "method": "lora", "layout": {"zero_group": 2}}),
     ("DeepSpeedEngine", DEEPSPEED | SHARDED | {"recipe": {"offload": ["optimizer", "params"]}}),
     ("DeepSpeedEngine", DEEPSPEED | {"gpus": 4, "layout": {"cp": 2, "zero_stage": 2}}),
+    ("DistributedDataParallel torch.float32", DPO | {"layout": {"zero_stage": 0}}),
+    ("FSDPLlamaForCausalLM(2,) torch.float32", DPO | SHARDED),
+    ("PeftModelForCausalLM torch.float32", DPO | {"gpus": 1, "method": "lora"}),
+    ("DeepSpeedEngine", DPO | DEEPSPEED | SHARDED),
 ]
 """What should run, with its mesh and the type of its trained weights, and the job."""
 
@@ -61,6 +66,13 @@ def _write_inputs(folder):
     (folder / "my data").mkdir()
     rows = (json.dumps({"text": " ".join(words[start : start + 20 + start % 21])}) for start in range(64))
     (folder / "my data" / "train.jsonl").write_text("\n".join(rows))
+    (folder / "pairs").mkdir()
+    parts = {"prompt": 0, "chosen": 10, "rejected": 20}
+    pairs = (
+        {name: " ".join(["", *words[start + at : start + at + 10]]) for name, at in parts.items()}
+        for start in range(2, 18)
+    )
+    (folder / "pairs" / "train.jsonl").write_text("\n".join(map(json.dumps, pairs)))
 
 
 def start_all():
@@ -80,9 +92,10 @@ def start_all():
         for index, (engine, changes) in enumerate(JOBS):
             spec = {key: value for key, value in (JOB | changes).items() if value is not None}
             command = estimate(spec)["launch"]["command"]
+            data = {"DATASET": str(folder / "pairs")} if "objective" in spec else {}
             run = subprocess.run(
                 ["bash", "-c", command if "--deepspeed" in command or "--fsdp" in command else f"{command} --use_cpu"],
-                env=environment | {"OUTPUT": str(folder / f"output-{index}")},
+                env=environment | {"OUTPUT": str(folder / f"output-{index}")} | data,
                 capture_output=True,
                 text=True,
                 timeout=900,

@@ -79,6 +79,9 @@ def _stacks(*names):
     return [{"stack": name} for name in names]
 
 
+DPO = {"objective": "dpo", "dataset": {"examples": 10_000, "mean_tokens": 300}}
+
+
 def usual_specs():
     """Every kind of layer, recipe and adapter, on the stacks that might run it."""
     precisions = [{"precision": "bf16"}, {"precision": "fp8"}]
@@ -88,6 +91,9 @@ def usual_specs():
         *_crossed([LLAMA_70B], _stacks("megatron"), [{"hardware": "b200"}, {"hardware": "a100-sxm-80gb"}]),
         *_crossed([LLAMA_8B], _stacks(*STACKS), RECIPES),
         *_crossed([LLAMA_8B | FINE_TUNE], _stacks(*STACKS), ADAPTERS),
+        *_crossed(
+            [LLAMA_8B | FINE_TUNE | DPO], _stacks("hf", "deepspeed"), [{}, {"method": "lora"}, {"method": "qlora"}]
+        ),
     ]
 
 

@@ -112,7 +112,7 @@ def _better_placement(plan: RlResult) -> str:
         return f"On these GPUs the job does not fit with {name}."
     if (loss := other["days"] / plan["days"] - 1) < ABOUT_THE_SAME:
         return f"It would take about as long with {name}."
-    return f"{PLACEMENTS[plan['placement']]} is the better way here: it would take {percent(loss)} longer with {name}."
+    return f"This is the better placement: it would take {percent(loss)} longer with {name}."
 
 
 def _more_gpus(plan: RlResult) -> str:
