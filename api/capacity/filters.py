@@ -38,3 +38,4 @@ class RequestFilters(PoolAndTeamFilters, Window):
     priority = AnyOf("priority", one_of(Priority.values))
     author = AnyOf("author__username")
     plan = AnyOf("plan", ID)
+    project = AnyOf("stage__project", ID)

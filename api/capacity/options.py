@@ -9,12 +9,22 @@ from api.authentication import current_user
 from api.filters import query_as
 from api.schema import component_ref, query_parameters
 from planner.capacity.options import CapacityOptions, OptionsQuery, options_for_scenario
+from planner.capacity.projects.options import ProjectOptions, placement_for, project_options
+from planner.capacity.workload.kinds import has_stages
 from planner.scenarios.access import access_scenario
+
+_SHAPES = [component_ref(CapacityOptions), component_ref(ProjectOptions)]
 
 
 class ScenarioOptions(APIView):
-    @extend_schema(parameters=query_parameters(OptionsQuery), responses={200: component_ref(CapacityOptions)})
+    @extend_schema(parameters=query_parameters(OptionsQuery), responses={200: {"anyOf": _SHAPES}})
     def get(self, request: Request, id: str) -> Response:
-        """When a training or offline job could run: the options that finish soonest and that cost least."""
+        """When it could run: a run's options that finish soonest and that cost least, or a place for each stage.
+
+        For a project, `whole_run` is on unless it is given.
+        """
         scenario = access_scenario(current_user(request), int(id))
-        return Response(options_for_scenario(scenario, query_as(request, OptionsQuery)))
+        query = query_as(request, OptionsQuery)
+        if scenario.plan and has_stages(scenario.plan.kind):
+            return Response(project_options(placement_for(scenario.plan, query)))
+        return Response(options_for_scenario(scenario, query))

@@ -1,7 +1,7 @@
 """The `requests/` routes: capacity requests, and the actions that move one from status to status."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 from django.db.models import QuerySet
@@ -26,6 +26,7 @@ from planner.capacity.check import RequestCheck, check_request
 from planner.capacity.decisions import Approval, Grant, Reason
 from planner.capacity.filing import Filing, delete_request, prepare_amendment, prepare_edit, prepare_filing
 from planner.capacity.models import Booking, Event, Request
+from planner.capacity.stage_order import FiledStage, stages_of
 from planner.core.editing import Write
 
 
@@ -54,6 +55,10 @@ class RequestSerializer(serializers.ModelSerializer[Request]):
     summary = serializers.CharField(source="workload.summary", help_text="The check, in a sentence.")
     booking = BookingSerializer(allow_null=True, help_text="What was granted.")
     events = EventSerializer(many=True)
+    project = serializers.IntegerField(source="stage.project_id", allow_null=True, help_text="Its stages share this.")
+    stage = serializers.CharField(source="stage.name", allow_null=True)
+    after = serializers.SerializerMethodField(help_text="The names of the stages that must end before this one starts.")
+    out_of_order = serializers.SerializerMethodField(help_text="Why it no longer follows those, or null if it does.")
 
     class Meta:
         model = Request
@@ -61,8 +66,22 @@ class RequestSerializer(serializers.ModelSerializer[Request]):
             *("id", "status", "team", "pool", "author", "plan", "kind", "purpose", "priority"),
             *("gpus", "start", "end", "runs", "whole_run", "contingency", "amends"),
             *("verdict", "summary", "booking", "events"),
-            *("created_at", "updated_at"),
+            *("created_at", "updated_at", "project", "stage", "after", "out_of_order"),
         )
+
+    @cached_property
+    def _stages(self) -> dict[int, FiledStage]:
+        """Read once for a whole list."""
+        shown: Any = self.root.instance
+        return stages_of([shown] if isinstance(shown, Request) else shown)
+
+    def get_after(self, request: Request) -> list[str]:
+        stage = self._stages.get(request.stage_id or 0)
+        return stage.after_names if stage else []
+
+    def get_out_of_order(self, request: Request) -> str | None:
+        stage = self._stages.get(request.stage_id or 0)
+        return stage.fault_of(request) if stage else None
 
 
 def _post_action(body: type[Document], url_path: str | None = None) -> Callable[[Any], Any]:

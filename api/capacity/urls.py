@@ -1,7 +1,7 @@
 from django.urls import path, re_path
 from rest_framework.routers import SimpleRouter
 
-from api.capacity import exports, imports, options, pools, reports, requests
+from api.capacity import exports, imports, options, pools, projects, reports, requests
 from api.resources import ID_PATTERN, KEY_PATTERN
 
 router = SimpleRouter()
@@ -13,6 +13,7 @@ urlpatterns = [
     *router.urls,
     re_path(f"^pools/(?P<slug>{KEY_PATTERN})/usage/$", imports.Usage.as_view()),
     re_path(f"^scenarios/(?P<id>{ID_PATTERN})/options/$", options.ScenarioOptions.as_view()),
+    re_path(f"^plans/(?P<id>{ID_PATTERN})/requests/$", projects.ProjectRequests.as_view()),
     path("bookings/import/", imports.Bookings.as_view()),
     path("reports/requests/", reports.RequestsReport.as_view(), name="requests-report"),
     path("reports/bookings/", reports.BookingsReport.as_view(), name="bookings-report"),

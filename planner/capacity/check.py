@@ -14,6 +14,7 @@ from planner.capacity.ledger.by_booking import BookingUsage, usage_by_booking
 from planner.capacity.models import UNDECIDED, Request
 from planner.capacity.rates import cost_usd, rate_to_grant
 from planner.capacity.series import Ends, Series
+from planner.capacity.stage_order import overtaken, stages_of
 from planner.capacity.terms import Terms, overlapping
 from planner.capacity.workload import check_workload
 from planner.capacity.workload.findings import UNCHECKED, WorkloadCheck
@@ -93,8 +94,15 @@ def check_request(request: Request, grant: Grant | None = None) -> RequestCheck:
         )
     if record.is_idle:
         concerns.append(f"The team used {words.percent(record.used_share or 0)} of its past bookings.")
+    stages, warnings = stages_of([request]), workload["warnings"]
+    if stage := stages.get(request.stage_id or 0):
+        if fault := stage.fault_of(request, terms):
+            warnings = [fault, *warnings]
+        if request.status in UNDECIDED and (knock_on := overtaken(stages.values(), stage, terms)):
+            concerns.append(knock_on)
     return {
         **workload,
+        "warnings": warnings,
         "gpus": terms.gpus,
         "start": terms.start,
         "end": terms.end,

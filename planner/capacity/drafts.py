@@ -6,9 +6,10 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field, StrictBool
 
+from costmodel.catalog.spec import Contingency, RunCount
 from costmodel.core.documents import CaseFolded, Document, Reference, Text
 from costmodel.core.errors import SpecError, listed
-from costmodel.core.quantities import Number, Whole
+from costmodel.core.quantities import Whole
 from costmodel.core.units import HOUR_S
 from costmodel.hardware.datasheet import Devices
 from costmodel.kinds import kind_name
@@ -18,6 +19,7 @@ from planner.accounts.models import Team, User
 from planner.capacity.access import named_pools
 from planner.capacity.calendar import capacity, free
 from planner.capacity.models import Pool, Request
+from planner.capacity.stage_order import stages_of
 from planner.capacity.terms import Terms, moment, require_order, whole_nodes
 from planner.capacity.workload import check_workload
 from planner.capacity.workload.kinds import (
@@ -29,7 +31,8 @@ from planner.capacity.workload.kinds import (
     is_run,
     is_service,
 )
-from planner.capacity.workload.on_pool import JobOnPool, is_for_other_hardware, plan_result
+from planner.capacity.workload.on_pool import JobOnPool
+from planner.capacity.workload.planned import PlannedJob, requested_job
 from planner.capacity.workload.runs import Runs, booking_s
 from planner.capacity.workload.services import gpus_to_serve
 from planner.catalog.tables import current_catalog
@@ -37,8 +40,7 @@ from planner.core.moments import Moment, next_hour, now
 from planner.scenarios.access import readable_plans
 from planner.scenarios.models import Plan
 
-RunCount = Annotated[Whole, Field(ge=1, le=10_000)]
-Contingency = Annotated[Number, Field(ge=0, le=5)]
+PriorityName = Annotated[Literal["low", "normal", "high", "urgent"], CaseFolded]
 
 
 class RequestFields(Document):
@@ -55,7 +57,7 @@ class RequestFields(Document):
     end: Moment | None = None
     """By default, when the plan's runs and the contingency are over. Serving may have none."""
     purpose: Text = ""
-    priority: Annotated[Literal["low", "normal", "high", "urgent"], CaseFolded] = "normal"
+    priority: PriorityName = "normal"
     runs: RunCount = 1
     """How many times the plan is run, as for ablations."""
     whole_run: StrictBool = False
@@ -69,32 +71,32 @@ class RequestFields(Document):
 def fill_in(*, user: User, request: Request, fields: RequestFields, any_hardware: bool = False) -> Request:
     """Validates the fields and sets them on the request, without saving it."""
     plan = request.plan = _plan(fields.plan)
-    request.kind = plan.kind if plan else fields.kind or DEFAULT_RUN_KIND
+    planned = requested_job(request)
+    request.kind = planned.kind if planned else fields.kind or DEFAULT_RUN_KIND
     if fields.kind not in (None, request.kind):
         raise SpecError.at("kind", f"Plan {fields.plan} is for {request.kind}. Leave kind out.")
-    spec = plan.spec if plan else {}
+    spec = planned.spec if planned else {}
     if not is_run(request.kind, spec) and fields.runs != 1:
         raise SpecError.at("runs", f"Only {RUNS_IN_WORDS} has runs. Leave this out.")
     if not is_run(request.kind, spec) and fields.whole_run:
         raise SpecError.at("whole_run", f"Only {WHOLE_RUNS_IN_WORDS} has a whole run. Leave this out.")
-    request.team, request.pool = _team(user, fields.team, plan), _pool(fields.pool, plan)
-    if plan and not any_hardware:
-        _require_same_accelerator(plan, request.pool)
+    request.team, request.pool = team_for(user, fields.team, plan), _pool(fields.pool, planned)
+    if planned and not any_hardware:
+        _require_same_accelerator(planned, request.pool)
     if request.amends and (request.amends.pool_id, request.amends.team_id) != (request.pool_id, request.team_id):
         raise SpecError.at("pool", "An amendment keeps its booking's pool and team. File a new request instead.")
     request.purpose, request.priority = fields.purpose, fields.priority
     request.runs, request.contingency = fields.runs, fields.contingency
     request.whole_run = fields.whole_run and has_whole_run(request.kind, spec)
-    terms = _terms(request, fields)
+    terms = _terms(request, planned, fields)
     request.gpus, request.start, request.end = terms.gpus, terms.start, terms.end
     request.workload = check_workload(request)
     return request
 
 
-def _require_same_accelerator(plan: Plan, pool: Pool) -> None:
-    if is_for_other_hardware(plan, pool):
-        planned = plan_result(plan)["hardware"]["accelerator"]
-        cause = f"Plan {plan.pk} is for {planned}, and the pool {pool} has {pool.accelerator_id}."
+def _require_same_accelerator(planned: PlannedJob, pool: Pool) -> None:
+    if planned.is_for_other_hardware(pool):
+        cause = f"Plan {planned.plan.pk} is for {planned.accelerator}, and the pool {pool} has {pool.accelerator_id}."
         raise SpecError.at("plan", f"{cause} Choose another pool, or give replan: true to plan the job on this one.")
 
 
@@ -104,11 +106,10 @@ def _plan(plan_id: int | None) -> Plan | None:
     plan = readable_plans().filter(pk=plan_id).first()
     if plan is None:
         raise SpecError.at("plan", f"There is no plan {plan_id}.")
-    plan_result(plan)
     return plan
 
 
-def _team(user: User, slug: str | None, plan: Plan | None) -> Team:
+def team_for(user: User, slug: str | None, plan: Plan | None) -> Team:
     if slug:
         return team_to_act_for(user, slug)
     teams = list(teams_to_act_for(user))
@@ -120,25 +121,25 @@ def _team(user: User, slug: str | None, plan: Plan | None) -> Team:
     return teams[0]
 
 
-def _pool(slug: str | None, plan: Plan | None) -> Pool:
+def _pool(slug: str | None, planned: PlannedJob | None) -> Pool:
     if slug:
         return named_pools([slug])[0]
-    pools = [pool for pool in named_pools([]) if not (plan and is_for_other_hardware(plan, pool))]
+    pools = [pool for pool in named_pools([]) if not (planned and planned.is_for_other_hardware(pool))]
     if len(pools) != 1:
         choices = listed(pools, most=20)
         raise SpecError.at("pool", f"Choose from {choices}." if pools else "No pool has these GPUs. Name one.")
     return pools[0]
 
 
-def _terms(request: Request, fields: RequestFields) -> Terms:
-    job = JobOnPool(request.plan, request.pool, current_catalog()) if request.plan else None
+def _terms(request: Request, planned: PlannedJob | None, fields: RequestFields) -> Terms:
+    job = JobOnPool(planned, request.pool, current_catalog()) if planned else None
     gpus, start, end = fields.gpus or _planned_gpus(job, fields), fields.start, fields.end
     if end is not None:
-        start = start or next_hour(now())
+        start = start or _ready_at(request)
         require_order(start, end)
         return Terms(gpus, start, end)
     duration_s = _planned_s(job, gpus, request)
-    return Terms.lasting(gpus, (start or _earliest_start(request.pool, gpus, duration_s)).timestamp(), duration_s)
+    return Terms.lasting(gpus, (start or _earliest_start(request, gpus, duration_s)).timestamp(), duration_s)
 
 
 def _planned_gpus(job: JobOnPool | None, fields: RequestFields) -> int:
@@ -146,18 +147,22 @@ def _planned_gpus(job: JobOnPool | None, fields: RequestFields) -> int:
         raise SpecError.at("gpus", "Give the number of GPUs, or a plan to take it from.")
     gpus: int = job.planned["gpus"]
     if isinstance(job.demand, ServiceDemand):
-        duration_s = (fields.end - (fields.start or now())).total_seconds() if fields.end else math.inf
-        gpus = math.ceil(round(gpus_to_serve(job, job.demand, duration_s) * (1 + fields.contingency), 6))
+        duration_s = (fields.end - (fields.start or now())).total_seconds() if fields.end else _service_s(job)
+        gpus = gpus_to_serve(job, job.demand, duration_s, fields.contingency)
     elif fields.whole_run:
-        # Spares that the pool could never hold would only stop the run from being booked at all.
         largest = int(capacity(job.pool).peak((fields.start or now()).timestamp(), math.inf))
-        gpus = max(gpus, min(job.spares.booked_for(gpus), largest - largest % job.pool.gpus_per_node))
+        gpus = job.spares.booked_within(gpus, largest)
     return whole_nodes(gpus, job.pool.gpus_per_node)
 
 
+def _service_s(job: JobOnPool | None) -> float:
+    """A service has no end, unless it is a project's stage."""
+    return booking_s(job.planned_job.days, 0) if job and job.planned_job.days else math.inf
+
+
 def _planned_s(job: JobOnPool | None, gpus: int, request: Request) -> float:
-    if is_service(request.kind, job.plan.spec if job else {}):
-        return math.inf
+    if is_service(request.kind, job.planned_job.spec if job else {}):
+        return _service_s(job)
     if job is None:
         raise SpecError.at(
             "end", "Give an end, or a plan to take it from. Only serving (kind: inference) may have none."
@@ -166,12 +171,18 @@ def _planned_s(job: JobOnPool | None, gpus: int, request: Request) -> float:
     return booking_s(runs.days_to_book(whole_run=request.whole_run), request.contingency)
 
 
-def _earliest_start(pool: Pool, gpus: int, duration_s: float) -> datetime:
+def _ready_at(request: Request) -> datetime:
+    """The next whole hour or, for a stage, the first one after those that it waits for."""
+    stage = stages_of([request]).get(request.stage_id or 0)
+    return next_hour(max(now(), (stage and stage.ready_at) or now()))
+
+
+def _earliest_start(request: Request, gpus: int, duration_s: float) -> datetime:
     """The first whole hour at which the pool has room.
 
-    If it never has, the request starts now, and shows as demand that the pool cannot meet.
+    If it never has, the request starts as soon as it may, and shows as demand that the pool cannot meet.
     """
-    since = next_hour(now())
+    pool, since = request.pool, _ready_at(request)
     gpus = whole_nodes(gpus, pool.gpus_per_node)
     start_s = free(pool, since).earliest_window(gpus, duration_s, since.timestamp(), HOUR_S)
     return since if start_s is None else moment(start_s)

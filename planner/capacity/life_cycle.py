@@ -1,6 +1,6 @@
 """A request's state machine: its transitions, who may take each, and the event that records one."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from planner.accounts.access import can_review, is_admin, require_admin, require_reviewer
@@ -56,7 +56,8 @@ ACTIONS = {
 
 
 def is_own(user: User, request: Request) -> bool:
-    return request.author_id == user.pk or request.events.filter(action="submit", actor=user).exists()
+    submitters = (event.actor_id for event in request.events.all() if event.action == "submit")
+    return request.author_id == user.pk or user.pk in submitters
 
 
 def require_action(user: User, request: Request, name: str) -> None:
@@ -74,7 +75,7 @@ def require_action(user: User, request: Request, name: str) -> None:
         raise Conflict(f"This request's booking has ended, so it cannot be {action.done}. File a new request.")
 
 
-def actions_open_to(user: User, request: Request) -> list[str]:
+def actions_open_to(user: User, request: Request, names: Iterable[str] = ACTIONS) -> list[str]:
     def is_open(name: str) -> bool:
         try:
             require_action(user, request, name)
@@ -82,7 +83,7 @@ def actions_open_to(user: User, request: Request) -> list[str]:
             return False
         return True
 
-    return [name for name in ACTIONS if is_open(name)]
+    return [name for name in names if is_open(name)]
 
 
 def record(

@@ -6,9 +6,10 @@ from django.conf import settings
 from django.core.mail import EmailMessage
 from django.db.models import Q
 
-from costmodel.core.errors import SpecError
+from costmodel.core.errors import SpecError, listed
 from planner.accounts.models import Role, User
-from planner.capacity.models import Event, Status
+from planner.capacity.models import Event, Request, Status
+from planner.capacity.stage_order import stages_of
 from planner.capacity.terms import Terms
 from planner.jobs.claims import Claim
 from planner.jobs.models import Job
@@ -36,6 +37,7 @@ def send_status_email(claim: Claim) -> Save:
         f"{request.team.name} asked for {Terms.of(request)} in {request.pool.name}.",
         request.purpose and f"Purpose: {request.purpose}",
         f"Check: {request.workload['summary']}",
+        _project_line(request),
         settings.PUBLIC_URL and f"{settings.PUBLIC_URL}/requests/{request}/",
     ]
     subject = f"Request {request} for {request.team} in {request.pool}: {status}"
@@ -45,6 +47,14 @@ def send_status_email(claim: Claim) -> Save:
         logger.warning("The mail about request %s was not sent: %s", request, error)
         raise SpecError.at("EMAIL_URL", f"The mail was not sent. {error}") from None
     return lambda: None
+
+
+def _project_line(request: Request) -> str:
+    if request.stage is None:
+        return ""
+    flagged = [each for each in stages_of([request]).values() if each.fault]
+    line = f"It is a stage of the project {request.stage.project}."
+    return f"{line} Now out of order: {listed(flagged, most=10)}." if flagged else line
 
 
 def _recipients(event: Event) -> list[str]:

@@ -11,6 +11,7 @@ from typing import Any
 
 from typing_extensions import TypedDict
 
+from costmodel.catalog.spec import Contingency, RunCount
 from costmodel.core.documents import Document
 from costmodel.core.errors import SpecError
 from costmodel.core.pareto import pareto_front
@@ -20,13 +21,13 @@ from costmodel.kinds import KINDS
 from costmodel.kinds.base import RunDemand
 from planner.capacity.access import named_pools
 from planner.capacity.calendar import free_by_pool
-from planner.capacity.drafts import Contingency, RunCount
 from planner.capacity.hardware import pool_nodes
 from planner.capacity.levels import Level
 from planner.capacity.rates import cost_usd, rate_to_grant
 from planner.capacity.terms import Terms, moment
 from planner.capacity.workload.kinds import RUNS_IN_WORDS
-from planner.capacity.workload.on_pool import JobOnPool, is_for_other_hardware, plan_result
+from planner.capacity.workload.on_pool import JobOnPool
+from planner.capacity.workload.planned import PlannedJob
 from planner.capacity.workload.runs import Runs, booking_s
 from planner.catalog.tables import current_catalog
 from planner.core.moments import DAY, LATEST, Moment, next_hour, now
@@ -87,7 +88,7 @@ class _Slot:
     duration_s: float = 0
 
     def placed(self, duration_s: float, query: OptionsQuery) -> "_Slot | None":
-        start_s = self.free.earliest_window(self.gpus, duration_s, _since(query).timestamp(), HOUR_S)
+        start_s = self.free.earliest_window(self.gpus, duration_s, first_hour(query.start).timestamp(), HOUR_S)
         if start_s is None or start_s + duration_s > (query.end or LATEST - DAY).timestamp():
             return None
         return replace(self, start_s=start_s, duration_s=duration_s)
@@ -115,11 +116,11 @@ def options_for_scenario(scenario: Scenario, query: OptionsQuery) -> CapacityOpt
     plan = scenario.plan
     if plan is None or not isinstance(demand := KINDS[plan.kind].demand(plan.spec), RunDemand):
         raise SpecError.at("", f"Only a {RUNS_IN_WORDS} job finishes sooner on more GPUs. File this one from its plan.")
-    plan_result(plan)
+    planned_job = PlannedJob.of(plan)
     query = query.model_copy(update={"whole_run": query.whole_run and demand.has_whole_run})
-    catalog, since = current_catalog(), _since(query)
+    catalog, since = current_catalog(), first_hour(query.start)
     calendars = [
-        (JobOnPool(plan, pool, catalog), level) for pool, level in free_by_pool(named_pools([]), since).items()
+        (JobOnPool(planned_job, pool, catalog), level) for pool, level in free_by_pool(named_pools([]), since).items()
     ]
     most_gpus = int(max((level.peak(since.timestamp(), math.inf) for _, level in calendars), default=0))
     timings: dict[str, dict[int, float]] = {}
@@ -145,8 +146,9 @@ def options_for_scenario(scenario: Scenario, query: OptionsQuery) -> CapacityOpt
     }
 
 
-def _since(query: OptionsQuery) -> datetime:
-    return next_hour(max(now(), query.start or now()))
+def first_hour(start: datetime | None) -> datetime:
+    """The first whole hour that is neither past nor before `start`."""
+    return next_hour(max(now(), start or now()))
 
 
 def _days_by_gpus(job: JobOnPool, demand: RunDemand, most_gpus: int, *, whole_run: bool) -> dict[int, float]:
@@ -170,13 +172,13 @@ def _days_by_gpus(job: JobOnPool, demand: RunDemand, most_gpus: int, *, whole_ru
 
 
 def _slots(job: JobOnPool, level: Level, days: dict[int, float], query: OptionsQuery) -> list[_Slot]:
-    node, free_gpus = job.pool.gpus_per_node, level.values_since(_since(query).timestamp())
+    node, free_gpus = job.pool.gpus_per_node, level.values_since(first_hour(query.start).timestamp())
     if not days or min(days) > free_gpus.max():
         needs = f"needs {min(days):,} GPUs to fit in memory, and" if days else "does not fit in memory, as"
         raise SpecError.at("", f"The job {needs} at most {max(free_gpus.max(), 0):,.0f} are ever free.")
     days = {gpus: each for gpus, each in days.items() if gpus <= node or gpus % node == 0}
     if query.whole_run:
-        days = _with_spares(job, days, int(free_gpus.max()) // node * node, query.runs)
+        days = _with_spares(job, days, int(free_gpus.max()), query.runs)
     slots = [
         slot
         for gpus, each in days.items()
@@ -189,7 +191,7 @@ def _slots(job: JobOnPool, level: Level, days: dict[int, float], query: OptionsQ
 
 def _with_spares(job: JobOnPool, days: dict[int, float], most_gpus: int, runs: int) -> dict[int, float]:
     """The same days by the GPUs to book. Only the plan's own number and the fewest may go short of spares."""
-    booked = {gpus: max(gpus, min(job.spares.booked_for(gpus), most_gpus)) for gpus in sorted(days)}
+    booked = {gpus: job.spares.booked_within(gpus, most_gpus) for gpus in sorted(days)}
     return {
         total: days[gpus]
         for gpus, total in booked.items()
@@ -220,13 +222,13 @@ def _option(rough: _Slot, query: OptionsQuery) -> CapacityOption | None:
         return None
     terms = Terms.lasting(slot.gpus, slot.start_s, slot.duration_s)
     request = {
-        "plan": job.plan.pk,
+        "plan": job.planned_job.plan.pk,
         "pool": job.pool.slug,
         **vars(terms),
         "runs": query.runs,
         "whole_run": query.whole_run,
     }
-    request |= {"contingency": query.contingency, "replan": is_for_other_hardware(job.plan, job.pool)}
+    request |= {"contingency": query.contingency, "replan": job.planned_job.is_for_other_hardware(job.pool)}
     return {
         "pool": job.pool.slug,
         "accelerator": job.pool.accelerator_id,

@@ -13,6 +13,7 @@ from planner.capacity.calendar import shortfalls
 from planner.capacity.ledger.by_booking import BookingUsage, usage_by_booking
 from planner.capacity.models import Booking, Request
 from planner.capacity.rates import booking_cost_usd, cost_usd, rate_to_grant
+from planner.capacity.stage_order import faults
 from planner.capacity.terms import Terms
 from planner.reports.limits import check_row_limit
 
@@ -27,7 +28,8 @@ def requests_report(*, requests: QuerySet[Request]) -> pd.DataFrame:
 
     Once it has a booking, its cost is that of the hours really held.
     """
-    pools = {pool.pk: pool for pool in named_pools([])}
+    pools, rows = {pool.pk: pool for pool in named_pools([])}, _all_of(requests)
+    out_of_order = faults(rows)
 
     def asked(request: Request) -> float | None:
         return Terms.of(request).in_whole_nodes(request.pool).gpu_hours
@@ -58,8 +60,11 @@ def requests_report(*, requests: QuerySet[Request]) -> pd.DataFrame:
         "granted_end": granted("granted_end"),
         **_attributes("created_at", "updated_at", "whole_run"),
         **{name: _finding(name) for name in ("whole_run_gpu_hours", "spare_gpus")},
+        "project_id": lambda request: request.stage and request.stage.project_id,
+        "stage": lambda request: request.stage and request.stage.name,
+        "out_of_order": lambda request: out_of_order.get(request.pk),
     }
-    return _table(_all_of(requests), columns)
+    return _table(rows, columns)
 
 
 def bookings_report(*, bookings: QuerySet[Booking]) -> pd.DataFrame:

@@ -57,7 +57,9 @@ API = {
     "/api/v1/imports/*/undo/": Rule(write=ADMINS),
     "/api/v1/calibrations/*/{activate,deactivate,cancel}/": Rule(write=ADMINS),
     "/api/v1/{models,scenarios,sweeps,requests}/": Rule(write=MEMBERS),
-    "/api/v1/{model-imports,clusters/*/runs,scenarios/*/clone,sweeps/*/points/*/save}/": Rule(write=MEMBERS),
+    "/api/v1/{model-imports,plans/*/requests,clusters/*/runs,scenarios/*/clone,sweeps/*/points/*/save}/": Rule(
+        write=MEMBERS
+    ),
     "/api/v1/{models,scenarios,sweeps,requests,runs}/*/": Rule(write=OWNERS),
     "/api/v1/{scenarios/*/rerun,plans/*/replays,plans/*/cancel,replays/*/cancel,sweeps/*/cancel}/": Rule(write=OWNERS),
     "/api/v1/requests/*/{submit,withdraw,amend}/": Rule(write=OWNERS),
@@ -92,6 +94,8 @@ PAGES = {
     "/requests/new/": only(MEMBERS),
     "/requests/*/": Rule(write=REVIEWERS, sent={"action": "approve", "version": "{request_version}"}),
     "/requests/*/{edit,amend}/": only(OWNERS),
+    "/projects/*/": Rule(write=REVIEWERS, sent={"action": "approve", "version": "{project_version}"}),
+    "/stages/*/refile/": only(OWNERS),
     "/account/users/{,new/,*/,*/link/,*/deactivate/,*/reactivate/}": only(ADMINS),
     "/account/{teams,catalog/*}/": Rule(),
     "/account/{teams,catalog/*}/{new,*/edit,*/delete}/": only(ADMINS),

@@ -12,9 +12,10 @@ from django.urls import resolve
 
 from planner.accounts.credentials import create_feed_secret, create_sign_in_secret
 from planner.capacity.models import Request
+from planner.capacity.projects.decisions import project_version
 from planner.core.editing import version_of
 from tests.access import rules
-from tests.support.capacity import submitted, upload
+from tests.support.capacity import act, submitted, upload
 from tests.support.client import Api, run_jobs
 from tests.support.forms import signed_in
 from tests.support.locks import rolled_back
@@ -51,7 +52,14 @@ def parameters(owner, admin, team, pool):
     run_jobs()
     served = owner.save("Served", SERVING | {"slo": {"ttft_ms": 500}}, team=team.slug)
     request = Request.objects.get(pk=submitted(owner)["id"])
+    two_stages = [{"name": name, "spec": SERVING, "days": 1} for name in "ab"]
+    project = owner.save("Staged", {"kind": "project", "stages": two_stages}, team=team.slug)
+    withdrawn, _ = owner.create(f"plans/{project['plan']['id']}/requests/", {"submit": True})
+    act(owner, withdrawn, "withdraw")
     return {
+        "projects": withdrawn["project"],
+        "project_version": project_version(Request.objects.exclude(stage=None)),
+        "stages": Request.objects.get(pk=withdrawn["id"]).stage_id,
         "accelerators": "h100-sxm",
         "hardware": "h100-sxm",
         "catalog": "accelerators",

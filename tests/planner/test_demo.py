@@ -1,7 +1,7 @@
 import pytest
 
 from planner.accounts.models import Team, User
-from planner.capacity.models import Pool, Request, UsageDay, UsageRecord
+from planner.capacity.models import Pool, Project, Request, UsageDay, UsageRecord
 from planner.jobs.models import Job
 from planner.ops.demo.fleet import seed_fleet
 from planner.ops.demo.removal import remove_examples
@@ -24,7 +24,11 @@ def test_the_demo_shows_each_case_and_leaves_no_trace(admin, settings, clock):
     requests, site = admin.read("reports/requests/"), signed_in(admin)
     assert set(column(requests, "status")) == {"draft", "submitted", "changes_requested", "approved", "rejected"}
     assert set(column(requests, "verdict")) == {"matches", "too_much", "too_little", "unchecked"}
-    assert sorted(bool(short) for _, short in site.get("/requests/queue/").context["rows"]) == [False, False, True]
+    queue = site.get("/requests/queue/").context["rows"]
+    assert sorted(bool(short) for asked, short in queue if not asked.stage) == [False, False, True]
+    stages = [(asked.workload["verdict"], short) for asked, short in queue if asked.stage]
+    assert stages == [("matches", 0)] * 6
+    assert "There is room for every stage" in text(site.get(f"/projects/{Project.objects.get().pk}/"))
     assert column(admin.read("reports/bookings/"), "idle").count(True) == 1
     charges = admin.read("reports/chargeback/")
     assert all(any(column(charges, name)) for name in ("idle_usd", "unbooked_usd", "cost_centre"))
@@ -37,7 +41,9 @@ def test_the_demo_shows_each_case_and_leaves_no_trace(admin, settings, clock):
     act(admin, {"id": next(row["request_id"] for row in requests if row["status"] == "submitted")}, "approve")
     assert remove_examples().kept == []
     seed(admin)
-    assert not any(model.objects.exists() for model in (Request, Pool, Team, Scenario, Job, UsageRecord, UsageDay))
+    assert not any(
+        model.objects.exists() for model in (Request, Project, Pool, Team, Scenario, Job, UsageRecord, UsageDay)
+    )
     assert list(User.objects.all()) == [admin.user]
     assert "are made up" not in text(site.get("/capacity/"))
 

@@ -9,7 +9,9 @@ from django.db import connection
 
 from planner.capacity import calendar
 from tests.support.capacity import ASK, POOL, SACCT, act, booked, column, submitted
+from tests.support.capacity_pages import signed_in
 from tests.support.client import Api
+from tests.support.projects import filed, planned, service
 
 
 @pytest.fixture(autouse=True)
@@ -85,3 +87,27 @@ def test_one_export_sent_three_times_at_once_counts_once(admin):
 def test_twins_with_one_idempotency_key_file_one_request(admin):
     assert race(admin, [("requests/", ASK)] * 4, **{"Idempotency-Key": "twins"}) == [201] * 4
     assert admin.read("requests/")["count"] == 1
+
+
+def test_two_projects_on_two_pools_are_approved_one_whole_and_one_not_at_all(admin):
+    admin.create("pools/", POOL | {"slug": "hopper", "accelerator": "h200-sxm"})
+    pages = []
+    for hardware in (("h100-sxm", "h200-sxm"), ("h200-sxm", "h100-sxm")):
+        first, _ = filed(
+            admin, planned(admin, [service(each, 5, gpus=64, hardware=each) for each in hardware])
+        ).values()
+        site, url = signed_in(admin), f"/projects/{first['project']}/"
+        pages.append((site, url, {"action": "approve", "version": site.get(url).context["version"]}))
+    start = Barrier(len(pages))
+
+    def approve(page):
+        start.wait()
+        try:
+            return page[0].post(*page[1:]).status_code
+        finally:
+            connection.close()
+
+    with ThreadPoolExecutor(len(pages)) as threads:
+        assert sorted(threads.map(approve, pages)) == [302, 409]
+    assert len(set(column(admin.read("requests/?status=approved")["results"], "project"))) == 1
+    assert len(admin.read("reports/bookings/")) == 2

@@ -74,6 +74,10 @@ def fill(api):
     amendment = post(f"requests/{first}/amend/", {"gpus": 24, "submit": True})["id"]
     post(f"requests/{amendment}/approve/")
     post("requests/", ASK | {"plan": serving["id"], "end": None, "submit": True})
+    project = next(api.finished_plan(scenario) for scenario in scenarios if scenario["kind"] == "project")
+    booked, rejected, _ = post(f"plans/{project['id']}/requests/", {"start": "2031-01-01", "submit": True})
+    post(f"requests/{booked['id']}/approve/")
+    post(f"requests/{rejected['id']}/reject/", {"reason": "Too many runs"})
 
 
 if __name__ == "__main__":

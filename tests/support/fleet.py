@@ -16,12 +16,13 @@ from planner.accounts.credentials import create_token
 from planner.accounts.models import Team, User
 from planner.accounts.users import ensure_user
 from planner.capacity.imports.bookings import import_bookings
-from planner.capacity.models import Import, Pool, Request, Status
+from planner.capacity.models import Import, Pool, Project, Request, Stage, Status
 from planner.capacity.usage.importing import import_usage
 from planner.core.moments import DAY, midnight, now
 from planner.jobs.models import Job
 from planner.scenarios.models import Plan, Scenario, Tag
 from planner.sweeps.models import Sweep
+from tests.support.capacity import act
 from tests.support.client import Api, run_jobs
 from tests.support.routes import discover, methods_of, path_of
 from tests.support.specs import SERVING, TRAINING
@@ -55,6 +56,7 @@ def fill(size):
     bookings = _bookings(places, size.requests - 5 * filed, random)
     import_bookings(user=admin.user, source=bookings.to_csv(index=False).encode())
     _requests(admin, places, filed, plan)
+    _projects(admin, size)
     for pool in Pool.objects.all():
         jobs = _jobs(bookings[bookings["pool"] == pool.slug], size.usage_rows // size.pools, random)
         for rows in np.array_split(jobs.index, size.exports_a_pool):
@@ -119,22 +121,33 @@ def _requests(admin, places, count, plan):
     def submitted(place, first_day, last_day):
         window = {"start": str(today + first_day * DAY), "end": str(today + last_day * DAY)}
         body = {"team": place[0], "pool": place[1], "gpus": 8, "plan": plan, "submit": True, **window}
-        return admin.create("requests/", body)["id"]
-
-    def act(request, action, body=None):
-        response = admin.post(f"requests/{request}/{action}/", body or {})
-        assert response.status_code < 300, response.content
-        return response.json()["id"]
+        return admin.create("requests/", body)
 
     for place in islice(cycle(places), 0, 7 * count, 7):
-        running = act(submitted(place, -5, 40), "approve")
-        act(act(running, "amend", {"gpus": 16, "start": str(today + 20 * DAY), "submit": True}), "approve")
-        act(act(submitted(place, 10, 20), "approve"), "cancel")
+        running = act(admin, submitted(place, -5, 40), "approve")
+        act(
+            admin, act(admin, running, "amend", {"gpus": 16, "start": str(today + 20 * DAY), "submit": True}), "approve"
+        )
+        act(admin, act(admin, submitted(place, 10, 20), "approve"), "cancel")
         submitted(place, 5, 30)
         waiting = submitted(place, 30, 60)
     # Most real requests have a plan, which an imported one lacks.
-    workload = Request.objects.get(pk=waiting).workload
+    workload = Request.objects.get(pk=waiting["id"]).workload
     Request.objects.filter(plan=None).exclude(purpose__endswith="0").update(plan=plan, workload=workload)
+
+
+def _projects(admin, size):
+    """Files one for each pool, with a stage for each team. Each has a booking, a refusal, and stages that wait."""
+    stages = [
+        {"name": f"s{number}", "spec": SERVING, "days": 2, "after": [f"s{number - 1}"][:number]}
+        for number in range(size.teams + 2)
+    ]
+    plan = admin.save("Project", {"kind": "project", "stages": stages}, team="t0")["plan"]["id"]
+    run_jobs()
+    for _ in range(size.pools):
+        first, second, *_ = admin.create(f"plans/{plan}/requests/", {"submit": True})
+        act(admin, first, "reject")
+        act(admin, second, "approve")
 
 
 def _jobs(bookings, count, random):
@@ -210,6 +223,8 @@ def addresses():
         "compared": ",".join(map(str, Scenario.objects.order_by("id").values_list("id", flat=True)[:20])),
         "sweeps": Sweep.objects.get().pk,
         "requests": Request.objects.filter(status=Status.SUBMITTED).earliest("id").pk,
+        "projects": Project.objects.earliest("id").pk,
+        "stages": Stage.objects.earliest("id").pk,
         "imports": Import.objects.values_list("id", flat=True).first() or 0,
         "users": first.author_id,
         "teams": "t0",

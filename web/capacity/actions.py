@@ -30,14 +30,19 @@ class GrantForm(fields.Form):
         return decisions.Grant.parse(self.given("gpus", "start", "end"))
 
 
-class ActionForm(GrantForm):
-    action = forms.ChoiceField(choices=[(name, name) for name in ACTIONS if name not in _WITH_A_FORM_OF_THEIR_OWN])
+class DecisionForm(fields.Form):
+    """The base of the forms whose buttons each send an `action`."""
+
     version = forms.CharField(required=False)
     reason = fields.prose("Reason")
 
     def clean(self) -> None:
         if (advice := _NEED_A_REASON.get(self.cleaned_data.get("action", ""))) and not self.cleaned_data.get("reason"):
             self.add_error("reason", advice)
+
+
+class ActionForm(DecisionForm, GrantForm):
+    action = forms.ChoiceField(choices=[(name, name) for name in ACTIONS if name not in _WITH_A_FORM_OF_THEIR_OWN])
 
 
 class VoidForm(ActionForm):

@@ -7,24 +7,34 @@ from typing import Any
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
+from django.urls import reverse
 
 from costmodel.core.errors import SpecError
 from planner.accounts.access import require_writer, teams_to_act_for
 from planner.accounts.models import User
-from planner.capacity.access import access_request, named_pools
+from planner.capacity.access import access_request, access_stage, named_pools
 from planner.capacity.check import check_request
 from planner.capacity.contingency import covering_contingency
 from planner.capacity.drafts import fill_in
-from planner.capacity.filing import Filing, file_request, prepare_amendment, prepare_edit
+from planner.capacity.filing import (
+    Filing,
+    file_request,
+    prepare_amendment,
+    prepare_edit,
+    prepare_refiling,
+    require_refiler,
+)
 from planner.capacity.life_cycle import require_action
 from planner.capacity.models import Request, Status
+from planner.capacity.stage_order import stages_of
 from planner.capacity.terms import Terms
-from planner.capacity.workload.on_pool import is_for_other_hardware
+from planner.capacity.workload.kinds import has_stages
+from planner.capacity.workload.planned import requested_job
 from planner.core.editing import require_version, until_current, version_of
 from planner.core.errors import Conflict
 from planner.scenarios.access import access_plan
 from web.capacity.fields import id_in_query
-from web.capacity.request_form import RequestForm, from_plan, from_request
+from web.capacity.request_form import RequestForm, from_plan, from_request, from_stage
 from web.pages import page, posted
 
 Save = Callable[[dict[str, Any], str], Request]
@@ -37,6 +47,8 @@ def new_request(request: HttpRequest, user: User) -> HttpResponse:
     require_writer(user)
     plan_id, pools = id_in_query(request, "plan"), named_pools([])
     plan = None if plan_id is None else access_plan(user, plan_id)
+    if plan and has_stages(plan.kind):
+        return redirect(reverse("capacity-options", query={"plan": plan.pk}))
     if not (pools and teams_to_act_for(user).exists()):
         return render(request, "web/capacity/not_yet.html", {"has_pools": bool(pools)})
     try:
@@ -50,6 +62,22 @@ def new_request(request: HttpRequest, user: User) -> HttpResponse:
         return file_request(user=user, fields=Filing.parse(given))
 
     return _form_page(request, user, "Request GPUs", Request(author=user, plan=plan), initial, save)
+
+
+@page
+def refile(request: HttpRequest, user: User, stage_id: str) -> HttpResponse:
+    stage = access_stage(user, int(stage_id))
+    require_refiler(user, stage)
+    try:
+        initial = from_stage(user, stage, named_pools([]))
+    except SpecError as refusal:
+        raise Conflict(refusal.errors[0]["message"]) from None
+
+    def save(given: dict[str, Any], _: str) -> Request:
+        return until_current(lambda: prepare_refiling(user=user, stage=stage, fields=Filing.parse(given))())
+
+    base = Request(author=user, plan_id=initial.get("plan"), kind=initial.get("kind", ""), stage=stage)
+    return _form_page(request, user, f"File the stage “{stage}” again", base, initial, save)
 
 
 @page
@@ -76,7 +104,7 @@ def amend(request: HttpRequest, user: User, request_id: str) -> HttpResponse:
         )
 
     initial = from_request(asked, asked.booking) | {"version": version_of(asked)}
-    amendment = Request(author=user, plan=asked.plan, amends=asked.booking)
+    amendment = Request(author=user, plan=asked.plan, kind=asked.kind, stage=asked.stage, amends=asked.booking)
     return _form_page(request, user, f"Amend request {asked}", amendment, initial, save)
 
 
@@ -127,11 +155,14 @@ def _preview(user: User, base: Request, form: RequestForm) -> dict[str, Any]:
         except (SpecError, Conflict) as refusal:
             form.refuse(refusal)
         else:
+            job, stage = requested_job(draft), stages_of([draft]).get(draft.stage_id or 0)
             return {
                 "draft": draft,
+                "job": job,
+                "out_of_order": stage and stage.fault_of(draft),
                 "check": check,
                 "days": Terms(check["gpus"], check["start"], check["end"]).days,
                 "cover_percent": round(100 * cover) if cover and cover > draft.contingency else None,
-                "is_replanned": draft.plan is not None and is_for_other_hardware(draft.plan, draft.pool),
+                "is_replanned": job is not None and job.is_for_other_hardware(draft.pool),
             }
     return {"lacking": [*form.non_field_errors(), *(f"{each.label}: {each.errors[0]}" for each in form if each.errors)]}

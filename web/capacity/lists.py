@@ -2,15 +2,16 @@
 
 from django import forms
 from django.core.paginator import Paginator
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
 from planner.accounts.access import named_teams
 from planner.accounts.models import User
-from planner.capacity.access import listed_requests, named_pools, review_queue
+from planner.capacity.access import listed_requests, named_pools, review_queue, with_voided
 from planner.capacity.calendar import shortfalls_if_granted
-from planner.capacity.models import Event, Request, Status
+from planner.capacity.models import Request, Status
+from planner.capacity.stage_order import faults
 from web.capacity import fields
 from web.pages import page
 
@@ -42,11 +43,6 @@ class RequestFilters(fields.Form):
         return found.filter(of_user(user)) if given["mine"] else found
 
 
-def with_voided(requests: QuerySet[Request]) -> QuerySet[Request]:
-    """The requests, each with `is_voided`."""
-    return requests.annotate(is_voided=Exists(Event.objects.filter(request=OuterRef("pk"), action="void")))
-
-
 def of_user(user: User) -> Q:
     return Q(author=user) | Q(team__in=user.teams.all())
 
@@ -57,13 +53,15 @@ def request_list(request: HttpRequest, user: User) -> HttpResponse:
     form.offer("pool", fields.by_slug(named_pools([]), "Any"))
     form.offer("team", fields.by_slug(named_teams([]), "Any"))
     shown = Paginator(form.matches(user), PAGE_SIZE).get_page(request.GET.get("page"))
-    return render(request, "web/capacity/requests.html", {"form": form, "page": shown}, status=form.http_status)
+    context = {"form": form, "page": shown, "faults": faults(shown)}
+    return render(request, "web/capacity/requests.html", context, status=form.http_status)
 
 
 @page
 def queue(request: HttpRequest, user: User) -> HttpResponse:
     shown = Paginator(review_queue(), QUEUE_PAGE_SIZE).get_page(request.GET.get("page"))
-    return render(request, "web/capacity/queue.html", {"page": shown, "rows": with_shortfalls(list(shown))})
+    context = {"page": shown, "rows": with_shortfalls(list(shown)), "faults": faults(shown)}
+    return render(request, "web/capacity/queue.html", context)
 
 
 def with_shortfalls(waiting: list[Request]) -> list[tuple[Request, int | None]]:

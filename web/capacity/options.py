@@ -17,13 +17,14 @@ from planner.capacity.contingency import contingency_to_cover
 from planner.capacity.filing import Filing, file_request
 from planner.capacity.models import Pool
 from planner.capacity.options import CapacityOption, OptionsQuery, options_for_scenario
-from planner.capacity.workload.kinds import is_run
+from planner.capacity.workload.kinds import has_stages, is_run
 from planner.core.moments import DAY
-from planner.scenarios.access import access_scenario
+from planner.scenarios.access import access_plan, access_scenario
 from planner.scenarios.models import Scenario
 from planner.scenarios.search import recent_unarchived
 from web.capacity import fields
 from web.capacity.filing import filed
+from web.capacity.project_options import project_options_page
 from web.capacity.request_form import usual_team
 from web.pages import page, posted
 
@@ -55,11 +56,15 @@ def options(request: HttpRequest, user: User) -> HttpResponse:
     scenario_id, pools = fields.id_in_query(request, "scenario"), {pool.slug: pool for pool in named_pools([])}
     if not pools:
         return render(request, "web/capacity/not_yet.html")
+    if (plan_id := fields.id_in_query(request, "plan")) is not None:
+        return project_options_page(request, user, access_plan(user, plan_id))
     if scenario_id is None:
         rows = recent_unarchived().values_list("id", "name", "kind", "spec")
-        runs = [(scenario_id, name) for scenario_id, name, kind, spec in rows if is_run(kind, spec)]
+        runs = [(scenario_id, name) for scenario_id, name, kind, spec in rows if is_run(kind, spec) or has_stages(kind)]
         return render(request, "web/capacity/choose.html", {"scenarios": runs})
     scenario, teams = access_scenario(user, scenario_id), fields.by_slug(teams_to_act_for(user))
+    if scenario.plan_id and has_stages(scenario.kind):
+        return project_options_page(request, user, access_plan(user, scenario.plan_id))
     initial = {"team": usual_team(user, scenario.team), "purpose": scenario.name}
     form = ChoiceForm(posted(request), initial=initial)
     form.offer("team", teams)

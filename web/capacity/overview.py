@@ -11,7 +11,8 @@ from planner.accounts.models import User
 from planner.capacity.access import access_pool, listed_requests, named_pools, review_queue
 from planner.capacity.ledger.by_booking import usage_by_booking
 from planner.capacity.models import EDITABLE, Booking, Pool
-from planner.capacity.terms import holding
+from planner.capacity.stage_order import faults
+from planner.capacity.terms import holding, overlapping
 from planner.core.moments import now
 from planner.reports.fleet import pools_report
 from planner.reports.utilization import window_with_defaults
@@ -31,12 +32,18 @@ def overview(request: HttpRequest, user: User) -> HttpResponse:
     pools = named_pools([])
     standings = pools_report(pools=pools).to_dict("records")
     charts = _charts(pools[:DRAWN_AT_ONCE])
-    unfinished = listed_requests().filter(of_user(user), status__in=EDITABLE)
+    own = listed_requests().filter(of_user(user)) if can_write(user) else listed_requests().none()
+    to_review = list(review_queue()[:MAX_LISTED]) if can_review(user) else []
+    to_finish = list(own.filter(status__in=EDITABLE)[:MAX_LISTED])
+    booked_stages = list(own.filter(booking__in=Booking.objects.filter(overlapping(now())), stage__isnull=False))
+    out_of_order = faults([*to_review, *to_finish, *booked_stages])
     context = {
         "pools": list(zip_longest(pools, standings, charts)),
         "totals": {name: sum(standing[name] for standing in standings) for name in _TOTALS},
-        "to_review": with_shortfalls(list(review_queue()[:MAX_LISTED])) if can_review(user) else [],
-        "to_finish": unfinished[:MAX_LISTED] if can_write(user) else [],
+        "to_review": with_shortfalls(to_review),
+        "to_finish": to_finish,
+        "to_move": [each for each in reversed(booked_stages) if each.pk in out_of_order][:MAX_LISTED],
+        "faults": out_of_order,
         "idle": _idle(user)[:MAX_LISTED] if can_write(user) else [],
     }
     return render(request, "web/capacity/overview.html", context)

@@ -11,6 +11,7 @@ from planner.accounts.models import User
 from planner.capacity.access import access_pool, review_queue
 from planner.capacity.levels import Level
 from planner.capacity.models import Booking, Pool
+from planner.capacity.stage_order import faults
 from planner.capacity.terms import moment, overlapping
 from planner.capacity.usage.coverage import covered_windows
 from planner.core.moments import DAY, midnight, now
@@ -30,11 +31,12 @@ def pool_detail(request: HttpRequest, user: User, slug: str) -> HttpResponse:
     pool, form = access_pool(user, slug), WindowForm(request.GET)
     start, end = form.window()
     (standing,), (timeline,) = pools_report(pools=[pool]).to_dict("records"), timelines([pool], start, end)
-    bookings = pool.bookings.filter(overlapping(start, end)).select_related("team")
+    bookings = pool.bookings.filter(overlapping(start, end)).select_related("team", "request__stage")
     shown = Paginator(bookings, PAGE_SIZE).get_page(request.GET.get("page"))
     description = "GPUs booked by each team, with waiting requests on top. The space under the pool’s size is free."
     if used := _used(pool, start, end):
         description += " The dotted line is what was used, where an import covers it."
+    waiting = list(review_queue().filter(pool=pool)[:QUEUE_PAGE_SIZE])
     context = {
         "pool": pool,
         "standing": standing,
@@ -44,7 +46,8 @@ def pool_detail(request: HttpRequest, user: User, slug: str) -> HttpResponse:
         "page": shown,
         "bookings": _booking_rows(list(shown), start, end),
         "now_at": _place(now(), start, end) if start < now() < end else None,
-        "waiting": with_shortfalls(list(review_queue().filter(pool=pool)[:QUEUE_PAGE_SIZE])),
+        "waiting": with_shortfalls(waiting),
+        "faults": faults([*waiting, *(booking.request for booking in shown)]),
     }
     return render(request, "web/capacity/pool.html", context, status=form.http_status)
 

@@ -2,17 +2,20 @@
 
 from collections import defaultdict
 from collections.abc import Collection
+from contextlib import suppress
 from typing import Any
 
 from django import forms
 
+from costmodel.core.errors import SpecError
 from planner.accounts.access import teams_to_act_for
 from planner.accounts.models import Team, User
 from planner.capacity.access import named_pools
-from planner.capacity.models import Pool, Request
+from planner.capacity.models import Pool, Request, Stage
+from planner.capacity.projects.filing import stage_purpose
 from planner.capacity.terms import HasTerms, Terms
-from planner.capacity.workload.kinds import REQUESTABLE, has_whole_run, is_run
-from planner.capacity.workload.on_pool import is_for_other_hardware
+from planner.capacity.workload.kinds import REQUESTABLE, has_stages, has_whole_run, is_run
+from planner.capacity.workload.planned import PlannedJob, named_stage
 from planner.scenarios.models import Plan
 from planner.scenarios.search import recent_unarchived
 from web.capacity import fields
@@ -51,7 +54,7 @@ class RequestForm(fields.Form):
     def __init__(self, user: User, data: Any, initial: dict[str, Any], base: Request) -> None:
         """An amendment keeps its booking's team and pool."""
         super().__init__(data, initial=initial)
-        plans = _plans_on_offer(base.plan)
+        plans = _plans_on_offer(base)
         self._kinds, menu = {str(plan_id): kind for plan_id, kind, _, _ in plans}, self.fields["plan"].widget
         menu.runs = {plan_id for plan_id, kind, spec, _ in plans if is_run(kind, spec)}
         menu.whole_runs = {plan_id for plan_id, kind, spec, _ in plans if has_whole_run(kind, spec)}
@@ -78,7 +81,24 @@ class RequestForm(fields.Form):
 
 def from_plan(user: User, plan: Plan | None, pools: list[Pool]) -> dict[str, Any]:
     """It starts on a pool with the plan's GPUs, if there is one."""
-    pool = next((pool for pool in pools if plan and not is_for_other_hardware(plan, pool)), pools[0])
+    return _from_job(user, PlannedJob.of(plan) if plan else None, pools)
+
+
+def from_stage(user: User, stage: Stage, pools: list[Pool]) -> dict[str, Any]:
+    """The stage's last request, or else its plan, with the dates left to follow from the order."""
+    if last := stage.requests.first():
+        return from_request(last, last) | {"start": None, "end": None}
+    purpose = {"purpose": stage_purpose(stage.project.name, stage.name)}
+    if (plan := stage.project.plan) is None:
+        return _from_job(user, None, pools) | purpose
+    job = named_stage(plan, stage.name)
+    planned = {"runs": job.runs, "contingency": _percent(job.contingency)}
+    return _from_job(user, PlannedJob.of_stage(plan, job), pools) | planned | purpose
+
+
+def _from_job(user: User, job: PlannedJob | None, pools: list[Pool]) -> dict[str, Any]:
+    plan = job.plan if job else None
+    pool = next((pool for pool in pools if job and not job.is_for_other_hardware(pool)), pools[0])
     initial = {"team": usual_team(user, plan.scenario.team if plan else None), "pool": pool.slug, "priority": "normal"}
     return initial | ({"plan": plan.pk, "purpose": plan.scenario.name} if plan else {})
 
@@ -86,7 +106,11 @@ def from_plan(user: User, plan: Plan | None, pools: list[Pool]) -> dict[str, Any
 def from_request(request: Request, terms: HasTerms) -> dict[str, Any]:
     kept = {name: getattr(request, name) for name in ("kind", "purpose", "runs", "whole_run", "priority")}
     holder = {"plan": request.plan_id, "team": request.team.slug, "pool": request.pool.slug}
-    return kept | holder | vars(Terms.of(terms)) | {"contingency": f"{100 * request.contingency:.10g}"}
+    return kept | holder | vars(Terms.of(terms)) | {"contingency": _percent(request.contingency)}
+
+
+def _percent(fraction: float) -> str:
+    return f"{100 * fraction:.10g}"
 
 
 def usual_team(user: User, owner: Team | None) -> str | None:
@@ -95,9 +119,16 @@ def usual_team(user: User, owner: Team | None) -> str | None:
     return next((team.slug for team in (owner, *user.teams.all(), *allowed) if team in allowed and team), None)
 
 
-def _plans_on_offer(chosen: Plan | None) -> list[tuple[int, str, Any, str]]:
+def _plans_on_offer(base: Request) -> list[tuple[int, str, Any, str]]:
     rows = recent_unarchived().values_list("plan", "kind", "spec", "name")
     newest = [(plan_id, kind, spec, name) for plan_id, kind, spec, name in rows if kind in REQUESTABLE]
+    chosen = base.plan
+    if chosen and base.stage and has_stages(chosen.kind):
+        kind, spec = base.kind, {}
+        with suppress(SpecError):  # The preview then says why the plan has no result.
+            stage = named_stage(chosen, base.stage.name)
+            kind, spec = stage.kind, stage.spec
+        return [(chosen.pk, kind, spec, f"{chosen.scenario.name}: {base.stage}"), *newest]
     if chosen and chosen.kind in REQUESTABLE and all(plan_id != chosen.pk for plan_id, *_ in newest):
         return [(chosen.pk, chosen.kind, chosen.spec, f"{chosen.scenario.name} (plan {chosen.pk})"), *newest]
     return newest

@@ -10,12 +10,13 @@ from django.shortcuts import redirect, render
 
 from costmodel.core.errors import SpecError
 from planner.accounts.models import User
-from planner.capacity.access import access_request, review_queue
+from planner.capacity.access import access_request, review_queue, with_voided
 from planner.capacity.check import RequestCheck, check_request
 from planner.capacity.decisions import Grant
 from planner.capacity.life_cycle import ACTIONS, actions_open_to
 from planner.capacity.models import UNDECIDED, Booking, Request, Status
 from planner.capacity.rates import cost_usd
+from planner.capacity.stage_order import stages_of
 from planner.capacity.terms import Terms
 from planner.core.editing import require_version, version_of
 from planner.core.errors import Conflict
@@ -23,7 +24,6 @@ from planner.core.moments import next_hour, now
 from planner.reports.requests import bookings_report
 from web.capacity.actions import ActionForm, GrantForm, VoidForm, cancelling, take_action
 from web.capacity.findings import against_plan, check_figures
-from web.capacity.lists import with_voided
 from web.capacity.timeline import REQUEST_MARGIN, request_timeline
 from web.pages import page
 
@@ -57,6 +57,7 @@ def request_detail(request: HttpRequest, user: User, request_id: str) -> HttpRes
         "events": events,
         "voiding": next((event for event in events if event.action == "void"), None),
         "next_in_queue": review_queue().exclude(pk=asked.pk).first(),
+        **_project(asked),
         **_booking(asked),
         **_check_context(user, asked, GrantForm(form.data if form.is_bound else {})),
     }
@@ -69,6 +70,12 @@ def recheck(request: HttpRequest, user: User, request_id: str) -> HttpResponse:
     asked = access_request(user, int(request_id))
     require_version(asked, request.GET.get("version", ""))
     return render(request, "web/capacity/recheck.html", _check_context(user, asked, GrantForm(request.GET)))
+
+
+def _project(asked: Request) -> dict[str, Any]:
+    stages = stages_of([asked])
+    stage = stages.get(asked.stage_id or 0)
+    return {"stages": stages.values(), "out_of_order": stage.fault_of(asked)} if stage else {}
 
 
 def _booking(asked: Request) -> dict[str, Any]:

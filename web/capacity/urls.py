@@ -9,6 +9,7 @@ from web.capacity import (
     overview,
     pool_editing,
     pools,
+    projects,
     review,
     teams,
     uploads,
@@ -37,4 +38,6 @@ urlpatterns = [
     re_path(f"{_REQUEST}/check/$", review.recheck, name="check-request"),
     re_path(f"{_REQUEST}/edit/$", filing.edit, name="edit-request"),
     re_path(f"{_REQUEST}/amend/$", filing.amend, name="amend-request"),
+    re_path(r"^projects/(?P<project_id>[0-9]{1,18})/$", projects.project_detail, name="project"),
+    re_path(r"^stages/(?P<stage_id>[0-9]{1,18})/refile/$", filing.refile, name="refile-stage"),
 ]

@@ -1,8 +1,11 @@
 """Tags and filters for the capacity pages."""
 
+from collections.abc import Mapping, Sequence
+
 from django import template
 from django.utils.safestring import SafeString
 
+from costmodel.core.errors import listed
 from planner.accounts import access
 from planner.capacity.access import review_queue
 from planner.capacity.life_cycle import ACTIONS
@@ -47,6 +50,21 @@ def request_status(asked: Request, is_voided: bool = False) -> SafeString:
     if is_voided:
         return badge("Voided")
     return badge(str(STATUS_LABELS[asked.status]), STATUS_TONES.get(asked.status, ""))
+
+
+@register.simple_tag
+def order_badge(faults: Mapping[int, str], request_id: int) -> str:
+    return badge("Out of order", "warn") if request_id in faults else ""
+
+
+@register.filter
+def some(names: Sequence[str]) -> str:
+    return listed(names, most=3)
+
+
+@register.filter
+def terms(row: HasTerms) -> str:
+    return str(Terms.of(row))
 
 
 @register.filter

@@ -1,7 +1,8 @@
-"""The tables of pools, requests, imports and usage."""
+"""The tables of pools, requests, projects, imports and usage."""
 
 from planner.capacity.models.imports import Import, ImportedRow
 from planner.capacity.models.pools import Pool, PoolRate, SizeChange
+from planner.capacity.models.projects import Project, Stage
 from planner.capacity.models.requests import EDITABLE, UNDECIDED, Booking, Event, Priority, Request, Status
 from planner.capacity.models.usage import UsageBatch, UsageDay, UsageRecord, UsageVersion, UsageWindow
 
@@ -15,8 +16,10 @@ __all__ = [
     "Pool",
     "PoolRate",
     "Priority",
+    "Project",
     "Request",
     "SizeChange",
+    "Stage",
     "Status",
     "UsageBatch",
     "UsageDay",

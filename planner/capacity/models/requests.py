@@ -7,6 +7,7 @@ from django.db.models import F, Q
 
 from planner.accounts.models import Team, User
 from planner.capacity.models.pools import Pool
+from planner.capacity.models.projects import Stage
 from planner.core import moments
 from planner.core.storage import ExactJSONField
 from planner.jobs.models import Job
@@ -44,6 +45,7 @@ class Request(models.Model):
     pool = models.ForeignKey(Pool, models.PROTECT, related_name="requests")
     author = models.ForeignKey(User, models.PROTECT, related_name="requests")
     plan = models.ForeignKey(Plan, models.PROTECT, null=True, related_name="requests")
+    stage = models.ForeignKey(Stage, models.PROTECT, null=True, related_name="requests")
     amends = models.ForeignKey("Booking", models.RESTRICT, null=True, related_name="amendments")
     status = models.CharField(max_length=20, choices=Status, default=Status.DRAFT, db_index=True)
     kind = models.CharField(max_length=40)

@@ -22,6 +22,11 @@ def has_whole_run(kind: str, spec: Mapping[str, Any]) -> bool:
     return isinstance(demand, RunDemand) and demand.has_whole_run
 
 
+def has_stages(kind: str) -> bool:
+    """Whether its plans are made of other jobs, each of which takes a request of its own."""
+    return KINDS[kind].stages is not None
+
+
 REQUESTABLE = {name: words_for(name).label for name, kind in KINDS.items() if kind.demands}
 """The label of each requestable kind, by the kind's name."""
 DEFAULT_RUN_KIND = next(name for name in KINDS if is_run(name, {}))

@@ -1,7 +1,7 @@
 """A plan's job, run again on a pool's own nodes."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -12,65 +12,45 @@ from costmodel.kinds import KINDS, prepare
 from costmodel.kinds.base import Figures, RunDemand, ServiceDemand
 from planner.capacity.hardware import pool_nodes
 from planner.capacity.models import Pool
-from planner.capacity.workload.kinds import REQUESTABLE
+from planner.capacity.workload.planned import PlannedJob
 from planner.capacity.workload.spares import Spares
-from planner.jobs.models import Status
-from planner.scenarios.models import Plan
-
-
-def plan_result(plan: Plan) -> dict[str, Any]:
-    """The result of a plan that a request names.
-
-    If the plan still waits for a worker, it is computed here from the same frozen inputs.
-    """
-    if plan.kind not in REQUESTABLE:
-        wanted = " or ".join(f"a {label.lower()}" for label in REQUESTABLE.values())
-        raise SpecError.at("plan", f"Plan {plan.pk} is of the kind {plan.kind}. Name {wanted} plan.")
-    if plan.job.status in (Status.FAILED, Status.CANCELLED):
-        raise SpecError.at("plan", f"Plan {plan.pk} is {plan.job.status}, so it has no result. Run its scenario again.")
-    if plan.result is None:
-        plan.result = prepare(plan.spec, Catalog.from_stored(plan.catalog)).run()
-    return dict(plan.result)
-
-
-def is_for_other_hardware(plan: Plan, pool: Pool) -> bool:
-    return bool(plan_result(plan)["hardware"]["accelerator"] != pool.accelerator_id)
 
 
 @dataclass(frozen=True)
 class JobOnPool:
     """A plan's job on a pool's hardware. The model is the plan's frozen one, and the hardware is today's catalog's."""
 
-    plan: Plan
+    planned_job: PlannedJob
     pool: Pool
     today: Catalog
+    _results: dict[str, Figures] = field(default_factory=dict, init=False, compare=False, repr=False)
 
     @property
     def demand(self) -> RunDemand | ServiceDemand:
-        demand = KINDS[self.plan.kind].demand(self.plan.spec)
+        demand = KINDS[self.planned_job.kind].demand(self.planned_job.spec)
         assert demand is not None
         return demand
 
-    @cached_property
-    def planned(self) -> dict[str, Any]:
-        return plan_result(self.plan)
+    @property
+    def planned(self) -> Figures:
+        return self.planned_job.result
 
     @cached_property
     def catalog(self) -> Catalog:
-        return self.today | Catalog(models=Catalog.from_stored(self.plan.catalog).models)
+        return self.today | Catalog(models=Catalog.from_stored(self.planned_job.plan.catalog).models)
 
     @cached_property
     def spec(self) -> dict[str, Any]:
         """The plan's spec on the pool's nodes, without its GPUs and targets, which the request's terms replace."""
-        given = folded_keys(self.plan.spec)
+        given = folded_keys(self.planned_job.spec)
         kept = {name: value for name, value in given.items() if name not in self.demand.targets and value is not None}
         return kept | {"hardware": pool_nodes(self.pool) | self.hosts}
 
     @cached_property
     def hosts(self) -> dict[str, Any]:
         """What the spec says of the hosts, which no pool does. It holds only for the plan's own accelerator."""
-        given = folded_keys(self.plan.spec)["hardware"]
-        if isinstance(given, str) or is_for_other_hardware(self.plan, self.pool):
+        given = folded_keys(self.planned_job.spec)["hardware"]
+        if isinstance(given, str) or self.planned_job.is_for_other_hardware(self.pool):
             return {}
         return {name: value for name, value in folded_keys(given).items() if name.startswith("host_")}
 
@@ -88,6 +68,11 @@ class JobOnPool:
         return self._run(self.spec)
 
     def _run(self, spec: dict[str, Any]) -> Figures:
+        if repr(spec) not in self._results:
+            self._results[repr(spec)] = self._search(spec)
+        return self._results[repr(spec)]
+
+    def _search(self, spec: dict[str, Any]) -> Figures:
         """Runs the cost model with the plan's own layout if that is valid and fits, or else searches for one."""
         if (unpinned := self.demand.unpinned(spec)) != spec:
             with suppress(SpecError):

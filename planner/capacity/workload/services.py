@@ -9,9 +9,10 @@ from planner.capacity.workload.on_pool import JobOnPool
 from planner.presentation import words
 
 
-def gpus_to_serve(job: JobOnPool, demand: ServiceDemand, duration_s: float) -> int:
+def gpus_to_serve(job: JobOnPool, demand: ServiceDemand, duration_s: float, contingency: float) -> int:
     """The peak GPUs that a service's traffic needs within `duration_s`, or the plan's own if it gives no traffic."""
-    return demand.peak_gpus(job.sized(), duration_s) if demand.has_traffic(job.planned) else int(job.planned["gpus"])
+    gpus = demand.peak_gpus(job.sized(), duration_s) if demand.has_traffic(job.planned) else int(job.planned["gpus"])
+    return math.ceil(round(gpus * (1 + contingency), 6))
 
 
 def check_service(job: JobOnPool, demand: ServiceDemand, terms: Terms, contingency: float) -> WorkloadCheck:

@@ -16,6 +16,10 @@ class Spares:
     def booked_for(self, computing: int) -> int:
         return whole_nodes(computing + self.spare_gpus(computing), self.gpus_per_node)
 
+    def booked_within(self, computing: int, most_gpus: int) -> int:
+        """Spares that could never be had would only stop the run from being booked at all, so they are left out."""
+        return max(computing, min(self.booked_for(computing), most_gpus - most_gpus % self.gpus_per_node))
+
     def as_planned(self, booked: int, runs: int) -> int | None:
         """The GPUs of the plan, or of several side by side, if the booking adds no more than their spares."""
         computing = min(runs, booked // self.planned_gpus) * self.planned_gpus

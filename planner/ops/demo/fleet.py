@@ -15,6 +15,7 @@ from planner.capacity import decisions
 from planner.capacity.filing import Filing, file_request
 from planner.capacity.models import Booking, Pool, Request
 from planner.capacity.pools import PoolFields, create_pool, update_pool
+from planner.capacity.projects.filing import ProjectFiling, prepare_project
 from planner.capacity.terms import whole_nodes
 from planner.capacity.usage.importing import import_usage
 from planner.core.moments import DAY, midnight, now
@@ -22,6 +23,7 @@ from planner.jobs.models import Job
 from planner.ops.demo import story
 from planner.ops.demo.marks import is_first_time, mark
 from planner.ops.demo.scenarios import compute_plans_now
+from planner.scenarios.access import access_plan
 from planner.scenarios.models import Scenario
 from planner.scenarios.services import ScenarioFields, create_scenario
 
@@ -47,12 +49,12 @@ def seed_fleet() -> None:
         filed = [(demo, _request(users, demo, scenarios, today)) for demo in earlier]
         pools = [_repriced(admin, pool, today) for pool in pools]
         filed += [(demo, _request(users, demo, scenarios, today)) for demo in story.REQUESTS if demo not in earlier]
-        # Real reviewers get no mail about made-up requests.
-        Job.objects.filter(event__request__in=[request for _, request in filed]).delete()
+        _drop_mail([request for _, request in filed])
         for pool in pools:
             booked = [(demo, each.booking) for demo, each in filed if each.pool == pool and demo.outcome == "approve"]
             import_usage(user=admin, pool=pool, source=_usage(pool, booked, today), file_name=f"{pool.slug}.csv")
     compute_plans_now(list(scenarios.values()))
+    _file_project(_member(users, story.PRETRAINING), scenarios[story.PROJECT], today)
 
 
 def _is_in_use() -> bool:
@@ -127,6 +129,21 @@ def _request(
         Request.objects.filter(pk=request.pk).update(created_at=request.start - NOTICE)
     mark(request)
     return request
+
+
+def _file_project(user: User, scenario: Scenario, today: datetime) -> None:
+    fields = ProjectFiling.parse({"start": _day(today, story.PROJECT_START_DAY), "submit": True})
+    write = prepare_project(user=user, plan=access_plan(user, scenario.plan_id or 0), fields=fields)
+    with transaction.atomic():
+        requests = write()
+        _drop_mail(requests)
+        for request in requests:
+            mark(request)
+
+
+def _drop_mail(requests: list[Request]) -> None:
+    """Real reviewers get no mail about made-up requests."""
+    Job.objects.filter(event__request__in=requests).delete()
 
 
 def _usage(pool: Pool, booked: list[tuple[story.DemoRequest, Booking]], today: datetime) -> bytes:

@@ -10,6 +10,7 @@ from django.db.models import ProtectedError, RestrictedError
 from costmodel.core.errors import listed
 from planner.accounts.models import Team, User
 from planner.capacity.access import locked_pools
+from planner.capacity.filing import erase_request
 from planner.capacity.models import Pool, Request
 from planner.capacity.pools import delete_pool
 from planner.capacity.usage.importing import erase_usage
@@ -76,7 +77,7 @@ def _delete_usage(pool: Pool) -> None:
 
 def _delete_request(request: Request) -> None:
     Job.objects.filter(event__request=request).delete()
-    request.delete()
+    erase_request(request)
 
 
 def _delete_scenario(scenario: Scenario) -> None:

@@ -50,7 +50,26 @@ BASE, CONTINUED, MID_TRAINING, ABLATION, DISTIL, ASSISTANT = (
     "Demo: train 8B on A100s",
     "Demo: serve 70B at 200 requests a second",
 )
+
+
+def _serving(model: str, **others: object) -> dict[str, Any]:
+    job = {"model": model, "hardware": "h200-sxm", "input_tokens": 2000, "output_tokens": 300}
+    return {"kind": "inference", **job, **others}
+
+
+PROJECT, PROJECT_START_DAY, SMALL = "Demo: an 8B model from ablations to a service", 50, "llama-3.1-8b"
+_RL = {"kind": "rl", "model": SMALL, "hardware": "h100-sxm", "gpus": 64, "steps": 2000, "prompts_per_step": 256}
+_RL |= {"group_size": 16, "prompt_tokens": 500, "response_tokens": 3000, "max_tokens": 8192}
+_STAGES = [
+    {"name": "ablations", "runs": 8, "spec": _training("llama-3.2-1b", "300B", 32, "a100-sxm-80gb")},
+    {"name": "pre-train", "after": ["ablations"], "contingency": 0.1, "spec": _training(SMALL, "8T", 512)},
+    {"name": "mid-training", "after": ["pre-train"], "runs": 2, "spec": _training(SMALL, "400B", 128)},
+    {"name": "RL", "after": ["mid-training"], "spec": _RL},
+    {"name": "evaluation", "after": ["RL"], "spec": _serving(SMALL, load={"requests": "50M"}, gpus=16)},
+    {"name": "service", "after": ["RL"], "days": 30, "spec": _serving(SMALL, load={"requests_per_s": 200})},
+]
 SCENARIOS = {
+    PROJECT: (PRETRAINING, {"kind": "project", "max_gpus": 768, "stages": _STAGES}),
     BASE: (PRETRAINING, _training("llama-3.1-70b", "4T", 1024)),
     CONTINUED: (PRETRAINING, _training("llama-3.1-70b", "2T", 1024)),
     MID_TRAINING: (TUNING, _training("llama-3.1-70b", "500B", 512)),

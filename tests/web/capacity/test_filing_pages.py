@@ -132,7 +132,9 @@ def test_only_the_team_gets_the_forms(owner, teammate, outsider, viewer, reviewe
 
 def test_a_link_to_what_cannot_be_filed_says_why(site, owner):
     chain = owner.save("Chain", CHAIN)
-    assert "Name a training or a serving plan" in text(site.get(f"/requests/new/?plan={chain['plan']['id']}"), 409)
+    assert "Name one of these kinds: training, inference" in text(
+        site.get(f"/requests/new/?plan={chain['plan']['id']}"), 409
+    )
     assert "Only a training or offline serving job" in text(site.get(f"/capacity/options/?scenario={chain['id']}"), 400)
     for url in ("/requests/new/?plan=x", "/requests/new/?plan=999999", "/capacity/options/?scenario=-1"):
         assert site.get(url).status_code == 404

@@ -1,0 +1,1 @@
+"""A project on the pools' calendars: placing its stages, filing them, and deciding them together."""
