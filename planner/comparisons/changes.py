@@ -26,7 +26,7 @@ def change(name: str, result: Figures, baseline: Figures) -> Change | None:
     if value is None or not base:
         return None
     ratio = 1.0 if rounded(value) == rounded(base) else value / base
-    if ratio == 1 or ratio <= 0 or _same_speed(result, baseline):
+    if ratio == 1 or ratio <= 0 or same_speed(result, baseline):
         return Change(ratio, within_uncertainty=False)
     lower, higher = (result, baseline) if ratio < 1 else (baseline, result)
     margin = math.hypot(_log_half_range(lower, name, "high"), _log_half_range(higher, name, "low"))
@@ -58,7 +58,7 @@ def _log_half_range(result: Figures, name: str, end: str) -> float:
     return abs(math.log(limit / figure(result, name))) if limit else 0.0
 
 
-def _same_speed(result: Figures, baseline: Figures) -> bool:
+def same_speed(result: Figures, baseline: Figures) -> bool:
     """Whether two plans have exactly the same speed.
 
     They then share its error, so a difference of price or tokens between them is certain.

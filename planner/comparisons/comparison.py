@@ -8,7 +8,7 @@ from costmodel.core.errors import SpecError
 from costmodel.kinds.base import Figures, Tradeoff
 from planner.comparisons.changes import Change, change, time_changes
 from planner.comparisons.inputs import Input, differing_inputs
-from planner.comparisons.stages import stages_by_name
+from planner.comparisons.stages import is_within_the_stages_uncertainty, stages_by_name
 from planner.presentation.kinds import Traded, traded_among
 from planner.presentation.kinds.base import TradeoffWords
 from planner.scenarios.access import readable_plans
@@ -69,7 +69,13 @@ class Group:
         return all(each.headline and each.headline.get("fits") is not False for each in (plan, self.baseline))
 
     def change(self, plan: Plan, name: str) -> Change | None:
-        return change(name, plan.headline, self.baseline.headline) if self.is_comparable(plan) else None
+        return self.change_from(self.baseline, plan, name) if self.is_comparable(plan) else None
+
+    def change_from(self, other: Plan, plan: Plan, name: str) -> Change | None:
+        found = change(name, plan.headline, other.headline)
+        if found and found.within_uncertainty and self.stages and plan.result and other.result:
+            return Change(found.ratio, is_within_the_stages_uncertainty(name, plan.result, other.result))
+        return found
 
     def time_changes(self, plan: Plan) -> dict[str, float]:
         has_parts = self.is_comparable(plan) and self._traded and self.tradeoff.time_parts(plan.headline)
@@ -101,7 +107,7 @@ class Group:
         return {plan: place for plan in self.plans if tradeoff and (place := tradeoff.position(plan.headline))}
 
     def _dominance(self, plan: Plan, winner: Plan) -> Dominance:
-        changes = [change(name, plan.headline, winner.headline) for name in (self.tradeoff.time, self.tradeoff.cost)]
+        changes = [self.change_from(winner, plan, name) for name in (self.tradeoff.time, self.tradeoff.cost)]
         return Dominance(
             by=winner,
             within_uncertainty=any(each and each.within_uncertainty for each in changes),

@@ -5,6 +5,7 @@ import math
 import random
 from functools import cache
 from itertools import pairwise, product
+from pathlib import Path
 
 import pytest
 
@@ -14,6 +15,7 @@ from costmodel.catalog.builtin import builtin_catalog
 from costmodel.kinds import KINDS, prepare
 from costmodel.projects.schedule import Task, critical_path, length_days, schedule
 from costmodel.projects.spec import MAX_STAGES
+from planner.files.documents import read_spec
 from tests.support.specs import CHAIN, OFFLINE, SERVING, SIZED, TRAINING
 
 SHORT = TRAINING | {"tokens": "100B"}
@@ -294,3 +296,10 @@ def test_a_schedule_that_may_not_be_the_shortest_says_so():
     doubt = "a shorter one may exist"
     assert doubt in " ".join(project(*many, max_gpus=56)["assumptions"])
     assert doubt not in " ".join(project(*DIAMOND, max_gpus=16)["assumptions"])
+
+
+def test_the_manuals_example_goes_as_the_manual_says():
+    page = (Path(__file__).parents[2] / "docs" / "projects.md").read_text(encoding="utf-8")
+    result = costmodel.estimate(read_spec(page.split("```yaml")[1].split("```")[0]))
+    assert (result["fits"], result["peak_gpus"], result["stages"][0]["runs_at_once"]) == (True, 512, 6)
+    assert result["critical_path"] == ["ablations", "pre-train", "service"]

@@ -147,10 +147,12 @@ def test_two_plans_of_one_scenario_are_told_apart(site, owner, scenario):
     assert [(each.path, each.cells) for each in group.inputs] == [("tokens", [("1T", False), ("2T", True)])]
 
 
-def test_every_kind_and_state_can_stand_side_by_side(site, owner):
+@pytest.mark.parametrize("half", [0, 1])
+def test_every_kind_and_state_can_stand_side_by_side(site, owner, half):
+    """Two of every kind are more than fit on the page, so half of the kinds have a second plan at a time."""
     failed = owner.save("Failed", TRAINING)
     claim_job(waiting().get().pk).fail("It ran out of memory.")
-    specs = [*EVERY_KIND, *EVERY_KIND, TRAINING | {"model": "llama-3.1-405b"}, priced(0)]
+    specs = [*EVERY_KIND, *EVERY_KIND[half::2], TRAINING | {"model": "llama-3.1-405b"}, priced(0)]
     scenarios = [failed, *(owner.save("Any", spec) for spec in specs)]
     assert site.get(address(*scenarios)).context["is_waiting"]
     run_jobs()

@@ -10,7 +10,7 @@ from hardware_catalog.models import Price
 from planner.scenarios.models import Scenario
 from tests.support.client import run_jobs
 from tests.support.forms import errors, filled, signed_in
-from tests.support.pages import broken_links
+from tests.support.pages import broken_links, charts_in
 from tests.support.specs import CHAIN, OFFLINE, SERVING, TRAINING
 from web.spec_forms.project import MAX_ROWS
 
@@ -88,6 +88,10 @@ def test_an_error_stands_beside_its_field_and_loses_nothing(site, started, typed
     page = press(site, started, stages__1__runs="17", **typed)
     assert message in errors(page)[field]
     assert filled(page)["stages__1__runs"] == ["17"]
+
+
+def test_saving_first_adds_a_scenario_that_was_only_chosen(site, started, ids):
+    assert filled(press(site, started, stages=ids[1]))["stages__3__name"] == ["Eval (2)"]
 
 
 def test_an_empty_project_asks_for_a_stage(site):
@@ -224,7 +228,15 @@ def test_a_cap_alone_is_a_certain_change_to_the_same_work(site, owner):
     assert [(row.name, row.cells[1][2]) for row in group.stages] == [("run", True), ("evaluation", False)]
 
 
-def test_a_sweep_of_the_cap_trades_gpus_for_time(owner):
+def test_a_small_change_is_weighed_against_the_doubt_in_its_own_stage(site, owner):
+    """The shared run is a hundred times the small one, and its error is the same in all three."""
+    small = {"name": "small", "spec": TRAINING | {"tokens": "10B"}, "after": "run"}
+    other_batch = small | {"spec": small["spec"] | {"global_batch": 128}}
+    group = compared(site, owner, project(RUN, small), project(RUN), project(RUN, other_batch))
+    assert [["≈" in cell.note for cell in row.cells[1:]] for row in group.rows[1:]] == [[False] * 3, [True] * 3]
+
+
+def test_a_sweep_of_the_cap_trades_gpus_for_time(site, owner):
     saved = owner.save("Four runs", project(RUN | {"runs": 4}))
     sweep = owner.create("sweeps/", {"scenario": saved["id"], "vary": {"max_gpus": [4, 8, 16, 64]}})
     run_jobs()
@@ -232,3 +244,4 @@ def test_a_sweep_of_the_cap_trades_gpus_for_time(owner):
     assert [point["fits"] for point in points] == [False, True, True, True]
     assert [point["peak_gpus"] for point in points[1:]] == [8, 16, 32]
     assert [point["days"] for point in points[1:]] == pytest.approx([4 * days, 2 * days, days])
+    assert list(charts_in(site.get(f"/sweeps/{sweep['id']}/"))) == ["Time against max_gpus"]

@@ -110,6 +110,7 @@ def test_the_table_is_filtered_and_sorted_and_a_point_is_saved(site, scenario):
 @pytest.mark.parametrize("spec", EVERY_KIND, ids=lambda spec: spec["kind"])
 def test_every_kind_has_a_form_and_a_page(site, owner, spec):
     rows = {
+        "project": ("max_gpus", "8, 16"),
         "model": ("seq_len", "1k, 2k"),
         "chain": ("dims", "[[1, 2, 3], [4, 5, 6]]"),
         "precision": ("precision", "fp16, bf16"),

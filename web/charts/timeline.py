@@ -51,10 +51,14 @@ def timeline(plan: ProjectResult) -> Timeline:
         width = max((end_day - start_day) / scale_days, LEAST_SHARE)
         return Bar(f"{min(start_day / scale_days, 1 - width):.2%}", f"{width:.2%}")
 
+    def note(stage: StageResult) -> str:
+        hardware = f" on {stage['plan']['hardware']['accelerator']}" * (len(plan["by_hardware"]) > 1)
+        return ", ".join(filter(None, (words_for(stage["kind"]).label + hardware, stage_terms(stage))))
+
     rows = [
         TimelineRow(
             stage=stage,
-            note=", ".join(filter(None, (words_for(stage["kind"]).label, stage_terms(stage)))),
+            note=note(stage),
             gpus=stage_gpus(stage),
             is_critical=stage["name"] in plan["critical_path"],
             cost_share=(stage["cost_usd"] or 0) / plan["cost_usd"] if plan["cost_usd"] else None,

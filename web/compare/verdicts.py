@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from string import ascii_uppercase
 
-from planner.comparisons.changes import Change, change, main_cause
+from planner.comparisons.changes import Change, main_cause
 from planner.comparisons.comparison import Dominance, Group
 from planner.presentation import words
 from planner.scenarios.models import Plan
@@ -57,7 +57,7 @@ def answer(group: Group, labels: Labels) -> str:
     close = [
         what
         for what, (name, best) in leads.items()
-        if any((found := change(name, plan.headline, best.headline)) and found.within_uncertainty for plan in options)
+        if any((found := group.change_from(best, plan, name)) and found.within_uncertainty for plan in options)
     ]
     if close:
         lead += f" The lead on {' and on '.join(close)} is smaller than the uncertainty."

@@ -76,8 +76,8 @@ class ProjectForm(KindForm):
                 "spec": forms.CharField(
                     label="Job", required=False, widget=forms.Select(choices=self._menu(job or {}))
                 ),
-                "runs": text("Runs", "Repeats, as for ablations.", blank="1"),
-                "days": text("Days kept up", "A service has no end of its own."),
+                "runs": text("Runs", "As for ablations.", blank="1"),
+                "days": text("Days kept up", "For a service."),
                 "contingency": text("Contingency", "0.1 adds a tenth.", blank="0"),
                 "after": forms.MultipleChoiceField(
                     label="Starts after",
@@ -133,7 +133,7 @@ class ProjectForm(KindForm):
                 after = {*row["after"], *(gone["after"] if removed in row["after"] else ())} - {removed}
                 row["after"] = [str(int(other) - (int(other) > int(removed))) for other in after]
             focus = "stages"
-        elif "add" in self.data:
+        elif "add" in self.data or self.cleaned_data["stages"]:  # Saving would drop a choice that was not yet added.
             rows.append(_values(self._added_stage(), self.places[-1:]))
             focus = _field(len(rows) - 1, "name")
         else:

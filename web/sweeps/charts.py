@@ -24,7 +24,13 @@ Item = TypeVar("Item")
 
 def sweep_chart(sweep: Sweep, frontiers: list[list[int]]) -> Chart | None:
     traded = traded_in(sweep)
-    return _frontier_chart(sweep, traded.words, frontiers) if traded and frontiers else _figure_chart(sweep)
+    if not (traded and frontiers):
+        return _figure_chart(
+            sweep, " There is no frontier, since none has a price and meets its target." * bool(traded)
+        )
+    has_one_cost = len(set(sweep.points.exclude(time=None).values_list("cost_usd", flat=True))) == 1
+    of_time = _figure_chart(sweep, " Those that meet their target all cost the same.") if has_one_cost else None
+    return of_time or _frontier_chart(sweep, traded.words, frontiers)
 
 
 def _frontier_chart(sweep: Sweep, traded: TradeoffWords, frontiers: list[list[int]]) -> Chart | None:
@@ -65,7 +71,7 @@ def _frontier_chart(sweep: Sweep, traded: TradeoffWords, frontiers: list[list[in
     return Chart("The frontier", " ".join(filter(None, notes)), drawing, height=380)
 
 
-def _figure_chart(sweep: Sweep) -> Chart | None:
+def _figure_chart(sweep: Sweep, note: str) -> Chart | None:
     """The first figure that is not itself an input, against the numeric field with the most values."""
     numeric = [path for path, values in sweep.vary.items() if all(type(value) in (int, float) for value in values)]
     if not numeric:
@@ -94,9 +100,7 @@ def _figure_chart(sweep: Sweep) -> Chart | None:
             **_series_channels(sweep, series),
         )
     )
-    description = f"{len(marks):,} of the sweep’s points."
-    if words_for(sweep.kind).tradeoff:
-        description += " There is no frontier, since none has a price and meets its target."
+    description = f"{len(marks):,} of the sweep’s points.{note}"
     return Chart(f"{figure.label} against {across}", description, drawing, height=320)
 
 
