@@ -3,5 +3,5 @@
 from costmodel.core.errors import SpecError
 from costmodel.kinds import estimate
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 __all__ = ["SpecError", "__version__", "estimate"]

@@ -24,7 +24,7 @@ MAIN_FIELD: dict[MeasuredKind, str] = {
     "training": "tokens_per_s_per_gpu",
     "inference": "output_tokens_per_s",
 }
-LAST_REFITTED: dict[MeasuredKind, tuple[int, ...]] = {"collective": (0, 3), "training": (0, 2), "inference": (0, 3)}
+LAST_REFITTED: dict[MeasuredKind, tuple[int, ...]] = {"collective": (0, 3), "training": (0, 2), "inference": (0, 4)}
 """The version of the cost model in which each kind's formulas or built-in constants last moved."""
 SLIGHT_SHARE = 0.15
 DATASHEET_FIGURES = ("bf16_tflops", "fp8_tflops", "memory_bandwidth_gb_s", "scale_up_gb_s_per_direction", "tdp_w")

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from statistics import NormalDist
 
 import numpy as np
 
@@ -50,6 +51,10 @@ class AnswerLengths:
     @property
     def capped_share(self) -> float:
         return float(_PROBABILITIES @ (self.tokens >= self.cap_tokens))
+
+    def outlasted_by(self, share: float) -> float:
+        """The length that only this share of the answers passes."""
+        return float(self._lengths(self._uncapped_mean, np.asarray(NormalDist().inv_cdf(1 - share))))
 
     def running_share(self, edges_tokens: Column) -> Column:
         """The share of answers that are still being written, on average between each two of these lengths."""

@@ -17,7 +17,7 @@ from costmodel.rl.job import RlJob
 
 COLOCATED_MEMORY_SHARE = 0.8
 """Of a GPU, for an engine that takes turns on it. The trainer's own context and buffers stay."""
-SEGMENTS = 24
+SEGMENTS = 12
 """The stretches of an answer, each of which is priced at one batch and one context. Early ones are the shortest."""
 TAIL_SHARE = 0.1
 """The tail is the time in which fewer than this share of the answers are still being written."""
@@ -59,9 +59,8 @@ def priced(job: RlJob, workload: Workload, layouts: Layouts) -> Rollouts:
     step_s = instance_step(workload, layouts, decodes=batch, context_tokens=context_tokens).time_s
     segments_s = np.diff(edges)[:, np.newaxis] / workload.tokens_per_step * running / batch * step_s
     total_s = reading_s(workload, layouts, prompts) + segments_s.sum(axis=0)
-    return Rollouts(
-        layouts.tp, layouts.pp, layouts.ep, layouts.gpus, total_s, segments_s[share < TAIL_SHARE].sum(axis=0)
-    )
+    in_the_tail = np.clip((edges[1:] - lengths.outlasted_by(TAIL_SHARE)) / np.diff(edges), 0, 1)
+    return Rollouts(layouts.tp, layouts.pp, layouts.ep, layouts.gpus, total_s, in_the_tail @ segments_s)
 
 
 def engine_layouts(job: RlJob, workload: Workload, gpus: int | None = None) -> Layouts:

@@ -125,6 +125,12 @@ class Search:
     job: RlJob
     every_up_to: int
     """The GPUs up to which every number is tried. Beyond them, only `counts` are."""
+    rollouts: dict[Placement, Rollouts]
+
+    @classmethod
+    def of(cls, job: RlJob, every_up_to: int) -> "Search":
+        engines = {each: rollout.engine_workload(job, colocated=each == "colocated") for each in PLACEMENTS}
+        return cls(job, every_up_to, {each: rollout.curve(job, engine) for each, engine in engines.items()})
 
     @cached_property
     def counts(self) -> list[int]:
@@ -138,15 +144,10 @@ class Search:
     def trainers(self) -> Trainers:
         return trainer.curve(self.job, self.every_up_to, self.counts)
 
-    @cached_property
-    def _rollouts(self) -> dict[Placement, Rollouts]:
-        workloads = {each: rollout.engine_workload(self.job, colocated=each == "colocated") for each in PLACEMENTS}
-        return {each: rollout.curve(self.job, workload) for each, workload in workloads.items()}
-
     def _options(self, placement: Placement, pool: int | None) -> tuple[Trainers, Rollouts]:
         needs_bytes = host_bytes(self.job, self.trainers, colocated=placement == "colocated")
         trainers = self.trainers[np.asarray(needs_bytes <= (self.job.hardware.host_memory_gib or np.inf) * GIB)]
-        rollouts = self._rollouts[placement]
+        rollouts = self.rollouts[placement]
         return trainers, rollouts[rollouts.gpus <= pool][-1:] if pool else rollouts
 
     def curve(self, placement: Placement, pool: int | None = None) -> Pairs:
@@ -196,20 +197,22 @@ def check(job: RlJob) -> None:
 
 def choose(job: RlJob) -> tuple[Search, Chosen]:
     """A deadline gives the very plan that asking for its GPUs does."""
-    gpus = job.spec.gpus or _gpus_for_deadline(job)
-    search = Search(job, gpus or 0)
+    search = Search.of(job, 0)
+    gpus = job.spec.gpus or _gpus_for_deadline(search)
+    search = replace(search, every_up_to=gpus or 0)
     pair = search.own_curve.best_within(gpus or 0)
     return search, search.chosen(pair) if pair else _nearest(job, gpus)
 
 
-def _gpus_for_deadline(job: RlJob) -> int | None:
+def _gpus_for_deadline(search: Search) -> int | None:
     """The fewest that make it or, where none do, that come within a tenth of the soonest. None if nothing fits."""
-    if not (coarse := Search(job, 0).own_curve):
+    job, coarse = search.job, search.own_curve
+    if not coarse:
         return None
     goal_days = job.spec.deadline_days or 0.0
     if coarse.days[-1] > goal_days:
         goal_days = NEAR_THE_SOONEST * coarse.days[-1]
-    search = Search(job, int(coarse.gpus[coarse.days <= goal_days][0]))
+    search = replace(search, every_up_to=int(coarse.gpus[coarse.days <= goal_days][0]))
     fine = search.own_curve
     fewest = fine.gpus[fine.days <= goal_days].min(initial=search.every_up_to)
     return int(in_whole_nodes(job, fewest))
@@ -217,7 +220,7 @@ def _gpus_for_deadline(job: RlJob) -> int | None:
 
 def days_by_nodes(job: RlJob, most_gpus: int) -> dict[int, float]:
     """The days on each whole number of nodes that beats every smaller number, by its GPUs."""
-    curve, node = Search(job, most_gpus).own_curve, job.hardware.gpus_per_node
+    curve, node = Search.of(job, most_gpus).own_curve, job.hardware.gpus_per_node
     gpus = (np.ceil(curve.gpus / node) * node).astype(int)
     return {count: days for count, days in zip(gpus.tolist(), curve.days.tolist(), strict=True) if count <= most_gpus}
 
@@ -229,8 +232,11 @@ def _nearest(job: RlJob, gpus: int | None) -> Chosen:
     least_gpus = int(rollout.engine_layouts(job, workload).gpus.min())
     if gpus and rollout_gpus and rollout_gpus < least_gpus:
         trainer_gpus, rollout_gpus = gpus - least_gpus, least_gpus
-    looser = (job.with_open_trainer_layout(*names) for names in ((), ("ep",), job.spec.trainer.layout.model_fields_set))
-    job, trainers = next((each, found) for each in looser if (found := trainer.nearest(each, trainer_gpus)))
+    for names in ((), ("ep",), job.spec.trainer.layout.model_fields_set):
+        job = job.with_open_trainer_layout(*names)
+        if trainers := trainer.nearest(job, trainer_gpus):
+            break
+    trainers = trainers or trainer.on_one_gpu(job)
     rollouts = rollout.nearest(job, workload, rollout_gpus)
     return Chosen(
         job, placement, pairs(job, trainers, rollouts, placement, rollout_gpus or least_gpus), trainers, rollouts

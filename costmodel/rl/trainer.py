@@ -14,7 +14,7 @@ from costmodel.training.batch import OpenBatch
 from costmodel.training.layouts import BatchedLayouts
 from costmodel.training.memory import owned_params
 from costmodel.training.pipeline import pipeline
-from costmodel.training.search import PricedLayouts, at_counts, best_of, days_within, plans
+from costmodel.training.search import PricedLayouts, at_counts, best_layouts, best_of, days_within, plans
 from costmodel.training.space import Scope
 from costmodel.training.step import forward_pass_s, training_step
 from costmodel.training.workload import TrainingRun
@@ -72,6 +72,12 @@ def nearest(job: RlJob, gpus: int | None) -> Trainers:
     within = scope(job, gpus or MAX_GPUS)
     layouts = within.first_that_runs(largest=gpus is not None)
     return _priced(job, best_of(within.run, layouts)[:1]) if layouts else Trainers.one()[:0]
+
+
+def on_one_gpu(job: RlJob) -> Trainers:
+    """With an open layout there is always one, though it may break a rule of the stack."""
+    run = scope(job).run
+    return _priced(job, best_layouts(run, 1)[:1])
 
 
 def with_all_samples(job: RlJob, options: BatchedLayouts) -> BatchedLayouts:

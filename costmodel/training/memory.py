@@ -150,7 +150,7 @@ def _frozen_model_bytes(workload: Workload, frozen: Workload, layouts: Layouts, 
     dense_bytes, routed_bytes = stage.blocks.frozen_model_dense_bytes, stage.blocks.frozen_model_routed_bytes
     block_bytes = (dense_bytes + routed_bytes) * layouts.pp / len(frozen.model.blocks)
     gathers = (layouts.zero_stage == 3) & (layouts.dp * layouts.cp > 1) & (workload.teacher is not None)
-    return sharded(workload, layouts, dense_bytes, routed_bytes, 3) + gathers * 2 * block_bytes
+    return sharded(workload, layouts, dense_bytes, routed_bytes, 3) + np.where(gathers, 2 * block_bytes, 0)
 
 
 def _workspace_bytes(workload: Workload, layouts: Layouts, stage: Stage, largest_block: Cost) -> Array:

@@ -236,6 +236,12 @@ def test_experts_spread_wider_than_the_trainers_pool_do_not_fit():
     assert found["reason"].startswith("trainer.layout cannot run on the trainer's 8 GPUs")
 
 
+def test_a_stack_that_cannot_run_on_the_trainers_one_gpu_says_why():
+    offloading = {"stack": "fsdp", "recipe": {"offload": "optimizer"}}
+    found = plan(model="llama-3.2-1b", gpus=5, rollout={"gpus": 4}, trainer=offloading)
+    assert any("at least 2 ranks" in warning for warning in found["warnings"])
+
+
 @pytest.mark.parametrize(
     ("changes", "field", "words"),
     [

@@ -32,7 +32,7 @@ JOB = {
     "stack": "hf",
 }
 PADDED = {"tokens": None, "dataset": {"examples": 16, "mean_tokens": 30, "packed": False}}
-DPO = PADDED | {"objective": "dpo"}
+DPO, ON_BOTH = PADDED | {"objective": "dpo"}, {"tp": 1, "pp": 1}
 SHARDED, DEEPSPEED = {"layout": {"zero_stage": 3}}, {"stack": "deepspeed"}
 JOBS = [
     ("DistributedDataParallel torch.float32", {"layout": {"zero_stage": 0, "recompute": "selective"}}),
@@ -48,10 +48,10 @@ JOBS = [
     ("DeepSpeedEngine", DEEPSPEED | {"gpus": 4, "method": "lora", "layout": {"zero_group": 2}}),
     ("DeepSpeedEngine", DEEPSPEED | SHARDED | {"recipe": {"offload": ["optimizer", "params"]}}),
     ("DeepSpeedEngine", DEEPSPEED | {"gpus": 4, "layout": {"cp": 2, "zero_stage": 2}}),
-    ("DistributedDataParallel torch.float32", DPO | {"layout": {"zero_stage": 0}}),
-    ("FSDPLlamaForCausalLM(2,) torch.float32", DPO | SHARDED),
+    ("DistributedDataParallel torch.float32", DPO | {"layout": ON_BOTH | {"zero_stage": 0}}),
+    ("FSDPLlamaForCausalLM(2,) torch.float32", DPO | {"layout": ON_BOTH | {"zero_stage": 3}}),
     ("PeftModelForCausalLM torch.float32", DPO | {"gpus": 1, "method": "lora"}),
-    ("DeepSpeedEngine", DPO | DEEPSPEED | SHARDED),
+    ("DeepSpeedEngine", DPO | DEEPSPEED | {"layout": ON_BOTH | {"zero_stage": 3}}),
 ]
 """What should run, with its mesh and the type of its trained weights, and the job."""
 

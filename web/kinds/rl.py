@@ -14,7 +14,7 @@ from web.spec_forms.job import PRICE_AND_NODES, JobForm
 
 
 class RlForm(JobForm):
-    title, kind, verb = "RL", "rl", "RL on"
+    title, kind, verb = "RL", "rl", "Post-train"
     starter: ClassVar = {
         "kind": kind,
         "model": "qwen3-32b",
@@ -42,6 +42,7 @@ class RlForm(JobForm):
     }
     error_fields: ClassVar = {"trainer.layout": "trainer__layout__tp", "rollout.layout": "rollout__layout__tp"}
 
+    layout__tp = layout__pp = layout__ep = None  # type: ignore[assignment]  # Each role has a layout of its own.
     algorithm = choice(
         "Algorithm", get_args(Algorithm), "dapo has no reference, and ppo a critic.", blank="The default, grpo"
     )
