@@ -8,7 +8,8 @@ from costmodel.kinds import KINDS
 from costmodel.projects.result import ProjectResult, StageResult
 from planner.presentation.basis import basis
 from planner.presentation.kinds import words_for
-from planner.presentation.kinds.base import Column, KindWords, TradeoffWords
+from planner.presentation.kinds.base import Column, KindWords
+from planner.presentation.kinds.runs import COST, HOURS, TIME, WHOLE_RUN_FIGURES, totals, tradeoff_words
 from planner.presentation.summary import Figure, Row, Section, Summary
 from planner.presentation.words import count, days, number, percent, span, usd, whole
 
@@ -93,18 +94,10 @@ def _basis(plan: ProjectResult) -> list[str]:
 
 
 def _figures(plan: ProjectResult) -> list[Figure]:
-    def total(label: str, column: Column, *, leads: bool = True) -> Figure:
-        return Figure(label, column.writer(column.value(plan)), span(plan["ranges"], column.name, column.writer), leads)
-
     cap = "with no cap" if plan["max_gpus"] is None else f"of at most {plan['max_gpus']:,}"
     return [
         Figure("Peak GPUs", whole(plan["peak_gpus"]), cap, leads=True),
-        total("Steady GPU-hours", _HOURS, leads=False),
-        total("Whole-run GPU-hours", _HOURS.for_whole_run),
-        total("Steady time", _TIME),
-        total("Whole-run time", _TIME.for_whole_run),
-        total("Steady cost", _COST),
-        total("Whole-run cost", _COST.for_whole_run),
+        *totals(plan),
     ]
 
 
@@ -119,9 +112,9 @@ def _stages_section(plan: ProjectResult) -> Section:
         )
         for stage in in_order_of_start(plan)
     ]
-    totals = [whole(plan["peak_gpus"]), "", days(plan["days"]), usd(plan["cost_usd"]), usd(plan["whole_run_cost_usd"])]
+    sums = [whole(plan["peak_gpus"]), "", days(plan["days"]), usd(plan["cost_usd"]), usd(plan["whole_run_cost_usd"])]
     columns = ["* on the critical path", "GPUs", "From day", "Steady time", "Steady cost", "Whole-run cost"]
-    return Section(STAGES, columns, [*rows, Row(["Project", *totals], marked=True)])
+    return Section(STAGES, columns, [*rows, Row(["Project", *sums], marked=True)])
 
 
 def _hardware_section(plan: ProjectResult) -> Section:
@@ -143,27 +136,16 @@ def _overrun(plan: ProjectResult, spec: Mapping[str, Any]) -> str | None:
     return f"A steady run meets the deadline or budget of {names}, but a whole run likely will not."
 
 
-_TIME, _COST = Column("days", "Time", days), Column("cost_usd", "Cost", usd)
-_HOURS, _PEAK = Column("gpu_hours", "GPU-hours", count), Column("peak_gpus", "Peak GPUs", whole)
-_TRADEOFF = TradeoffWords(
-    _TIME,
-    _COST,
-    time_axis="Days",
-    cost_axis="Cost (USD)",
-    parts={name: words_for(name).label for name, kind in KINDS.items() if kind.demands},
-    parts_unit="days",
-)
+_PEAK = Column("peak_gpus", "Peak GPUs", whole)
+_TRADEOFF = tradeoff_words({name: words_for(name).label for name, kind in KINDS.items() if kind.demands})
 _TOTALS = ("days", "days_low", "days_high", "cost_usd", "cost_usd_low", "cost_usd_high", "gpu_hours")
 WORDS = KindWords(
     label="Project",
     summarise=summarise_project,
-    columns=(_PEAK, _TIME, _COST, _HOURS),
+    columns=(_PEAK, TIME, COST, HOURS),
     swept=(*_TOTALS, "fits", "meets_target", "reason"),
     reported=("fits", "meets_target", *_TOTALS),
-    appended=(
-        *(each.for_whole_run.name + end for each in (_TIME, _HOURS, _COST) for end in ("", "_low", "_high")),
-        *("peak_gpus", "stage_count"),
-    ),
+    appended=(*WHOLE_RUN_FIGURES, "peak_gpus", "stage_count"),
     compared=("days", "gpu_hours", "cost_usd"),
     tradeoff=_TRADEOFF,
     overrun=_overrun,
