@@ -1,5 +1,6 @@
 """A team's hours and dollars against its budgets. A budget informs the reviewer, and never refuses a request."""
 
+from collections.abc import Iterable
 from datetime import datetime
 
 import numpy as np
@@ -12,10 +13,13 @@ from planner.capacity.ledger.entries import ledger_entries
 from planner.capacity.levels import Floats, Level
 from planner.capacity.series import Ends
 from planner.capacity.terms import Terms, moment
-from planner.core.moments import DAY
+from planner.core.moments import DAY, written
+from planner.presentation import words
 
 OPEN_ENDED = 365 * DAY
 """How much of a request with no end is counted against the budget."""
+Priced = tuple[Terms, float | None]
+"""Terms, and their dollars a GPU-hour."""
 
 
 class BudgetPeriod(TypedDict):
@@ -39,23 +43,26 @@ def left_of(budget: float | None, *drawn: float) -> float | None:
     return None if budget is None else round(budget - sum(drawn), 6)
 
 
-def budget_periods(team: Team, terms: Terms, usd_per_gpu_hour: float | None, *, ends: Ends) -> list[BudgetPeriod]:
-    """The team's budgets in each period that the terms overlap, once some bookings have the given `ends`.
+def budget_periods(team: Team, wanted: Iterable[Priced], *, ends: Ends) -> list[BudgetPeriod]:
+    """The team's budgets in each period that the wanted terms span, once some bookings have the given `ends`.
 
     It is empty if the team has no budget.
     """
-    if (team.budget_gpu_hours is None and team.budget_usd is None) or terms.duration_s == 0:
+    lasting = [(terms, rate) for terms, rate in wanted if terms.duration_s]
+    if (team.budget_gpu_hours is None and team.budget_usd is None) or not lasting:
         return []
-    bounds_s = Buckets.over(terms.start, terms.end or terms.start + OPEN_ENDED, team.budget_period).whole_s
+    end = max(terms.end or terms.start + OPEN_ENDED for terms, _ in lasting)
+    bounds_s = Buckets.over(min(terms.start for terms, _ in lasting), end, team.budget_period).whole_s
     entries = ledger_entries(named_pools([]), {team.pk}, bounds_s)
     spent = entries.groupby("period").sum().reindex(range(len(bounds_s) - 1), fill_value=0)
     booked, charged = spent["booked_gpu_hours"].to_numpy(), spent["charged_usd"].to_numpy()
     for booking, end in ends.items():
         added = _gpu_hours(Terms(booking.gpus, booking.start, end), bounds_s) - _gpu_hours(Terms.of(booking), bounds_s)
         booked, charged = booked + added, charged + added * (booking.usd_per_gpu_hour or 0)
-    asked = _gpu_hours(terms, bounds_s)
+    asked = np.array([_gpu_hours(terms, bounds_s) for terms, _ in lasting])
+    cost = np.array([rate or 0 for _, rate in lasting]) @ asked
     figures = np.column_stack(
-        [booked.round(6), spent["unbooked_gpu_hours"], asked, *np.round([charged, asked * (usd_per_gpu_hour or 0)], 2)]
+        [booked.round(6), spent["unbooked_gpu_hours"], asked.sum(axis=0), *np.round([charged, cost], 2)]
     )
     return [
         {
@@ -72,6 +79,18 @@ def budget_periods(team: Team, terms: Terms, usd_per_gpu_hour: float | None, *, 
             "left_usd": left_of(team.budget_usd, charged_usd, asked_usd),
         }
         for index, (booked_hours, unbooked_hours, asked_hours, charged_usd, asked_usd) in enumerate(figures.tolist())
+    ]
+
+
+def over_budget(team: Team, budget: list[BudgetPeriod]) -> list[str]:
+    """For each of the team's budgets, a sentence on the first period in which it is overdrawn."""
+    hours = [
+        (each, f"{words.exact_hours(-left)} GPU-hours") for each in budget if (left := each["left_gpu_hours"] or 0) < 0
+    ]
+    dollars = [(each, words.exact_usd(-left)) for each in budget if (left := each["left_usd"] or 0) < 0]
+    return [
+        f"It puts the team {amount} over budget in the {team.budget_period} from {written(period['start'])}."
+        for period, amount in hours[:1] + dollars[:1]
     ]
 
 

@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 from typing_extensions import TypedDict
 
-from planner.accounts.models import Team
-from planner.capacity.budgets import BudgetPeriod, budget_periods
+from planner.capacity.budgets import BudgetPeriod, budget_periods, over_budget
 from planner.capacity.calendar import MAX_NAMED, HeldGpus, Room, as_held, no_room_in_words, pending_requests, room_for
 from planner.capacity.contingency import covering_contingency
 from planner.capacity.decisions import Grant, granted_terms, no_room_to_go_on, terms_to_book
@@ -70,7 +69,7 @@ def check_request(request: Request, grant: Grant | None = None) -> RequestCheck:
     if request.status in UNDECIDED and (terms.end is None or terms.end > now()):
         terms = terms_to_book(request, terms)
     room, charge = room_for(pool, terms, replacing=replacing), _charge(request, terms)
-    budget = budget_periods(request.team, charge.terms, charge.usd_per_gpu_hour, ends=charge.ends)
+    budget = budget_periods(request.team, [(charge.terms, charge.usd_per_gpu_hour)], ends=charge.ends)
     past = request.team.bookings.filter(overlapping(now() - TRACK_RECORD, now()))
     record = sum(usage_by_booking(list(past)).values(), BookingUsage())
     others = pending_requests([pool]).filter(overlapping(terms.start, terms.end)).exclude(pk=request.pk)
@@ -78,7 +77,7 @@ def check_request(request: Request, grant: Grant | None = None) -> RequestCheck:
     concerns = [no_room_in_words(pool, terms, room)] if room["shortfall_gpus"] else []
     if request.amends and request.status in UNDECIDED and (no_way := no_room_to_go_on(request.amends, terms.start)):
         concerns.append(str(no_way))
-    concerns += _over_budget(request.team, budget)
+    concerns += over_budget(request.team, budget)
     if request.status in UNDECIDED and terms.start < now() - HOUR:
         concerns.append(f"Its start, {written(terms.start)}, has passed. Grant a later one, or that time is lost.")
     if request.contingency > 1:
@@ -126,15 +125,3 @@ def _charge(request: Request, terms: Terms) -> _Charge:
         return _Charge(Terms.of(booking), booking.usd_per_gpu_hour, {booking: booking.start})
     ends = Series.of(request.amends).continued_from(terms.start) if request.amends else {}
     return _Charge(terms, rate_to_grant(request.pool, terms.start), ends)
-
-
-def _over_budget(team: Team, budget: list[BudgetPeriod]) -> list[str]:
-    """For each of the team's budgets, a sentence on the first period in which it is overdrawn."""
-    hours = [
-        (each, f"{words.exact_hours(-left)} GPU-hours") for each in budget if (left := each["left_gpu_hours"] or 0) < 0
-    ]
-    dollars = [(each, words.exact_usd(-left)) for each in budget if (left := each["left_usd"] or 0) < 0]
-    return [
-        f"It puts the team {amount} over budget in the {team.budget_period} from {written(period['start'])}."
-        for period, amount in hours[:1] + dollars[:1]
-    ]

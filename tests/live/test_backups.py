@@ -74,6 +74,8 @@ def test_a_backup_migrates_and_every_object_reads_back_in_the_api_and_on_its_pag
             assert {
                 browser.get(f"{server.url}/{route}/{row['id']}/").status_code for row in stored[COLLECTIONS[route]]
             } == {200}
+        for project in stored.get("capacity.project", ()):
+            assert "was rejected" in browser.get(f"{server.url}/projects/{project['id']}/").text
         assert api.send("GET", "teams/pretraining/").json()["name"] == NAME
         [november] = api.send("GET", f"reports/utilization/?{NOVEMBER}&step=month").json()
         # The first release stored a MIG slice's seven hours as a whole GPU's.

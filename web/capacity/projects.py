@@ -79,6 +79,10 @@ def _standing(user: User, project: Project) -> dict[str, Any]:
         stage: fit for stage in stages if stage.request and (fit := fits.get(stage.request)) and fit != stage.terms
     }
     scale = DateScale.around([*(stage.terms for stage in stages if stage.terms), *later.values()])
+    flagged: dict[str, list[str]] = {}
+    for stage in stages:
+        if stage.fault:
+            flagged.setdefault(stage.fault, []).append(stage.stage.name)
     own_teams = set(teams_to_act_for(user)) if can_write(user) else set()
 
     def row(stage: FiledStage) -> dict[str, Any]:
@@ -98,7 +102,8 @@ def _standing(user: User, project: Project) -> dict[str, Any]:
         "scale": scale,
         "totals": totals,
         "teams": sorted({each.team.name for each in requests}),
-        "flagged": [stage for stage in stages if stage.fault],
+        "flagged": list(flagged.items()),
+        "all_match": all(each.request and each.request.workload["verdict"] == "matches" for each in stages),
         "in_review": len(fits),
         "never_fit": [asked for asked, fit in fits.items() if fit is None],
         "later_end": max((fit.end for fit in fits.values() if fit and fit.end), default=None),

@@ -7,7 +7,7 @@ from datetime import datetime
 from planner.capacity.terms import Terms
 from planner.core.moments import DAY, HOUR, midnight, now
 
-MOST_TICKS = 4
+MOST_TICKS = 5
 LEAST_SHARE = 0.006
 """The narrowest bar, so that a stage of an hour shows beside one of months."""
 _STEPS = [hours * HOUR for hours in (1, 3, 6, 12)] + [days * DAY for days in (1, 2, 4, 7, 14)]
@@ -37,7 +37,7 @@ class DateScale:
     def ticks(self) -> list[tuple[str, str]]:
         """Each one's place and label. None is so near the end that its label would not fit."""
         times, label = self._round_times()
-        return [(f"{self._share(at):.2%}", f"{at:{label}}") for at in times if 0 <= self._share(at) < 0.85]
+        return [(f"{self._share(at):.2%}", f"{at:{label}}") for at in times if 0 <= self._share(at) < 0.9]
 
     def _round_times(self) -> tuple[list[datetime], str]:
         length, first = self.end - self.start, midnight(self.start)
@@ -46,7 +46,8 @@ class DateScale:
             return times, "%-d %b" if step >= DAY else "%H:%M"
         every = -(-length // (30 * DAY * MOST_TICKS))
         months = range(first.month, first.month + every * (MOST_TICKS + 1), every)
-        return [first.replace(year=first.year + month // 12, month=month % 12 + 1, day=1) for month in months], "%b %Y"
+        label = "%-d %b" if length < 365 * DAY else "%b ’%y"
+        return [first.replace(year=first.year + month // 12, month=month % 12 + 1, day=1) for month in months], label
 
     def _share(self, at: datetime) -> float:
         return (at - self.start) / (self.end - self.start)

@@ -21,7 +21,7 @@ from planner.capacity.workload.planned import PlannedJob, plan_result, plan_stag
 from planner.capacity.workload.runs import Runs, booking_s
 from planner.capacity.workload.services import gpus_to_serve
 from planner.catalog.tables import current_catalog
-from planner.core.moments import written
+from planner.core.moments import DAY, written
 from planner.presentation import words
 from planner.scenarios.models import Plan
 
@@ -34,6 +34,12 @@ class PlacedStage:
     terms: Terms
     bare_gpus: int
     """Its GPUs in whole nodes, before any spare nodes."""
+    ready: datetime
+    """When it could start, if there were room."""
+
+    @property
+    def waits_days(self) -> float:
+        return (self.terms.start - self.ready) / DAY
 
     @property
     def pool(self) -> Pool:
@@ -178,7 +184,7 @@ class _Search:
         for spare_gpus in dict.fromkeys([self._spare_gpus(job, gpus, int(min(most, calendars.max_gpus))), 0]):
             terms = calendars.earliest(job.pool, gpus, duration_s, self.ready, spare_gpus=spare_gpus)
             if terms and terms.end and terms.end <= (self.until or terms.end):
-                return PlacedStage(self.stage, job, self.whole_run, terms, gpus)
+                return PlacedStage(self.stage, job, self.whole_run, terms, gpus, self.ready)
         if terms and terms.end:
             raise SpecError.at("", f"It cannot end before {written(terms.end)}, which is too late.")
         days = words.days(duration_s / DAY_S)

@@ -3,6 +3,7 @@
 import math
 import random
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import pytest
 
@@ -14,7 +15,7 @@ from planner.scenarios.access import access_plan
 from tests.support.capacity import POOL, act, booked, column, day
 from tests.support.client import refusal
 from tests.support.locks import rolled_back
-from tests.support.projects import DIAMOND, START, filed, hours, planned, route, service
+from tests.support.projects import DIAMOND, START, filed, flags, hours, planned, route, service
 from tests.support.specs import OFFLINE, RL, SIZED, TRAINING
 
 H200 = POOL | {"slug": "hopper", "accelerator": "h200-sxm", "gpus": 16, "usd_per_gpu_hour": 3}
@@ -61,6 +62,17 @@ def test_a_stage_waits_for_bookings_and_for_max_gpus_and_takes_the_pool_that_end
     pools = {each["name"]: (each["pool"], each["start"]) for each in options(owner, free)["stages"]}
     assert (pools["a"], pools["c"]) == (("dearer", day(1)), ("dearer", day(7)))
     assert options(owner, free, "&start=2030-04-01")["stages"][-1]["pool"] == "atlas"
+
+
+def test_the_manuals_example_is_what_is_filed(owner, admin):
+    manual = (Path(__file__).parents[3] / "docs" / "capacity.md").read_text()
+    booked(admin, gpus=64, start=day(12), end=day(14))
+    stages = filed(owner, planned(owner, DIAMOND))
+    for name, each in stages.items():
+        cells = [name, f"{hours(each) / 24:g}", ", ".join(each["after"]), each["start"][:10], each["end"][:10]]
+        assert f"| {' | '.join(cells)} | ${2 * each['gpus'] * hours(each):,.0f} |".replace("  ", " ") in manual
+    act(admin, stages["b"], "approve", {"start": day(15)})
+    assert f'`d` is flagged: "{flags(owner)["d"]}"' in manual
 
 
 def test_each_kind_is_booked_for_its_whole_run_and_matches_its_own_spec(owner):

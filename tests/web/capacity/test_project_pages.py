@@ -50,11 +50,12 @@ def test_the_options_page_files_what_it_showed_and_nothing_else(owner, admin):
     assert site.get(f"/requests/new/?plan={scenario['plan']['id']}", follow=True).context["found"]["end"]
     url = f"/capacity/options/?scenario={scenario['id']}&start={START}"
     page = site.get(url)
-    assert "from 2030-03-01 to 2030-03-16 , and book 2,880 GPU-hours for $5,760" in text(page)
+    assert "from 2030-03-01 to 2030-03-16 , for $5,760. It books 2,880 GPU-hours" in text(page)
     form = {"team": "pretraining", "priority": "high", "save": "submit"}
     booked(admin, gpus=64, start=day(2), end=day(3))
     moved = site.post(url, hidden(page) | form)
     assert "The dates have changed" in text(moved, 409)
+    assert "Waits 2 days for room" in text(moved, 409)
     assert not Project.objects.exists()
     done = site.post(url, hidden(moved) | form, follow=True)
     assert "Ends 2030-03-18 from 2030-03-03 Cost $5,760" in text(done)
@@ -95,6 +96,12 @@ def test_all_are_approved_or_none_and_the_earliest_fit_keeps_the_order(stages, r
     assert (statuses(), booked_days()) == (["submitted"] * 4, {})
     assert press(reviewer, stages, "approve_later").status_code == 302
     assert booked_days() == {"a": (1, 11), "b": (11, 16), "c": (14, 16), "d": (16, 19)}
+
+
+def test_the_reviewer_is_told_when_the_stages_overdraw_a_budget_only_together(stages, reviewer, admin):
+    admin.patch("teams/pretraining/", {"budget_gpu_hours": 3000})
+    assert reviewer.read(f"requests/{stages['a']['id']}/check/")["concerns"] == []
+    assert f"{8 * 24 * 20 - 3000} GPU-hours over budget" in text(signed_in(reviewer).get(address(stages)))
 
 
 def test_a_project_whose_start_has_passed_is_moved_as_a_whole(stages, reviewer, clock):
