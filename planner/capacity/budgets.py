@@ -51,8 +51,8 @@ def budget_periods(team: Team, wanted: Iterable[Priced], *, ends: Ends) -> list[
     lasting = [(terms, rate) for terms, rate in wanted if terms.duration_s]
     if (team.budget_gpu_hours is None and team.budget_usd is None) or not lasting:
         return []
-    end = max(terms.end or terms.start + OPEN_ENDED for terms, _ in lasting)
-    bounds_s = Buckets.over(min(terms.start for terms, _ in lasting), end, team.budget_period).whole_s
+    until = max(terms.end or terms.start + OPEN_ENDED for terms, _ in lasting)
+    bounds_s = Buckets.over(min(terms.start for terms, _ in lasting), until, team.budget_period).whole_s
     entries = ledger_entries(named_pools([]), {team.pk}, bounds_s)
     spent = entries.groupby("period").sum().reindex(range(len(bounds_s) - 1), fill_value=0)
     booked, charged = spent["booked_gpu_hours"].to_numpy(), spent["charged_usd"].to_numpy()

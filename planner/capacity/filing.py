@@ -78,11 +78,15 @@ def delete_request(*, user: User, request: Request) -> None:
 
 
 def erase_request(request: Request) -> None:
-    """Deletes a request, and its project if that has no other."""
+    """Deletes a request, and its project if that has no other. Call it in a transaction."""
     stage = request.stage
     request.delete()
-    if stage and not Request.objects.filter(stage__project=stage.project_id).exists():
-        Project.objects.filter(pk=stage.project_id).delete()
+    if stage is None:
+        return
+    # Without the lock, two who delete its last two requests would each still see the other's.
+    project = Project.objects.select_for_update().get(pk=stage.project_id)
+    if not Request.objects.filter(stage__project=project).exists():
+        project.delete()
 
 
 def prepare_amendment(*, user: User, request: Request, changes: Mapping[str, object]) -> Write[Request]:
