@@ -1,4 +1,4 @@
-# Half a year for a 30B model: ablations, a pre-train, a long-context stage, SFT, RL, evaluation and a service.
+# Half a year for a 32B model: ablations, a pre-train, a long-context stage, SFT, RL, evaluation and a service.
 kind: project
 max_gpus: 1024
 stages:

@@ -137,6 +137,11 @@ def assumptions(job: RlJob, chosen: Chosen) -> list[str]:
         ),
         (True, f"The trainer is {recipe.stack} of {recipe.year}, and packs the samples. {recipe_in_words(recipe)}"),
         (
+            spec.trainer.layout.micro_batch is None,
+            f"A micro-batch holds at most {job.trainer.seq_len:,} tokens. Where memory allows, a larger "
+            "trainer.layout.micro_batch may be faster, above all with experts.",
+        ),
+        (
             True,
             f"The whole run is {whole_run_ratio():.2f} times as long as the steady figures, as published pre-training "
             "runs were. For RL that is only a rough guide.",

@@ -22,7 +22,7 @@ from costmodel.training.spec import TrainingSpec
 from costmodel.training.workload import Workload
 
 CAP_OVER_MEAN_ANSWER = 3
-SHORTEST_PACK_TOKENS, PACK_MULTIPLE_TOKENS = 1024, 128
+SHORTEST_PACK_TOKENS, PACK_MULTIPLE_TOKENS = 4096, 128
 """The trainer packs samples into sequences that hold the longest, and that any tp and cp divide."""
 _PARTS = {"trainer": ("layout", "recipe", "method"), "rollout": ("layout", "precision", "speculative")}
 
@@ -98,7 +98,10 @@ class RlJob(Job):
 
 
 def _training_spec(spec: RlSpec, keys: dict[str, Any], lengths: AnswerLengths) -> TrainingSpec:
-    """Of one step's tokens. The number of micro-batches follows the answers, so the pipeline is not interleaved."""
+    """Of one step's tokens. A micro-batch is one packed sequence, as RL frameworks have it unless they are tuned.
+
+    The number of micro-batches follows the answers, so the pipeline is not interleaved.
+    """
     longest = max(spec.prompt_tokens + lengths.cap_tokens, SHORTEST_PACK_TOKENS)
     return TrainingSpec.parse(
         keys
@@ -109,7 +112,7 @@ def _training_spec(spec: RlSpec, keys: dict[str, Any], lengths: AnswerLengths) -
             "document_tokens": round(lengths.attended_tokens(spec.prompt_tokens)),
             "precision": spec.precision,
             "stack": spec.trainer.stack or spec.stack,
-            "layout": {"vpp": 1} | keys.get("layout", {}),
+            "layout": {"vpp": 1, "micro_batch": 1} | keys.get("layout", {}),
             "reliability": {"failures_per_gpu_day": 0},
             "deadline_days": 1,
         }

@@ -1,5 +1,8 @@
 """Puts an RL result together."""
 
+import math
+from dataclasses import replace
+
 from costmodel.core.results import RangeFactors, range_factors, ranges_around
 from costmodel.core.units import DAY_S, GIB, scalar
 from costmodel.inference.memory import serving_memory
@@ -140,4 +143,6 @@ def _time_range(job: RlJob, gpus: int) -> RangeFactors:
         f"software of {recipe.year}": not OLDEST_MEASURED_YEAR <= recipe.year <= NEWEST_YEAR,
     }
     unmeasured = tuple(what for what, applies in beyond.items() if applies) + job.model.unmeasured
-    return range_factors("rl", family=job.hardware.sheet.family, gpus=gpus, unmeasured=unmeasured)
+    usual = range_factors("rl", family=job.hardware.sheet.family, gpus=gpus, unmeasured=unmeasured)
+    # Three models cannot show which way the errors lean, so the slow side is never the shorter half of their span.
+    return replace(usual, high=max(usual.high, math.sqrt(usual.high / usual.low)))

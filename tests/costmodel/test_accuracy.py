@@ -58,7 +58,7 @@ CEILINGS = {
     "advanced": Ceilings(0.12, 0.38, 0.06, 0.18, 0.52),
     "advanced_tpot": Ceilings(0.14, 0.38, 0.03, 0.16, 0.4),
     "advanced_ttft": Ceilings(0.46, 1.1, 0.2, 0.52, 1.1),
-    "rl": Ceilings(0.1, 0.45, 0.03, 0.23, 0.55),
+    "rl": Ceilings(0.08, 0.22, 0.03, 0.2, 0.9),
     "matmul": Ceilings(0.075, 0.29, 0.03, 0.1, 0.35),
     "collective": Ceilings(0.075, 0.32, 0.03, 0.115, 0.34),
 }

@@ -40,7 +40,7 @@ def plan(**changes):
 
 
 def test_capped_lengths_keep_their_mean_and_pile_up_at_the_cap():
-    """A log-normal with σ² = ln 2 and mean m, cut at its median m/√2, has the mean m Φ(-σ) + m/(2√2)."""
+    """A log-normal of mean and deviation m, cut at its median m/√2, has the mean m Φ(-√ln 2) + m/(2√2)."""
     cap = 1000 / np.sqrt(2)
     lengths = AnswerLengths(1000 * 0.20255 + cap / 2, cap, 64)
     assert lengths.capped_share == pytest.approx(0.5, abs=0.01)

@@ -83,7 +83,8 @@ def test_every_searched_plan_of_a_plain_recipe_has_a_command_of_its_own_stack(pl
         launch = plan["launch"]
         assert launch["note"]
         if launch["command"]:
-            assert Line.of(launch["command"]).program in PROGRAMS[spec["stack"]]
+            programs = {"trl.scripts.dpo"} if plan["objective"] == "dpo" else PROGRAMS[spec["stack"]]
+            assert Line.of(launch["command"]).program in programs
         elif not {"recipe", "layout", "method", "dataset"} & set(spec):
             assert spec.get("precision") == "fp4", (spec, launch["note"])
 
