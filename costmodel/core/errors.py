@@ -47,6 +47,11 @@ def listed(names: Sequence[object], *, most: int) -> str:
     return ", ".join(map(str, names[:most])) + more
 
 
+def one_of(names: Sequence[str]) -> str:
+    """Alternatives for a message, as in "a, b or c"."""
+    return " or ".join(filter(None, (", ".join(names[:-1]), *names[-1:])))
+
+
 def suggestion(wrong: str, known: Iterable[str]) -> str:
     """A sentence that offers the names nearest to a mistyped one, or else lists some valid ones."""
     names, typed = sorted(known), wrong.lower()[:100]

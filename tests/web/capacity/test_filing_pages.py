@@ -135,7 +135,8 @@ def test_a_link_to_what_cannot_be_filed_says_why(site, owner):
     assert "Name one of these kinds: training, inference" in text(
         site.get(f"/requests/new/?plan={chain['plan']['id']}"), 409
     )
-    assert "Only a training or offline serving job" in text(site.get(f"/capacity/options/?scenario={chain['id']}"), 400)
+    refusal = text(site.get(f"/capacity/options/?scenario={chain['id']}"), 400)
+    assert "Only a training, offline serving or RL job" in refusal
     for url in ("/requests/new/?plan=x", "/requests/new/?plan=999999", "/capacity/options/?scenario=-1"):
         assert site.get(url).status_code == 404
 
