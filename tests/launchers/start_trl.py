@@ -32,7 +32,9 @@ JOB = {
     "stack": "hf",
 }
 PADDED = {"tokens": None, "dataset": {"examples": 16, "mean_tokens": 30, "packed": False}}
-DPO, ON_BOTH = PADDED | {"objective": "dpo"}, {"tp": 1, "pp": 1}
+DPO = PADDED | {"objective": "dpo"}
+ON_EVERY_GPU = {"tp": 1, "pp": 1}
+"""So small a model is fastest on one GPU, and the search would leave the others idle."""
 SHARDED, DEEPSPEED = {"layout": {"zero_stage": 3}}, {"stack": "deepspeed"}
 JOBS = [
     ("DistributedDataParallel torch.float32", {"layout": {"zero_stage": 0, "recompute": "selective"}}),
@@ -48,10 +50,10 @@ JOBS = [
     ("DeepSpeedEngine", DEEPSPEED | {"gpus": 4, "method": "lora", "layout": {"zero_group": 2}}),
     ("DeepSpeedEngine", DEEPSPEED | SHARDED | {"recipe": {"offload": ["optimizer", "params"]}}),
     ("DeepSpeedEngine", DEEPSPEED | {"gpus": 4, "layout": {"cp": 2, "zero_stage": 2}}),
-    ("DistributedDataParallel torch.float32", DPO | {"layout": ON_BOTH | {"zero_stage": 0}}),
-    ("FSDPLlamaForCausalLM(2,) torch.float32", DPO | {"layout": ON_BOTH | {"zero_stage": 3}}),
+    ("DistributedDataParallel torch.float32", DPO | {"layout": {"zero_stage": 0}}),
+    ("FSDPLlamaForCausalLM(2,) torch.float32", DPO | {"layout": {"zero_stage": 3}}),
     ("PeftModelForCausalLM torch.float32", DPO | {"gpus": 1, "method": "lora"}),
-    ("DeepSpeedEngine", DPO | DEEPSPEED | {"layout": ON_BOTH | {"zero_stage": 3}}),
+    ("DeepSpeedEngine", DPO | DEEPSPEED | {"layout": {"zero_stage": 3}}),
 ]
 """What should run, with its mesh and the type of its trained weights, and the job."""
 
@@ -91,7 +93,7 @@ def start_all():
         }
         for index, (engine, changes) in enumerate(JOBS):
             spec = {key: value for key, value in (JOB | changes).items() if value is not None}
-            command = estimate(spec)["launch"]["command"]
+            command = estimate(spec | {"layout": ON_EVERY_GPU | spec.get("layout", {})})["launch"]["command"]
             data = {"DATASET": str(folder / "pairs")} if "objective" in spec else {}
             run = subprocess.run(
                 ["bash", "-c", command if "--deepspeed" in command or "--fsdp" in command else f"{command} --use_cpu"],
