@@ -47,9 +47,10 @@ def listed(names: Sequence[object], *, most: int) -> str:
     return ", ".join(map(str, names[:most])) + more
 
 
-def one_of(names: Sequence[str]) -> str:
-    """Alternatives for a message, as in "a, b or c"."""
-    return " or ".join(filter(None, (", ".join(names[:-1]), *names[-1:])))
+def joined(names: Iterable[str], conjunction: str = "and") -> str:
+    """All the names for a message, as in "a, b and c"."""
+    *others, last = [*names] or [""]
+    return f"{', '.join(others)} {conjunction} {last}" if others else last
 
 
 def suggestion(wrong: str, known: Iterable[str]) -> str:

@@ -11,7 +11,7 @@ from functools import cache
 from itertools import chain, combinations, islice
 from typing import Any, NamedTuple, TypeAlias, TypeVar, get_args
 
-from costmodel.core.errors import SpecError
+from costmodel.core.errors import SpecError, joined
 from costmodel.core.units import DAY_S, GIB, HOUR_S
 from costmodel.hardware.datasheet import MAX_GPUS
 from costmodel.training import sizing
@@ -296,7 +296,7 @@ def _recipes(trials: _Trials, base: Patch) -> list[tuple[Offer, tuple[Saving, ..
         # Savings overlap, so together they save no more than their sum.
         if repeats or before - sum(saved[each] for each in savings) > 1 or fullness(settings) > 1:
             continue
-        words = f"with {_listed(each.words for each in savings)}"
+        words = f"with {joined(each.words for each in savings)}"
         if not _only_moves_the_stack(trials, base, patch(settings)) and (
             offer := trials.offer(words, patch(settings), _numerics(savings))
         ):
@@ -344,7 +344,7 @@ def _refusal(job: TrainingJob, run: TrainingRun, chosen: PricedLayouts) -> str |
 
 
 def _numerics(savings: Iterable[Saving]) -> str:
-    rounding = _listed(each.words for each in savings if each.changes_numerics)
+    rounding = joined(each.words for each in savings if each.changes_numerics)
     return f"The numerics change with {rounding}, so check the loss." if rounding else SAME_NUMERICS
 
 
@@ -381,11 +381,6 @@ def _is_tight(workload: Workload, chosen: PricedLayouts) -> bool:
 
 def _first_found(attempts: Iterable[list[Found]]) -> list[Found]:
     return next(filter(None, attempts), [])
-
-
-def _listed(names: Iterable[str]) -> str:
-    *others, last = [*names] or [""]
-    return f"{', '.join(others)} and {last}" if others else last
 
 
 def _gpus(count: int) -> str:

@@ -10,7 +10,7 @@ from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.views.decorators.http import require_POST
 
-from costmodel.core.errors import SpecError, quoted
+from costmodel.core.errors import SpecError, joined, quoted
 from costmodel.kinds import KINDS
 from costmodel.kinds.base import StageJob
 from planner.accounts.access import can_write
@@ -156,8 +156,7 @@ def _about(form: ScenarioForm) -> dict[str, Any]:
 def _as_kind(spec: Any, form: type[KindForm]) -> Mapping[str, Any]:
     own = next((each for each in KIND_FORMS.values() if each.kind == kind_of(spec)), None)
     if own is None:
-        *others, last = (each.kind for each in KIND_FORMS.values())
-        shown = f"{', '.join(others)} and {last}"
+        shown = joined(each.kind for each in KIND_FORMS.values())
         raise SpecError.at("kind", f"The forms show only {shown}. Carry on in YAML, or change this.")
     if own is form:
         return dict(spec)

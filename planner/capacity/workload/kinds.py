@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from costmodel.core.errors import one_of
+from costmodel.core.errors import joined
 from costmodel.kinds import KINDS
 from costmodel.kinds.base import RunDemand, ServiceDemand
 from planner.presentation.kinds import words_for
@@ -34,5 +34,5 @@ DEFAULT_RUN_KIND = next(name for name in KINDS if is_run(name, {}))
 DEFAULT_SERVICE_KIND = next(name for name in KINDS if is_service(name, {}))
 """These two are the kinds of a request or a booking that has no plan."""
 _RUNS = [demand for kind in KINDS.values() for demand in kind.demands if isinstance(demand, RunDemand)]
-RUNS_IN_WORDS = one_of([demand.name for demand in _RUNS])
-WHOLE_RUNS_IN_WORDS = one_of([demand.name for demand in _RUNS if demand.has_whole_run])
+RUNS_IN_WORDS = joined((demand.name for demand in _RUNS), "or")
+WHOLE_RUNS_IN_WORDS = joined((demand.name for demand in _RUNS if demand.has_whole_run), "or")
