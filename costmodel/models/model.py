@@ -9,6 +9,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from costmodel.core.errors import joined
 from costmodel.core.formats import NVFP4, Format, Precisions, Scheme
 from costmodel.core.table import divisors
 from costmodel.core.units import Array
@@ -129,8 +130,7 @@ class Model:
         return self.splits_text(self.splits_evenly)
 
     def splits_text(self, allowed: Callable[[int], Array]) -> str:
-        *smaller, largest = (str(tp) for tp in divisors(self.heads) if allowed(tp))
-        return f"{', '.join(smaller)} or {largest}" if smaller else largest
+        return joined((str(tp) for tp in divisors(self.heads) if allowed(tp)), "or")
 
     def split_warnings(self, tp: int) -> list[str]:
         """Trainers and serving engines copy a KV head only where every head gets as many GPUs as the next."""
