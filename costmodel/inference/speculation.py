@@ -19,7 +19,7 @@ Method = Literal["mtp", "eagle", "model"]
 USUAL_DRAFT_TOKENS: dict[Method, int] = {"mtp": 1, "eagle": 3, "model": 4}
 PUBLISHED_TOKENS_PER_STEP: dict[Method, dict[int, float]] = {
     "mtp": {1: 1.85, 2: 2.18, 3: 2.44},  # DeepSeek-V3's report; LMSYS, 17 July 2025
-    "eagle": {2: 2.36, 3: 2.79, 4: 3.08, 5: 3.32, 7: 3.54},  # EAGLE-3 on Llama 8B, in vLLM's issue 20780
+    "eagle": {2: 2.36, 3: 2.79, 4: 3.08, 5: 3.32, 7: 3.54},  # EAGLE-3 on Llama 8B, measured on vLLM (docs/sources.md)
 }
 """By the number of drafts."""
 DRAFT_MODEL_ACCEPTANCE = 0.7

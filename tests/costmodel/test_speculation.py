@@ -25,7 +25,7 @@ def test_a_token_takes_a_step_over_the_tokens_that_it_gives(load):
 
 
 def test_eagle_on_llama_8b_gains_about_what_was_measured():
-    """vLLM's issue 20780 found it at best 1.75 times as fast."""
+    """Measured on vLLM, it was at best 1.75 times as fast. docs/sources.md has the source."""
     speedups = [serve(**LLAMA_8B, stack="vllm", load={"batch": 1}, **drafts("eagle", k)) for k in (2, 3, 5, 7)]
     assert max(result["speculation"]["speedup"] for result in speedups) == pytest.approx(1.75, rel=0.2)
 
