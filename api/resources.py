@@ -32,6 +32,12 @@ class PreconditionFailed(APIException):
     default_detail = "This has changed since you read it. Read it again, and send its new ETag as If-Match."
 
 
+def matched_versions(request: Request) -> set[str] | None:
+    """What If-Match names, if it is sent. A proxy that compresses marks an ETag as weak, and it is still the same."""
+    expected = request.headers.get("If-Match")
+    return None if expected is None else {each.removeprefix("W/").strip('"') for each in parse_etags(expected)}
+
+
 def _created(request: Request, noun: str, body: Mapping[str, Any]) -> Response:
     location = request.build_absolute_uri(reverse(f"api:{noun}-detail", args=[body["id"]]))
     return Response(body, status.HTTP_201_CREATED, headers={"Location": location})
@@ -122,9 +128,8 @@ class ResourceViewSet(ReadOnlyResourceViewSet):
     def get_locked_object(self) -> Any:
         """Locks and returns the object that the URL names. Raises a 412 if If-Match names another version."""
         row = self.get_url_object(to_change=True)
-        expected = self.request.headers.get("If-Match")
-        # A proxy that compresses marks the ETag as weak, and it still names the same version.
-        if expected is not None and not {"*", _etag(row), f"W/{_etag(row)}"} & set(parse_etags(expected)):
+        versions = matched_versions(self.request)
+        if versions is not None and not {"*", version_of(row)} & versions:
             raise PreconditionFailed
         return row
 

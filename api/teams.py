@@ -17,7 +17,7 @@ class TeamSerializer(serializers.ModelSerializer[Team]):
         model = Team
         fields = (
             *("slug", "name", "members", "account", "former_names", "cost_centre"),
-            *("budget_gpu_hours", "budget_usd", "budget_period", "updated_at"),
+            *("budget_gpu_hours", "budget_usd", "budget_period", "updated_at", "weight"),
         )
 
 

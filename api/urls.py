@@ -3,7 +3,19 @@ from django.views.generic import RedirectView, TemplateView
 from drf_spectacular.views import SpectacularJSONAPIView
 from rest_framework.routers import SimpleRouter
 
-from api import calibrations, catalog, catalog_files, model_imports, plans, replays, reports, scenarios, sweeps, teams
+from api import (
+    calibrations,
+    catalog,
+    catalog_files,
+    model_imports,
+    notifications,
+    plans,
+    replays,
+    reports,
+    scenarios,
+    sweeps,
+    teams,
+)
 from api.capacity import urls as capacity
 from api.problems import unknown_route
 from api.resources import ID_PATTERN, KEY_PATTERN
@@ -20,6 +32,8 @@ router.register("replays", replays.Replays, "replay")
 router.register("sweeps", sweeps.Sweeps, "sweep")
 router.register("runs", calibrations.Runs, "run")
 router.register("calibrations", calibrations.Calibrations, "calibration")
+router.register("webhooks", notifications.Webhooks, "webhook")
+router.register("deliveries", notifications.Deliveries, "delivery")
 
 app_name = "api"
 urlpatterns = [

@@ -44,6 +44,7 @@ def report(title: str, run: Run) -> None:
         f"  {len(work.dims_by_plan)} plans and {sum(work.points_by_sweep.values()):,} points of "
         f"{len(work.points_by_sweep)} sweeps are right, and each was written once.\n"
         f"  {work.retried} submissions were retried, and none made a second object.\n"
+        f"  Each plan's webhook arrived under one id, and {work.repeated_messages} came again.\n"
         "  The job that kills its worker failed after its attempts. SIGTERM left no process."
     )
 

@@ -10,7 +10,7 @@ os.environ.setdefault("DJANGO_SETTINGS_MODULE", "planner.settings")
 
 RUN_NEXT_JOB = "ridgeline.run_next_job"
 
-app = Celery("ridgeline", broker=settings.REDIS_URL, include=["planner.jobs.tasks"])
+app = Celery("ridgeline", broker=settings.REDIS_URL, include=["planner.jobs.tasks", "planner.notifications.tasks"])
 app.conf.update(
     broker_connection_max_retries=None,
     broker_connection_retry_on_startup=True,

@@ -62,6 +62,8 @@ if EMAIL_URL:
     vars().update(Env.email_url_config(EMAIL_URL))
 EMAIL_TIMEOUT = 10
 DEFAULT_FROM_EMAIL = text("RIDGELINE_MAIL_FROM") or f"ridgeline@{ALLOWED_HOSTS[-1] if PUBLIC_URL else 'localhost'}"
+ALLOW_PRIVATE_WEBHOOKS = switch("RIDGELINE_ALLOW_PRIVATE_WEBHOOKS", False)
+DELIVERY_LEASE_S = 45.0
 
 JOB_HANDLERS = {
     "plan": "planner.scenarios.plans.compute_plan",
@@ -69,8 +71,14 @@ JOB_HANDLERS = {
     "sweep": "planner.sweeps.chunks.compute_chunk",
     "calibration": "planner.calibrations.fitting.compute_calibration",
     "import": "planner.capacity.imports.jobs.compute_import",
-    "mail": "planner.capacity.mail.send_status_email",
+    "mail": "planner.capacity.announcements.announce_queued_mail",
+    "reminders": "planner.capacity.reminders.find_reminders",
+    "scaling": "planner.capacity.workload.scaling.fill_in_scaling",
+    "prometheus": "planner.capacity.prometheus.importing.import_due_hours",
+    "outbox": "planner.notifications.outbox.prune_outbox",
 }
+PERIODIC_JOBS = {"reminders": 60.0, "prometheus": 30.0, "outbox": 24 * 3600.0}
+"""The seconds from the end of each run to the next."""
 JOB_LEASE_S = 15.0
 JOB_REPUBLISH_S = 30.0
 JOB_MAX_ATTEMPTS = 3
@@ -102,6 +110,7 @@ INSTALLED_APPS = [
     "planner.capacity",
     "planner.jobs",
     "planner.model_configs",
+    "planner.notifications",
     "planner.scenarios",
     "planner.sweeps",
     "planner.uploads",

@@ -12,6 +12,7 @@ from planner.core.moments import parse_moment
 from tests.support import locks, programs
 from tests.support.capacity import POOL
 from tests.support.client import Api
+from tests.support.receiver import receiving
 from tests.support.specs import TRAINING
 
 
@@ -132,6 +133,14 @@ def clock(monkeypatch):
 @pytest.fixture(scope="session")
 def postgres():
     with programs.postgres() as server:
+        yield server
+
+
+@pytest.fixture
+def receiver(settings):
+    """A server on loopback, to which webhooks may be sent."""
+    settings.ALLOW_PRIVATE_WEBHOOKS = True
+    with receiving() as server:
         yield server
 
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
+from django_filters import CharFilter
 
 from api.capacity.filters import BookingFilters, PoolAndTeamFilters, RequestFilters
 from api.filters import AnyOf, Choice, Filters, Window, validated_data
@@ -13,6 +14,7 @@ from planner.capacity.access import listed_requests, named_pools
 from planner.capacity.models import Booking
 from planner.reports import chargeback
 from planner.reports.fleet import pools_report, teams_report
+from planner.reports.procurement import Prices, procurement_report, purchases
 from planner.reports.requests import bookings_report, requests_report
 from planner.reports.utilization import GROUPINGS, STEPS, utilization_report
 
@@ -93,6 +95,27 @@ class PoolsReport(CapacityReport):
 
     def table(self, filters: Filters) -> pd.DataFrame:
         return pools_report(pools=named_pools(validated_data(filters)["pool"]))
+
+
+class ProcurementFilters(PoolFilters, Window):
+    reserved_usd = CharFilter(help_text=Prices.model_fields["reserved_usd"].description)
+    on_demand_usd = CharFilter(help_text=Prices.model_fields["on_demand_usd"].description)
+
+
+class ProcurementReport(CapacityReport):
+    """A row a pool: the GPUs to reserve and the hours to rent for the demand that it cannot meet.
+
+    By default the window is the 90 days from today.
+    """
+
+    filename = "procurement"
+    filterset_class = ProcurementFilters
+
+    def table(self, filters: Filters) -> pd.DataFrame:
+        given = validated_data(filters)
+        prices = Prices.parse({name: given[name] or None for name in Prices.model_fields})
+        pools = named_pools(given["pool"])
+        return procurement_report(purchases(pools=pools, start=given["from"], end=given["to"], prices=prices))
 
 
 class TeamFilters(Filters):

@@ -27,6 +27,7 @@ from planner.capacity.decisions import Approval, Grant, Reason
 from planner.capacity.filing import Filing, delete_request, prepare_amendment, prepare_edit, prepare_filing
 from planner.capacity.models import Booking, Event, Request
 from planner.capacity.stage_order import FiledStage, stages_of
+from planner.capacity.standing import finding
 from planner.core.editing import Write
 
 
@@ -51,8 +52,8 @@ class RequestSerializer(serializers.ModelSerializer[Request]):
     pool = serializers.CharField(source="pool.slug")
     author = serializers.CharField(source="author.username")
     amends = serializers.IntegerField(source="amends.request_id", allow_null=True, help_text="A request's id.")
-    verdict = serializers.CharField(source="workload.verdict")
-    summary = serializers.CharField(source="workload.summary", help_text="The check, in a sentence.")
+    verdict = serializers.SerializerMethodField(help_text="Against the plan or, once the run has reported, its speed.")
+    summary = serializers.SerializerMethodField(help_text="The check, in a sentence.")
     booking = BookingSerializer(allow_null=True, help_text="What was granted.")
     events = EventSerializer(many=True)
     project = serializers.IntegerField(source="stage.project_id", allow_null=True, help_text="Its stages share this.")
@@ -74,6 +75,12 @@ class RequestSerializer(serializers.ModelSerializer[Request]):
         """Read once for a whole list."""
         shown: Any = self.root.instance
         return stages_of([shown] if isinstance(shown, Request) else shown)
+
+    def get_verdict(self, request: Request) -> str:
+        return finding(request).verdict
+
+    def get_summary(self, request: Request) -> str:
+        return finding(request).summary
 
     def get_after(self, request: Request) -> list[str]:
         stage = self._stages.get(request.stage_id or 0)

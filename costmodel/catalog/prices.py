@@ -9,7 +9,7 @@ from itertools import chain
 from statistics import median
 
 from costmodel.catalog import Catalog
-from costmodel.catalog.entries import Price
+from costmodel.catalog.entries import Price, PriceBasis
 
 
 @dataclass(frozen=True)
@@ -74,10 +74,10 @@ class Rate:
         return f"the median of {self._count} on-demand list prices {span} ({dates})"
 
 
-def list_rate(accelerator: str, catalog: Catalog) -> Rate:
-    """What applies where neither the spec nor the cluster names a price."""
+def list_rate(accelerator: str, catalog: Catalog, basis: PriceBasis = "on_demand") -> Rate:
+    """On demand, it is what applies where neither the spec nor the cluster names a price."""
     own = [each for each in catalog.prices.values() if each.accelerator == accelerator]
-    return Rate([each for each in with_bases(own) if each.basis == "on_demand"])
+    return Rate([each for each in with_bases(own) if each.basis == basis])
 
 
 def with_bases(prices: Collection[Price], beside: Iterable[Price] = ()) -> list[Price]:

@@ -1,8 +1,8 @@
 """What a kind of spec offers to the rest of Ridgeline, which asks it and never which kind it is."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias, get_args
+from typing import Any, NamedTuple, TypeAlias, get_args
 
 from costmodel.catalog import Catalog
 from costmodel.catalog.calibration import JobFeatures
@@ -83,6 +83,14 @@ class Demand:
     """Whether a spec of the kind holds GPUs in this way."""
 
 
+class Slowdown(NamedTuple):
+    """A way in which a real run may differ from its plan."""
+
+    name: str
+    words: str
+    spec: SpecKeys
+
+
 @dataclass(frozen=True, kw_only=True)
 class RunDemand(Demand):
     """A run holds its GPUs until its work is done. Its results have `mfu`, and `days` and `gpu_hours` with ranges."""
@@ -95,6 +103,10 @@ class RunDemand(Demand):
     """The days on each whole number of nodes, up to so many GPUs, that beats every smaller number."""
     spare_gpus: Callable[[SpecKeys, Catalog], Callable[[int], int]] = lambda _spec, _catalog: lambda _gpus: 0
     """For a spec, the GPUs that stand by for failed nodes, as a function of those that compute."""
+    slowdowns: Callable[[SpecKeys, Figures], Iterable[Slowdown]] | None = None
+    """For a run of steps, which can report its progress: from a spec and its result, what may slow those steps."""
+    as_planned: Callable[[SpecKeys, Figures], SpecKeys] | None = None
+    """For a run that a cluster can be calibrated on: the spec, with all that the search chose written in."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,6 +7,7 @@ from costmodel.catalog import Catalog
 from costmodel.catalog.calibration import JobFeatures
 from costmodel.core.constants import Constants
 from costmodel.core.documents import part_of
+from costmodel.kinds import slowdowns
 from costmodel.kinds.base import Figures, Kind, Predictor, Prepared, RunDemand, SpecKeys, Tradeoff, without
 from costmodel.kinds.ranking import with_datasheet_warnings
 from costmodel.rl.job import RlJob
@@ -82,6 +83,7 @@ KIND = Kind(
             unpinned=_unpinned,
             days_by_gpus=_days_by_gpus,
             spare_gpus=_spare_gpus,
+            slowdowns=slowdowns.of_rl,
         ),
     ),
     predictor=_predictor,

@@ -9,6 +9,7 @@ import numpy as np
 from costmodel.catalog import Catalog
 from costmodel.core.constants import Constants
 from costmodel.core.units import GIB, Array, scalar
+from costmodel.kinds import slowdowns
 from costmodel.kinds.base import Figures, Kind, Predictor, Prepared, RunDemand, SpecKeys, Tradeoff, without
 from costmodel.kinds.ranking import prepare_with_ranking
 from costmodel.training.job import TrainingJob
@@ -92,6 +93,8 @@ KIND = Kind(
             on_gpus=_on_gpus,
             days_by_gpus=_days_by_gpus,
             spare_gpus=_spare_gpus,
+            slowdowns=slowdowns.of_training,
+            as_planned=slowdowns.as_planned,
         ),
     ),
     predictor=_predictor,

@@ -70,6 +70,7 @@ class Team(models.Model):
     budget_gpu_hours = models.FloatField(null=True, help_text="For each period.")
     budget_usd = models.FloatField(null=True, help_text="For each period.")
     budget_period = models.CharField(max_length=20, choices=Period, default=Period.QUARTER)
+    weight = models.FloatField(default=1, help_text="Its claim on a crowded pool, beside other teams' weights.")
     updated_at = models.DateTimeField(auto_now=True)
 
     class Meta:

@@ -32,6 +32,8 @@ class TeamFields(Document):
     budget_usd: Budget | None = None
     """For each period. Bookings draw on either budget, and so does use outside them."""
     budget_period: Annotated[Literal["month", "quarter", "year"], CaseFolded] = "quarter"
+    weight: Annotated[Number, Field(ge=0.001, le=1e6)] = 1
+    """When a pool's queue is allocated, a team with twice the weight is due twice the GPU-hours."""
 
 
 def create_team(*, user: User, fields: TeamFields) -> Team:
@@ -45,8 +47,8 @@ def update_team(*, team: Team, fields: TeamFields) -> Team:
     if unknown := next((name for name in fields.members if name not in members), None):
         raise SpecError.at("members", f"Unknown user {quoted(unknown)}. Create one with: ridgeline user link USER")
     held_before, meant_before = teams_by_present_name(), teams_by_any_name()
-    for name in ("slug", "name", "account", "cost_centre", "budget_gpu_hours", "budget_usd", "budget_period"):
-        setattr(team, name, getattr(fields, name))
+    for name, value in fields.model_dump(exclude={"members", "former_names"}).items():
+        setattr(team, name, value)
     try:
         team.save()
     except IntegrityError:

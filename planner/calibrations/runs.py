@@ -81,11 +81,21 @@ def record_runs(
             reading = read_runs(data, given, catalog, target.key)
             checked += _checked(reading, target, catalog, file=label, author=user)
         warnings += [f"{label}: {warning}" if len(files) > 1 else warning for warning in reading.warnings]
-    if dry_run:
-        return _save(target, checked, warnings, dry_run=True)
-    with transaction.atomic():
-        lock_catalog()
-        return _save(find_cluster(cluster), checked, warnings, dry_run=False)
+    return _save(target, checked, warnings, dry_run=True) if dry_run else _save_locked(cluster, checked, warnings)
+
+
+def record_run(*, user: User, cluster: str, draft: Draft, origin: str) -> RecordedRuns:
+    """The same for one run that comes from no file. `origin` stands in for the file's name."""
+    require_writer(user)
+    reading = Reading([draft])
+    checked = _checked(reading, find_cluster(cluster), current_catalog().uncalibrated(), file=origin, author=user)
+    return _save_locked(cluster, checked, reading.warnings)
+
+
+@transaction.atomic
+def _save_locked(cluster: str, checked: list[_Checked], warnings: list[str]) -> RecordedRuns:
+    lock_catalog()
+    return _save(find_cluster(cluster), checked, warnings, dry_run=False)
 
 
 @transaction.atomic

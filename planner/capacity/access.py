@@ -18,7 +18,8 @@ def readable_pools() -> QuerySet[Pool]:
 
 
 def listed_requests() -> QuerySet[Request]:
-    return Request.objects.select_related("team", "pool", "author", "booking", "amends", "stage__project")
+    bookings = ("booking__progress", "amends__progress", "amends__request")
+    return Request.objects.select_related("team", "pool", "author", "stage__project", *bookings)
 
 
 def with_voided(requests: QuerySet[Request]) -> QuerySet[Request]:

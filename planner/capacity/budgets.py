@@ -1,19 +1,23 @@
 """A team's hours and dollars against its budgets. A budget informs the reviewer, and never refuses a request."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from datetime import datetime
 
 import numpy as np
+from django.db.models import Max
 from typing_extensions import TypedDict
 
 from planner.accounts.models import Team
 from planner.capacity.access import named_pools
 from planner.capacity.buckets import Buckets
 from planner.capacity.ledger.entries import ledger_entries
-from planner.capacity.levels import Floats, Level
+from planner.capacity.levels import Floats, Interval, Level
+from planner.capacity.models import Booking
 from planner.capacity.series import Ends
 from planner.capacity.terms import Terms, moment
-from planner.core.moments import DAY, written
+from planner.core.moments import DAY, LATEST, written
 from planner.presentation import words
 
 OPEN_ENDED = 365 * DAY
@@ -92,6 +96,55 @@ def over_budget(team: Team, budget: list[BudgetPeriod]) -> list[str]:
         f"It puts the team {amount} over budget in the {team.budget_period} from {written(period['start'])}."
         for period, amount in hours[:1] + dollars[:1]
     ]
+
+
+@dataclass(frozen=True)
+class Overdraft:
+    team: Team
+    start: datetime
+    """Of the period."""
+    unit: str
+    """`gpu_hours` or `usd`."""
+    budget: float
+    drawn: float
+    added: float
+    """The part of `drawn` that is not yet booked."""
+
+    def __str__(self) -> str:
+        write = words.exact_usd if self.unit == "usd" else lambda hours: f"{words.exact_hours(hours)} GPU-hours"
+        period = f"the {self.team.budget_period} from {written(self.start)}"
+        return (
+            f"{self.team.name} is {write(self.drawn - self.budget)} over its budget of {write(self.budget)} in {period}"
+        )
+
+
+def overdrafts(
+    teams: Collection[Team], since: datetime, added: Mapping[Team, Sequence[tuple[Interval, float]]] = {}
+) -> Iterator[Overdraft]:
+    """Each period from that of `since` on in which a team is over a budget, with the ledger read once for them all.
+
+    `added` has GPUs that are not yet booked, each with its dollars a GPU-hour.
+    """
+    teams = [team for team in teams if (team.budget_gpu_hours, team.budget_usd) != (None, None)]
+    last = Booking.objects.filter(team__in=teams).aggregate(Max("start"), Max("end"))
+    edges = [since, *filter(None, last.values())]
+    edges += [moment(edge) for own in added.values() for held, _ in own for edge in held[:2] if edge < math.inf]
+    years_s = Buckets.over(since, min(max(edges) + OPEN_ENDED, LATEST), "year").whole_s
+    until, months_s = moment(years_s[-1]), Buckets.over(moment(years_s[0]), moment(years_s[-1]), "month").whole_s
+    entries = ledger_entries(named_pools([]), [team.pk for team in teams], months_s).fillna(0)
+    entries["gpu_hours"] = entries["booked_gpu_hours"] + entries["unbooked_gpu_hours"]
+    periods_s = {name: Buckets.over(since, until, name).whole_s for name in {team.budget_period for team in teams}}
+    for team in teams:
+        own, bounds_s = entries[entries["team_id"] == team.pk], periods_s[team.budget_period]
+        in_usd = [(start_s, end_s, gpus * usd) for (start_s, end_s, gpus), usd in added.get(team, ())]
+        for unit, budget, column, more in (
+            ("gpu_hours", team.budget_gpu_hours, "gpu_hours", [held for held, _ in added.get(team, ())]),
+            ("usd", team.budget_usd, "charged_usd", in_usd),
+        ):
+            spent = np.histogram(months_s[own["period"]], bounds_s, weights=own[column])[0]
+            for start_s, before, extra in zip(bounds_s, spent, Level.of(more).gpu_hours(bounds_s), strict=False):
+                if budget is not None and (left_of(budget, before, extra) or 0) < 0:
+                    yield Overdraft(team, moment(start_s), unit, budget, round(before + extra, 2), round(extra, 2))
 
 
 def _gpu_hours(terms: Terms, bounds_s: Floats) -> Floats:

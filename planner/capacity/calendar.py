@@ -120,6 +120,11 @@ def pending_by_holder(requests: QuerySet[Request]) -> dict[Holder, list[Interval
     return wanted
 
 
+def unmet_demand(pool: Pool, held: dict[Holder, list[Interval]], pending: dict[Holder, list[Interval]]) -> Level:
+    """The GPUs by which the bookings and the waiting requests exceed the pool."""
+    return (summed(held, {pool.pk}) + summed(pending, {pool.pk}) - capacity(pool)).at_least(0)
+
+
 def added_gpus(request: Request, terms: Terms) -> Level:
     """The GPUs that granting the request on these terms would add to the bookings."""
     series = Booking.objects.filter(series=request.amends.series) if request.amends else ()
@@ -191,7 +196,7 @@ def shortfalls_if_granted(requests: Collection[Request]) -> dict[int, int]:
 
 
 def _least(level: Level, terms: Terms) -> int:
-    return -int((-level).peak(*terms.interval[:2]))
+    return int(level.least(*terms.interval[:2]))
 
 
 def _held_by_series(requests: QuerySet[Request]) -> dict[int, list[Interval]]:

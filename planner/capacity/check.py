@@ -14,6 +14,7 @@ from planner.capacity.models import UNDECIDED, Request
 from planner.capacity.rates import cost_usd, rate_to_grant
 from planner.capacity.series import Ends, Series
 from planner.capacity.stage_order import overtaken, stages_of
+from planner.capacity.standing import measured_finding
 from planner.capacity.terms import Terms, overlapping
 from planner.capacity.workload import check_workload
 from planner.capacity.workload.findings import UNCHECKED, WorkloadCheck
@@ -65,6 +66,8 @@ def check_request(request: Request, grant: Grant | None = None) -> RequestCheck:
     as_asked = terms == Terms.of(request).in_whole_nodes(pool)
     # A check that the first release stored lacks the figures of a whole run.
     workload: WorkloadCheck = UNCHECKED | request.workload if as_asked else check_workload(request, terms)
+    if measured := measured_finding(request, terms):
+        workload = workload | {"verdict": measured.verdict, "summary": measured.summary}
     replacing = getattr(request, "booking", request.amends)
     if request.status in UNDECIDED and (terms.end is None or terms.end > now()):
         terms = terms_to_book(request, terms)

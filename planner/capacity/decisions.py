@@ -6,6 +6,7 @@ from django.db import transaction
 
 from costmodel.core.documents import Document, Text
 from costmodel.core.errors import SpecError
+from costmodel.core.units import HOUR_S
 from costmodel.hardware.datasheet import Devices
 from planner.accounts.models import User
 from planner.capacity.access import locked_pools
@@ -14,7 +15,9 @@ from planner.capacity.life_cycle import ACTIONS, is_own, record, require_action
 from planner.capacity.models import UNDECIDED, Booking, Request, Status
 from planner.capacity.rates import rate_to_grant
 from planner.capacity.series import Series, save_ends
-from planner.capacity.terms import Terms, require_order
+from planner.capacity.standing import goes_on_with_the_run
+from planner.capacity.terms import Terms, gpus_in_words, require_order
+from planner.capacity.workload.scaling import smaller_sizes
 from planner.core.errors import Conflict
 from planner.core.moments import Moment, now, written
 
@@ -44,7 +47,10 @@ def move(*, user: User, request: Request, action: str, reason: str = "") -> Requ
 
 
 def granted_terms(request: Request, grant: Grant) -> Terms:
-    """The terms that a reviewer's grant gives. They may be smaller, shorter or later than asked for, never more."""
+    """The terms that a reviewer's grant gives. They may be smaller, shorter or later than asked for, never more.
+
+    Fewer GPUs may be granted for longer: for the GPU-hours that were asked for, or as long as the plan needs on them.
+    """
     asked = Terms.of(request).in_whole_nodes(request.pool)
     gpus, start = grant.gpus or asked.gpus, grant.start or asked.start
     if gpus > asked.gpus:
@@ -53,9 +59,12 @@ def granted_terms(request: Request, grant: Grant) -> Terms:
         raise SpecError.at("start", f"Grant it no earlier than it was asked for, {written(asked.start)}.")
     require_order(start, grant.end)
     terms = Terms(gpus, start, grant.end) if grant.end else Terms.lasting(gpus, start.timestamp(), asked.duration_s)
-    if terms.duration_s > asked.duration_s:
-        raise SpecError.at("end", "Grant it for no longer than was asked for.")
-    return terms.in_whole_nodes(request.pool)
+    terms = terms.in_whole_nodes(request.pool)
+    longest_s = max(asked.duration_s * asked.gpus / terms.gpus, smaller_sizes(request).get(terms.gpus, 0))
+    if terms.duration_s > longest_s:
+        fewer = f"On {gpus_in_words(terms.gpus)}, grant it for at most {longest_s / HOUR_S:,.6g} hours."
+        raise SpecError.at("end", fewer if terms.gpus < asked.gpus else "Grant it for no longer than was asked for.")
+    return terms
 
 
 def terms_to_book(request: Request, terms: Terms) -> Terms:
@@ -80,7 +89,7 @@ def booking_for(request: Request, terms: Terms, usd_per_gpu_hour: float | None) 
 
 
 @transaction.atomic
-def approve(*, user: User, request: Request, approval: Approval) -> Request:
+def approve(*, user: User, request: Request, approval: Approval, note: str = "") -> Request:
     require_action(user, request, "approve")
     request.pool = locked_pools().get(pk=request.pool_id)
     terms = terms_to_book(request, granted_terms(request, approval))
@@ -88,9 +97,12 @@ def approve(*, user: User, request: Request, approval: Approval) -> Request:
     if old := request.amends:
         _continue_series(old, terms.start)
         record(user, old.request, "replace", to=Status.AMENDED, note=f"Request {request} replaces it.")
-    booking_for(request, terms, rate_to_grant(request.pool, terms.start)).save()
+    booking = booking_for(request, terms, rate_to_grant(request.pool, terms.start))
+    if old and goes_on_with_the_run(request, terms):
+        booking.progress_id = old.progress_id
+    booking.save()
     own = " An admin approved their own request." if is_own(user, request) else ""
-    record(user, request, "approve", reason=approval.reason, note=f"Granted {terms}.{own}")
+    record(user, request, "approve", reason=approval.reason, note=f"Granted {terms}.{own} {note}".rstrip())
     return request
 
 

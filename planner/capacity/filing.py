@@ -19,6 +19,7 @@ from planner.capacity.stage_order import filed_stages
 from planner.capacity.terms import Terms
 from planner.capacity.workload.on_pool import JobOnPool
 from planner.capacity.workload.planned import PlannedJob, requested_job
+from planner.capacity.workload.scaling import request_scaling
 from planner.catalog.tables import current_catalog
 from planner.core.editing import Write, lock_unchanged, until_current
 from planner.core.errors import Conflict, Outdated
@@ -121,6 +122,7 @@ def _prepare(
     """Fills in the request, which searches for layouts. `verify` runs later, under the pool's lock."""
     former_pool_id = request.pool_id
     fill_in(user=user, request=request, fields=fields, any_hardware=fields.replan)
+    request.scaling = request_scaling(request)
     plan, planned = request.plan, requested_job(request)
     replan = (
         _prepare_on_pool(user, request, planned) if planned and planned.is_for_other_hardware(request.pool) else None

@@ -45,11 +45,18 @@ class Level:
     def at_least(self, gpus: float) -> "Level":
         return Level(self.edges_s, np.maximum(self.gpus, gpus))
 
+    def at_most(self, other: "Level") -> "Level":
+        edges_s = np.union1d(self.edges_s, other.edges_s)
+        return Level(edges_s, np.minimum(self.at(edges_s), other.at(edges_s)))
+
     def at(self, times_s: ArrayLike) -> Floats:
         return np.asarray(self.gpus[self._step_at(times_s)])
 
     def peak(self, start_s: float, end_s: float) -> float:
         return float(self.peaks(np.array([start_s, end_s]))[0])
+
+    def least(self, start_s: float, end_s: float) -> float:
+        return -(-self).peak(start_s, end_s)
 
     def peaks(self, bounds_s: Floats) -> Floats:
         """The maximum GPUs between each bound and the next."""
@@ -85,6 +92,11 @@ class Level:
         turns_s = np.append(starts_s, math.inf)[np.flatnonzero(np.diff(enough))]
         opens_s, closes_s = np.ceil(turns_s[::2] / grid_s) * grid_s, turns_s[1::2]
         return next(map(float, opens_s[closes_s - opens_s >= duration_s]), None)
+
+    def earliest_start(self, gpus: float, duration_s: float, since_s: float) -> float | None:
+        """The same, from `since_s` itself or else from a whole hour."""
+        start_s = self.earliest_window(gpus, duration_s, since_s)
+        return start_s if start_s == since_s else self.earliest_window(gpus, duration_s, since_s, HOUR_S)
 
     def values_since(self, since_s: float) -> Floats:
         return np.unique(self._since(since_s)[1])

@@ -3,10 +3,12 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
+from django.db.models import Q
+
 from planner.accounts.access import can_review, is_admin, require_admin, require_reviewer
 from planner.accounts.models import User
 from planner.capacity.access import require_requester
-from planner.capacity.mail import queue_status_email
+from planner.capacity.announcements import announce
 from planner.capacity.models import EDITABLE, UNDECIDED, Event, Request, Status
 from planner.core.errors import Conflict, Forbidden, Refusal
 
@@ -60,6 +62,12 @@ def is_own(user: User, request: Request) -> bool:
     return request.author_id == user.pk or user.pk in submitters
 
 
+def own_among(user: User, request_ids: Iterable[int]) -> set[int]:
+    """The same for many submitted requests, in one query."""
+    own = Request.objects.filter(Q(author=user) | Q(events__actor=user, events__action="submit"))
+    return set(own.filter(status=Status.SUBMITTED).values_list("pk", flat=True)).intersection(request_ids)
+
+
 def require_action(user: User, request: Request, name: str) -> None:
     action = ACTIONS[name]
     action.require_actor(user, request)
@@ -89,11 +97,11 @@ def actions_open_to(user: User, request: Request, names: Iterable[str] = ACTIONS
 def record(
     user: User, request: Request, name: str, *, to: Status | None = None, reason: str = "", note: str = ""
 ) -> None:
-    """Saves the request in its new status, with the event. Call it in a transaction."""
+    """Saves the request in its new status, with the event and its notification. Call it in a transaction."""
     before = request.status if request.pk else ""
     request.status = to or (ACTIONS[name].target if name in ACTIONS else None) or request.status
     request.save()
-    Event.objects.create(
+    event = Event.objects.create(
         request=request,
         actor=user,
         action=name,
@@ -101,5 +109,5 @@ def record(
         to_status=request.status,
         reason=reason,
         note=note,
-        mail=queue_status_email(before=before, after=request.status),
     )
+    announce(event)

@@ -3,7 +3,6 @@
 import json
 import math
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
@@ -16,7 +15,7 @@ from costmodel.core.documents import Document
 from costmodel.core.errors import SpecError
 from costmodel.core.pareto import pareto_front
 from costmodel.core.results import Range
-from costmodel.core.units import DAY_S, HOUR_S
+from costmodel.core.units import HOUR_S
 from costmodel.kinds import KINDS
 from costmodel.kinds.base import RunDemand
 from planner.capacity.access import named_pools
@@ -29,13 +28,12 @@ from planner.capacity.workload.kinds import RUNS_IN_WORDS
 from planner.capacity.workload.on_pool import JobOnPool
 from planner.capacity.workload.planned import PlannedJob
 from planner.capacity.workload.runs import Runs, booking_s
+from planner.capacity.workload.scaling import LONGEST_RUN_S, days_by_gpus
 from planner.catalog.tables import current_catalog
 from planner.core.moments import DAY, LATEST, Moment, next_hour, now
 from planner.scenarios.models import Scenario
 
 LISTED, LISTED_OF_A_POOL = 5, 3
-LONGEST_RUN_S = 365 * DAY_S
-"""Longer runs are offered only if there is no shorter one, since the fewest GPUs nearly always cost least."""
 
 
 class OptionsQuery(Document):
@@ -130,7 +128,7 @@ def options_for_scenario(scenario: Scenario, query: OptionsQuery) -> CapacityOpt
         nodes = json.dumps(pool_nodes(job.pool))
         try:
             if nodes not in timings:
-                timings[nodes] = _days_by_gpus(job, demand, most_gpus, whole_run=query.whole_run)
+                timings[nodes] = _days_to_book(job, most_gpus, whole_run=query.whole_run)
             slots += _pareto_optimal(_slots(job, level, timings[nodes], query))
         except SpecError as error:
             unavailable[job.pool.slug] = error.errors[0]["message"]
@@ -151,24 +149,14 @@ def first_hour(start: datetime | None) -> datetime:
     return next_hour(max(now(), start or now()))
 
 
-def _days_by_gpus(job: JobOnPool, demand: RunDemand, most_gpus: int, *, whole_run: bool) -> dict[int, float]:
-    """The days to book for one run, by the number of GPUs that compute.
-
-    It covers whole nodes with the layout left open, the plan's own number, and parts of a node if one node holds the
-    job.
-    """
-    node = job.pool.gpus_per_node
-    days = demand.days_by_gpus(job.spec, job.catalog, max(most_gpus, node))
-    parts = [2**power for power in range((node - 1).bit_length())] if node in days else []
-    for gpus in {*parts, job.planned["gpus"]}:
-        with suppress(SpecError):
-            if gpus <= most_gpus and (result := job.on(gpus))["fits"]:
-                days[gpus] = result["days"]
+def _days_to_book(job: JobOnPool, most_gpus: int, *, whole_run: bool) -> dict[int, float]:
+    """The days to book for one run, by the number of GPUs that compute."""
+    days = days_by_gpus(job, most_gpus)
     overrun = 1.0
     if whole_run and days:
         result = job.on(min(days))
         overrun = result["whole_run_days"] / result["days"]
-    return {gpus: each * overrun for gpus, each in sorted(days.items())}
+    return {gpus: each * overrun for gpus, each in days.items()}
 
 
 def _slots(job: JobOnPool, level: Level, days: dict[int, float], query: OptionsQuery) -> list[_Slot]:

@@ -31,6 +31,6 @@ def delete_scenario_and_unlink_drafts(*, user: User, scenario: Scenario) -> None
         )
     for request in requests:
         note = f"The scenario “{scenario}” was deleted, with plan {request.plan_id}, so this request is unchecked."
-        request.plan, request.workload = None, UNCHECKED
+        request.plan, request.workload, request.scaling = None, UNCHECKED, []
         record(user, request, "unlink", note=note)
     delete_scenario(scenario=scenario)

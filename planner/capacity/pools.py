@@ -21,6 +21,7 @@ from planner.capacity.models import UNDECIDED, Pool, Request, SizeChange, UsageR
 from planner.capacity.rates import record_rate
 from planner.capacity.terms import moment, require_order
 from planner.capacity.workload import check_workload
+from planner.capacity.workload.scaling import request_scaling
 from planner.catalog.tables import current_catalog
 from planner.core.editing import Write, lock_unchanged
 from planner.core.errors import Conflict, Outdated
@@ -81,7 +82,7 @@ def prepare_pool(*, user: User, pool: Pool, fields: PoolFields) -> Write[Pool]:
     _set_hardware(pool, fields, current_catalog())
     _require_same_gpus(pool, accelerator_before)
     has_new_nodes = nodes_before not in (None, pool_nodes(pool))
-    checks = {(each.pk, each.updated_at): check_workload(each) for each in _waiting(pool)} if has_new_nodes else {}
+    checks = {(each.pk, each.updated_at): _checked_again(each) for each in _waiting(pool)} if has_new_nodes else {}
 
     @transaction.atomic
     def write() -> Pool:
@@ -91,13 +92,19 @@ def prepare_pool(*, user: User, pool: Pool, fields: PoolFields) -> Write[Pool]:
         _require_same_gpus(pool, accelerator_before)
         _save(user, pool, fields)
         for request in _waiting(pool) if has_new_nodes else ():
-            if (check := checks.get((request.pk, request.updated_at))) is None:
+            if (checked := checks.get((request.pk, request.updated_at))) is None:
                 raise Outdated
-            request.workload = check
+            request.workload, request.scaling = checked.workload, checked.scaling
             request.save()
         return pool
 
     return write
+
+
+def _checked_again(request: Request) -> Request:
+    request.workload = check_workload(request)
+    request.scaling = request_scaling(request)
+    return request
 
 
 def _waiting(pool: Pool) -> QuerySet[Request]:

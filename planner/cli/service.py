@@ -52,7 +52,7 @@ def web(
 
 
 def worker(processes: Annotated[int, typer.Option(min=1, max=256, help="With Celery.")] = 2) -> None:
-    """Run jobs: from Celery if REDIS_URL is set, else by polling the database."""
+    """Run jobs, from Celery if REDIS_URL is set or else by polling the database, and send notifications."""
     with django_started(check=True):
         from planner.ops.processes.workers import run_worker
 
@@ -60,7 +60,7 @@ def worker(processes: Annotated[int, typer.Option(min=1, max=256, help="With Cel
 
 
 def sweeper(heartbeat: Annotated[Path | None, typer.Option(help="A file to touch after each sweep.")] = None) -> None:
-    """Requeue the jobs of dead workers, and repeat lost messages."""
+    """Requeue the jobs of dead workers, repeat lost messages, and queue periodic work."""
     with django_started(check=True):
         from planner.ops.processes.workers import run_sweeper
 

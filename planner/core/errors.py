@@ -48,3 +48,9 @@ class Dropped(Refusal):
     """Work for a page that has asked something newer, or has gone."""
 
     status = HTTPStatus.NO_CONTENT
+
+
+class Stale(Refusal):
+    """What the user decided on is no longer as they saw it."""
+
+    status = HTTPStatus.PRECONDITION_FAILED

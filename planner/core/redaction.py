@@ -11,6 +11,8 @@ _NAMED = r"(?:access_token|id_token|refresh_token|token|client_secret|code_verif
 _FORMS = (
     rf"({_SLASH}(?:sign-in|welcome|calendar-feed){_SLASH}{{1,9}})[\w-]+",
     r"(rl_[0-9a-f]{8})[0-9a-f]+",  # An API token keeps the prefix by which it is listed and revoked.
+    r"(whsec_)[\w+/=]+",
+    r"(hooks\.slack\.com/)[\w/-]+",
     r"(\b(?:Bearer|Basic) )[\w.~+/=-]{16,}",
     rf"([?&](?:code|state)=){_VALUE}",
     rf"(\b{_NAMED}=){_VALUE}",
@@ -21,5 +23,5 @@ _SECRET = re.compile("|".join(_FORMS), re.IGNORECASE)
 
 
 def redacted(text: str) -> str:
-    """Replaces the secrets of links, calendar feeds, tokens, sessions, single sign-on and servers' addresses."""
+    """Replaces the secrets of links, calendar feeds, tokens, sessions, sign-on, webhooks and servers' addresses."""
     return _SECRET.sub(lambda found: found[found.lastindex or 0] + REDACTED, text)

@@ -25,6 +25,7 @@ class Job(models.Model):
     # An attempt that is known to have kept its worker counts as saved too, since only lost workers fail a job.
     saved_attempt = models.PositiveIntegerField(default=0, help_text="The last one that paused with its work saved.")
     rank = models.PositiveIntegerField(default=0, help_text="Lower ranks run first, and equal ones oldest first.")
+    is_periodic = models.BooleanField(default=False, help_text="It is queued again after each run.")
     progress = models.FloatField(default=0, help_text="From 0 to 1.")
     error = models.TextField(blank=True)
     created_at = models.DateTimeField(db_default=Now())
@@ -40,6 +41,7 @@ class Job(models.Model):
                 condition=~models.Q(status="running") | models.Q(lease_expires_at__isnull=False),
                 name="running_job_has_a_lease",
             ),
+            models.UniqueConstraint(fields=["kind"], condition=models.Q(is_periodic=True), name="one_periodic_job"),
         )
 
     def __str__(self) -> str:

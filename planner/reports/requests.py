@@ -11,16 +11,17 @@ from django.db.models import QuerySet
 from planner.capacity.access import named_pools
 from planner.capacity.calendar import shortfalls
 from planner.capacity.ledger.by_booking import BookingUsage, usage_by_booking
-from planner.capacity.models import Booking, Request
+from planner.capacity.models import Booking, Request, Status
 from planner.capacity.rates import booking_cost_usd, cost_usd, rate_to_grant
 from planner.capacity.stage_order import faults
+from planner.capacity.standing import finding, overruns
 from planner.capacity.terms import Terms
 from planner.reports.limits import check_row_limit
 
 Row = TypeVar("Row", Request, Booking)
 Columns = Mapping[str, Callable[[Any], object]]
 
-_WORKLOAD = ("verdict", "summary", "fits", "asked_over_needed", "planned_gpu_hours", "implied_mfu", "needed_gpus")
+_WORKLOAD = ("fits", "asked_over_needed", "planned_gpu_hours", "implied_mfu", "needed_gpus")
 
 
 def requests_report(*, requests: QuerySet[Request]) -> pd.DataFrame:
@@ -54,6 +55,8 @@ def requests_report(*, requests: QuerySet[Request]) -> pd.DataFrame:
         "amends_request_id": lambda request: request.amends and request.amends.request_id,
         "asked_gpu_hours": asked,
         "cost_usd": cost,
+        "verdict": lambda request: finding(request).verdict,
+        "summary": lambda request: finding(request).summary,
         **{name: _finding(name) for name in _WORKLOAD},
         "granted_gpus": granted("gpus"),
         "granted_start": granted("start"),
@@ -69,7 +72,7 @@ def requests_report(*, requests: QuerySet[Request]) -> pd.DataFrame:
 
 def bookings_report(*, bookings: QuerySet[Booking]) -> pd.DataFrame:
     """A row for each booking, with its planned, booked and used GPU-hours."""
-    rows = _all_of(bookings.select_related("team", "pool", "request"))
+    rows = _all_of(bookings.select_related("team", "pool", "request", "progress"))
     usages, short = usage_by_booking(rows), shortfalls(rows)
 
     def usage(name: str) -> Callable[[Booking], object]:
@@ -90,8 +93,14 @@ def bookings_report(*, bookings: QuerySet[Booking]) -> pd.DataFrame:
         "short_gpus": lambda booking: short[booking.pk],
         "cost_usd": booking_cost_usd,
         **_attributes("usd_per_gpu_hour"),
+        "projected_end": lambda booking: booking.progress and booking.progress.projected_end,
+        "overruns": lambda booking: booking.progress and _is_last(booking) and overruns(booking.progress, booking.end),
     }
     return _table(rows, columns)
+
+
+def _is_last(booking: Booking) -> bool:
+    return booking.request.status == Status.APPROVED
 
 
 def _attributes(*names: str) -> Columns:

@@ -10,7 +10,15 @@ import pandas as pd
 
 from planner.accounts.models import Team
 from planner.capacity.buckets import Buckets
-from planner.capacity.calendar import Holder, booked_by_holder, capacity, pending_by_holder, pending_requests, summed
+from planner.capacity.calendar import (
+    Holder,
+    booked_by_holder,
+    capacity,
+    pending_by_holder,
+    pending_requests,
+    summed,
+    unmet_demand,
+)
 from planner.capacity.levels import ZERO_GPUS, Floats, Interval
 from planner.capacity.models import Booking, Pool
 from planner.capacity.terms import overlapping
@@ -44,7 +52,7 @@ class _Calendar:
             own = capacity(pool)
             left = own - summed(self.booked, {pool.pk})
             size, free = size + own, free + left.at_least(0)
-            short += (summed(self.pending, {pool.pk}) - left).at_least(0)
+            short += unmet_demand(pool, self.booked, self.pending)
         return {
             "capacity_gpus": size.peaks(self.bounds_s),
             "least_free_gpus": -(-free).peaks(self.bounds_s),

@@ -1,17 +1,27 @@
 """From a spec to its result: at once and unsaved, or as a plan that a job computes."""
 
+from datetime import timedelta
 from functools import partial
 from typing import Any
+
+from django.db.models import Q
 
 import costmodel
 from costmodel.catalog import Catalog
 from costmodel.core.errors import SpecError
 from costmodel.kinds import SCHEMA_VERSION, parse_spec, prepare
 from planner.catalog.tables import current_catalog
+from planner.core.moments import now
 from planner.jobs.claims import Claim
 from planner.jobs.queue import enqueue
 from planner.jobs.runner import Save
+from planner.notifications.models import EventType
+from planner.notifications.outbox import NOBODY, Message, notify
+from planner.presentation.kinds import words_for
 from planner.scenarios.models import Plan, Scenario
+
+WORTH_A_MAIL = timedelta(minutes=5)
+"""The author of a quicker plan is likely still looking at it."""
 
 
 def estimate(*, spec: object) -> dict[str, Any]:
@@ -53,4 +63,22 @@ def compute_plan(claim: Claim) -> Save:
     plan = plans.get()
     result = prepare(plan.spec, Catalog.from_stored(plan.catalog)).run()
     headline = {name: value for name, value in result.items() if not isinstance(value, list)}
-    return partial(plans.update, result=result, headline=headline, cost_model_version=costmodel.__version__)
+
+    def save() -> None:
+        if plans.update(result=result, headline=headline, cost_model_version=costmodel.__version__):
+            scenario, took_long = plan.scenario, now() - plan.created_at > WORTH_A_MAIL
+            mail_to = Q(pk=scenario.author_id) if took_long else NOBODY
+            notify(EventType.PLAN_DONE, partial(_done_message, plan, result), team_id=scenario.team_id, mail_to=mail_to)
+
+    return save
+
+
+def _done_message(plan: Plan, result: dict[str, Any]) -> Message:
+    scenario, summary = plan.scenario, words_for(plan.kind).summarise(result)
+    return Message(
+        f"The plan of {scenario.name} is done",
+        [summary.answer, summary.budget or "", summary.problem or ""],
+        f"/plans/{plan.pk}/",
+        {"plan": plan.pk, "scenario": scenario.pk, "name": scenario.name, "kind": plan.kind}
+        | {"team": scenario.team and scenario.team.slug},
+    )

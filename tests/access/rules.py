@@ -23,6 +23,8 @@ class Rule:
     """A body, where an empty one is refused before the sender's rights are looked at."""
     query: str = ""
     refusal: int = 403
+    parameters: dict[str, str] = field(default_factory=dict)
+    """Other objects for the path, where the usual ones are in the wrong state."""
 
 
 def only(who, **others):
@@ -68,7 +70,12 @@ API = {
     "/api/v1/requests/*/{cancel,release}/": Rule(write=OWNERS | REVIEWERS),
     "/api/v1/{plans,replays,calibrations}/{,*/}": Rule(),
     "/api/v1/{runs,catalog/export,sweeps/*/points,requests/*/check,scenarios/*/options}/": Rule(),
-    "/api/v1/reports/{plans,comparison,requests,bookings,utilization,chargeback,pools,teams}/": Rule(),
+    "/api/v1/reports/{plans,comparison,requests,bookings,utilization,chargeback,pools,teams,procurement}/": Rule(),
+    "/api/v1/pools/*/allocation/": Rule(write=REVIEWERS),
+    "/api/v1/requests/*/progress/{,record/}": Rule(write=OWNERS, parameters={"requests": "reported"}),
+    "/api/v1/{pools/*/prometheus,webhooks,webhooks/*,webhooks/*/test}/": Rule(ADMINS | {"read-only token"}, ADMINS),
+    "/api/v1/deliveries/{,*/}": Rule(ADMINS | {"read-only token"}),
+    "/api/v1/deliveries/*/retry/": Rule(write=ADMINS),
     "/api/v1/exports/{slurm,kueue,ical}/": Rule(),
 }
 
@@ -86,7 +93,11 @@ PAGES = {
     "/sweeps/*/save/": Rule(write=MEMBERS, sent={"point": "1"}),
     "/sweeps/*/{cancel,delete}/": Rule(write=OWNERS),
     "/{capacity,capacity/teams,pools/*,pools/*/chart,requests,requests/queue,requests/*/check}/": Rule(),
-    "/capacity/chargeback/": Rule(),
+    "/capacity/{chargeback,procurement}/": Rule(),
+    "/pools/*/allocation/": Rule(write=REVIEWERS, sent={"approve": "", "version": "stale"}),
+    "/requests/*/progress/{,record/}": only(OWNERS, parameters={"requests": "reported"}),
+    "/{pools/*/prometheus,account/webhooks,account/webhooks/new,account/webhooks/retry}/": only(ADMINS),
+    "/account/webhooks/*/{,test/,retry/,delete/}": only(ADMINS),
     "/capacity/options/": Rule(write=MEMBERS, query="scenario={scenarios}"),
     "/{capacity/new-pool,capacity/import/usage,capacity/import/bookings,pools/*/edit,pools/*/delete}/": only(ADMINS),
     "/capacity/imports/": Rule(),

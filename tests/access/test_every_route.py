@@ -15,7 +15,7 @@ from planner.capacity.models import Request
 from planner.capacity.projects.decisions import project_version
 from planner.core.editing import version_of
 from tests.access import rules
-from tests.support.capacity import act, submitted, upload
+from tests.support.capacity import act, booked, submitted, upload
 from tests.support.client import Api, run_jobs
 from tests.support.forms import signed_in
 from tests.support.locks import rolled_back
@@ -56,7 +56,16 @@ def parameters(owner, admin, team, pool):
     project = owner.save("Staged", {"kind": "project", "stages": two_stages}, team=team.slug)
     withdrawn, _ = owner.create(f"plans/{project['plan']['id']}/requests/", {"submit": True})
     act(owner, withdrawn, "withdraw")
+    reported = booked(admin, start="2040-01-01", end="2040-02-01")["id"]
+    assert (
+        owner.post(f"requests/{reported}/progress/", {"steps_done": 1, "steps": 9, "step_time_s": 1}).status_code == 200
+    )
+    assert admin.send("PUT", "pools/atlas/prometheus/", {"url": "http://127.0.0.1:9090"}).status_code == 200
+    webhook = admin.create("webhooks/", {"url": "https://hooks.example.com/"})["id"]
     return {
+        "reported": reported,
+        "webhooks": webhook,
+        "deliveries": admin.create(f"webhooks/{webhook}/test/", None)["id"],
         "projects": withdrawn["project"],
         "project_version": project_version(Request.objects.exclude(stage=None)),
         "stages": Request.objects.get(pk=withdrawn["id"]).stage_id,
@@ -137,7 +146,8 @@ def test_each_role_gets_in_exactly_where_the_rules_say(parameters, viewer, outsi
             assert {client.get(route).status_code for client in browsers.values()} <= {404, 405}
         if route not in RULES:
             continue
-        rule, path = RULES[route], path_of(route, parameters)
+        rule = RULES[route]
+        path = path_of(route, parameters | {name: parameters[other] for name, other in rule.parameters.items()})
         assert resolve(path).func is view, path
         address = f"{path}?{rule.query.format_map(parameters)}"
         body = {name: value.format_map(parameters) for name, value in rule.sent.items()}

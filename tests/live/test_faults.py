@@ -26,6 +26,14 @@ def test_the_embedded_server_loses_and_repeats_nothing_when_it_is_killed(tmp_pat
         Run(deployment, **SMALL).survive([kinds.server_killed_with_its_children])
 
 
+@pytest.mark.long
+def test_a_receiver_that_hangs_delays_no_plan_on_the_only_worker_and_loses_no_event(tmp_path):
+    with Deployment(tmp_path, workers=1, **SHORT_LEASE).running() as deployment:
+        run = Run(deployment, **SMALL).survive([kinds.receiver_hangs_and_its_sender_is_killed])
+    assert run.workload.repeated_messages > 0
+    assert not [line for line in deployment.log() if "did not answer" in line["message"]], "A plan waited for it."
+
+
 @pytest.mark.parametrize("servers", [(), ("postgres", "redis")], ids=["embedded", "celery"])
 @pytest.mark.long
 def test_a_job_past_the_time_limit_fails_and_frees_the_only_worker(tmp_path, request, servers):

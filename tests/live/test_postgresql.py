@@ -8,6 +8,7 @@ import pytest
 LOCKS_AND_RAW_SQL = [
     *("tests/planner/test_racing_decisions.py", "tests/planner/test_racing_admins.py", "tests/planner/test_jobs.py"),
     *("tests/api/capacity/test_usage.py", "tests/api/capacity/test_room.py", "tests/api/test_bad_input.py"),
+    "tests/planner/test_periodic.py",
 ]
 THE_REST = ["tests/api", "tests/planner", *(f"--ignore={path}" for path in LOCKS_AND_RAW_SQL)]
 

@@ -1,8 +1,10 @@
 import pytest
 
 from planner.accounts.models import Team, User
+from planner.accounts.users import ensure_user
 from planner.capacity.models import Pool, Project, Request, UsageDay, UsageRecord
 from planner.jobs.models import Job
+from planner.notifications.models import Notification
 from planner.ops.demo.fleet import seed_fleet
 from planner.ops.demo.removal import remove_examples
 from planner.ops.demo.scenarios import seed_examples
@@ -20,7 +22,10 @@ def seed(admin):
 def test_the_demo_shows_each_case_and_leaves_no_trace(admin, settings, clock):
     settings.EMAIL_URL = "smtp://127.0.0.1"
     clock("2031-08-20T15:00")
+    ensure_user(username="admin", email="admin@example.com")
+    admin.create("webhooks/", {"url": "https://hooks.example.com", "events": ["request.submitted", "request.approved"]})
     seed(admin)
+    assert not Notification.objects.exists()
     requests, site = admin.read("reports/requests/"), signed_in(admin)
     assert set(column(requests, "status")) == {"draft", "submitted", "changes_requested", "approved", "rejected"}
     assert set(column(requests, "verdict")) == {"matches", "too_much", "too_little", "unchecked"}

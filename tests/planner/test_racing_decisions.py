@@ -111,3 +111,16 @@ def test_two_projects_on_two_pools_are_approved_one_whole_and_one_not_at_all(adm
         assert sorted(threads.map(approve, pages)) == [302, 409]
     assert len(set(column(admin.read("requests/?status=approved")["results"], "project"))) == 1
     assert len(admin.read("reports/bookings/")) == 2
+
+
+def test_a_proposal_is_approved_once_and_never_beside_a_grant_that_took_its_room(admin):
+    first, second = submitted(admin, gpus=64), submitted(admin, gpus=64)
+    route = "pools/atlas/allocation/"
+    etag = admin.get(route)["ETag"]
+    assert sorted(race(admin, [(route, None)] * 3, **{"If-Match": etag})) == [200, 412, 412]
+    act(admin, first, "cancel"), act(admin, second, "cancel")
+    submitted(admin, gpus=64)
+    rival = submitted(admin, gpus=64)
+    etags = ", ".join(admin.get(each)["ETag"] for each in (route, f"requests/{rival['id']}/"))
+    assert sorted(race(admin, [(route, None), step(rival, "approve")], **{"If-Match": etags})) == [200, 412]
+    assert peak_gpus(admin) == 64

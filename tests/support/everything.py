@@ -10,12 +10,15 @@ The earlier ones stay as they are, since each stands for what users then stored.
 import subprocess
 import sys
 import tempfile
+from datetime import UTC, datetime, timedelta
 
 import requests
 
 from tests.support.capacity import ASK, POOL, SACCT
 from tests.support.measured import CLUSTER, SETTINGS, steps_csv
 from tests.support.programs import wait_for
+from tests.support.prometheus import matrix
+from tests.support.receiver import receiving
 from tests.support.site import Installation
 from tests.support.specs import EVERY_KIND, SERVING, TINY_CONFIG, TRAINING
 
@@ -24,7 +27,11 @@ IDENTITY = "Identity.objects.create(user=User.objects.get(username='ci'), issuer
 NAME = "=Größe <b>☃</b>"
 
 
-def fill(api):
+AT_REST = "PrometheusSource.objects.update(due_at='2099-01-01T00:00Z')"
+"""Whoever restores the backup must not ask a port that is no longer the stand-in's."""
+
+
+def fill(api, receiver):
     def post(route, body=None, method="POST", **options):
         headers = {"Authorization": f"Bearer {api.token}", **options.pop("headers", {})}
         url = f"{api.url}/api/v1/{route}"
@@ -36,6 +43,7 @@ def fill(api):
         "teams/",
         {"slug": "pretraining", "name": NAME, "members": ["ci"], "account": "pretrain", "budget_gpu_hours": 1e5},
     )
+    hook = post("webhooks/", {"url": receiver.url, "team": "pretraining", "events": ["request.rejected"]})
     post("models/", {"key": "ours", "hf_config": TINY_CONFIG}, headers={"Idempotency-Key": "first"})
     post("prices/", {"key": "contract", "accelerator": "h100-sxm", "usd_per_gpu_hour": 1.9, "basis": "reserved"})
     post("calendar-feed/")
@@ -78,12 +86,22 @@ def fill(api):
     booked, rejected, _ = post(f"plans/{project['id']}/requests/", {"start": "2031-01-01", "submit": True})
     post(f"requests/{booked['id']}/approve/")
     post(f"requests/{rejected['id']}/reject/", {"reason": "Too many runs"})
+    wait_for(lambda: api.send("GET", "deliveries/?status=delivered").json()["count"])
+    post(f"webhooks/{hook['id']}/", {"is_active": False}, "PATCH")
+
+    post("teams/pretraining/", {"weight": 2}, "PATCH")
+    post(f"requests/{amendment}/progress/", {"tokens_done": "1B", "step_time_s": 0.2})
+    post("pools/", POOL | {"slug": "kube", "name": "Kube"})
+    receiver.answer, since = matrix, (datetime.now(UTC) - timedelta(hours=5)).isoformat()
+    post("pools/kube/prometheus/", {"url": receiver.url, "token": "made-up", "since": since}, "PUT")
+    wait_for(lambda: not api.send("GET", "pools/kube/prometheus/").json()["is_importing"])
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as home:
-        installation = Installation(home)
+    with tempfile.TemporaryDirectory() as home, receiving() as receiver:
+        installation = Installation(home, RIDGELINE_ALLOW_PRIVATE_WEBHOOKS="1")
         with installation.serving() as server:
-            fill(installation.client(server.url))
-            subprocess.run([sys.executable, "manage.py", "shell", "-c", IDENTITY], env=installation.env, check=True)
+            fill(installation.client(server.url), receiver)
+            script = f"{IDENTITY}; {AT_REST}"
+            subprocess.run([sys.executable, "manage.py", "shell", "-c", script], env=installation.env, check=True)
             print(installation.run("backup", sys.argv[1], check=True).stdout)

@@ -207,7 +207,8 @@ QUERIES = {
 # These show nothing that grows, and need a secret or an object that the fleet lacks.
 LEFT_OUT = ("/sign-", "/welcome/", "/calibration/*", "/fits/", "/charts/", "/account/catalog/*/*", "/account/tokens/*")
 LEFT_OUT += tuple(f"/api/v1/{name}/*" for name in ("calendar-feed", "calibrations", "clusters", "prices", "replays"))
-LEFT_OUT += ("/api/v1/runs/*", "/api/v1/schema/")
+LEFT_OUT += ("/api/v1/runs/*", "/api/v1/schema/", "/api/v1/pools/*/prometheus/", "/api/v1/requests/*/progress/")
+LEFT_OUT += ("/api/v1/webhooks/*", "/api/v1/deliveries/*", "/account/webhooks/*")
 # The answers of actions, and of forms that the chosen request's status rules out.
 NOT_READABLE = (HTTPStatus.METHOD_NOT_ALLOWED, HTTPStatus.CONFLICT)
 

@@ -36,6 +36,9 @@ class TeamForm(VersionedForm):
     budget_period = forms.ChoiceField(
         label="For each", choices=Period.choices, initial=Period.QUARTER, help_text="Of the calendar, in UTC."
     )
+    weight = forms.CharField(
+        required=False, initial=1, help_text="In a crowded pool, twice the weight is due twice the GPU-hours."
+    )
     forget = forms.MultipleChoiceField(
         label="Former names to remove",
         help_text="Usage under a former name stays the team's. Remove one, and those hours are no longer its own.",

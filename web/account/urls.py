@@ -1,10 +1,11 @@
 from django.urls import path, re_path
 
 from planner.catalog.tables import TABLES
-from web.account import entries, pools, profile, sign_in, sign_on, teams, users
+from web.account import entries, pools, profile, sign_in, sign_on, teams, users, webhooks
 
 KEY = "(?P<key>[A-Za-z0-9._-]+)"
 CATALOG = f"^account/catalog/(?P<table>{'|'.join(TABLES)})"
+WEBHOOK = "^account/webhooks/(?P<webhook_id>[0-9]{1,18})"
 
 urlpatterns = [
     path("welcome/<slug:secret>/", sign_in.welcome, name="welcome"),
@@ -27,6 +28,13 @@ urlpatterns = [
     re_path(f"^account/teams/{KEY}/edit/$", teams.edit_team, name="edit-team"),
     re_path(f"^account/teams/{KEY}/delete/$", teams.delete_team, name="delete-team"),
     path("account/pools/", pools.pool_list, name="account-pools"),
+    path("account/webhooks/", webhooks.webhook_list, name="webhooks"),
+    path("account/webhooks/new/", webhooks.new_webhook, name="new-webhook"),
+    path("account/webhooks/retry/", webhooks.retry_deliveries, name="retry-deliveries"),
+    re_path(f"{WEBHOOK}/$", webhooks.edit_webhook, name="edit-webhook"),
+    re_path(f"{WEBHOOK}/test/$", webhooks.try_webhook, name="try-webhook"),
+    re_path(f"{WEBHOOK}/retry/$", webhooks.retry_deliveries, name="retry-webhook"),
+    re_path(f"{WEBHOOK}/delete/$", webhooks.delete_webhook, name="delete-webhook"),
     re_path(f"{CATALOG}/$", entries.entry_list, name="catalog"),
     re_path(f"{CATALOG}/new/$", entries.new_entry, name="new-entry"),
     re_path(f"{CATALOG}/{KEY}/edit/$", entries.edit_entry, name="edit-entry"),

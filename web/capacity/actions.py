@@ -24,7 +24,7 @@ _NEED_A_REASON = {"send_back": "Say what the team should change.", "reject": "Sa
 class GrantForm(fields.Form):
     gpus = fields.text("GPUs", inputmode="numeric")
     start = fields.moment("Start")
-    end = fields.moment("End", "Left empty, it lasts as long as was asked.")
+    end = fields.moment("End", "Left empty, it lasts as long as was asked. Fewer GPUs may have longer.")
 
     def grant(self) -> decisions.Grant:
         return decisions.Grant.parse(self.given("gpus", "start", "end"))

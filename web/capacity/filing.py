@@ -52,9 +52,7 @@ def new_request(request: HttpRequest, user: User) -> HttpResponse:
     if not (pools and teams_to_act_for(user).exists()):
         return render(request, "web/capacity/not_yet.html", {"has_pools": bool(pools)})
     try:
-        initial = from_plan(user, plan, pools) | {
-            name: request.GET[name] for name in _PREFILLED_FROM_QUERY if name in request.GET
-        }
+        initial = from_plan(user, plan, pools) | _prefilled(request)
     except SpecError as refusal:
         raise Conflict(refusal.errors[0]["message"]) from None
 
@@ -103,9 +101,13 @@ def amend(request: HttpRequest, user: User, request_id: str) -> HttpResponse:
             lambda: prepare_amendment(user=user, request=_as_shown(user, asked, version), changes=given)()
         )
 
-    initial = from_request(asked, asked.booking) | {"version": version_of(asked)}
+    initial = from_request(asked, asked.booking) | _prefilled(request) | {"version": version_of(asked)}
     amendment = Request(author=user, plan=asked.plan, kind=asked.kind, stage=asked.stage, amends=asked.booking)
     return _form_page(request, user, f"Amend request {asked}", amendment, initial, save)
+
+
+def _prefilled(request: HttpRequest) -> dict[str, Any]:
+    return {name: request.GET[name] for name in _PREFILLED_FROM_QUERY if name in request.GET}
 
 
 def filed(request: HttpRequest, asked: Request) -> HttpResponse:

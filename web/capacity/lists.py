@@ -2,7 +2,7 @@
 
 from django import forms
 from django.core.paginator import Paginator
-from django.db.models import Q, QuerySet
+from django.db.models import Count, Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
@@ -60,7 +60,10 @@ def request_list(request: HttpRequest, user: User) -> HttpResponse:
 @page
 def queue(request: HttpRequest, user: User) -> HttpResponse:
     shown = Paginator(review_queue(), QUEUE_PAGE_SIZE).get_page(request.GET.get("page"))
-    context = {"page": shown, "rows": with_shortfalls(list(shown)), "faults": faults(shown)}
+    context: dict[str, object] = {"page": shown, "rows": with_shortfalls(list(shown)), "faults": faults(shown)}
+    context["queues"] = (
+        review_queue().order_by("pool__slug").values_list("pool__slug", "pool__name").annotate(Count("id"))
+    )
     return render(request, "web/capacity/queue.html", context)
 
 

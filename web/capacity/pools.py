@@ -11,6 +11,7 @@ from planner.accounts.models import User
 from planner.capacity.access import access_pool, review_queue
 from planner.capacity.levels import Level
 from planner.capacity.models import Booking, Pool
+from planner.capacity.prometheus.sources import source_of
 from planner.capacity.stage_order import faults
 from planner.capacity.terms import moment, overlapping
 from planner.capacity.usage.coverage import covered_windows
@@ -40,6 +41,7 @@ def pool_detail(request: HttpRequest, user: User, slug: str) -> HttpResponse:
     context = {
         "pool": pool,
         "standing": standing,
+        "prometheus": source_of(pool),
         "form": form,
         "query": report_query(start, end, pool=pool.slug),
         "timeline": timeline.chart("Calendar", description, height=340, used=used),

@@ -24,6 +24,7 @@ from planner.capacity.projects.decisions import (
 )
 from planner.capacity.projects.totals import filed_totals
 from planner.capacity.stage_order import FiledStage, filed_stages
+from planner.capacity.standing import finding
 from planner.core.errors import Conflict
 from web.capacity.actions import DecisionForm
 from web.capacity.stage_bars import DateScale
@@ -103,7 +104,7 @@ def _standing(user: User, project: Project) -> dict[str, Any]:
         "totals": totals,
         "teams": sorted({each.team.name for each in requests}),
         "flagged": list(flagged.items()),
-        "all_match": all(each.request and each.request.workload["verdict"] == "matches" for each in stages),
+        "all_match": all(each.request and finding(each.request).verdict == "matches" for each in stages),
         "in_review": len(fits),
         "never_fit": [asked for asked, fit in fits.items() if fit is None],
         "later_end": max((fit.end for fit in fits.values() if fit and fit.end), default=None),

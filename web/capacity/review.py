@@ -24,6 +24,7 @@ from planner.core.moments import next_hour, now
 from planner.reports.requests import bookings_report
 from web.capacity.actions import ActionForm, GrantForm, VoidForm, cancelling, take_action
 from web.capacity.findings import against_plan, check_figures
+from web.capacity.progress import progress_context
 from web.capacity.timeline import REQUEST_MARGIN, request_timeline
 from web.pages import page
 
@@ -58,7 +59,7 @@ def request_detail(request: HttpRequest, user: User, request_id: str) -> HttpRes
         "voiding": next((event for event in events if event.action == "void"), None),
         "next_in_queue": review_queue().exclude(pk=asked.pk).first(),
         **_project(asked),
-        **_booking(asked),
+        **_booking(user, asked),
         **_check_context(user, asked, GrantForm(form.data if form.is_bound else {})),
     }
     return render(request, "web/capacity/request.html", context, status=sent.http_status)
@@ -78,7 +79,7 @@ def _project(asked: Request) -> dict[str, Any]:
     return {"stages": stages.values(), "out_of_order": stage.fault_of(asked)} if stage else {}
 
 
-def _booking(asked: Request) -> dict[str, Any]:
+def _booking(user: User, asked: Request) -> dict[str, Any]:
     if not hasattr(asked, "booking"):
         return {}
     (booking,) = bookings_report(bookings=Booking.objects.filter(request=asked)).to_dict("records")
@@ -90,7 +91,12 @@ def _booking(asked: Request) -> dict[str, Any]:
             "usd": cost_usd(held_gpu_hours, asked.booking.usd_per_gpu_hour),
         }
     amendments = with_voided(asked.booking.amendments.all())
-    return context | {"amendments": amendments, "cancelling": cancelling(asked.booking)}
+    context["is_being_amended"] = any(each.status in UNDECIDED for each in amendments)
+    return context | {
+        "amendments": amendments,
+        "cancelling": cancelling(asked.booking),
+        **progress_context(user, asked),
+    }
 
 
 def _check_context(user: User, asked: Request, form: GrantForm) -> dict[str, Any]:

@@ -23,7 +23,7 @@ from planner.capacity.terms import Terms, overlapping
 from planner.core.moments import DAY, midnight, now
 from planner.presentation import words
 from planner.presentation.summary import Row, Section
-from web.capacity.timeline_chart import OTHER_TEAMS, TEAM_COLOURS, THIS, WAITING, Band, Steps, draw_timeline
+from web.capacity.timeline_chart import OTHER_TEAMS, PROPOSED, TEAM_COLOURS, THIS, WAITING, Band, Steps, draw_timeline
 from web.charts import Chart
 
 MAX_STEPS = 400
@@ -90,7 +90,7 @@ def _team_bands(hours: Counter[int]) -> dict[Band, set[int]]:
     if len(teams) > len(TEAM_COLOURS):
         largest = {team_id for team_id, _ in hours.most_common(len(TEAM_COLOURS))}
         teams = [team for team in teams if team.pk in largest]
-    names = Counter([*(team.name for team in teams), OTHER_TEAMS.label, WAITING.label, THIS.label])
+    names = Counter([*(team.name for team in teams), OTHER_TEAMS.label, WAITING.label, THIS.label, PROPOSED.label])
     bands = {
         Band(team.name if names[team.name] == 1 else f"{team.name} ({team.slug})", colour): {team.pk}
         for team, colour in zip(teams, TEAM_COLOURS, strict=False)

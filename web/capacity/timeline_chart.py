@@ -24,6 +24,7 @@ class Band(NamedTuple):
 TEAM_COLOURS, OTHER_TEAMS = SERIES[:6], Band("Other teams", SERIES[7])
 WAITING = Band("Waiting", "var(--waiting)", is_booked=False)
 THIS = Band("This request", "var(--this-request)", is_booked=False)
+PROPOSED = THIS._replace(label="Proposed")
 
 STEPS: Final = "step-after"
 HEADROOM = 1.12

@@ -1,6 +1,7 @@
 from django.urls import path, re_path
 
 from web.capacity import (
+    allocation,
     chargeback,
     filing,
     imports,
@@ -9,7 +10,10 @@ from web.capacity import (
     overview,
     pool_editing,
     pools,
+    procurement,
+    progress,
     projects,
+    prometheus,
     review,
     teams,
     uploads,
@@ -22,6 +26,7 @@ urlpatterns = [
     path("capacity/options/", options.options, name="capacity-options"),
     path("capacity/teams/", teams.utilization, name="utilization"),
     path("capacity/chargeback/", chargeback.chargeback, name="chargeback"),
+    path("capacity/procurement/", procurement.what_to_buy, name="procurement"),
     path("capacity/new-pool/", pool_editing.new_pool, name="new-pool"),
     path("capacity/import/usage/", uploads.usage, name="import-usage"),
     path("capacity/import/bookings/", uploads.bookings, name="import-bookings"),
@@ -31,6 +36,8 @@ urlpatterns = [
     re_path(f"{_POOL}/chart/$", overview.pool_chart, name="pool-chart"),
     re_path(f"{_POOL}/edit/$", pool_editing.edit_pool, name="edit-pool"),
     re_path(f"{_POOL}/delete/$", pool_editing.remove_pool, name="delete-pool"),
+    re_path(f"{_POOL}/allocation/$", allocation.allocation, name="allocation"),
+    re_path(f"{_POOL}/prometheus/$", prometheus.prometheus, name="pool-prometheus"),
     path("requests/", lists.request_list, name="requests"),
     path("requests/queue/", lists.queue, name="review-queue"),
     path("requests/new/", filing.new_request, name="new-request"),
@@ -38,6 +45,8 @@ urlpatterns = [
     re_path(f"{_REQUEST}/check/$", review.recheck, name="check-request"),
     re_path(f"{_REQUEST}/edit/$", filing.edit, name="edit-request"),
     re_path(f"{_REQUEST}/amend/$", filing.amend, name="amend-request"),
+    re_path(f"{_REQUEST}/progress/$", progress.report_progress, name="report-progress"),
+    re_path(f"{_REQUEST}/progress/record/$", progress.record_progress, name="record-progress"),
     re_path(r"^projects/(?P<project_id>[0-9]{1,18})/$", projects.project_detail, name="project"),
     re_path(r"^stages/(?P<stage_id>[0-9]{1,18})/refile/$", filing.refile, name="refile-stage"),
 ]

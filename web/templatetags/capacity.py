@@ -10,6 +10,7 @@ from planner.accounts import access
 from planner.capacity.access import review_queue
 from planner.capacity.life_cycle import ACTIONS
 from planner.capacity.models import Pool, Request, Status
+from planner.capacity.standing import finding
 from planner.capacity.terms import HasTerms, Terms, gpus_in_words
 from planner.core.moments import written
 from planner.ops.demo.marks import marked
@@ -30,6 +31,11 @@ VERDICTS = {
     "does_not_fit": ("Model does not fit", "bad"),
     "unchecked": ("Unchecked", ""),
 }
+RUN_VERDICTS = {
+    **dict.fromkeys(("matches", "unchecked"), ("On track", "good")),
+    "tight": ("Behind its plan", "warn"),
+    "too_little": ("Overruns", "bad"),
+}
 STATUS_TONES: dict[str, str] = {Status.SUBMITTED: "busy", Status.CHANGES_REQUESTED: "warn"}
 OTHER_EVENTS = {
     "file": "filed",
@@ -43,6 +49,21 @@ OTHER_EVENTS = {
 @register.simple_tag
 def verdict(name: str) -> SafeString:
     return badge(*VERDICTS[name])
+
+
+@register.simple_tag
+def standing(asked: Request, unless: str = "") -> str:
+    """A request's verdict, but for those named in `unless`. A booking whose run has reported is judged by that."""
+    found = finding(asked)
+    if found.verdict in unless.split():
+        return ""
+    is_running = found.is_measured and asked.status == Status.APPROVED
+    return badge(*(RUN_VERDICTS if is_running else VERDICTS)[found.verdict])
+
+
+@register.filter
+def summary(asked: Request) -> str:
+    return finding(asked).summary
 
 
 @register.simple_tag

@@ -20,6 +20,7 @@ class Import(models.Model):
     pool = models.ForeignKey(Pool, models.CASCADE, null=True, related_name="imports", help_text="Of usage alone.")
     author = models.ForeignKey(User, models.PROTECT, null=True, related_name="+", help_text="Null if never recorded.")
     file_name = models.CharField(max_length=255, blank=True)
+    is_hourly = models.BooleanField(default=False, help_text="Whether it is a day's hours from Prometheus, not a file.")
     time_zone = models.CharField(max_length=100, default="UTC", help_text="Of the file's times that name none.")
     start = models.DateTimeField(null=True, help_text="Of the window that it covers.")
     end = models.DateTimeField(null=True)

@@ -58,6 +58,7 @@ class Request(models.Model):
     whole_run = models.BooleanField(default=False, help_text="For the whole run and its spares, not steady training.")
     contingency = models.FloatField(default=0, help_text="Beyond the plan's time or, in serving, its GPUs. A fraction.")
     workload = ExactJSONField(help_text="The terms against the plan, worked out when they were last saved.")
+    scaling = ExactJSONField(null=True, help_text="Pairs of fewer GPUs and how many times as long it takes on them.")
     created_at = models.DateTimeField(auto_now_add=True)
     updated_at = models.DateTimeField(auto_now=True)
 
@@ -82,7 +83,7 @@ class Event(models.Model):
     to_status = models.CharField(max_length=20)
     reason = models.TextField(blank=True, help_text="In the actor's words.")
     note = models.TextField(blank=True, help_text="What Ridgeline adds, such as the terms granted.")
-    mail = models.OneToOneField(Job, models.SET_NULL, null=True, related_name="event")
+    mail = models.OneToOneField(Job, models.SET_NULL, null=True, related_name="event")  # From before the outbox.
     at = models.DateTimeField(default=moments.now)
 
     class Meta:
@@ -104,6 +105,7 @@ class Booking(models.Model):
     end = models.DateTimeField(null=True, help_text="Equal to the start, if it was given up before it began.")
     granted_end = models.DateTimeField(null=True, help_text="The end before any release or amendment.")
     usd_per_gpu_hour = models.FloatField(null=True, help_text="The rate at which it was granted.")
+    progress = models.ForeignKey("Progress", models.SET_NULL, null=True, related_name="+", help_text="The latest.")
 
     class Meta:
         ordering = ("start", "id")

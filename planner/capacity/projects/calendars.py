@@ -6,7 +6,6 @@ from datetime import datetime
 
 import numpy as np
 
-from costmodel.core.units import HOUR_S
 from planner.capacity.calendar import free_by_pool
 from planner.capacity.levels import ZERO_GPUS, Level
 from planner.capacity.models import Pool
@@ -35,9 +34,7 @@ class Calendars:
         """The first window with room, from `since` itself or a later whole hour. Only the pool is asked for spares."""
         barred = Level(self.held.edges_s, np.where(self.held.gpus + gpus > self.max_gpus, math.inf, 0))
         room = self.free[pool] - barred
-        start_s = room.earliest_window(gpus + spare_gpus, duration_s, since.timestamp())
-        if start_s != since.timestamp():
-            start_s = room.earliest_window(gpus + spare_gpus, duration_s, since.timestamp(), HOUR_S)
+        start_s = room.earliest_start(gpus + spare_gpus, duration_s, since.timestamp())
         if start_s is None or LATEST.timestamp() <= start_s + duration_s < math.inf:
             return None
         return Terms.lasting(gpus + spare_gpus, start_s, duration_s)

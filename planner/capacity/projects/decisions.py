@@ -10,6 +10,7 @@ from costmodel.core.errors import SpecError, quoted
 from planner.accounts.models import User
 from planner.capacity import decisions
 from planner.capacity.access import access_project, named_pools, project_requests
+from planner.capacity.announcements import announced_together
 from planner.capacity.filing import delete_request
 from planner.capacity.life_cycle import ACTIONS, actions_open_to, is_own, require_action
 from planner.capacity.models import Request, Status
@@ -50,6 +51,7 @@ def _concerned(requests: Iterable[Request], action: str) -> list[Request]:
 
 
 @transaction.atomic
+@announced_together()
 def act_on_project(
     *, user: User, project_id: int, version: str, action: str, reason: str = "", starts: Mapping[int, datetime] = {}
 ) -> list[Request]:

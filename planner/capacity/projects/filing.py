@@ -11,6 +11,7 @@ from costmodel.core.errors import SpecError, quoted
 from planner.accounts.access import require_writer
 from planner.accounts.models import Team, User
 from planner.capacity.access import lock_pools
+from planner.capacity.announcements import announced_together
 from planner.capacity.calendar import free
 from planner.capacity.drafts import PriorityName, team_for
 from planner.capacity.filing import record_filing
@@ -19,6 +20,7 @@ from planner.capacity.models import Project, Request, Stage
 from planner.capacity.options import first_hour
 from planner.capacity.projects.placing import PlacedStage, Placement, place_project
 from planner.capacity.workload.planned import plan_stages
+from planner.capacity.workload.scaling import job_scaling
 from planner.core.editing import Write, lock_unchanged
 from planner.core.errors import Conflict, Outdated
 from planner.core.moments import Moment
@@ -52,6 +54,7 @@ def prepare_project(*, user: User, plan: Plan, fields: ProjectFiling, shown: str
     requests = [_request(user, team, plan, each, fields.priority) for each in placement.stages]
 
     @transaction.atomic
+    @announced_together()
     def write() -> list[Request]:
         _lock_as_placed(plan, placement)
         project = Project.objects.create(name=plan.scenario.name, plan=plan, max_gpus=placement.max_gpus)
@@ -77,7 +80,7 @@ def stage_purpose(project_name: str, stage_name: str) -> str:
 
 def _request(user: User, team: Team, plan: Plan, placed: PlacedStage, priority: str) -> Request:
     stage = placed.stage
-    return Request(
+    request = Request(
         author=user,
         team=team,
         pool=placed.pool,
@@ -91,6 +94,8 @@ def _request(user: User, team: Team, plan: Plan, placed: PlacedStage, priority: 
         workload=placed.check,
         **vars(placed.terms),
     )
+    request.scaling = job_scaling(placed.job, request)
+    return request
 
 
 def _lock_as_placed(plan: Plan, placement: Placement) -> None:

@@ -3,19 +3,23 @@
 from collections import defaultdict
 from collections.abc import Collection
 
+from django.db.models import Q
+
 from planner.capacity.models import UsageWindow
 
 Window = tuple[float, float]
 """A start and an end, in Unix seconds."""
 
 
-def covered_windows(pool_ids: Collection[int]) -> dict[int, list[Window]]:
+def covered_windows(pool_ids: Collection[int], *, only_hourly: bool = False) -> dict[int, list[Window]]:
     """By pool, the windows that its imports cover: in order, and apart. A pool with none is left out.
 
     A clearing takes its window from the imports before it. A file that was sent again with another time zone
     covers only what it did the last time.
     """
     live = UsageWindow.objects.filter(record__pool__in=pool_ids, record__undone_at=None).order_by("-record_id")
+    if only_hourly:
+        live = live.filter(Q(record__is_hourly=True) | Q(is_cleared=True))
     covered: dict[int, list[Window]] = defaultdict(list)
     cleared: dict[int, list[Window]] = defaultdict(list)
     last_zones: dict[tuple[int, str], str] = {}
@@ -25,11 +29,11 @@ def covered_windows(pool_ids: Collection[int]) -> dict[int, list[Window]]:
         if is_cleared:
             cleared[pool_id].append((start_s, end_s))
         elif not fingerprint or last_zones.setdefault((pool_id, fingerprint), zone) == zone:
-            covered[pool_id] += _without((start_s, end_s), cleared[pool_id])
-    return {pool_id: _merged(windows) for pool_id, windows in covered.items() if windows}
+            covered[pool_id] += without((start_s, end_s), cleared[pool_id])
+    return {pool_id: merged(windows) for pool_id, windows in covered.items() if windows}
 
 
-def _without(window: Window, holes: list[Window]) -> list[Window]:
+def without(window: Window, holes: list[Window]) -> list[Window]:
     pieces = [window]
     for from_s, until_s in holes:
         sides = [side for start, end in pieces for side in ((start, min(end, from_s)), (max(start, until_s), end))]
@@ -37,11 +41,11 @@ def _without(window: Window, holes: list[Window]) -> list[Window]:
     return pieces
 
 
-def _merged(windows: list[Window]) -> list[Window]:
-    merged: list[Window] = []
+def merged(windows: list[Window]) -> list[Window]:
+    joined: list[Window] = []
     for start_s, end_s in sorted(windows):
-        if merged and start_s <= merged[-1][1]:
-            merged[-1] = merged[-1][0], max(merged[-1][1], end_s)
+        if joined and start_s <= joined[-1][1]:
+            joined[-1] = joined[-1][0], max(joined[-1][1], end_s)
         else:
-            merged.append((start_s, end_s))
-    return merged
+            joined.append((start_s, end_s))
+    return joined

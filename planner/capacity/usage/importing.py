@@ -12,6 +12,7 @@ from planner.capacity.models import Import, Pool, UsageBatch
 from planner.capacity.terms import moment
 from planner.capacity.usage.batches import drop_batches, new_batches, save_batches
 from planner.capacity.usage.changes import UsageChanges
+from planner.capacity.usage.coverage import covered_windows
 from planner.capacity.usage.identity import MAX_ZONE_SHIFT_S
 from planner.capacity.usage.jobs import stored_key
 from planner.capacity.usage.merging import by_id, merge
@@ -21,7 +22,7 @@ from planner.capacity.usage.summary import SummaryBuilder, UsageImport
 from planner.capacity.usage.usage_file import MAX_BYTES, UsageFile, read_usage
 from planner.core.editing import until_current
 from planner.core.errors import Conflict
-from planner.core.moments import EARLIEST, LATEST, OUT_OF_RANGE, now
+from planner.core.moments import EARLIEST, LATEST, OUT_OF_RANGE, now, written
 
 __all__ = [
     "MAX_BYTES",
@@ -153,8 +154,22 @@ def _undo(record: Import, update_record: Callable[[], object]) -> None:
     until_current(attempt)
 
 
+def _refuse_hours_from_prometheus(pool: Pool, file: UsageFile) -> None:
+    hourly = covered_windows([pool.pk], only_hourly=True).get(pool.pk, [])
+    if not (hourly and file.span_s and file.job_count):
+        return
+    first_s, last_s = file.span_s
+    if shared := [
+        (max(start_s, first_s), min(end_s, last_s)) for start_s, end_s in hourly if start_s < last_s and end_s > first_s
+    ]:
+        window = f"{written(moment(shared[0][0]))} to {written(moment(shared[-1][1]))}"
+        cause = f"Prometheus has measured hours from {window}, which this file's jobs would count twice."
+        raise SpecError.at("", f"{cause} Leave those jobs out, or first clear the pool's usage in those hours.")
+
+
 def _compared(pool: Pool, file: UsageFile) -> tuple[UsageChanges, UsageImport]:
     changes = UsageChanges(pool, file.accounts)
+    _refuse_hours_from_prometheus(pool, file)
     builder = SummaryBuilder(file, changes)
     if file.span_s:
         near = changes.stored(

@@ -129,6 +129,8 @@ class SummaryBuilder:
         by_team: dict[str, float] = defaultdict(float)
         for account, hours in sorted(file.gpu_hours_by_account.items()):
             by_team[team.slug if (team := file.accounts.teams.get(account)) else UNASSIGNED] += hours
+        advice = "Check the pool's size and partitions, and that no job is in two files under different ids."
+        overuse = overuse_warnings(self.changes, file.span_s, advice) if file.span_s and file.job_count else []
         ids = file.ids.at(self._after["row"].tolist())
         return summary | {
             "dry_run": True,
@@ -149,7 +151,7 @@ class SummaryBuilder:
             ],
             "gpu_hours_by_team": {team: round(hours, 6) for team, hours in by_team.items()},
             "unread_columns": file.unread_columns,
-            "warnings": [*self._warnings(), *_overuse_warnings(self.changes, file), *file.warnings],
+            "warnings": [*self._warnings(), *overuse, *file.warnings],
         }
 
     def _figures(self, job: np.void) -> JobFigures:
@@ -177,11 +179,9 @@ class SummaryBuilder:
         ]
 
 
-def _overuse_warnings(changes: UsageChanges, file: UsageFile) -> list[str]:
-    """Flags the hours of the file's time in which the pool, with the change made, uses more GPUs than it has."""
-    if not (file.span_s and file.job_count):
-        return []
-    first_s, last_s = file.span_s[0] // DAY_S * DAY_S, file.span_s[1]
+def overuse_warnings(changes: UsageChanges, span_s: tuple[int, int], advice: str) -> list[str]:
+    """Flags the hours of this time in which the pool, with the change made, uses more GPUs than it has."""
+    first_s, last_s = span_s[0] // DAY_S * DAY_S, span_s[1]
     bounds_s = np.arange(first_s, (last_s // DAY_S + 1) * DAY_S + 1, HOUR_S)
     used = np.zeros((len(bounds_s) // HOURS, HOURS))
     stored = days_within(UsageDay.objects.filter(pool=changes.pool), first_s, last_s)
@@ -191,14 +191,13 @@ def _overuse_warnings(changes: UsageChanges, file: UsageFile) -> list[str]:
         if first_s <= day_s < last_s:
             used[int((day_s - first_s) // DAY_S)] += hourly
     gpus, size = used.ravel() / HOUR_S, capacity(changes.pool).gpu_hours(bounds_s)
-    over = (gpus > size + 0.01) & (bounds_s[1:] > file.span_s[0]) & (bounds_s[:-1] < last_s)
+    over = (gpus > size + 0.01) & (bounds_s[1:] > span_s[0]) & (bounds_s[:-1] < last_s)
     if not over.any():
         return []
     worst = np.argmax(np.where(over, gpus - size, 0))
     return [
         f"More GPUs are in use than the pool has, in {over.sum():,} of these hours: {gpus[worst]:,.6g} against "
-        f"{size[worst]:,.6g} at {written(moment(bounds_s[worst]))}. Check the pool's size and partitions, "
-        "and that no job is in two files under different ids."
+        f"{size[worst]:,.6g} at {written(moment(bounds_s[worst]))}. {advice}"
     ]
 
 

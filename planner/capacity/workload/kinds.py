@@ -23,6 +23,11 @@ def has_whole_run(kind: str, spec: Mapping[str, Any]) -> bool:
     return isinstance(demand, RunDemand) and demand.has_whole_run
 
 
+def has_steps(kind: str) -> bool:
+    """Whether its runs can report their progress."""
+    return any(isinstance(demand, RunDemand) and demand.slowdowns for demand in KINDS[kind].demands)
+
+
 def has_stages(kind: str) -> bool:
     """Whether its plans are made of other jobs, each of which takes a request of its own."""
     return KINDS[kind].stages is not None

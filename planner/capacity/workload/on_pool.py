@@ -24,6 +24,7 @@ class JobOnPool:
     pool: Pool
     today: Catalog
     _results: dict[str, Figures] = field(default_factory=dict, init=False, compare=False, repr=False)
+    _curves: dict[int, dict[int, float]] = field(default_factory=dict, init=False, compare=False, repr=False)
 
     @property
     def demand(self) -> RunDemand | ServiceDemand:
@@ -62,6 +63,13 @@ class JobOnPool:
     def on(self, gpus: int) -> Figures:
         """The job's result on this many of the pool's GPUs."""
         return self._run(self.demand.on_gpus(self.spec, self.planned, gpus))
+
+    def days_by_nodes(self, most_gpus: int) -> dict[int, float]:
+        """A run's days on each whole number of nodes that beats every smaller one, with its layout left open."""
+        assert isinstance(self.demand, RunDemand)
+        if most_gpus not in self._curves:
+            self._curves[most_gpus] = self.demand.days_by_gpus(self.spec, self.catalog, most_gpus)
+        return self._curves[most_gpus]
 
     def sized(self) -> Figures:
         """The job's result on as many GPUs as it finds that it needs."""

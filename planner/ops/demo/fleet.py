@@ -12,14 +12,19 @@ from planner.accounts.models import Team, User
 from planner.accounts.teams import TeamFields, create_team
 from planner.accounts.users import ensure_user
 from planner.capacity import decisions
+from planner.capacity.access import access_request
+from planner.capacity.announcements import page_of
 from planner.capacity.filing import Filing, file_request
 from planner.capacity.models import Booking, Pool, Request
 from planner.capacity.pools import PoolFields, create_pool, update_pool
+from planner.capacity.progress.fields import ProgressFields, Reading
+from planner.capacity.progress.reports import prepare_progress
 from planner.capacity.projects.filing import ProjectFiling, prepare_project
 from planner.capacity.terms import whole_nodes
 from planner.capacity.usage.importing import import_usage
+from planner.capacity.workload.planned import requested_job
 from planner.core.moments import DAY, midnight, now
-from planner.jobs.models import Job
+from planner.notifications.models import Notification
 from planner.ops.demo import story
 from planner.ops.demo.marks import is_first_time, mark
 from planner.ops.demo.scenarios import compute_plans_now
@@ -49,7 +54,7 @@ def seed_fleet() -> None:
         filed = [(demo, _request(users, demo, scenarios, today)) for demo in earlier]
         pools = [_repriced(admin, pool, today) for pool in pools]
         filed += [(demo, _request(users, demo, scenarios, today)) for demo in story.REQUESTS if demo not in earlier]
-        _drop_mail([request for _, request in filed])
+        _drop_notifications([request for _, request in filed])
         for pool in pools:
             booked = [(demo, each.booking) for demo, each in filed if each.pool == pool and demo.outcome == "approve"]
             import_usage(user=admin, pool=pool, source=_usage(pool, booked, today), file_name=f"{pool.slug}.csv")
@@ -127,8 +132,20 @@ def _request(
     if request.start < today:
         request.events.update(at=request.start - NOTICE)
         Request.objects.filter(pk=request.pk).update(created_at=request.start - NOTICE)
+    if demo.speed:
+        _report(_member(users, demo.team), request, demo.speed * demo.busy, demo.speed)
     mark(request)
     return request
+
+
+def _report(user: User, request: Request, pace: float, speed: float) -> None:
+    """`pace` is the share of its planned steps that the run has done so far."""
+    planned = requested_job(request)
+    assert planned is not None
+    step_time_s = planned.result["step_time_s"]
+    steps_done = round(pace * (now() - request.start).total_seconds() / step_time_s)
+    fields = ProgressFields(steps_done=steps_done, step_time_s=step_time_s / speed)
+    prepare_progress(user=user, request=access_request(user, request.pk), reading=Reading(fields))()
 
 
 def _file_project(user: User, scenario: Scenario, today: datetime) -> None:
@@ -136,14 +153,14 @@ def _file_project(user: User, scenario: Scenario, today: datetime) -> None:
     write = prepare_project(user=user, plan=access_plan(user, scenario.plan_id or 0), fields=fields)
     with transaction.atomic():
         requests = write()
-        _drop_mail(requests)
+        _drop_notifications(requests)
         for request in requests:
             mark(request)
 
 
-def _drop_mail(requests: list[Request]) -> None:
-    """Real reviewers get no mail about made-up requests."""
-    Job.objects.filter(event__request__in=requests).delete()
+def _drop_notifications(requests: list[Request]) -> None:
+    """Nobody is told of made-up requests."""
+    Notification.objects.filter(path__in=[page_of(request) for request in requests]).delete()
 
 
 def _usage(pool: Pool, booked: list[tuple[story.DemoRequest, Booking]], today: datetime) -> bytes:

@@ -107,6 +107,8 @@ class DemoRequest:
     reason: str = ""
     busy: float = 0.93
     """The share of its GPUs that the team keeps at work."""
+    speed: float | None = None
+    """Over its plan's, if the run has reported its progress."""
     others: dict[str, Any] = field(default_factory=dict)
     """Further fields of the request."""
 
@@ -118,9 +120,9 @@ REQUESTS = (
     DemoRequest(TUNING, H100, "Learning-rate ablations", ABLATION, -40, busy=0.85, others={"runs": 5}),
     DemoRequest(TUNING, A100, "Nightly evaluations", None, -30, 60, busy=0.7, others={"gpus": 128}),
     DemoRequest(RESEARCH, A100, "A small model for distillation", DISTIL, -22, 10, busy=0.9),
-    DemoRequest(PRETRAINING, H100, "The 70B base model", BASE, -21, busy=0.97, others={"priority": "high"}),
+    DemoRequest(PRETRAINING, H100, "The 70B base model", BASE, -21, busy=0.97, speed=0.7, others={"priority": "high"}),
     DemoRequest(RESEARCH, H100, "Interactive experiments", None, -12, 18, busy=0.2, others={"gpus": 256}),
-    DemoRequest(TUNING, H100, "Mid-training on code", MID_TRAINING, -6, 7),
+    DemoRequest(TUNING, H100, "Mid-training on code", MID_TRAINING, -6, 7, speed=0.98),
     DemoRequest(TUNING, H100, "Mid-training on two maths mixes", MID_TRAINING, 8, others={"runs": 2}),
     DemoRequest(RESEARCH, A100, "Distillation, second round", DISTIL, 16, others=WHOLE_RUN),
     DemoRequest(PRETRAINING, H100, "The next base model", BASE, 46, others=WHOLE_RUN),

@@ -12,6 +12,7 @@ from contextlib import suppress
 from django.conf import settings
 
 from planner.jobs.outages import surviving_outage
+from planner.jobs.periodic import queue_periodic_jobs
 from planner.jobs.sweeper import sweep
 from planner.ops.processes.stopping import STOP_S, watch_for_stop
 from planner.ops.processes.workers import SWEEP_S
@@ -61,6 +62,7 @@ def supervise(*, listener: socket.socket, workers: int) -> None:
                 child.restart_if_dead()
             with surviving_outage():
                 sweep()
+                queue_periodic_jobs()
             time.sleep(SWEEP_S)
     finally:
         for child in children:

@@ -8,8 +8,10 @@ from django.conf import settings
 
 from planner.celery import app
 from planner.jobs.outages import surviving_outage
+from planner.jobs.periodic import queue_periodic_jobs
 from planner.jobs.runner import run_next_job
 from planner.jobs.sweeper import sweep
+from planner.notifications.sender import start_sender
 from planner.ops.processes.stopping import watch_for_stop
 
 POLL_S = 0.1
@@ -26,6 +28,7 @@ def run_worker(*, processes: int) -> None:
         app.worker_main(["--quiet", "worker", f"--concurrency={processes}", "--without-mingle", "--without-gossip"])
         return
     is_stopping = watch_for_stop()
+    start_sender()
     while not is_stopping():
         with surviving_outage():
             if not run_next_job():
@@ -37,6 +40,7 @@ def run_sweeper(*, heartbeat: Path | None) -> None:
     while not is_stopping():
         with surviving_outage():
             sweep()
+            queue_periodic_jobs()
             if heartbeat:
                 heartbeat.touch()
         time.sleep(SWEEP_S)

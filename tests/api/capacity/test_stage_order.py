@@ -4,7 +4,7 @@ import pytest
 from django.core import mail
 
 from tests.support.capacity import act, day
-from tests.support.client import run_jobs
+from tests.support.outbox import send_due
 from tests.support.projects import DIAMOND, filed, flags, planned, service
 from tests.support.specs import TRAINING
 
@@ -110,7 +110,7 @@ def test_the_mail_names_the_stages_that_a_decision_puts_out_of_order_and_exports
     settings.EMAIL_URL, owner.user.email = "smtp://127.0.0.1", "owner@example.com"
     owner.user.save()
     act(reviewer, stages["b"], "reject")
-    run_jobs()
+    send_due()
     assert "a stage of the project Project. Now out of order: 'd'." in mail.outbox[-1].body
     act(reviewer, stages["a"], "approve")
     assert "StartTime=2030-03-01T00:00:00 EndTime=2030-03-11T00:00:00" in owner.get("exports/slurm/").text

@@ -14,6 +14,7 @@ import psycopg
 import requests
 
 from tests.support.programs import Restartable, free_port, is_alive, wait_for
+from tests.support.receiver import receiving
 from tests.support.site import Installation
 
 WORKERS = 2
@@ -32,7 +33,8 @@ class Deployment:
         self.database_url, self.port = postgres.new_database() if postgres else "", free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         servers = {"DATABASE_URL": self.database_url, "REDIS_URL": redis.url if redis else ""}
-        self.installation = Installation(home, PYTHONPATH=_PYTHONPATH, **servers, **environment)
+        environment |= {"PYTHONPATH": _PYTHONPATH, "RIDGELINE_ALLOW_PRIVATE_WEBHOOKS": "1"}
+        self.installation = Installation(home, **servers, **environment)
 
     @contextmanager
     def running(self):
@@ -40,6 +42,7 @@ class Deployment:
         self._count_writes()
         command = ["ridgeline", "serve", f"--port={self.port}", f"--workers={self.workers}"]
         with (
+            receiving() as self.receiver,
             (self.home / "log").open("a") as log,
             Restartable(command, env=self.installation.env, stdout=subprocess.DEVNULL, stderr=log) as self.server,
         ):

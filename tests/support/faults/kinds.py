@@ -99,6 +99,21 @@ def server_killed_alone(run):
     run.deployment.server.start()
 
 
+def receiver_hangs_and_its_sender_is_killed(run):
+    """Plans are done while a message is stuck. Then every worker dies, with that message in hand."""
+    receiver = run.deployment.receiver
+    receiver.hang()
+    answered = len(receiver.posts)
+    run.submit_plan()
+    wait_for(lambda: len(receiver.posts) > answered)
+    run.time_submissions(2)
+    run.workload.wait_until_settled()
+    run.deployment.kill(with_children=True)
+    receiver.answer_with(200)
+    run.deployment.server.start()
+    run.deployment.wait_until_ready()
+
+
 ON_CELERY = [
     worker_process_killed,
     whole_worker_killed,
@@ -109,4 +124,4 @@ ON_CELERY = [
     messages_duplicated,
     postgresql_crashed_and_restarted,
 ]
-EMBEDDED = [server_killed_with_its_children, server_killed_alone]
+EMBEDDED = [server_killed_with_its_children, server_killed_alone, receiver_hangs_and_its_sender_is_killed]

@@ -36,6 +36,7 @@ class Run:
         for fault in self.random.sample(faults, len(faults)):
             self._round(fault)
         self.workload.audit_results()
+        self.workload.audit_notifications()
         self.deployment.stop_cleanly()
         self.workload.audit_writes()
         assert self.deployment.log(), "The faults left no trace in the log."

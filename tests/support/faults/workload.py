@@ -25,6 +25,7 @@ class Workload:
     def __init__(self, deployment):
         self.deployment, self.api = deployment, deployment.api
         self.dims_by_plan, self.points_by_sweep, self.posts, self.accepted = {}, {}, [], []
+        self.api.create("webhooks/", {"url": deployment.receiver.url, "events": ["plan.done"]})
         self.base = self._submit("scenarios/", {"name": "Swept", "spec": MATMUL})
         self.poison = self._submit("scenarios/", {"name": POISON, "spec": CHAIN})
 
@@ -58,6 +59,7 @@ class Workload:
         """The poison job takes its own time, beside all the rest."""
         poison = f"SELECT job_id FROM scenarios_plan WHERE id = {self.poison['plan']['id']}"
         query = f"SELECT id, kind, status, attempt FROM jobs_job WHERE finished_at IS NULL AND id <> ({poison})"
+        query += " AND NOT is_periodic"
         deadline_s = time.monotonic() + LOST_AFTER_S
         while unfinished := self.deployment.sql(query):
             assert time.monotonic() < deadline_s, f"These jobs never finished: {unfinished}"
@@ -76,6 +78,19 @@ class Workload:
         poison = self.api.finished_plan(self.poison)
         assert poison["status"] == "failed", poison
         assert f"each of {ATTEMPTS} attempts" in poison["error"], poison
+
+    def audit_notifications(self):
+        """Each plan's event arrives, perhaps again, and always under one id. Periodic work has outlived the faults."""
+        sql, posts = self.deployment.sql, self.deployment.receiver.posts
+        undelivered = "SELECT id FROM notifications_delivery WHERE status <> 'delivered'"
+        wait_for(lambda: not sql(undelivered), timeout_s=LOST_AFTER_S)
+        told = {(post.json["data"]["plan"], post.headers["webhook-id"]) for post in posts}
+        assert sorted(plan_id for plan_id, _ in told) == sorted([self.base["plan"]["id"], *self.dims_by_plan])
+        self.repeated_messages = len(posts) - len(told)
+        runs = "SELECT attempt FROM jobs_job WHERE kind = 'prometheus'"
+        before = sql(runs)
+        wait_for(lambda: sql(runs) > before, timeout_s=LOST_AFTER_S)
+        assert len(before) == 1
 
     def audit_writes(self):
         """Call it once the workers have ended, when no late write can follow."""

@@ -9,4 +9,5 @@ settings.JOB_HANDLERS |= {
     "sweep": "tests.support.faults.handlers.compute_chunk",
 }
 if lease_s := os.environ.get("FAULTS_LEASE_S"):
-    settings.JOB_LEASE_S = settings.JOB_REPUBLISH_S = float(lease_s)
+    settings.JOB_LEASE_S = settings.JOB_REPUBLISH_S = settings.DELIVERY_LEASE_S = float(lease_s)
+    settings.PERIODIC_JOBS = dict.fromkeys(settings.PERIODIC_JOBS, float(lease_s))
