@@ -47,7 +47,7 @@ def _mail(notification: Notification, recipients: list[str]) -> Outcome:
 
 def _post(notification: Notification, hook: Webhook) -> Outcome:
     payload = _for_slack(notification) if hook.format == Webhook.Format.SLACK else _standard(notification)
-    body, message_id, sent_s = json.dumps(payload), f"msg_{notification.message_id.hex}", int(time.time())
+    body, message_id, sent_s = json.dumps(payload), notification.message_id, int(time.time())
     headers = {
         "Content-Type": "application/json",
         "webhook-id": message_id,

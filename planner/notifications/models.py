@@ -1,4 +1,3 @@
-import uuid
 from datetime import datetime
 
 import httpx2
@@ -57,7 +56,7 @@ class Webhook(models.Model):
 class Notification(models.Model):
     """An event in the outbox, as it was when it happened."""
 
-    message_id = models.UUIDField(default=uuid.uuid4, help_text="The same for every receiver and every attempt.")
+    message_id = models.CharField(max_length=40, help_text="The same for every receiver and every attempt.")
     event = models.CharField(max_length=40)
     key = models.CharField(max_length=200, blank=True, db_index=True, help_text="Of one that must not be told twice.")
     subject = models.TextField()

@@ -1,6 +1,7 @@
 """Writes events to the outbox, and clears out the old ones."""
 
 import json
+import uuid
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
@@ -46,6 +47,7 @@ def notify(event: EventType, message: Callable[[], Message], *, team_id: int | N
 @transaction.atomic(savepoint=False)
 def queue(event: str, message: Message, deliveries: list[Delivery], *, key: str = "") -> None:
     notification = Notification.objects.create(
+        message_id=f"msg_{uuid.uuid4().hex}",
         event=event,
         key=key,
         subject=" ".join(message.subject.split()),

@@ -82,3 +82,33 @@ def test_the_demo_fleet_is_marked_and_its_pages_draw_on_a_phone(visit):
         expect(wait_for_charts(page)).to_have_count(1)
         assert fits_a_phone(page)
         page.go_back()
+
+
+@pytest.mark.long
+def test_a_reviewer_leaves_a_request_out_of_the_allocation_and_approves_the_rest(visit, site):
+    site.api.create("teams/", {"slug": "crowd", "name": TEAM})
+    site.api.create("pools/", {"slug": "crowd", "name": POOL, "accelerator": "h100-sxm", "gpus": 32})
+    asked = {"team": "crowd", "pool": "crowd", "gpus": 32, "start": "2040-03-01", "end": "2040-03-11", "submit": True}
+    first, second = (site.api.create("requests/", asked | {"purpose": PLAN})["id"] for _ in range(2))
+    page = visit(
+        "/capacity/procurement/?pool=crowd&start=2040-03-01&end=2040-03-11&reserved_usd=2",
+        user="allocator",
+        role="reviewer",
+    )
+    expect(page.locator(".answer")).to_contain_text("Reserve 32 GPUs")
+    expect(wait_for_charts(page)).to_contain_text("Cheapest")
+
+    page.get_by_role("link", name="allocate the queue").click()
+    expect(wait_for_charts(page)).to_contain_text("Proposed")
+    page.get_by_label("Reason").fill("Typed first")
+    tick = page.get_by_label(f"Leave out request {first}")
+    tick.press("Space")
+    approve = page.get_by_role("button", name="Approve 1 request", exact=True)
+    expect(approve).to_be_enabled()
+    expect(tick).to_be_focused()
+    expect(wait_for_charts(page)).to_contain_text("Proposed")
+    assert fits_a_phone(page)
+    approve.click()
+    expect(page.get_by_role("status")).to_contain_text("1 request is approved")
+    granted = site.api.send("GET", f"requests/{second}/").json()
+    assert (granted["booking"]["start"], granted["events"][-1]["reason"]) == ("2040-03-01T00:00:00Z", "Typed first")

@@ -25,7 +25,7 @@ MOST_LISTED = 20
 class ProgressForm(fields.Form):
     file = forms.FileField(
         label="Training log",
-        help_text="Of Megatron-LM or torchtitan, or Hugging Face’s trainer_state.json. Its last lines are enough.",
+        help_text="A log of Megatron-LM or torchtitan, or its last lines, or Hugging Face’s trainer_state.json.",
         required=False,
     )
     tokens_done = fields.text("Tokens done", "Such as 1.2T.")

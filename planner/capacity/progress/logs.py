@@ -11,7 +11,7 @@ from costmodel.core.documents import folded_keys
 from costmodel.core.errors import SpecError
 from costmodel.core.units import MILLI
 from planner.capacity.progress.fields import ProgressFields, Reading
-from planner.files.documents import read_json
+from planner.files.documents import read_json, strip_code_fence
 from planner.files.text import decode
 
 FILE = "file"
@@ -40,7 +40,7 @@ class _Line(NamedTuple):
 
 def read_progress(data: bytes, given: Mapping[str, object]) -> Reading:
     """`given` are `ProgressFields` as typed beside the file, and win over what it says."""
-    text = decode(data).strip()
+    text = strip_code_fence(decode(data)).strip()
     if re.match(r'\{\s*["}]', text):
         document = read_json(text)
         reading = _trainer_state(document) if "global_step" in document else Reading(_fields(document, given))
@@ -76,7 +76,7 @@ def _last(pattern: str, text: str) -> int | None:
 
 
 def _recent(lines: Sequence[_Line]) -> tuple[float, list[str]]:
-    """The usual figure since the run last went back to a checkpoint. Ranks may each print a step, and out of turn."""
+    """The usual figure since the run last went back to a checkpoint. Several ranks may each print a step."""
     first = len(lines) - 1
     while first and lines[first - 1].step <= lines[first].step:
         first -= 1

@@ -151,8 +151,8 @@ def why_not_recordable(request: Request, progress: Progress) -> str | None:
         return "Only a training run with a plan can be recorded for calibration."
     if request.pool.cluster_id is None:
         return (
-            f"Runs are recorded against a cluster, and the pool {request.pool} names only its accelerator. "
-            "An admin can give it a cluster."
+            f"To record this run for calibration, have an admin give the pool {request.pool} a cluster. "
+            "It names only its accelerator."
         )
     return None
 

@@ -1,7 +1,7 @@
 """How long a run takes on other numbers of a pool's GPUs."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -61,22 +61,24 @@ def job_scaling(job: JobOnPool, request: Request) -> Scaling:
 
 
 def _days_by_booked_gpus(job: JobOnPool, request: Request, *, below: int) -> dict[int, float]:
-    """The steady days of all the request's runs, as the reviewer's check would find them on each smaller booking."""
-    node, runs, one_run = job.pool.gpus_per_node, request.runs, days_by_gpus(job, below - 1)
+    """The steady days of all the request's runs on each smaller booking, from one search where that will do."""
+    node, runs, planned_gpus = job.pool.gpus_per_node, request.runs, job.planned["gpus"]
+    one_run = days_by_gpus(job, below - 1) if below <= 2 * node else job.days_by_nodes(below - 1)
     ways = [(gpus, runs * days) for gpus, days in one_run.items()]
-    if days := one_run.get(planned_gpus := job.planned["gpus"]):
-        side_by_side = range(2, min(runs, below // planned_gpus) + 1)
-        ways += [(at_once * planned_gpus, math.ceil(runs / at_once) * days) for at_once in side_by_side]
-    booked_for: Callable[[int], int] = (
-        job.spares.booked_for if request.whole_run else lambda gpus: whole_nodes(gpus, node)
-    )
+    if planned_gpus < below and (each := job.on(planned_gpus))["fits"]:
+        side_by_side = range(1, min(runs, below // planned_gpus) + 1)
+        ways += [(at_once * planned_gpus, math.ceil(runs / at_once) * each["days"]) for at_once in side_by_side]
+    if request.whole_run:
+        # A booking that the check would divide otherwise, between spares and the rest, would not take these days.
+        with_spares = ((job.spares.booked_for(gpus), gpus, days) for gpus, days in ways)
+        ways = [(total, days) for total, gpus, days in with_spares if job.spares.computing_in(total, runs) == gpus]
     booked: dict[int, float] = {}
-    for gpus, days in sorted((booked_for(gpus), days) for gpus, days in ways):
+    for gpus, days in sorted((whole_nodes(gpus, node), days) for gpus, days in ways):
         if gpus < below and days < min(booked.values(), default=math.inf):
             booked[gpus] = days
-    if job.demand.unpinned(job.spec) == job.spec and runs == 1 and not request.whole_run:
+    if job.demand.unpinned(job.spec) == job.spec:
         return {gpus: booked[gpus] for gpus in _thinned(list(booked), MOST_SIZES)}
-    # The curve knows nothing of the plan's own layout, or of how a booking divides into spares and runs.
+    # The search leaves the layout open, and the reviewer's check keeps the plan's own wherever that can run.
     sizes = _thinned(list(booked), MOST_PLANNED_SIZES)
     planned = {gpus: Runs.on(job, gpus, runs, keeps_spares=request.whole_run) for gpus in sizes}
     return {gpus: each.days for gpus, each in planned.items() if each.each["fits"]}
