@@ -126,14 +126,15 @@ def overdrafts(
     `added` has GPUs that are not yet booked, each with its dollars a GPU-hour.
     """
     teams = [team for team in teams if (team.budget_gpu_hours, team.budget_usd) != (None, None)]
-    last = Booking.objects.filter(team__in=teams).aggregate(Max("start"), Max("end"))
-    edges = [since, *filter(None, last.values())]
+    if not teams:
+        return
+    edges = [since, *filter(None, Booking.objects.filter(team__in=teams).aggregate(Max("start"), Max("end")).values())]
     edges += [moment(edge) for own in added.values() for held, _ in own for edge in held[:2] if edge < math.inf]
-    years_s = Buckets.over(since, min(max(edges) + OPEN_ENDED, LATEST), "year").whole_s
-    until, months_s = moment(years_s[-1]), Buckets.over(moment(years_s[0]), moment(years_s[-1]), "month").whole_s
-    entries = ledger_entries(named_pools([]), [team.pk for team in teams], months_s).fillna(0)
-    entries["gpu_hours"] = entries["booked_gpu_hours"] + entries["unbooked_gpu_hours"]
+    until = min(max(edges) + OPEN_ENDED, LATEST)
     periods_s = {name: Buckets.over(since, until, name).whole_s for name in {team.budget_period for team in teams}}
+    all_bounds_s = np.unique(np.concatenate(list(periods_s.values())))
+    entries = ledger_entries(named_pools([]), [team.pk for team in teams], all_bounds_s).fillna(0)
+    entries["gpu_hours"] = entries["booked_gpu_hours"] + entries["unbooked_gpu_hours"]
     for team in teams:
         own, bounds_s = entries[entries["team_id"] == team.pk], periods_s[team.budget_period]
         in_usd = [(start_s, end_s, gpus * usd) for (start_s, end_s, gpus), usd in added.get(team, ())]
@@ -141,7 +142,8 @@ def overdrafts(
             ("gpu_hours", team.budget_gpu_hours, "gpu_hours", [held for held, _ in added.get(team, ())]),
             ("usd", team.budget_usd, "charged_usd", in_usd),
         ):
-            spent = np.histogram(months_s[own["period"]], bounds_s, weights=own[column])[0]
+            # A second into each entry, since a histogram's last bin also takes what starts at its end.
+            spent = np.histogram(all_bounds_s[own["period"]] + 1, bounds_s, weights=own[column])[0]
             for start_s, before, extra in zip(bounds_s, spent, Level.of(more).gpu_hours(bounds_s), strict=False):
                 if budget is not None and (left_of(budget, before, extra) or 0) < 0:
                     yield Overdraft(team, moment(start_s), unit, budget, round(before + extra, 2), round(extra, 2))

@@ -90,7 +90,7 @@ def fill_in(*, user: User, request: Request, fields: RequestFields, any_hardware
     request.whole_run = fields.whole_run and has_whole_run(request.kind, spec)
     terms = _terms(request, planned, fields)
     request.gpus, request.start, request.end = terms.gpus, terms.start, terms.end
-    request.workload = check_workload(request)
+    request.workload, request.scaling = check_workload(request), None
     return request
 
 

@@ -129,6 +129,9 @@ def outlook(request: Request, progress: Progress) -> RunOutlook:
     """A report, against the booking as it is now."""
     last = next(reversed(Series.of(request.booking).bookings), request.booking)
     figures: ProgressFigures = progress.figures
+    other_terms = (
+        f"From {written(last.start)} the booking has other GPUs or another plan, which this does not allow for."
+    )
     amendment: ReadyAmendment | None = None
     if overruns(progress, last.end) and last.request.status == Status.APPROVED and last.phase != "ended":
         margin = AMENDMENT_MARGIN * (progress.projected_end - max(progress.at, min(last.start, progress.projected_end)))
@@ -142,6 +145,7 @@ def outlook(request: Request, progress: Progress) -> RunOutlook:
         "overruns": overruns(progress, last.end),
         "summary": in_words(progress, last.end),
         **figures,
+        "warnings": [*figures["warnings"], *[other_terms] * (last.progress_id != progress.pk and last.start > now())],
         "amendment": amendment,
     }
 

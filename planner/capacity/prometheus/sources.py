@@ -21,8 +21,10 @@ from planner.capacity.terms import moment
 from planner.capacity.usage.coverage import covered_windows, without
 from planner.core.addresses import WebAddress, is_allowed, literal_address
 from planner.core.errors import NotFound
-from planner.core.moments import Moment, next_hour, now
+from planner.core.moments import DAY, Moment, next_hour, now
 from planner.jobs.periodic import run_soon
+
+FURTHEST_BACK = 2 * 366 * DAY
 
 
 def _label(name: str) -> str:
@@ -102,8 +104,8 @@ def set_source(*, pool: Pool, fields: PrometheusFields) -> PrometheusSource:
     source, url = source_of(pool) or PrometheusSource(pool=pool), httpx2.URL(fields.url)
     if (address := literal_address(url.host)) and not is_allowed(address, allow_private=True):
         raise SpecError.at("url", "No Prometheus can be at this address.")
-    if fields.since and fields.since > now():
-        raise SpecError.at("since", "Give a time that has passed.")
+    if fields.since and fields.since != source.since and not now() - FURTHEST_BACK <= fields.since <= now():
+        raise SpecError.at("since", "Give a time within the last two years.")
     if url.query:
         raise SpecError.at("url", "Give Prometheus's own address, with no question mark.")
     source.authorization = _authorization(source, url, fields)

@@ -87,6 +87,11 @@ def test_a_job_may_go_on_reporting_to_the_request_that_was_amended(owner, admin,
     assert owner.read(f"requests/{amendment['id']}/progress/") == outlook
 
 
+def test_a_projection_says_that_it_does_not_allow_for_other_gpus_to_come(owner, admin, run, plan):
+    act(admin, act(owner, run, "amend", {"gpus": 32, "start": "2030-03-05", "submit": True}), "approve")
+    assert "From 2030-03-05 the booking has other GPUs" in report(owner, run, at_speed(plan, 1))["warnings"][0]
+
+
 def test_an_amendment_to_other_gpus_is_not_judged_by_the_old_speed(owner, admin, run, plan):
     report(owner, run, at_speed(plan, 0.6))
     amendment = act(admin, act(owner, run, "amend", {"gpus": 32, "submit": True}), "approve")

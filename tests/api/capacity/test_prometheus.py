@@ -156,6 +156,7 @@ def test_two_pools_cannot_count_the_same_gpus_and_deleting_it_keeps_the_usage(ad
         ("token", {"token": "hunter2", "username": "me", "password": "hunter2"}),
         ("username", {"password": "hunter2"}),
         ("since", {"since": "2031-01-01"}),
+        ("since", {"since": "2020-01-01"}),
     ],
 )
 def test_bad_input_is_named_and_changes_nothing(admin, source, field, changes):

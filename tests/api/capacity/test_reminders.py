@@ -84,6 +84,15 @@ def test_a_budget_is_crossed_by_bookings_and_unbooked_use_together(admin, told):
     assert [data["drawn_usd"] for _, data in told("2030-01-06")] == [2 * 7872]
 
 
+def test_each_team_is_held_to_its_own_period(admin, told):
+    admin.patch("teams/pretraining/", {"budget_gpu_hours": 8000, "budget_period": "year"})
+    admin.create("teams/", {"slug": "evals", "name": "Evals", "budget_gpu_hours": 8000, "budget_period": "month"})
+    for team in ("pretraining", "evals"):
+        booked(admin, team=team)
+        booked(admin, team=team, start="2030-12-01", end="2030-12-11")
+    assert [(data["team"], data["drawn_gpu_hours"]) for _, data in told("2030-06-01")] == [("pretraining", 2 * 7680)]
+
+
 def test_a_service_with_no_end_is_told_of_one_period_ahead(admin, told):
     admin.patch("teams/pretraining/", {"budget_gpu_hours": 100, "budget_period": "month"})
     booked(admin, kind="inference", end=None)

@@ -107,3 +107,11 @@ def test_an_admin_names_a_prometheus_whose_password_never_comes_back(admin, rece
     assert PrometheusSource.objects.get().authorization == ""
     send(site, page, stop="")
     assert not PrometheusSource.objects.exists()
+
+
+def test_a_drafts_smaller_sizes_go_with_its_plan(owner):
+    plan = owner.save("Run", TRAINING)["plan"]["id"]
+    draft = owner.create("requests/", {"plan": plan, "start": "2030-03-01"})
+    site = signed_in(owner)
+    form = site.get(f"/requests/{draft['id']}/edit/")
+    assert "unchecked" in text(site.post(form.request["PATH_INFO"], filled(form) | {"plan": ""}, headers=HTMX))
