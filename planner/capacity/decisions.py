@@ -60,6 +60,8 @@ def granted_terms(request: Request, grant: Grant) -> Terms:
     require_order(start, grant.end)
     terms = Terms(gpus, start, grant.end) if grant.end else Terms.lasting(gpus, start.timestamp(), asked.duration_s)
     terms = terms.in_whole_nodes(request.pool)
+    if terms.duration_s <= asked.duration_s:
+        return terms
     longest_s = max(asked.duration_s * asked.gpus / terms.gpus, smaller_sizes(request).get(terms.gpus, 0))
     if terms.duration_s > longest_s:
         fewer = f"On {gpus_in_words(terms.gpus)}, grant it for at most {longest_s / HOUR_S:,.6g} hours."

@@ -76,8 +76,18 @@ def test_a_backup_migrates_and_every_object_reads_back_in_the_api_and_on_its_pag
             } == {200}
         for project in stored.get("capacity.project", ()):
             assert "was rejected" in browser.get(f"{server.url}/projects/{project['id']}/").text
+        for row in stored.get("capacity.progress", ()):
+            read = api.send("GET", f"requests/{row['request_id']}/progress/").json()
+            assert read.items() >= row["figures"].items()
+        for row in stored.get("notifications.delivery", ()):
+            assert api.send("GET", f"deliveries/{row['id']}/").json()["attempts"] == row["attempts"]
+            assert stored["notifications.webhook"][0]["secret"] in browser.get(f"{server.url}/account/webhooks/1/").text
+        for row in stored.get("capacity.prometheussource", ()):
+            read = api.send("GET", "pools/kube/prometheus/").json()
+            assert (read["url"], read["has_credentials"]) == (row["url"], True)
+        assert api.send("GET", "pools/atlas/allocation/").ok
         assert api.send("GET", "teams/pretraining/").json()["name"] == NAME
-        [november] = api.send("GET", f"reports/utilization/?{NOVEMBER}&step=month").json()
+        [november] = api.send("GET", f"reports/utilization/?{NOVEMBER}&step=month&pool=atlas").json()
         # The first release stored a MIG slice's seven hours as a whole GPU's.
         used = 4037 if backup == BACKUPS[0] else 4031
         assert (november["booked_gpu_hours"], november["used_gpu_hours"]) == (64 * 14 * 24, used)
@@ -92,7 +102,7 @@ def test_a_backup_migrates_and_every_object_reads_back_in_the_api_and_on_its_pag
             return requests.post(route, SACCT, headers=headers, timeout=60).json()["added_gpu_hours"]
 
         assert added_gpu_hours() == 4031 - used
-        first_import = api.send("GET", "imports/?kind=usage").json()["results"][-1]
+        first_import = api.send("GET", "imports/?kind=usage&pool=atlas").json()["results"][-1]
         assert api.send("POST", f"imports/{first_import['id']}/undo/").ok
         assert added_gpu_hours() == 4031
 

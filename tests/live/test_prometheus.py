@@ -34,8 +34,11 @@ def test_whole_hours_are_exact_and_an_outage_or_a_gap_is_unmeasured_until_it_is_
 ):
     booked(admin, start=START.isoformat(), end=(START + timedelta(hours=6)).isoformat())
 
-    def imported(after_hours):
+    def set_clock(after_hours):
         clock((START + timedelta(hours=7 + after_hours, minutes=10)).isoformat())
+
+    def imported(after_hours):
+        set_clock(after_hours)
         run_periodic("prometheus")
         [booking] = admin.read("reports/bookings/")
         return [row["used_gpu_hours"] for row in admin.read(HOURS)], booking["measured_gpu_hours"] / 32
@@ -44,6 +47,7 @@ def test_whole_hours_are_exact_and_an_outage_or_a_gap_is_unmeasured_until_it_is_
         return admin.read("pools/atlas/prometheus/")["error"]
 
     with prometheus(tmp_path) as server:
+        set_clock(0)
         gap = range(130, 160)
         server.backfill(PODS, START_S, [minute for minute in ALL_MINUTES if minute not in gap])
         admin.send("PUT", "pools/atlas/prometheus/", settings_for(server))
