@@ -119,7 +119,7 @@ def test_a_backup_goes_from_sqlite_to_postgresql_unchanged_and_takes_new_rows(tm
     assert added["id"] == len(on_sqlite["scenarios.scenario"]) + 1
 
 
-@pytest.mark.parametrize("database", ["sqlite", "postgresql"])
+@pytest.mark.parametrize("database", ["sqlite", pytest.param("postgresql", marks=pytest.mark.long)])
 def test_an_idempotency_key_stored_by_the_first_release_still_replays_its_response(database, tmp_path, request):
     [record], recent = tables(BACKUPS[0])["api.answer"], tmp_path / "recent.jsonl"
     stored_at, now = record["created_at"].encode(), datetime.now(UTC).isoformat().encode()

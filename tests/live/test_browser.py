@@ -21,5 +21,6 @@ def test_a_user_chooses_a_password_and_signs_in_with_it(visit):
 def test_the_api_reference_opens_under_the_sites_policy(visit):
     page = visit()
     page.get_by_role("link", name="API", exact=True).click()
+    page.locator("#operations-tag-estimates").click()
     page.locator("#operations-estimates-estimates_create").click()
     expect(page.get_by_role("button", name="Try it out")).to_be_visible()

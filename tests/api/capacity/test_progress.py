@@ -13,7 +13,7 @@ from tests.support.measured import CLUSTER
 from tests.support.specs import FINE_TUNE, RL, SERVING, TRAINING
 
 STEP_TOKENS, STEPS = 256 * 2048, 1_000_000
-RUN = TRAINING | {"gpus": 16, "global_batch": 256, "tokens": STEPS * STEP_TOKENS}
+RUN = TRAINING | {"layout": None, "gpus": 16, "global_batch": 256, "tokens": STEPS * STEP_TOKENS}
 NOW = datetime(2030, 3, 3, tzinfo=UTC)
 
 
@@ -106,7 +106,7 @@ def test_an_amendment_to_other_gpus_is_not_judged_by_the_old_speed(owner, admin,
     ],
 )
 def test_the_fault_that_a_run_really_has_is_named_first(owner, admin, plan_for, fault, cause):
-    spec = RUN | {"model": "llama-3.1-8b", "global_batch": 32, "tokens": "10B"}
+    spec = RUN | {"layout": TRAINING["layout"], "model": "llama-3.1-8b", "global_batch": 32, "tokens": "10B"}
     plan = plan_for(spec)
     layout = plan["result"]["layout"] | fault.get("layout", {})
     step_s = costmodel.estimate(spec | fault | {"layout": layout})["step_time_s"]
