@@ -15,7 +15,7 @@ from django.db.models import Expression, QuerySet
 from django.db.models.functions import Now
 
 from planner.jobs.models import Job, Status
-from planner.jobs.queue import publish_on_commit
+from planner.jobs.queue import owe_message, publish_on_commit
 
 logger = logging.getLogger(__name__)
 
@@ -77,6 +77,8 @@ def claim_job(job_id: int) -> Claim | None:
     won = queued.filter(attempt=job.attempt).update(
         status=Status.RUNNING, attempt=claim.attempt, started_at=Now(), lease_expires_at=_lease_end()
     )
+    if won and job.published_at is None:
+        owe_message()
     return claim if won else None
 
 

@@ -57,6 +57,13 @@ def publish(job_ids: list[int]) -> None:
         Job.objects.filter(pk=job_id).update(published_at=Now())
 
 
+def owe_message() -> None:
+    """Has the sweeper send one more message. A job that ran without one of its own has used up another job's."""
+    if settings.REDIS_URL:
+        last = waiting().exclude(published_at=None).reverse().values("pk")[:1]
+        Job.objects.filter(pk__in=last).update(published_at=None)
+
+
 def cancel(*, job: Job) -> None:
     """Cancels an unfinished job. A worker that is already on it loses its claim, and its result is dropped."""
     changed = cancel_unfinished(jobs=Job.objects.filter(pk=job.pk))

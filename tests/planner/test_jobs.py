@@ -190,3 +190,12 @@ def test_with_redis_frozen_a_job_is_accepted_promptly_and_published_later(broker
     broker.process.send_signal(signal.SIGCONT)
     sweep()
     assert broker.client.llen("ridgeline") == 1
+
+
+def test_a_job_that_runs_on_anothers_message_leaves_that_one_a_new_message(broker):
+    unannounced = Job.objects.create(kind="plan")
+    enqueue(kind="plan")
+    broker.client.flushall()  # The worker that takes the first job has had that message.
+    assert claim_job(unannounced.pk)
+    sweep()
+    assert broker.client.llen("ridgeline") == 1
