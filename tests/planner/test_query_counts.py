@@ -6,8 +6,8 @@ from django.test.utils import CaptureQueriesContext
 from tests.support.fleet import NOT_READABLE, Size, addresses, admins_client, fill
 from tests.support.locks import rolled_back
 
-FEW = Size(scenarios=4, requests=9, pools=2, teams=2, usage_rows=20, sweep_points=2, exports_a_pool=1)
-MORE = Size(scenarios=8, requests=100, pools=3, teams=5, usage_rows=90, sweep_points=5, exports_a_pool=1)
+FEW = Size(scenarios=5, requests=9, pools=2, teams=2, usage_rows=20, sweep_points=2, exports_a_pool=1)
+MORE = Size(scenarios=9, requests=100, pools=3, teams=5, usage_rows=90, sweep_points=5, exports_a_pool=1)
 
 
 def query_counts(size):

@@ -29,6 +29,7 @@ from tests.support.specs import SERVING, TRAINING
 
 YEAR_DAYS, DAYS_AHEAD, DAY_S = 365, 90, 86_400
 INSIDE_BOOKINGS = 0.85
+MOST_STAGES = 8
 MATMUL = {"kind": "matmul", "hardware": "h100-sxm", "m": 64, "n": 4096, "k": 4096}
 
 
@@ -79,11 +80,11 @@ def _teams_and_pools(admin, size):
 
 
 def _scenarios(admin, size):
-    """Plans three scenarios and a sweep, and copies the rest from those three. Returns a plan for training."""
+    """Plans three scenarios and a sweep, and copies all the rest but the project. Returns a plan for training."""
     saved = [admin.save(f"First {spec['kind']}", spec, team="t0") for spec in (TRAINING, SERVING, MATMUL)]
     admin.create("sweeps/", {"scenario": saved[2]["id"], "vary": {"m": list(range(1, size.sweep_points + 1))}})
     run_jobs()
-    originals = list(islice(cycle(Plan.objects.order_by("id")), size.scenarios - len(saved)))
+    originals = list(islice(cycle(Plan.objects.order_by("id")), size.scenarios - len(saved) - 1))
     owners = cycle(Team.members.through.objects.values_list("user", "team"))
     scenarios = Scenario.objects.bulk_create(
         _copy(plan.scenario, name=f"Scenario {number}", plan_id=None, author_id=user, team_id=team)
@@ -137,10 +138,10 @@ def _requests(admin, places, count, plan):
 
 
 def _projects(admin, size):
-    """Files one for each pool, with a stage for each team. Each has a booking, a refusal, and stages that wait."""
+    """Files one for each pool, with more stages for more teams. Each has a booking, a refusal, and stages that wait."""
     stages = [
         {"name": f"s{number}", "spec": SERVING, "days": 2, "after": [f"s{number - 1}"][:number]}
-        for number in range(size.teams + 2)
+        for number in range(min(size.teams + 2, MOST_STAGES))
     ]
     plan = admin.save("Project", {"kind": "project", "stages": stages}, team="t0")["plan"]["id"]
     run_jobs()
