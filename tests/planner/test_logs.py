@@ -5,6 +5,7 @@ import pytest
 from django.db import OperationalError, connection
 
 from planner.core.logs import json_formatter
+from planner.core.redaction import redacted
 from planner.jobs.queue import enqueue
 from planner.jobs.runner import run_job
 
@@ -79,3 +80,8 @@ def test_a_secret_is_in_no_message_traceback_or_extra_whatever_the_handler(caplo
 def test_what_is_no_secret_is_logged_as_it_is(caplog, text):
     logging.getLogger("django").error(text)
     assert caplog.messages == [text]
+
+
+@pytest.mark.parametrize("text", ["whsec_s3cret+/s3cret=", "https://hooks.slack.com/services/T0/B0/s3cret"])
+def test_a_webhooks_secret_and_a_slack_address_are_left_out(text):
+    assert "s3cret" not in redacted(f"Sending with {text} failed")
