@@ -8,7 +8,6 @@ from django.db import transaction
 from django.urls import reverse
 from django.utils.http import parse_etags
 from rest_framework import status
-from rest_framework.exceptions import APIException
 from rest_framework.mixins import ListModelMixin
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -22,14 +21,10 @@ from api.schema import ResourceSchema
 from costmodel.core.documents import Document
 from planner.accounts.models import User
 from planner.core.editing import Write, until_current, version_of
+from planner.core.errors import Stale
 
 KEY_PATTERN = "[A-Za-z0-9._-]+"
 ID_PATTERN = "[0-9]{1,18}"
-
-
-class PreconditionFailed(APIException):
-    status_code = status.HTTP_412_PRECONDITION_FAILED
-    default_detail = "This has changed since you read it. Read it again, and send its new ETag as If-Match."
 
 
 def matched_versions(request: Request) -> set[str] | None:
@@ -130,7 +125,7 @@ class ResourceViewSet(ReadOnlyResourceViewSet):
         row = self.get_url_object(to_change=True)
         versions = matched_versions(self.request)
         if versions is not None and not {"*", version_of(row)} & versions:
-            raise PreconditionFailed
+            raise Stale("This has changed since you read it. Read it again, and send its new ETag as If-Match.")
         return row
 
     @transaction.atomic

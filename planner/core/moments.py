@@ -61,3 +61,8 @@ def next_hour(moment: datetime) -> datetime:
 def written(moment: datetime) -> str:
     """A time formatted for a message: the date alone at midnight, or else the date and the time in UTC."""
     return f"{moment:%Y-%m-%d}" if moment == midnight(moment) else f"{moment:%Y-%m-%d %H:%M} UTC"
+
+
+def iso(moment: datetime) -> str:
+    """A time in UTC as the API gives it, for JSON that is stored or sent."""
+    return f"{moment:%Y-%m-%dT%H:%M:%SZ}"

@@ -13,6 +13,7 @@ from django.core.mail import EmailMessage
 from django.utils.http import parse_http_date_safe
 
 from costmodel.core.units import DAY_S
+from planner.core.moments import iso
 from planner.core.outbound import Unreachable, posting
 from planner.core.redaction import redacted
 from planner.notifications.models import Delivery, Notification, Webhook
@@ -71,8 +72,7 @@ def signature(secret: str, message_id: str, sent_s: int, body: str) -> str:
 
 def _standard(notification: Notification) -> dict[str, object]:
     words = {"subject": notification.subject, "text": notification.body, "url": _link(notification) or None}
-    at = f"{notification.created_at:%Y-%m-%dT%H:%M:%SZ}"
-    return {"type": notification.event, "timestamp": at, "data": notification.data | words}
+    return {"type": notification.event, "timestamp": iso(notification.created_at), "data": notification.data | words}
 
 
 def _for_slack(notification: Notification) -> dict[str, object]:

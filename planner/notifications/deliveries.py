@@ -12,7 +12,7 @@ from django.db.models.functions import Now
 from django.utils import timezone
 
 from costmodel.core.units import DAY_S, HOUR_S
-from planner.core.moments import now
+from planner.core.moments import iso, now
 from planner.notifications.channels import Outcome
 from planner.notifications.models import Delivery, Webhook
 
@@ -61,7 +61,7 @@ def record_attempt(delivery: Delivery, outcome: Outcome) -> None:
     """Logs the attempt, unless its lease ran out and another worker has claimed the delivery since."""
     hook = Webhook.objects.filter(pk=delivery.webhook_id or 0)
     list(hook.select_for_update(no_key=True))  # Before the delivery, as in a claim.
-    attempt = {"at": f"{now():%Y-%m-%dT%H:%M:%SZ}", "http_status": outcome.http_status, "error": outcome.error}
+    attempt = {"at": iso(now()), "http_status": outcome.http_status, "error": outcome.error}
     held = Delivery.objects.filter(pk=delivery.pk, claims=delivery.claims)
     if not held.update(attempts=[*delivery.attempts, attempt][-LOGGED_ATTEMPTS:], **_next(delivery, outcome)):
         return

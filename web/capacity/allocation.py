@@ -1,6 +1,7 @@
 """A pool's proposed allocation: on the calendar and request by request, with one button to approve it."""
 
 from dataclasses import replace
+from http import HTTPStatus
 from typing import Any
 
 from django import forms
@@ -24,6 +25,8 @@ from web.capacity.stage_bars import DateScale
 from web.capacity.timeline import timelines
 from web.capacity.timeline_chart import PROPOSED
 from web.charts import Chart
+from web.errors import error_page
+from web.ids import ids_in
 from web.pages import page, posted
 
 MARGIN = 3 * DAY
@@ -38,7 +41,10 @@ class ApprovalForm(fields.Form):
 def allocation(request: HttpRequest, user: User, slug: str) -> HttpResponse:
     """A POST with no `approve` only proposes again, for the requests that are ticked."""
     pool, sent = access_pool(user, slug), posted(request) or request.GET
-    leave_out = {int(each) for each in sent.getlist("leave_out") if each.isdecimal() and len(each) < 19}
+    try:
+        leave_out = ids_in(sent, "leave_out")
+    except SpecError as refusal:
+        return error_page(HTTPStatus.BAD_REQUEST, refusal.errors[0]["message"], request)
     form = ApprovalForm(request.POST if "approve" in request.POST else None, initial={"reason": sent.get("reason")})
     if form.is_valid():
         require_reviewer(user)

@@ -1,7 +1,5 @@
 """What to buy: a pool's unmet demand, and its cost against the GPUs reserved."""
 
-from datetime import UTC, datetime, time
-
 import altair as alt
 import numpy as np
 from django import forms
@@ -16,7 +14,7 @@ from planner.presentation import words
 from planner.presentation.summary import Row, Section
 from planner.reports.procurement import Prices, Purchase, purchases
 from web.capacity import fields
-from web.capacity.windows import report_query
+from web.capacity.windows import DatesForm, report_query
 from web.charts import Chart, rows
 from web.charts.marks import chosen, horizontal_rule, short_axis, tooltip
 from web.pages import page
@@ -25,21 +23,22 @@ MOST_POINTS = 40
 _COLUMNS = ["GPUs reserved", "GPU-hours on demand", "Cost"]
 
 
-class PurchaseForm(fields.Form):
+class PurchaseForm(DatesForm):
     pool = forms.ChoiceField(required=False)
-    start = forms.DateField(label="From", required=False, widget=forms.DateInput({"type": "date"}))
-    end = forms.DateField(label="To", required=False, widget=forms.DateInput({"type": "date"}))
     reserved_usd = fields.text("Reserved, $ a GPU-hour", inputmode="decimal")
     on_demand_usd = fields.text("On demand, $ a GPU-hour", inputmode="decimal")
+    field_order = ("pool",)
+
+    def prices(self) -> dict[str, str | None]:
+        return {name: self.cleaned_data[name].removeprefix("$") or None for name in Prices.model_fields}
 
     def purchase(self, pools: list[Pool]) -> Purchase | None:
         """For the chosen pool, or else the one that is shortest. What it took by default is then shown in the form."""
         if not (pools and self.is_valid()):
             return None
-        given = self.cleaned_data
-        start, end = (day and datetime.combine(day, time(), UTC) for day in (given["start"], given["end"]))
+        given, start, end = self.cleaned_data, self.midnight_of("start"), self.midnight_of("end")
         try:
-            prices = Prices.parse({name: given[name].removeprefix("$") or None for name in Prices.model_fields})
+            prices = Prices.parse(self.prices())
             found = purchases(
                 pools=named_pools([given["pool"]]) if given["pool"] else pools, start=start, end=end, prices=prices
             )
@@ -64,8 +63,7 @@ def what_to_buy(request: HttpRequest, user: User) -> HttpResponse:
     form.offer("pool", fields.by_slug(pools))
     context: dict[str, object] = {"form": form, "pools": pools}
     if purchase := form.purchase(pools):
-        prices = {name: form.cleaned_data[name].removeprefix("$") for name in Prices.model_fields}
-        query = report_query(purchase.start, purchase.end, pool=purchase.pool.slug, **prices)
+        query = report_query(purchase.start, purchase.end, pool=purchase.pool.slug, **form.prices())
         context |= {"purchase": purchase, "query": query, "cost_chart": _cost_chart(purchase)}
     return render(request, "web/capacity/procurement.html", context, status=form.http_status)
 

@@ -19,15 +19,21 @@ def report_query(start: datetime, end: datetime, **filters: str | None) -> str:
     return "&" + urlencode({"from": start.date(), "to": end.date(), **given})
 
 
-class WindowForm(fields.Form):
+class DatesForm(fields.Form):
     start = forms.DateField(label="From", required=False, widget=forms.DateInput({"type": "date"}))
     end = forms.DateField(label="To", required=False, widget=forms.DateInput({"type": "date"}))
 
+    def midnight_of(self, name: str) -> datetime | None:
+        day = self.cleaned_data[name]
+        return datetime.combine(day, time(), UTC) if day else None
+
+
+class WindowForm(DatesForm):
     def window(self) -> tuple[datetime, datetime]:
         """The chosen start and end, which also fill the fields. An invalid choice gets an error and the default."""
         if self.is_valid():
             try:
-                start, end = window_with_defaults(self._midnight("start"), self._midnight("end"), "day")
+                start, end = window_with_defaults(self.midnight_of("start"), self.midnight_of("end"), "day")
                 if end - start > LONGEST:
                     raise SpecError.at("to", "Choose at most five years.")
             except SpecError as refusal:
@@ -36,7 +42,3 @@ class WindowForm(fields.Form):
                 self.data = dict(self.data.items()) | {"start": start.date(), "end": end.date()}
                 return start, end
         return window_with_defaults(None, None, "day")
-
-    def _midnight(self, name: str) -> datetime | None:
-        day = self.cleaned_data[name]
-        return datetime.combine(day, time(), UTC) if day else None

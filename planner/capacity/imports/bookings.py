@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from datetime import UTC, datetime, tzinfo
+from datetime import UTC, tzinfo
 from typing import IO
 
 from django.db import transaction
@@ -18,6 +18,7 @@ from planner.capacity.imports.known import Entry
 from planner.capacity.imports.sheet import Sheet, read_sheet
 from planner.capacity.models import Event, Import, ImportedRow, Pool
 from planner.core.errors import Conflict
+from planner.core.moments import iso
 
 MAX_CHANGES_NAMED = 200
 
@@ -167,8 +168,8 @@ def _summary(sheet: Sheet, comparison: Comparison) -> BookingImport:
         return {
             "team": slugs[entry.team_id],
             "gpus": entry.booked_gpus,
-            "start": _iso(entry.asked.start),
-            "end": _iso(entry.asked.end) if entry.asked.end else None,
+            "start": iso(entry.asked.start),
+            "end": iso(entry.asked.end) if entry.asked.end else None,
             "purpose": entry.purpose,
             "id": entry.sheet_id,
         }
@@ -190,7 +191,3 @@ def _summary(sheet: Sheet, comparison: Comparison) -> BookingImport:
         "unread_columns": sheet.unread.titles,
         "warnings": comparison.warnings,
     }
-
-
-def _iso(moment: datetime) -> str:
-    return f"{moment:%Y-%m-%dT%H:%M:%SZ}"

@@ -16,7 +16,7 @@ from planner.capacity.usage.days import HOURS, days_within, hourly_cells
 from planner.capacity.usage.jobs import NO_JOBS, Jobs, Keys, key
 from planner.capacity.usage.merging import Merged
 from planner.capacity.usage.usage_file import UsageFile
-from planner.core.moments import written
+from planner.core.moments import iso, written
 
 MAX_CHANGES = 100
 
@@ -206,4 +206,4 @@ def _figures_key(jobs: Jobs) -> Keys:
 
 
 def _iso(time_s: float) -> str:
-    return f"{moment(float(time_s)):%Y-%m-%dT%H:%M:%SZ}"
+    return iso(moment(float(time_s)))

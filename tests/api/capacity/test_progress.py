@@ -201,6 +201,7 @@ LOGS = {
     "hf, timed throughout": trainer_state(
         *({"step": 200_000 - n, "train_runtime": 500.0 - n} for n in (30, 20, 10, 0))
     ),
+    "report, from a chat": '```json\n{"steps_done": 200000, "step_time_s": 1}\n```\n',
     "hf, resumed": trainer_state(
         {"step": 150_000, "train_runtime": 9.0, "train_loss": 2.0},
         {"step": 200_000, "train_runtime": 50_000.0, "train_loss": 1.0},

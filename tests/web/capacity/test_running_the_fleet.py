@@ -32,6 +32,7 @@ def test_a_reviewer_sees_the_proposal_leaves_one_out_and_approves_the_rest(owner
     assert [(row["From"], row["To"]) for row in proposed if row["Asked for"] == 64][-1][1] == "2030-03-31"
     assert "Approve" not in text(signed_in(viewer).get(ALLOCATION))
 
+    assert "where an id should be" in text(site.get(f"{ALLOCATION}?leave_out=x"), 400)
     unseen = send(site, page, approve="", leave_out=first, reason="Typed")
     assert ("Nothing was approved" in text(unseen, 412), filled(unseen)["reason"]) == (True, ["Typed"])
     again = site.get(f"{ALLOCATION}?leave_out={first}", headers=HTMX)
