@@ -62,6 +62,17 @@ def bar(share: float | None) -> SafeString:
     return format_html('<svg class="bar" aria-hidden="true"><rect width="{}" height="100%"/></svg>', width)
 
 
+@register.simple_tag
+def copyable(text: str, element_id: str, what: str = "the command") -> SafeString:
+    """A block of text with a Copy button. The id must be unique on the page, and `what` is for its tooltip."""
+    button = format_html(
+        '<button type="button" class="button small" data-copy="{}" title="Copy {}" aria-live="polite">Copy</button>',
+        element_id,
+        what,
+    )
+    return format_html('<div class="copyable"><pre id="{}">{}</pre>{}</div>', element_id, text, button)
+
+
 @register.inclusion_tag("web/parts/chart.html")
 def chart(chart: Chart) -> dict[str, Any]:
     return {"chart": chart}

@@ -31,14 +31,17 @@ document.addEventListener("submit", (event) => {
 
 document.addEventListener("click", (event) => event.target.closest("[data-print]") && print());
 
-// Copies the text of the element that the button names. Browsers allow it only over HTTPS and on loopback.
-for (const button of document.querySelectorAll("[data-copy]")) {
-  button.hidden = !navigator.clipboard;
-  button.addEventListener("click", async () => {
-    await navigator.clipboard.writeText(document.getElementById(button.dataset.copy).textContent);
-    button.textContent = "Copied";
-  });
-}
+// Copies the text of the element that the button names. Over plain HTTP there is no clipboard API, so it is selected first.
+document.addEventListener("click", async ({ target }) => {
+  const button = target.closest("[data-copy]");
+  if (!button) return;
+  const source = document.getElementById(button.dataset.copy);
+  getSelection().selectAllChildren(source);
+  const write = navigator.clipboard?.writeText(source.textContent) ?? Promise.reject();
+  const isCopied = await write.then(() => true, () => document.execCommand("copy"));
+  button.textContent = isCopied ? "Copied" : "Selected";
+  setTimeout(() => (button.textContent = "Copy"), 3000);
+});
 
 // Paper cannot be unfolded.
 addEventListener("beforeprint", () => {
@@ -46,8 +49,3 @@ addEventListener("beforeprint", () => {
   folded.forEach((fold) => (fold.open = true));
   addEventListener("afterprint", () => folded.forEach((fold) => (fold.open = false)), { once: true });
 });
-
-// On a phone, the current tab may lie beyond the edge.
-for (const tab of document.querySelectorAll(".tabs > [aria-current]")) {
-  tab.parentElement.scrollLeft = tab.offsetLeft - tab.parentElement.clientWidth / 2;
-}
