@@ -7,13 +7,13 @@ from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, mo
 
 from costmodel.core.documents import Key, Name
 from costmodel.core.errors import SpecError
-from costmodel.core.quantities import Number
-from costmodel.hardware.datasheet import Datasheet, Devices, Figure, Sourced
+from costmodel.core.quantities import Dollars, DollarsPerHour, Share, Watts, Years
+from costmodel.hardware.datasheet import Datasheet, Devices, NetworkSpeed, Sourced
 from costmodel.models.hf.config import model_from_config
 
 PriceBasis = Literal["on_demand", "spot", "reserved", "owned"]
-UsdPerHour = Annotated[Number, Field(ge=0, le=10_000)]
-Usd = Annotated[Number, Field(ge=0, le=1e7)]
+UsdPerHour = Annotated[DollarsPerHour, Field(ge=0, le=10_000)]
+Usd = Annotated[Dollars, Field(ge=0, le=1e7)]
 
 ALREADY_CHECKED = object()
 """A context for validation, in which configs are not built into models."""
@@ -41,7 +41,7 @@ class Cluster(Sourced):
     name: Name = ""
     accelerator: Key
     gpus_per_node: Devices
-    node_network_gbit_per_gpu: Figure
+    node_network_gbit_per_gpu: NetworkSpeed
     price: Key | None = None
 
 
@@ -59,13 +59,13 @@ class Price(Sourced):
     region: Name = ""
     purchase_usd_per_gpu: Usd | None = None
     """With the GPU's share of its host, network and storage."""
-    lifetime_years: Annotated[Number, Field(ge=0.1, le=30)] | None = None
-    power_w_per_gpu: Annotated[Number, Field(ge=0, le=100_000)] | None = None
+    lifetime_years: Annotated[Years, Field(ge=0.1, le=30)] | None = None
+    power_w_per_gpu: Annotated[Watts, Field(ge=0, le=100_000)] | None = None
     """At the meter while working, with the GPU's share of its host and cooling."""
-    usd_per_kwh: Annotated[Number, Field(ge=0, le=5)] | None = None
+    usd_per_kwh: Annotated[Dollars, Field(ge=0, le=5)] | None = None
     upkeep_usd_per_gpu_year: Usd | None = None
     """Space, support and staff."""
-    utilization: Annotated[Number, Field(ge=0.01, le=1)] | None = None
+    utilization: Annotated[Share, Field(ge=0.01, le=1)] | None = None
     """The share of all hours that are used, and so bear the purchase and the upkeep. By default, all."""
 
     @property

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import or_
 from typing import Any, Self
 
 from typing_extensions import TypedDict
@@ -54,8 +55,17 @@ class Job:
         return self.named.model
 
     @property
+    def models(self) -> list[NamedModel]:
+        """The spec's model, then any other that it names, such as a teacher."""
+        return [self.named]
+
+    @property
     def entries(self) -> Catalog:
-        return self.named.entries | self.hardware.entries | self.calibration.entries
+        return reduce(or_, (named.entries for named in self.models)) | self.hardware.entries | self.calibration.entries
+
+    @property
+    def name_assumptions(self) -> list[str]:
+        return [sentence for named in (*self.models, self.hardware) for sentence in named.name_assumptions]
 
     @cached_property
     def constants(self) -> Constants:
@@ -71,4 +81,5 @@ class Job:
     def assumptions(self, sentences: Iterable[tuple[object, str]]) -> list[str]:
         """Those about the model and the hardware, then each of `sentences` whose condition holds."""
         shared = [*self.model.assumptions, *self.hardware.node_assumptions, *self.hardware.price_assumptions]
+        shared = list(dict.fromkeys(self.name_assumptions + shared))
         return shared + [sentence for applies, sentence in sentences if applies]

@@ -1,11 +1,14 @@
 """Turns a spec's `model` and `hardware` into figures, noting the defaults taken and the catalog entries used."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from typing_extensions import TypedDict
 
 from costmodel.catalog import Catalog, look_up
-from costmodel.catalog.entries import Cluster
+from costmodel.catalog.entries import Accelerator, Cluster
+from costmodel.catalog.names import find
 from costmodel.catalog.prices import Rate, list_rate
 from costmodel.catalog.spec import InlineHardware, InlineModel
 from costmodel.core.errors import SpecError
@@ -49,6 +52,9 @@ class NamedModel:
     name: str
     model: Model
     entries: Catalog
+    hf_config: dict[str, Any] | None = None
+    name_assumptions: Sequence[str] = ()
+    """Says which entry was taken, where the spec gave another name for it."""
 
     @property
     def facts(self) -> ModelFacts:
@@ -64,7 +70,9 @@ class Hardware(Nodes):
     """A spec's nodes with their price, and the catalog entries that they came from."""
 
     rate: Rate
+    name_assumptions: list[str]
     node_assumptions: list[str]
+    """Those about the name come first in these too."""
     entries: Catalog
 
     @property
@@ -94,8 +102,9 @@ class Hardware(Nodes):
 
 def resolve_model(choice: str | InlineModel, catalog: Catalog, field: str = "model") -> NamedModel:
     if isinstance(choice, str):
-        entry = look_up(catalog.models, choice, field=field, noun="model")
-        return NamedModel(entry.name or entry.key, model_from_config(entry.hf_config), Catalog(models={choice: entry}))
+        entry, assumed = find(catalog.models, choice, field=field, noun="model")
+        model = model_from_config(entry.hf_config)
+        return NamedModel(entry.name or entry.key, model, Catalog(models={entry.key: entry}), entry.hf_config, assumed)
     if choice.params and choice.active and choice.active < choice.params:
         return NamedModel("a typical mixture of experts", typical_mixture(choice.params, choice.active), Catalog())
     if choice.params is not None:
@@ -107,17 +116,18 @@ def resolve_model(choice: str | InlineModel, catalog: Catalog, field: str = "mod
         model = model_from_config(config)
     except SpecError as error:
         raise error.under(f"{field}.hf_config") from None
-    return NamedModel(f"a {config['model_type']} model", model, Catalog())
+    return NamedModel(f"a {config['model_type']} model", model, Catalog(), config)
 
 
 def resolve_hardware(choice: str | InlineHardware, catalog: Catalog, field: str = "hardware") -> Hardware:
     given = InlineHardware(accelerator=choice) if isinstance(choice, str) else choice
-    cluster, accelerators = None, {}
+    cluster, accelerators, name_assumptions = None, {}, list[str]()
     if isinstance(given.accelerator, str):
         key_field = field if isinstance(choice, str) else f"{field}.accelerator"
-        look_up(catalog.accelerators | catalog.clusters, given.accelerator, field=key_field, noun="hardware")
-        cluster = catalog.clusters.get(given.accelerator)
-        key = cluster.accelerator if cluster else given.accelerator
+        known: dict[str, Accelerator | Cluster] = {**catalog.accelerators, **catalog.clusters}
+        entry, name_assumptions = find(known, given.accelerator, field=key_field, noun="hardware")
+        cluster = catalog.clusters.get(entry.key)
+        key = cluster.accelerator if cluster else entry.key
         accelerators = {key: catalog.accelerators[key]}
     sheet = next(iter(accelerators.values())) if isinstance(given.accelerator, str) else given.accelerator
 
@@ -125,7 +135,7 @@ def resolve_hardware(choice: str | InlineHardware, catalog: Catalog, field: str 
     usual_gbit = cluster.node_network_gbit_per_gpu if cluster else sheet.usual_node_network_gbit_per_gpu
     gpus_per_node = given.gpus_per_node or usual_gpus or DEFAULT_GPUS_PER_NODE
     network_gbit = given.node_network_gbit_per_gpu or usual_gbit or DEFAULT_NETWORK_GBIT_PER_GPU
-    node_assumptions = []
+    node_assumptions = [*name_assumptions]
     if not (given.gpus_per_node and given.node_network_gbit_per_gpu):
         node_assumptions.append(f"Nodes hold {gpus_per_node} GPUs, each with {network_gbit:g} Gbit/s of network.")
     if not sheet.scale_up_gb_s_per_direction:
@@ -141,6 +151,7 @@ def resolve_hardware(choice: str | InlineHardware, catalog: Catalog, field: str 
         host_memory_gib=given.host_memory_gib,
         host_link_gb_s=given.host_link_gb_s,
         rate=rate,
+        name_assumptions=name_assumptions,
         node_assumptions=node_assumptions,
         entries=Catalog(
             accelerators=accelerators,

@@ -8,8 +8,8 @@ from costmodel.catalog.entries import UsdPerHour
 from costmodel.core.documents import CaseFolded, Document, Reference, key_or
 from costmodel.core.errors import SpecError
 from costmodel.core.formats import Format
-from costmodel.core.quantities import Length, Number, Whole
-from costmodel.hardware.datasheet import Datasheet, Devices, Figure
+from costmodel.core.quantities import Days, Gibibytes, Length, Number, Share, Whole
+from costmodel.hardware.datasheet import PLAUSIBLE, Bandwidth, Datasheet, Devices, NetworkSpeed
 from costmodel.models.shape import ACTIVE_FRACTIONS, Shape
 
 MAX_TOKENS = 2**24
@@ -17,10 +17,12 @@ MAX_TOKENS = 2**24
 Precision = Annotated[Format, CaseFolded]
 Tokens = Annotated[Length, Field(ge=1, le=MAX_TOKENS)]
 MatrixEdge = Annotated[Length, Field(ge=1, le=10**12)]
-Positive = Annotated[Number, Field(ge=1e-6, le=1e15)]
+POSITIVE = Field(ge=1e-6, le=1e15)
+Positive = Annotated[Number, POSITIVE]
+Deadline = Annotated[Days, POSITIVE]
 Year = Annotated[Whole, Field(ge=2017, le=2100)]
 RunCount = Annotated[Whole, Field(ge=1, le=10_000)]
-Contingency = Annotated[Number, Field(ge=0, le=5)]
+Contingency = Annotated[Share, Field(ge=0, le=5)]
 
 
 class OneOf(Document):
@@ -75,10 +77,10 @@ class InlineHardware(Document):
     accelerator: Annotated[str | Datasheet, key_or(Datasheet)]
     """An accelerator's or a cluster's key, or a datasheet."""
     gpus_per_node: Devices | None = None
-    node_network_gbit_per_gpu: Figure | None = None
-    host_memory_gib: Figure | None = None
+    node_network_gbit_per_gpu: NetworkSpeed | None = None
+    host_memory_gib: Annotated[Gibibytes, PLAUSIBLE] | None = None
     """A node's own memory, which limits what training can offload."""
-    host_link_gb_s: Figure | None = None
+    host_link_gb_s: Bandwidth | None = None
     """Between one GPU and its host, one way. By default, the accelerator's PCIe or NVLink-C2C."""
     price: Reference | None = None
     """A price's key."""

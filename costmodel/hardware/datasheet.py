@@ -8,14 +8,18 @@ from pydantic import Field, StrictBool, field_validator, model_validator
 
 from costmodel.core.documents import CaseFolded, Document, Key, Name, Text
 from costmodel.core.errors import SpecError
-from costmodel.core.quantities import Number, Whole
+from costmodel.core.quantities import GigabitsPerS, Gigabytes, GigabytesPerS, Number, Teraflops, Watts, Whole
 
 Family = Literal["volta", "ampere", "ada", "hopper", "blackwell", "cdna", "gaudi", "tpu", "other"]
 Topology = Literal["switch", "mesh", "torus", "pcie"]
 
 MAX_GPUS = 2**20
 
-Figure = Annotated[Number, Field(ge=0.01, le=1e7)]
+PLAUSIBLE = Field(ge=0.01, le=1e7)
+Figure = Annotated[Number, PLAUSIBLE]
+Peak = Annotated[Teraflops, PLAUSIBLE]
+Bandwidth = Annotated[GigabytesPerS, PLAUSIBLE]
+NetworkSpeed = Annotated[GigabitsPerS, PLAUSIBLE]
 Devices = Annotated[Whole, Field(ge=1, le=MAX_GPUS)]
 
 _UNPRINTABLE = re.compile("[\x01-\x08\x0b-\x1f\ufeff\ufffe\uffff]")
@@ -45,32 +49,32 @@ class Datasheet(Sourced):
     year: Annotated[Whole, Field(ge=2000, le=2100)] | None = None
     family: Annotated[Family, CaseFolded] = "other"
     """The chip generation whose kernel efficiencies apply."""
-    memory_gb: Figure
+    memory_gb: Annotated[Gigabytes, PLAUSIBLE]
     """As marketed. Read as GiB where `memory_mib_reported` is absent."""
     memory_mib_reported: Annotated[Whole, Field(ge=1, le=10**10)] | None = None
-    memory_bandwidth_gb_s: Figure
-    fp32_tflops: Figure | None = None
-    tf32_tflops: Figure | None = None
-    fp16_tflops: Figure | None = None
-    bf16_tflops: Figure | None = None
-    fp8_tflops: Figure | None = None
-    int8_tops: Figure | None = None
-    fp4_tflops: Figure | None = None
+    memory_bandwidth_gb_s: Bandwidth
+    fp32_tflops: Peak | None = None
+    tf32_tflops: Peak | None = None
+    fp16_tflops: Peak | None = None
+    bf16_tflops: Peak | None = None
+    fp8_tflops: Peak | None = None
+    int8_tops: Peak | None = None
+    fp4_tflops: Peak | None = None
     structured_sparsity: StrictBool = False
     """Whether 2:4 sparse weights double the tensor peaks."""
     compute_units: Devices | None = None
     """Multiprocessors, each of which works on one matmul tile at a time."""
     l2_mb: Figure | None = None
-    tdp_w: Figure | None = None
+    tdp_w: Annotated[Watts, PLAUSIBLE] | None = None
     scale_up_link: Name = ""
     scale_up_topology: Annotated[Topology, CaseFolded] = "switch"
-    scale_up_gb_s_per_direction: Figure | None = None
+    scale_up_gb_s_per_direction: Bandwidth | None = None
     """Summed over all of one device's links."""
     scale_up_domain: Devices | None = None
     """How many devices the scale-up link joins."""
     usual_gpus_per_node: Devices | None = None
-    usual_node_network_gbit_per_gpu: Figure | None = None
-    measured_max_bf16_tflops: Figure | None = None
+    usual_node_network_gbit_per_gpu: NetworkSpeed | None = None
+    measured_max_bf16_tflops: Peak | None = None
 
     @model_validator(mode="after")
     def _has_a_16_bit_peak(self) -> Self:

@@ -41,8 +41,8 @@ class ServingJob(Job):
         return replace(self, spec=self.spec.model_copy(update=fields))
 
     @property
-    def entries(self) -> Catalog:
-        return super().entries | (self.draft_model.entries if self.draft_model else Catalog())
+    def models(self) -> list[NamedModel]:
+        return [self.named, self.draft_model] if self.draft_model else [self.named]
 
     @cached_property
     def workload(self) -> Workload:

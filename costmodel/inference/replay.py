@@ -231,7 +231,7 @@ def _assumptions(job: ServingJob, trial: Trial) -> list[str]:
         job.spec.prefill and "Each prompt's KV cache crosses the network before its first token is sent.",
     ]
     said = (sentence for sentence in sentences if isinstance(sentence, str))
-    return [*job.calibration.assumptions(), *said, *job.hardware.price_assumptions]
+    return [*job.name_assumptions, *job.calibration.assumptions(), *said, *job.hardware.price_assumptions]
 
 
 def _warnings(job: ServingJob, trial: Trial, requests: Requests, counts: Counts) -> list[str]:

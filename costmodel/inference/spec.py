@@ -6,18 +6,19 @@ from pydantic import AfterValidator, Field, StrictBool, model_validator
 
 from costmodel.catalog.spec import (
     MAX_TOKENS,
+    POSITIVE,
+    Deadline,
     HardwareChoice,
     ModelChoice,
     OneOf,
     OtherHardware,
-    Positive,
     Precision,
     Tokens,
     Year,
 )
 from costmodel.core.documents import CaseFolded, Document, shorthand
 from costmodel.core.errors import SpecError
-from costmodel.core.quantities import Length, Number, Whole
+from costmodel.core.quantities import Length, Milliseconds, Number, Percent, Share, Whole
 from costmodel.hardware.datasheet import Devices
 
 EngineName = Literal["vllm", "sglang", "trtllm", "other"]
@@ -82,7 +83,7 @@ class Load(OneOf):
 class EngineLimits(Document):
     """The engine's own limits, each for one replica."""
 
-    memory_share: Annotated[Number, Field(ge=0.05, le=1)] | None = None
+    memory_share: Annotated[Share, Field(ge=0.05, le=1)] | None = None
     """Of a GPU's memory, for the weights, a step's activations and the KV pool."""
     max_context: Tokens | None = None
     """The longest request that it accepts. It starts only if the KV pool holds one."""
@@ -128,9 +129,9 @@ def _as_percentile(value: float) -> float:
 
 
 class Slo(Document):
-    ttft_ms: Positive | None = None
-    tpot_ms: Positive | None = None
-    percentile: Annotated[Number, AfterValidator(_as_percentile)] = 95
+    ttft_ms: Annotated[Milliseconds, POSITIVE] | None = None
+    tpot_ms: Annotated[Milliseconds, POSITIVE] | None = None
+    percentile: Annotated[Percent, AfterValidator(_as_percentile)] = 95
 
     @model_validator(mode="after")
     def _has_a_target(self) -> Self:
@@ -151,7 +152,7 @@ class Headroom(Document):
 class Traffic(Document):
     daily_profile: Annotated[list[Annotated[Number, Field(ge=0, le=1e12)]], Field(min_length=1, max_length=288)] = [1.0]  # noqa: RUF012
     """Relative traffic in equal parts of the day, such as 24 hours."""
-    monthly_growth: Annotated[Number, Field(ge=-0.9, le=1)] = 0
+    monthly_growth: Annotated[Share, Field(ge=-0.9, le=1)] = 0
     """As a fraction."""
     months: Annotated[Whole, Field(ge=1, le=60)] = 12
 
@@ -174,7 +175,7 @@ class InferenceSpec(Document):
     output_tokens_stdev: Spread = 0
     precision: PrecisionChoice = Field(default_factory=ServingPrecision)
     gpus: Devices | None = None
-    deadline_days: Positive | None = None
+    deadline_days: Deadline | None = None
     """For an offline job, the time in which `load.requests` must be done."""
     load: Load = Field(default_factory=lambda: Load(saturated=True))
     stack: Annotated[ServingStack, shorthand(lambda name: {"name": name}, ServingStack)] = Field(
@@ -186,7 +187,7 @@ class InferenceSpec(Document):
     prefill: PrefillPool | None = None
     """A separate prefill pool. `gpus` is then the total, and `layout` the decode pool's."""
     slo: Slo | None = None
-    prefix_cache_hit_rate: Annotated[Number, Field(ge=0, le=1)] = 0
+    prefix_cache_hit_rate: Annotated[Share, Field(ge=0, le=1)] = 0
     """The share of prompt tokens that are already in the cache."""
     shared_prefix_tokens: Annotated[Length, Field(ge=0, le=MAX_TOKENS)] = 0
     """The start of `input_tokens` that all requests share. Each replica holds it once."""

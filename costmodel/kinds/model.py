@@ -74,6 +74,7 @@ def estimate_model(spec: ModelSpec, named: NamedModel) -> ModelResult:
         "ranges": {},
         "assumptions": [
             *([] if spec.seq_len else [f"A sequence is {seq_len:,} tokens."]),
+            *named.name_assumptions,
             *model.assumptions,
             "The KV cache is 16-bit. FLOPs count the full attention square and logits for every token.",
             *([RECURRENT_CONVENTIONS] if state_bytes else []),

@@ -42,6 +42,7 @@ def _ranked(jobs: list[AnyJob], plan: Callable[[AnyJob], Any], cost: str) -> Any
     plans = [plan(job) for job in jobs]
     own = with_datasheet_warnings(plans[0], jobs)
     if len(plans) > 1:
+        own["assumptions"] += [sentence for job in jobs[1:] for sentence in job.hardware.name_assumptions]
         of_calibrations = dict.fromkeys(warning for job in jobs for warning in job.calibration.warnings)
         own["warnings"] += [warning for warning in of_calibrations if warning not in own["warnings"]]
         rows = (_row(each, cost) for each in plans)

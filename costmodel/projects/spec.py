@@ -17,7 +17,7 @@ from pydantic import (
 from costmodel.catalog.spec import Contingency, RunCount
 from costmodel.core.documents import Document, Name, folded_keys, one_or_more
 from costmodel.core.errors import SpecError, quoted, suggestion
-from costmodel.core.quantities import Number
+from costmodel.core.quantities import Days
 from costmodel.hardware.datasheet import Devices
 
 MAX_STAGES = 200
@@ -65,7 +65,7 @@ class Stage(Document):
     """The stages that must end before this one starts."""
     contingency: Contingency = 0
     """The fraction to add: to a run's time, or to a service's GPUs."""
-    days: Annotated[Number, Field(ge=0.001, le=3650)] | None = None
+    days: Annotated[Days, Field(ge=0.001, le=3650)] | None = None
     """How long a service is kept up."""
 
 

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 from costmodel.catalog import Catalog
 from costmodel.catalog.job import Job
-from costmodel.catalog.resolve import resolve_model
+from costmodel.catalog.resolve import NamedModel, resolve_model
 from costmodel.core.constants import Constants
 from costmodel.core.errors import SpecError
 from costmodel.inference.job import ServingJob
@@ -68,6 +68,10 @@ class RlJob(Job):
             sampler = ServingJob.of(serving, catalog, constants)
         base = (trainer.named, trainer.hardware, trainer.calibration, trainer.base_constants)
         return cls(spec, *base, trainer, sampler, lengths)
+
+    @property
+    def models(self) -> list[NamedModel]:
+        return self.sampler.models
 
     @property
     def entries(self) -> Catalog:

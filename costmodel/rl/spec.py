@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, PlainValidator, model_validator
 
-from costmodel.catalog.spec import HardwareChoice, ModelChoice, Positive, Tokens
+from costmodel.catalog.spec import Deadline, HardwareChoice, ModelChoice, Tokens
 from costmodel.core.documents import CaseFolded, Document
 from costmodel.core.errors import SpecError
 from costmodel.core.quantities import Whole
@@ -72,7 +72,7 @@ class RlSpec(Document):
     max_tokens: Tokens | None = None
     """The cap on a prompt and its answer together."""
     gpus: Devices | None = None
-    deadline_days: Positive | None = None
+    deadline_days: Deadline | None = None
     precision: TrainingPrecision = "bf16"
     stack: StackChoice | None = None
     """The trainer's. Its year is the engine's too."""

@@ -34,8 +34,8 @@ class TrainingJob(Job):
         return job if spec.teacher is None else replace(job, teacher=resolve_model(spec.teacher, catalog, "teacher"))
 
     @property
-    def entries(self) -> Catalog:
-        return super().entries | (self.teacher.entries if self.teacher else Catalog())
+    def models(self) -> list[NamedModel]:
+        return [self.named, self.teacher] if self.teacher else [self.named]
 
     @property
     def seq_len(self) -> int:
@@ -53,19 +53,15 @@ class TrainingJob(Job):
         return Recipe.of(self.spec, self.hardware.sheet, suits_megatron=suits_megatron)
 
     @property
-    def _config(self) -> dict[str, Any] | None:
-        given = self.spec.model
-        return self.named.entries.models[given].hf_config if isinstance(given, str) else given.hf_config
-
-    @property
     def model_type(self) -> str | None:
         """Hugging Face's name for the architecture, where the model came from a config."""
-        return self._config["model_type"].removesuffix("_text") if self._config else None
+        config = self.named.hf_config
+        return config["model_type"].removesuffix("_text") if config else None
 
     @property
     def decoder_type(self) -> str | None:
         """The same for its decoder, which a multimodal model may have borrowed from another family."""
-        return decoder_type(self._config) if self._config else None
+        return decoder_type(self.named.hf_config) if self.named.hf_config else None
 
     @cached_property
     def run(self) -> TrainingRun:

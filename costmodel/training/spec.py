@@ -4,10 +4,19 @@ from typing import Annotated, Literal, Self, get_args
 
 from pydantic import BeforeValidator, Field, StrictBool, model_validator
 
-from costmodel.catalog.spec import MAX_TOKENS, HardwareChoice, ModelChoice, OtherHardware, Positive, Tokens, Year
+from costmodel.catalog.spec import (
+    MAX_TOKENS,
+    POSITIVE,
+    Deadline,
+    HardwareChoice,
+    ModelChoice,
+    OtherHardware,
+    Tokens,
+    Year,
+)
 from costmodel.core.documents import CaseFolded, Document, one_or_more, shorthand
 from costmodel.core.errors import SpecError
-from costmodel.core.quantities import Number, Whole
+from costmodel.core.quantities import Days, Dollars, Number, Seconds, Share, Whole
 from costmodel.hardware.datasheet import MAX_GPUS, Devices
 
 TrainingStackName = Literal["megatron", "fsdp", "deepspeed", "hf", "jax", "nanotron", "other"]
@@ -103,13 +112,13 @@ class TrainingLayout(Document):
 class Reliability(Document):
     failures_per_gpu_day: Annotated[Number, Field(ge=0, le=0.1)] = 4.7e-4
     """Unplanned stops. The default is the rate of Llama 3 405B's run."""
-    restart_s: Annotated[Number, Field(ge=0, le=86_400)] = 600
+    restart_s: Annotated[Seconds, Field(ge=0, le=86_400)] = 600
     """From a failure to training again."""
-    checkpoint_s: Annotated[Number, Field(ge=0, le=86_400)] | None = None
+    checkpoint_s: Annotated[Seconds, Field(ge=0, le=86_400)] | None = None
     """How long training stands still for a checkpoint. By default, from its size."""
-    checkpoint_interval_s: Annotated[Number, Field(ge=1, le=1e8)] | None = None
+    checkpoint_interval_s: Annotated[Seconds, Field(ge=1, le=1e8)] | None = None
     """By default, the best one."""
-    repair_days: Annotated[Number, Field(ge=0, le=365)] = 2
+    repair_days: Annotated[Days, Field(ge=0, le=365)] = 2
     """How long a failed node is away, which sets the spares."""
     spare_nodes: Annotated[Whole, Field(ge=0, le=MAX_GPUS)] | None = None
 
@@ -139,9 +148,9 @@ class TrainingSpec(Document):
     """Every linear layer, those of attention, or its query and value projections."""
     recipe: TrainingRecipe = Field(default_factory=TrainingRecipe)
     gpus: Devices | None = None
-    deadline_days: Positive | None = None
-    budget_usd: Positive | None = None
-    assumed_mfu: Annotated[Number, Field(ge=0.001, le=1)] = 0.4
+    deadline_days: Deadline | None = None
+    budget_usd: Annotated[Dollars, POSITIVE] | None = None
+    assumed_mfu: Annotated[Share, Field(ge=0.001, le=1)] = 0.4
     """For the napkin estimate alone, as a fraction."""
     stack: StackChoice = Field(default_factory=TrainingStack)
     layout: TrainingLayout = Field(default_factory=TrainingLayout)

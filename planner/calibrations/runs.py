@@ -11,6 +11,7 @@ from django.db import transaction
 from typing_extensions import TypedDict
 
 from costmodel.catalog import Catalog
+from costmodel.catalog.resolve import resolve_model
 from costmodel.core.errors import SpecError, listed, quoted
 from costmodel.kinds import SCHEMA_VERSION, prepare
 from hardware_catalog.models import Cluster
@@ -138,7 +139,7 @@ def _checked(reading: Reading, cluster: Cluster, catalog: Catalog, *, file: str,
             kind=spec["kind"],
             spec=spec,
             measured=draft.measured,
-            hf_config=catalog.models[model].hf_config if isinstance(model, str) else None,
+            hf_config=resolve_model(model, catalog).hf_config if isinstance(model, str) else None,
             schema_version=SCHEMA_VERSION,
             fingerprint=hashlib.sha256(identity.encode()).hexdigest(),
             file=file,

@@ -44,8 +44,8 @@ def test_a_bad_quantity_is_refused_under_its_field(bad):
         (TRAINING | {"layout": {"microbatch": 1}}, "layout.microbatch", "'micro_batch'"),
         (TRAINING | {"kind": "trainning"}, "kind", "'training'"),
         (TRAINING | {"model": "llama-3.1-70"}, "model", "'llama-3.1-70b'"),
-        (TRAINING | {"hardware": "h100"}, "hardware", "'h100-sxm'"),
-        (TRAINING | {"hardware": {"accelerator": "h100"}}, "hardware.accelerator", "'h100-sxm'"),
+        (TRAINING | {"hardware": "h100-sx"}, "hardware", "'h100-sxm'"),
+        (TRAINING | {"hardware": {"accelerator": "h100-sx"}}, "hardware.accelerator", "'h100-sxm'"),
         (TRAINING | {"hardware": {"accelerator": "b200", "price": "lambda-h100-sxm"}}, "hardware.price", "b200"),
         (
             TRAINING | {"hardware": {"accelerator": {"memory_gb": 1}}},
