@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
+from fractions import Fraction
 from functools import cache, cached_property
 from typing import Any, Literal, get_args, get_origin
 
@@ -16,13 +17,6 @@ from costmodel.kinds import KINDS
 
 SWITCHES = ("prefill", "speculative")
 """The parts of a spec that turn something on by being there, so that `prefill: {}` differs from no `prefill`."""
-# Each kind of quantity is known by its validator. In a token length 8k is 8,192, and elsewhere it is 8,000.
-_SUFFIXES = (
-    (quantities.Length, quantities.TOKEN_LENGTH),
-    (quantities.ByteCount, quantities.BYTES),
-    (quantities.Whole, quantities.DECIMAL),
-    (quantities.Number, quantities.DECIMAL),
-)
 
 
 @dataclass(frozen=True)
@@ -40,9 +34,9 @@ class SpecField:
         return next((part for part in self.parts if isinstance(part, type) and issubclass(part, Document)), None)
 
     @cached_property
-    def suffixes(self) -> Mapping[str, int] | None:
+    def suffixes(self) -> Mapping[str, int | Fraction] | None:
         """The unit suffixes that the field accepts, or None if it is not a quantity."""
-        return next((suffixes for quantity, suffixes in _SUFFIXES if get_args(quantity)[1] in self.parts), None)
+        return next(filter(None, map(quantities.suffixes_of, self.parts)), None)
 
     @property
     def is_whole(self) -> bool:

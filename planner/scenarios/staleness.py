@@ -1,63 +1,125 @@
-"""Whether a plan would come out differently today."""
+"""Whether stored figures would come out differently today, and why.
 
-from collections.abc import Mapping
-from typing import Any
+Only names are looked up and nothing is planned, so a page can ask about every row that it lists.
+"""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, get_args
+
+from pydantic import BaseModel
 
 import costmodel
-from costmodel.core.errors import SpecError, quoted
-from costmodel.kinds import prepare
-from costmodel.kinds.base import Figures, Prepared
+from costmodel.catalog import Catalog
+from costmodel.catalog.calibration import MeasuredKind
+from costmodel.catalog.resolve import Hardware
+from costmodel.core.errors import SpecError, joined
+from costmodel.kinds import KINDS, prepare
 from planner.catalog.tables import current_catalog
-from planner.presentation.words import usd
+from planner.jobs.models import Status
+from planner.presentation.inputs import describe_value
+from planner.presentation.labels import in_words, label
+from planner.presentation.words import rate, usd
+from planner.scenarios.hardware import found_in, hardware_choices, hardware_name
 from planner.scenarios.models import Plan
-from planner.scenarios.stages import stage_jobs
 
-DESCRIPTIVE = {"name", "vendor", "year", "provider", "instance_type", "region", "sources", "as_of", "notes"}
+DESCRIPTIVE = {"name", "vendor", "year", "sources", "as_of", "notes"}
 """Fields of a catalog entry on which no figure depends."""
 
 
+@dataclass(frozen=True)
+class Basis:
+    """What some stored figures rest on."""
+
+    kind: str
+    cost_model_version: str
+    catalog: Catalog
+    """The entries as they then stood."""
+    hardware: list[object]
+    """Each choice of hardware, as a spec writes it."""
+    models: Collection[str]
+
+    def changes(self, today: Catalog) -> list[str]:
+        """A sentence for each change that could move a figure."""
+        return list(dict.fromkeys(self._changes(today)))
+
+    def _changes(self, today: Catalog) -> Iterator[str]:
+        if self.cost_model_version != costmodel.__version__:
+            yield f"The cost model was version {self.cost_model_version}, and is now {costmodel.__version__}."
+        for choice in self.hardware:
+            then, now = found_in(self.catalog, choice), found_in(today, choice)
+            if then and now:
+                yield from self._hardware_changes(then, now, today)
+            elif then:
+                yield f"{hardware_name(then)}, or the price named for it, is no longer in the catalog."
+        for key in self.models:
+            model = self.catalog.models[key]
+            yield from _entry_changes(model.name or key, model, today.models.get(key))
+
+    def _hardware_changes(self, then: Hardware, now: Hardware, today: Catalog) -> Iterator[str]:
+        name, has_cost = hardware_name(then), KINDS[self.kind].tradeoff is not None
+        if has_cost and then.usd_per_gpu_hour != now.usd_per_gpu_hour:
+            yield f"A GPU-hour of {name} has gone from {_prices(then.usd_per_gpu_hour, now.usd_per_gpu_hour)}."
+        if then.sheet.key != now.sheet.key:
+            yield f"{name} now stands for {now.facts['name']}."
+        else:
+            yield from _entry_changes(then.facts["name"], then.sheet, now.sheet)
+        for key, cluster in then.entries.clusters.items():
+            yield from _entry_changes(name, cluster, today.clusters.get(key))
+            old, new = self.catalog.calibrations.get(key), today.calibrations.get(key)
+            if (has_cost or self.kind in get_args(MeasuredKind)) and old != new:
+                state = f"now has version {new.version} of its" if new else "no longer has a"
+                yield f"{name} {state} calibration switched on."
+
+
+def out_of_date(plan_ids: Iterable[int]) -> dict[int, list[str]]:
+    """Those of the plans whose figures are out of date, each with what has changed. The catalog is read once."""
+    plans = Plan.objects.filter(pk__in=list(plan_ids), job__status=Status.DONE).defer("result", "headline")
+    today = current_catalog()
+    return {plan.pk: changes for plan in plans if (changes := _basis(plan).changes(today))}
+
+
 def changes_since(plan: Plan) -> list[str]:
-    """A sentence for each change to the cost model, and to the catalog entries that the plan's spec resolves to."""
-    changes = []
-    if plan.cost_model_version != costmodel.__version__:
-        changes.append(f"The cost model was version {plan.cost_model_version}, and is now {costmodel.__version__}.")
+    """What has changed under one plan, and whether its spec could still be run."""
+    today = current_catalog()
+    changes = _basis(plan).changes(today)
     try:
-        today = prepare(plan.spec, current_catalog())
+        prepare(plan.spec, today)
     except SpecError as error:
-        return [*changes, f"Its spec needs an edit before it can run again. {error}"]
-    changes += _price_change(plan.headline, today)
-    for stage in stage_jobs(plan):
-        changes += [
-            f"In stage {quoted(stage.name)}: {each}" for each in _price_change(stage.result, today.stages[stage.name])
-        ]
-    for table, entries in today.entries.model_dump(mode="json").items():
-        noun, frozen = table.removesuffix("s"), plan.catalog.get(table, {})
-        changes += [f"The {noun} {key} now applies." for key in entries if key not in frozen]
-        changes += [f"The {noun} {key} no longer applies." for key in frozen if key not in entries]
-        for key in sorted(entries.keys() & frozen.keys()):
-            if edits := _edits(frozen[key], entries[key]):
-                changes.append(f"The {noun} {key} has changed: {edits}.")
+        changes.append(f"Its spec needs an edit before it can run again. {in_words(str(error))}")
     return changes
 
 
-def _price_change(result: Figures, today: Prepared) -> list[str]:
-    if today.job is None or "hardware" not in result:
-        return []
-    then, now = result["hardware"]["usd_per_gpu_hour"], today.job.hardware.usd_per_gpu_hour
-    return [] if usd(then) == usd(now) else [f"A GPU-hour has gone from {usd(then)} to {usd(now)}."]
+def _basis(plan: Plan) -> Basis:
+    frozen = Catalog.from_stored(plan.catalog)
+    return Basis(plan.kind, plan.cost_model_version, frozen, hardware_choices(plan.kind, plan.spec), frozen.models)
 
 
-def _edits(old: Mapping[str, Any], new: Mapping[str, Any]) -> str:
-    """Describes the changed fields of a catalog entry.
-
-    A field that only one side has is skipped: it came with a release, which the change of version already reports.
-    """
-    changed = [name for name in new if name in old and name not in DESCRIPTIVE and old[name] != new[name]]
-    return ", ".join(
-        name if isinstance(new[name], dict | list) else f"{name} from {_written(old[name])} to {_written(new[name])}"
-        for name in changed
-    )
+def _prices(then: float | None, now: float | None) -> str:
+    if then is not None and now is not None and usd(then) == usd(now):
+        return f"{rate(then)} to {rate(now)}"
+    return f"{usd(then)} to {usd(now)}"
 
 
-def _written(value: object) -> str:
-    return f"{value:,.10g}" if isinstance(value, float) else "none" if value is None else str(value)
+def _entry_changes(name: str, then: BaseModel, now: BaseModel | None) -> Iterator[str]:
+    """A field that the stored entry lacks is skipped: it came with a release, which the version already reports."""
+    if now is None:
+        yield f"{name} is no longer in the catalog."
+        return
+    old: Mapping[str, Any] = vars(then)
+    new: Mapping[str, Any] = vars(now)
+    edits = [
+        _edit(field, old[field], new[field])
+        for field in old
+        if field in then.model_fields_set - DESCRIPTIVE and old[field] != new[field]
+    ]
+    if edits:
+        yield f"The catalog has changed for {name}: {joined(edits)}."
+
+
+def _edit(field: str, old: object, new: object) -> str:
+    name = label(field)
+    if isinstance(new, dict | list):
+        return f"its {name}"
+    before, after = ("none" if value is None else describe_value(value) for value in (old, new))
+    return f"{name} from {before} to {after}"
