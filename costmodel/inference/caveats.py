@@ -5,6 +5,7 @@ from dataclasses import replace
 from costmodel.core.constants import Constants, leaning_warnings
 from costmodel.core.formats import BYTES_PER_VALUE
 from costmodel.core.units import GIB, MIB, Array, scalar
+from costmodel.core.wording import days, exact, milliseconds, number
 from costmodel.inference.deployment import parts_of
 from costmodel.inference.instances import UTILIZATION_WITHOUT_SLO, PricedLayouts
 from costmodel.inference.job import ServingJob
@@ -63,8 +64,9 @@ def warnings(job: ServingJob, chosen: PricedLayouts, plan: InferenceResult) -> l
     late_days = plan["ranges"].get("days", {"high": 0.0})["high"]
     sentences = [
         looser
-        and f"One prompt alone takes {plan['prefill_ms']:,.0f} ms, about the whole TTFT target, so almost none may "
-        f"wait and the GPUs stand mostly idle. A target of {looser['ttft_ms']:,g} ms needs {looser['gpus']:,} GPUs.",
+        and f"One prompt alone takes {milliseconds(plan['prefill_ms'])}, about the whole TTFT target, so almost none "
+        f"may wait and the GPUs stand mostly idle. A target of {milliseconds(looser['ttft_ms'])} needs "
+        f"{looser['gpus']:,} GPUs.",
         plan["fits"]
         and plan["idle_gpus"]
         and f"The plan uses {plan['gpus']:,} of the {spec.gpus:,} GPUs, since the other {plan['idle_gpus']:,} make no "
@@ -72,7 +74,7 @@ def warnings(job: ServingJob, chosen: PricedLayouts, plan: InferenceResult) -> l
         plan["meets_target"]
         and spec.deadline_days
         and late_days > spec.deadline_days
-        and f"At the slow end of its range the job takes {late_days:,.3g} days, and misses the deadline.",
+        and f"At the slow end of its range the job takes {days(late_days)}, and misses the deadline.",
         drafts
         and drafts["speedup"] < 1
         and f"At this plan's batch of {plan['decode_batch']:,.0f}, speculation slows decoding. Remove speculative.",
@@ -162,8 +164,8 @@ def assumptions(job: ServingJob, choice: Choice, pools: list[Pool]) -> list[str]
         (
             speculation and spec.speculative and not spec.speculative.accepted_per_step,
             speculation
-            and f"A step drafts {speculation.draft_tokens} and gives {speculation.accepted_per_step:.3g} tokens, as "
-            "others have measured. That depends on the text, so give accepted_per_step from your own.",
+            and f"A step drafts {speculation.draft_tokens} and gives {number(speculation.accepted_per_step)} tokens, "
+            "as others have measured. That depends on the text, so give accepted_per_step from your own.",
         ),
         (copies, f"{copies} redundant experts fill the GPUs' slots, and a balancer places them."),
         (overlapping, f"The {overlapping} run as two half-batches, each computing while the other's tokens travel."),
@@ -181,7 +183,7 @@ def assumptions(job: ServingJob, choice: Choice, pools: list[Pool]) -> list[str]
         (rate and not spec.slo, f"With no slo, the rate is kept within {UTILIZATION_WITHOUT_SLO:.0%} of capacity."),
         (rate and spec.slo and "percentile" not in spec.slo.model_fields_set, "The slo is for the 95th percentile."),
         (spec.slo and not rate, "The slo is compared with mean latencies. For percentiles, give load.requests_per_s."),
-        (choice.sized and spec.headroom.bursts, f"Bursts reach {spec.headroom.burst_ratio:g} times the rate."),
+        (choice.sized and spec.headroom.bursts, f"Bursts reach {exact(spec.headroom.burst_ratio)} times the rate."),
         (
             choice.sized and spec.headroom.lost_replica,
             f"One instance is spare{' in each pool' * (len(choice.sized) > 1)}. Latencies are with every one up.",

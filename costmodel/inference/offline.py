@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from costmodel.core import wording
 from costmodel.core.pareto import pareto_front
 from costmodel.core.table import Column
 from costmodel.core.units import DAY_S
@@ -67,7 +68,7 @@ def size_for_deadline(service: Service, pool: PrefillPool | None) -> Choice:
     choice = judged_by_means(service, options[order[soonest_s[order] <= goal_s][: ALTERNATIVES + 1]])
     if reachable:
         return choice
-    soonest = f"{soonest_s.min() / DAY_S:,.3g} days"
+    soonest = wording.days(soonest_s.min() / DAY_S)
     return replace(choice, missed=f"No number of GPUs meets the deadline. The job takes {soonest} at the least.")
 
 
@@ -92,5 +93,5 @@ def with_deadline(service: Service, choice: Choice) -> Choice:
     taken_s = job_s(service, choice.options[:1])[0]
     if choice.missed or not service.deadline_s or taken_s <= service.deadline_s:
         return choice
-    late = f"The job takes {taken_s / DAY_S:,.3g} days against a deadline of {service.deadline_s / DAY_S:,g}."
+    late = f"The job takes {wording.seconds(taken_s)} against a deadline of {wording.seconds(service.deadline_s)}."
     return replace(choice, missed=f"{late} Leave gpus out to find how many it takes.")

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from costmodel.core.checkpoints import checkpoint
 from costmodel.core.pareto import pareto_front
 from costmodel.core.units import MILLI, Array
+from costmodel.core.wording import exact, number
 from costmodel.inference.instances import Instance, InstanceCounts, PricedLayouts, Target, burst_ratio, priced
 from costmodel.inference.layouts import Layouts, candidates, describe
 from costmodel.inference.loads import serve
@@ -218,7 +219,7 @@ def frontier(service: Service, instances: list[Instance], chosen: Instance) -> P
 def too_slow(target: Target, ttft_s: float, tpot_s: float, opening: str) -> str | None:
     pairs = (("TTFT", ttft_s, target.ttft_s), ("TPOT", tpot_s, target.tpot_s))
     misses = [
-        f"{name} of {got / MILLI:,.1f} ms against {limit / MILLI:,g}" for name, got, limit in pairs if got > limit
+        f"{name} of {got / MILLI:,.1f} ms against {exact(limit / MILLI)}" for name, got, limit in pairs if got > limit
     ]
     return f"{opening} {' and a '.join(misses)}." if misses else None
 
@@ -226,7 +227,7 @@ def too_slow(target: Target, ttft_s: float, tpot_s: float, opening: str) -> str 
 def too_few(target: Target, table: PricedLayouts) -> str | None:
     advice = "Leave gpus out to find how many it takes."
     if np.isnan(table.utilization[0]):
-        return f"These GPUs serve at most {table.requests_per_s[0]:,.3g} requests a second, as shown here. {advice}"
+        return f"These GPUs serve at most {number(table.requests_per_s[0])} requests a second, as shown here. {advice}"
     if table.utilization[0] > target.utilization:
         return f"The rate is {table.utilization[0]:.0%} of what these GPUs can serve, too near the limit. {advice}"
     opening = f"At percentile {100 * target.quantile:g}, the nearest layout has a"

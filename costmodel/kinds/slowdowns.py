@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from costmodel.core.documents import part_of
 from costmodel.core.quantities import TOKEN_LENGTH, parse_quantity
+from costmodel.core.wording import exact, number
 from costmodel.kinds.base import Figures, Slowdown, SpecKeys
 
 NETWORK_DIVISORS = (2, 3, 4, 6, 8, 12, 16, 24, 32)
@@ -58,7 +59,7 @@ def _slow_network(spec: SpecKeys, plan: Figures) -> Iterator[Slowdown]:
     gbit = plan["hardware"]["node_network_gbit_per_gpu"]
     for divisor in NETWORK_DIVISORS if plan["gpus"] > plan["hardware"]["gpus_per_node"] else ():
         words = (
-            f"The network between nodes gives about {gbit / divisor:,.3g} of its {gbit:,.4g} Gbit/s a GPU, "
+            f"The network between nodes gives about {number(gbit / divisor)} of its {exact(gbit)} Gbit/s a GPU, "
             "as with a bad link or NCCL off RDMA"
         )
         hardware = part_of(spec, "hardware") | {"node_network_gbit_per_gpu": gbit / divisor}

@@ -1,5 +1,6 @@
 """What an RL result says in words: why it falls short, the defaults that it filled in, and where it may mislead."""
 
+from costmodel.core import wording
 from costmodel.core.constants import leaning_warnings
 from costmodel.core.units import GIB, scalar
 from costmodel.inference.caveats import cause_of_not_starting
@@ -53,10 +54,10 @@ def missed_deadline(job: RlJob, option: RlOption) -> str | None:
     if days <= (job.spec.deadline_days or days):
         return None
     if job.spec.gpus:
-        return f"{gpus:,} GPUs take {days:,.3g} days, past the deadline. Leave gpus out to find how many make it."
+        return f"{gpus:,} GPUs take {wording.days(days)}, past the deadline. Leave gpus out to find how many make it."
     return (
         f"No number of GPUs meets the deadline, since each step waits for its longest answer. {gpus:,} take "
-        f"{days:,.3g} days, which is near the soonest. Give fewer steps or a smaller max_tokens."
+        f"{wording.days(days)}, which is near the soonest. Give fewer steps or a smaller max_tokens."
     )
 
 
@@ -133,7 +134,8 @@ def assumptions(job: RlJob, chosen: Chosen) -> list[str]:
         (True, f"The engine is vLLM, with {chosen.engine.precisions.weights} weights."),
         (
             drafts,
-            f"Speculation gives {drafts.accepted_per_step if drafts else 1:.3g} tokens a step, throughout the run.",
+            f"Speculation gives {wording.number(drafts.accepted_per_step if drafts else 1)} tokens a step, "
+            "throughout the run.",
         ),
         (True, f"The trainer is {recipe.stack} of {recipe.year}, and packs the samples. {recipe_in_words(recipe)}"),
         (

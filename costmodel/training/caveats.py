@@ -7,6 +7,7 @@ from typing import get_args
 from costmodel.core.constants import Constants, leaning_warnings
 from costmodel.core.results import measured_errors
 from costmodel.core.units import GIB, GIGA, Array, scalar
+from costmodel.core.wording import days, exact, seconds
 from costmodel.training.frozen import frozen_param_bytes
 from costmodel.training.job import TrainingJob
 from costmodel.training.memory import USABLE_SHARE
@@ -122,7 +123,7 @@ def assumptions(job: TrainingJob, workload: Workload, stops: Interruptions, gpu_
         ),
         (
             recipe.offload and workload.nodes.host_link_gb_s is None,
-            f"Each GPU has a link of {workload.nodes.host_link_bytes_per_s / GIGA:g} GB/s to its host.",
+            f"Each GPU has a link of {exact(workload.nodes.host_link_bytes_per_s / GIGA)} GB/s to its host.",
         ),
         (
             True,
@@ -141,15 +142,16 @@ def assumptions(job: TrainingJob, workload: Workload, stops: Interruptions, gpu_
         ),
         (
             not {"failures_per_gpu_day", "restart_s"} <= given.model_fields_set,
-            f"The run stops {given.failures_per_gpu_day:g} times a GPU-day, and a restart takes {given.restart_s:g} s.",
+            f"The run stops {exact(given.failures_per_gpu_day)} times a GPU-day, and a restart takes "
+            f"{seconds(given.restart_s)}.",
         ),
         (
             not {"checkpoint_s", "checkpoint_interval_s"} <= given.model_fields_set,
-            f"A checkpoint takes {stops.checkpoint_s:,.0f} s, every {stops.interval_s / 60:,.0f} minutes.",
+            f"A checkpoint takes {seconds(stops.checkpoint_s)}, every {seconds(stops.interval_s)}.",
         ),
         (
             given.spare_nodes is None,
-            f"Spares cover nodes that are away {given.repair_days:g} days for repair. Their cost is shown apart.",
+            f"Spares cover nodes that are away {days(given.repair_days)} for repair. Their cost is shown apart.",
         ),
         ("assumed_mfu" not in spec.model_fields_set, f"The napkin estimate takes {spec.assumed_mfu:.0%} MFU."),
     ]

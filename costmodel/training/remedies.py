@@ -11,8 +11,9 @@ from functools import cache
 from itertools import chain, combinations, islice
 from typing import Any, NamedTuple, TypeAlias, TypeVar, get_args
 
+from costmodel.core import wording
 from costmodel.core.errors import SpecError, joined
-from costmodel.core.units import DAY_S, GIB, HOUR_S
+from costmodel.core.units import GIB
 from costmodel.hardware.datasheet import MAX_GPUS
 from costmodel.training import sizing
 from costmodel.training.job import TrainingJob
@@ -94,7 +95,7 @@ class Offer:
         cost_usd = self.job.hardware.cost_usd(float(sizing.gpu_hours(gpus, days)))
         where = "" if self.job.spec.gpus else f" on {_gpus(gpus)}"
         cost = f" and ${cost_usd:,.{0 if cost_usd >= 100 else 2}f}" if cost_usd else ""
-        return " ".join([f"It fits {self.words}, and takes {_duration(days)}{cost}{where}.", *self.notes])
+        return " ".join([f"It fits {self.words}, and takes {wording.days(days)}{cost}{where}.", *self.notes])
 
     @property
     def in_brief(self) -> str:
@@ -385,9 +386,3 @@ def _first_found(attempts: Iterable[list[Found]]) -> list[Found]:
 
 def _gpus(count: int) -> str:
     return f"{count:,} GPU{'s' * (count != 1)}"
-
-
-def _duration(days: float) -> str:
-    hours = days * DAY_S / HOUR_S
-    amount, unit = (days, "days") if days >= 2 else (hours, "hours") if hours >= 2 else (60 * hours, "minutes")
-    return f"{amount:,.{0 if amount >= 100 else 1}f} {unit}"

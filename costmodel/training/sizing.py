@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from costmodel.core import wording
 from costmodel.core.errors import SpecError
 from costmodel.core.pareto import pareto_front
 from costmodel.core.table import Column
@@ -229,11 +230,13 @@ def missed_target(job: TrainingJob, sized: Sizing) -> str | None:
     late, over_budget = days > (spec.deadline_days or np.inf), gpu_hours(gpus, days) > _affordable_hours(job)
     cost_usd = job.hardware.cost_usd(float(gpu_hours(gpus, days)))
     if late and spec.gpus:
-        return f"{gpus:,.0f} GPUs take {days:,.3g} days, past the deadline. Leave gpus out to find how many make it."
+        return (
+            f"{gpus:,.0f} GPUs take {wording.days(days)}, past the deadline. Leave gpus out to find how many make it."
+        )
     if late:
         within = " within the budget" if spec.budget_usd and not over_budget else ""
         return (
-            f"The deadline binds: the nearest plan{within} takes {days:,.3g} days on {gpus:,.0f} GPUs. "
+            f"The deadline binds: the nearest plan{within} takes {wording.days(days)} on {gpus:,.0f} GPUs. "
             f"A global batch above {sized.run.workload.global_batch:,} would keep more GPUs busy."
         )
     if over_budget:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from costmodel.catalog.job import RankedHardware
+from costmodel.core import wording
 from costmodel.core.results import Range
 from planner.presentation.summary import Row, Section
 
@@ -12,12 +13,18 @@ ABSENT = "–"
 
 
 def number(value: float | None) -> str:
-    if value is None:
-        return ABSENT
-    rounded = float(f"{value:.3g}")
-    if rounded and not 1e-4 <= abs(rounded) < 1e9:
-        return re.sub(r"e\+?(-?)0*", r"e\1", f"{rounded:.3g}")
-    return f"{rounded:,.0f}" if abs(rounded) >= 100 else f"{rounded:g}"
+    return ABSENT if value is None else wording.number(value)
+
+
+def _or_absent(write: Callable[[float], str]) -> Callable[[float | None], str]:
+    return lambda value: ABSENT if value is None else write(value)
+
+
+# Each is given a time in the unit of its name, and writes it in the unit that suits it.
+days = _or_absent(wording.days)
+seconds = _or_absent(wording.seconds)
+ms = _or_absent(wording.milliseconds)
+us = _or_absent(wording.microseconds)
 
 
 def whole(value: float) -> str:
@@ -57,17 +64,6 @@ def exact_usd(value: float) -> str:
 def rate(usd_per_gpu_hour: float) -> str:
     """A price with all its digits, so that hours times it give the cost beside it."""
     return re.sub(r"0{1,6}$", "", f"${usd_per_gpu_hour:,.8f}")
-
-
-def time_unit(value_days: float) -> tuple[str, int]:
-    """The unit that suits a length of time, and how many of it make a day."""
-    units = (("days", 1, 2), ("hours", 24, 2), ("minutes", 1440, 2), ("seconds", 86400, 0))
-    return next((unit, per_day) for unit, per_day, least in units if abs(value_days) * per_day >= least)
-
-
-def days(value: float) -> str:
-    unit, per_day = time_unit(value)
-    return f"{number(value * per_day)} {unit}"
 
 
 def percent(share: float) -> str:

@@ -2,9 +2,10 @@
 
 import altair as alt
 
+from costmodel.core.wording import time_unit
 from costmodel.rl.result import RlResult
 from planner.presentation.kinds import rl
-from planner.presentation.words import days, time_unit, usd, whole
+from planner.presentation.words import days, seconds, usd, whole
 from web.charts.chart import Chart, rows
 from web.charts.marks import chosen, log_x, short_axis, tooltip, vertical_rule
 from web.charts.theme import SERIES
@@ -14,11 +15,18 @@ from web.charts.waterfall import waterfall
 def step_chart(plan: RlResult) -> Chart:
     table, parts = rl.step_section(plan), plan["step_breakdown_s"]
     description = (
-        f"A step takes {rl.seconds(plan['step_time_s'])}, and sampling {rl.seconds(parts['rollout'])}. "
+        f"A step takes {seconds(plan['step_time_s'])}, and sampling {seconds(parts['rollout'])}. "
         "The whiskers are the 80% range."
     )
+    scale = rl.step_scale(plan)
     drawing = waterfall(
-        parts, rl.PHASES, "Seconds", total_label="Step", span=plan["ranges"]["step_time_s"], least_rows=9
+        parts,
+        rl.PHASES,
+        scale.title,
+        factor=scale.factor,
+        total_label="Step",
+        span=plan["ranges"]["step_time_s"],
+        least_rows=9,
     )
     return Chart(table.title, description, drawing, table)
 

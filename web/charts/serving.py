@@ -9,9 +9,9 @@ from costmodel.inference.options import ServingOption
 from costmodel.inference.result import InferenceResult
 from costmodel.inference.what_if import SpeculationFacts
 from planner.presentation.kinds.inference import tables
-from planner.presentation.kinds.inference.sentences import ms, where_it_pays
+from planner.presentation.kinds.inference.sentences import where_it_pays
 from planner.presentation.summary import Row, Section
-from planner.presentation.words import number, percent, usd, whole
+from planner.presentation.words import ms, number, percent, usd, whole
 from web.charts.chart import Chart, rows
 from web.charts.marks import DASHED, chosen, horizontal_rule, log_x, powers, short_axis, tooltip, vertical_rule
 from web.charts.theme import SERIES

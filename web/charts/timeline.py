@@ -3,11 +3,12 @@
 import math
 from dataclasses import dataclass
 
+from costmodel.core.wording import time_unit
 from costmodel.projects.result import ProjectResult, StageResult
 from costmodel.projects.schedule import gpus_held
 from planner.presentation.kinds import words_for
 from planner.presentation.kinds.project import in_order_of_start, stage_gpus, stage_terms
-from planner.presentation.words import number, time_unit
+from planner.presentation.words import number
 
 MOST_TICKS = 6
 LEAST_SHARE = 0.005

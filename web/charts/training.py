@@ -4,10 +4,11 @@ from typing import Any
 
 import altair as alt
 
+from costmodel.core.wording import time_unit
 from costmodel.training.result import TrainingOption, TrainingResult
 from planner.presentation.kinds import training
 from planner.presentation.summary import Row, Section
-from planner.presentation.words import count, days, number, percent, time_unit, usd, whole
+from planner.presentation.words import count, days, number, percent, usd, whole
 from web.charts.chart import Chart, rows
 from web.charts.marks import chosen, horizontal_rule, log_x, short_axis, tooltip
 from web.charts.waterfall import waterfall
@@ -17,18 +18,18 @@ COLUMNS = ("GPUs", "Time", "GPU-hours", "Cost")
 
 def days_chart(plan: TrainingResult) -> Chart:
     table, napkin, (unit, per_day) = training.days_section(plan), plan["napkin"], time_unit(plan["days"])
-    spread = plan["ranges"]["days"]
     description = (
         f"At the datasheet's peak, 6ND takes {days(plan['days_breakdown']['6nd_at_peak'])}. "
         f"The rest brings it to {days(plan['days'])}. The whiskers are the 80% range."
     )
     drawing = waterfall(
-        training.time_breakdown(plan),
+        plan["days_breakdown"],
         training.PARTS,
         unit.capitalize(),
+        factor=per_day,
         total_label="Planned",
-        span={"low": spread["low"] * per_day, "high": spread["high"] * per_day},
-        against=(f"Napkin, at {percent(napkin['mfu'])} MFU", napkin["days"] * per_day),
+        span=plan["ranges"]["days"],
+        against=(f"Napkin, at {percent(napkin['mfu'])} MFU", napkin["days"]),
     )
     return Chart(table.title, description, drawing, table)
 
@@ -51,7 +52,7 @@ def memory_chart(plan: TrainingResult) -> Chart:
 def scaling_charts(plan: TrainingResult, sizes: list[TrainingOption], deadline_days: float | None) -> list[Chart]:
     """Steady time, and cost, against GPUs. Without a price, GPU-hours stand for the cost."""
     sizes = sorted([plan, *(size for size in sizes if size["gpus"] != plan["gpus"])], key=lambda size: size["gpus"])
-    table = Section("Days and cost against GPUs", list(COLUMNS), [Row(_words(s), marked=s is plan) for s in sizes])
+    table = Section("Time and cost against GPUs", list(COLUMNS), [Row(_words(s), marked=s is plan) for s in sizes])
     unit, per_day = time_unit(plan["days"])
     own, time_label = _place(plan, per_day), unit.capitalize()
     points = [_place(size, per_day) | dict(zip(COLUMNS, _words(size), strict=True)) for size in sizes]
@@ -84,7 +85,7 @@ def scaling_charts(plan: TrainingResult, sizes: list[TrainingOption], deadline_d
     ]
 
 
-def _place(size: TrainingOption, per_day: int) -> dict[str, Any]:
+def _place(size: TrainingOption, per_day: float) -> dict[str, Any]:
     return {
         "gpus": size["gpus"],
         "time": size["days"] * per_day,

@@ -18,6 +18,7 @@ def waterfall(
     labels: Mapping[str, str],
     unit: str,
     *,
+    factor: float = 1,
     total_label: str = "Total",
     span: Range | None = None,
     against: tuple[str, float] | None = None,
@@ -26,7 +27,11 @@ def waterfall(
     """Draws the parts and their total.
 
     `span` is drawn as whiskers on the total, and `against` as a labelled rule. It is at least `least_rows` tall.
+    All figures are multiplied by `factor`, which puts them in the unit.
     """
+    parts = {name: part * factor for name, part in parts.items()}
+    span = span and {"low": span["low"] * factor, "high": span["high"] * factor}
+    against = against and (against[0], against[1] * factor)
     bars: list[dict[str, str | float]] = []
     reached = 0.0
     for name, part in significant_parts(parts).items():

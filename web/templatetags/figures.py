@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from django import template
 
+from costmodel.core import wording
 from planner.presentation import words
 
 register = template.Library()
@@ -17,6 +18,8 @@ WRITERS: dict[str, Callable[[float], str]] = {
     "dollars": words.exact_usd,
     "rate": words.rate,
     "days": words.days,
+    "seconds": words.seconds,
+    "exact": wording.exact,
     "percent": words.percent,
     "size": words.size,
 }

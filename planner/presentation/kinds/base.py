@@ -1,12 +1,30 @@
 """How the results of one kind are put into words."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from statistics import median
+from typing import Any, NamedTuple
 
+from costmodel.core.wording import time_unit
 from planner.presentation.figures import figure
 from planner.presentation.summary import Summary
-from planner.presentation.words import ABSENT, in_unit, whole
+from planner.presentation.words import ABSENT, days, us, usd, whole
+
+
+class Scale(NamedTuple):
+    """How figures share one unit, on an axis or down a table."""
+
+    title: str
+    unit: str
+    """As it reads after "in"."""
+    factor: float
+    """What to multiply each figure by."""
+
+
+def time_scale(times_days: Iterable[float]) -> Scale:
+    """The unit that suits the middle one of some lengths of time."""
+    unit = time_unit(median([*times_days] or [0]))
+    return Scale(unit.name.capitalize(), unit.name, unit.per_day)
 
 
 @dataclass(frozen=True)
@@ -18,6 +36,15 @@ class Column:
     writer: Callable[[Any], str]
     applies: Callable[[Mapping[str, Any]], bool] | None = None
     """Whether it means anything for a result. A table leaves out a column that applies to none of its rows."""
+    unit: str = ""
+    """The unit of its values, where the label does not say it and they are not days or dollars."""
+
+    def scale(self, values: Iterable[float]) -> Scale:
+        """The axis for these values of it."""
+        if self.writer is days:
+            return time_scale(values)
+        unit = "USD" if self.writer is usd else self.unit
+        return Scale(f"{self.label} ({unit})" if unit else self.label, unit, 1)
 
     def write(self, value: object) -> str:
         return ABSENT if value is None else self.writer(value)
@@ -43,7 +70,7 @@ class Column:
 
 
 GPUS = Column("gpus", "GPUs", whole)
-MICROSECONDS = Column("time_us", "Time", in_unit("µs"))
+MICROSECONDS = Column("time_us", "Time", us, unit="µs")
 VERDICT = ("fits", "meets_target", "reason", "bottleneck")
 JOB_FIGURES = (
     *("model", "params_total", "accelerator", "usd_per_gpu_hour", "price", "price_as_of"),
@@ -66,6 +93,11 @@ class TradeoffWords:
     time_per: str = ""
     cost_per: str = ""
     """What the time and the cost are for, as in "a token", unless it is the whole job."""
+
+    def time_scale(self, times: Iterable[float]) -> Scale:
+        """The unit for these times, or for their parts."""
+        scale = self.time.scale(times)
+        return scale._replace(unit=f"{scale.unit} {self.time_per}".strip())
 
     def write_time(self, time: float | None) -> str:
         return f"{self.time.write(time)} {self.time_per}".strip()

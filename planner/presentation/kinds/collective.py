@@ -3,9 +3,7 @@
 from costmodel.kinds.collective import CollectiveResult
 from planner.presentation.kinds.base import MICROSECONDS, Column, KindWords
 from planner.presentation.summary import Figure, Summary
-from planner.presentation.words import gpus, in_unit, on_gpus, size, span
-
-us = in_unit("µs")
+from planner.presentation.words import gpus, in_unit, on_gpus, size, span, us
 
 
 def summarise_collective(result: CollectiveResult) -> Summary:

@@ -3,9 +3,7 @@
 from costmodel.kinds.matmul import MatmulResult
 from planner.presentation.kinds.base import MICROSECONDS, Column, KindWords
 from planner.presentation.summary import Figure, Row, Section, Summary
-from planner.presentation.words import gpus, in_unit, number, percent, size, span, whole
-
-us = in_unit("µs")
+from planner.presentation.words import gpus, in_unit, number, percent, size, span, us, whole
 
 
 def summarise_matmul(matmul: MatmulResult) -> Summary:

@@ -1,14 +1,15 @@
 """An RL plan in words."""
 
+from costmodel.core.units import DAY_S
 from costmodel.inference.layouts import describe as describe_engine
 from costmodel.rl.result import RlOption, RlResult
 from costmodel.training.layouts import describe
 from planner.presentation.basis import basis
 from planner.presentation.formulas import Formula, written_out
 from planner.presentation.kinds import runs
-from planner.presentation.kinds.base import GPUS, VERDICT, Column, KindWords
+from planner.presentation.kinds.base import GPUS, VERDICT, Column, KindWords, Scale, time_scale
 from planner.presentation.summary import Figure, Row, Section, Summary
-from planner.presentation.words import breakdown, count, days, in_unit, number, percent, span, usd, whole
+from planner.presentation.words import breakdown, count, days, in_unit, number, percent, seconds, span, usd, whole
 
 PHASES = {
     "rollout": "Sampling",
@@ -24,7 +25,6 @@ PHASES = {
 ROLES = {"rollout": "Rollout engine", "policy": "Policy", "reference": "Reference", "critic": "Critic"}
 PLACEMENTS = {"colocated": "Taking turns", "separate": "Separate pools"}
 ABOUT_THE_SAME = 0.03
-seconds = in_unit("s")
 
 
 def summarise_rl(plan: RlResult) -> Summary:
@@ -44,8 +44,16 @@ def summarise_rl(plan: RlResult) -> Summary:
     )
 
 
+def step_scale(plan: RlResult) -> Scale:
+    """The unit that suits a step, with its factor from seconds."""
+    scale = time_scale([plan["step_time_s"] / DAY_S])
+    return scale._replace(factor=scale.factor / DAY_S)
+
+
 def step_section(plan: RlResult) -> Section:
-    return breakdown("Where a step goes", "Seconds", plan["step_breakdown_s"], PHASES)
+    scale = step_scale(plan)
+    parts = {name: part_s * scale.factor for name, part_s in plan["step_breakdown_s"].items()}
+    return breakdown("Where a step goes", scale.title, parts, PHASES)
 
 
 def memory_section(plan: RlResult) -> Section:
@@ -183,7 +191,7 @@ def rl_formulas(plan: RlResult) -> list[Formula]:
 WORDS = KindWords(
     label="RL",
     summarise=summarise_rl,
-    columns=(GPUS, runs.TIME, runs.COST, runs.HOURS, Column("step_time_s", "Step", seconds)),
+    columns=(GPUS, runs.TIME, runs.COST, runs.HOURS, Column("step_time_s", "Step", seconds, unit="s")),
     swept=(
         *("gpus", "days", "days_low", "days_high", "cost_usd", "cost_usd_low", "cost_usd_high", "gpu_hours"),
         *("usd_per_gpu_hour", "mfu", "step_time_s", "tokens_per_s_per_gpu", "memory_gib", *VERDICT),

@@ -5,6 +5,7 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
+from costmodel.core.wording import time_unit
 from costmodel.hardware.device import Roof
 from costmodel.training.launch import Launch
 from costmodel.training.layouts import describe
@@ -23,8 +24,8 @@ from planner.presentation.words import (
     number,
     percent,
     ranking,
+    seconds,
     size,
-    time_unit,
     usd,
 )
 
@@ -90,7 +91,7 @@ def summarise_training(plan: TrainingResult) -> Summary:
             ],
         ),
         _options("Layouts", plan, [plan, *plan["alternatives"]] if plan["alternatives"] else []),
-        _options("Days against cost", plan, plan["frontier"][:: len(plan["frontier"]) // 8 + 1]),
+        _options("Time against cost", plan, plan["frontier"][:: len(plan["frontier"]) // 8 + 1]),
     ]
     return Summary(
         answer=_answer(plan),
@@ -106,15 +107,10 @@ def summarise_training(plan: TrainingResult) -> Summary:
     )
 
 
-def time_breakdown(plan: TrainingResult) -> dict[str, float]:
-    """The parts of the run, in the `time_unit` that suits it."""
-    _, per_day = time_unit(plan["days"])
-    return {name: part * per_day for name, part in plan["days_breakdown"].items()}
-
-
 def days_section(plan: TrainingResult) -> Section:
-    unit, _ = time_unit(plan["days"])
-    return breakdown(f"From 6ND to the planned {unit}", unit.capitalize(), time_breakdown(plan), PARTS)
+    unit, per_day = time_unit(plan["days"])
+    parts = {name: part * per_day for name, part in plan["days_breakdown"].items()}
+    return breakdown(f"From 6ND to the planned {unit}", unit.capitalize(), parts, PARTS)
 
 
 def memory_section(plan: TrainingResult) -> Section:
@@ -188,7 +184,7 @@ def _figures(plan: TrainingResult) -> list[Figure]:
         *([Figure("GPUs at the slow end", f"{slow_end:,}", "to make the deadline, if steady")] if slow_end else []),
         *runs.totals(plan),
         Figure("Data-parallel ranks", f"{plan['data_parallel']:,}", describe(plan["layout"])),
-        Figure("Step", in_unit("s")(plan["step_time_s"]), f"{number(plan['tokens_per_s_per_gpu'])} tokens/s a GPU"),
+        Figure("Step", seconds(plan["step_time_s"]), f"{number(plan['tokens_per_s_per_gpu'])} tokens/s a GPU"),
         Figure("MFU", percent(plan["mfu"]), f"{percent(plan['mfu_full_square'])} counting the full attention square"),
         Figure("Goodput", percent(plan["goodput"]), f"{number(plan['expected_failures'])} failures expected"),
         Figure("Memory", in_unit("GiB")(plan["memory_gib"]), f"of {number(plan['hardware']['memory_gib'])} GiB"),

@@ -9,10 +9,10 @@ from costmodel.kinds.inference import BETWEEN_STEPS
 from planner.presentation.basis import basis
 from planner.presentation.figures import figure
 from planner.presentation.kinds.base import GPUS, JOB_FIGURES, VERDICT, Column, KindWords, TradeoffWords, WholeJob
-from planner.presentation.kinds.inference.sentences import AT_THE_FLOOR, answer, findings, ms, within_deadline
+from planner.presentation.kinds.inference.sentences import AT_THE_FLOOR, answer, findings, within_deadline
 from planner.presentation.kinds.inference.tables import STEP, sections
 from planner.presentation.summary import Figure, Summary
-from planner.presentation.words import count, days, model_on_gpus, number, percent, size, span, usd, whole
+from planner.presentation.words import count, days, model_on_gpus, ms, number, percent, size, span, usd, whole
 
 BOTTLENECKS = {
     "kv_capacity": "room for the KV cache, so requests queue. An fp8 cache or more GPUs would help most.",
@@ -150,10 +150,16 @@ def _has_a_month(figures: Mapping[str, Any]) -> bool:
     return figure(figures, "usd_per_month") is not None and not _is_offline(figures)
 
 
-_FIRST_TOKEN, _MONTH = Column("ttft_ms", "First token", ms), Column("usd_per_month", "A month", usd, _has_a_month)
+_FIRST_TOKEN, _MONTH = (
+    Column("ttft_ms", "First token", ms, unit="ms"),
+    Column("usd_per_month", "A month", usd, _has_a_month),
+)
 _DAYS, _JOB_COST = Column("days", "Time", days, _is_offline), Column("cost_usd", "Cost", usd, _is_offline)
 _HOURS = Column("gpu_hours", "GPU-hours", count)
-_TIME, _COST = Column("tpot_ms", "Each token", ms), Column("usd_per_million_output_tokens", "A million tokens", usd)
+_TIME, _COST = (
+    Column("tpot_ms", "Each token", ms, unit="ms"),
+    Column("usd_per_million_output_tokens", "A million tokens", usd),
+)
 WORDS = KindWords(
     label="Serving",
     summarise=summarise_inference,

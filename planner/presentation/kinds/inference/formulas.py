@@ -10,7 +10,7 @@ from costmodel.inference.roofline import decode_terms
 from costmodel.inference.workload import Workload
 from planner.presentation.figures import figure
 from planner.presentation.formulas import Exact, Formula, Terms, ridge_point_formula, written_out
-from planner.presentation.words import days, in_unit, number, usd, whole
+from planner.presentation.words import days, ms, number, usd, whole
 
 
 def serving_formulas(plan: InferenceResult, workload: Workload | None) -> list[Formula]:
@@ -56,7 +56,7 @@ def _decoding(plan: InferenceResult, workload: Workload, roof: Roof) -> list[For
         terms,
         (
             "Decode step at the roofline",
-            in_unit("ms")(step_ms),
+            ms(step_ms),
             step_ms,
             "1,000 × ({batch} × {KV bytes of a request} ÷ {memory bytes/s} + max("
             "2 × {batch} × {active parameters} ÷ ({tp} × {peak FLOP/s}), {weight bytes read} ÷ {memory bytes/s}))",

@@ -9,13 +9,12 @@ from costmodel.inference.options import ServingOption
 from costmodel.inference.result import InferenceResult
 from costmodel.inference.what_if import SpeculationFacts
 from planner.presentation.figures import figure
-from planner.presentation.words import count, days, gpus, in_unit, number, percent, pool_split, span, usd, whole
+from planner.presentation.words import count, days, gpus, ms, number, percent, pool_split, span, usd, whole
 
 AT_THE_FLOOR = "One prompt alone takes"
 """How the cost model's warning of a target at the floor begins, and the answer that takes its place."""
 LEAST_GAIN = 0.01
 """Two ways to serve that differ by less than this share are level."""
-ms = in_unit("ms")
 
 
 def answer(plan: InferenceResult) -> str:

@@ -1,0 +1,60 @@
+"""Numbers and lengths of time as people read them, for the cost model's messages and for everything above it."""
+
+import re
+from decimal import Decimal
+from typing import NamedTuple
+
+from costmodel.core.units import DAY_S, HOUR_S, MILLI
+
+
+class TimeUnit(NamedTuple):
+    name: str
+    per_day: float
+
+
+# Each unit, with the least number of it that is written in it.
+_TIME_UNITS = (
+    (TimeUnit("years", 1 / 365), 3),
+    (TimeUnit("days", 1), 2),
+    (TimeUnit("hours", DAY_S / HOUR_S), 2),
+    (TimeUnit("minutes", DAY_S / 60), 2),
+    (TimeUnit("seconds", DAY_S), 0),
+)
+_FIVE_DIGITS = 10_000
+
+
+def number(value: float) -> str:
+    """An estimate, to three digits. It has an exponent only from a billion up, or below a ten-thousandth."""
+    rounded = float(f"{value:.3g}")
+    if rounded and not 1e-4 <= abs(rounded) < 1e9:
+        return re.sub(r"e\+?(-?)0*", r"e\1", f"{rounded:.3g}")
+    return f"{rounded:,.0f}" if abs(rounded) >= 100 else f"{rounded:g}"
+
+
+def exact(value: float) -> str:
+    """A figure that someone gave, such as a limit or a price, with all its digits and no exponent."""
+    return f"{Decimal(f'{value:.12g}'):,f}"
+
+
+def time_unit(value_days: float) -> TimeUnit:
+    """The unit that suits a length of time."""
+    return next(unit for unit, least in _TIME_UNITS if abs(value_days) * unit.per_day >= least)
+
+
+def days(value: float) -> str:
+    """A length of time that is given in days, in the unit that suits it, as in "44 minutes"."""
+    unit = time_unit(value)
+    amount = number(value * unit.per_day)
+    return f"{amount} {unit.name.removesuffix('s') if amount == '1' else unit.name}"
+
+
+def seconds(value: float) -> str:
+    return f"{number(value)} s" if time_unit(value / DAY_S).name == "seconds" else days(value / DAY_S)
+
+
+def milliseconds(value: float) -> str:
+    return f"{number(value)} ms" if value < _FIVE_DIGITS else seconds(value * MILLI)
+
+
+def microseconds(value: float) -> str:
+    return f"{number(value)} µs" if value < _FIVE_DIGITS else milliseconds(value * MILLI)
