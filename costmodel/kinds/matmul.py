@@ -11,13 +11,13 @@ from typing_extensions import TypedDict
 from costmodel.catalog import Catalog
 from costmodel.catalog.calibration import JobFeatures
 from costmodel.catalog.resolve import Hardware, HardwareFacts, resolve_hardware
-from costmodel.catalog.spec import HardwareChoice, MatrixEdge, Positive, Precision
+from costmodel.catalog.spec import POSITIVE, HardwareChoice, MatrixEdge, Precision
 from costmodel.catalog.warnings import inline_datasheet_warnings
 from costmodel.core.constants import Constants
 from costmodel.core.documents import Document
 from costmodel.core.errors import SpecError
 from costmodel.core.formats import BYTES_PER_VALUE, output_format
-from costmodel.core.quantities import Length
+from costmodel.core.quantities import Length, Microseconds
 from costmodel.core.results import Result, range_factors, ranges_around
 from costmodel.core.units import GIGA, MICRO, TERA
 from costmodel.hardware.datasheet import Devices
@@ -49,7 +49,7 @@ class MatmulSpec(Document):
     """Rows and columns of the output that one multiprocessor computes at a time."""
     gpus: Devices = 1
     """k is split across them, and their outputs are summed."""
-    measured_us: Positive | None = None
+    measured_us: Annotated[Microseconds, POSITIVE] | None = None
 
 
 class BetterShape(TypedDict):
@@ -188,7 +188,8 @@ def estimate_matmul(spec: MatmulSpec, hardware: Hardware, constants: Constants) 
         "ranges": ranges_around(
             replace(uncertainty, low=max(uncertainty.low, roofline_s / time_s)), time_us=time_s / MICRO
         ),
-        "assumptions": _assumptions(spec, tile) + (hardware.node_assumptions if spec.gpus > 1 else []),
+        "assumptions": _assumptions(spec, tile)
+        + (hardware.node_assumptions if spec.gpus > 1 else hardware.name_assumptions),
         "warnings": device.format_warnings(spec.precision)
         + uncertainty.warnings
         + (["The measured time is above the device's peak. Did the timer wait for the GPU?"] if too_fast else [])

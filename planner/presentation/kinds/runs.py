@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from costmodel.core.documents import folded_keys
-from costmodel.core.quantities import parse_quantity
+from costmodel.core.quantities import DAYS, DECIMAL, USD, parse_quantity
 from planner.presentation.figures import figure
 from planner.presentation.kinds.base import Column, TradeoffWords
 from planner.presentation.summary import Figure
@@ -36,13 +36,18 @@ def budget(plan: Mapping[str, Any]) -> str | None:
     return f"That is steady training. Budget for the whole run: {whole_run}."
 
 
+def target_in(spec: Mapping[str, Any], key: str) -> float | None:
+    """The deadline or the budget of a spec as it was written, which may be text such as "6 weeks"."""
+    given = folded_keys(spec).get(key)
+    return None if given is None else float(parse_quantity(given, USD if key == "budget_usd" else DECIMAL | DAYS))
+
+
 def overrun(plan: Mapping[str, Any], spec: Mapping[str, Any]) -> str | None:
-    given = folded_keys(spec)
     targets = [
         f"the {noun} of {column.write(target)}"
         for noun, key, column in (("deadline", "deadline_days", TIME), ("budget", "budget_usd", COST))
-        if given.get(key) is not None and (whole_run := figure(plan, column.for_whole_run.name))
-        if figure(plan, column.name) <= (target := float(parse_quantity(given[key]))) < whole_run
+        if (target := target_in(spec, key)) is not None and (whole_run := figure(plan, column.for_whole_run.name))
+        if figure(plan, column.name) <= target < whole_run
     ]
     if not (plan["fits"] and targets):
         return None

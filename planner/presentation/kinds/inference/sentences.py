@@ -3,12 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
-from costmodel.core.documents import folded_keys
-from costmodel.core.quantities import parse_quantity
 from costmodel.inference.options import ServingOption
 from costmodel.inference.result import InferenceResult
 from costmodel.inference.what_if import SpeculationFacts
 from planner.presentation.figures import figure
+from planner.presentation.kinds import runs
 from planner.presentation.words import count, days, gpus, ms, number, percent, pool_split, span, usd, whole
 
 AT_THE_FLOOR = "One prompt alone takes"
@@ -40,8 +39,8 @@ def answer(plan: InferenceResult) -> str:
 
 def within_deadline(plan: InferenceResult, spec: Mapping[str, Any]) -> str | None:
     """A deadline that is missed is the plan's `reason`."""
-    given, taken_days = folded_keys(spec).get("deadline_days"), plan.get("days")
-    if not (plan["fits"] and given and taken_days) or taken_days > (deadline := float(parse_quantity(given))):
+    deadline, taken_days = runs.target_in(spec, "deadline_days"), plan.get("days")
+    if not (plan["fits"] and deadline and taken_days) or taken_days > deadline:
         return None
     return f"That is within the deadline of {days(deadline)}."
 
