@@ -17,11 +17,10 @@ from planner.core.editing import Write, lock_unchanged
 from planner.core.names import Title
 from planner.core.storage import storable
 from planner.jobs.models import Job
-from planner.scenarios.models import Replay, Scenario
+from planner.scenarios.models import Plan, Replay, Scenario
+from planner.scenarios.names import name_after_change, title_of, with_suffix
 from planner.scenarios.plans import entries_for, queue_plan
 from planner.scenarios.tags import TagFields, Tags, set_tags
-
-MAX_NAME_LENGTH = 200
 
 
 class ScenarioFields(Document):
@@ -54,12 +53,15 @@ def prepare_update(*, user: User, scenario: Scenario, fields: ScenarioFields) ->
     """The write saves a scenario's fields, and queues a new plan if the spec has changed."""
     team = team_to_act_for(user, fields.team) if fields.team else None
     entries = None if fields.spec == scenario.spec else entries_for(fields.spec)
+    name = fields.name
+    if entries is not None and name == scenario.name:
+        name = name_after_change(scenario, fields.spec, entries)
 
     @transaction.atomic
     def write() -> Scenario:
         if scenario.pk:
             lock_unchanged(scenario)
-        scenario.name, scenario.team = fields.name, team
+        scenario.name, scenario.team = name, team
         if fields.archived is not None:
             scenario.archived = fields.archived
         if entries is None:
@@ -87,12 +89,12 @@ def prepare_rerun(*, scenario: Scenario) -> Write[Scenario]:
     return write
 
 
-def prepare_clone(*, user: User, scenario: Scenario, fields: CopyFields) -> Write[Scenario]:
-    """The user's own copy of the spec and the tags, planned with today's catalog."""
+def prepare_clone(*, user: User, scenario: Scenario, fields: CopyFields, plan: Plan | None = None) -> Write[Scenario]:
+    """The user's own copy of the tags and the spec, or that of an earlier `plan`, planned with today's catalog."""
     team = inherited_team(user, scenario.team)
     copy = ScenarioFields(
-        name=fields.name or with_suffix(scenario.name, " (copy)"),
-        spec=scenario.spec,
+        name=fields.name or with_suffix(title_of(plan) if plan else scenario.name, " (copy)"),
+        spec=(plan or scenario).spec,
         team=team.slug if team else None,
         tags=[tag.name for tag in scenario.tags.all()],
     )
@@ -113,12 +115,6 @@ def tag_scenario(*, scenario: Scenario, tags: list[str]) -> None:
 def inherited_team(user: User, team: Team | None) -> Team | None:
     """The team of a copy or a sweep: the original's, if the user may act for it, or else none."""
     return team if team and teams_to_act_for(user).contains(team) else None
-
-
-def with_suffix(name: str, suffix: str) -> str:
-    """A name with a suffix, truncated so that the two fit in `MAX_NAME_LENGTH`."""
-    suffix = suffix[: MAX_NAME_LENGTH // 2]
-    return name[: MAX_NAME_LENGTH - len(suffix)] + suffix
 
 
 @transaction.atomic

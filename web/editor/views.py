@@ -29,7 +29,7 @@ from web.spec_forms.drafts import Draft, collapse_shorthand, expand_shorthand, k
 from web.spec_forms.job import NotFetched
 from web.spec_forms.scenario import KindForm, ScenarioForm, YamlForm
 
-KIND_FORMS: dict[str, type[KindForm]] = {form.title.lower(): form for kind in KINDS if (form := page_for(kind).form)}
+KIND_FORMS: dict[str, type[KindForm]] = {form.title.lower(): form for kind in KINDS for form in page_for(kind).forms}
 """The kinds' forms by the name of their tab, which is in the page's address."""
 FORMS: dict[str, type[ScenarioForm]] = {**KIND_FORMS, "yaml": YamlForm}
 

@@ -54,8 +54,8 @@ class KindPage:
 
     The inputs are None for a plan that another version of the cost model made, so that two versions' figures never mix.
     """
-    form: type[KindForm] | None = None
-    """The kind's form in the editor. Without one, its specs are written as YAML."""
+    forms: tuple[type[KindForm], ...] = ()
+    """The kind's forms in the editor, one for each usual job. Without one, its specs are written as YAML."""
     neighbours: Callable[[Any, PlanInputs], Neighbours | None] = lambda _result, _inputs: None
     """Shown between the exhibits' two groups of charts."""
     first_sweep: Callable[[Figures], tuple[str, str] | None] = lambda _headline: None

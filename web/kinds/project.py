@@ -18,4 +18,4 @@ def _first_sweep(headline: Figures) -> tuple[str, str] | None:
     return "max_gpus", f"{max(headline['peak_gpus'] // 2, 1)} to {headline['peak_gpus'] * 4} x2"
 
 
-PAGE = KindPage(_exhibits, ProjectForm, first_sweep=_first_sweep, template="web/plans/project.html")
+PAGE = KindPage(_exhibits, (ProjectForm,), first_sweep=_first_sweep, template="web/plans/project.html")

@@ -18,7 +18,7 @@ from planner.files.documents import read_json
 from planner.model_configs.config_files import read_config
 from planner.model_configs.hub import fetch_config, plain_repo_id
 from planner.model_configs.models import ModelConfig
-from planner.scenarios.services import with_suffix
+from planner.scenarios.names import with_suffix
 from web.form_errors import show_errors
 from web.spec_forms.drafts import Draft, collapse_shorthand, expand_shorthand, paths, put, shown, value_at
 from web.spec_forms.fields import as_written, choice, code, hardware_options, labels_of, options_of, text

@@ -24,7 +24,7 @@ from planner.presentation.inputs import describe_value
 from planner.presentation.kinds import words_for
 from planner.scenarios.access import access_scenario
 from planner.scenarios.fields import given_keys
-from planner.scenarios.services import with_suffix
+from planner.scenarios.names import with_suffix
 from planner.scenarios.stages import STAGE_KINDS, offered_as_stages
 from web.form_errors import show_errors
 from web.ids import as_id, ids_in
