@@ -24,6 +24,9 @@ def memory_bytes(sheet: Datasheet) -> float:
     return sheet.memory_mib_reported * MIB if sheet.memory_mib_reported else sheet.memory_gb * GIB
 
 
+LIBRARY_TILES = ((256, 128), (128, 256), (128, 128), (64, 128), (64, 64))
+
+
 @dataclass(frozen=True)
 class Kernels:
     """How good the software's kernels are. The defaults describe one library matmul run alone."""
@@ -35,6 +38,8 @@ class Kernels:
     """Trips through memory made by norms and activations, over the trips that fused kernels would make."""
     tile: tuple[int, int] | None = None
     """Forces the matmul tile, which the library otherwise picks."""
+    library_tiles: tuple[tuple[int, int], ...] = LIBRARY_TILES
+    """Those that it picks from."""
     sparse: bool = False
     unfused_cast_fraction: Array = 1.0
     """The fraction of casts to 8 or 4 bits that run as kernels of their own."""

@@ -10,7 +10,6 @@ from costmodel.core.formats import BYTES_PER_VALUE, Format, is_low_precision
 from costmodel.core.units import MICRO, Array
 from costmodel.hardware.device import Device
 
-LIBRARY_TILES = ((256, 128), (128, 256), (128, 128), (64, 128), (64, 64))
 UNPACKING_TILE = (16, 128)  # kernels for weights narrower than their inputs are built for a few rows
 
 
@@ -135,7 +134,7 @@ def operator_s(op: Operator, device: Device) -> Array:
         if not kernels.flash_attention:
             extra_s = op.scores * constants["unfused_bytes_per_score"] / device.sustained_bytes_per_s
     else:
-        tiles = [kernels.tile] if kernels.tile else list(LIBRARY_TILES)
+        tiles = [kernels.tile] if kernels.tile else list(kernels.library_tiles)
         if op.weight_size < op.input_size:
             tiles.append(UNPACKING_TILE)
         math_s = reduce(np.minimum, (tiled_math_s(op, tile, device) for tile in tiles))

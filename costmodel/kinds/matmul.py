@@ -20,16 +20,19 @@ from costmodel.core.formats import BYTES_PER_VALUE, output_format
 from costmodel.core.quantities import Length, Microseconds
 from costmodel.core.results import Result, range_factors, ranges_around
 from costmodel.core.units import GIGA, MICRO, TERA
+from costmodel.core.wording import microseconds
 from costmodel.hardware.datasheet import Devices
-from costmodel.hardware.device import Device, Kernels
+from costmodel.hardware.device import LIBRARY_TILES, Device, Kernels
 from costmodel.hardware.network import Fabric, Group, collective_s, sent_bytes
-from costmodel.hardware.operators import LIBRARY_TILES, Matmul, operator_s, tile_count, tiled_math_s
+from costmodel.hardware.operators import Matmul, operator_s, tile_count, tiled_math_s
 from costmodel.kinds.base import Kind, Predictor, Prepared
 
 WAVES_EACH_SIDE = 3
 MAX_STAIRS = 120
 
 TileEdge = Annotated[Length, Field(ge=1, le=4096)]
+Edge = Literal["m", "n"]
+"""The edges of the output, along which it is cut into tiles."""
 Bound = Literal["compute", "memory", "network"]
 
 
@@ -53,6 +56,8 @@ class MatmulSpec(Document):
 
 
 class BetterShape(TypedDict):
+    """Its tiles, waves and time are all with the result's own tile."""
+
     m: int
     n: int
     k: int
@@ -100,7 +105,8 @@ class MatmulResult(Result):
 class Stair:
     """One point of the staircase that tiles and waves make of a matmul's time."""
 
-    m: int
+    size: int
+    tiles: int
     waves: int
     time_s: float
 
@@ -115,6 +121,11 @@ def matmul_of(spec: MatmulSpec) -> Matmul:
     return Matmul("matmul", float(spec.m), float(spec.n), spec.k / spec.gpus, spec.precision, size, size, output_size)
 
 
+def device_of(spec: MatmulSpec, hardware: Hardware, constants: Constants) -> Device:
+    forced_tile = (spec.tile[0], spec.tile[1]) if spec.tile else None
+    return Device(hardware.sheet, constants, Kernels(tile=forced_tile, sparse=spec.sparse))
+
+
 def critical_m(op: Matmul, ridge_point: float) -> float | None:
     """The rows at which the maths takes as long as the memory traffic. None where no batch gets there."""
     spare_bytes_per_row = 2 * op.n * op.k / ridge_point - op.k * op.input_size - op.n * op.output_size
@@ -124,8 +135,7 @@ def critical_m(op: Matmul, ridge_point: float) -> float | None:
 def estimate_matmul(spec: MatmulSpec, hardware: Hardware, constants: Constants) -> MatmulResult:
     if spec.sparse and not (hardware.sheet.structured_sparsity and spec.precision != "fp32"):
         raise SpecError.at("sparse", f"{hardware.sheet.key} has no 2:4 sparse {spec.precision} peak. Remove this.")
-    forced_tile = (spec.tile[0], spec.tile[1]) if spec.tile else None
-    device = Device(hardware.sheet, constants, Kernels(tile=forced_tile, sparse=spec.sparse))
+    device = device_of(spec, hardware, constants)
     op, fabric, group = matmul_of(spec), hardware.fabric(constants), Group(float(spec.gpus))
     flops, moved_bytes = float(op.flops), float(op.bytes)
     peak, ridge = device.peak_flops_per_s(spec.precision), device.ridge_point(spec.precision)
@@ -136,8 +146,8 @@ def estimate_matmul(spec: MatmulSpec, hardware: Hardware, constants: Constants) 
         "network": network_bytes / _peak_bytes_per_s(fabric, group),
     }
     roofline_s, time_s = max(bounds_s.values()), _time_s(op, device, fabric, group)
-    tile = forced_tile or min(LIBRARY_TILES, key=lambda option: float(tiled_math_s(op, option, device)))
-    tiles = int(tile_count(op, tile))
+    tile = _tile(op, device)
+    tiles, better = int(tile_count(op, tile)), _better_shapes(op, tile, device.compute_units)
     measured_s = spec.measured_us * MICRO if spec.measured_us else None
     uncertainty = range_factors("matmul", family=hardware.sheet.family)
     too_fast = measured_s is not None and measured_s < bounds_s["compute"]
@@ -166,7 +176,7 @@ def estimate_matmul(spec: MatmulSpec, hardware: Hardware, constants: Constants) 
         "time_us": time_s / MICRO,
         "tile": list(tile),
         "tiles": tiles,
-        "waves": math.ceil(tiles / device.compute_units),
+        "waves": _waves(op, tile, device.compute_units),
         "tile_work_ratio": tiles * tile[0] * tile[1] / (spec.m * spec.n),
         "critical_m": critical_m(op, ridge),
         "critical_k": spec.k * bounds_s["network"] / bounds_s["compute"] if spec.gpus > 1 else None,
@@ -177,10 +187,10 @@ def estimate_matmul(spec: MatmulSpec, hardware: Hardware, constants: Constants) 
                 "n": int(shape.n),
                 "k": spec.k,
                 "tiles": int(tile_count(shape, tile)),
-                "waves": math.ceil(tile_count(shape, tile) / device.compute_units),
-                "time_us": _time_s(shape, device, fabric, group) / MICRO,
+                "waves": _waves(shape, tile, device.compute_units),
+                "time_us": _time_s(shape, _held_to(tile, device), fabric, group) / MICRO,
             }
-            for shape in _better_shapes(op, tile, device.compute_units)
+            for shape in better
         ],
         "achieved_tflops": flops / measured_s / TERA if measured_s else None,
         "achieved_gb_s": moved_bytes / measured_s / GIGA if measured_s else None,
@@ -189,6 +199,7 @@ def estimate_matmul(spec: MatmulSpec, hardware: Hardware, constants: Constants) 
             replace(uncertainty, low=max(uncertainty.low, roofline_s / time_s)), time_us=time_s / MICRO
         ),
         "assumptions": _assumptions(spec, tile)
+        + _other_tile(op, better, device, fabric, group)
         + (hardware.node_assumptions if spec.gpus > 1 else hardware.name_assumptions),
         "warnings": device.format_warnings(spec.precision)
         + uncertainty.warnings
@@ -207,9 +218,22 @@ def _time_s(op: Matmul, device: Device, fabric: Fabric, group: Group) -> float:
     return float(operator_s(op, device) + collective_s("all_reduce", op.m * op.n * op.output_size, group, fabric))
 
 
+def _tile(op: Matmul, device: Device) -> tuple[int, int]:
+    return device.kernels.tile or min(LIBRARY_TILES, key=lambda option: float(tiled_math_s(op, option, device)))
+
+
+def _held_to(tile: tuple[int, int], device: Device) -> Device:
+    """The device with a library that has only this tile, so that other shapes differ by their waves alone."""
+    return replace(device, kernels=replace(device.kernels, library_tiles=(tile,)))
+
+
+def _waves(op: Matmul, tile: tuple[int, int], compute_units: int) -> int:
+    return math.ceil(tile_count(op, tile) / compute_units)
+
+
 def _better_shapes(op: Matmul, tile: tuple[int, int], compute_units: int) -> list[Matmul]:
     """Along m and along n, the largest sizes that take one wave fewer, and no more waves than now."""
-    waves = math.ceil(tile_count(op, tile) / compute_units)
+    waves = _waves(op, tile, compute_units)
     down, across = math.ceil(op.m / tile[0]), math.ceil(op.n / tile[1])
     slots = [count * compute_units for count in (waves - 1, waves)]
     shapes = [replace(op, m=float(room // across * tile[0])) for room in slots]
@@ -231,18 +255,33 @@ def _assumptions(spec: MatmulSpec, tile: tuple[int, int]) -> list[str]:
     return [sentence for field, sentence in defaults.items() if field not in spec.model_fields_set]
 
 
-def wave_staircase(op: Matmul, tile: tuple[int, int], device: Device) -> list[Stair]:
-    """The same matmul with more and fewer rows, held to one tile, on both sides of each tile's edge."""
-    device = replace(device, kernels=replace(device.kernels, tile=tile))
-    rows_a_wave = max(device.compute_units / math.ceil(op.n / tile[1]), 1)
-    reach = min(math.ceil(WAVES_EACH_SIDE * rows_a_wave), MAX_STAIRS // 2)
-    own = math.ceil(op.m / tile[0])
-    edges = np.arange(max(own - reach, 1), own + reach + 1, dtype=float) * tile[0]
-    shapes = replace(op, m=np.unique(np.concatenate([edges - tile[0] + 1, edges, [op.m]])))
-    waves, times_s = np.ceil(tile_count(shapes, tile) / device.compute_units), np.asarray(operator_s(shapes, device))
+def _other_tile(op: Matmul, better: list[Matmul], device: Device, fabric: Fabric, group: Group) -> list[str]:
+    """A sentence, if the library would run the nearest better shape with another tile."""
+    if not better or (tile := _tile(nearest := better[0], device)) == _tile(op, device):
+        return []
+    there, here = (_waves(shape, tile, device.compute_units) for shape in (nearest, op))
+    waves = f" That tile takes {there:,} wave{'s' * (there != 1)} there, and {here:,} here." * (there < here)
+    time = microseconds(_time_s(nearest, device, fabric, group) / MICRO)
     return [
-        Stair(int(m), int(count), float(time_s))
-        for m, count, time_s in zip(np.asarray(shapes.m), waves, times_s, strict=True)
+        f"The better shapes are held to the same tile. At m = {nearest.m:,.0f} and n = {nearest.n:,.0f} the library "
+        f"would pick {tile[0]}×{tile[1]} instead, and take {time}.{waves}"
+    ]
+
+
+def wave_staircase(op: Matmul, edge: Edge, device: Device) -> list[Stair]:
+    """The same matmul with more and fewer rows or columns, held to its own tile, on both sides of each tile's edge."""
+    tile = _tile(op, device)
+    own_size, step = (op.m, tile[0]) if edge == "m" else (op.n, tile[1])
+    own_steps = math.ceil(own_size / step)
+    steps_a_wave = max(device.compute_units * own_steps / float(tile_count(op, tile)), 1)
+    reach = min(math.ceil(WAVES_EACH_SIDE * steps_a_wave), MAX_STAIRS // 2)
+    ends = np.arange(max(own_steps - reach, 1), own_steps + reach + 1, dtype=float) * step
+    sizes = np.unique(np.concatenate([ends - step + 1, ends, [own_size]]))
+    shapes = replace(op, m=sizes) if edge == "m" else replace(op, n=sizes)
+    tiles, times_s = np.asarray(tile_count(shapes, tile)), np.asarray(operator_s(shapes, _held_to(tile, device)))
+    return [
+        Stair(int(size), int(count), math.ceil(count / device.compute_units), float(time_s))
+        for size, count, time_s in zip(sizes, tiles, times_s, strict=True)
     ]
 
 

@@ -32,6 +32,11 @@ def whole(value: float) -> str:
     return f"{value:,.0f}"
 
 
+def counted(amount: float, noun: str) -> str:
+    """As in "1 node" and "1,024 nodes"."""
+    return f"{whole(amount)} {noun}{'s' * (amount != 1)}"
+
+
 def count(value: float) -> str:
     rounded = abs(float(f"{value:.3g}"))
     scale, suffix = next(pair for pair in ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1, "")) if max(rounded, 1) >= pair[0])

@@ -64,6 +64,16 @@ def test_the_wave_step_shows_when_the_library_picks_the_tile_too():
     assert over / full > 1.1
 
 
+def test_better_shapes_are_timed_with_the_tile_that_they_are_counted_in():
+    """The library takes 64×64 here, and 256×128 at n = 1,536, where 36 × 24 small tiles are 8 full waves of 108."""
+    result = on_a100(2304, 1544, 4096)
+    nearest = result["better_shapes"][0]
+    assert (result["tile"], nearest["n"], nearest["tiles"], nearest["waves"]) == ([64, 64], 1536, 36 * 24, 8)
+    assert nearest["time_us"] == pytest.approx(on_a100(2304, 1536, 4096, tile=[64, 64])["time_us"])
+    assert "would pick 256×128 instead" in result["assumptions"][-1]
+    assert "takes 1 wave there, and 2 here" in result["assumptions"][-1]
+
+
 def test_one_column_past_a_tile_does_half_as_much_work_again():
     assert on_a100(256, 257, 64, tile=[128, 128])["tile_work_ratio"] == pytest.approx(1.5 * 256 / 257)
 

@@ -13,15 +13,40 @@ def site(client, viewer):
 def test_the_matmul_page_shows_the_step_that_one_more_row_costs(site):
     """NVIDIA's example: 108 multiprocessors take 1,536 × 2,304 in exactly one wave of 128 × 256 tiles."""
     page = site.get("/explore/?hardware=a100-sxm-80gb&m=1536&n=2304&k=4096&tile=128×256")
-    stairs = {row["m"]: row for row in rows_in(charts_in(page)["Wave quantization"])}
+    stairs = {row["size"]: row for row in rows_in(charts_in(page)["Wave quantization along m"])}
     assert (stairs[1536]["Waves"], stairs[1537]["Waves"]) == ("1", "2")
     assert stairs[1537]["us"] > 1.7 * stairs[1536]["us"]
     assert "Ridge point 153" in [row.get("label") for row in rows_in(charts_in(page)["Roofline"])]
 
 
+@pytest.mark.parametrize(
+    ("query", "edge", "sentence"),
+    [
+        ("m=2304&n=1544", "n", "864 tiles of 64×64 fit in 8 waves. With 8 more columns there are 900, which need 9."),
+        ("m=2304&n=1544&tile=256×128", "n", "108 tiles of 256×128 fit in 1 wave. With 8 more columns there are 117"),
+        ("m=1537&n=2304&tile=128×256", "m", "108 tiles of 128×256 fit in 1 wave. With 1 more row there are 117"),
+    ],
+)
+def test_the_extra_wave_is_named_and_the_first_staircase_varies_the_edge_that_causes_it(site, query, edge, sentence):
+    page = site.get(f"/explore/?hardware=a100-sxm-80gb&k=4096&{query}")
+    summary, (title, stairs) = page.context["summary"], next(iter(charts_in(page).items()))
+    assert sentence in summary.findings[0]
+    assert title == f"Wave quantization along {edge}"
+    own, nearest = (row.cells[1:] for row in summary.sections[0].rows[:2])
+    drawn = [[row["Tiles"], row["Waves"], row["Time"]] for row in rows_in(stairs)]
+    assert (own in drawn, nearest in drawn) == (True, True)
+
+
+def test_a_shape_that_fills_its_waves_has_no_extra_one(site):
+    assert site.get("/explore/?hardware=a100-sxm-80gb&m=2304&n=3072&tile=256×128").context["summary"].findings == []
+
+
 @pytest.mark.parametrize("query", ["m=1&n=1&k=1", "m=1e12&n=1e12", "gpus=8&measured_us=900&sparse=on", "hardware=t4"])
 def test_the_matmul_page_draws_extreme_shapes(site, query):
-    assert list(charts_in(site.get(f"/explore/?{query}"))) == ["Roofline", "Wave quantization"]
+    assert sorted(charts_in(site.get(f"/explore/?{query}"))) == [
+        "Roofline",
+        *(f"Wave quantization along {e}" for e in "mn"),
+    ]
 
 
 @pytest.mark.parametrize(

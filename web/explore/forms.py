@@ -8,7 +8,7 @@ from django.http import QueryDict
 
 from costmodel.core.errors import SpecError
 from costmodel.core.formats import Format
-from costmodel.hardware.operators import LIBRARY_TILES
+from costmodel.hardware.device import LIBRARY_TILES
 from costmodel.kinds.precision import FloatFormat
 from hardware_catalog.models import Accelerator
 from planner.scenarios.plans import estimate

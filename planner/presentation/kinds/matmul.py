@@ -1,9 +1,13 @@
 """One matmul in words."""
 
-from costmodel.kinds.matmul import MatmulResult
+from costmodel.kinds.matmul import BetterShape, Edge, MatmulResult
 from planner.presentation.kinds.base import MICROSECONDS, Column, KindWords
 from planner.presentation.summary import Figure, Row, Section, Summary
-from planner.presentation.words import gpus, in_unit, number, percent, size, span, us, whole
+from planner.presentation.words import counted, gpus, in_unit, number, percent, size, span, us, whole
+
+EDGES = {"m": "row", "n": "column"}
+LEAST_STEP = 0.02
+"""A smaller share of the time is not worth changing a shape for."""
 
 
 def summarise_matmul(matmul: MatmulResult) -> Summary:
@@ -33,7 +37,8 @@ def summarise_matmul(matmul: MatmulResult) -> Summary:
         Figure(
             "Waves",
             f"{matmul['waves']:,}",
-            f"{matmul['tiles']:,} tiles" + (f", with {percent(waste)} extra work at the edges" if waste else ""),
+            f"{counted(matmul['tiles'], 'tile')} of {tile_of(matmul)}"
+            + (f", with {percent(waste)} extra work at the edges" if waste else ""),
             leads=True,
         ),
     ]
@@ -41,16 +46,57 @@ def summarise_matmul(matmul: MatmulResult) -> Summary:
         note = f"{percent(matmul['share_of_peak'])} of peak, {number(matmul['achieved_gb_s'])} GB/s"
         figures.append(Figure("Achieved", in_unit("TFLOP/s")(matmul["achieved_tflops"]), note, leads=True))
     hardware = gpus(matmul["gpus"], matmul["hardware"]["name"])
-    rows = [
-        Row([f"m {s['m']:,}, n {s['n']:,}", f"{s['tiles']:,}", f"{s['waves']:,}", number(s["time_us"])])
-        for s in matmul["better_shapes"]
-    ]
     return Summary(
         answer=f"{shape} in {matmul['precision']} takes {us(matmul['time_us'])} on {hardware}.",
+        findings=_extra_wave(matmul),
         bottleneck=f"It is {matmul['bound']}-bound: {why[matmul['bound']]}",
         figures=figures,
-        sections=[Section("Nearest better shapes", ["", "Tiles", "Waves", "µs"], rows)] if rows else [],
+        sections=[_better_shapes(matmul)] if matmul["better_shapes"] else [],
     )
+
+
+def edge_that_matters(matmul: MatmulResult) -> Edge:
+    """That along which the least change saves a wave, or else makes a better shape. With neither, the shorter."""
+    nearest = _one_wave_fewer(matmul) or next(iter(matmul["better_shapes"]), None)
+    if nearest is None:
+        return "m" if matmul["m"] <= matmul["n"] else "n"
+    return "m" if nearest["m"] != matmul["m"] else "n"
+
+
+def tile_of(matmul: MatmulResult) -> str:
+    return "×".join(map(str, matmul["tile"]))
+
+
+def _one_wave_fewer(matmul: MatmulResult) -> BetterShape | None:
+    return next((shape for shape in matmul["better_shapes"] if shape["waves"] < matmul["waves"]), None)
+
+
+def _extra_wave(matmul: MatmulResult) -> list[str]:
+    """A sentence, where the last wave adds over twice as large a share to the time as it does to the work."""
+    if (smaller := _one_wave_fewer(matmul)) is None:
+        return []
+    more_work = matmul["m"] * matmul["n"] / (smaller["m"] * smaller["n"]) - 1
+    more_time = matmul["time_us"] / smaller["time_us"] - 1
+    if more_time <= max(2 * more_work, LEAST_STEP):
+        return []
+    edge = edge_that_matters(matmul)
+    added = matmul[edge] - smaller[edge]
+    return [
+        f"An extra wave makes a step in the time. At {edge} = {smaller[edge]:,}, {smaller['tiles']:,} tiles of "
+        f"{tile_of(matmul)} fit in {counted(smaller['waves'], 'wave')}. With {counted(added, f'more {EDGES[edge]}')} "
+        f"there are {matmul['tiles']:,}, which need {matmul['waves']:,}. So {percent(more_work)} more work takes "
+        f"{percent(more_time)} longer."
+    ]
+
+
+def _better_shapes(matmul: MatmulResult) -> Section:
+    def row(label: str, shape: BetterShape | MatmulResult) -> Row:
+        cells = [label, whole(shape["tiles"]), whole(shape["waves"]), us(shape["time_us"])]
+        return Row(cells, marked=shape is matmul)
+
+    others = [row(f"m {shape['m']:,}, n {shape['n']:,}", shape) for shape in matmul["better_shapes"]]
+    title = f"Nearest better shapes, with tiles of {tile_of(matmul)}"
+    return Section(title, ["", "Tiles", "Waves", "Time"], [row("This shape", matmul), *others])
 
 
 WORDS = KindWords(
