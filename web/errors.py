@@ -3,10 +3,12 @@
 from http import HTTPStatus
 
 from django.http import HttpRequest, HttpResponse
+from django.middleware.csrf import get_token
 from django.shortcuts import render
 from django.template.loader import render_to_string
 
 from planner.core.errors import Busy
+from web.held_forms import held_form
 
 
 def error_page(status: HTTPStatus, message: str, request: HttpRequest | None = None) -> HttpResponse:
@@ -20,12 +22,28 @@ def error_page(status: HTTPStatus, message: str, request: HttpRequest | None = N
 
 def busy_page(request: HttpRequest, busy: Busy) -> HttpResponse:
     """A page that asks again by itself. It holds what was posted, so that nothing typed is lost."""
-    response = render(request, "web/busy.html", {"retry_after_s": busy.retry_after_s}, status=busy.status)
+    context = {"held": held_form(request), "retry_after_s": busy.retry_after_s}
+    response = render(request, "web/busy.html", context, status=busy.status)
     response["Retry-After"] = busy.retry_after_s
     if request.method == "GET":
         response["Refresh"] = busy.retry_after_s
     return response
 
 
+def expired_page(request: HttpRequest, *, is_signed_out: bool) -> HttpResponse:
+    """A page that holds what was posted, until the user sends it on. For htmx, `site.js` shows its message."""
+    get_token(request)  # Sets the cookie, if that has gone too.
+    context = {"held": held_form(request, with_new_token=True), "is_signed_out": is_signed_out}
+    return render(request, "web/expired.html", context, status=HTTPStatus.FORBIDDEN)
+
+
 def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:
-    return error_page(HTTPStatus.FORBIDDEN, "This form has expired. Go back, reload the page and send it again.")
+    """Django checks where a post came from before its token, and only the token's faults begin with "CSRF".
+
+    A post from another site is never held, or one click would carry out what that site wrote.
+    """
+    if not reason.startswith("CSRF"):
+        message = "This form did not come from Ridgeline's own address, so nothing was done."
+        return error_page(HTTPStatus.FORBIDDEN, f"{message} If it did, an operator should check RIDGELINE_URL.")
+    needs_user = request.resolver_match is not None and hasattr(request.resolver_match.func, "needs_user")
+    return expired_page(request, is_signed_out=needs_user and not request.user.is_authenticated)

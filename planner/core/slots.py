@@ -103,7 +103,7 @@ QUERIES = Limiter(slots=3, queue_length=5)
 SAVES = Limiter(slots=1, queue_length=3)
 """The few saves that search, such as filing a request for a plan."""
 RETRIES = Limiter(slots=0, queue_length=2)
-"""Requests that wait for the answer to an earlier one with the same Idempotency-Key."""
+"""Requests that wait for the answer to an earlier one with the same Idempotency-Key, or from the same form."""
 MAX_SLOW_THREADS = sum(each.slots + each.queue_length for each in (QUERIES, SAVES, RETRIES))
 
 _ticket: ContextVar[Ticket] = ContextVar("ticket")

@@ -44,11 +44,6 @@ def test_changing_a_password_takes_the_old_one(site, owner):
     assert choose("the second long phrase", old_password="the first long phrase")
 
 
-def test_a_live_part_of_a_page_whose_session_ended_reloads_the_page(client):
-    response = client.get("/plans/1/progress/", headers={"HX-Request": "true"})
-    assert (response["HX-Refresh"], response.content) == ("true", b"")
-
-
 @pytest.mark.parametrize(
     ("path", "part"), [("/", "Scenarios"), ("/scenarios/new/yaml/", "Scenarios"), ("/explore/chain/", "Explore")]
 )

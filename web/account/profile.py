@@ -23,10 +23,10 @@ from planner.accounts.credentials import (
 from planner.accounts.models import CalendarFeed, User
 from planner.accounts.users import set_own_email
 from web.account.editing import form_page, public_url, refusals_in
-from web.account.reloads import already_made, is_first_post
 from web.account.sign_in import MAY_RESET_UNTIL
 from web.account.users import ROLES
 from web.pages import page, posted
+from web.repeats import shown_once
 
 
 class EmailForm(forms.Form):
@@ -67,10 +67,9 @@ def profile(request: HttpRequest, user: User) -> HttpResponse:
 @page
 @require_POST
 def new_feed(request: HttpRequest, user: User) -> HttpResponse:
-    if not is_first_post(request):
-        return already_made(request, "address", "account")
     address = public_url(request, reverse("api:calendar-feed", args=[create_feed_secret(user=user)]))
-    return _profile_page(request, user, EmailForm(initial={"email": user.email}), feed_address=address)
+    shown = _profile_page(request, user, EmailForm(initial={"email": user.email}), feed_address=address)
+    return shown_once(shown, "address", reverse("account"))
 
 
 @page
@@ -90,18 +89,15 @@ def _profile_page(request: HttpRequest, user: User, form: EmailForm, **context: 
 @page
 def tokens(request: HttpRequest, user: User) -> HttpResponse:
     """Lists and creates tokens. A new secret is shown in this response, since a redirect would need it stored."""
-    form, secret = TokenForm(posted(request)), None
-    if form.is_valid():
-        if not is_first_post(request):
-            return already_made(request, "token", "tokens")
-        asked = form.cleaned_data
-        lifetime = timedelta(days=asked["expires_days"]) if asked["expires_days"] else None
-        secret = create_token(user=user, name=asked["name"], read_only=asked["read_only"], lifetime=lifetime)
-        form = TokenForm()
-    example = public_url(request, "/api/v1/scenarios/")
-    return form_page(
-        request, "web/account/tokens.html", form, secret=secret, example=example, tokens=user.tokens.order_by("-id")
-    )
+    form, template, listed = TokenForm(posted(request)), "web/account/tokens.html", user.tokens.order_by("-id")
+    if not form.is_valid():
+        return form_page(request, template, form, tokens=listed)
+    asked = form.cleaned_data
+    lifetime = timedelta(days=asked["expires_days"]) if asked["expires_days"] else None
+    secret = create_token(user=user, name=asked["name"], read_only=asked["read_only"], lifetime=lifetime)
+    example = f'curl -H "Authorization: Bearer $TOKEN" {public_url(request, "/api/v1/scenarios/")}'
+    shown = form_page(request, template, TokenForm(), tokens=listed, secret=secret, example=example)
+    return shown_once(shown, "token", reverse("tokens"))
 
 
 @page

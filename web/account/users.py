@@ -17,8 +17,8 @@ from planner.accounts.models import Role, User
 from planner.accounts.users import create_user, set_active, update_user
 from planner.core.editing import version_of
 from web.account.editing import VersionedForm, form_page, public_url, refusals_in, require_unchanged
-from web.account.reloads import already_made, is_first_post
 from web.pages import page, posted
+from web.repeats import shown_once
 
 PAGE_SIZE = 50
 ROLES: dict[str, str] = {
@@ -98,10 +98,9 @@ def switch_user(request: HttpRequest, user: User, user_id: int, active: bool) ->
 @require_POST
 def new_link(request: HttpRequest, user: User, user_id: int) -> HttpResponse:
     account = access_user(user, user_id)
-    if account.is_active and not is_first_post(request):
-        return already_made(request, "link", "edit-user", user_id)
     link = public_url(request, reverse("welcome", args=[create_sign_in_secret(user=account)]))
-    return form_page(request, "web/account/user.html", UserForm(initial=_initial(account)), account=account, link=link)
+    shown = form_page(request, "web/account/user.html", UserForm(initial=_initial(account)), account=account, link=link)
+    return shown_once(shown, "link", reverse("edit-user", args=[user_id]))
 
 
 def _initial(account: User) -> dict[str, str]:

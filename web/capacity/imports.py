@@ -37,7 +37,7 @@ def import_detail(request: HttpRequest, user: User, import_id: str) -> HttpRespo
     try:
         undo_import(user=user, record=record)
     except Conflict as refusal:
-        # After a double click, the first has undone it.
+        # If another admin has undone it meanwhile, the list says who.
         if access_import(user, record.pk).undone_at is None:
             context["refusal"] = str(refusal)
             return render(request, "web/capacity/import.html", context, status=HTTPStatus.CONFLICT)

@@ -6,7 +6,7 @@ from typing import Any
 from django import forms
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
-from django_htmx.http import HttpResponseClientRedirect, replace_url
+from django_htmx.http import replace_url
 
 from costmodel.core.errors import SpecError
 from planner.accounts.access import require_admin
@@ -58,7 +58,7 @@ def _upload_page(request: HttpRequest, user: User, subject: str, form_class: typ
     if "discard" in request.POST:
         if staged:
             jobs.discard(staged=staged)
-        return HttpResponseClientRedirect(request.path) if is_htmx else redirect(request.path)
+        return redirect(request.path)
     options = dict(jobs.Options.parse(staged.options)) if staged else {"pool": request.GET.get("pool")}
     form = form_class(posted(request), request.FILES or None, initial=options)
     form.fields["file"].required = staged is None
@@ -77,7 +77,7 @@ def _upload_page(request: HttpRequest, user: User, subject: str, form_class: typ
     if is_htmx:
         response = render(request, "web/capacity/imported.html", context | {"is_kept": is_sent and request.FILES})
         return replace_url(response, f"{request.path}?file={staged.pk}") if is_sent and staged else response
-    if is_sent and staged and context["is_running"]:
+    if is_sent and staged and (context["is_running"] or ("import" in request.POST and not context["failure"])):
         return redirect(f"{request.path}?file={staged.pk}")
     status = HTTPStatus.BAD_REQUEST if is_sent and context["failure"] else form.http_status
     return render(request, "web/capacity/upload.html", context, status=status)

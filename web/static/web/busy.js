@@ -22,8 +22,5 @@ document.addEventListener("htmx:responseError", ({ detail }) => {
 
 for (const form of document.querySelectorAll("form[data-resend-after]")) {
   const timer = setTimeout(() => form.requestSubmit(), 1000 * form.dataset.resendAfter);
-  form.addEventListener("submit", () => {
-    clearTimeout(timer);
-    form.querySelector("button").disabled = true; // Or a click while it waits its turn would save twice.
-  });
+  form.addEventListener("submit", () => clearTimeout(timer));
 }

@@ -2,17 +2,18 @@
 
 const toast = document.getElementById("toast");
 
-function say(text) {
-  toast.textContent = text;
-  toast.hidden = !text;
+function say(...parts) {
+  if (toast.textContent === parts.map((part) => part.textContent ?? part).join("")) return; // A link keeps its focus.
+  toast.replaceChildren(...parts);
+  toast.hidden = !parts.length;
 }
 
 document.addEventListener("htmx:sendError", () => say("Ridgeline cannot be reached, so this page may be out of date."));
 document.addEventListener("htmx:responseError", (event) => {
   const page = new DOMParser().parseFromString(event.detail.xhr.responseText, "text/html");
-  say(page.getElementById("refusal")?.textContent ?? `That failed with status ${event.detail.xhr.status}.`);
+  say(...(page.getElementById("refusal")?.childNodes ?? [`That failed with status ${event.detail.xhr.status}.`]));
 });
-document.addEventListener("htmx:afterRequest", (event) => event.detail.successful && say(""));
+document.addEventListener("htmx:afterRequest", (event) => event.detail.successful && say());
 
 // A live answer rewrites each field's errors, and the fields themselves must keep in step.
 document.addEventListener("htmx:afterSettle", () => {
@@ -22,11 +23,6 @@ document.addEventListener("htmx:afterSettle", () => {
     input.setAttribute("aria-invalid", errors.childElementCount > 0);
     input.setAttribute("aria-describedby", Array.from(notes, (note) => note.id).join(" "));
   }
-});
-
-document.addEventListener("submit", (event) => {
-  const question = event.submitter?.dataset.confirm ?? event.target.dataset.confirm;
-  if (question && !confirm(question)) event.preventDefault();
 });
 
 document.addEventListener("click", (event) => event.target.closest("[data-print]") && print());
