@@ -3,7 +3,7 @@ PORT ?= 8000
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest -ra --numprocesses auto --maxprocesses 4 --dist loadgroup --no-loadscope-reorder
 
-.PHONY: install install-dev run test test-long test-all lint method openapi
+.PHONY: install install-dev run test test-long test-all lint method openapi schema
 
 install: .venv/installed
 
@@ -39,6 +39,9 @@ method: install
 
 openapi: install
 	$(BIN)/python manage.py spectacular --format openapi-json --file docs/openapi.json
+
+schema: install
+	$(BIN)/ridgeline schema > docs/spec.schema.json
 
 lint: install-dev
 	$(BIN)/ruff check .

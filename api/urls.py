@@ -13,6 +13,7 @@ from api import (
     replays,
     reports,
     scenarios,
+    spec_schema,
     sweeps,
     teams,
 )
@@ -49,6 +50,7 @@ urlpatterns = [
     path("reports/plans/", reports.PlansReport.as_view(), name="plans-report"),
     path("reports/comparison/", reports.ComparisonReport.as_view(), name="comparison-report"),
     path("schema/", SpectacularJSONAPIView.as_view(authentication_classes=[]), name="schema"),
+    path("spec-schema/", spec_schema.published, name="spec-schema"),
     path("docs/", TemplateView.as_view(template_name="api/docs.html"), name="docs"),
     path("", RedirectView.as_view(pattern_name="api:docs")),
     re_path("", unknown_route),

@@ -1,7 +1,7 @@
 """Ridgeline's cost model. What this module exports is public; everything below it is internal."""
 
 from costmodel.core.errors import SpecError
-from costmodel.kinds import estimate
+from costmodel.library import estimate
 
 __version__ = "0.4.0"
 __all__ = ["SpecError", "__version__", "estimate"]

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../docs/spec.schema.json
 # An all-reduce over four nodes.
 kind: collective
 hardware: dgx-h100

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../docs/spec.schema.json
 # A 1B student learns from an 8B teacher's logits.
 kind: training
 objective: distill

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../docs/spec.schema.json
 # DPO on 60,000 pairs. An example's length is that of one answer with its prompt.
 kind: training
 objective: dpo

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../docs/spec.schema.json
 # A fine-tune on one GPU, with 4-bit frozen weights.
 kind: training
 model: llama-3.1-70b

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../docs/spec.schema.json
 # A service that is busy by day and grows 10% a month, on three kinds of GPU.
 kind: inference
 model: qwen3-32b

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../docs/spec.schema.json
 # Eight columns past a full wave of tiles.
 kind: matmul
 hardware: a100-sxm-80gb

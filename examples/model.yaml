@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../docs/spec.schema.json
 # Exact parameter, FLOP and KV counts.
 kind: model
 model: deepseek-v3

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../docs/spec.schema.json
 # Ten million requests for synthetic data, due in three days. They share their instructions, and the answers vary.
 kind: inference
 model: qwen3-32b

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../docs/spec.schema.json
 # A difference that 16 bits cannot hold.
 kind: precision
 precision: fp16

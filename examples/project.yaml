@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../docs/spec.schema.json
 # Half a year for a 32B model: ablations, a pre-train, a long-context stage, SFT, RL, evaluation and a service.
 kind: project
 max_gpus: 1024

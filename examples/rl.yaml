@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../docs/spec.schema.json
 # GRPO on a 32B reasoning model. The GPUs take turns; add `rollout: {gpus: auto}` for separate pools.
 kind: rl
 model: qwen3-32b

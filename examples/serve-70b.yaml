@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../docs/spec.schema.json
 # One node with 128 users, each asking again as soon as they have an answer.
 kind: inference
 model: llama-3.1-70b

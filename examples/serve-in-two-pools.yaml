@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../docs/spec.schema.json
 # DeepSeek-V3 as it is served at scale: a prefill pool and a decode pool, both sized, with its own MTP layer drafting.
 kind: inference
 model: deepseek-v3

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../docs/spec.schema.json
 # The GPUs for 200 requests a second, with 95% of first tokens within a second.
 kind: inference
 model: llama-3.1-70b

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../docs/spec.schema.json
 # Pretraining on a given number of GPUs. The layout is searched.
 kind: training
 model: llama-3.1-70b

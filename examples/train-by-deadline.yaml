@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../docs/spec.schema.json
 # The fewest whole nodes that finish in 30 days.
 kind: training
 model: llama-3.1-70b

@@ -2,8 +2,9 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
+from costmodel.catalog import Catalog
 from costmodel.catalog.entries import Accelerator, Cluster, Price
 from costmodel.core.documents import Document
 from costmodel.core.errors import SpecError, quoted, suggestion
@@ -21,6 +22,14 @@ class Links:
     accelerators: set[str]
     prices: dict[str, str]
     clusters: dict[str, ClusterLinks]
+
+    @classmethod
+    def of(cls, catalog: Catalog) -> Self:
+        return cls(
+            set(catalog.accelerators),
+            {key: price.accelerator for key, price in catalog.prices.items()},
+            {key: ClusterLinks(cluster.accelerator, cluster.price) for key, cluster in catalog.clusters.items()},
+        )
 
     def include(self, entry: Document) -> None:
         """Adds an unsaved entry's key and references, so that entries saved together may refer to each other."""

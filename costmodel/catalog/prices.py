@@ -10,6 +10,7 @@ from statistics import median
 
 from costmodel.catalog import Catalog
 from costmodel.catalog.entries import Price, PriceBasis
+from costmodel.core.wording import exact
 
 
 @dataclass(frozen=True)
@@ -98,6 +99,6 @@ def _named(price: Price) -> str:
     upkeep = f" and ${price.upkeep_usd_per_gpu_year:,.0f} a year of upkeep" if price.upkeep_usd_per_gpu_year else ""
     return (
         f"{named}: ${price.purchase_usd_per_gpu:,.0f} over {price.lifetime_years:g} years{upkeep}, "
-        f"in use {price.utilization or 1:.0%} of the time, and {price.power_w_per_gpu:,g} W at "
-        f"${price.usd_per_kwh:g} a kWh"
+        f"in use {price.utilization or 1:.0%} of the time, and {exact(price.power_w_per_gpu or 0)} W at "
+        f"${exact(price.usd_per_kwh or 0)} a kWh"
     )

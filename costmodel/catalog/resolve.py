@@ -13,6 +13,7 @@ from costmodel.catalog.prices import Rate, list_rate
 from costmodel.catalog.spec import InlineHardware, InlineModel
 from costmodel.core.errors import SpecError
 from costmodel.core.units import GIB
+from costmodel.core.wording import exact
 from costmodel.hardware.datasheet import Datasheet
 from costmodel.hardware.device import memory_bytes
 from costmodel.hardware.network import DEFAULT_LINK_GB_S, Nodes
@@ -137,7 +138,7 @@ def resolve_hardware(choice: str | InlineHardware, catalog: Catalog, field: str 
     network_gbit = given.node_network_gbit_per_gpu or usual_gbit or DEFAULT_NETWORK_GBIT_PER_GPU
     node_assumptions = [*name_assumptions]
     if not (given.gpus_per_node and given.node_network_gbit_per_gpu):
-        node_assumptions.append(f"Nodes hold {gpus_per_node} GPUs, each with {network_gbit:g} Gbit/s of network.")
+        node_assumptions.append(f"Nodes hold {gpus_per_node} GPUs, each with {exact(network_gbit)} Gbit/s of network.")
     if not sheet.scale_up_gb_s_per_direction:
         node_assumptions.append(
             f"The datasheet names no link, so a node's GPUs share PCIe at {DEFAULT_LINK_GB_S:g} GB/s."

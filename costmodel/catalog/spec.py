@@ -8,7 +8,7 @@ from costmodel.catalog.entries import UsdPerHour
 from costmodel.core.documents import CaseFolded, Document, Reference, key_or
 from costmodel.core.errors import SpecError
 from costmodel.core.formats import Format
-from costmodel.core.quantities import Days, Gibibytes, Length, Number, Share, Whole
+from costmodel.core.quantities import Days, Gibibytes, Length, Share, Whole
 from costmodel.hardware.datasheet import PLAUSIBLE, Bandwidth, Datasheet, Devices, NetworkSpeed
 from costmodel.models.shape import ACTIVE_FRACTIONS, Shape
 
@@ -18,7 +18,6 @@ Precision = Annotated[Format, CaseFolded]
 Tokens = Annotated[Length, Field(ge=1, le=MAX_TOKENS)]
 MatrixEdge = Annotated[Length, Field(ge=1, le=10**12)]
 POSITIVE = Field(ge=1e-6, le=1e15)
-Positive = Annotated[Number, POSITIVE]
 Deadline = Annotated[Days, POSITIVE]
 Year = Annotated[Whole, Field(ge=2017, le=2100)]
 RunCount = Annotated[Whole, Field(ge=1, le=10_000)]
@@ -93,8 +92,14 @@ class InlineHardware(Document):
         return self
 
 
-ModelChoice = Annotated[str | InlineModel, key_or(InlineModel)]
-HardwareChoice = Annotated[str | InlineHardware, key_or(InlineHardware)]
+ModelChoice = Annotated[
+    str | InlineModel, key_or(InlineModel), Field(description="A name in the catalog, or a size, shape or config.")
+]
+HardwareChoice = Annotated[
+    str | InlineHardware,
+    key_or(InlineHardware),
+    Field(description="The name of an accelerator or a cluster, or an accelerator with its nodes and price."),
+]
 OtherHardware = Annotated[
     list[HardwareChoice], Field(min_length=1, max_length=12, description="More hardware to rank by cost for this job.")
 ]

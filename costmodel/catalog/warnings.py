@@ -9,6 +9,7 @@ from costmodel.catalog.entries import Cluster, Price
 from costmodel.catalog.prices import list_rate
 from costmodel.catalog.resolve import Hardware
 from costmodel.core.units import BITS_PER_BYTE
+from costmodel.core.wording import exact
 from costmodel.hardware.datasheet import Datasheet
 
 SPARSE = "It may be the sparse peak: give the dense one, which is half."
@@ -76,7 +77,7 @@ def _sentences(entry: object, findings: list[Finding]) -> list[str]:
     """Only the first for each field, which is the most direct."""
     first: dict[str, str] = {}
     for name, finding in findings:
-        first.setdefault(name, f"{name} is {getattr(entry, name):,g}, {finding}")
+        first.setdefault(name, f"{name} is {exact(getattr(entry, name))}, {finding}")
     return list(first.values())
 
 
@@ -120,7 +121,7 @@ def _against_like_parts(sheet: Datasheet, before: Datasheet | None) -> Iterator[
         for multiple, mistake in multiples.items():
             for whose, figure in known:
                 if isclose(value, multiple * figure, rel_tol=NEAR):
-                    yield name, f"about {multiple} times {whose} ({figure:,g}). {mistake}"
+                    yield name, f"about {multiple} times {whose} ({exact(figure)}). {mistake}"
 
 
 def _against_family(sheet: Datasheet) -> Iterator[Finding]:
@@ -143,12 +144,12 @@ def _against_itself(sheet: Datasheet) -> Iterator[Finding]:
             yield name, f"over {most} times the 16-bit peak. {SPARSE}"
     measured = sheet.measured_max_bf16_tflops
     if measured and measured < LEAST_MEASURED_SHARE * (sheet.bf16_tflops or 0):
-        yield "bf16_tflops", f"over twice the best measured ({measured:,g}). {SPARSE}"
+        yield "bf16_tflops", f"over twice the best measured ({exact(measured)}). {SPARSE}"
     reads_per_s = sheet.memory_bandwidth_gb_s / sheet.memory_gb
     if reads_per_s < MEMORY_READS_PER_S[0]:
-        yield MEMORY, f"very little for {sheet.memory_gb:,g} GB of memory. {TERABYTES}"
+        yield MEMORY, f"very little for {exact(sheet.memory_gb)} GB of memory. {TERABYTES}"
     elif reads_per_s > MEMORY_READS_PER_S[1]:
-        yield MEMORY, f"a great deal for {sheet.memory_gb:,g} GB of memory. {GIGABITS}"
+        yield MEMORY, f"a great deal for {exact(sheet.memory_gb)} GB of memory. {GIGABITS}"
     elif (sheet.scale_up_gb_s_per_direction or 0) > MAX_LINK_OVER_MEMORY * sheet.memory_bandwidth_gb_s:
         yield LINK, f"over half the memory's own bandwidth. {GIGABITS}"
 
@@ -159,7 +160,7 @@ def _network(name: str, gbit: float | None, parts: Sequence[Datasheet]) -> Itera
         return
     for key, usual_gbit in usual.items():
         if isclose(gbit * BITS_PER_BYTE, usual_gbit):
-            yield name, f"an eighth of what is usual for {key} ({usual_gbit:,g}). {GIGABYTES}"
+            yield name, f"an eighth of what is usual for {key} ({exact(usual_gbit)}). {GIGABYTES}"
     if gbit >= MAX_NETWORK_GBIT:
         yield name, f"more than one GPU usually has. {WHOLE_NODE}"
 

@@ -114,7 +114,25 @@ _MESSAGES = {
     "model_type": "Give a set of keys and values.",
     "dict_type": "Give a set of keys and values.",
     "bool_type": "Give true or false.",
+    "bool_parsing": "Give true or false.",
+    "string_type": "Give text. Put a number in quotes, if it is meant as text.",
+    "string_too_short": "This cannot be blank.",
+    "string_too_long": "Give at most {max_length:,} characters.",
+    "too_short": "Give {min_length:,} or more items.",
+    "too_long": "Give at most {max_length:,} items.",
+    "enum": "Choose {expected}.",
     "string_pattern_mismatch": "Use letters and digits, with dots, dashes or underscores between them.",
+}
+# Pydantic has several errors for each type, whose names begin with it.
+_WANTED = {
+    "list": "Give a list.",
+    "tuple": "Give a list.",
+    "int": "Give a whole number.",
+    "float": "Give a number.",
+    "finite": "Give a number.",
+    "date": "Give a date, such as 2026-03-04.",
+    "datetime": "Give a date and time, such as 2026-03-04 18:30.",
+    "url": "Give a web address, such as https://example.com/.",
 }
 
 
@@ -126,5 +144,6 @@ def _field_errors(detail: ErrorDetails) -> list[FieldError]:
         return cause.under(field).errors
     if detail["type"] == "value_error":
         return [{"field": field, "message": str(cause)}]
-    template = _MESSAGES.get(detail["type"])
-    return [{"field": field, "message": template.format(**context) if template else f"{detail['msg']}."}]
+    template = _MESSAGES.get(detail["type"]) or _WANTED.get(detail["type"].partition("_")[0])
+    message = template.format(**context) if template else f"Cannot use {quoted(detail['input'])} here."
+    return [{"field": field, "message": message}]

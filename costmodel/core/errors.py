@@ -1,6 +1,6 @@
 """How bad input is reported: a list of fields, each with a message that names the fix."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from difflib import get_close_matches
 from typing import Self, TypedDict
 
@@ -25,6 +25,12 @@ class SpecError(ValueError):
         """The same errors, as seen from a document that holds this input in `parent`."""
         return type(self)(
             [{"field": f"{parent}.{error['field']}".strip("."), "message": error["message"]} for error in self.errors]
+        )
+
+    def renamed(self, names: Mapping[str, str]) -> Self:
+        """The same errors, with some fields under the names that the user knows them by."""
+        return type(self)(
+            [{"field": names.get(error["field"], error["field"]), "message": error["message"]} for error in self.errors]
         )
 
     def __str__(self) -> str:

@@ -146,8 +146,8 @@ def _reads(suffixes: Mapping[str, int | Fraction], *, whole: bool = False) -> Be
 
 
 def suffixes_of(validator: object) -> Mapping[str, int | Fraction] | None:
-    """What `parse_quantity` needs to read a field as this validator of it does. None if it reads no quantity."""
-    reader = getattr(validator, "func", None)
+    """What `parse_quantity` needs to read a field as this validator does. None if it reads no quantity."""
+    reader = getattr(validator, "func", validator)
     return reader.suffixes if isinstance(reader, _Reader) else None
 
 

@@ -130,8 +130,11 @@ def _as_percentile(value: float) -> float:
 
 class Slo(Document):
     ttft_ms: Annotated[Milliseconds, POSITIVE] | None = None
+    """From a request to its first token."""
     tpot_ms: Annotated[Milliseconds, POSITIVE] | None = None
+    """Between one output token and the next."""
     percentile: Annotated[Percent, AfterValidator(_as_percentile)] = 95
+    """The percentage of requests that must meet the targets."""
 
     @model_validator(mode="after")
     def _has_a_target(self) -> Self:
@@ -170,14 +173,19 @@ class InferenceSpec(Document):
     model: ModelChoice
     hardware: HardwareChoice
     input_tokens: Tokens
+    """The mean prompt."""
     output_tokens: Tokens
+    """The mean answer."""
     input_tokens_stdev: Spread = 0
+    """The standard deviation, in tokens."""
     output_tokens_stdev: Spread = 0
+    """The standard deviation, in tokens."""
     precision: PrecisionChoice = Field(default_factory=ServingPrecision)
     gpus: Devices | None = None
     deadline_days: Deadline | None = None
     """For an offline job, the time in which `load.requests` must be done."""
     load: Load = Field(default_factory=lambda: Load(saturated=True))
+    """A rate, a number of users, a batch or an offline job. By default, all that the engine can hold."""
     stack: Annotated[ServingStack, shorthand(lambda name: {"name": name}, ServingStack)] = Field(
         default_factory=ServingStack
     )
@@ -193,6 +201,7 @@ class InferenceSpec(Document):
     """The start of `input_tokens` that all requests share. Each replica holds it once."""
     headroom: Headroom = Field(default_factory=Headroom)
     traffic: Traffic | None = None
+    """How the rate varies through the day and grows, for a forecast."""
     compare_hardware: OtherHardware | None = None
 
     @model_validator(mode="after")

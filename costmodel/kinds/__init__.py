@@ -1,12 +1,11 @@
 """The kinds of spec, and the way from a spec of any kind to its result."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import partial, reduce
 from operator import or_
 from typing import Any
 
 from costmodel.catalog import Catalog
-from costmodel.catalog.builtin import builtin_catalog
 from costmodel.core.constants import Constants, builtin_constants
 from costmodel.core.errors import SpecError
 from costmodel.inference.job import ServingJob
@@ -39,11 +38,6 @@ def prepare(document: object, catalog: Catalog, constants: Constants | None = No
     """Does all that can refuse a spec, raising `SpecError`, and leaves the search for `run`."""
     spec = parse_spec(document)
     return KINDS[spec.kind].prepare(spec, catalog, constants or builtin_constants())
-
-
-def estimate(spec: Mapping[str, Any]) -> dict[str, Any]:
-    """The result for one spec, against the built-in catalog. Raises `SpecError` for bad input."""
-    return dict(prepare(spec, builtin_catalog()).run())
 
 
 def prepare_replay(document: object, requests: Requests, catalog: Catalog) -> Callable[[], ReplayResult]:

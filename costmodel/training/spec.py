@@ -96,11 +96,13 @@ class TrainingLayout(Document):
     cp: Devices | None = None
     ep: Devices | None = None
     micro_batch: Devices | None = None
+    """Sequences in one forward pass on one rank."""
     zero_stage: Annotated[Whole, Field(ge=0, le=3)] | None = None
     zero_group: Devices | None = None
     """How many data-parallel ranks share one copy of what ZeRO shards."""
     sequence_parallel: StrictBool | None = None
     recompute: Annotated[Recompute, CaseFolded] | None = None
+    """Which activations are computed again in the backward pass, to save memory."""
 
     @model_validator(mode="after")
     def _groups_only_with_zero(self) -> Self:
@@ -130,9 +132,11 @@ class TrainingSpec(Document):
     model: ModelChoice
     hardware: HardwareChoice
     tokens: Annotated[Whole, Field(ge=1, le=MAX_RUN_TOKENS)] | None = None
+    """All that the run trains on, such as 15T."""
     dataset: Dataset | None = None
     """In place of `tokens`, for a fine-tune."""
     seq_len: Tokens | None = None
+    """In tokens. 8k is 8,192."""
     document_tokens: Tokens | None = None
     """The mean document in a packed sequence, where attention stops at its ends."""
     global_batch: Devices | None = None
@@ -143,17 +147,23 @@ class TrainingSpec(Document):
     teacher: ModelChoice | None = None
     """For `distill`, the frozen model whose logits are learned."""
     method: Annotated[Method, CaseFolded] = "full"
+    """Whether all the weights are trained, or adapters over frozen ones, which `qlora` holds in 4 bits."""
     lora_rank: Annotated[Whole, Field(ge=1, le=4096)] = 16
     lora_targets: Annotated[LoraTargets, CaseFolded] = "all"
     """Every linear layer, those of attention, or its query and value projections."""
     recipe: TrainingRecipe = Field(default_factory=TrainingRecipe)
     gpus: Devices | None = None
+    """Left out, they are found for the deadline or the budget."""
     deadline_days: Deadline | None = None
+    """The time in which steady training must end."""
     budget_usd: Annotated[Dollars, POSITIVE] | None = None
+    """The most that steady training may cost."""
     assumed_mfu: Annotated[Share, Field(ge=0.001, le=1)] = 0.4
     """For the napkin estimate alone, as a fraction."""
     stack: StackChoice = Field(default_factory=TrainingStack)
+    """The training software, such as megatron, fsdp or deepspeed."""
     layout: TrainingLayout = Field(default_factory=TrainingLayout)
+    """How the job is divided among the GPUs. What is left out is searched."""
     reliability: Reliability = Field(default_factory=Reliability)
     compare_hardware: OtherHardware | None = None
 

@@ -8,9 +8,10 @@ import costmodel
 from planner.cli import accounts, backups, calibrations, capacity, catalog, demo, models, runs, service
 from planner.cli.estimate import estimate
 from planner.cli.replay import replay
+from planner.cli.schema import schema
 
 COMMANDS = {
-    "With no server": (estimate, replay),
+    "With no server": (estimate, replay, schema),
     "The service": (service.serve, backups.backup, backups.restore),
     "The parts of serve, to run apart": (service.migrate, service.web, service.worker, service.sweeper),
 }

@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from costmodel.core.errors import SpecError, quoted
+from costmodel.core.errors import quoted
 from planner.cli.arguments import AsJson, DryRun
-from planner.cli.files import opened, refusing_bad_input
+from planner.cli.files import file_name, flags, opened, refusing_bad_input
 from planner.cli.startup import django_started
 from planner.cli.terminal import printable
+from planner.files.paths import refusing_path
 
 if TYPE_CHECKING:
     from planner.catalog.files.services import CatalogImport
@@ -33,7 +34,8 @@ def import_file(
     as_json: AsJson = False,
 ) -> None:
     """Add a file's new entries and change its known ones: all of them, or none."""
-    with django_started(migrate=True), refusing_bad_input():
+    names = flags("table", "provider", "region", "as_of") | {"file": file_name(file)}
+    with django_started(migrate=True), refusing_bad_input(names):
         from planner.catalog.files.contents import MAX_CATALOG_BYTES, ImportOptions
         from planner.catalog.files.services import import_as_operator
 
@@ -52,7 +54,8 @@ def export_file(
 ) -> None:
     """Write the catalog as a file that imports again."""
     ending = Path(file).suffix.lower().removeprefix(".").replace("yml", "yaml")
-    with django_started(migrate=True):
+    names = flags("table") | {"format": "--format" if format else file}
+    with django_started(migrate=True), refusing_bad_input(names):
         from planner.catalog.files.services import ExportOptions, export_catalog
 
         options = ExportOptions.parse({"format": format or ending or None, "table": table, "builtin": builtin})
@@ -63,10 +66,8 @@ def _write(file: str, data: bytes) -> None:
     if file == "-":
         sys.stdout.buffer.write(data)
         return
-    try:
+    with refusing_path("write", file):
         Path(file).write_bytes(data)
-    except OSError as error:
-        raise SpecError.at("", f"Cannot write {file}: {error.strerror}.") from None
 
 
 def _lines(report: "CatalogImport") -> Iterator[str]:

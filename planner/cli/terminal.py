@@ -1,4 +1,4 @@
-"""Draws a summary in the terminal."""
+"""Draws reports in the terminal."""
 
 import typer
 from rich.console import Console
@@ -6,10 +6,12 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from planner.presentation.summary import Section, Summary
+from planner.presentation.summary import Figure, Section, Summary
 
 WIDEST = 100
 BAR_CELLS = 20
+GAP = 2
+"""The spaces before a titled block, and between two columns."""
 
 
 def printable(text: str) -> str:
@@ -26,61 +28,74 @@ def warn(warnings: list[str]) -> None:
         say(f"Warning: {warning}", err=True)
 
 
-def print_summary(summary: Summary) -> None:
-    console = Console(markup=False, highlight=False, emoji=False)
-    console.width = min(console.width, WIDEST)
+class Report:
+    """Prints the parts of a report, with a blank line around each. A part with nothing in it is left out."""
 
-    def block(content: Text | Table, title: str | None = None) -> None:
-        if title:
-            console.print(Text(title, style="bold"))
-        console.print(Padding(content, (0, 0, 1, 2 if title else 0), expand=False))
+    def __init__(self) -> None:
+        self.console = Console(markup=False, highlight=False, emoji=False)
+        self.console.width = min(self.console.width, WIDEST)
+        self.console.print()
 
-    console.print()
-    block(Text(printable(summary.answer), style="bold cyan"))
-    for text, style in (
-        (summary.budget, "bold"),
-        (summary.problem, "bold red"),
-        (summary.overrun, "bold yellow"),
-        *((finding, "") for finding in summary.findings),
-        (summary.bottleneck, ""),
-    ):
+    def paragraph(self, text: str | None, style: str = "") -> None:
         if text:
-            block(Text(printable(text), style=style))
-    if summary.remedies:
-        block(_bullets([each.change for each in summary.remedies], ""), "What would fit")
-    if summary.warnings:
-        block(_bullets(summary.warnings, "yellow"), "Warnings")
-    if summary.figures:
-        grid = Table.grid(padding=(0, 2))
-        for justify, style in (("left", ""), ("right", "bold"), ("left", "dim")):
-            grid.add_column(justify=justify, style=style)  # type: ignore[arg-type]
-        for figure in summary.figures:
-            grid.add_row(figure.label, figure.value, printable(figure.note))
-        block(grid, "Figures")
+            self._block(Text(printable(text), style=style))
+
+    def bullets(self, title: str, sentences: list[str], style: str = "") -> None:
+        grid = Table.grid(padding=(0, 1))
+        grid.add_column()
+        grid.add_column(overflow="fold")
+        for sentence in sentences:
+            grid.add_row("-", printable(sentence), style=style)
+        if sentences:
+            self._block(grid, title)
+
+    def figures(self, figures: list[Figure]) -> None:
+        grid = Table.grid(padding=(0, GAP))
+        grid.add_column()
+        grid.add_column(justify="right", style="bold")
+        grid.add_column(style="dim")
+        for figure in figures:
+            grid.add_row(*map(printable, (figure.label, figure.value, figure.note)))
+        if figures:
+            self._block(grid, "Figures")
+
+    def table(self, section: Section) -> None:
+        """In a narrow terminal a cell takes more lines, so that no name or figure is cut short."""
+        brick = "█" if self.console.encoding.startswith("utf") else "#"
+        table = Table(box=None, pad_edge=False, header_style="dim")
+        for index, heading in enumerate(section.columns):
+            table.add_column(printable(heading), justify="right" if index else "left", overflow="fold")
+        for row in section.rows:
+            bar = [] if row.share is None else [Text(brick * round(row.share * BAR_CELLS), style="cyan")]
+            table.add_row(*map(printable, row.cells), *bar, style="bold" if row.marked else "")
+        self._block(table, section.title)
+
+    def command(self, command: str | None, note: str | None) -> None:
+        if command or note:
+            self.console.print(Text("To run it", style="bold"))
+        if command:
+            self.console.print(command, soft_wrap=True, end="\n\n")
+        self.paragraph(note)
+
+    def _block(self, content: Text | Table, title: str = "") -> None:
+        if title:
+            self.console.print(Text(printable(title), style="bold"))
+        self.console.print(Padding(content, (0, 0, 0, GAP if title else 0), expand=False))
+        self.console.print()
+
+
+def print_summary(summary: Summary) -> None:
+    report = Report()
+    report.paragraph(summary.answer, "bold cyan")
+    report.paragraph(summary.budget, "bold")
+    report.paragraph(summary.problem, "bold red")
+    report.paragraph(summary.overrun, "bold yellow")
+    for sentence in (*summary.findings, summary.bottleneck):
+        report.paragraph(sentence)
+    report.bullets("What would fit", [each.change for each in summary.remedies])
+    report.bullets("Warnings", summary.warnings, "yellow")
+    report.figures(summary.figures)
     for section in summary.sections:
-        block(_table(section, "█" if console.encoding.startswith("utf") else "#"), section.title)
-    if summary.command or summary.command_note:
-        console.print(Text("To run it", style="bold"))
-    if summary.command:
-        console.print(summary.command, soft_wrap=True, end="\n\n")
-    if summary.command_note:
-        block(Text(printable(summary.command_note)))
-    if summary.assumptions:
-        block(_bullets(summary.assumptions, "dim"), "Assumptions")
-
-
-def _bullets(sentences: list[str], style: str) -> Table:
-    grid = Table.grid(padding=(0, 1))
-    for sentence in sentences:
-        grid.add_row("-", printable(sentence), style=style)
-    return grid
-
-
-def _table(section: Section, brick: str) -> Table:
-    table = Table(box=None, pad_edge=False, header_style="dim")
-    for index, heading in enumerate(section.columns):
-        table.add_column(heading, justify="right" if index else "left")
-    for row in section.rows:
-        bar = [] if row.share is None else [Text(brick * round(row.share * BAR_CELLS), style="cyan")]
-        table.add_row(*map(printable, row.cells), *bar, style="bold" if row.marked else "")
-    return table
+        report.table(section)
+    report.command(summary.command, summary.command_note)
+    report.bullets("Assumptions", summary.assumptions, "dim")

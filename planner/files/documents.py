@@ -12,6 +12,7 @@ import yaml
 from costmodel.core.errors import SpecError, quoted
 from planner.files.lists import doubt_in_words, doubtful_piece
 from planner.files.numbers import number_readings
+from planner.files.syntax import SPLIT_NUMBER, json_advice, yaml_advice
 from planner.files.text import decode
 
 MAX_SPEC_BYTES = 1_000_000
@@ -25,7 +26,7 @@ _PLAIN_SCALARS = {
     "int": r"[-+]?(0|[1-9][0-9]{0,40})",
     "float": r"[-+]?([0-9]{1,40}\.[0-9]*|\.[0-9]+)(e[-+][0-9]{1,2})?",
 }
-_WITH_A_COMMA = re.compile(r"(?P<digits>[-+]?[0-9.]{1,40},[0-9]{1,40}) ?[a-zA-Z]{0,3}")
+_WITH_A_COMMA = re.compile(r"\$?(?P<digits>[-+]?[0-9.]{1,40},[0-9]{1,40}) ?[a-zA-Z%/]{0,12}")
 
 
 class _Loader(yaml.SafeLoader):
@@ -79,8 +80,8 @@ class _Loader(yaml.SafeLoader):
         if is_alias and isinstance(index, yaml.ScalarNode) and index.value.lower() in ("spec", MERGE):
             return self._repeated_spec(parent, index)
         if is_alias or getattr(event, "tag", None):
-            problem = "aliases and tags are not read; write the value out (only a stage's spec may be an alias)"
-            raise yaml.MarkedYAMLError(problem=problem, problem_mark=event.start_mark)
+            advice = "Write the value out, as aliases and tags are not read. Only a stage's spec may be an alias."
+            raise _not_yaml(event.start_mark, advice)
         node = super().compose_node(parent, index)
         if isinstance(node, yaml.SequenceNode) and node.flow_style:
             _refuse_split_items(node)
@@ -95,17 +96,20 @@ class _Loader(yaml.SafeLoader):
         is_whole = isinstance(node, yaml.MappingNode) and node.end_mark is not None
         written = range(node.start_mark.index, node.end_mark.index) if is_whole else None
         if written is None or any(place in written for place, _ in self.aliases):
-            problem = "aliases must stand for a set of keys and values that holds no alias itself"
-            raise yaml.MarkedYAMLError(problem=problem, problem_mark=mark)
+            raise _not_yaml(mark, "Here aliases must stand for a set of keys and values that holds no alias itself.")
         self.aliases.append((mark.index, len(written)))
         if len(self.aliases) > MAX_ALIASES or sum(size for _, size in self.aliases) > MAX_SPEC_BYTES:
-            problem = f"there may be {MAX_ALIASES:,} aliases, which stand for {MAX_SPEC_BYTES:,} characters in all"
-            raise yaml.MarkedYAMLError(problem=problem, problem_mark=mark)
+            limit = f"There may be {MAX_ALIASES:,} aliases, which stand for {MAX_SPEC_BYTES:,} characters in all."
+            raise _not_yaml(mark, limit)
         return node
 
     def construct_mapping(self, node: Any, deep: bool = False) -> Any:
         keys = _without_repeats([(str(key), value) for key, value in self.construct_pairs(node, deep=True)])
         return keys.pop(MERGE) | keys if isinstance(keys.get(MERGE), dict) else keys
+
+
+def _not_yaml(mark: Any, advice: str) -> SpecError:
+    return SpecError.at("", f"Not valid YAML at line {mark.line + 1}. {advice}")
 
 
 def _refuse_split_items(sequence: yaml.SequenceNode) -> None:
@@ -180,8 +184,8 @@ def read_json(text: str) -> Any:
         raise
     except json.JSONDecodeError as error:
         in_a_number = re.search(r"\d,0?\d\Z", text[max(error.pos - 3, 0) : error.pos + 1])
-        cause = "Write numbers without thousands separators and with a decimal point" if in_a_number else error.msg
-        raise SpecError.at("", f"Not valid JSON at line {error.lineno}, column {error.colno}: {cause}.") from None
+        cause = SPLIT_NUMBER if in_a_number else json_advice(error)
+        raise SpecError.at("", f"Not valid JSON at line {error.lineno}, column {error.colno}. {cause}") from None
     except (RecursionError, ValueError):
         raise SpecError.at("", "This JSON is nested too deeply, or holds a number that is too long.") from None
 
@@ -212,8 +216,6 @@ def read_document(text: str) -> Any:
     try:
         return yaml.load(text, _Loader)
     except yaml.MarkedYAMLError as error:
-        place = f" at line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        problem = " ".join(part for part in (error.context, error.problem) if part)
-        raise SpecError.at("", f"Not valid YAML{place}: {problem}.") from None
+        raise _not_yaml(*yaml_advice(error)) from None
     except (yaml.YAMLError, RecursionError):
         raise SpecError.at("", "Not valid YAML: it holds control characters, or is nested too deeply.") from None

@@ -288,3 +288,12 @@ def test_an_accelerators_first_price_needs_no_basis_to_be_its_default(admin):
     sheet = "key,accelerator,usd_per_gpu_hour\na,gaudi2,2\nb,gaudi2,6"
     assert (imported(admin, sheet)["warnings"], imported(admin, sheet)["changed"]) == ([], 0)
     assert default_usd(admin, "gaudi2") == 4
+
+
+def test_a_cluster_with_its_price_in_one_row_becomes_two_entries_and_can_be_repriced(admin):
+    sheet = "key,accelerator,gpus_per_node,node_network_gbit_per_gpu,price\nhall,h100-sxm,8,400,2.10"
+    assert (imported(admin, sheet)["added"], imported(admin, sheet)["unchanged"]) == (2, 2)
+    assert admin.read("clusters/hall/")["price"] == "hall-price"
+    assert imported(admin, "key,price\nhall,1.90")["changed"] == 1
+    price = admin.read("prices/hall-price/")
+    assert (price["usd_per_gpu_hour"], price["accelerator"], price["basis"]) == (1.9, "h100-sxm", "reserved")

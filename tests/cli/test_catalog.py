@@ -39,4 +39,7 @@ def test_an_export_takes_its_format_from_the_files_name(catalog, tmp_path):
 def test_each_bad_row_gets_a_line_and_the_status_is_not_zero(catalog):
     done = catalog("import", "-", input="key,tdp_w\nt4,-1\nl4,0\n")
     assert done.exit_code == 1
-    assert [line[:18] for line in done.stderr.splitlines()] == ["Error: file: Row 2", "Error: file: Row 3"]
+    assert [line[:28] for line in done.stderr.splitlines()] == [
+        "Error: standard input: Row 2",
+        "Error: standard input: Row 3",
+    ]

@@ -91,7 +91,7 @@ def test_a_bad_file_gets_one_line_and_a_failing_status(text, cause):
 
 
 def test_a_missing_file_is_named(tmp_path):
-    assert "absent.yaml: No such file" in run(tmp_path / "absent.yaml").stderr
+    assert "absent.yaml: there is no such file" in run(tmp_path / "absent.yaml").stderr
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

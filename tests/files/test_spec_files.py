@@ -80,8 +80,8 @@ def test_a_stages_spec_may_repeat_another_whole_or_with_changes():
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("a: &a {b: 1}\nc: *a", "only a stage's spec may be an alias"),
-        ("spec: *none", "undefined alias"),
+        ("a: &a {b: 1}\nc: *a", "Only a stage's spec may be an alias"),
+        ("spec: *none", "No anchor above has this name"),
         ("a: &a {spec: *a}", "holds no alias itself"),
         ("a: &a {b: 1}\nc: &c {spec: *a}\nspec: *c", "holds no alias itself"),
         ("- &a {b: 1}\n" + "- spec: *a\n" * 1001, "1,000 aliases"),
@@ -92,3 +92,27 @@ def test_a_stages_spec_may_repeat_another_whole_or_with_changes():
 def test_no_alias_can_make_a_small_file_large(text, message):
     with pytest.raises(SpecError, match=message):
         read_spec(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("kind: chain\ndims: [1, 2\nother: 3\n", "YAML at line 2. A list that opens with ["),
+        ("kind: model\nmodel: {params: 7B\n", "YAML at line 2. Keys that open with {"),
+        ('kind: model\nmodel: "gpt2\n\n', "YAML at line 2. A quote is not closed."),
+        ("kind: model\n  model: gpt2", "YAML at line 2. Write one key on a line"),
+        ("kind: model\nmodel gpt2\nseq_len: 8", "YAML at line 2. Write a colon"),
+        ("layout:\n    tp: 1\n  pp: 2", "YAML at line 3. Indent the keys"),
+        ("kind: model\n---\nkind: chain", "YAML at line 2. A file holds one document."),
+        ('{"kind": model}', "JSON at line 1, column 10. Write a value here"),
+        ('{"a": 1 "b": 2}', "JSON at line 1, column 9. A comma or a closing bracket"),
+    ],
+)
+def test_a_slip_in_the_syntax_gets_its_line_and_the_fix(text, message):
+    with pytest.raises(SpecError) as refusal:
+        read_spec(text)
+    assert str(refusal.value).startswith(f"Not valid {message}")
+
+
+def test_a_decimal_comma_is_read_beside_a_unit():
+    assert read_spec("a: $2,50\nb: 1,5 weeks\nc: 12,5%") == {"a": "$2.50", "b": "1.5 weeks", "c": "12.5%"}

@@ -31,8 +31,9 @@ class EntryChange(TypedDict):
     fields: list[FieldChange]
 
 
-def checked(drafts: Sequence[Draft], current: Catalog, links: Links) -> Catalog:
+def checked(drafts: Sequence[Draft], current: Catalog) -> Catalog:
     """Validates a file's drafts, and returns them as a catalog. Raises `SpecError` with each bad one's place."""
+    links = Links.of(current)
     errors: list[FieldError] = []
     entries: dict[tuple[str, str], tuple[Draft, HardwareEntry]] = {}
     for draft in drafts:

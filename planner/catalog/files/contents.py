@@ -19,6 +19,12 @@ FIELD = "file"
 Table = Literal["accelerators", "prices", "clusters"]
 HardwareEntry = Accelerator | Price | Cluster
 DOCUMENTS: dict[str, type[HardwareEntry]] = {"accelerators": Accelerator, "prices": Price, "clusters": Cluster}
+NEEDED_COLUMNS = (
+    "A table of prices has the columns key, accelerator and usd_per_gpu_hour. One of clusters has key, accelerator, "
+    "gpus_per_node and node_network_gbit_per_gpu, and may add usd_per_gpu_hour. One of accelerators has key, "
+    "memory_gb, memory_bandwidth_gb_s and bf16_tflops."
+)
+"""The help for a new file, and the advice for one with a wrong header."""
 NOT_READ = ("is_builtin", "updated_at", "warnings", "effective_usd_per_gpu_hour")
 """The read-only fields that the API adds to an entry. An import skips them, so API responses can be imported."""
 
@@ -54,6 +60,8 @@ class Draft:
 class Contents:
     drafts: list[Draft] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    is_price_list: bool = False
+    """Whether it is a cloud's own list, from SkyPilot."""
 
 
 def require_few_enough(entries: int) -> None:
@@ -68,12 +76,14 @@ def columns(table: str) -> list[str]:
 
 
 def table_with(names: Iterable[str]) -> str:
-    """The table that has the most of these fields."""
+    """The table that has the most of these fields. Clusters may come with any of their prices' fields."""
     given = set(names)
+    if {"gpus_per_node", "node_network_gbit_per_gpu"} <= given:
+        return "clusters"
     matches = Counter({table: len(given & {*columns(table)}) for table in DOCUMENTS})
     (best, most), (_, next_most) = matches.most_common(2)
     if most == next_most:
-        raise SpecError.at("table", f"The file's fields do not tell what it holds. Choose from {', '.join(DOCUMENTS)}.")
+        raise SpecError.at("table", f"The file's fields do not tell what it holds. {NEEDED_COLUMNS}")
     return best
 
 

@@ -1,10 +1,10 @@
 """Reads catalog entries from CSV or XLSX: a row an entry, and a sheet a table."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import UTC
 from difflib import get_close_matches
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import pandas as pd
@@ -38,7 +38,8 @@ BOOLEANS = {
 # How like a field's name an unknown title must be, to count as a typing error.
 MISTYPED = 0.75
 
-_ANY_TABLE = ExpectedColumns({name: [] for table in DOCUMENTS for name in columns(table)}, required=["key"])
+_ANY_COLUMN: dict[str, list[str]] = {name: [] for table in DOCUMENTS for name in columns(table)}
+_ANY_TABLE = ExpectedColumns(_ANY_COLUMN, required=["key"])
 
 
 def read_sheets(data: bytes, table: str | None) -> Contents | None:
@@ -57,9 +58,7 @@ def read_sheets(data: bytes, table: str | None) -> Contents | None:
             contents.warnings.append(f"The sheet {quoted(sheet)} was not read: it has no key column.")
             continue
         try:
-            held = bare_title(sheet) if sheet and bare_title(sheet) in DOCUMENTS else table or table_with(header.places)
-            contents.warnings += _unread_columns(header, held)
-            contents.drafts += _drafts(data, sheet, held)
+            _read_sheet(data, sheet, bare_title(sheet) if sheet and bare_title(sheet) in DOCUMENTS else table, contents)
         except SpecError as error:
             raise SpecError([{**each, "message": _on(sheet) + each["message"]} for each in error.errors]) from None
         require_few_enough(len(contents.drafts))
@@ -82,7 +81,7 @@ def _on(sheet: str | None) -> str:
 
 def _unread_columns(header: Header, table: str) -> list[str]:
     """A warning for each unknown column. One that is nearly a field's name is refused as a typing error."""
-    names = {bare_title(name): name for name in columns(table)}
+    names = {bare_title(name): name for name in _readers(table)}
     known = {*names, *map(bare_title, NOT_READ)}
     others = [title.strip() for title in header.cells if bare_title(title) and bare_title(title) not in known]
     for title in others:
@@ -91,29 +90,40 @@ def _unread_columns(header: Header, table: str) -> list[str]:
     return [f"The column {quoted(title)} was not read: {table} have no such field." for title in others]
 
 
-def _drafts(data: bytes, sheet: str | None, table: str) -> Iterator[Draft]:
-    texts = fields_of_type(table, "string")
-    readers = {
-        **dict.fromkeys(texts, _texts if sheet else _csv_texts),
-        **dict.fromkeys(fields_of_type(table, "number", "integer"), _numbers),
-        **dict.fromkeys(fields_of_type(table, "boolean"), _booleans),
-        **dict.fromkeys(fields_of_type(table, "date"), _dates),
-    }
+def _read_sheet(data: bytes, sheet: str | None, table: str | None, contents: Contents) -> None:
+    """Adds a sheet's entries. It may hold one table below another, each under its own header."""
     for rows in read_table(
         data,
-        {name: [] for name in readers},
+        _ANY_COLUMN,
         required=["key"],
         field=FIELD,
         most_bytes=MAX_CATALOG_BYTES,
         most_rows=MAX_ENTRIES,
         sheet=sheet,
-        free_text=texts,
+        free_text=[name for each in DOCUMENTS for name in fields_of_type(each, "string")],
     ):
-        rows.refuse(rows.text("key").str.lower().isin(TOTALS), "key", "This looks like a row of totals. Delete it.")
-        cells = {name: read(rows, name) for name, read in readers.items() if name in rows}
-        for line, *values in zip(rows.lines, *cells.values(), strict=True):
-            filled = {name: None if pd.isna(value) else value for name, value in zip(cells, values, strict=True)}
-            yield Draft(table, filled, partial(_place, rows, sheet, line), is_whole=False)
+        held = table or table_with(rows.header.places)
+        contents.warnings += [each for each in _unread_columns(rows.header, held) if each not in contents.warnings]
+        contents.drafts += _drafts(rows, sheet, held)
+
+
+@cache
+def _readers(table: str, *, is_csv: bool = False) -> dict[str, Callable[[Rows, str], list[Any]]]:
+    """How each column of a table is read. A row of clusters may also have the columns of its price."""
+    return (_readers("prices", is_csv=is_csv) if table == "clusters" else {}) | {
+        **dict.fromkeys(fields_of_type(table, "string"), _csv_texts if is_csv else _texts),
+        **dict.fromkeys(fields_of_type(table, "number", "integer"), _numbers),
+        **dict.fromkeys(fields_of_type(table, "boolean"), _booleans),
+        **dict.fromkeys(fields_of_type(table, "date"), _dates),
+    }
+
+
+def _drafts(rows: Rows, sheet: str | None, table: str) -> Iterator[Draft]:
+    rows.refuse(rows.text("key").str.lower().isin(TOTALS), "key", "This looks like a row of totals. Delete it.")
+    cells = {name: read(rows, name) for name, read in _readers(table, is_csv=not sheet).items() if name in rows}
+    for line, *values in zip(rows.lines, *cells.values(), strict=True):
+        filled = {name: None if pd.isna(value) else value for name, value in zip(cells, values, strict=True)}
+        yield Draft(table, filled, partial(_place, rows, sheet, line), is_whole=False)
 
 
 def _place(rows: Rows, sheet: str | None, line: int, name: str) -> str:

@@ -60,7 +60,8 @@ def read_skypilot(data: bytes, options: ImportOptions, accelerators: Collection[
         "Left out where they have no price": offers["instance"][is_known & is_whole & ~is_priced],
         "SkyPilot's names were read so": (taken["name"] + " as " + taken["accelerator"]),
     }
-    contents = Contents(_drafts(taken, options), [_listed(*each) for each in warnings.items() if len(each[1])])
+    said = [_listed(*each) for each in warnings.items() if len(each[1])]
+    contents = Contents(_drafts(taken, options), said, is_price_list=True)
     if options.as_of is None:
         contents.warnings.append("A SkyPilot file has no date, so plans will call these prices undated. Give as_of.")
     return contents

@@ -14,6 +14,7 @@ from django.db.migrations.executor import MigrationExecutor
 
 from costmodel.core.errors import SpecError
 from planner.accounts.models import User
+from planner.files.paths import cause_in_words
 from planner.ops.backups.format import END, MARK, VERSION, reader_of, stored_tables
 from planner.ops.database import applied_migrations, migrate_and_seed
 
@@ -34,7 +35,7 @@ def restore_backup(path: Path) -> int:
             rows = _load(lines, stored_tables(apps))
             connection.check_constraints()
         except (IntegrityError, LookupError, TypeError) as error:
-            raise SpecError.at("", f"{_DAMAGED} {error}") from None
+            raise SpecError.at("", _DAMAGED) from error
         executor = MigrationExecutor(connection, _check_foreign_keys)
         executor.migrate(executor.loader.graph.leaf_nodes())
         migrate_and_seed()
@@ -54,7 +55,7 @@ def _read(path: Path) -> Iterator[Any]:
     except (EOFError, gzip.BadGzipFile, zlib.error, ValueError):
         raise SpecError.at("", f"{path} is not a whole backup. {_DAMAGED}") from None
     except OSError as error:
-        raise SpecError.at("", f"Cannot read {path}: {error.strerror}.") from None
+        raise SpecError.at("", f"Cannot read {path}: {cause_in_words(error)}.") from None
 
 
 def _migrate_to_backup_state(header: dict[str, Any]) -> Apps:

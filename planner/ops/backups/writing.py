@@ -14,6 +14,7 @@ from django.db.migrations.loader import MigrationLoader
 import costmodel
 from costmodel.core.errors import SpecError
 from planner.core.moments import now
+from planner.files.paths import cause_in_words
 from planner.ops.backups.format import END, MARK, VERSION, as_json, stored_tables
 from planner.ops.database import applied_migrations, refuse_later_release
 
@@ -33,7 +34,7 @@ def write_backup(path: Path) -> int:
     except FileExistsError:
         raise SpecError.at("", f"{path} exists. Give a new name, so that no backup is overwritten.") from None
     except OSError as error:
-        raise SpecError.at("", f"Cannot write {path}: {error.strerror}.") from None
+        raise SpecError.at("", f"Cannot write {path}: {cause_in_words(error)}.") from None
     return rows
 
 
