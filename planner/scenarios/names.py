@@ -42,9 +42,14 @@ class _Description:
         return f" on {self.hardware}" if self.hardware else ""
 
 
+def job_name(spec: object, catalog: Catalog) -> str:
+    """What a spec does, as in "Serve Qwen3 32B on NVIDIA L4". Raises `SpecError` if it cannot be read."""
+    return str(_describe(spec, catalog))
+
+
 def made_up_name(spec: object, catalog: Catalog) -> str:
     """A name for a valid spec, numbered if another scenario has it already."""
-    return _unused(str(_describe(spec, catalog)))
+    return _unused(job_name(spec, catalog))
 
 
 def has_made_up_name(scenario: Scenario) -> bool:

@@ -60,12 +60,12 @@ def test_the_form_saves_what_was_typed_and_nothing_else_under_a_name_of_its_own(
 
 def test_the_form_writes_a_dataset_a_recipe_and_a_mixture_and_opens_them_again(site):
     typed = {
-        **{"source": "params", "model_params": "8B", "model_active": "1B", "tokens": "", "deadline_days": ""},
+        **{"source": "params", "model_params": "8B", "model_active": "1B", "dataset__epochs": ""},
         **{"dataset__examples": "52k", "dataset__mean_tokens": "300", "dataset__packed": "false", "gpus": "8"},
         **{"recipe__fused_loss": "true", "recipe__offload": "optimizer, params", "stack__name": "deepspeed"},
         **{"method": "lora", "lora_targets": "qv", "hardware__host_memory_gib": "512"},
     }
-    new(site, "training", **typed)
+    new(site, "fine-tune", **typed)
     scenario = Scenario.objects.get()
     assert scenario.spec == {
         "kind": "training",
@@ -86,7 +86,7 @@ def test_an_edit_keeps_a_stacks_alias_and_a_recipe_as_they_were_written(site, ow
 
 
 def test_the_serving_form_writes_its_traffic_and_targets_into_the_spec(site):
-    new(site, "serving", load__requests_per_s="5", slo__ttft_ms="500", stack__name="vllm")
+    new(site, "serving", load__requests_per_s="5", slo__ttft_ms="500", slo__tpot_ms="", stack__name="vllm")
     spec = Scenario.objects.get().spec
     assert (spec["load"], spec["slo"], spec["stack"]) == ({"requests_per_s": 5}, {"ttft_ms": 500}, "vllm")
 
@@ -121,7 +121,7 @@ def test_pools_and_speculation_are_switched_by_one_field_each(site, owner, befor
 
 def test_a_stored_config_can_be_chosen_as_the_drafter_and_is_frozen_with_the_plan(site, owner):
     owner.create("models/", {"key": "123", "name": "Tiny", "hf_config": TINY_CONFIG})
-    assert site.get("/scenarios/new/serving/").text.count('<option value="123">Tiny') == 2
+    assert site.get("/scenarios/new/serving/").text.count('<option value="123">Tiny') == 1
     new(site, "serving", **SMALL, speculative__drafter="123")
     assert owner.delete("models/123/").status_code == 204
     run_jobs()
@@ -133,7 +133,7 @@ def test_a_stored_config_can_be_chosen_as_the_drafter_and_is_frozen_with_the_pla
     [
         ("training", {"tokens": "lots"}, "tokens", "Cannot read"),
         ("training", {"deadline_days": ""}, "gpus", "deadline"),
-        ("training", {"dataset__examples": "1k", "dataset__mean_tokens": "9"}, "dataset__examples", "not both"),
+        ("fine-tune", {"tokens": "1M"}, "dataset__examples", "not both"),
         ("training", {"source": "params", "model_params": "8B", "model_active": "9B"}, "model_active", "at most"),
         ("training", {"name": "x" * 201}, "name", "200"),
         ("training", {"team": "absent"}, "team", "Unknown team"),
@@ -146,8 +146,7 @@ def test_a_stored_config_can_be_chosen_as_the_drafter_and_is_frozen_with_the_pla
         ("training", {"source": "config", "model_config": "{}"}, "model_config", "model_type"),
         ("training", {"source": "hub", "model_hub": "not an id"}, "model_hub", "not a Hugging Face id"),
         ("serving", {"load__concurrency": "1"}, "load__requests_per_s", "one of"),
-        ("serving", {"load__requests_per_s": "", "load__requests": "1M"}, "gpus", "deadline_days"),
-        ("serving", {"deadline_days": "2"}, "deadline_days", "offline job"),
+        ("offline", {"deadline_days": ""}, "gpus", "or a deadline"),
         ("serving", {"load__requests_per_s": "", "load__arrivals": "even"}, "load__arrivals", "only beside"),
         ("serving", {"shared_prefix_tokens": "9000"}, "shared_prefix_tokens", "at most"),
         ("serving", {"engine__max_context": "100"}, "engine__max_context", "at least"),
@@ -205,7 +204,7 @@ def test_a_hugging_face_model_is_fetched_once_and_never_while_typing(site, hub):
     assert hub.paths == []
     submit(site, new(site, "training", leaving="training", **typed))
     scenario = Scenario.objects.get()
-    assert (scenario.spec["model"], len(hub.paths)) == ({"hf_config": TINY_CONFIG}, 2)
+    assert (scenario.spec["model"], len(hub.paths)) == ({"hf_config": TINY_CONFIG | {"_name_or_path": "lab/tiny"}}, 2)
     assert scenario.name.startswith("Train tiny on")
 
 
@@ -230,7 +229,7 @@ def test_saving_an_untouched_editor_changes_nothing_in_the_spec(site, owner, spe
 
 def test_an_edit_keeps_what_the_form_cannot_show_and_the_earlier_plan(site, owner):
     scenario = owner.save("Custom", BEYOND_THE_FORM, tags=["kept"])
-    assert "reliability.restart_s" in site.get(f"/scenarios/{scenario['id']}/edit/").text
+    assert "Restart time in seconds" in site.get(f"/scenarios/{scenario['id']}/edit/").text
     edit(site, scenario, gpus="4", layout__tp="")
     saved = owner.read(f"scenarios/{scenario['id']}/")
     assert saved["spec"] == BEYOND_THE_FORM | {"gpus": 4, "layout": {"sequence_parallel": False}}

@@ -122,11 +122,11 @@ def test_only_those_who_may_change_a_project_can_save_it(site, owner, outsider, 
     assert Scenario.objects.get(kind="project").spec == project(RUN)
 
 
-def test_stages_move_between_tabs_or_stay_where_they_would_be_lost(site, started):
+def test_stages_move_between_tabs_and_are_not_lost(site, started):
     as_yaml = press(site, started, "/scenarios/new/yaml/", leaving="project", stages__1__runs="4")
     assert filled(press(site, as_yaml, NEW, leaving="yaml"))["stages__1__runs"] == ["4"]
-    refused = press(site, started, "/scenarios/new/training/", leaving="project")
-    assert "3 stages would be lost" in errors(refused)["__all__"]
+    away = press(site, started, "/scenarios/new/training/", leaving="project")
+    assert press(site, away, NEW, leaving="training").context["form"].places == [0, 1, 2]
     training = site.get("/scenarios/new/training/")
     assert press(site, training, NEW, leaving="training").context["form"].places == []
     one_stage = press(site, training, NEW, leaving="training", tokens="3T")

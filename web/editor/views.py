@@ -1,6 +1,5 @@
-"""The editor's pages. Each tab is one form, and moving to another takes the unsaved spec along."""
+"""The editor's pages. Each tab is one form."""
 
-from collections.abc import Mapping
 from http import HTTPStatus
 from typing import Any
 
@@ -10,8 +9,7 @@ from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.views.decorators.http import require_POST
 
-from costmodel.core.errors import SpecError, joined, quoted
-from costmodel.kinds import KINDS
+from costmodel.core.errors import SpecError, quoted
 from costmodel.kinds.base import StageJob
 from planner.accounts.access import can_write
 from planner.accounts.models import User
@@ -20,18 +18,25 @@ from planner.core.errors import NotFound
 from planner.presentation.kinds import summarise
 from planner.scenarios.access import access_plan, access_scenario, require_editor
 from planner.scenarios.models import Plan, Scenario
+from planner.scenarios.names import has_made_up_name, with_suffix
 from planner.scenarios.plans import estimate
-from planner.scenarios.services import create_scenario, inherited_team, prepare_update, with_suffix
+from planner.scenarios.services import create_scenario, inherited_team, prepare_update
 from planner.scenarios.stages import stage_of
-from web.kinds import page_for
+from web.editor.tabs import FORMS, KIND_FORMS, switched, tab_for, tabs_of
 from web.pages import page
-from web.spec_forms.drafts import Draft, collapse_shorthand, expand_shorthand, kind_of
+from web.spec_forms.drafts import Draft, collapse_shorthand, expand_shorthand
 from web.spec_forms.job import NotFetched
-from web.spec_forms.scenario import KindForm, ScenarioForm, YamlForm
+from web.spec_forms.scenario import ScenarioForm
 
-KIND_FORMS: dict[str, type[KindForm]] = {form.title.lower(): form for kind in KINDS for form in page_for(kind).forms}
-"""The kinds' forms by the name of their tab, which is in the page's address."""
-FORMS: dict[str, type[ScenarioForm]] = {**KIND_FORMS, "yaml": YamlForm}
+
+@page
+def start_scenario(request: HttpRequest, user: User) -> HttpResponse:
+    """Asks what the person wants to plan. A model or hardware in the query goes on to the form that they choose."""
+    return render(
+        request,
+        "web/editor/start.html",
+        {"forms": [(form.tab, form.title, form.question) for form in KIND_FORMS.values()]},
+    )
 
 
 @page
@@ -56,8 +61,14 @@ def copy_plan(request: HttpRequest, user: User, plan_id: int) -> HttpResponse:
     plan = access_plan(user, plan_id)
     stage = stage_of(plan, request.GET["stage"]) if "stage" in request.GET else None
     spec = _with_remedy(plan, stage or plan, request.GET["remedy"]) if "remedy" in request.GET else (stage or plan).spec
-    name, team = with_suffix((stage or plan.scenario).name, " (copy)"), inherited_team(user, plan.scenario.team)
-    return _editor(request, user, _unbound_form(user, _tab_for(spec), spec, name=name, team=team), None)
+    name, team = stage.name if stage else _own_name(plan.scenario), inherited_team(user, plan.scenario.team)
+    about = {"name": name and with_suffix(name, " (copy)"), "team": team}
+    return _editor(request, user, _unbound_form(user, tab_for(spec), spec, **about), None)
+
+
+def _own_name(scenario: Scenario) -> str:
+    """A made-up name is left out of the form, where it would stop being true as the fields change."""
+    return "" if has_made_up_name(scenario) else scenario.name
 
 
 def _with_remedy(plan: Plan, job: Plan | StageJob, number: str) -> Draft:
@@ -74,8 +85,8 @@ def edit_scenario(request: HttpRequest, user: User, scenario_id: int, tab: str |
     require_editor(user, scenario)
     if request.method == "POST" and tab:
         return _handle_post(request, user, tab, scenario)
-    about = {"name": scenario.name, "team": scenario.team and scenario.team.slug, "version": version_of(scenario)}
-    tab = "yaml" if tab == "yaml" else _tab_for(scenario.spec)
+    about = {"name": _own_name(scenario), "team": scenario.team and scenario.team.slug, "version": version_of(scenario)}
+    tab = "yaml" if tab == "yaml" else tab_for(scenario.spec)
     return _editor(request, user, _unbound_form(user, tab, scenario.spec, **about), scenario)
 
 
@@ -118,7 +129,7 @@ def _handle_post(request: HttpRequest, user: User, tab: str, scenario: Scenario 
 
 
 def _save(request: HttpRequest, user: User, form: ScenarioForm, scenario: Scenario | None) -> HttpResponse:
-    fields = form.scenario_fields()
+    fields = form.scenario_fields(scenario)
     if scenario is None:
         return redirect("plan", create_scenario(user=user, fields=fields).plan_id)
 
@@ -136,16 +147,13 @@ def _save(request: HttpRequest, user: User, form: ScenarioForm, scenario: Scenar
 
 
 def _switch_tab(user: User, form: ScenarioForm, tab: str) -> ScenarioForm:
-    """Another tab's form with the unsaved spec. If the spec cannot move, the current form with the errors."""
-    about = _about(form)
+    """Another tab's form, with nothing typed lost. If the spec cannot move, the current form with the errors."""
     try:
-        spec = form.spec()
-        if form.cleaned_data.get("source") == "hub":
-            about["name"] = about["name"] or form.default_name(spec)
-        return _unbound_form(user, tab, _as_kind(spec, KIND_FORMS[tab]) if tab in KIND_FORMS else spec, **about)
+        target, initial = switched(form, FORMS[tab])
     except SpecError as refusal:
         form.show_spec_errors(refusal)
         return form
+    return target(user, initial=_about(form) | initial)
 
 
 def _about(form: ScenarioForm) -> dict[str, Any]:
@@ -153,29 +161,16 @@ def _about(form: ScenarioForm) -> dict[str, Any]:
     return {name: form.cleaned_data[name] for name in ScenarioForm.base_fields}
 
 
-def _as_kind(spec: Any, form: type[KindForm]) -> Mapping[str, Any]:
-    own = next((each for each in KIND_FORMS.values() if each.kind == kind_of(spec)), None)
-    if own is None:
-        shown = joined(each.kind for each in KIND_FORMS.values())
-        raise SpecError.at("kind", f"The forms show only {shown}. Carry on in YAML, or change this.")
-    if own is form:
-        return dict(spec)
-    job = own.as_job(spec)
-    if job is None:
-        return form.starter
-    return dict(job) if kind_of(job) == form.kind else form.from_job(job, is_untouched=job == own.starter)
-
-
 def _unbound_form(user: User, tab: str, spec: object, **about: object) -> ScenarioForm:
     return FORMS[tab](user, initial=FORMS[tab].initial_from_spec(spec) | about)
 
 
 def _editor(request: HttpRequest, user: User, form: ScenarioForm, scenario: Scenario | None) -> HttpResponse:
-    tab = next(name for name, form_class in FORMS.items() if isinstance(form, form_class))
+    tab = form.tab
     if scenario is None:
         urls = {name: reverse("new-scenario", args=[name]) for name in FORMS}
     else:
-        offered = (name for name in FORMS if name in (_tab_for(scenario.spec), "yaml", tab))
+        offered = (name for name in FORMS if name in (*tabs_of(scenario.kind), tab, "yaml"))
         urls = {name: reverse("edit-scenario", args=[scenario.pk, name]) for name in offered}
     context = {
         "form": form,
@@ -187,7 +182,3 @@ def _editor(request: HttpRequest, user: User, form: ScenarioForm, scenario: Scen
     }
     status = HTTPStatus.BAD_REQUEST if form.errors else HTTPStatus.OK
     return render(request, "web/editor/editor.html", context, status=status)
-
-
-def _tab_for(spec: Any) -> str:
-    return next((tab for tab, form in KIND_FORMS.items() if form.kind == kind_of(spec) and form.can_show(spec)), "yaml")

@@ -2,12 +2,16 @@
 
 import json
 from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 import yaml
 
 from costmodel.core.documents import folded_keys
+from costmodel.core.errors import SpecError
 from costmodel.kinds import KINDS, kind_name
+from planner.core.storage import storable
+from planner.files.documents import read_json
 from planner.scenarios.fields import SpecField, fields_of
 
 Draft = dict[str, Any]
@@ -17,6 +21,14 @@ SHORTHAND_KEYS = {"hardware": "accelerator", "stack": "name"}
 
 def as_yaml(spec: object) -> str:
     return yaml.safe_dump(spec, sort_keys=False, allow_unicode=True)
+
+
+def read_hidden(text: str) -> Draft:
+    """The JSON object in a hidden field, or an empty one if it has been spoiled."""
+    with suppress(SpecError):
+        if isinstance(keys := storable(read_json(text)), dict):
+            return keys
+    return {}
 
 
 def kind_of(spec: object) -> str:

@@ -10,9 +10,20 @@ from hardware_catalog.models import Accelerator, Cluster
 from planner.model_configs.models import ModelConfig
 
 Options = list[tuple[str, Any]]
+_NAMES = {
+    **{"full": "Full", "lora": "LoRA", "qlora": "QLoRA", "none": "None", "selective": "Selective"},
+    **{"causal": "Next-token prediction", "dpo": "DPO", "distill": "Distillation"},
+    **{"all": "All linear layers", "attention": "Attention", "qv": "Query and value"},
+    **{"adamw": "AdamW", "adamw_8bit": "8-bit AdamW", "muon": "Muon", "grpo": "GRPO", "dapo": "DAPO", "ppo": "PPO"},
+    **{"megatron": "Megatron-LM", "fsdp": "FSDP", "deepspeed": "DeepSpeed", "hf": "Hugging Face Trainer"},
+    **{"jax": "JAX", "nanotron": "Nanotron", "trl": "TRL", "axolotl": "Axolotl", "llama-factory": "LLaMA-Factory"},
+    **{"vllm": "vLLM", "sglang": "SGLang", "trtllm": "TensorRT-LLM", "other": "Another engine"},
+    **{"random": "At random", "even": "Evenly spaced", "true": "Yes", "false": "No"},
+}
+"""What menus call the spec's own words."""
 
 
-def text(label: str, help_text: str = "", *, blank: str = "") -> forms.CharField:
+def text(label: str | None = None, help_text: str = "", *, blank: str = "") -> forms.CharField:
     """An optional text field. `blank` is its placeholder, which says what leaving it empty means."""
     widget = forms.TextInput({"autocomplete": "off"} | ({"placeholder": blank} if blank else {}))
     return forms.CharField(label=label, help_text=help_text, required=False, widget=widget)
@@ -23,13 +34,19 @@ def choice(label: str, values: Iterable[object] = (), help_text: str = "", *, bl
     return labelled_choice(label, options, help_text)
 
 
-def labelled_choice(label: str, options: Mapping[str, str], help_text: str = "") -> forms.CharField:
+def labelled_choice(label: str | None, options: Mapping[str, str], help_text: str = "") -> forms.CharField:
     widget = forms.Select(choices=list(options.items()))
     return forms.CharField(label=label, help_text=help_text, required=False, widget=widget)
 
 
-def switch(label: str, help_text: str = "", *, blank: str) -> forms.CharField:
-    return choice(label, ("true", "false"), help_text, blank=blank)
+def menu(values: Iterable[str], help_text: str = "", *, blank: str = "", default: str = "") -> forms.CharField:
+    """A choice among the spec's own words. Its first option leaves the key out, which means `default` or `blank`."""
+    names = {value: _NAMES.get(value, value) for value in values}
+    return labelled_choice(None, {"": blank or f"{_NAMES.get(default, default)} (the default)"} | names, help_text)
+
+
+def yes_or_no(help_text: str, *, blank: str) -> forms.CharField:
+    return menu(("true", "false"), help_text, blank=blank)
 
 
 def code(label: str, help_text: str = "", *, rows: int) -> forms.CharField:
@@ -49,10 +66,6 @@ def as_written(typed: str) -> str | int | float:
 def options_of(table: type[Accelerator | Cluster | ModelConfig]) -> Options:
     named = ((key, name or key) for key, name in table.objects.values_list("key", "name"))
     return sorted(named, key=lambda option: option[1].casefold())
-
-
-def hardware_options() -> Options:
-    return [("Accelerators", options_of(Accelerator)), ("Clusters", options_of(Cluster))]
 
 
 def labels_of(options: Options) -> dict[str, str]:

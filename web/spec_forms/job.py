@@ -13,31 +13,28 @@ from django.http import QueryDict
 
 from costmodel.core.errors import SpecError
 from planner.accounts.models import User
-from planner.core.storage import storable
-from planner.files.documents import read_json
+from planner.catalog.tables import current_catalog
 from planner.model_configs.config_files import read_config
 from planner.model_configs.hub import fetch_config, plain_repo_id
-from planner.model_configs.models import ModelConfig
-from planner.scenarios.names import with_suffix
+from planner.presentation.labels import label
 from web.form_errors import show_errors
-from web.spec_forms.drafts import Draft, collapse_shorthand, expand_shorthand, paths, put, shown, value_at
-from web.spec_forms.fields import as_written, choice, code, hardware_options, labels_of, options_of, text
-from web.spec_forms.scenario import KindForm
+from web.spec_forms.drafts import Draft, collapse_shorthand, expand_shorthand, paths, put, read_hidden, shown, value_at
+from web.spec_forms.fields import as_written, code, labels_of, text
+from web.spec_forms.pickers import Picker, hardware_options, model_options, picker, price_options
+from web.spec_forms.pools import pool_choices, with_pool_named, with_pool_written_out
+from web.spec_forms.scenario import KindForm, ScenarioForm
 
 AS_WRITTEN = "As written in the YAML"
 ON = "on"
 MODEL_SOURCES = {"catalog": "Catalog", "hub": "Hugging Face", "config": "config.json", "params": "Size only"}
-CATALOG_KEYS = ("hardware__accelerator", "hardware__price", "speculative__drafter")
+CATALOG_KEYS = ("hardware__accelerator", "hardware__price", "teacher", "speculative__drafter")
 """Fields that hold catalog keys, which stay text even where they are all digits."""
-PRICE_AND_NODES = (
-    "hardware__usd_per_gpu_hour",
-    "hardware__price",
-    "hardware__gpus_per_node",
-    "hardware__node_network_gbit_per_gpu",
-)
+HARDWARE = ("hardware__accelerator", "hardware__usd_per_gpu_hour")
+PRICE_AND_NODES = ("hardware__price", "hardware__gpus_per_node", "hardware__node_network_gbit_per_gpu")
 SHARED_KEYS = ("model", "hardware")
 """What the specs of all these forms have in common."""
 SOFTWARE_AND_LAYOUT = ("stack__name", "stack__year", "layout__tp", "layout__pp", "layout__ep")
+_MODEL_FIELDS = ("original", "source", *(f"model_{source}" for source in MODEL_SOURCES), "model_active")
 
 
 @dataclass(frozen=True)
@@ -50,7 +47,7 @@ class Group:
     @property
     def summary(self) -> str:
         given = (field for field in self.fields if field.value() and field.name not in self.unused)
-        return " · ".join(f"{field.label}: {field.value()}" for field in given)
+        return " · ".join(f"{field.label}: {_as_shown(field)}" for field in given)
 
     @property
     def has_errors(self) -> bool:
@@ -58,15 +55,17 @@ class Group:
 
 
 class JobForm(KindForm):
-    """The base form of a training or serving spec.
+    """The base form of one job.
 
-    A field is named for its path in the spec, with `__` for a dot. The model comes from one of several fields.
+    A field is named for its path in the spec, with `__` for a dot, and takes that path's label. A form has only the
+    fields that `asked` and `folded` name. The model comes from one of several fields.
     """
 
     template = "web/editor/job.html"
-    verb: ClassVar[str]
     asked: ClassVar[dict[str, tuple[str, ...]]]
     folded: ClassVar[dict[str, tuple[str, ...]]]
+    required: ClassVar[tuple[str, ...]] = ()
+    """The fields without which the spec would still be valid, but be that of another job."""
     word_lists: ClassVar[tuple[str, ...]] = ()
     """The fields that hold a list of words, which the form writes with commas."""
     switches: ClassVar[dict[str, str]] = {}
@@ -76,35 +75,46 @@ class JobForm(KindForm):
 
     original = forms.CharField(required=False, widget=forms.HiddenInput)
     source = forms.CharField(label="Model from", required=False, widget=forms.RadioSelect)
-    model_catalog = choice("Model")
+    model_catalog = picker("Model")
     model_hub = text("Hugging Face model", "Its id or its page's address.", blank="Qwen/Qwen3-8B")
     model_config = code("Contents of config.json", rows=9)
     model_params = text("Parameters", "A typical shape is assumed, and the plan shows it.", blank="70B")
     model_active = text("Active parameters", "For each token, in a mixture of experts.", blank="All of them")
-    hardware__accelerator = choice("Hardware")
-    hardware__usd_per_gpu_hour = text("Dollars a GPU-hour", blank="From the catalog")
-    hardware__price = text("Or a price's key", "As the hardware catalog lists them.")
-    hardware__gpus_per_node = text("GPUs in a node", blank="The usual")
-    hardware__node_network_gbit_per_gpu = text("Network for each GPU, in Gbit/s", blank="The usual")
-    stack__year = text("Year of the software", blank="The newest")
-    layout__tp = text("Tensor parallel, tp", blank="Searched")
-    layout__pp = text("Pipeline stages, pp", blank="Searched")
-    layout__ep = text("Expert parallel, ep", blank="Searched")
+    hardware__accelerator = picker(help_text="A GPU or a cluster, or a pool with its price and calibration.")
+    hardware__usd_per_gpu_hour = text(help_text="Your own, such as $2.50.", blank="The pool’s or the catalog’s")
+    hardware__price = picker(help_text="One provider’s, in place of a price of your own.", blank="The usual")
+    hardware__gpus_per_node = text(blank="The usual")
+    hardware__node_network_gbit_per_gpu = text(blank="The usual")
+    gpus = text(help_text="Give them to find how long it takes.", blank="Found for you")
+    deadline_days = text(help_text="Such as 30 or 6 weeks. Alone, it finds the GPUs that you need.", blank="None")
+    stack__year = text(blank="The newest")
+    layout__tp = text(help_text="The GPUs that split each layer.", blank="Searched")
+    layout__pp = text(help_text="Each holds some of the layers.", blank="Searched")
+    layout__ep = text(help_text="The GPUs that share out a layer’s experts.", blank="Searched")
 
     def __init__(self, user: User, data: Mapping[str, Any] | None = None, initial: dict[str, Any] | None = None):
         super().__init__(user, data, initial)
+        shown_here = {*ScenarioForm.base_fields, *_MODEL_FIELDS, *self.spec_fields()}
+        self.fields = {name: field for name, field in self.fields.items() if name in shown_here}
+        for name in self.spec_fields():
+            self.fields[name].label = label(_path(name))
+        self._pools = pool_choices()
         self.offer_catalog()
         written = {"written": "As in the YAML"} if self._original_values["source"] == "written" else {}
         self.fields["source"].widget.choices = list((MODEL_SOURCES | written).items())
         # Add the spec's own value to any select that lacks it, or the browser would submit another.
-        for name in ("model_catalog", *self.spec_fields()):
+        for name in self.spec_fields():
             widget, value = self.fields[name].widget, self._original_values.get(name, "")
             if isinstance(widget, forms.Select) and value not in labels_of(list(widget.choices)):
                 widget.choices = [(value, value or "Choose one"), *widget.choices]
 
     def offer_catalog(self) -> None:
-        self.fields["model_catalog"].widget.choices = options_of(ModelConfig)
-        self.fields["hardware__accelerator"].widget.choices = hardware_options()
+        catalog = current_catalog()
+        options = dict.fromkeys(("model_catalog", "teacher"), model_options(catalog))
+        options["hardware__accelerator"] = hardware_options(catalog, self._pools)
+        options["hardware__price"] = price_options(catalog)
+        for name in options.keys() & self.fields.keys():
+            self.fields[name].widget.offer(options[name])
 
     @classmethod
     def starting_spec(cls, user: User, query: QueryDict) -> Draft:
@@ -112,9 +122,10 @@ class JobForm(KindForm):
         return cls.starter | {key: query[key] for key in SHARED_KEYS if query.get(key)}
 
     @classmethod
-    def from_job(cls, spec: Draft, *, is_untouched: bool) -> Draft:
-        plain = collapse_shorthand(expand_shorthand(spec))
-        return cls.starter | {key: value for key, value in plain.items() if key in SHARED_KEYS}
+    def first_spec(cls, job: Draft, starter: Draft) -> Draft:
+        """The model and the hardware come along, if they were chosen."""
+        plain = collapse_shorthand(expand_shorthand(job))
+        return cls.starter | {key: plain[key] for key in SHARED_KEYS if plain.get(key) not in (None, starter.get(key))}
 
     @classmethod
     def spec_fields(cls) -> list[str]:
@@ -122,7 +133,7 @@ class JobForm(KindForm):
 
     @classmethod
     def initial_from_spec(cls, spec: Any) -> dict[str, Any]:
-        draft = expand_shorthand(spec)
+        draft = with_pool_named(expand_shorthand(spec), pool_choices())
         values = {name: value_at(draft, _path(name)) for name in cls.spec_fields()}
         values |= {
             name: ", ".join(map(shown, words)) for name in cls.word_lists if isinstance(words := values[name], list)
@@ -132,7 +143,7 @@ class JobForm(KindForm):
         return texts | _initial_model_fields(draft.get("model", "")) | {"original": json.dumps(spec)}
 
     def spec(self, *, may_fetch: bool = True) -> Draft:
-        original, unused = expand_shorthand(self._original), self._unused_fields
+        original, unused = with_pool_named(expand_shorthand(self._original), self._pools), self._unused_fields
         draft = deepcopy(original) | {"kind": self.kind}
         if any(map(self._is_changed, ("source", self._model_field, "model_active"))):
             draft["model"] = self._model(may_fetch=may_fetch)
@@ -149,21 +160,17 @@ class JobForm(KindForm):
             else:
                 put(draft, _path(name), typed if name in CATALOG_KEYS else as_written(typed))
         empty = [key for key, value in original.items() if value == {}]
-        return self._original if draft == original else collapse_shorthand(draft, keep=[*empty, *self.switches])
+        for name in self.required:
+            if not self.cleaned_data[name]:
+                raise SpecError.at(_path(name), "This is required.")
+        if draft == original:
+            return self._original
+        return collapse_shorthand(with_pool_written_out(draft, self._pools), keep=[*empty, *self.switches])
 
     def show_spec_errors(self, refusal: SpecError) -> None:
         model = dict.fromkeys(("model", "model.hf_config", "model.params"), self._model_field)
         others = {"model.active": "model_active", "hardware": "hardware__accelerator"}
         show_errors(self, refusal, fields=model | others | self.error_fields)
-
-    def default_name(self, spec: Any) -> str:
-        model = {
-            "model_catalog": self._label("model_catalog"),
-            "model_hub": self.cleaned_data["model_hub"].rstrip("/").rpartition("/")[2],
-            "model_params": f"a {self.cleaned_data['model_params']} model",
-        }.get(self._model_field, "a custom model")
-        hardware = self._label("hardware__accelerator")
-        return with_suffix(f"{self.verb} {model}", "" if hardware == AS_WRITTEN else f" on {hardware}")
 
     def asked_groups(self) -> list[Group]:
         return [Group(heading, [self[name] for name in names]) for heading, names in self.asked.items()]
@@ -173,15 +180,15 @@ class JobForm(KindForm):
         return [Group(heading, [self[name] for name in names], unused) for heading, names in self.folded.items()]
 
     def only_in_yaml(self) -> list[str]:
-        """The paths in the spec that no form field shows."""
+        """The labels of what the spec sets and no form field shows."""
         covered = {"kind", *(_path("__".join(name.split("__")[:2])) for name in self.spec_fields())}
-        return [p for p in paths(expand_shorthand(self._original)) if p not in covered and p.split(".")[0] != "model"]
+        given = paths(expand_shorthand(self._original))
+        return [label(path) for path in given if path not in covered and path.partition(".")[0] != "model"]
 
     @cached_property
     def _original(self) -> Draft:
         with suppress(SpecError):
-            spec = storable(read_json(self["original"].value() or ""))
-            if isinstance(spec, dict) and expand_shorthand(spec):
+            if expand_shorthand(spec := read_hidden(self["original"].value() or "")):
                 return spec
         return {"kind": self.kind}
 
@@ -201,11 +208,8 @@ class JobForm(KindForm):
         return f"model_{source}" if source in MODEL_SOURCES else "source"
 
     def _is_changed(self, name: str) -> bool:
-        return bool(self.cleaned_data[name] != self._original_values.get(name, ""))
-
-    def _label(self, name: str) -> str:
-        value: str = self.cleaned_data[name]
-        return labels_of(self.fields[name].widget.choices).get(value, value)
+        before, widget = self._original_values.get(name, ""), self.fields[name].widget
+        return bool(self.cleaned_data[name] != (widget.key_of(before) if isinstance(widget, Picker) else before))
 
     def _model(self, *, may_fetch: bool) -> object:
         typed = self.cleaned_data[self._model_field]
@@ -219,7 +223,7 @@ class JobForm(KindForm):
                     active = self.cleaned_data["model_active"]
                     return {"params": as_written(typed)} | ({"active": as_written(active)} if active else {})
                 case "model_hub" if may_fetch:
-                    return {"hf_config": fetch_config(typed)}
+                    return {"hf_config": fetch_config(typed) | {"_name_or_path": plain_repo_id(typed)}}
                 case "model_hub":
                     raise NotFetched(plain_repo_id(typed))
         except SpecError as error:
@@ -233,6 +237,13 @@ class NotFetched(Exception):
 
 def _path(name: str) -> str:
     return name.replace("__", ".")
+
+
+def _as_shown(field: forms.BoundField) -> str:
+    widget, value = field.field.widget, field.value()
+    if isinstance(widget, forms.Select):
+        return str(labels_of(list(widget.choices)).get(value, value))
+    return str(widget.format_value(value))
 
 
 def _initial_model_fields(model: object) -> dict[str, str]:

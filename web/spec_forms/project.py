@@ -5,31 +5,33 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import count, takewhile
+from itertools import takewhile
 from typing import Any, ClassVar
 
 from django import forms
 from django.http import QueryDict
 
+from costmodel.catalog import Catalog
 from costmodel.core.documents import folded_keys
 from costmodel.core.errors import SpecError, quoted
 from costmodel.kinds import KINDS
 from costmodel.kinds.base import ServiceDemand
 from costmodel.projects.spec import ProjectSpec, as_name, waits_for
 from planner.accounts.models import User
+from planner.catalog.tables import current_catalog
 from planner.core.errors import NotFound
-from planner.core.storage import storable
-from planner.files.documents import read_json
 from planner.presentation.inputs import describe_value
 from planner.presentation.kinds import words_for
+from planner.presentation.labels import label, mid_sentence
 from planner.scenarios.access import access_scenario
 from planner.scenarios.fields import given_keys
-from planner.scenarios.names import with_suffix
+from planner.scenarios.names import first_free, job_name
 from planner.scenarios.stages import STAGE_KINDS, offered_as_stages
 from web.form_errors import show_errors
 from web.ids import as_id, ids_in
-from web.spec_forms.drafts import Draft, kind_of, shown
+from web.spec_forms.drafts import Draft, kind_of, read_hidden, shown
 from web.spec_forms.fields import as_written, labelled_choice, text
+from web.spec_forms.job import AS_WRITTEN
 from web.spec_forms.scenario import KindForm
 
 MAX_ROWS = 30
@@ -50,10 +52,11 @@ class StageRow:
 
 
 class ProjectForm(KindForm):
-    title, kind, template = "Project", "project", "web/editor/project.html"
+    tab, title, kind, template = "project", "Project", "project", "web/editor/project.html"
+    question = "Put saved scenarios in order, such as ablations, a main run and a launch, with one schedule and budget."
     starter: ClassVar = {"kind": kind, "stages": []}
 
-    max_gpus = text("Most GPUs at once", "Of all hardware together. Stages wait for room under it.", blank="No cap")
+    max_gpus = text(label("max_gpus"), "The most held at once, of all hardware. Stages wait for room.", blank="No cap")
     written_max_gpus = forms.CharField(required=False, widget=forms.HiddenInput)
     stages = labelled_choice(
         "Add a saved scenario", {}, "The stage takes a copy, which later edits to the scenario leave alone."
@@ -78,7 +81,7 @@ class ProjectForm(KindForm):
                 ),
                 "runs": text("Runs", "As for ablations.", blank="1"),
                 "days": text("Days kept up", "For a service."),
-                "contingency": text("Contingency", "0.1 adds a tenth.", blank="0"),
+                "contingency": text("Contingency", "Such as 10%.", blank="0"),
                 "after": forms.MultipleChoiceField(
                     label="Starts after",
                     required=False,
@@ -103,17 +106,9 @@ class ProjectForm(KindForm):
         return cls.starter | {"stages": stages}
 
     @classmethod
-    def from_job(cls, spec: Draft, *, is_untouched: bool) -> Draft:
+    def first_spec(cls, job: Draft, starter: Draft) -> Draft:
         """What was typed in another form becomes the first stage."""
-        return cls.starter | {"stages": [] if is_untouched else [_new_stage(words_for(kind_of(spec)).label, spec, [])]}
-
-    @classmethod
-    def as_job(cls, spec: Draft) -> Draft | None:
-        stages = _stages_of(spec)
-        if len(stages) > 1:
-            advice = "Save the project first, or remove all but one stage."
-            raise SpecError.at("", f"That form shows one job, so these {len(stages)} stages would be lost. {advice}")
-        return stages[0]["spec"] if stages else None
+        return cls.starter | {"stages": [] if job == starter else [_new_stage(words_for(kind_of(job)).label, job, [])]}
 
     @classmethod
     def initial_from_spec(cls, spec: Any) -> dict[str, Any]:
@@ -154,10 +149,6 @@ class ProjectForm(KindForm):
             refusal = SpecError.at("stages", "Choose a scenario, and add it as the first stage.")
         show_errors(self, refusal)
 
-    def default_name(self, spec: Any) -> str:
-        first = spec["stages"][0].get("name", "") if spec["stages"] else ""
-        return with_suffix(f"Project from {first}", "")
-
     def stage_rows(self) -> list[StageRow]:
         if (focus := self.initial.get("focus")) in self.fields:
             self.fields[focus].widget.attrs["autofocus"] = True
@@ -167,6 +158,10 @@ class ProjectForm(KindForm):
     def has_scenarios(self) -> bool:
         return any(self.offered.values())
 
+    @cached_property
+    def _catalog(self) -> Catalog:
+        return current_catalog()
+
     @property
     def _rows(self) -> list[Values]:
         return [{part: self.cleaned_data[_field(place, part)] for part in PARTS} for place in self.places]
@@ -175,7 +170,7 @@ class ProjectForm(KindForm):
         """The saved scenarios in their groups. A stage's own job comes first."""
         groups = dict(self.offered)
         if job is not None:
-            groups = {_group(job): [("", _describe(job)), *groups.pop(_group(job))], **groups}
+            groups = {_group(job): [("", _describe(job, self._catalog)), *groups.pop(_group(job))], **groups}
         return [(label, options) for label, options in groups.items() if options]
 
     def _added_stage(self) -> Draft:
@@ -228,11 +223,7 @@ def _values(stage: Draft, after: Sequence[int]) -> Values:
 
 
 def _read(text: str) -> Draft:
-    """The keys in a hidden field, or none if it has been spoiled."""
-    with suppress(SpecError):
-        if isinstance(keys := storable(read_json(text)), dict):
-            return given_keys(keys)
-    return {}
+    return given_keys(read_hidden(text))
 
 
 def _changed(written: Draft, typed: Mapping[str, str]) -> Draft:
@@ -261,9 +252,8 @@ def _stage_from(user: User, scenario_id: int, earlier: Sequence[str]) -> Draft:
 
 def _new_stage(name: str, job: Draft, earlier: Sequence[str]) -> Draft:
     """It starts after the last of the earlier stages, and has a name that none of them has."""
-    names = (with_suffix(name, f" ({number})" * (number > 1)) for number in count(1))
     days = SERVICE_DAYS if _group(job) == SERVICES else None
-    free = next(each for each in names if each not in earlier)
+    free = first_free(name, earlier)
     return given_keys({"name": free, "after": list(earlier[-1:]) or None, "days": days, "spec": job})
 
 
@@ -274,18 +264,11 @@ def _group(job: Any) -> str:
     return RUNS
 
 
-def _describe(job: Any) -> str:
-    """As in "Training: llama-3.1-8b, h100-sxm, 15T tokens, 512 gpus"."""
+def _describe(job: Any, catalog: Catalog) -> str:
+    """As in "Train Llama 3.1 8B on NVIDIA L4 (tokens: 15T, GPUs: 512)"."""
     with suppress(SpecError):
-        if (kind := kind_of(job)) in KINDS:
-            keys = folded_keys(job)
-            named = [
-                keys[key] if isinstance(keys[key], str) else f"custom {key}"
-                for key in ("model", "hardware")
-                if key in keys
-            ]
-            sizes = [
-                f"{key} {describe_value(keys[key])}" for key in ("tokens", "gpus", "deadline_days") if keys.get(key)
-            ]
-            return f"{words_for(kind).label}: {', '.join(named + sizes)}"
-    return "As written in the YAML"
+        name, keys = job_name(job, catalog), folded_keys(job)
+        sizes = [key for key in ("tokens", "gpus", "deadline_days") if keys.get(key)]
+        given = ", ".join(f"{mid_sentence(label(key))}: {describe_value(keys[key])}" for key in sizes)
+        return f"{name} ({given})" if given else name
+    return AS_WRITTEN

@@ -11,13 +11,18 @@ from planner.accounts.access import teams_to_act_for
 from planner.accounts.models import User
 from planner.core.storage import storable
 from planner.files.documents import read_spec
+from planner.scenarios.models import Scenario
+from planner.scenarios.names import has_made_up_name, made_up_name
+from planner.scenarios.plans import entries_for
 from planner.scenarios.services import ScenarioFields
 from web.form_errors import show_errors
-from web.spec_forms.drafts import Draft, as_yaml, kind_of
+from web.spec_forms.drafts import Draft, as_yaml
 from web.spec_forms.fields import choice, code, text
 
 
 class ScenarioForm(forms.Form):
+    tab: ClassVar[str]
+    """The form's name in its page's address."""
     title: ClassVar[str]
     template: ClassVar[str]
 
@@ -25,6 +30,8 @@ class ScenarioForm(forms.Form):
     team = choice("Team", help_text="Its members can change the scenario.")
     version = forms.CharField(required=False, widget=forms.HiddenInput)
     """When the scenario being edited was last saved, so that one editor does not undo another's work unawares."""
+    drafts = forms.CharField(required=False, widget=forms.HiddenInput)
+    """What was typed in the other tabs, as JSON."""
 
     def __init__(self, user: User, data: Mapping[str, Any] | None = None, initial: dict[str, Any] | None = None):
         super().__init__(data, initial=initial)
@@ -46,15 +53,15 @@ class ScenarioForm(forms.Form):
         """The initial values for the same form, if the button that was pressed changes its fields and saves nothing."""
         return None
 
-    def default_name(self, spec: Any) -> str:
-        return f"Untitled {kind_of(spec)}"
-
-    def scenario_fields(self) -> ScenarioFields:
+    def scenario_fields(self, scenario: Scenario | None) -> ScenarioFields:
+        """What to save, as a new scenario or over this one. With no name, a made-up one stays or is given."""
         try:
             spec = self.spec()
         except SpecError as error:
             raise error.under("spec") from None
-        name, team = self.cleaned_data["name"] or self.default_name(spec), self.cleaned_data["team"]
+        name, team = self.cleaned_data["name"], self.cleaned_data["team"]
+        if not name:
+            name = scenario.name if scenario and has_made_up_name(scenario) else made_up_name(spec, entries_for(spec))
         return ScenarioFields.parse({"name": name, "team": team or None, "spec": spec})
 
     def show_scenario_errors(self, refusal: SpecError) -> None:
@@ -67,14 +74,16 @@ class ScenarioForm(forms.Form):
 
 
 class KindForm(ScenarioForm):
-    """A form for the specs of one kind. An unsaved spec moves between two of them as a single job."""
+    """A form for the specs of one kind, or for some of them."""
 
     kind: ClassVar[str]
+    question: ClassVar[str]
+    """What someone who wants this form is trying to do."""
     starter: ClassVar[Draft]
 
     @classmethod
     def can_show(cls, spec: Any) -> bool:
-        """Whether the form suits a saved spec of its kind."""
+        """Whether the form suits this spec of its kind. The first form that does is the one that opens."""
         return True
 
     @classmethod
@@ -83,18 +92,13 @@ class KindForm(ScenarioForm):
         raise NotImplementedError
 
     @classmethod
-    def as_job(cls, spec: Draft) -> Draft | None:
-        """The job that another form takes from this one's spec. Raises `SpecError` if much would be lost."""
-        return spec
-
-    @classmethod
-    def from_job(cls, spec: Draft, *, is_untouched: bool) -> Draft:
-        """This form's spec for another kind's job, which may be just as its own form starts."""
+    def first_spec(cls, job: Draft, starter: Draft) -> Draft:
+        """This form's spec when it is first opened from another, which began with `starter` and now holds `job`."""
         raise NotImplementedError
 
 
 class YamlForm(ScenarioForm):
-    title, template = "YAML", "web/editor/yaml.html"
+    tab, title, template = "yaml", "YAML", "web/editor/yaml.html"
 
     text = code("YAML or JSON", "The same document that ridgeline estimate and the API take, of any kind.", rows=16)
 
