@@ -49,7 +49,7 @@ class LibraryFilters(ScenarioFilters):
     search = django_filters.CharFilter(
         method=lambda rows, _, text: matching(rows, text),
         max_length=200,
-        help_text="Words that must all be in the name, tags, owner or spec.",
+        help_text="Words that must all be in the name, tags, owner, kind, model, hardware or spec.",
     )
     tag = AnyOf("tags__name", distinct=True)
     archived = TrueOrFalse("archived")

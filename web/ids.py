@@ -13,6 +13,14 @@ def ids_in(query: QueryDict, name: str) -> list[int]:
     return list(dict.fromkeys(as_id(part, name) for part in parts))
 
 
+def chosen_ids(query: QueryDict, name: str) -> list[int]:
+    """The ids that a page's own checkboxes or buttons sent. Anything else in their place chooses nothing."""
+    try:
+        return ids_in(query, name)
+    except SpecError:
+        return []
+
+
 def as_id(text: str, name: str) -> int:
     if not re.fullmatch("[0-9]{1,18}", text):
         raise SpecError.at(name, f"The address has {quoted(text)} where an id should be.")

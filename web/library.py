@@ -1,4 +1,4 @@
-"""The list of scenarios, and keeping it in order: clone, tag and archive."""
+"""The list of scenarios, and keeping it in order: rerun, clone, tag and archive."""
 
 import re
 
@@ -9,7 +9,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import redirect, render
-from django.urls import path
+from django.urls import path, reverse
 from django.views.decorators.http import require_POST
 
 from costmodel.core.errors import SpecError
@@ -17,14 +17,20 @@ from costmodel.kinds import KINDS, OTHER_NAMES
 from planner.accounts.access import can_write, readable_teams
 from planner.accounts.models import User
 from planner.presentation.kinds import words_for
-from planner.scenarios.access import access_scenario, readable_scenarios
-from planner.scenarios.models import Scenario
+from planner.presentation.labels import in_words
+from planner.scenarios.access import access_plan, access_scenario, changeable, newest_plan, readable_scenarios
+from planner.scenarios.models import Plan, Scenario
+from planner.scenarios.reruns import rerun_out_of_date
 from planner.scenarios.search import matching, tagged, tags_in_use
 from planner.scenarios.services import CopyFields, archive_scenario, prepare_clone, tag_scenario
+from planner.scenarios.staleness import out_of_date
+from web.ids import chosen_ids
 from web.pages import page
 from web.plan_overview import scenario_overview
+from web.reruns import report_reruns, stale_notice
 
 PAGE_SIZE = 50
+MAX_TICKED = 100
 MINE = "@me"  # No team's slug has an @.
 
 
@@ -33,7 +39,7 @@ class Filters(forms.Form):
         required=False,
         max_length=200,
         widget=forms.SearchInput(
-            {"placeholder": "Name, model, hardware or owner", "aria-label": "Search", "class": "grows"}
+            {"placeholder": "Name, kind, model, hardware or owner", "aria-label": "Search", "class": "grows"}
         ),
     )
     owner = forms.ChoiceField(required=False, widget=forms.Select({"aria-label": "Owner"}))
@@ -67,26 +73,59 @@ class Filters(forms.Form):
 
 @page
 def scenario_list(request: HttpRequest, user: User) -> HttpResponse:
+    """The filters, the ticks and the page are one form, so changing any of them keeps the others."""
+    ticked = chosen_ids(request.GET, "scenarios")[:MAX_TICKED]
+    if target := _with_ticked(request.GET.get("then")):
+        return redirect(f"{target}?scenarios={','.join(map(str, ticked))}" if ticked else target)
     filters = Filters(request.GET)
     shown = Paginator(filters.scenarios(user), PAGE_SIZE).get_page(request.GET.get("page"))
+    elsewhere = Scenario.objects.filter(pk__in=set(ticked) - {scenario.pk for scenario in shown})
+    stale = out_of_date(scenario.plan_id for scenario in shown)
     context = {
         "filters": filters,
         "page": shown,
         "rows": [(scenario, scenario_overview(scenario)) for scenario in shown],
+        "ticked": ticked,
+        "ticked_elsewhere": elsewhere.values_list("id", "name"),
+        "stale_plans": stale,
+        "stale": stale_notice(stale, (scenario.plan_id for scenario in changeable(user, shown))),
         "any_saved": Scenario.objects.exists(),
         "can_write": can_write(user),
     }
     return render(request, "web/library/list.html", context)
 
 
+def _with_ticked(button: str | None) -> str | None:
+    """The page to which a button beneath the list takes the ticked scenarios."""
+    return {"compare": reverse("compare"), "project": reverse("new-scenario", args=["project"])}.get(button or "")
+
+
+@require_POST
+@page
+def rerun(request: HttpRequest, user: User) -> HttpResponse:
+    """The query is the list's own, to go back to."""
+    report_reruns(request, rerun_out_of_date(user=user, plan_ids=chosen_ids(request.POST, "plans")[:PAGE_SIZE]))
+    return redirect(reverse("scenarios", query=request.GET))
+
+
 @require_POST
 @page
 def clone(request: HttpRequest, user: User, scenario_id: int) -> HttpResponse:
+    return _clone(request, user, newest_plan(user, scenario_id))
+
+
+@require_POST
+@page
+def clone_plan(request: HttpRequest, user: User, plan_id: int) -> HttpResponse:
+    return _clone(request, user, access_plan(user, plan_id))
+
+
+def _clone(request: HttpRequest, user: User, plan: Plan) -> HttpResponse:
     try:
-        copy = prepare_clone(user=user, scenario=access_scenario(user, scenario_id), fields=CopyFields())()
+        copy = prepare_clone(user=user, scenario=plan.scenario, fields=CopyFields(), plan=plan)()
     except SpecError as refusal:
-        messages.error(request, f"This cannot be cloned, since its spec no longer works. {refusal}")
-        return redirect("scenario", scenario_id)
+        messages.error(request, f"This cannot be cloned, since its spec no longer works. {in_words(str(refusal))}")
+        return redirect("plan", plan.pk)
     messages.success(request, "This is your copy. The original is unchanged.")
     return redirect("scenario", copy.pk)
 
@@ -116,7 +155,9 @@ def tag(request: HttpRequest, user: User, scenario_id: int) -> HttpResponse:
 
 urlpatterns = [
     path("", scenario_list, name="scenarios"),
+    path("scenarios/rerun/", rerun, name="rerun-scenarios"),
     path("scenarios/<int:scenario_id>/clone/", clone, name="clone-scenario"),
+    path("plans/<int:plan_id>/clone/", clone_plan, name="clone-plan"),
     path("scenarios/<int:scenario_id>/archive/", archive, name="archive-scenario"),
     path("scenarios/<int:scenario_id>/tags/", tag, name="tag-scenario"),
 ]

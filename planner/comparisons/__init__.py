@@ -1,1 +1,4 @@
-"""Plans side by side, against a baseline. The compare page and the comparison report both draw on this."""
+"""Plans side by side, against a baseline, for the compare page, the comparison report and the terminal.
+
+Only `comparison` reads the database. The other modules work without Django.
+"""

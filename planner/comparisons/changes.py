@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from costmodel.kinds import KINDS
 from costmodel.kinds.base import Figures, rounded
 from planner.presentation.figures import figure
+from planner.presentation.words import number, percent
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,13 @@ def main_cause(changes: Mapping[str, float]) -> str | None:
     """The part that moves furthest in the direction in which the whole moves."""
     total = sum(changes.values())
     return max(changes, key=lambda part: changes[part] * total) if total else None
+
+
+def share_in_words(share: float) -> str:
+    """A difference as a percentage, never rounded to 0% or to 100%."""
+    if share < 0.001:
+        return f"{number(float(f'{100 * share:.1g}'))}%"
+    return f"{min(share, 0.999):.1%}" if 0.99 < share < 1 else percent(share)
 
 
 def _log_half_range(result: Figures, name: str, end: str) -> float:

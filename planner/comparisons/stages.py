@@ -5,14 +5,14 @@ from collections.abc import Sequence
 
 from costmodel.kinds import KINDS
 from costmodel.kinds.base import Figures
+from planner.comparisons.candidate import Candidate
 from planner.comparisons.changes import same_speed
-from planner.scenarios.models import Plan
 
 
-def stages_by_name(plans: Sequence[Plan]) -> dict[str, list[Figures | None]]:
+def stages_by_name(plans: Sequence[Candidate]) -> dict[str, list[Figures | None]]:
     """Each stage's result in each plan, or None where the plan has no such stage or no result.
 
-    It is empty for a kind that has no stages, whose plans' whole results are then never read.
+    It is empty for a kind that has no stages.
     """
     if KINDS[plans[0].kind].stages is None:
         return {}

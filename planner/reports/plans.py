@@ -9,8 +9,9 @@ from django.conf import settings
 from django.db.models import QuerySet
 
 from costmodel.kinds import KINDS
+from planner.comparisons.candidate import Candidate
 from planner.comparisons.changes import main_cause
-from planner.comparisons.comparison import Group, compare
+from planner.comparisons.comparison import Comparison, compare
 from planner.presentation.figures import figure
 from planner.presentation.inputs import describe_values
 from planner.presentation.kinds import words_for
@@ -53,20 +54,22 @@ def comparison_report(
 ) -> pd.DataFrame:
     """A row for each plan, in the order asked for, with how it differs from the baseline of its kind."""
     comparison = compare(scenario_ids=scenario_ids, plan_ids=plan_ids, baseline_ids=baseline_ids)
-    findings = [_findings(comparison.groups[plan.kind], plan) for plan in comparison.plans]
-    table = _table(map(_values, comparison.plans)).join(pd.DataFrame(findings, columns=FINDINGS, dtype=object))
-    return table[[*IDENTITY, *FIGURES, *FINDINGS, *APPENDED]]
+    findings = pd.DataFrame([_findings(comparison, each) for each in comparison.plans], columns=FINDINGS, dtype=object)
+    table = _table(map(_values, comparison.plans.values())).join(findings)
+    table["out_of_date"] = [bool(each.changes) for each in comparison.plans]
+    return table[[*IDENTITY, *FIGURES, *FINDINGS, *APPENDED, "out_of_date"]]
 
 
-def _findings(group: Group, plan: Plan) -> list[object]:
+def _findings(comparison: Comparison, plan: Candidate) -> list[object]:
+    group = comparison.groups[plan.kind]
     changes, dominance = [group.change(plan, name) for name in COMPARED], group.dominance(plan)
     place = group.plans.index(plan)
     changed = {each.path: each.values[place] for each in group.changed_inputs(plan, group.baseline)}
     return [
-        *(group.baseline.pk, describe_values(changed) or None),
+        *(comparison.plans[group.baseline].pk, describe_values(changed) or None),
         *(change and change.ratio for change in changes),
         *(change and change.within_uncertainty for change in changes),
-        *(main_cause(group.time_changes(plan)), dominance and dominance.by.pk),
+        *(main_cause(group.time_changes(plan)), dominance and comparison.plans[dominance.by].pk),
     ]
 
 

@@ -1,10 +1,11 @@
 """The only way to a scenario, a plan or a replay, for pages and API alike. Everyone signed in may read them all."""
 
-from typing import Protocol
+from collections.abc import Iterable
+from typing import Protocol, TypeVar
 
 from django.db.models import QuerySet
 
-from planner.accounts.access import is_admin, require_team, require_writer
+from planner.accounts.access import can_write, is_admin, require_team, require_writer, teams_to_act_for
 from planner.accounts.models import Team, User
 from planner.core.errors import Forbidden, NotFound
 from planner.scenarios.models import Plan, Replay, Scenario
@@ -20,6 +21,9 @@ class Owned(Protocol):
     def team(self) -> Team | None: ...
 
 
+AnyOwned = TypeVar("AnyOwned", bound=Owned)
+
+
 def readable_scenarios() -> QuerySet[Scenario]:
     scenarios = Scenario.objects.select_related("author", "team", "plan__job").prefetch_related("tags")
     return scenarios.defer("plan__spec", "plan__catalog", "plan__result")
@@ -27,6 +31,12 @@ def readable_scenarios() -> QuerySet[Scenario]:
 
 def readable_plans() -> QuerySet[Plan]:
     return Plan.objects.select_related("job", "scenario__author", "scenario__team").defer("scenario__spec")
+
+
+def plans_to_title() -> QuerySet[Plan]:
+    """Plans with all that `title_of` reads for an earlier one: its scenario's spec and newest plan."""
+    plans = Plan.objects.select_related("job", "scenario__author", "scenario__team", "scenario__plan")
+    return plans.defer("scenario__plan__result")
 
 
 def listed_plans() -> QuerySet[Plan]:
@@ -66,6 +76,12 @@ def access_plan(user: User, plan_id: int, *, to_change: bool = False) -> Plan:
     return plan
 
 
+def newest_plan(user: User, scenario_id: int) -> Plan:
+    plan_id = access_scenario(user, scenario_id).plan_id
+    assert plan_id is not None
+    return access_plan(user, plan_id)
+
+
 def access_replay(user: User, replay_id: int, *, to_change: bool = False) -> Replay:
     replay = readable_replays().filter(pk=replay_id).first()
     if replay is None:
@@ -79,13 +95,17 @@ def require_editor(user: User, owned: Owned) -> None:
     require_writer(user)
     if owned.team is not None:
         require_team(user, owned.team)
-    elif owned.author != user and not is_admin(user):
+    elif not can_change(user, owned):
         raise Forbidden("This has no team, so only its author can change it. Save a copy instead.")
 
 
 def can_change(user: User, owned: Owned) -> bool:
-    try:
-        require_editor(user, owned)
-    except Forbidden:
-        return False
-    return True
+    return bool(changeable(user, [owned]))
+
+
+def changeable(user: User, owned: Iterable[AnyOwned]) -> list[AnyOwned]:
+    """Those that the user may change, found with one query at most."""
+    if not can_write(user):
+        return []
+    teams = teams_to_act_for(user)
+    return [each for each in owned if (each.team in teams if each.team else each.author == user or is_admin(user))]

@@ -1,18 +1,20 @@
 """A spec's fields by dotted path, read off its own classes. Sweeps set them, and comparisons tell them apart."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
 from functools import cache, cached_property
 from typing import Any, Literal, get_args, get_origin
 
-from pydantic import BeforeValidator
+from pydantic import BeforeValidator, create_model
 from pydantic.fields import FieldInfo
 
 from costmodel.core import quantities
 from costmodel.core.documents import CaseFolded, Document
+from costmodel.core.errors import SpecError
 from costmodel.kinds import KINDS
 
 SWITCHES = ("prefill", "speculative")
@@ -59,6 +61,18 @@ class SpecField:
             return default.model_dump(exclude_unset=True)
         return default if isinstance(default, str | int | float | list) else None
 
+    def check(self, value: object) -> None:
+        """Raises `SpecError` for a value that this field never takes, whatever the rest of the spec."""
+        try:
+            if value is not None or self.info.is_required():
+                self._alone.parse({"value": value})
+        except SpecError as error:
+            raise SpecError([{**each, "field": each["field"].partition(".")[2]} for each in error.errors]) from None
+
+    @cached_property
+    def _alone(self) -> type[Document]:
+        return create_model("Alone", __base__=Document, value=(self.info.annotation, copy(self.info)))
+
     def plain(self, value: Any) -> Any:
         """A value normalized: `15T` to a number, `H100` to a key. One that cannot be parsed is left alone."""
         if self.suffixes is not None:
@@ -96,6 +110,19 @@ def plain_number(number: Decimal) -> int | float:
 def given_keys(keys: Mapping[str, Any]) -> dict[str, Any]:
     """A mapping as a `Document` reads it: with lower-case keys, and without nulls."""
     return {key.strip().lower(): value for key, value in keys.items() if value is not None}
+
+
+def values_of(names: Collection[str], document: object) -> Iterator[object]:
+    """The values that these keys have at any depth of a stored document. A list stands for its items."""
+    if isinstance(document, list):
+        for item in document:
+            yield from values_of(names, item)
+    elif isinstance(document, Mapping):
+        for key, value in given_keys(document).items():
+            if key in names:
+                yield from value if isinstance(value, list) else [value]
+            elif key != "hf_config":
+                yield from values_of(names, value)
 
 
 def _walk(document: type[Document], prefix: str) -> Iterator[tuple[str, SpecField]]:

@@ -1,21 +1,15 @@
 """The hardware that a stored spec names, found without checking the rest of the spec."""
 
-from collections.abc import Mapping
-from typing import Any
-
 from costmodel.catalog import Catalog
 from costmodel.catalog.resolve import Hardware, resolve_hardware
 from costmodel.catalog.spec import InlineHardware
 from costmodel.core.errors import SpecError
-from costmodel.kinds import KINDS
-from planner.scenarios.fields import given_keys
+from planner.scenarios.fields import values_of
 
 
-def hardware_choices(kind: str, spec: Mapping[str, Any]) -> list[object]:
+def hardware_choices(spec: object) -> list[object]:
     """Each choice of hardware as it is written: the job's own, those that it ranks, and those of its stages."""
-    stages = KINDS[kind].written_stages(dict(spec)).values()
-    jobs = [given_keys(job) for job in (spec, *(stage["spec"] for stage in stages))]
-    return [choice for job in jobs for choice in (job.get("hardware"), *job.get("compare_hardware", ())) if choice]
+    return list(values_of(("hardware", "compare_hardware"), spec))
 
 
 def found_in(catalog: Catalog, choice: object) -> Hardware | None:

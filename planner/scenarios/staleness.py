@@ -18,7 +18,7 @@ from costmodel.kinds import KINDS, prepare
 from planner.catalog.tables import current_catalog
 from planner.jobs.models import Status
 from planner.presentation.inputs import describe_value
-from planner.presentation.labels import in_words, label
+from planner.presentation.labels import in_words, label, mid_sentence
 from planner.presentation.words import rate, usd
 from planner.scenarios.hardware import found_in, hardware_choices, hardware_name
 from planner.scenarios.models import Plan
@@ -92,7 +92,7 @@ def changes_since(plan: Plan) -> list[str]:
 
 def _basis(plan: Plan) -> Basis:
     frozen = Catalog.from_stored(plan.catalog)
-    return Basis(plan.kind, plan.cost_model_version, frozen, hardware_choices(plan.kind, plan.spec), frozen.models)
+    return Basis(plan.kind, plan.cost_model_version, frozen, hardware_choices(plan.spec), frozen.models)
 
 
 def _prices(then: float | None, now: float | None) -> str:
@@ -118,7 +118,7 @@ def _entry_changes(name: str, then: BaseModel, now: BaseModel | None) -> Iterato
 
 
 def _edit(field: str, old: object, new: object) -> str:
-    name = label(field)
+    name = mid_sentence(label(field))
     if isinstance(new, dict | list):
         return f"its {name}"
     before, after = ("none" if value is None else describe_value(value) for value in (old, new))

@@ -22,10 +22,9 @@ from planner.jobs.queue import enqueue_ranked
 from planner.jobs.runner import Pause, Save
 from planner.presentation.figures import figure
 from planner.presentation.kinds import Traded, words_for
-from planner.sweeps.grid import NOT_VARIED, values_at
 from planner.sweeps.models import Chunk, Point, Sweep
 from planner.sweeps.tradeoff import traded_in
-from planner.sweeps.variation import varied
+from planner.sweeps.variation import spec_at
 
 logger = logging.getLogger(__name__)
 
@@ -51,7 +50,7 @@ def compute_chunk(claim: Claim) -> Save | Pause:
     if chunk is None:
         return lambda: None  # The sweep was deleted just after this job was claimed.
     sweep, points = chunk.sweep, []
-    catalog, traded = Catalog.from_stored(sweep.catalog), traded_in(sweep)
+    catalog, traded = sweep.entries, traded_in(sweep)
     remaining = range(chunk.first, sweep.points_total + 1, chunk.stride)[chunk.done :]
     for number in remaining:
         points.append(_compute_point(sweep, number, catalog, traded))
@@ -64,8 +63,7 @@ def compute_chunk(claim: Claim) -> Save | Pause:
 def _compute_point(sweep: Sweep, number: int, catalog: Catalog, traded: Traded | None) -> Point:
     point = Point(sweep=sweep, number=number, cost_model_version=costmodel.__version__)
     try:
-        spec = varied(sweep.kind, sweep.spec, dict.fromkeys(NOT_VARIED) | values_at(sweep.vary, number), catalog)
-        result = prepare(spec, catalog).run()
+        result = prepare(spec_at(sweep.kind, sweep.spec, sweep.vary, number, catalog), catalog).run()
         words = words_for(sweep.kind)
         point.figures = storable({name: figure(result, name) for name in words.swept + words.appended})
     except SpecError as error:

@@ -2,9 +2,10 @@
 
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
-from typing import Any, Self, TypeAlias
+from fractions import Fraction
+from typing import Any, Self, TypeAlias, TypeVar
 
 from pydantic import StrictFloat, StrictInt, field_validator, model_validator
 
@@ -20,7 +21,9 @@ MAX_TABLE_CHARACTERS = 20_000_000
 """The limit on the characters of the inputs in a sweep's table, where every row repeats them."""
 CONFIG_PREFIX = "model.hf_config."
 NOT_VARIED = ("compare_hardware",)
+GOLDEN = (math.sqrt(5) - 1) / 2
 
+Item = TypeVar("Item")
 Grid: TypeAlias = dict[str, list[Any]]
 Quantity: TypeAlias = StrictInt | StrictFloat | str
 
@@ -74,7 +77,7 @@ def read_grid(kind: str, vary: Mapping[str, Any]) -> Grid:
 
 def read_values(kind: str, path: str, given: object) -> list[Any]:
     """One field's values, each once and in the order given."""
-    field = _field(kind, path)
+    field = field_at(kind, path)
     if isinstance(given, Mapping):
         values: list[Any] = _stepped(GridSteps.parse(given), field)
     elif isinstance(given, list) and given:
@@ -98,7 +101,16 @@ def values_at(grid: Grid, number: int) -> dict[str, Any]:
     return {path: values[places[path]] for path, values in grid.items()}
 
 
-def _field(kind: str, path: str) -> SpecField | None:
+def sample(points: Sequence[Item], most: int) -> list[Item]:
+    """At most so many of a grid's points, in their order, chosen by the golden ratio.
+
+    Taking every nth would fall in step with the grid and miss whole values of a field.
+    """
+    kept = sorted(range(len(points)), key=lambda place: place * GOLDEN % 1)[:most]
+    return [points[place] for place in sorted(kept)]
+
+
+def field_at(kind: str, path: str) -> SpecField | None:
     """The spec's field at a path. It is None for a key of a `config.json`, which may have any keys."""
     known = variable_fields(kind)
     if path in known:
@@ -131,7 +143,7 @@ def _stepped(steps: GridSteps, field: SpecField | None) -> list[int | float]:
     return values
 
 
-def _quantity(steps: GridSteps, name: str, suffixes: Mapping[str, int]) -> Decimal:
+def _quantity(steps: GridSteps, name: str, suffixes: Mapping[str, int | Fraction]) -> Decimal:
     try:
         return parse_quantity(getattr(steps, name), suffixes)
     except ValueError as error:

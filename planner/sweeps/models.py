@@ -1,7 +1,9 @@
 from datetime import datetime
+from functools import cached_property
 
 from django.db import models
 
+from costmodel.catalog import Catalog
 from planner.accounts.models import Team, User
 from planner.core.storage import ExactJSONField
 from planner.jobs.models import UNFINISHED, Job
@@ -35,6 +37,10 @@ class Sweep(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+    @cached_property
+    def entries(self) -> Catalog:
+        return Catalog.from_stored(self.catalog)
 
     @property
     def progress(self) -> float:

@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 from typing import Any
 
-from costmodel.catalog import Catalog, look_up
-from costmodel.catalog.resolve import resolve_hardware
+from costmodel.catalog import Catalog
+from costmodel.catalog.resolve import resolve_hardware, resolve_model
 from costmodel.catalog.spec import InlineHardware, OneOf
 from costmodel.core.errors import SpecError, suggestion
 from costmodel.hardware.datasheet import Datasheet
 from planner.scenarios.fields import SWITCHES, SpecField, fields_of, given_keys
-from planner.sweeps.grid import CONFIG_PREFIX
+from planner.sweeps.grid import CONFIG_PREFIX, NOT_VARIED, Grid, values_at
 
 # Setting one removes the other, since a spec may not hold both.
 _MUTUALLY_EXCLUSIVE = {
@@ -20,6 +20,11 @@ _MUTUALLY_EXCLUSIVE = {
 }
 
 
+def spec_at(kind: str, spec: Mapping[str, Any], grid: Grid, number: int, catalog: Catalog) -> dict[str, Any]:
+    """The spec that is planned at one point of a grid."""
+    return varied(kind, spec, dict.fromkeys(NOT_VARIED) | values_at(grid, number), catalog)
+
+
 def varied(kind: str, spec: Mapping[str, Any], values: Mapping[str, Any], catalog: Catalog) -> dict[str, Any]:
     """A copy of the spec with values set by dotted path.
 
@@ -28,8 +33,7 @@ def varied(kind: str, spec: Mapping[str, Any], values: Mapping[str, Any], catalo
     changed = given_keys(spec)
     for path in sorted(values, key=lambda path: path.count(".")):
         if path.startswith(CONFIG_PREFIX) and isinstance(key := changed.get("model"), str):
-            entry = look_up(catalog.models, key.strip().lower(), field="model", noun="model")
-            changed["model"] = {"hf_config": entry.hf_config}
+            changed["model"] = {"hf_config": resolve_model(key.strip().lower(), catalog).hf_config}
         if path.startswith("hardware.accelerator."):
             changed["hardware"] = _with_datasheet(fields_of(kind)["hardware"], changed.get("hardware"), catalog)
         changed = _with_value(fields_of(kind), changed, path.split("."), 0, values[path])

@@ -47,7 +47,7 @@ def test_each_point_has_the_figures_of_its_own_estimate(owner, route):
         6,
         None,
     )
-    assert queued["name"] == "Baseline, by gpus, tokens"
+    assert queued["name"] == "Baseline, by GPUs and tokens"
     run_jobs()
     done = owner.read(route)
     assert (done["status"], done["progress"], done["points_done"], done["error"]) == ("done", 1, 6, "")
@@ -143,7 +143,7 @@ def test_deleting_leaves_no_job_or_point(owner, route):
 
 def test_a_saved_point_plans_to_the_figures_of_its_row(owner, outsider, route):
     saved = outsider.create(f"{route}points/5/save/", None)
-    assert (saved["name"], saved["team"]) == ("Baseline (gpus 16, tokens 2T)", None)
+    assert (saved["name"], saved["team"]) == ("Baseline (GPUs: 16; tokens: 2T)", None)
     assert saved["spec"] == TRAINING | {"gpus": 16, "tokens": 2 * 10**12}
     run_jobs()
     assert owner.plan_of(saved)["result"]["days"] == owner.read(f"{route}points/")[4]["days"]
@@ -223,7 +223,7 @@ def test_filters_narrow_the_list_and_unknown_ones_are_refused(owner, scenario, r
     run_jobs()
     start(owner, CHAIN, {"dims": [[1, 2, 3]]})
     for query in ("status=done", f"scenario={scenario['id']}", "team=pretraining", "kind=training"):
-        assert [row["name"] for row in owner.read(f"sweeps/?{query}")["results"]] == ["Baseline, by gpus, tokens"]
+        assert [row["name"] for row in owner.read(f"sweeps/?{query}")["results"]] == ["Baseline, by GPUs and tokens"]
     assert [row["kind"] for row in owner.read("sweeps/")["results"]] == ["chain", "training"]
     assert "limit" in refusal(owner.get("sweeps/?taem=x"))["taem"]
     assert "on_frontier" in refusal(owner.get(f"{route}points/?on_frontier=yes"))

@@ -4,4 +4,7 @@ from django.urls import path
 
 from web.compare import views
 
-urlpatterns = [path("compare/", views.comparison, name="compare")]
+urlpatterns = [
+    path("compare/", views.comparison, name="compare"),
+    path("compare/rerun/", views.rerun, name="rerun-compared"),
+]

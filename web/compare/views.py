@@ -2,41 +2,73 @@ from http import HTTPStatus
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import render
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_POST
 
 from costmodel.core.errors import SpecError
+from planner.accounts.access import require_writer
 from planner.accounts.models import User
-from planner.scenarios.models import Plan
+from planner.comparisons.comparison import Comparison
+from planner.scenarios.reruns import rerun_out_of_date, rerunnable
 from planner.scenarios.search import recent_unarchived
+from web.compare.download import spreadsheet_rows
 from web.compare.selection import MAX_COMPARED, Selection
 from web.compare.tables import lay_out
-from web.compare.verdicts import Labels
+from web.downloads import download
 from web.pages import page
+from web.reruns import report_reruns, stale_notice
 
 
 @page
 def comparison(request: HttpRequest, user: User) -> HttpResponse:
     try:
-        context = _context(Selection.read(request.GET))
+        asked = Selection.read(request.GET)
+        selection = asked.existing()
+        compared = selection.compare() if selection.ids else Comparison({}, {})
     except SpecError as refusal:
-        problem = " ".join(error["message"] for error in refusal.errors)
-        return render(request, "web/compare/page.html", {"problem": problem}, status=HTTPStatus.BAD_REQUEST)
-    return render(request, "web/compare/page.html", context)
+        return _refused(request, refusal)
+    context = {
+        "by": selection.by,
+        "kept": selection.parameters,
+        "others": _others(selection),
+        "deleted": len(asked.ids) - len(selection.ids),
+    }
+    return download(request, "comparison", lambda: spreadsheet_rows(compared)) or render(
+        request, "web/compare/page.html", context | _findings(user, selection, compared)
+    )
 
 
-def _context(selection: Selection) -> dict[str, Any]:
-    context: dict[str, Any] = {"by": selection.by, "kept": selection.parameters, "others": _others(selection)}
-    if not selection.ids:
-        return context
-    compared = selection.compare()
-    plans: list[Plan] = compared.plans
-    if len(plans) == 1:
-        return context | {"only": plans[0]}
-    return context | {
-        "groups": [lay_out(group, Labels(plans), selection) for group in compared.groups.values()],
+@require_POST
+@page
+def rerun(request: HttpRequest, user: User) -> HttpResponse:
+    require_writer(user)
+    try:
+        selection = Selection.read(request.GET).existing()
+        plans = selection.compare().plans.values() if selection.ids else ()
+    except SpecError as refusal:
+        return _refused(request, refusal)
+    reruns = rerun_out_of_date(user=user, plan_ids=[plan.pk for plan in plans])
+    report_reruns(request, reruns)
+    return redirect(selection.after(reruns.newer).url())
+
+
+def _refused(request: HttpRequest, refusal: SpecError) -> HttpResponse:
+    problem = " ".join(error["message"] for error in refusal.errors)
+    return render(request, "web/compare/page.html", {"problem": problem}, status=HTTPStatus.BAD_REQUEST)
+
+
+def _findings(user: User, selection: Selection, compared: Comparison) -> dict[str, Any]:
+    if len(compared.plans) < 2:
+        return {"only": next(iter(compared.plans.items()), None)}
+    plans = compared.plans.values()
+    stale = {plan.pk: each.changes for each, plan in compared.plans.items() if each.changes}
+    return {
+        "groups": [lay_out(group, compared, selection) for group in compared.groups.values()],
         "is_waiting": not all(plan.job.is_finished for plan in plans),
+        "stale": stale_notice(stale, rerunnable(user, plans)),
+        "rerun_url": selection.url("rerun-compared"),
         "pinned_url": selection.pinned(plans).url(),
-        "report_url": selection.url("api:comparison-report"),
+        "url": selection.url(),
     }
 
 

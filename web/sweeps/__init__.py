@@ -8,6 +8,7 @@ urlpatterns = [
     path("sweeps/", views.sweep_list, name="sweeps"),
     path("sweeps/new/", views.new_sweep, name="new-sweep"),
     path("sweeps/new/preview/", views.preview, name="preview-sweep"),
+    path("sweeps/rerun/", views.rerun, name="rerun-sweeps"),
     path("sweeps/<int:sweep_id>/", views.sweep_detail, name="sweep"),
     path("sweeps/<int:sweep_id>/progress/", views.progress, name="sweep-progress"),
     path("sweeps/<int:sweep_id>/cancel/", views.cancel, name="cancel-sweep"),

@@ -1,14 +1,14 @@
 """A sweep's chart: its frontier or, where time is not traded for cost, its main figure."""
 
-import math
-from typing import Any, TypeVar
+from typing import Any
 
 import altair as alt
 
-from planner.presentation.inputs import describe_value, describe_values
+from planner.presentation.inputs import value_in_words, values_in_words
 from planner.presentation.kinds import words_for
 from planner.presentation.kinds.base import TradeoffWords
-from planner.sweeps.grid import values_at
+from planner.presentation.labels import label, mid_sentence
+from planner.sweeps.grid import sample, values_at
 from planner.sweeps.models import Sweep
 from planner.sweeps.tradeoff import traded_in
 from web.charts import INK, SERIES, Chart, rows
@@ -17,9 +17,6 @@ from web.compare.axes import scale_and_axis
 MAX_MARKS = 1000
 """The most marks in a layer. Browsers slow down with many more, and the eye gains nothing."""
 MAX_SERIES = 6
-GOLDEN = (math.sqrt(5) - 1) / 2
-
-Item = TypeVar("Item")
 
 
 def sweep_chart(sweep: Sweep, frontiers: list[list[int]]) -> Chart | None:
@@ -38,21 +35,24 @@ def _frontier_chart(sweep: Sweep, traded: TradeoffWords, frontiers: list[list[in
     options = list(sweep.points.exclude(time=None).values_list("number", "time", "cost_usd"))
     if len(options) < 2:
         return None
-    series = _series_field(sweep)
-    layers = [_downsampled([each for each in options if (each[0] in workloads) is wanted]) for wanted in (False, True)]
+    series, times = _series_field(sweep), [time or 0 for _, time, _ in options]
+    scale = traded.time.scale(times)
+    layers = [
+        sample([each for each in options if (each[0] in workloads) is wanted], MAX_MARKS) for wanted in (False, True)
+    ]
     others, best = (
         [
             _mark(sweep, number, series)
             | {"Time": traded.write_time(time), "Cost": traded.write_cost(cost)}
-            | {"time": time, "cost": cost, "workload": workloads.get(number)}
+            | {"time": (time or 0) * scale.factor, "cost": cost, "workload": workloads.get(number)}
             for number, time, cost in layer
         ]
         for layer in layers
     )
-    time_title, cost_title = traded.time_axis, traded.cost_axis
+    costs = [cost or 0 for _, _, cost in options]
     place = {
-        "x": alt.X("time:Q", title=time_title, **scale_and_axis([time or 0 for _, time, _ in options])),
-        "y": alt.Y("cost:Q", title=cost_title, **scale_and_axis([cost or 0 for _, _, cost in options], money=True)),
+        "x": alt.X("time:Q", title=scale.title, **scale_and_axis([time * scale.factor for time in times])),
+        "y": alt.Y("cost:Q", title=traded.cost.scale(costs).title, **scale_and_axis(costs, money=True)),
     }
     marks = place | _series_channels(sweep, series) | {"tooltip": ["Point:N", "Inputs:N", "Time:N", "Cost:N"]}
     drawing = alt.layer(
@@ -68,7 +68,7 @@ def _frontier_chart(sweep: Sweep, traded: TradeoffWords, frontiers: list[list[in
         if len(others + best) < len(options)
         else "",
     ]
-    return Chart("The frontier", " ".join(filter(None, notes)), drawing, height=380)
+    return Chart("The frontier", " ".join(filter(None, notes)), drawing, height=420)
 
 
 def _figure_chart(sweep: Sweep, note: str) -> Chart | None:
@@ -78,7 +78,7 @@ def _figure_chart(sweep: Sweep, note: str) -> Chart | None:
         return None
     across = max(numeric, key=lambda path: len(sweep.vary[path]))
     series = _series_field(sweep, besides=across)
-    numbers = _downsampled(list(sweep.points.filter(error="").values_list("number", flat=True)))
+    numbers = sample(list(sweep.points.filter(error="").values_list("number", flat=True)), MAX_MARKS)
     points = list(sweep.points.filter(number__in=numbers))
     columns = words_for(sweep.kind).columns_for([point.figures for point in points])
     figure = next(each for each in columns if each != words_for(sweep.kind).gpus)
@@ -90,53 +90,48 @@ def _figure_chart(sweep: Sweep, note: str) -> Chart | None:
     ]
     if len(marks) < 2:
         return None
+    scale = figure.scale(mark["y"] for mark in marks)
+    marks = [mark | {"y": mark["y"] * scale.factor} for mark in marks]
     drawing = (
         alt.Chart(rows(marks))
         .mark_point(size=40)
         .encode(
-            x=alt.X("x:Q", title=None, **scale_and_axis([mark["x"] for mark in marks])),
-            y=alt.Y("y:Q", title=figure.name, **scale_and_axis([mark["y"] for mark in marks])),
+            x=alt.X("x:Q", title=label(across), **scale_and_axis([mark["x"] for mark in marks])),
+            y=alt.Y("y:Q", title=scale.title, **scale_and_axis([mark["y"] for mark in marks])),
             tooltip=["Point:N", "Inputs:N", "Result:N"],
             **_series_channels(sweep, series),
         )
     )
     description = f"{len(marks):,} of the sweep’s points.{note}"
-    return Chart(f"{figure.label} against {across}", description, drawing, height=320)
+    return Chart(f"{figure.label} against {mid_sentence(label(across))}", description, drawing, height=320)
 
 
 def _mark(sweep: Sweep, number: int, series: str | None) -> dict[str, Any]:
     values = values_at(sweep.vary, number)
     return {
         "Point": number,
-        "Inputs": describe_values(values),
-        "series": series and _series_name(series, values[series]),
+        "Inputs": values_in_words(values, sweep.entries),
+        "series": series and _series_name(sweep, series, values[series]),
     }
 
 
 def _series_field(sweep: Sweep, besides: str = "") -> str | None:
     """The field that colours the marks: one with few values, and by preference one whose values are names."""
     few = [path for path, values in sweep.vary.items() if 1 < len(values) <= MAX_SERIES and path != besides]
-    return min(few, key=lambda path: not isinstance(sweep.vary[path][0], str), default=None)
+    return min(few, key=lambda path: not isinstance(sweep.vary[path][0], str | dict), default=None)
 
 
-def _series_name(path: str, value: object) -> str:
-    return describe_value(value) if isinstance(value, str) else f"{path.rpartition('.')[2]} {describe_value(value)}"
+def _series_name(sweep: Sweep, path: str, value: object) -> str:
+    is_a_name = isinstance(value, str | dict)
+    return value_in_words(path, value, sweep.entries) if is_a_name else values_in_words({path: value}, sweep.entries)
 
 
 def _series_channels(sweep: Sweep, series: str | None) -> dict[str, Any]:
     if series is None:
         return {"color": alt.value(SERIES[0])}
     order = alt.EncodingSortField("Point", op="min")
+    legend = alt.Legend(title=None, direction="vertical", labelLimit=270)  # Names are long, and phones are narrow.
     return {
-        "color": alt.Color("series:N", title=None, sort=order),
-        "shape": alt.Shape("series:N", title=None, sort=order),
+        "color": alt.Color("series:N", legend=legend, sort=order),
+        "shape": alt.Shape("series:N", legend=legend, sort=order),
     }
-
-
-def _downsampled(items: list[Item]) -> list[Item]:
-    """At most `MAX_MARKS` of the items, sampled by the golden ratio.
-
-    Taking every nth would fall in step with the grid and miss whole values of a field.
-    """
-    kept = sorted(range(len(items)), key=lambda place: place * GOLDEN % 1)[:MAX_MARKS]
-    return [items[place] for place in sorted(kept)]

@@ -1,141 +1,151 @@
-"""The form that starts a sweep: rows of a field and its values."""
+"""The form that starts a sweep. It checks all that it can before the start, and the preview shows the same checks."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from django import forms
+from django.http import QueryDict
+from django.urls import reverse
 
 from costmodel.core.errors import SpecError
-from costmodel.models.hf.config import DECODER_KEYS
-from planner.presentation.inputs import describe_list
-from planner.scenarios.fields import given_keys
-from planner.scenarios.models import Scenario
-from planner.sweeps.grid import CONFIG_PREFIX, MAX_FIELDS, read_grid, size, variable_fields
+from planner.catalog.tables import current_catalog
+from planner.presentation.inputs import list_in_words
+from planner.presentation.labels import in_words, label
+from planner.presentation.words import usd
+from planner.scenarios.models import Plan
+from planner.sweeps.checks import Trial, try_points
+from planner.sweeps.grid import MAX_FIELDS, Grid, read_grid, size
+from planner.sweeps.hardware import OwnPrice, own_price, price_list, price_notes, with_own_price
 from planner.sweeps.services import SweepFields
-from web.form_errors import show_errors
 from web.kinds import page_for
-from web.sweeps.typed_values import read_typed
+from web.sweeps.rows import Reading, field_choices, read_row
 
 USUAL_ROWS = 3
+MAX_REASONS = 3
+MAX_LINK_LENGTH = 2000
 _ROWS = [(f"field_{place}", f"values_{place}") for place in range(MAX_FIELDS)]
 
 
 @dataclass(frozen=True)
-class Preview:
-    """The parsed grid's size and axes, or the errors that prevent parsing it."""
+class FormRow:
+    fields: list[forms.BoundField]
+    picks: list[tuple[str, str]]
+    """Each value that can be picked, with the address of this form as it would then be."""
+    shows_picks: bool
 
+
+@dataclass(frozen=True)
+class Preview:
     points: int
     axes: list[tuple[str, str]]
-    problems: list[str]
+    prices: list[tuple[str, str]]
+    warnings: list[str]
 
 
 class SweepForm(forms.Form):
     name = forms.CharField(required=False, max_length=200, help_text="Optional.")
 
-    def __init__(self, scenario: Scenario, data: Mapping[str, Any] | None) -> None:
-        super().__init__(data, initial=_suggestion(scenario))
-        self.scenario = scenario
-        self.vary: dict[str, Any] = {}
-        self._holders: dict[str, str] = {}
-        choices = _choices(scenario)
+    def __init__(self, plan: Plan, data: QueryDict | dict[str, str], *, to_start: bool = False) -> None:
+        super().__init__(data)
+        self.plan, self.to_start, self.catalog = plan, to_start, current_catalog()
+        self.grid: Grid = {}
+        self._readings: dict[str, Reading] = {}
+        self._trial: Trial | None = None
+        choices = field_choices(plan)
         for field, values in _ROWS:
-            label = "Vary" if field == "field_0" else "And vary"
-            self.fields[field] = forms.ChoiceField(label=label, choices=choices, required=False)
+            title = "Vary" if field == "field_0" else "And vary"
+            self.fields[field] = forms.ChoiceField(label=title, choices=choices, required=False)
             self.fields[values] = forms.CharField(label="Over", required=False, max_length=20_000)
+        if own := own_price(plan.kind, plan.spec, self.catalog):
+            self.fields["price"] = _price_field(*own)
+            self.data = {"price": OwnPrice.ITS_HARDWARE} | {name: data[name] for name in data}
 
-    def usual_rows(self) -> list[list[forms.BoundField]]:
-        return [[self[name] for name in row] for row in _ROWS[:USUAL_ROWS]]
-
-    def further_rows(self) -> list[list[forms.BoundField]]:
-        return [[self[name] for name in row] for row in _ROWS[USUAL_ROWS:]]
-
-    def uses_further_rows(self) -> bool:
-        return any(field.value() for row in self.further_rows() for field in row)
+    @classmethod
+    def as_asked(cls, plan: Plan, query: QueryDict) -> "SweepForm":
+        """The form as an address fills it in, or else with the sweep that most people want first."""
+        first = page_for(plan.kind).first_sweep(plan.headline)
+        is_filled = any(name in query for row in _ROWS for name in row)
+        return cls(plan, query if is_filled or not first else dict(zip(_ROWS[0], first, strict=True)))
 
     def clean(self) -> None:
+        vary: dict[str, list[Any]] = {}
         for field, values in _ROWS:
             path, text = self.cleaned_data.get(field), self.cleaned_data.get(values)
-            if path in self.vary:
-                self.add_error(field, f"{path} is chosen twice. Put all its values in one row.")
+            if path in vary:
+                self.add_error(field, "This is chosen twice. Put all its values in one row.")
             elif text and path == "":
                 self.add_error(field, "Choose the field that these values are for.")
-            elif path and text == "":
-                self.add_error(values, f"Give values for {path}{self._such_as(path)}.")
-            elif path and text:
-                self._read(path, values, text)
+            elif path and text is not None:
+                reading = self._readings[values] = read_row(self.plan.kind, path, text, self.catalog)
+                vary[path] = reading.values
+                if reading.problem:
+                    self.add_error(values, reading.problem)
+        if not self.errors and (vary or self.to_start):
+            self._check_grid(vary)
 
     def sweep_fields(self) -> SweepFields:
-        given = {"scenario": self.scenario.pk, "vary": self.vary, "name": self.cleaned_data["name"] or None}
+        given = {"scenario": self.plan.scenario_id, "vary": self.grid, "name": self.cleaned_data["name"] or None}
         return SweepFields.parse(given)
 
-    def show(self, refusal: SpecError) -> None:
-        for error in refusal.errors:
-            if error["field"] == "vary":
-                self.add_error(None, error["message"])
-            else:
-                show_errors(self, SpecError([error]), fields=self._holders)
+    def rows(self) -> list[FormRow]:
+        self.is_valid()
+        return [self._row(field, values) for field, values in _ROWS]
 
-    def preview(self) -> Preview:
-        if not self.is_bound:
-            return SweepForm(self.scenario, self.initial).preview()
-        if not self.is_valid():
-            return Preview(0, [], [str(error) for errors in self.errors.values() for error in errors])
+    def preview(self) -> Preview | None:
+        if not self.is_valid() or self._trial is None:
+            return None
+        plan, grid, catalog = self.plan, self.grid, self.catalog
+        return Preview(
+            points=size(grid),
+            axes=[(label(path), list_in_words(path, values, catalog)) for path, values in grid.items()],
+            prices=price_list(plan.kind, plan.spec, grid, catalog),
+            warnings=[*price_notes(plan.kind, plan.spec, grid, catalog), *_trial_notes(self._trial, size(grid))],
+        )
+
+    def _check_grid(self, vary: dict[str, list[Any]]) -> None:
+        plan = self.plan
+        if "hardware" in vary:
+            where = OwnPrice(self.cleaned_data.get("price") or OwnPrice.ITS_HARDWARE)
+            vary["hardware"] = with_own_price(vary["hardware"], plan.spec, self.catalog, where)
         try:
-            grid = read_grid(self.scenario.kind, self.sweep_fields().vary) if self.vary else {}
+            self.grid = read_grid(plan.kind, SweepFields.parse({"scenario": plan.scenario_id, "vary": vary}).vary)
         except SpecError as refusal:
-            return Preview(0, [], [str(refusal)])
-        return Preview(size(grid), [(path, describe_list(values)) for path, values in grid.items()], [])
+            self.add_error(None, " ".join(error["message"] for error in refusal.errors))
+            return
+        self._trial = try_points(plan.kind, plan.spec, self.grid, self.catalog)
+        if self._trial.refusals.total() == self._trial.tried:
+            self.add_error(None, f"None of these points can run. {_reasons(self._trial)}")
 
-    def _read(self, path: str, holder: str, text: str) -> None:
-        self._holders[f"vary.{path}"] = holder
-        try:
-            self.vary[path] = read_typed(text)
-        except SpecError as refusal:
-            self.add_error(holder, str(refusal))
-
-    def _such_as(self, path: str) -> str:
-        field = variable_fields(self.scenario.kind).get(path)
-        if field and field.choices:
-            return f", from {describe_list(field.choices)}"
-        examples = {
-            "hardware": "h100-sxm, h200-sxm",
-            "model": "llama-3.1-8b, llama-3.1-70b",
-            "speculative.drafter": "null, mtp, eagle",
-            "prefill": "[null, {}]",
-        }
-        return f", such as {examples[path]}" if path in examples else ""
+    def _row(self, field: str, values: str) -> FormRow:
+        reading = self._readings.get(values, Reading())
+        state = {"plan": self.plan.pk} | {name: self.data[name] for name in self.fields if self.data.get(name)}
+        links = [
+            (name, reverse("new-sweep", query=state | {values: text, "picking": values}, fragment=self[values].auto_id))
+            for name, text in reading.picks
+        ]
+        is_open = bool(reading.problem) or self.data.get("picking") == values
+        return FormRow([self[field], self[values]], [each for each in links if len(each[1]) < MAX_LINK_LENGTH], is_open)
 
 
-def _choices(scenario: Scenario) -> list[Any]:
-    """The fields that take plain values, grouped under the part of the spec that holds them."""
-    paths = [
-        path
-        for path, field in variable_fields(scenario.kind).items()
-        if (field.accepts_string or not field.document or path == "prefill")
-        and not path.startswith("speculative.drafter.")
-        and (field.suffixes or not path.startswith("hardware.accelerator."))
+def _price_field(hardware: str, usd_per_gpu_hour: float) -> forms.ChoiceField:
+    choices = {
+        OwnPrice.ITS_HARDWARE: f"Keep it for {hardware}, and use the catalog’s prices for the others",
+        OwnPrice.ALL: "Use it for all the hardware",
+        OwnPrice.NONE: "Drop it, and use the catalog’s prices for all",
+    }
+    title = f"This scenario has its own price of {usd(usd_per_gpu_hour)} a GPU-hour"
+    return forms.ChoiceField(label=title, choices=choices, widget=forms.RadioSelect, required=False)
+
+
+def _trial_notes(trial: Trial, points: int) -> list[str]:
+    refused = trial.refusals.total()
+    if trial.tried == points:
+        return [f"{refused:,} of the {points:,} points cannot run. {_reasons(trial)}"] if refused else []
+    checked = f"Every value was checked, and {trial.tried} of the combinations."
+    return [
+        f"{checked} {refused} of those cannot run. {_reasons(trial)}" if refused else f"{checked} All those can run."
     ]
-    paths = [path for path in paths if path not in ("model.hf_config", "stages")] + _config_paths(scenario)
-    groups: dict[str, list[tuple[str, str]]] = {}
-    for path in sorted(paths, key=lambda path: path.count(".")):
-        groups.setdefault(path.rpartition(".")[0] or "main fields", []).append((path, path))
-    return [("", "Choose a field"), *groups.items()]
 
 
-def _config_paths(scenario: Scenario) -> list[str]:
-    """The paths of the integers in the model's `config.json`, where it has one."""
-    model = given_keys(scenario.spec).get("model")
-    if isinstance(model, str) and scenario.plan:
-        model = scenario.plan.catalog.get("models", {}).get(model.strip().lower())
-    config = given_keys(model).get("hf_config", {}) if isinstance(model, dict) else {}
-    prefix = CONFIG_PREFIX
-    if decoder := next((key for key in DECODER_KEYS if isinstance(config.get(key), dict)), None):  # if multimodal
-        prefix, config = f"{prefix}{decoder}.", config[decoder]
-    return [prefix + key for key, value in config.items() if type(value) is int and not key.endswith("_id")]
-
-
-def _suggestion(scenario: Scenario) -> dict[str, str]:
-    """The form's initial values: the sweep that most people want first."""
-    first = page_for(scenario.kind).first_sweep(scenario.plan.headline if scenario.plan else {})
-    return {"field_0": first[0], "values_0": first[1]} if first else {}
+def _reasons(trial: Trial) -> str:
+    return " ".join(in_words(reason) for reason, _ in trial.refusals.most_common(MAX_REASONS))

@@ -1,5 +1,6 @@
 """A sweep's points, in a sentence and as one page of a table."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,9 +9,11 @@ from django.db.models import F
 from django.http import QueryDict
 
 from planner.presentation.figures import shortfall
-from planner.presentation.inputs import describe_value, describe_values
+from planner.presentation.inputs import value_in_words, values_in_words
 from planner.presentation.kinds import words_for
-from planner.presentation.kinds.base import TradeoffWords
+from planner.presentation.kinds.base import Column, TradeoffWords
+from planner.presentation.labels import in_words, label
+from planner.presentation.side_by_side import PRICE
 from planner.sweeps.grid import values_at
 from planner.sweeps.models import Point, Sweep
 from planner.sweeps.tradeoff import traded_in
@@ -24,9 +27,9 @@ class PointRow:
     on_frontier: bool
     shortfall: str
     error: bool
-    inputs: list[str]
-    figures: list[tuple[str, str]]
-    """Each with the note on its whole run."""
+    inputs: list[tuple[str, str]]
+    figures: list[tuple[str, str, str]]
+    """Each with its label first, and the note on its whole run last."""
     explanation: str
     """Shown in place of the figures, where there are none that mean anything."""
 
@@ -61,9 +64,7 @@ def points_page(sweep: Sweep, frontiers: list[list[int]], query: QueryDict) -> d
     sortable = {traded.tradeoff.time: "time", traded.tradeoff.cost: "cost_usd"} if traded and best else {}
     sort = next((key for key in sortable.values() if key == query.get("sort")), "number")
     shown = Paginator(points.order_by(F(sort).asc(nulls_last=True), "number"), PAGE_SIZE).get_page(query.get("page"))
-    # A figure that is also varied, such as gpus, would only repeat its input.
-    applying = words_for(sweep.kind).columns_for([point.figures for point in shown])
-    columns = [each for each in applying if None in sweep.vary.get(each.name, [None])]
+    columns = columns_of(sweep, [point.figures for point in shown])
     return {
         "views": views,
         "show": show,
@@ -72,7 +73,7 @@ def points_page(sweep: Sweep, frontiers: list[list[int]], query: QueryDict) -> d
         "figure_count": len(columns),
         "headings": [
             ("Point", "number"),
-            *((path, "") for path in sweep.vary),
+            *((label(path), "") for path in sweep.vary),
             *((each.label, sortable.get(each.name, "")) for each in columns),
         ],
         "rows": [
@@ -81,21 +82,41 @@ def points_page(sweep: Sweep, frontiers: list[list[int]], query: QueryDict) -> d
                 on_frontier=point.number in best,
                 shortfall=shortfall(point.figures),
                 error=bool(point.error),
-                inputs=[describe_value(value) for value in values_at(sweep.vary, point.number).values()],
-                figures=[
-                    (each.write(each.value(point.figures)), each.whole_run_note(point.figures)) for each in columns
+                inputs=[
+                    (label(path), value_in_words(path, value, sweep.entries))
+                    for path, value in values_at(sweep.vary, point.number).items()
                 ],
-                explanation=point.figures["reason"] if point.figures.get("fits") is False else point.error,
+                figures=[
+                    (each.label, each.write(each.value(point.figures)), each.whole_run_note(point.figures))
+                    for each in columns
+                ],
+                explanation=explanation(point),
             )
             for point in shown
         ],
     }
 
 
+def columns_of(sweep: Sweep, results: Sequence[Mapping[str, Any]]) -> list[Column]:
+    """The kind's columns and the price. A figure that is also varied, such as the GPUs, would only repeat its input."""
+    words = words_for(sweep.kind)
+    columns = [*words.columns_for(results), *([PRICE] if PRICE.name in words.swept else [])]
+    inputs = {path.removeprefix("hardware."): values for path, values in sweep.vary.items()}
+    return [each for each in columns if None in inputs.get(each.name, [None])]
+
+
+def explanation(point: Point) -> str:
+    """Why a point has no figures that mean anything. It is empty if it has some."""
+    return in_words(point.figures["reason"] if point.figures.get("fits") is False else point.error)
+
+
 def _named(sweep: Sweep, traded: TradeoffWords, point: Point, title: str) -> tuple[str, str, str]:
     time, cost = traded.write_time(point.time), traded.write_cost(point.cost_usd)
     so_far = "" if sweep.status == "done" else " so far"
-    inputs = describe_values(values_at(sweep.vary, point.number))
+    values, price = values_at(sweep.vary, point.number), PRICE.value(point.figures)
+    inputs = values_in_words(values, sweep.entries)
+    if price is not None and "hardware" in values and "$" not in inputs:
+        inputs += f"; at {PRICE.write(price)} a GPU-hour"
     whole_run = traded.write_whole_run(point.figures)
     budget = whole_run and f"Budget for the whole run: {whole_run}."
     return f"{title}{so_far} is point {point.number}, at {time} and {cost}.", budget, inputs
