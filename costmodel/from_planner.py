@@ -21,5 +21,5 @@ def with_own_entries(base: Catalog, source: Any) -> tuple[Catalog, list[str]]:
         raise error.under("catalog") from None
 
 
-def report_html(result: Mapping[str, Any], spec: Mapping[str, Any]) -> str:
-    return as_html(summarise(result, spec))
+def report_html(result: Mapping[str, Any], spec: Mapping[str, Any] | None, catalog: Catalog | None) -> str:
+    return as_html(summarise(result, spec, catalog))

@@ -7,6 +7,7 @@ from typing import Any
 
 from yaml.representer import Representer, SafeRepresenter
 
+from costmodel.catalog import Catalog
 from costmodel.catalog.builtin import builtin_catalog
 from costmodel.kinds import prepare
 
@@ -14,14 +15,14 @@ from costmodel.kinds import prepare
 class Estimate(dict[str, Any]):
     """A result, which a notebook shows as the readable report. Copied, pickled or dumped, it is a plain dict."""
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        self._spec: Mapping[str, Any] = {}
+    # The report needs these for the targets and for what to book.
+    _spec: Mapping[str, Any] | None = None
+    _catalog: Catalog | None = None
 
     def _repr_html_(self) -> str:
         from costmodel.from_planner import report_html
 
-        return report_html(self, self._spec)
+        return report_html(self, self._spec, self._catalog)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return dict, (dict(self),)
@@ -45,5 +46,5 @@ def estimate(spec: Mapping[str, Any], catalog: str | PathLike[str] | Mapping[str
         for doubt in doubts:
             warnings.warn(doubt, stacklevel=2)
     result = Estimate(prepare(spec, entries).run())
-    result._spec = dict(spec)
+    result._spec, result._catalog = dict(spec), entries
     return result

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from planner.cli.files import flags, refusing_bad_input
 from planner.cli.startup import DEFAULT_PORT, django_started, site_url
 
 if TYPE_CHECKING:
@@ -12,6 +13,8 @@ if TYPE_CHECKING:
 
 tokens = typer.Typer(help="Make and revoke API tokens.")
 users = typer.Typer(help="Let people sign in to the site.")
+
+_NAMES = flags("role", "email") | {"user": "USER", "prefix": "PREFIX", "password": ""}
 
 Username = Annotated[str, typer.Argument(metavar="USER", help="Created if needed.")]
 RoleName = Annotated[
@@ -28,7 +31,7 @@ def create(
     expires_days: Annotated[int | None, typer.Option(min=1, max=36_500, help="By default, never.")] = None,
 ) -> None:
     """Print a new token. It is not shown again."""
-    with django_started(migrate=True):
+    with django_started(migrate=True), refusing_bad_input(_NAMES):
         from planner.accounts.credentials import create_token
         from planner.accounts.users import ensure_user
 
@@ -50,9 +53,9 @@ def list_tokens() -> None:
 
 
 @tokens.command("revoke")
-def revoke(prefix: Annotated[str, typer.Argument(help="As `token list` shows it.")]) -> None:
+def revoke(prefix: Annotated[str, typer.Argument(metavar="PREFIX", help="As `token list` shows it.")]) -> None:
     """Stop a token from working."""
-    with django_started(migrate=True):
+    with django_started(migrate=True), refusing_bad_input(_NAMES):
         from planner.accounts.credentials import revoke_token
 
         revoke_token(prefix=prefix)
@@ -66,7 +69,7 @@ def link(
     port: Annotated[int, typer.Option(help="The site's port, unless RIDGELINE_URL is set.")] = DEFAULT_PORT,
 ) -> None:
     """Print a link that signs the user in once, within an hour."""
-    with django_started(migrate=True):
+    with django_started(migrate=True), refusing_bad_input(_NAMES):
         from planner.accounts.users import ensure_user
 
         typer.echo(sign_in_url(ensure_user(username=username, role=role, email=email), port))
@@ -76,7 +79,7 @@ def link(
 def password(username: Username, role: RoleName = None, email: Email = None) -> None:
     """Ask for a password and give it to the user."""
     typed = typer.prompt("Password", hide_input=True, confirmation_prompt=True, err=True)
-    with django_started(migrate=True):
+    with django_started(migrate=True), refusing_bad_input(_NAMES):
         from django.db import transaction
 
         from planner.accounts.users import ensure_user, set_password

@@ -19,7 +19,9 @@ POLL_S = 0.2
 
 commands = typer.Typer(help="Correct a cluster's plans by its measured runs.")
 
-Version = Annotated[int | None, typer.Argument(min=1, max=10**9, help="By default, the newest that was fitted.")]
+Version = Annotated[
+    int | None, typer.Argument(metavar="VERSION", min=1, max=10**9, help="By default, the newest that was fitted.")
+]
 
 
 @commands.command("fit")
@@ -84,7 +86,8 @@ def _find(cluster: str, version: int | None) -> "Calibration":
     versions = readable_calibrations().filter(cluster=target)
     found = (versions.filter(version=version) if version else versions.filter(job__status="done")).first()
     if found is None:
-        raise NotFound(f"{target.key} has no calibration{f' {version}' if version else ''}. See: calibration --help")
+        wanted, step = (f"calibration {version}", "list") if version else ("calibration", "fit")
+        raise NotFound(f"{target.key} has no {wanted}. Run: ridgeline calibration {step} {target.key}")
     return found
 
 

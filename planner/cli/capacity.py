@@ -9,7 +9,7 @@ import typer
 
 from costmodel.core.errors import SpecError
 from planner.cli.arguments import AsJson, DryRun
-from planner.cli.files import opened
+from planner.cli.files import flags, opened, refusing_bad_input
 from planner.cli.startup import django_started
 from planner.cli.terminal import printable
 
@@ -17,16 +17,17 @@ usage = typer.Typer(help="Record what the schedulers ran.")
 bookings = typer.Typer(help="Take in the bookings that you already have.")
 
 MOST_CHANGES = 20
+_FLAGS = flags("timezone", "from", "to") | {"pool": ""}
 _WINDOW = "window that the file covers, in UTC, if not what its jobs show."
 
 Zone = Annotated[str, typer.Option(help="Of the times that have no offset, like Europe/Paris.")]
 ImportId = Annotated[int, typer.Argument(metavar="ID", help="As printed by the import, and listed in the site.")]
-Table = Annotated[str, typer.Argument(metavar="FILE", help="Or - for standard input.")]
+Table = Annotated[str, typer.Argument(metavar="FILE", help="CSV or XLSX, or - for standard input.")]
 
 
 @usage.command("import")
 def usage_from_file(
-    pool: str,
+    pool: Annotated[str, typer.Argument(metavar="POOL", help="The pool's short name, as in its address.")],
     file: Table,
     timezone: Zone = "UTC",
     start: Annotated[str, typer.Option("--from", help=f"The start of the {_WINDOW}")] = "",
@@ -35,7 +36,7 @@ def usage_from_file(
     as_json: AsJson = False,
 ) -> None:
     """Take in a sacct export, or a table of team, start, end and GPUs. A job is never counted twice."""
-    with django_started(migrate=True), opened(file) as source:
+    with django_started(migrate=True), refusing_bad_input(_FLAGS), opened(file) as source:
         from planner.capacity.access import named_pools
         from planner.capacity.usage.importing import import_usage
 
@@ -53,7 +54,7 @@ def usage_from_file(
 @bookings.command("import")
 def bookings_from_file(file: Table, timezone: Zone = "UTC", dry_run: DryRun = False, as_json: AsJson = False) -> None:
     """Take in a table of team, pool, gpus, start, end and purpose, as the user admin."""
-    with django_started(migrate=True), opened(file) as source:
+    with django_started(migrate=True), refusing_bad_input(_FLAGS), opened(file) as source:
         from planner.capacity.imports.bookings import import_bookings
 
         outcome = import_bookings(source=source, **_arguments(file, timezone, dry_run))

@@ -54,7 +54,7 @@ def export_file(
 ) -> None:
     """Write the catalog as a file that imports again."""
     ending = Path(file).suffix.lower().removeprefix(".").replace("yml", "yaml")
-    names = flags("table") | {"format": "--format" if format else file}
+    names = flags("table") | {"format": "--format"}
     with django_started(migrate=True), refusing_bad_input(names):
         from planner.catalog.files.services import ExportOptions, export_catalog
 

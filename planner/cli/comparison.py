@@ -6,7 +6,7 @@ from typing import Any
 
 from costmodel.catalog import Catalog
 from costmodel.core.errors import joined
-from planner.cli.terminal import GAP, Report
+from planner.cli.terminal import GAP, Terminal
 from planner.comparisons.summary import compare_results
 from planner.presentation.kinds import summarise
 from planner.presentation.summary import Row, Section
@@ -16,18 +16,18 @@ Named = tuple[str, Mapping[str, Any], Mapping[str, Any]]
 
 
 def print_comparison(plans: Sequence[Named], catalog: Catalog) -> None:
-    groups, report = compare_results(plans, catalog), Report()
+    groups, report = compare_results(plans, catalog), Terminal()
     if len(groups) > 1:
-        report.paragraph("These specs are of different kinds, so each kind has a table of its own.", "yellow")
+        report.paragraph("These specs are of different kinds, so each kind has a table of its own.", "warning")
     for group in groups:
-        report.paragraph(group.answer, "bold cyan")
-        report.paragraph(" ".join(group.caveats), "bold yellow")
-        report.paragraph(group.budget, "bold")
+        report.paragraph(group.answer, "answer")
+        report.paragraph(" ".join(group.caveats), "warning")
+        report.paragraph(group.budget, "strong")
         for part in _in_parts(group.table, report.console.width):
             report.table(part)
         report.bullets(group.why_title, group.why)
-    report.bullets("Warnings", _warnings(plans), "yellow")
-    report.paragraph("Estimate one file alone for its ranges, its layout and its assumptions.", "dim")
+    report.bullets("Warnings", _warnings(plans, catalog), "warning")
+    report.paragraph("Estimate one file alone for its ranges, its layout and its assumptions.", "detail")
 
 
 def _in_parts(table: Section, width: int) -> Iterator[Section]:
@@ -44,11 +44,11 @@ def _in_parts(table: Section, width: int) -> Iterator[Section]:
         yield Section(f"{table.title}, continued" if number else table.title, columns, [Row(cells) for cells in rows])
 
 
-def _warnings(plans: Sequence[Named]) -> list[str]:
+def _warnings(plans: Sequence[Named], catalog: Catalog) -> list[str]:
     """Each is given once, with the files that it is true of."""
     names = defaultdict[str, list[str]](list)
     for name, spec, result in plans:
-        summary = summarise(result, spec)
+        summary = summarise(result, spec, catalog)
         for sentence in filter(None, (summary.problem, summary.overrun, *summary.warnings)):
             names[sentence].append(name)
     return [f"{joined(files)}: {sentence}" for sentence, files in names.items()]

@@ -36,9 +36,7 @@ class Estimated(NamedTuple):
 
 
 def estimate(
-    files: Annotated[
-        list[str], typer.Argument(metavar="FILE...", help="Specs in YAML or JSON, or - for standard input.")
-    ],
+    files: Annotated[list[str], typer.Argument(metavar="FILE", help="Specs in YAML or JSON, or - for standard input.")],
     catalogs: CatalogFiles = None,
     check: Check = False,
     as_json: Annotated[
@@ -56,7 +54,8 @@ def estimate(
             raise typer.Exit(min(statuses, default=Status.OK))  # Bad input comes before a failed check.
         plans = _estimate_files(files, catalog)
     if len(plans) == 1:
-        print_result(plans[0].result, as_json=as_json, in_words=partial(summarise, spec=plans[0].spec))
+        in_words = partial(summarise, spec=plans[0].spec, catalog=catalog)
+        print_result(plans[0].result, as_json=as_json, in_words=in_words)
     elif as_json:
         print_json([plan.result for plan in plans])
     else:

@@ -12,9 +12,10 @@ import typer
 from costmodel import SpecError
 from costmodel.catalog import Catalog
 from costmodel.catalog.builtin import builtin_catalog
-from planner.cli.terminal import print_summary, say, warn
+from planner.cli.terminal import Terminal, say, warn
 from planner.files.documents import MAX_SPEC_BYTES, read_spec
 from planner.files.paths import PathError, open_to_read
+from planner.presentation.report import draw
 from planner.presentation.summary import Summary
 
 
@@ -92,4 +93,4 @@ def print_result(result: Mapping[str, Any], *, as_json: bool, in_words: Callable
     if as_json:
         print_json(result)
     else:
-        print_summary(in_words(result))
+        draw(in_words(result), Terminal())

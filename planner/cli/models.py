@@ -1,6 +1,5 @@
 """The `model` commands."""
 
-import json
 import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -9,9 +8,10 @@ import typer
 
 from costmodel.core.errors import SpecError, quoted
 from planner.cli.arguments import AsJson, DryRun
-from planner.cli.files import opened
+from planner.cli.files import flags, opened, print_json, refusing_bad_input
 from planner.cli.startup import django_started
 from planner.cli.terminal import printable, say
+from planner.files.paths import PathError
 
 if TYPE_CHECKING:
     from planner.catalog.model_imports import Candidate, ImportedModel
@@ -39,7 +39,7 @@ def list_models() -> None:
 def import_(
     sources: Annotated[
         list[str],
-        typer.Argument(metavar="SOURCE...", help="A Hugging Face id, a config.json, its folder, or - to read input."),
+        typer.Argument(metavar="SOURCE", help="A Hugging Face id, a config.json, its folder, or - to read input."),
     ],
     key: Annotated[str | None, typer.Option(help="What specs will call it. An existing key is replaced.")] = None,
     name: Annotated[str | None, typer.Option(help="What reports will call it.")] = None,
@@ -47,7 +47,7 @@ def import_(
     as_json: AsJson = False,
 ) -> None:
     """Add models to the catalog: all of them, or none if one is refused."""
-    with django_started(migrate=True):
+    with django_started(migrate=True), refusing_bad_input(flags("key", "name") | {"hf_id": ""}):
         from planner.accounts.users import first_admin
         from planner.catalog.model_imports import import_models
 
@@ -56,7 +56,7 @@ def import_(
         candidates = [_candidate(source, key, name) for source in sources]
         reports = import_models(user=first_admin(), candidates=candidates, dry_run=dry_run)
     if as_json:
-        typer.echo(json.dumps(reports, indent=2))
+        print_json(reports)
         return
     for line in (line for report in reports for line in _lines(report)):
         say(line)
@@ -76,6 +76,8 @@ def _candidate(source: str, key: str | None, name: str | None) -> "Candidate":
         quant_config = read_quant_config(_contents(beside)) if is_read else None
         asked = ModelImport.parse({"hf_config": config, "hf_quant_config": quant_config, "key": key, "name": name})
         return candidate_for(asked, "" if source == "-" else label)
+    except PathError:
+        raise
     except SpecError as error:
         raise SpecError.at(printable(source), str(error)) from None
 

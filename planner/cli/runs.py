@@ -1,6 +1,5 @@
 """The `run` commands."""
 
-import json
 import re
 from pathlib import Path
 from typing import Annotated
@@ -10,7 +9,7 @@ import typer
 from costmodel.core.errors import SpecError, quoted
 from planner.calibrations.words import describe_figures
 from planner.cli.arguments import AsJson, ClusterKey, DryRun
-from planner.cli.files import opened
+from planner.cli.files import Status, file_name, opened, print_errors, print_json
 from planner.cli.startup import django_started
 from planner.cli.terminal import say, warn
 
@@ -21,7 +20,7 @@ commands = typer.Typer(help="Record what was measured on a cluster.")
 def import_runs(
     cluster: ClusterKey,
     files: Annotated[
-        list[str], typer.Argument(metavar="FILE...", help="Training step times, vLLM results or nccl-tests' output.")
+        list[str], typer.Argument(metavar="FILE", help="Training step times, vLLM results or nccl-tests' output.")
     ],
     pairs: Annotated[
         list[str] | None,
@@ -43,13 +42,12 @@ def import_runs(
             recorded = record_runs(user=None, cluster=cluster, files=contents, settings=settings, dry_run=dry_run)
         except SpecError as error:
             wanted = [f"{fault['field']}=..." for fault in error.errors if fault["field"] in RunSettings.model_fields]
-            for fault in error.errors:
-                say(f"Error: {SpecError([fault])}", err=True)
+            print_errors(error.renamed({"file": file_name(files[0]) if len(files) == 1 else ""}))
             if wanted:
                 say(f"Use --set {','.join(wanted)}", err=True)
-            raise typer.Exit(1) from None
+            raise typer.Exit(Status.BAD_INPUT) from None
     if as_json:
-        typer.echo(json.dumps(recorded, indent=2))
+        print_json(recorded)
         return
     for run in recorded["runs"]:
         figures = f"{describe_figures(run['measured'])} (predicted {describe_figures(run['predicted'])})"
@@ -82,7 +80,7 @@ def list_runs(cluster: ClusterKey) -> None:
 
 
 @commands.command("remove")
-def remove(ids: Annotated[list[int], typer.Argument(metavar="ID...", help="As `run list` shows them.")]) -> None:
+def remove(ids: Annotated[list[int], typer.Argument(metavar="ID", help="As `run list` shows them.")]) -> None:
     """Remove runs from later fits."""
     with django_started(migrate=True):
         from planner.calibrations.runs import remove_runs

@@ -1,6 +1,6 @@
 """The commands that run the service. Each imports Django only once it is called."""
 
-import os
+import errno
 import socket
 from pathlib import Path
 from typing import Annotated
@@ -10,6 +10,7 @@ import typer
 from costmodel.core.errors import SpecError
 from planner.cli import accounts
 from planner.cli.startup import DEFAULT_PORT, django_started, site_url
+from planner.files.paths import cause_in_words
 
 
 def serve(
@@ -41,8 +42,8 @@ def migrate() -> None:
 
 
 def web(
-    bind: Annotated[str, typer.Option(help="HOST:PORT.")] = f"127.0.0.1:{DEFAULT_PORT}",
-    processes: Annotated[int, typer.Option(min=1, max=256)] = 2,
+    bind: Annotated[str, typer.Option(metavar="HOST:PORT", help="Where to listen.")] = f"127.0.0.1:{DEFAULT_PORT}",
+    processes: Annotated[int, typer.Option(min=1, max=256, help="Web processes to run.")] = 2,
 ) -> None:
     """Run the site and the API."""
     with django_started(check=True):
@@ -51,7 +52,9 @@ def web(
         run_site(bind=bind, processes=processes)
 
 
-def worker(processes: Annotated[int, typer.Option(min=1, max=256, help="With Celery.")] = 2) -> None:
+def worker(
+    processes: Annotated[int, typer.Option(min=1, max=256, help="Jobs that run at once, with Celery.")] = 2,
+) -> None:
     """Run jobs, from Celery if REDIS_URL is set or else by polling the database, and send notifications."""
     with django_started(check=True):
         from planner.ops.processes.workers import run_worker
@@ -64,6 +67,8 @@ def sweeper(heartbeat: Annotated[Path | None, typer.Option(help="A file to touch
     with django_started(check=True):
         from planner.ops.processes.workers import run_sweeper
 
+        if heartbeat and not heartbeat.parent.is_dir():
+            raise SpecError.at("--heartbeat", f"There is no folder {heartbeat.parent}.")
         run_sweeper(heartbeat=heartbeat)
 
 
@@ -72,4 +77,5 @@ def _listen(port: int) -> socket.socket:
     try:
         return socket.create_server(("127.0.0.1", port))
     except OSError as error:
-        raise SpecError.at("port", f"{os.strerror(error.errno or 0)}: {port}. Choose another with --port.") from None
+        cause = "another program has it" if error.errno == errno.EADDRINUSE else cause_in_words(error)
+        raise SpecError.at("", f"Cannot use port {port}: {cause}. Choose another with --port.") from None

@@ -12,6 +12,7 @@ import typer
 from costmodel.core.errors import SpecError
 from planner.core.disk import disk_full
 from planner.core.errors import Refusal
+from planner.files.paths import cause_in_words
 
 DEFAULT_PORT = 8000
 GC_THRESHOLD = 50_000
@@ -35,7 +36,9 @@ def django_started(*, migrate: bool = False, check: bool = False) -> Iterator[No
         try:
             django.setup()
         except OSError as error:
-            cause = disk_full(error) or f"Give a folder that can be written to. {error}"
+            cause = disk_full(error) or (
+                f"Cannot use {error.filename}: {cause_in_words(error)}. Give a folder that can be written to."
+            )
             raise SpecError.at("RIDGELINE_HOME", str(cause)) from None
         from planner.ops.database import migrate_and_seed, require_migrated
 

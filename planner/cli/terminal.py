@@ -6,12 +6,21 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from planner.presentation.summary import Figure, Section, Summary
+from planner.presentation.report import Tone
+from planner.presentation.summary import Figure, Section
 
 WIDEST = 100
 BAR_CELLS = 20
 GAP = 2
 """The spaces before a titled block, and between two columns."""
+STYLES: dict[Tone, str] = {
+    "answer": "bold cyan",
+    "strong": "bold",
+    "problem": "bold red",
+    "warning": "yellow",
+    "plain": "",
+    "detail": "dim",
+}
 
 
 def printable(text: str) -> str:
@@ -28,28 +37,28 @@ def warn(warnings: list[str]) -> None:
         say(f"Warning: {warning}", err=True)
 
 
-class Report:
-    """Prints the parts of a report, with a blank line around each. A part with nothing in it is left out."""
+class Terminal:
+    """Prints the parts of a report, with a blank line around each."""
 
     def __init__(self) -> None:
         self.console = Console(markup=False, highlight=False, emoji=False)
         self.console.width = min(self.console.width, WIDEST)
         self.console.print()
 
-    def paragraph(self, text: str | None, style: str = "") -> None:
+    def paragraph(self, text: str | None, tone: Tone = "plain") -> None:
         if text:
-            self._block(Text(printable(text), style=style))
+            self._block(Text(printable(text), style=STYLES[tone]))
 
-    def bullets(self, title: str, sentences: list[str], style: str = "") -> None:
+    def bullets(self, title: str, sentences: list[str], tone: Tone = "plain") -> None:
         grid = Table.grid(padding=(0, 1))
         grid.add_column()
         grid.add_column(overflow="fold")
         for sentence in sentences:
-            grid.add_row("-", printable(sentence), style=style)
+            grid.add_row("-", printable(sentence), style=STYLES[tone])
         if sentences:
             self._block(grid, title)
 
-    def figures(self, figures: list[Figure]) -> None:
+    def figures(self, title: str, figures: list[Figure]) -> None:
         grid = Table.grid(padding=(0, GAP))
         grid.add_column()
         grid.add_column(justify="right", style="bold")
@@ -57,7 +66,7 @@ class Report:
         for figure in figures:
             grid.add_row(*map(printable, (figure.label, figure.value, figure.note)))
         if figures:
-            self._block(grid, "Figures")
+            self._block(grid, title)
 
     def table(self, section: Section) -> None:
         """In a narrow terminal a cell takes more lines, so that no name or figure is cut short."""
@@ -70,9 +79,9 @@ class Report:
             table.add_row(*map(printable, row.cells), *bar, style="bold" if row.marked else "")
         self._block(table, section.title)
 
-    def command(self, command: str | None, note: str | None) -> None:
+    def command(self, title: str, command: str | None, note: str | None) -> None:
         if command or note:
-            self.console.print(Text("To run it", style="bold"))
+            self.console.print(Text(title, style="bold"))
         if command:
             self.console.print(command, soft_wrap=True, end="\n\n")
         self.paragraph(note)
@@ -82,20 +91,3 @@ class Report:
             self.console.print(Text(printable(title), style="bold"))
         self.console.print(Padding(content, (0, 0, 0, GAP if title else 0), expand=False))
         self.console.print()
-
-
-def print_summary(summary: Summary) -> None:
-    report = Report()
-    report.paragraph(summary.answer, "bold cyan")
-    report.paragraph(summary.budget, "bold")
-    report.paragraph(summary.problem, "bold red")
-    report.paragraph(summary.overrun, "bold yellow")
-    for sentence in (*summary.findings, summary.bottleneck):
-        report.paragraph(sentence)
-    report.bullets("What would fit", [each.change for each in summary.remedies])
-    report.bullets("Warnings", summary.warnings, "yellow")
-    report.figures(summary.figures)
-    for section in summary.sections:
-        report.table(section)
-    report.command(summary.command, summary.command_note)
-    report.bullets("Assumptions", summary.assumptions, "dim")

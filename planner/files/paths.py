@@ -10,6 +10,7 @@ from costmodel.core.errors import SpecError
 
 _CAUSES: dict[type[OSError], str] = {
     FileNotFoundError: "there is no such file or folder",
+    FileExistsError: "a file has that name",
     IsADirectoryError: "it is a folder, so name a file in it",
     NotADirectoryError: "a part of its path is not a folder",
     PermissionError: "you do not have permission",

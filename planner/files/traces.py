@@ -18,7 +18,7 @@ from typing_extensions import TypedDict
 from costmodel.catalog.spec import MAX_TOKENS
 from costmodel.core.documents import CaseFolded, Document
 from costmodel.core.errors import SpecError, quoted
-from costmodel.core.quantities import Number, parse_quantity
+from costmodel.core.quantities import Seconds, parse_quantity
 from costmodel.inference.replay import ReplayResult
 from costmodel.inference.simulation import Requests
 from planner.files.headers import bare_title
@@ -51,9 +51,9 @@ _ROUNDED_UNIX_TIME = r"[0-9](?:[.,][0-9]{0,8})?[eE]\+?(?:0?9|1[0-9])"
 class TraceOptions(Document):
     time_unit: Annotated[TimeUnit, CaseFolded] | None = None
     """The unit of times that are plain numbers."""
-    start_s: Annotated[Number, Field(ge=0, le=1e12)] | None = None
+    start_s: Annotated[Seconds, Field(ge=0, le=1e12)] | None = None
     """Where the replay starts, in seconds after the trace's first request. By default, where it is busiest."""
-    duration_s: Annotated[Number, Field(ge=0.001, le=1e12)] | None = None
+    duration_s: Annotated[Seconds, Field(ge=0.001, le=1e12)] | None = None
     """How many seconds of the trace to replay. By default, as many as fit."""
 
 

@@ -41,7 +41,8 @@ def test_every_spec_in_the_docs_has_an_answer():
 def test_a_report_gives_the_answer_then_the_bottleneck_then_the_assumptions():
     report = run(ROOT / "examples" / "train-70b.yaml").stdout.strip()
     assert report.startswith("Training Llama 3.1 70B on 15T tokens takes")
-    assert report.index("The bottleneck is") < report.index("Figures") < report.index("Assumptions")
+    places = [*map(report.index, ("What to book", "Main caveat.", "The bottleneck is", "Figures", "Assumptions"))]
+    assert places == sorted(places)
 
 
 @pytest.mark.parametrize(

@@ -87,6 +87,11 @@ def test_a_cluster_without_a_rate_beside_one_with_a_rate_pays_the_list_price(run
     assert hardware(run(text))["price"].startswith("median")
 
 
+def test_a_clusters_own_rate_does_not_become_the_default_where_there_is_no_list_price(run):
+    done = run(f"{CLUSTER},price\nhall-a,gaudi2,8,300,1.5", spec=SPEC | {"hardware": "gaudi2"})
+    assert (hardware(done)["usd_per_gpu_hour"], done.stderr) == (None, "")
+
+
 def test_files_are_laid_over_each_other_in_turn(run):
     done = run(PRICE, f"{CLUSTER},price\n{HALL},ours", "key,usd_per_gpu_hour\nours,1.75")
     assert hardware(done)["usd_per_gpu_hour"] == 1.75

@@ -35,6 +35,9 @@ def _split(draft: Draft, current: Catalog, price_keys: set[str]) -> Iterator[Dra
     else:
         key = named if named and rate is None else f"{draft.key}-price"
         price = _without(price, ["notes"]) | {"key": key} | ({} if rate is None else {RATE: rate})
+        # A cluster's own rate is never taken for a list price, which other plans would then pay.
+        before = current.prices.get(str(key).lower())
+        price["basis"] = price.get("basis") or (before.basis if before else "reserved")
         if stored:
             price.setdefault("accelerator", stored.accelerator)
         column = {"key": "price"} if key == named else {} if rate is None else {RATE: "price"}
