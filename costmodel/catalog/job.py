@@ -65,7 +65,7 @@ class Job:
 
     @property
     def name_assumptions(self) -> list[str]:
-        return [sentence for named in (*self.models, self.hardware) for sentence in named.name_assumptions]
+        return [each for named in self.models for each in named.name_assumptions] + self.hardware.name_assumptions
 
     @cached_property
     def constants(self) -> Constants:

@@ -1,5 +1,6 @@
 """The `ridgeline` command. Nothing here imports Django or pandas until a command needs them."""
 
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
@@ -10,7 +11,7 @@ from planner.cli.estimate import estimate
 from planner.cli.replay import replay
 from planner.cli.schema import schema
 
-COMMANDS = {
+COMMANDS: dict[str, tuple[Callable[..., None], ...]] = {
     "With no server": (estimate, replay, schema),
     "The service": (service.serve, backups.backup, backups.restore),
     "The parts of serve, to run apart": (service.migrate, service.web, service.worker, service.sweeper),

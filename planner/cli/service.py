@@ -12,9 +12,11 @@ from planner.cli import accounts
 from planner.cli.startup import DEFAULT_PORT, django_started, site_url
 from planner.files.paths import cause_in_words
 
+LAST_PORT = 65_535
+
 
 def serve(
-    port: Annotated[int, typer.Option(min=0, max=65_535, help="0 takes any free one.")] = DEFAULT_PORT,
+    port: Annotated[int, typer.Option(min=0, max=LAST_PORT, help="0 takes any free one.")] = DEFAULT_PORT,
     workers: Annotated[int, typer.Option(min=1, max=256, help="Jobs that run at once.")] = 2,
     demo: Annotated[bool, typer.Option("--demo", help="Add example scenarios and a made-up fleet, once.")] = False,
 ) -> None:
@@ -49,6 +51,8 @@ def web(
     with django_started(check=True):
         from planner.ops.processes.site import run_site
 
+        if (port := bind.rpartition(":")[2]).isdecimal() and int(port) > LAST_PORT:
+            raise SpecError.at("--bind", f"Give a port up to {LAST_PORT}.")
         run_site(bind=bind, processes=processes)
 
 

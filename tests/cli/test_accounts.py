@@ -44,7 +44,7 @@ def test_a_password_is_set_only_if_it_is_long_enough(ridgeline, client):
 
 @pytest.mark.parametrize(
     ("line", "words"),
-    [("token create ci --role admn", "'admin'"), ("token create a/b", "user:"), ("token revoke rl_absent", "prefix:")],
+    [("token create ci --role admn", "'admin'"), ("token create a/b", "USER:"), ("token revoke rl_absent", "PREFIX:")],
 )
 def test_a_mistake_is_one_line_and_makes_no_user(ridgeline, line, words):
     run = ridgeline(line)
@@ -52,3 +52,22 @@ def test_a_mistake_is_one_line_and_makes_no_user(ridgeline, line, words):
     [message] = run.stderr.splitlines()
     assert words in message
     assert not User.objects.exists()
+
+
+@pytest.mark.parametrize(
+    ("line", "start"),
+    [
+        ("token create bob --role king", "--role: Unknown role 'king'."),
+        ("user link bob --email x", "--email: 'x' is not"),
+        ("catalog import - --as-of soon", "--as-of: Give a date, such as"),
+        ("catalog export absent/all.yaml", "Cannot write absent/all.yaml: there is no such file or folder."),
+        ("booking import - --timezone Mars", "--timezone: Unknown time zone 'Mars'."),
+        ("model import ./absent.json", "Cannot read absent.json: there is no such file or folder."),
+        ("sweeper --heartbeat absent/beat", "--heartbeat: There is no folder absent."),
+        ("web --bind 127.0.0.1:99999", "--bind: Give a port up to 65535."),
+    ],
+)
+def test_an_error_names_what_was_typed(ridgeline, line, start):
+    done = ridgeline(line, input="")
+    assert (done.exit_code, done.stderr.count("\n")) == (1, 1)
+    assert done.stderr.startswith(f"Error: {start}")

@@ -35,6 +35,12 @@ def test_runs_are_imported_fitted_and_the_calibration_switched_off_and_on(ridgel
     assert "has no calibration 2" in ridgeline("calibration on dgx-h100 2").stderr
 
 
+def test_a_run_may_give_its_model_by_a_usual_name(ridgeline):
+    by_name = SET.replace(SETTINGS["model"], f"meta-llama/{SETTINGS['model']}-instruct")
+    assert "Recorded 3 new" in ridgeline(f"run import dgx-h100 steps.csv {by_name}").stdout
+    assert MeasuredRun.objects.first().hf_config == current_catalog().models[SETTINGS["model"]].hf_config
+
+
 def test_one_file_that_says_too_little_stops_them_all_and_the_option_is_shown(ridgeline):
     refused = ridgeline("run import dgx-h100 nccl.txt cut.txt")
     assert (refused.exit_code, MeasuredRun.objects.count()) == (1, 0)

@@ -106,6 +106,7 @@ def test_the_warnings_of_an_import_are_given(run):
     done = run("key,accelerator,usd_per_gpu_hour\nours,h100-sxm,2.1", spec=SPEC | {"hardware": "h100-sxm"})
     assert hardware(done)["price"].startswith("median")
     assert done.stderr.startswith("Warning: file1: A price with no basis is taken as reserved")
+    assert run(CLUSTER).stderr.startswith("Warning: file1: The catalog holds no entries.")
 
 
 @pytest.mark.parametrize(

@@ -21,10 +21,11 @@ def laid_over(base: Catalog, source: Source) -> tuple[Catalog, list[str]]:
         if is_price_list(data):
             advice = "Take it in with ridgeline catalog import --provider, and use the file from catalog export."
             raise SpecError.at("", f"A SkyPilot file does not name its cloud. {advice}")
-        found = overlay(read_catalog(data, ImportOptions(), base.accelerators), base)
+        contents = read_catalog(data, ImportOptions(), base.accelerators)
+        found = overlay(contents, base)
     except SpecError as error:
         raise error.renamed({FIELD: "", "table": ""}) from None
-    return base | found.incoming, found.warnings
+    return base | found.incoming, found.warnings + ([] if contents.drafts else ["The catalog holds no entries."])
 
 
 def _data(source: Source) -> bytes:

@@ -11,7 +11,7 @@ from typing_extensions import TypedDict
 from costmodel.catalog import Catalog
 from costmodel.core.documents import CaseFolded, Document
 from costmodel.core.errors import SpecError
-from hardware_catalog.services import lock_catalog, put_entries
+from hardware_catalog.services import current_links, lock_catalog, put_entries
 from planner.accounts.access import require_admin
 from planner.accounts.models import User
 from planner.catalog.files.changes import EntryChange
@@ -75,7 +75,7 @@ def import_catalog(*, user: User, data: bytes, options: ImportOptions, dry_run: 
 
 def import_as_operator(*, data: bytes, options: ImportOptions, dry_run: bool) -> CatalogImport:
     """Adds the file's new entries and changes its known ones: all of them, or none. It deletes nothing."""
-    contents = read_catalog(data, options, TABLES["accelerators"]._default_manager.values_list("key", flat=True))
+    contents = read_catalog(data, options, current_links().accelerators)
     return until_current(lambda: _import(contents, dry_run=dry_run))
 
 
