@@ -1,4 +1,4 @@
-"""Numbers and lengths of time as people read them, for the cost model's messages and for everything above it."""
+"""Numbers, times and names as people read them, for the cost model's messages and for everything above it."""
 
 import re
 from decimal import Decimal
@@ -21,6 +21,13 @@ _TIME_UNITS = (
     (TimeUnit("seconds", DAY_S), 0),
 )
 _FIVE_DIGITS = 10_000
+
+SOFTWARE_NAMES = {
+    **{"megatron": "Megatron-LM", "fsdp": "FSDP", "deepspeed": "DeepSpeed", "hf": "Hugging Face Trainer"},
+    **{"jax": "JAX", "nanotron": "Nanotron", "vllm": "vLLM", "sglang": "SGLang", "trtllm": "TensorRT-LLM"},
+    **{"adamw": "AdamW", "adamw_8bit": "8-bit AdamW", "muon": "Muon"},
+}
+"""The usual names of the stacks, engines and optimizers, by their words in a spec."""
 
 
 def number(value: float) -> str:

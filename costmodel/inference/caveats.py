@@ -5,7 +5,7 @@ from dataclasses import replace
 from costmodel.core.constants import Constants, leaning_warnings
 from costmodel.core.formats import BYTES_PER_VALUE
 from costmodel.core.units import GIB, MIB, Array, scalar
-from costmodel.core.wording import days, exact, milliseconds, number
+from costmodel.core.wording import SOFTWARE_NAMES, days, exact, milliseconds, number
 from costmodel.inference.deployment import parts_of
 from costmodel.inference.instances import UTILIZATION_WITHOUT_SLO, PricedLayouts
 from costmodel.inference.job import ServingJob
@@ -74,7 +74,8 @@ def warnings(job: ServingJob, chosen: PricedLayouts, plan: InferenceResult) -> l
         plan["meets_target"]
         and spec.deadline_days
         and late_days > spec.deadline_days
-        and f"At the slow end of its range the job takes {days(late_days)}, and misses the deadline.",
+        and f"At the slow end of its range the job takes {days(late_days)}, and misses the deadline on "
+        f"{plan['gpus']:,} GPU{'s' * (plan['gpus'] != 1)}.",
         drafts
         and drafts["speedup"] < 1
         and f"At this plan's batch of {plan['decode_batch']:,.0f}, speculation slows decoding. Remove speculative.",
@@ -131,7 +132,7 @@ def assumptions(job: ServingJob, choice: Choice, pools: list[Pool]) -> list[str]
         workload.speculation,
         spec.input_tokens_stdev or spec.output_tokens_stdev,
     )
-    software = "an engine that is tuned to its chip," if engine.name == "other" else engine.name
+    software = "an engine that is tuned to its chip," if engine.name == "other" else SOFTWARE_NAMES[engine.name]
     searched = [name for name in ("tp", "pp", "ep") if name not in spec.layout.model_fields_set]
     state_bytes = scalar(job.model.state_bytes(precisions))
     index_bytes = job.model.index_values_per_token * BYTES_PER_VALUE[precisions.kv]

@@ -137,7 +137,11 @@ def assumptions(job: RlJob, chosen: Chosen) -> list[str]:
             f"Speculation gives {wording.number(drafts.accepted_per_step if drafts else 1)} tokens a step, "
             "throughout the run.",
         ),
-        (True, f"The trainer is {recipe.stack} of {recipe.year}, and packs the samples. {recipe_in_words(recipe)}"),
+        (
+            True,
+            f"The trainer is {wording.SOFTWARE_NAMES[recipe.stack]} of {recipe.year}, and packs the samples. "
+            f"{recipe_in_words(recipe)}",
+        ),
         (
             spec.trainer.layout.micro_batch is None,
             f"A micro-batch holds at most {job.trainer.seq_len:,} tokens. Where memory allows, a larger "

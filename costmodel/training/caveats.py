@@ -7,7 +7,7 @@ from typing import get_args
 from costmodel.core.constants import Constants, leaning_warnings
 from costmodel.core.results import measured_errors
 from costmodel.core.units import GIB, GIGA, Array, scalar
-from costmodel.core.wording import days, exact, seconds
+from costmodel.core.wording import SOFTWARE_NAMES, days, exact, seconds
 from costmodel.training.frozen import frozen_param_bytes
 from costmodel.training.job import TrainingJob
 from costmodel.training.memory import USABLE_SHARE
@@ -20,7 +20,6 @@ from costmodel.training.spec import TrainingLayout
 from costmodel.training.step import Step, training_step
 from costmodel.training.workload import LENGTH_SPREAD, TrainingRun, Workload
 
-_OPTIMIZERS = {"adamw": "AdamW", "adamw_8bit": "8-bit AdamW", "muon": "Muon"}
 _TARGETS = {
     "all": "every linear layer but routers and the head",
     "attention": "attention's linear layers",
@@ -118,8 +117,9 @@ def assumptions(job: TrainingJob, workload: Workload, stops: Interruptions, gpu_
         ),
         (
             len(spec.stack.model_fields_set) < 3 or spec.stack.name == "other",
-            f"The software is {recipe.stack} of {recipe.year}, {'with' if recipe.flash_attention else 'without'} "
-            f"flash attention{', as is usual for such a job' * (spec.stack.name == 'other')}.",
+            f"The software is {SOFTWARE_NAMES[recipe.stack]} of {recipe.year}, "
+            f"{'with' if recipe.flash_attention else 'without'} flash attention"
+            f"{', as is usual for such a job' * (spec.stack.name == 'other')}.",
         ),
         (
             recipe.offload and workload.nodes.host_link_gb_s is None,
@@ -172,4 +172,5 @@ def recipe_in_words(recipe: Recipe) -> str:
     if recipe.lora_rank:
         trained = f"Adapters of rank {recipe.lora_rank} are trained on {_TARGETS[recipe.lora_targets]}"
     masters = "fp32 master weights" if recipe.master_bytes else "no master weights"
-    return f"{trained}, with {_OPTIMIZERS[recipe.optimizer]}, {masters} and {recipe.gradient_precision} gradients."
+    optimizer = SOFTWARE_NAMES[recipe.optimizer]
+    return f"{trained}, with {optimizer}, {masters} and {recipe.gradient_precision} gradients."

@@ -1,13 +1,28 @@
 """The price and the calibration that a plan rests on."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
-from planner.presentation.words import usd
+from costmodel.catalog import Catalog
+from costmodel.catalog.entries import Price
+from planner.presentation.words import counted, usd
 
 
 def basis(plan: Mapping[str, Any]) -> list[str]:
     return [_price(plan["hardware"]), _calibration(plan.get("calibration"))]
+
+
+def price_name(price: Price) -> str:
+    """A price has no name of its own, so it goes by what it is a price of. One that says nothing keeps its key."""
+    return " ".join(filter(None, (price.provider, price.instance_type, price.region))) or price.key
+
+
+def with_names(sentence: str, catalog: Catalog) -> str:
+    """Puts names in place of the keys of the prices and clusters that a plan used."""
+    names = {key: price_name(price) for key, price in catalog.prices.items()}
+    names |= {key: cluster.name or key for key, cluster in catalog.clusters.items()}
+    return re.sub(r"(?:(?<=price )|(?<= of )|(?<=\())[\w.-]*\w", lambda found: names.get(found[0], found[0]), sentence)
 
 
 def _price(hardware: Mapping[str, Any]) -> str:
@@ -21,5 +36,5 @@ def _price(hardware: Mapping[str, Any]) -> str:
 def _calibration(used: Mapping[str, Any] | None) -> str:
     if used is None:
         return "Calibration: built in, from published runs."
-    runs = f"{used['runs']:,} measured run{'' if used['runs'] == 1 else 's'}"
+    runs = counted(used["runs"], "measured run")
     return f"Calibration: version {used['version']} of {used['cluster']}, from {runs}."

@@ -43,10 +43,33 @@ class Remedy:
 
 
 @dataclass(frozen=True)
+class ToBook:
+    """What to ask for: the GPUs, for how long and at what cost, each with its range."""
+
+    figures: list[Figure]
+    basis: str
+    """What the figures allow for."""
+    given_gpus: int | None = None
+    """The GPUs that a request must name, where it would otherwise find its own number."""
+    by_stage: Section | None = None
+
+
+@dataclass(frozen=True)
+class Command:
+    where: str
+    """Where to run it, and how many times."""
+    line: str
+
+
+@dataclass(frozen=True)
 class Summary:
     """A result formatted for display. The fields are in the order in which they are shown."""
 
     answer: str
+    to_book: ToBook | None = None
+    """For a job that needs GPUs, and fits on them."""
+    caveat: str | None = None
+    """With `to_book`, the one that matters most. It may repeat the problem, the overrun or a warning."""
     budget: str | None = None
     """What to budget, where that is more than the answer's own figures."""
     problem: str | None = None
@@ -62,7 +85,11 @@ class Summary:
     figures: list[Figure] = field(default_factory=list)
     sections: list[Section] = field(default_factory=list)
     command: str | None = None
-    """The command or the settings that run the chosen layout."""
+    """The command or the settings that run the chosen layout. Several are one script, with comments."""
+    commands: list[Command] = field(default_factory=list)
+    """The same one by one, for copying."""
+    command_notes: list[str] = field(default_factory=list)
+    """What the script's comments say to set and install."""
     command_note: str | None = None
     """What to substitute in the command, or why there is none."""
     warnings: list[str] = field(default_factory=list)

@@ -152,10 +152,9 @@ def test_speculation_gives_its_speed_up_and_where_it_stops_paying(batch, words):
 
 
 def test_the_commands_come_with_the_number_of_servers():
-    servers = [{"pool": "prefill", "count": 1, "gpus": 2}, {"pool": "decode", "count": 3, "gpus": 1}]
-    summary = summarise(planned("pools") | {"launch": {"command": "all of it", "servers": servers, "router": "route"}})
+    summary = summarise(planned("pools"))
     note = "In all, start 1 prefill server of 2 GPUs and 3 decode servers of 1 GPU, then the router."
-    assert (summary.command, summary.command_note) == ("all of it", note)
+    assert (summary.command, summary.command_note) == (planned("pools")["launch"]["command"], note)
 
 
 def test_an_earlier_plan_shows_its_one_command_and_counts_replicas_that_share_experts_as_one_server():

@@ -172,7 +172,7 @@ def test_a_plan_names_its_price_and_calibration(site, planned):
 @pytest.mark.parametrize(
     ("change", "words"),
     [
-        (lambda: Accelerator.objects.filter(key="h100-sxm").update(tdp_w=500), "tdp_w from 700 to 500"),
+        (lambda: Accelerator.objects.filter(key="h100-sxm").update(tdp_w=500), "in W from 700 to 500"),
         (lambda: Price.objects.filter(accelerator="h100-sxm").update(usd_per_gpu_hour=1), "to $1.00."),
         (lambda: Price.objects.filter(accelerator="h100-sxm").update(basis="spot"), "to no price."),
         (lambda: Plan.objects.update(cost_model_version="0.0.1"), f"0.0.1, and is now {costmodel.__version__}"),

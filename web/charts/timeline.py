@@ -53,7 +53,7 @@ def timeline(plan: ProjectResult) -> Timeline:
         return Bar(f"{min(start_day / scale_days, 1 - width):.2%}", f"{width:.2%}")
 
     def note(stage: StageResult) -> str:
-        hardware = f" on {stage['plan']['hardware']['accelerator']}" * (len(plan["by_hardware"]) > 1)
+        hardware = f" on {stage['plan']['hardware']['name']}" * (len(plan["by_hardware"]) > 1)
         return ", ".join(filter(None, (words_for(stage["kind"]).label + hardware, stage_terms(stage))))
 
     rows = [

@@ -10,6 +10,7 @@ from django.shortcuts import render
 from costmodel.catalog.offers import Offer, offer
 from costmodel.catalog.resolve import resolve_model
 from costmodel.core.units import TERA
+from costmodel.core.wording import exact
 from hardware_catalog.models import Accelerator, Cluster
 from planner.accounts.models import User
 from planner.catalog.tables import access_entry, current_catalog
@@ -64,7 +65,7 @@ def hardware_list(request: HttpRequest, user: User) -> HttpResponse:
 def accelerator_detail(request: HttpRequest, user: User, key: str) -> HttpResponse:
     row, catalog = access_entry(user, Accelerator, key), current_catalog()
     own = offer(row.key, catalog)
-    peaks = [Row([name, f"{roof.flops_per_s / TERA:,g}", number(roof.ridge_point)]) for name, roof in own.roofs.items()]
+    peaks = [Row([name, exact(roof.flops_per_s / TERA), number(roof.ridge_point)]) for name, roof in own.roofs.items()]
     prices = (price for price in catalog.prices.values() if price.accelerator == row.key)
     cheapest_first = sorted(prices, key=lambda price: price.effective_usd_per_gpu_hour)
     context = {

@@ -4,14 +4,17 @@ The stored result gives most of it. The rest is worked out from the plan's own s
 the version of the cost model that made the plan, so that a page never mixes two versions' figures.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import costmodel
 from costmodel.catalog import Catalog
 from costmodel.kinds.base import Figures, StageJob
-from planner.presentation.kinds import summarise
+from costmodel.kinds.booking import bookings_for
+from planner.presentation.basis import with_names
+from planner.presentation.kinds import summarise, words_for
 from planner.presentation.summary import Section, Summary
 from planner.scenarios.models import Plan
+from planner.scenarios.stages import stage_jobs
 from web.charts import Chart
 from web.kinds import page_for
 from web.kinds.base import Exhibits, Neighbours, PlanInputs
@@ -37,8 +40,29 @@ def plan_display(plan: Plan, stage: StageJob | None = None) -> PlanDisplay:
     job = stage or plan
     assert job.result is not None
     inputs, page = _inputs(plan, job), page_for(job.kind)
-    summary, exhibits = summarise(job.result, job.spec), page.exhibits(job.result, inputs)
-    return PlanDisplay(job.result, page.template, summary, exhibits, _neighbours(job, inputs))
+    catalog = inputs.catalog if inputs else None
+    summary = _for_the_page(summarise(job.result, job.spec, catalog), Catalog.from_stored(plan.catalog))
+    if stage and summary.to_book and (to_book := words_for(stage.kind).to_book):
+        booking = bookings_for(plan.result or {}, plan.spec, catalog)[stage_jobs(plan).index(stage)]
+        summary = replace(summary, to_book=to_book(stage.result, [booking]))
+    return PlanDisplay(job.result, page.template, summary, page.exhibits(job.result, inputs), _neighbours(job, inputs))
+
+
+def _for_the_page(summary: Summary, catalog: Catalog) -> Summary:
+    """The caveat is said once, at the top, and the catalog's entries go by their names."""
+
+    def others(*sentences: str | None) -> list[str]:
+        return [with_names(each, catalog) for each in sentences if each and each != summary.caveat]
+
+    return replace(
+        summary,
+        caveat=summary.caveat and with_names(summary.caveat, catalog),
+        problem=" ".join(others(summary.problem)),
+        overrun=" ".join(others(summary.overrun)),
+        warnings=others(*summary.warnings),
+        basis=others(*summary.basis),
+        assumptions=others(*summary.assumptions),
+    )
 
 
 def neighbour_charts(plan: Plan, stage: StageJob | None = None) -> list[Chart]:

@@ -14,8 +14,10 @@ from planner.core.editing import until_current
 from planner.core.errors import Conflict
 from planner.jobs.models import Status
 from planner.jobs.queue import cancel
+from planner.presentation.labels import in_words
 from planner.scenarios.access import access_plan, access_scenario, can_change, listed_plans, require_editor
 from planner.scenarios.models import Plan
+from planner.scenarios.names import title_of
 from planner.scenarios.services import prepare_rerun
 from planner.scenarios.stages import stage_of
 from planner.scenarios.staleness import changes_since
@@ -39,19 +41,23 @@ def plan_detail(request: HttpRequest, user: User, plan_id: int) -> HttpResponse:
     if stage := _stage(request, plan):
         of_stage = {
             "plan": plan,
+            "title": title_of(plan),
             "stage": stage,
             "display": plan_display(plan, stage),
             "spec_yaml": as_yaml(stage.spec),
         }
         return render(request, "web/plans/stage.html", of_stage)
     plans, is_done = listed_plans().filter(scenario=plan.scenario), plan.job.status == Status.DONE
+    listed = list(plans[:LISTED_PLANS])
     context = {
         "plan": plan,
+        "title": title_of(plan),
         "scenario": plan.scenario,
         "is_newest": plan.scenario.plan_id == plan.pk,
         "display": plan_display(plan) if is_done else None,
         "changes": changes_since(plan) if is_done else [],
-        "history": [(each, plan_overview(each)) for each in plans[:LISTED_PLANS]],
+        "history": [(each, plan_overview(each)) for each in listed],
+        "listed_plans": listed,
         "plan_count": plans.count(),
         "spec_yaml": as_yaml(plan.spec),
         "can_write": can_write(user),
@@ -96,6 +102,6 @@ def rerun_scenario(request: HttpRequest, user: User, scenario_id: int) -> HttpRe
     try:
         scenario = until_current(lambda: prepare_rerun(scenario=access_scenario(user, scenario_id))())
     except SpecError as refusal:
-        messages.error(request, f"This scenario needs an edit before it can run again. {refusal}")
+        messages.error(request, f"This scenario needs an edit before it can run again. {in_words(str(refusal))}")
         return redirect("edit-scenario", scenario_id)
     return redirect("plan", scenario.plan_id)

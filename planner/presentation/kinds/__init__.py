@@ -5,8 +5,11 @@ from dataclasses import dataclass, replace
 from importlib import import_module
 from typing import Any
 
+from costmodel.catalog import Catalog
 from costmodel.kinds import KINDS
 from costmodel.kinds.base import Figures, Tradeoff
+from costmodel.kinds.booking import bookings_for
+from planner.presentation.caveat import main_caveat
 from planner.presentation.kinds.base import KindWords, TradeoffWords
 from planner.presentation.summary import Summary
 
@@ -39,14 +42,22 @@ def traded_among(kind: str, results: Sequence[Figures]) -> Traded | None:
     return traded_for(kind, whole_jobs=job is not None and all(job.tradeoff.time.value(each) for each in results))
 
 
-def summarise(result: Mapping[str, Any], spec: Mapping[str, Any] | None = None) -> Summary:
-    """A result in words. Only its spec holds the targets, without which no `overrun` is found."""
+def summarise(
+    result: Mapping[str, Any], spec: Mapping[str, Any] | None = None, catalog: Catalog | None = None
+) -> Summary:
+    """A result in words. Only its spec holds the targets, without which no `overrun` is found.
+
+    A project's bookings need its spec too, and its catalog for the spares of runs that go side by side.
+    """
     words = words_for(result["kind"])
     summary = words.summarise(result)
-    return replace(
+    summary = replace(
         summary,
         answer=" ".join(filter(None, (summary.answer, words.within_target(result, spec or {})))),
         overrun=words.overrun(result, spec or {}),
         warnings=[warning for warning in result["warnings"] if not warning.startswith(words.answered_warnings)],
         assumptions=result["assumptions"],
     )
+    if not (words.to_book and result["fits"] and (bookings := bookings_for(result, spec or {}, catalog))):
+        return summary
+    return replace(summary, to_book=words.to_book(result, bookings), caveat=main_caveat(summary, result))

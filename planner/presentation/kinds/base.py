@@ -6,8 +6,9 @@ from statistics import median
 from typing import Any, NamedTuple
 
 from costmodel.core.wording import time_unit
+from costmodel.kinds.booking import Booking
 from planner.presentation.figures import figure
-from planner.presentation.summary import Summary
+from planner.presentation.summary import Summary, ToBook
 from planner.presentation.words import ABSENT, days, us, usd, whole
 
 
@@ -85,11 +86,8 @@ class TradeoffWords:
 
     time: Column
     cost: Column
-    time_axis: str
-    cost_axis: str
     parts: Mapping[str, str]
     """The label of each part of the time."""
-    parts_unit: str
     time_per: str = ""
     cost_per: str = ""
     """What the time and the cost are for, as in "a token", unless it is the whole job."""
@@ -146,6 +144,8 @@ class KindWords:
     whole_job: WholeJob | None = None
     describe_run: Callable[[Mapping[str, Any]], str] | None = None
     """A measured run's spec in a few words, for the kinds that a cluster can be calibrated on."""
+    to_book: Callable[[Any, list[Booking]], ToBook] | None = None
+    """For a kind that needs GPUs: a result that fits, and its booking or each of its stages', in words."""
     overrun: Callable[[Any, Mapping[str, Any]], str | None] = lambda _result, _spec: None
     """A summary's `overrun`, from a result and its spec as written."""
     within_target: Callable[[Any, Mapping[str, Any]], str | None] = lambda _result, _spec: None

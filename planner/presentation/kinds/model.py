@@ -44,7 +44,7 @@ WORDS = KindWords(
     columns=(
         Column("params_total", "Parameters", count),
         Column("params_active", "Active", count),
-        Column("kv_bytes", "KV cache", size),
+        Column("kv_bytes", "KV cache", size, unit="bytes"),
         Column("forward_flops", "Forward FLOPs", number),
     ),
     swept=("params_total", "params_active", "kv_bytes_per_token", "kv_bytes", "forward_flops", "attention_ratio"),

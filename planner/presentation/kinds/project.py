@@ -1,17 +1,21 @@
 """A project's plan in words."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
-from costmodel.core.errors import listed
+from costmodel.core.errors import joined, listed
 from costmodel.kinds import KINDS
+from costmodel.kinds.booking import Booking
 from costmodel.projects.result import ProjectResult, StageResult
+from costmodel.projects.schedule import gpus_held
 from planner.presentation.basis import basis
+from planner.presentation.booking import booking_totals, in_range
 from planner.presentation.kinds import words_for
 from planner.presentation.kinds.base import Column, KindWords
 from planner.presentation.kinds.runs import COST, HOURS, TIME, WHOLE_RUN_FIGURES, totals, tradeoff_words
-from planner.presentation.summary import Figure, Row, Section, Summary
-from planner.presentation.words import count, days, number, percent, span, usd, whole
+from planner.presentation.summary import Figure, Row, Section, Summary, ToBook
+from planner.presentation.words import ABSENT, count, counted, days, number, percent, span, usd, whole
 
 STAGES = "Stages"
 MOST_NAMED = 8
@@ -23,7 +27,7 @@ def summarise_project(plan: ProjectResult) -> Summary:
     cost = "" if plan["cost_usd"] is None else f" and costs {usd(plan['cost_usd'])}"
     time = f"{days(plan['days'])} (80% range: {span(plan['ranges'], 'days', days)})"
     return Summary(
-        answer=f"This project of {_size(plan)} takes {time} on up to {_gpus(plan['peak_gpus'])}{cost}.",
+        answer=f"This project of {_size(plan)} takes {time} on up to {counted(plan['peak_gpus'], 'GPU')}{cost}.",
         budget=_budget(plan),
         problem=plan["reason"],
         findings=_before_the_services(plan),
@@ -47,16 +51,12 @@ def stage_gpus(stage: Mapping[str, Any]) -> str:
 def stage_terms(stage: StageResult) -> str:
     """What sets the stage apart from one run of its spec."""
     runs = f"{stage['runs']:,} runs" * (stage["runs"] > 1)
-    contingency = f"{100 * stage['contingency']:.3g}% contingency" * (stage["contingency"] > 0)
+    contingency = f"{number(100 * stage['contingency'])}% contingency" * (stage["contingency"] > 0)
     return ", ".join(filter(None, (runs, contingency)))
 
 
 def _size(plan: Mapping[str, Any]) -> str:
-    return f"{plan['stage_count']} stage{'s' * (plan['stage_count'] != 1)}"
-
-
-def _gpus(number_of: int) -> str:
-    return f"{number_of:,} GPU{'s' * (number_of != 1)}"
+    return counted(plan["stage_count"], "stage")
 
 
 def _budget(plan: ProjectResult) -> str | None:
@@ -106,14 +106,14 @@ def _stages_section(plan: ProjectResult) -> Section:
         Row(
             [
                 stage["name"] + " *" * (stage["name"] in plan["critical_path"]),
-                *(stage_gpus(stage), number(stage["start_day"]), days(stage["days"])),
+                *(stage_gpus(stage), days(stage["start_day"]) if stage["start_day"] else ABSENT, days(stage["days"])),
                 *(usd(stage["cost_usd"]), usd(stage["whole_run_cost_usd"])),
             ]
         )
         for stage in in_order_of_start(plan)
     ]
     sums = [whole(plan["peak_gpus"]), "", days(plan["days"]), usd(plan["cost_usd"]), usd(plan["whole_run_cost_usd"])]
-    columns = ["* on the critical path", "GPUs", "From day", "Steady time", "Steady cost", "Whole-run cost"]
+    columns = ["* on the critical path", "GPUs", "Starts after", "Steady time", "Steady cost", "Whole-run cost"]
     return Section(STAGES, columns, [*rows, Row(["Project", *sums], marked=True)])
 
 
@@ -123,6 +123,39 @@ def _hardware_section(plan: ProjectResult) -> Section:
         for each in plan["by_hardware"]
     ]
     return Section("By hardware", ["", "Peak GPUs", "Steady GPU-hours", "Steady cost"], rows)
+
+
+def _to_book(plan: ProjectResult, bookings: list[Booking]) -> ToBook:
+    stages = list(zip(in_order_of_start(plan), bookings, strict=True))
+    held = gpus_held((stage["whole_run_start_day"], stage["whole_run_end_day"], each.gpus) for stage, each in stages)
+    peak = min(max(gpus for _, gpus in held), plan["max_gpus"] or math.inf)
+    per_node = {each.hardware["gpus_per_node"] for each in bookings}
+    nodes = f"{counted(math.ceil(peak / min(per_node)), 'node')} of {min(per_node)}, " * (len(per_node) == 1)
+    hardware = joined(dict.fromkeys(each.hardware["name"] for each in bookings))
+    spread = plan["ranges"]["whole_run_days"]
+    rows = [
+        Row(
+            [
+                stage["name"],
+                each.hardware["name"],
+                whole(each.gpus),
+                whole(each.nodes),
+                days(each.days),
+                usd(each.cost_usd()),
+            ]
+        )
+        for stage, each in stages
+    ]
+    return ToBook(
+        [
+            Figure(hardware, counted(peak, "GPU"), f"{nodes}at the peak"),
+            Figure("For", days(plan["whole_run_days"]), in_range(days(spread["low"]), days(spread["high"]))),
+            *booking_totals(bookings),
+        ],
+        f"This is {counted(len(bookings), 'booking')}, one for each stage, as whole runs in whole hours, "
+        f"with spare nodes{' where the cap leaves room' * bool(plan['max_gpus'])}.",
+        by_stage=Section("What to book for each stage", ["", "Hardware", "GPUs", "Nodes", "For", "Cost"], rows),
+    )
 
 
 def _overrun(plan: ProjectResult, spec: Mapping[str, Any]) -> str | None:
@@ -148,6 +181,7 @@ WORDS = KindWords(
     appended=(*WHOLE_RUN_FIGURES, "peak_gpus", "stage_count"),
     compared=("days", "gpu_hours", "cost_usd"),
     tradeoff=_TRADEOFF,
+    to_book=_to_book,
     overrun=_overrun,
     subject=_size,
     gpus=_PEAK,

@@ -1,15 +1,31 @@
 """An RL plan in words."""
 
+import math
+
 from costmodel.core.units import DAY_S
+from costmodel.core.wording import SOFTWARE_NAMES
 from costmodel.inference.layouts import describe as describe_engine
 from costmodel.rl.result import RlOption, RlResult
 from costmodel.training.layouts import describe
 from planner.presentation.basis import basis
+from planner.presentation.booking import run_to_book
 from planner.presentation.formulas import Formula, written_out
 from planner.presentation.kinds import runs
 from planner.presentation.kinds.base import GPUS, VERDICT, Column, KindWords, Scale, time_scale
 from planner.presentation.summary import Figure, Row, Section, Summary
-from planner.presentation.words import breakdown, count, days, in_unit, number, percent, seconds, span, usd, whole
+from planner.presentation.words import (
+    breakdown,
+    count,
+    counted,
+    days,
+    in_unit,
+    number,
+    percent,
+    seconds,
+    span,
+    usd,
+    whole,
+)
 
 PHASES = {
     "rollout": "Sampling",
@@ -41,6 +57,22 @@ def summarise_rl(plan: RlResult) -> Summary:
         basis=basis(plan),
         figures=_figures(plan),
         sections=[step_section(plan), memory_section(plan), scaling_section(plan)],
+        command_note=_what_to_start(plan),
+    )
+
+
+def _what_to_start(plan: RlResult) -> str:
+    rollout, trainer, per_node = plan["rollout"], plan["trainer"], plan["hardware"]["gpus_per_node"]
+
+    def on_nodes(gpus: int) -> str:
+        return f"{counted(gpus, 'GPU')} ({counted(math.ceil(gpus / per_node), 'node')})"
+
+    shared = " The two take turns on the same GPUs." * (plan["placement"] == "colocated")
+    return (
+        "No command is written for RL, since each framework starts its own engines. Have yours start 1 trainer on "
+        f"{on_nodes(trainer['gpus'])}, with {describe(trainer['layout'])}, and "
+        f"{counted(rollout['replicas'], 'replica')} of the rollout engine on {on_nodes(rollout['gpus'])}, "
+        f"with {describe_engine(rollout['layout'])}.{shared}"
     )
 
 
@@ -149,7 +181,7 @@ def _figures(plan: RlResult) -> list[Figure]:
     rollout, trainer, updates = plan["rollout"], plan["trainer"], plan["updates_per_step"]
     spares = f", plus {plan['spare_gpus']:,} spare" * bool(plan["spare_gpus"])
     engines = f"{rollout['replicas']:,} × {describe_engine(rollout['layout'])}, in {rollout['precision']}"
-    stack = f"{trainer['stack']['name']}, {trainer['data_parallel']:,} × {describe(trainer['layout'])}"
+    stack = f"{SOFTWARE_NAMES[trainer['stack']['name']]}, {trainer['data_parallel']:,} × {describe(trainer['layout'])}"
     return [
         Figure("GPUs", whole(plan["gpus"]), placed(plan).lower() + spares, leads=True),
         *runs.totals(plan),
@@ -204,5 +236,6 @@ WORDS = KindWords(
     appended=(*runs.WHOLE_RUN_FIGURES, "spare_gpus", "host_memory_gib", "placement", "rollout_gpus"),
     compared=("days", "gpu_hours", "cost_usd"),
     tradeoff=runs.tradeoff_words(PHASES),
+    to_book=run_to_book,
     overrun=runs.overrun,
 )

@@ -19,7 +19,7 @@ GOODPUT_NOTE = "Goodput is the share of the time that is left after checkpoints,
 
 
 def tradeoff_words(parts: Mapping[str, str]) -> TradeoffWords:
-    return TradeoffWords(TIME, COST, time_axis="Days", cost_axis="Cost (USD)", parts=parts, parts_unit="days")
+    return TradeoffWords(TIME, COST, parts)
 
 
 def answer(job: str, plan: Mapping[str, Any]) -> str:

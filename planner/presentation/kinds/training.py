@@ -5,19 +5,21 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from costmodel.core.wording import time_unit
+from costmodel.core.wording import SOFTWARE_NAMES, time_unit
 from costmodel.hardware.device import Roof
 from costmodel.training.launch import Launch
 from costmodel.training.layouts import describe
 from costmodel.training.result import COMPUTE_PARTS, TrainingOption, TrainingResult
 from planner.presentation.basis import basis
+from planner.presentation.booking import run_to_book
 from planner.presentation.formulas import Formula, Terms, ridge_point_formula, written_out
 from planner.presentation.kinds import runs
 from planner.presentation.kinds.base import GPUS, JOB_FIGURES, VERDICT, Column, KindWords
-from planner.presentation.summary import Figure, Remedy, Row, Section, Summary
+from planner.presentation.summary import Command, Figure, Remedy, Row, Section, Summary
 from planner.presentation.words import (
     breakdown,
     count,
+    counted,
     days,
     in_unit,
     model_on_gpus,
@@ -77,6 +79,7 @@ MEMORY = {
 
 def summarise_training(plan: TrainingResult) -> Summary:
     launch = plan["launch"]
+    command = _command(launch) if plan["fits"] else None
     sections = [
         ranking(plan["hardware_ranking"], "Steady cost"),
         days_section(plan),
@@ -102,7 +105,8 @@ def summarise_training(plan: TrainingResult) -> Summary:
         basis=basis(plan),
         figures=_figures(plan),
         sections=[section for section in sections if section.rows],
-        command=_command(launch) if plan["fits"] else None,
+        command=command,
+        commands=[Command(_where(plan), command)] if command else [],
         command_note=launch.get("note") if plan["fits"] else None,
     )
 
@@ -131,6 +135,13 @@ def _command(launch: Launch) -> str | None:
     if "command" in launch:
         return launch["command"]
     return launch["megatron_args"] or f"FSDP settings: {json.dumps(launch['fsdp_settings'])}"
+
+
+def _where(plan: TrainingResult) -> str:
+    nodes = math.ceil(plan["gpus"] / plan["hardware"]["gpus_per_node"])
+    if "command" not in plan["launch"]:
+        return f"The settings, for {counted(nodes, 'node')}"
+    return "Run this once, on one node" if nodes == 1 else f"Run this {nodes:,} times: once on each node"
 
 
 def _bottleneck(plan: TrainingResult) -> str:
@@ -169,8 +180,8 @@ def _software(plan: TrainingResult) -> list[Figure]:
     host_gib = plan["host_memory_gib"]
     return [
         *([Figure("Host memory", in_unit("GiB")(host_gib), "offloaded, on each node")] if host_gib else []),
-        Figure("Stack", f"{stack['name']} of {stack['year']}", ", ".join(kernels)),
-        Figure("Recipe", recipe["optimizer"], ", ".join(states)),
+        Figure("Stack", f"{SOFTWARE_NAMES[stack['name']]} of {stack['year']}", ", ".join(kernels)),
+        Figure("Recipe", SOFTWARE_NAMES[recipe["optimizer"]], ", ".join(states)),
     ]
 
 
@@ -195,9 +206,13 @@ def _figures(plan: TrainingResult) -> list[Figure]:
             percent(plan["attention_ratio"]),
             f"T/8D gives {percent(plan['attention_ratio_rule'])}",
         ),
-        Figure("Energy", in_unit("MWh")(plan["energy_mwh"]), "boards alone, at full power"),
+        Figure("Energy", _energy(plan["energy_mwh"]), "boards alone, at full power"),
         Figure("Napkin estimate", days(napkin["days"]), f"6ND at {percent(napkin['mfu'])} MFU"),
     ]
+
+
+def _energy(mwh: float | None) -> str:
+    return in_unit("kWh")(1000 * mwh) if mwh and mwh < 1 else in_unit("MWh")(mwh)
 
 
 def _options(title: str, plan: TrainingResult, options: list[TrainingOption]) -> Section:
@@ -329,5 +344,6 @@ WORDS = KindWords(
     compared=("days", "gpu_hours", "cost_usd"),
     tradeoff=runs.tradeoff_words(PARTS),
     describe_run=_describe_run,
+    to_book=run_to_book,
     overrun=runs.overrun,
 )

@@ -1,18 +1,35 @@
 """A serving plan in words."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
-from costmodel.inference.layouts import Layouts, describe
+from costmodel.core.wording import exact
+from costmodel.inference.layouts import describe
 from costmodel.inference.result import InferenceResult
+from costmodel.kinds.booking import Booking
 from costmodel.kinds.inference import BETWEEN_STEPS
 from planner.presentation.basis import basis
+from planner.presentation.booking import in_range, run_to_book, service_to_book
 from planner.presentation.figures import figure
 from planner.presentation.kinds.base import GPUS, JOB_FIGURES, VERDICT, Column, KindWords, TradeoffWords, WholeJob
+from planner.presentation.kinds.inference.commands import with_commands
 from planner.presentation.kinds.inference.sentences import AT_THE_FLOOR, answer, findings, within_deadline
 from planner.presentation.kinds.inference.tables import STEP, sections
-from planner.presentation.summary import Figure, Summary
-from planner.presentation.words import count, days, model_on_gpus, ms, number, percent, size, span, usd, whole
+from planner.presentation.summary import Figure, Summary, ToBook
+from planner.presentation.words import (
+    count,
+    days,
+    model_on_gpus,
+    ms,
+    number,
+    percent,
+    pool_split,
+    size,
+    span,
+    usd,
+    whole,
+)
 
 BOTTLENECKS = {
     "kv_capacity": "room for the KV cache, so requests queue. An fp8 cache or more GPUs would help most.",
@@ -22,14 +39,13 @@ BOTTLENECKS = {
     "kv_bandwidth": "reading the KV cache at every step. An fp8 cache or faster memory would help most.",
     "traffic": "traffic between GPUs. A smaller tp or a faster link would help most.",
     "max_requests": "the engine's limit on requests, so they queue. A higher engine.max_requests would help most.",
-    "drafting": "drafting. A smaller drafter or fewer draft_tokens would help most.",
+    "drafting": "drafting. A smaller drafter or fewer drafts would help most.",
     "overhead": "the fixed cost of each kernel and step. A larger batch or a smaller tp would help most.",
 }
 
 
 def summarise_inference(plan: InferenceResult) -> Summary:
-    command, command_note = _how_to_start(plan) if plan["fits"] else (None, None)
-    return Summary(
+    summary = Summary(
         answer=answer(plan),
         problem=plan["reason"],
         findings=findings(plan),
@@ -37,9 +53,8 @@ def summarise_inference(plan: InferenceResult) -> Summary:
         basis=basis(plan),
         figures=[*_totals(plan), *_speeds(plan), *_speculation(plan), *_separate_pools(plan)],
         sections=sections(plan),
-        command=command,
-        command_note=command_note,
     )
+    return with_commands(summary, plan) if plan["fits"] else summary
 
 
 def _bottleneck(plan: InferenceResult) -> str:
@@ -48,18 +63,21 @@ def _bottleneck(plan: InferenceResult) -> str:
     return f"The bottleneck is {BOTTLENECKS[plan['bottleneck']]}"
 
 
-def _how_to_start(plan: Mapping[str, Any]) -> tuple[str, str]:
-    """Earlier releases wrote only one server's command."""
-    if launch := plan.get("launch"):
-        servers = " and ".join(_servers(each["count"], each["gpus"], each["pool"]) for each in launch["servers"])
-        return launch["command"], f"In all, start {servers}{', then the router' if launch['router'] else ''}."
-    layout = Layouts.of(plan["layout"], plan["replicas"] * plan["layout"]["tp"] * plan["layout"]["pp"])
-    return plan["launch_command"], f"Start {_servers(int(layout.instances[0]), int(layout.instance_gpus[0]))}."
+def _to_book(plan: InferenceResult, bookings: list[Booking]) -> ToBook:
+    is_offline = plan.get("requests")
+    to_book = run_to_book(plan, bookings) if is_offline else service_to_book(plan, bookings[0], _delivered(plan))
+    if not (prefill := plan.get("prefill")):
+        return to_book
+    return replace(to_book, basis=f"{to_book.basis} The plan has {pool_split(prefill['gpus'], plan['gpus'])}.")
 
 
-def _servers(servers: int, gpus: int, pool: str = "both") -> str:
-    noun = "server" if pool == "both" else f"{pool} server"
-    return f"{servers:,} {noun}{'s' * (servers != 1)} of {gpus:,} GPU{'s' * (gpus != 1)}"
+def _delivered(plan: InferenceResult) -> Figure:
+    """At a given rate, how soon the first token comes. Otherwise, the throughput."""
+    label, column = "Output tokens a second", _TOKENS
+    if plan["ttft_percentile_ms"]:
+        label, column = f"First token, for {exact(figure(plan, 'percentile'))}%", Column("ttft_percentile_ms", "", ms)
+    value, low, high = (column.write(figure(plan, column.name + end)) for end in ("", "_low", "_high"))
+    return Figure(label, value, in_range(low, high))
 
 
 def _ranged(plan: InferenceResult, label: str, column: Column, *, leads: bool = False) -> Figure:
@@ -155,7 +173,7 @@ _FIRST_TOKEN, _MONTH = (
     Column("usd_per_month", "A month", usd, _has_a_month),
 )
 _DAYS, _JOB_COST = Column("days", "Time", days, _is_offline), Column("cost_usd", "Cost", usd, _is_offline)
-_HOURS = Column("gpu_hours", "GPU-hours", count)
+_HOURS, _TOKENS = Column("gpu_hours", "GPU-hours", count), Column("output_tokens_per_s", "Tokens/s", number)
 _TIME, _COST = (
     Column("tpot_ms", "Each token", ms, unit="ms"),
     Column("usd_per_million_output_tokens", "A million tokens", usd),
@@ -165,7 +183,7 @@ WORDS = KindWords(
     summarise=summarise_inference,
     columns=(
         *(GPUS, _DAYS, _JOB_COST, _FIRST_TOKEN, _TIME),
-        *(Column("output_tokens_per_s", "Tokens/s", number), _COST, _MONTH),
+        *(_TOKENS, _COST, _MONTH),
     ),
     swept=(
         *("gpus", "replicas", "ttft_ms", "ttft_ms_low", "ttft_ms_high", "tpot_ms", "tpot_ms_low", "tpot_ms_high"),
@@ -187,18 +205,16 @@ WORDS = KindWords(
     tradeoff=TradeoffWords(
         _TIME,
         _COST,
-        time_axis="Milliseconds a token",
-        cost_axis="USD a million tokens",
         parts=STEP | {BETWEEN_STEPS: "Prompts and waiting between steps"},
-        parts_unit="ms a token",
         time_per="a token",
         cost_per="a million tokens",
     ),
     whole_job=WholeJob(
         ("load", "requests"),
-        TradeoffWords(_DAYS, _JOB_COST, time_axis="Days", cost_axis="Cost (USD)", parts={}, parts_unit="days"),
+        TradeoffWords(_DAYS, _JOB_COST, parts={}),
     ),
     describe_run=_describe_run,
+    to_book=_to_book,
     within_target=within_deadline,
     answered_warnings=(AT_THE_FLOOR,),
 )

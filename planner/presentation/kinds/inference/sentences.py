@@ -102,7 +102,7 @@ def _against_two_pools(plan: InferenceResult) -> str | None:
         tried = "one_pool" in plan and plan["gpus_breakdown"] and plan["utilization"] and plan["output_tokens"] > 1
         either = "" if plan["meets_target"] else " either"
         return f"Separate prefill and decode pools cannot meet the target{either}." if tried else None
-    split, how = pool_split(pools["prefill"]["gpus"], pools["gpus"]), "To plan them, add prefill: {} to the spec."
+    split, how = pool_split(pools["prefill"]["gpus"], pools["gpus"]), "To plan them, give the spec a prefill pool."
     if not plan["meets_target"]:
         return f"Separate pools would meet the target, on {pools['gpus']:,} GPUs ({split}). {how}"
     if pools["gpus"] >= plan["gpus"]:
@@ -118,7 +118,7 @@ def _against_one_pool(plan: InferenceResult) -> str:
             return "One pool cannot meet the target either."
         return f"Separate pools beat one pool, which cannot {'meet the target' if plan['meets_target'] else 'start'}."
     if missed:
-        return f"One pool would meet the target, on {one['gpus']:,} GPUs. To plan it, remove prefill from the spec."
+        return f"One pool would meet the target, on {one['gpus']:,} GPUs. To plan it, remove the spec's prefill pool."
     if not plan["percentile"]:
         return _by_throughput(plan, one)
     if not plan["gpus_breakdown"]:
