@@ -65,7 +65,7 @@ def price_warnings(price: Price) -> list[str]:
     findings = []
     listed = [each.effective_usd_per_gpu_hour for each in list_rate(price.accelerator, builtin_catalog()).prices]
     if listed and (price.usd_per_gpu_hour or 0) > MAX_OVER_LIST_PRICE * max(listed):
-        findings.append(("usd_per_gpu_hour", f"and the dearest built-in price is {max(listed):g}. {WHOLE_NODE}"))
+        findings.append(("usd_per_gpu_hour", f"and the dearest built-in price is {exact(max(listed))}. {WHOLE_NODE}"))
     if (price.purchase_usd_per_gpu or 0) > MAX_PURCHASE_USD:
         findings.append(("purchase_usd_per_gpu", f"which is a lot for one GPU. {WHOLE_NODE}"))
     if price.power_w_per_gpu and not POWER_W[0] <= price.power_w_per_gpu <= POWER_W[1]:

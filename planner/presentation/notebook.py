@@ -55,7 +55,7 @@ def _row(cells: list[str], name: str = "td", *, last_is_text: bool = False) -> s
     return _around(
         "tr",
         (
-            f'<{name} style="text-align: {side}">{escape(cell)}</{name}>'
+            f'<{name} style="text-align: {side}; padding: 0.2em 0.6em">{escape(cell)}</{name}>'
             for cell, side in zip(cells, sides, strict=True)
         ),
     )
