@@ -99,12 +99,14 @@ def test_it_is_compared(site, owner, saved, kind, spec, result):
     _, other = owner.read(f"reports/comparison/{query}")
     (group,) = site.get(f"/compare/{query}").context["groups"]
     assert other["baseline_plan_id"] == saved["plan"]["id"]
-    assert [cell.value for cell in group.rows[0].cells] == [each.write(result[each.name]) for each in group.columns]
+    own = words_for(kind.name).columns_for([result])
+    assert [cell.value for cell in group.rows[0].cells[: len(own)]] == [each.write(result[each.name]) for each in own]
     if kind.tradeoff:
         assert (other[f"{kind.tradeoff.time}_ratio"], other[f"{kind.tradeoff.cost}_ratio"]) == (1, pytest.approx(2))
-        assert group.answer.startswith("A is both the fastest")
+        assert group.summary.answer.startswith("“Any” is both the fastest")
+        assert "For the same GPU-hours, it pays 50% less for a GPU-hour" in group.summary.why[0]
     else:
-        assert (other["changed_inputs"], group.answer) == (None, "")
+        assert (other["changed_inputs"], group.summary.answer) == (None, "")
 
 
 def test_it_is_swept(site, owner, saved, kind, spec, result):

@@ -24,7 +24,9 @@ from planner.scenarios.reruns import rerun_out_of_date
 from planner.scenarios.search import matching, tagged, tags_in_use
 from planner.scenarios.services import CopyFields, archive_scenario, prepare_clone, tag_scenario
 from planner.scenarios.staleness import out_of_date
+from web.downloads import download
 from web.ids import chosen_ids
+from web.library_download import spreadsheet_rows
 from web.pages import page
 from web.plan_overview import scenario_overview
 from web.reruns import report_reruns, stale_notice
@@ -39,7 +41,7 @@ class Filters(forms.Form):
         required=False,
         max_length=200,
         widget=forms.SearchInput(
-            {"placeholder": "Name, kind, model, hardware or owner", "aria-label": "Search", "class": "grows"}
+            {"placeholder": "Name, model, hardware or owner", "aria-label": "Search", "class": "grows"}
         ),
     )
     owner = forms.ChoiceField(required=False, widget=forms.Select({"aria-label": "Owner"}))
@@ -78,7 +80,10 @@ def scenario_list(request: HttpRequest, user: User) -> HttpResponse:
     if target := _with_ticked(request.GET.get("then")):
         return redirect(f"{target}?scenarios={','.join(map(str, ticked))}" if ticked else target)
     filters = Filters(request.GET)
-    shown = Paginator(filters.scenarios(user), PAGE_SIZE).get_page(request.GET.get("page"))
+    found = filters.scenarios(user)
+    if file := download(request, "scenarios", lambda: spreadsheet_rows(found)):
+        return file
+    shown = Paginator(found, PAGE_SIZE).get_page(request.GET.get("page"))
     elsewhere = Scenario.objects.filter(pk__in=set(ticked) - {scenario.pk for scenario in shown})
     stale = out_of_date(scenario.plan_id for scenario in shown)
     context = {

@@ -55,7 +55,7 @@ def main_cause(changes: Mapping[str, float]) -> str | None:
 
 
 def share_in_words(share: float) -> str:
-    """A difference as a percentage, never rounded to 0% or to 100%."""
+    """A difference as a percentage, never rounded to 0% or to 100% unless it is just that."""
     if share < 0.001:
         return f"{number(float(f'{100 * share:.1g}'))}%"
     return f"{min(share, 0.999):.1%}" if 0.99 < share < 1 else percent(share)

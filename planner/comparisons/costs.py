@@ -12,6 +12,7 @@ from planner.comparisons.candidate import Candidate
 from planner.comparisons.changes import share_in_words
 from planner.comparisons.group import Group
 from planner.presentation import words
+from planner.presentation.side_by_side import PRICE, shown_value
 
 GIVEN = Rate(given_usd=0).name
 """What a result calls a price that was typed in its spec."""
@@ -52,44 +53,28 @@ _GOODPUT = Factor(
     " goodput",
 )
 _WORK = ("more work", "less work")
-_TRAINING = (
+TRAINING_FACTORS = (
     Factor(*_WORK, lambda plan: plan["flops_total"], words.number, " FLOPs", adds_hours=True),
     Factor("faster GPUs", "slower GPUs", _peak_tflops, words.number, " TFLOP/s at peak"),
     Factor("using more of the peak", "using less of the peak", lambda plan: plan["mfu"], words.percent, " MFU"),
     _GOODPUT,
 )
 _FROM_EACH_GPU = ("more tokens a second from each GPU", "fewer tokens a second from each GPU")
-_RL = (
+RL_FACTORS = (
     Factor(*_WORK, lambda plan: plan["tokens"], words.count, " tokens", adds_hours=True),
     Factor(*_FROM_EACH_GPU, lambda plan: plan["tokens_per_s_per_gpu"], words.number),
     _GOODPUT,
 )
-_OFFLINE = (
+OFFLINE_FACTORS = (
     Factor(*_WORK, lambda plan: plan["requests"] * plan["output_tokens"], words.count, " tokens", adds_hours=True),
     Factor(*_FROM_EACH_GPU, lambda plan: plan["output_tokens_per_s"] / plan["gpus"], words.number),
 )
-_SERVICE = (
+SERVICE_FACTORS = (
     Factor("more GPUs", "fewer GPUs", lambda plan: plan["gpus"], words.whole, adds_hours=True),
     Factor("serving more", "serving less", lambda plan: plan["output_tokens_per_s"], words.number, " tokens a second"),
 )
-_FACTORS = {"flops_total": _TRAINING, "tokens": _RL, "requests": _OFFLINE}
+_FACTORS = {"flops_total": TRAINING_FACTORS, "tokens": RL_FACTORS, "requests": OFFLINE_FACTORS}
 """The factors of a whole job's GPU-hours, by the first of these figures that its result has."""
-
-
-def gpu_hours(group: Group, plan: Candidate) -> float:
-    """The GPU-hours that the group's cost pays for: a whole job's, or those of a million output tokens."""
-    result = plan.result
-    if group.tradeoff_words.cost_per:
-        return float(result["gpus"] * MEGA / result["output_tokens_per_s"] / HOUR_S)
-    return float(result["gpu_hours"])
-
-
-def usd_per_gpu_hour(result: Figures) -> float | None:
-    """A job's price or, for a plan with stages, the mean of theirs."""
-    if "hardware" in result:
-        price: float | None = result["hardware"]["usd_per_gpu_hour"]
-        return price
-    return result.get("cost_usd") and result["cost_usd"] / result["gpu_hours"]
 
 
 def why_cheaper(group: Group, plan: Candidate, other: Candidate) -> str:
@@ -107,33 +92,43 @@ def why_cheaper(group: Group, plan: Candidate, other: Candidate) -> str:
     return " ".join(filter(None, sentences))
 
 
+def _gpu_hours(group: Group, plan: Candidate) -> float:
+    """The GPU-hours that the group's cost pays for: a whole job's, or those of a million output tokens."""
+    result = plan.result
+    if group.tradeoff_words.cost_per:
+        return float(result["gpus"] * MEGA / result["output_tokens_per_s"] / HOUR_S)
+    return float(result["gpu_hours"])
+
+
 def _price_against_hours(group: Group, plan: Candidate, other: Candidate) -> str:
-    price, their_price = (rounded(usd_per_gpu_hour(each.result) or 0) for each in (plan, other))
-    hours, their_hours = (rounded(gpu_hours(group, each)) for each in (plan, other))
-    mean = " on average" if group.stages else ""
-    pays = (
-        f"pays {_relative(price, their_price, 'less')} for a GPU-hour{mean} {_against(words.usd, price, their_price)}"
-    )
-    needs = f"needs {_relative(hours, their_hours, 'fewer')} GPU-hours {_against(words.count, hours, their_hours)}"
+    price, their_price = (rounded(shown_value(PRICE, each.result)) for each in (plan, other))
+    hours, their_hours = (rounded(_gpu_hours(group, each)) for each in (plan, other))
+    prices, both_hours = _against(words.usd, price, their_price), _against(words.count, hours, their_hours)
+    an_hour = "a GPU-hour on average" if group.stages else "a GPU-hour"
+    savings = []
+    if price < their_price:
+        savings.append(f"pays {share_in_words(1 - price / their_price)} less for {an_hour} {prices}")
+    if hours < their_hours:
+        savings.append(f"needs {share_in_words(1 - hours / their_hours)} fewer GPU-hours {both_hours}")
+    saves = ", and ".join(savings)
     if price == their_price:
-        return f"At the same {words.usd(price)} a GPU-hour, it {needs}."
+        return f"At the same {words.usd(price)} {an_hour}, it {saves}."
     if hours == their_hours:
-        return f"For the same GPU-hours, it {pays}."
-    if price > their_price:
-        return f"It {needs}, which more than makes up for a dearer GPU-hour {_against(words.usd, price, their_price)}."
-    if hours > their_hours:
-        return f"It {pays}, which more than makes up for more GPU-hours {_against(words.count, hours, their_hours)}."
-    return f"It {pays}, and {needs}."
+        return f"For the same GPU-hours, it {saves}."
+    if len(savings) == 1:
+        setback = f"a higher price for each {prices}" if price > their_price else f"more GPU-hours {both_hours}"
+        return f"It {saves}, which more than makes up for {setback}."
+    return f"It {saves}."
 
 
 def _causes(group: Group, plan: Candidate, other: Candidate) -> str:
     """The factors that move the GPU-hours the way they go, largest first, and then those that pull the other way."""
     ours, theirs = plan.result, other.result
     if group.tradeoff_words.cost_per:
-        factors: Iterable[Factor] = _SERVICE
+        factors: Iterable[Factor] = SERVICE_FACTORS
     else:
         factors = next(factors for figure, factors in _FACTORS.items() if ours.get(figure))
-    direction = math.log(gpu_hours(group, plan) / gpu_hours(group, other))
+    direction = math.log(_gpu_hours(group, plan) / _gpu_hours(group, other))
     if abs(direction) < LEAST_CAUSE:
         return ""
     effects = {factor: factor.effect(ours, theirs) * math.copysign(1, direction) for factor in factors}
@@ -164,12 +159,8 @@ def _price_sources(plan: Candidate, other: Candidate) -> str:
     is_typed = ["hardware" in each.result and each.result["hardware"]["price"] == GIVEN for each in (plan, other)]
     if is_typed[0] == is_typed[1]:
         return ""
-    typed, listed = (plan, other) if is_typed[0] else (other, plan)
-    return f"{typed} has a price of its own, while that of {listed} is from the catalog."
-
-
-def _relative(value: float, other: float, lower: str) -> str:
-    return f"{share_in_words(1 - value / other)} {lower}" if value < other else ""
+    ours, theirs = ("was typed into its spec" if typed else "is the catalog’s" for typed in is_typed)
+    return f"Its price {ours}, and the other one {theirs}."
 
 
 def _against(write: Callable[[float], str], value: float, other: float) -> str:

@@ -8,12 +8,11 @@ from costmodel.catalog import Catalog
 from costmodel.kinds.base import Figures
 from planner.comparisons import verdicts
 from planner.comparisons.candidate import Candidate
-from planner.comparisons.costs import usd_per_gpu_hour
 from planner.comparisons.group import Group, grouped
 from planner.presentation.figures import shortfall
 from planner.presentation.kinds import words_for
 from planner.presentation.kinds.base import Column
-from planner.presentation.side_by_side import PRICE
+from planner.presentation.side_by_side import PRICE, shown_value
 from planner.presentation.summary import Row, Section
 
 
@@ -45,7 +44,7 @@ def summarise_group(group: Group) -> GroupSummary:
         Row(
             [
                 f"{plan.name} ({problem.lower()})" if (problem := shortfall(plan.result)) else plan.name,
-                *(column.write(shown_value(plan, column)) for column in columns),
+                *(column.write(shown_value(column, plan.result)) for column in columns),
             ]
         )
         for plan in group.plans
@@ -65,10 +64,3 @@ def columns_of(group: Group) -> tuple[Column, ...]:
     words = words_for(group.baseline.kind)
     columns = words.columns_for([plan.result for plan in group.plans])
     return (*columns, PRICE) if words.tradeoff else columns
-
-
-def shown_value(plan: Candidate, column: Column) -> Any:
-    """A job that does not fit has only its GPUs to show."""
-    if not (plan.fits or column == words_for(plan.kind).gpus):
-        return None
-    return usd_per_gpu_hour(plan.result) if column == PRICE else column.value(plan.result)

@@ -82,14 +82,11 @@ def _in_words(path: str, value: object, catalog: Catalog) -> str:
 
 
 def _mapping_in_words(path: str, keys: Mapping[str, object], catalog: Catalog) -> str:
-    """What names the whole comes first and needs no label, as in "NVIDIA L4, price per GPU-hour $0.50"."""
-    names = ("accelerator", "name")
-    parts = [
-        ("" if key.lower() in names else f"{mid_sentence(label(f'{path}.{key.lower()}'))} ")
-        + _in_words(f"{path}.{key.lower()}", keys[key], catalog)
-        for key in sorted(keys, key=lambda key: key.lower() not in names)
-    ]
-    return ", ".join(parts) or "on"
+    """A name and a price come first and need no labels, as in "NVIDIA L4 at $0.50, GPUs per node 4"."""
+    parts = {key.lower(): _in_words(f"{path}.{key.lower()}", value, catalog) for key, value in keys.items()}
+    name = " at ".join(parts.pop(key) for key in ("accelerator", "name", "usd_per_gpu_hour") if key in parts)
+    others = [f"{mid_sentence(label(f'{path}.{key}'))} {text}" for key, text in parts.items()]
+    return ", ".join(filter(None, [name, *others])) or "on"
 
 
 def _as_written(value: object) -> str:

@@ -1,6 +1,6 @@
-"""What the tables of comparisons and of sweeps share: the price column, and their figures for a spreadsheet."""
+"""What the tables of scenarios, comparisons and sweeps share, on the page and in a spreadsheet."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,10 +12,19 @@ _VARIANTS = {"{}": "", "{}_low": ", low", "{}_high": ", high", "whole_run_{}": "
 """The figures that go with a column's own, each with the end of its heading."""
 
 
-def scales_of(columns: Iterable[Column], results: list[Mapping[str, Any]]) -> dict[Column, Scale]:
+def shown_value(column: Column, result: Mapping[str, Any]) -> Any:
+    """A job that does not fit has only its GPUs to show, since its other figures describe no run that could happen."""
+    if result.get("fits") is False and not column.name.endswith("gpus"):
+        return None
+    if column == PRICE and "stage_count" in result:  # The stages have prices of their own, and this is their mean.
+        return result["cost_usd"] and result["cost_usd"] / result["gpu_hours"]
+    return column.value(result)
+
+
+def scales_of(columns: Iterable[Column], results: Sequence[Mapping[str, Any]]) -> dict[Column, Scale]:
     """The unit of each column that suits these results."""
     return {
-        column: column.scale(value for result in results if (value := column.value(result)) is not None)
+        column: column.scale(value for result in results if (value := shown_value(column, result)) is not None)
         for column in columns
     }
 
@@ -25,7 +34,7 @@ def spreadsheet_cells(scales: Mapping[Column, Scale], result: Mapping[str, Any])
     cells = {}
     for column, scale in scales.items():
         for name, ending in _VARIANTS.items():
-            value = replace(column, name=name.format(column.name)).value(result)
+            value = shown_value(replace(column, name=name.format(column.name)), result)
             heading = column.label + ending + (f" ({scale.unit})" if scale.unit else "")
             cells[heading] = value * scale.factor if isinstance(value, float) else value
     return cells

@@ -64,7 +64,7 @@ class SpecField:
     def check(self, value: object) -> None:
         """Raises `SpecError` for a value that this field never takes, whatever the rest of the spec."""
         try:
-            if value is not None or self.info.is_required():
+            if value is not None:
                 self._alone.parse({"value": value})
         except SpecError as error:
             raise SpecError([{**each, "field": each["field"].partition(".")[2]} for each in error.errors]) from None

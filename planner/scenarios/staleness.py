@@ -3,25 +3,28 @@
 Only names are looked up and nothing is planned, so a page can ask about every row that it lists.
 """
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any, get_args
-
-from pydantic import BaseModel
+from typing import TypeAlias, get_args
 
 import costmodel
 from costmodel.catalog import Catalog
 from costmodel.catalog.calibration import MeasuredKind
+from costmodel.catalog.entries import Cluster, ModelConfig
 from costmodel.catalog.resolve import Hardware
 from costmodel.core.errors import SpecError, joined
+from costmodel.hardware.datasheet import Datasheet
 from costmodel.kinds import KINDS, prepare
 from planner.catalog.tables import current_catalog
 from planner.jobs.models import Status
-from planner.presentation.inputs import describe_value
+from planner.presentation.inputs import MODEL_FIELDS, describe_value, entry_named
 from planner.presentation.labels import in_words, label, mid_sentence
 from planner.presentation.words import rate, usd
+from planner.scenarios.fields import values_of
 from planner.scenarios.hardware import found_in, hardware_choices, hardware_name
 from planner.scenarios.models import Plan
+
+Entry: TypeAlias = Datasheet | Cluster | ModelConfig
 
 DESCRIPTIVE = {"name", "vendor", "year", "sources", "as_of", "notes"}
 """Fields of a catalog entry on which no figure depends."""
@@ -37,7 +40,8 @@ class Basis:
     """The entries as they then stood."""
     hardware: list[object]
     """Each choice of hardware, as a spec writes it."""
-    models: Collection[str]
+    models: list[object]
+    """Each choice of model, likewise."""
 
     def changes(self, today: Catalog) -> list[str]:
         """A sentence for each change that could move a figure."""
@@ -52,20 +56,17 @@ class Basis:
                 yield from self._hardware_changes(then, now, today)
             elif then:
                 yield f"{hardware_name(then)}, or the price named for it, is no longer in the catalog."
-        for key in self.models:
-            model = self.catalog.models[key]
-            yield from _entry_changes(model.name or key, model, today.models.get(key))
+        for choice in self.models:
+            if model := entry_named("model", choice, self.catalog):
+                yield from _entry_changes(model, entry_named("model", choice, today))
 
     def _hardware_changes(self, then: Hardware, now: Hardware, today: Catalog) -> Iterator[str]:
         name, has_cost = hardware_name(then), KINDS[self.kind].tradeoff is not None
         if has_cost and then.usd_per_gpu_hour != now.usd_per_gpu_hour:
-            yield f"A GPU-hour of {name} has gone from {_prices(then.usd_per_gpu_hour, now.usd_per_gpu_hour)}."
-        if then.sheet.key != now.sheet.key:
-            yield f"{name} now stands for {now.facts['name']}."
-        else:
-            yield from _entry_changes(then.facts["name"], then.sheet, now.sheet)
+            yield f"A GPU-hour on {name} has gone from {_prices(then.usd_per_gpu_hour, now.usd_per_gpu_hour)}."
+        yield from _entry_changes(then.sheet, now.sheet)
         for key, cluster in then.entries.clusters.items():
-            yield from _entry_changes(name, cluster, today.clusters.get(key))
+            yield from _entry_changes(cluster, today.clusters.get(key))
             old, new = self.catalog.calibrations.get(key), today.calibrations.get(key)
             if (has_cost or self.kind in get_args(MeasuredKind)) and old != new:
                 state = f"now has version {new.version} of its" if new else "no longer has a"
@@ -74,9 +75,9 @@ class Basis:
 
 def out_of_date(plan_ids: Iterable[int]) -> dict[int, list[str]]:
     """Those of the plans whose figures are out of date, each with what has changed. The catalog is read once."""
-    plans = Plan.objects.filter(pk__in=list(plan_ids), job__status=Status.DONE).defer("result", "headline")
+    plans = Plan.objects.filter(pk__in=plan_ids, job__status=Status.DONE).defer("result", "headline")
     today = current_catalog()
-    return {plan.pk: changes for plan in plans if (changes := _basis(plan).changes(today))}
+    return {plan.pk: changes for plan in plans.iterator() if (changes := _basis(plan).changes(today))}
 
 
 def changes_since(plan: Plan) -> list[str]:
@@ -91,8 +92,8 @@ def changes_since(plan: Plan) -> list[str]:
 
 
 def _basis(plan: Plan) -> Basis:
-    frozen = Catalog.from_stored(plan.catalog)
-    return Basis(plan.kind, plan.cost_model_version, frozen, hardware_choices(plan.spec), frozen.models)
+    frozen, models = Catalog.from_stored(plan.catalog), list(values_of(MODEL_FIELDS, plan.spec))
+    return Basis(plan.kind, plan.cost_model_version, frozen, hardware_choices(plan.spec), models)
 
 
 def _prices(then: float | None, now: float | None) -> str:
@@ -101,19 +102,18 @@ def _prices(then: float | None, now: float | None) -> str:
     return f"{usd(then)} to {usd(now)}"
 
 
-def _entry_changes(name: str, then: BaseModel, now: BaseModel | None) -> Iterator[str]:
+def _entry_changes(then: Entry, now: Entry | None) -> Iterator[str]:
     """A field that the stored entry lacks is skipped: it came with a release, which the version already reports."""
+    name, compared = then.name or then.key, then.model_fields_set - DESCRIPTIVE
     if now is None:
         yield f"{name} is no longer in the catalog."
-        return
-    old: Mapping[str, Any] = vars(then)
-    new: Mapping[str, Any] = vars(now)
-    edits = [
-        _edit(field, old[field], new[field])
-        for field in old
-        if field in then.model_fields_set - DESCRIPTIVE and old[field] != new[field]
-    ]
-    if edits:
+    elif now.key != then.key:
+        yield f"What was taken to be {name} is now {now.name or now.key}."
+    elif edits := [
+        _edit(field, old, getattr(now, field))
+        for field, old in then
+        if field in compared and old != getattr(now, field)
+    ]:
         yield f"The catalog has changed for {name}: {joined(edits)}."
 
 

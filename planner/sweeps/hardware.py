@@ -18,7 +18,7 @@ from planner.sweeps.grid import NOT_VARIED, Grid
 from planner.sweeps.variation import varied
 
 MAX_CHOICES = 500
-"""The most choices of hardware that are looked up for one sweep, which is far more than a catalog holds."""
+"""The most choices of hardware, or of models, that are looked up for one sweep. A catalog holds far fewer."""
 CHOOSE_HARDWARE = ("hardware", "hardware.accelerator")
 _PRICE, _PRICE_KEYS = "hardware.usd_per_gpu_hour", ("usd_per_gpu_hour", "price")
 

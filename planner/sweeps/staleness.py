@@ -2,14 +2,15 @@
 
 import json
 from collections.abc import Iterable
+from itertools import islice
 
 from django.db.models import OuterRef, Subquery
 
 from planner.catalog.tables import current_catalog
-from planner.presentation.inputs import MODEL_FIELDS, entry_named
+from planner.presentation.inputs import MODEL_FIELDS
 from planner.scenarios.fields import given_keys, values_of
 from planner.scenarios.staleness import Basis
-from planner.sweeps.hardware import swept_hardware
+from planner.sweeps.hardware import MAX_CHOICES, swept_hardware
 from planner.sweeps.models import Point, Sweep
 
 
@@ -42,6 +43,6 @@ def question_of(sweep: Sweep) -> str:
 def _basis(sweep: Sweep, cost_model_version: str) -> Basis:
     fixed = {name: value for name, value in given_keys(sweep.spec).items() if name not in sweep.vary}
     varied = [{path.rpartition(".")[2]: values} for path, values in sweep.vary.items()]
-    named = (entry_named("model", name, sweep.entries) for name in values_of(MODEL_FIELDS, [fixed, *varied]))
+    models = list(islice(values_of(MODEL_FIELDS, [fixed, *varied]), MAX_CHOICES))
     hardware = swept_hardware(sweep.kind, sweep.spec, sweep.vary)
-    return Basis(sweep.kind, cost_model_version, sweep.entries, hardware, [each.key for each in named if each])
+    return Basis(sweep.kind, cost_model_version, sweep.entries, hardware, models)

@@ -54,7 +54,7 @@ def test_a_lead_builds_a_project_from_saved_scenarios_prints_it_and_changes_it(s
     page.get_by_role("button", name="Save and plan").click()
     expect(page.get_by_label("Answer")).to_contain_text("This project of 2 stages")
     page.get_by_role("link", name=re.compile("Compare with plan")).click()
-    expect(page.get_by_role("group", name="Inputs that differ")).to_contain_text("stage “Tern evaluation”")
+    expect(page.get_by_role("group", name="Inputs that differ")).to_contain_text("Stage “Tern evaluation”")
 
 
 def test_twenty_stages_print_on_one_page(site, visit):

@@ -8,10 +8,14 @@ from django.utils.html import escape
 from planner.jobs.claims import claim_job
 from planner.jobs.queue import waiting
 from planner.presentation.words import days, usd
-from planner.scenarios.models import Scenario
+from planner.scenarios.models import Plan, Scenario
+from planner.sweeps.models import Sweep
 from tests.support.client import run_jobs
-from tests.support.specs import CHAIN, EVERY_KIND, OFFLINE, SERVING, TRAINING
+from tests.support.downloads import downloaded
+from tests.support.pages import charts_in, rows_in
+from tests.support.specs import CHAIN, EVERY_KIND, FINE_TUNE, OFFLINE, SERVING, TRAINING
 
+H100, H200, B200 = "NVIDIA H100 SXM5 80GB", "NVIDIA H200 SXM 141GB", "NVIDIA B200 SXM 180GB"
 HTML = '<img src=x onerror="alert(1)"></script>'
 
 
@@ -38,6 +42,32 @@ def test_the_list_is_narrowed_by_words_owner_kind_and_tag(site, owner, outsider)
         assert "Nothing matches" in site.get(f"/?{query}").text
 
 
+def test_search_finds_what_a_row_shows(site, owner):
+    owner.save("First", SERVING | {"hardware": "aws-p5"})
+    owner.save("Second", TRAINING | {"hardware": "mi300x", "model": "llama-3.1-405b"})
+    run_jobs()
+    owner.save("Third", CHAIN)
+    for words in ("serving", "NVIDIA", "h100", "Serving · Llama 3.2 1B on NVIDIA H100 SXM5 80GB"):
+        assert listed(site, f"search={words}") == ["First"]
+    assert listed(site, "search=amd") == listed(site, "search=does not fit") == ["Second"]
+    assert listed(site, "search=queued") == ["Third"]
+    for words in ("bottleneck", "NV.DIA", "(", "\\", "é"):
+        assert listed(site, f"search={words}") == []
+
+
+def test_ticks_go_with_the_filters_and_the_pages_and_then_to_the_comparison(site, owner, monkeypatch):
+    monkeypatch.setattr("web.library.PAGE_SIZE", 1)
+    old, new = (owner.save(name, CHAIN)["id"] for name in ("Old", "New"))
+    ticks = f"scenarios={old}&scenarios={new}"
+    for query, elsewhere in (("", {"Old"}), ("page=2", {"New"}), ("search=nothing", {"Old", "New"})):
+        page = site.get(f"/?{ticks}&{query}")
+        assert {name for _, name in page.context["ticked_elsewhere"]} == elsewhere
+        assert page.text.count(" checked>") == 2
+    assert site.get(f"/?{ticks}&search=old&then=compare").url == f"/compare/?scenarios={old},{new}"
+    assert site.get(f"/?{ticks}&kind=chain&then=project").url == f"/scenarios/new/project/?scenarios={old},{new}"
+    assert listed(site, "scenarios=x&then=y") == ["New"]
+
+
 def test_offline_jobs_are_listed_and_compared_by_their_days_and_services_by_their_month(site, owner):
     doubled = OFFLINE | {"gpus": 2, "layout": {"tp": 1, "pp": 1}}
     specs = (SERVING | {"load": {"concurrency": 1}}, SERVING, OFFLINE, doubled)
@@ -55,10 +85,10 @@ def test_offline_jobs_are_listed_and_compared_by_their_days_and_services_by_thei
     assert (jobs[1]["Time"].note.endswith("−50%"), "A month" in jobs[1]) == (True, False)
     (group,) = site.get(address(job, wider)).context["groups"]
     assert (
-        f"B is both the fastest, at {days(result['days'] / 2)}, and the cheapest, at {usd(result['cost_usd'])}."
-        in group.answer
+        f"“Any, plan {wider['plan']['id']}” is both the fastest, at {days(result['days'] / 2)}, "
+        f"and the cheapest, at {usd(result['cost_usd'])}." == group.summary.answer
     )
-    assert "a token" in site.get(address(service, job, one_user)).context["groups"][0].answer
+    assert "a token" in site.get(address(service, job, one_user)).context["groups"][0].summary.answer
     assert (mixed[0]["Time"].value, mixed[1]["A month"].value) == ("–", "–")
     assert mixed[0]["A month"].value == usd(730 * result["hardware"]["usd_per_gpu_hour"])
 
@@ -98,18 +128,21 @@ def test_a_clone_whose_hardware_has_gone_says_so(site, admin):
 
 def test_the_page_says_what_is_best_what_is_beaten_and_why(site, owner):
     recomputed = priced(4, layout=TRAINING["layout"] | {"recompute": "full"}, gpus=4)
-    scenarios = [owner.save(HTML, spec) for spec in (priced(2), recomputed, priced(2.5, gpus=32))]
+    specs = {"Plain": priced(2), HTML: recomputed, "Wide": priced(2.5, gpus=32)}
+    scenarios = [owner.save(name, spec) for name, spec in specs.items()]
     run_jobs()
     page = site.get(address(*scenarios))
     [group] = page.context["groups"]
-    assert group.answer.startswith("C is the fastest")
-    assert "A is the cheapest" in group.answer
+    assert group.summary.answer.startswith("“Wide” is the fastest")
+    assert "“Plain” is the cheapest" in group.summary.answer
     assert [("Slower and dearer", "warn") in row.badges for row in group.rows] == [False, True, False]
-    assert "slower than A" in group.rows[1].verdict
-    assert group.rows[1].verdict.endswith("A is faster and cheaper.")
+    assert "slower than “Plain”" in group.rows[1].verdict
+    assert group.rows[1].verdict.endswith("“Plain” is faster and cheaper.")
     assert [row.cells[0].note for row in group.rows] == ["", "−50%", "4×"]
-    assert [each.path for each in group.inputs] == ["gpus", "layout.recompute", "hardware.usd_per_gpu_hour"]
-    assert "Recomputation" in [row.cells[0] for row in group.time.rows]
+    inputs, time = group.tables
+    assert [each.label for each in inputs.rows] == ["GPUs", "Recomputation", "Price per GPU-hour"]
+    assert ("Recomputation" in [row.label for row in time.rows], time.names) == (True, list(specs))
+    assert "Why “Plain” is the cheapest" in page.text
     assert escape(HTML) in page.text
     assert "<img src=x" not in page.text
 
@@ -136,15 +169,18 @@ def test_links_change_the_baseline_remove_a_row_and_pin_the_plans(site, owner):
     run_jobs()
     pinned = site.get(rebased.context["pinned_url"])
     assert [row.cells[0].note for row in pinned.context["groups"][0].rows] == ["−50%", "", "2×"]
-    assert site.get(f"{pinned.context['report_url']}&format=xlsx").status_code == 200
 
 
 def test_two_plans_of_one_scenario_are_told_apart(site, owner, scenario):
     newer = owner.patch(f"scenarios/{scenario['id']}/", {"spec": TRAINING | {"tokens": "2T"}}).json()
     run_jobs()
     [group] = site.get(f"/compare/?plans={scenario['plan']['id']},{newer['plan']['id']}").context["groups"]
-    assert group.rows[1].name.startswith(f"Baseline, plan {newer['plan']['id']} of")
-    assert [(each.path, each.cells) for each in group.inputs] == [("tokens", [("1T", False), ("2T", True)])]
+    assert group.rows[1].name == f"Baseline, plan {newer['plan']['id']}"
+    (tokens,) = group.tables[0].rows
+    assert (tokens.label, [(cell.value, cell.differs) for cell in tokens.cells]) == (
+        "Tokens",
+        [("1T", False), ("2T", True)],
+    )
 
 
 @pytest.mark.parametrize("half", [0, 1])
@@ -160,6 +196,75 @@ def test_every_kind_and_state_can_stand_side_by_side(site, owner, half):
     assert (len(page.context["groups"]), page.context["is_waiting"]) == (len(EVERY_KIND), False)
     assert "It ran out of memory." in page.text
     assert "Does not fit" in page.text
+    assert len(downloaded(site, f"{address(*scenarios)}&format=csv")) == len(scenarios)
+    assert len(downloaded(site, "/?format=csv")) == len(scenarios)
+
+
+@pytest.mark.parametrize("file", ["csv", "xlsx"])
+def test_a_download_is_as_on_the_page(site, owner, file):
+    scenarios = [owner.save("Fits", priced(2)), owner.save("=Too big", priced(2, model="llama-3.1-405b"))]
+    run_jobs()
+    result = owner.plan_of(scenarios[0])["result"]
+    fits, too_big = downloaded(site, f"{address(*scenarios)}&format={file}")
+    figures = [float(fits[heading]) for heading in ("Time (days)", "Cost (USD)", "Cost, whole run (USD)")]
+    assert figures == pytest.approx([result["days"], 2 * result["gpu_hours"], 2 * result["whole_run_gpu_hours"]])
+    filled = {heading: str(cell) for heading, cell in too_big.items() if cell is not None}
+    assert filled.pop("Findings").startswith("It needs")
+    assert filled == {
+        "Scenario": "'=Too big" if file == "csv" else "=Too big",
+        **{"Kind": "Training", "Marks": "Does not fit", "GPUs": "8", "Input: Model": "Llama 3.1 405B"},
+    }
+    assert not [heading for heading in fits if "_" in heading]
+
+
+def test_when_one_of_those_compared_is_deleted_the_rest_are_shown(site, owner):
+    scenarios = [owner.save(name, CHAIN) for name in ("Gone", "Kept", "Also kept")]
+    run_jobs()
+    by_plan = "/compare/?plans=" + ",".join(str(each["plan"]["id"]) for each in scenarios)
+    shared = f"{address(*scenarios)}&baseline={scenarios[0]['id']}"
+    owner.delete(f"scenarios/{scenarios[0]['id']}/")
+    for path in (shared, by_plan):
+        page = site.get(path)
+        assert [row.name for row in page.context["groups"][0].rows] == ["Kept", "Also kept"]
+        assert "in this address has been deleted. The rest are shown." in page.text
+    owner.delete(f"scenarios/{scenarios[1]['id']}/")
+    assert "2 of the scenarios in this address have been deleted. Only one is left." in site.get(shared).text
+    owner.delete(f"scenarios/{scenarios[2]['id']}/")
+    assert "The scenarios in this address have been deleted." in site.get(f"{shared}&format=xlsx").text
+
+
+def test_a_job_of_minutes_is_charted_and_tabled_in_minutes(site, owner):
+    scenarios = [owner.save(f"Tune it on {key}", FINE_TUNE | {"hardware": key}) for key in ("h100", "a100")]
+    run_jobs()
+    minutes = [owner.plan_of(each)["result"]["days"] * 24 * 60 for each in scenarios]
+    page = site.get(address(*scenarios))
+    points, time = rows_in(charts_in(page)["Time against cost"]), page.context["groups"][0].tables[-1]
+    assert [(point["label"], point["time"]) for point in points] == [
+        ("… h100", pytest.approx(minutes[0])),
+        ("… a100", pytest.approx(minutes[1])),
+    ]
+    assert time.title == "Where the time differs, in minutes"
+    totals = [float(cell.value) for cell in time.rows[-1].cells]
+    assert totals == pytest.approx([minutes[0], minutes[1] - minutes[0]], abs=0.01)
+
+
+def test_clone_compare_and_sweep_act_on_the_plan_that_is_shown(site, owner):
+    saved = owner.save(f"Train Llama 3.2 1B on {H100}", TRAINING)
+    owner.patch(f"scenarios/{saved['id']}/", {"spec": TRAINING | {"hardware": "b200"}})
+    run_jobs()
+    earlier = saved["plan"]["id"]
+    page = site.get(f"/plans/{earlier}/").text
+    compare, sweep, clone = f"/compare/?plans={earlier}", f"/sweeps/new/?plan={earlier}", f"/plans/{earlier}/clone/"
+    assert [f'="{path}"' in page for path in (compare, sweep, clone)] == [True] * 3
+    both = site.get(f"{compare},{Plan.objects.latest('id').pk}").context["groups"][0]
+    assert [row.name for row in both.rows] == [f"Train Llama 3.2 1B on {H100}", f"Train Llama 3.2 1B on {B200}"]
+    site.post(sweep, {"field_0": "gpus", "values_0": "8"})
+    assert (Sweep.objects.get().spec, Sweep.objects.get().name) == (TRAINING, f"Train Llama 3.2 1B on {H100}, by GPUs")
+    site.post(clone)
+    copy = Scenario.objects.latest("id")
+    assert (copy.spec, copy.name) == (TRAINING, f"Train Llama 3.2 1B on {H100} (copy)")
+    moved = owner.patch(f"scenarios/{copy.pk}/", {"spec": TRAINING | {"hardware": "h200-sxm"}}).json()
+    assert moved["name"] == f"Train Llama 3.2 1B on {H200}"
 
 
 def test_with_one_scenario_the_page_offers_the_others(site, owner, scenario):
@@ -172,7 +277,6 @@ def test_with_one_scenario_the_page_offers_the_others(site, owner, scenario):
     ("query", "cause"),
     [
         ("scenarios=one,2", "where an id should be"),
-        ("scenarios=999998,999999", "There is no scenario 999998, 999999"),
         ("scenarios=1&plans=1", "not both"),
         ("scenarios=" + ",".join(map(str, range(1, 22))), "at most 20"),
     ],

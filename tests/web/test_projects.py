@@ -174,14 +174,14 @@ def test_a_stage_that_does_not_fit_is_named_and_offers_its_remedies(site, owner)
     assert site.get(link.replace("&amp;", "&")).context["tab"] == "training"
 
 
-def test_a_new_price_marks_the_plan_by_stage(site, owner):
+def test_a_new_price_for_a_stage_marks_the_plan(site, owner):
     page = page_of(site, owner, project(RUN))
     assert page.context["changes"] == []
     for price in Price.objects.all():
         price.usd_per_gpu_hour = 99
         price.save()
     assert re.fullmatch(
-        r"In stage 'run': A GPU-hour .* to \$99.00\.", site.get(page.request["PATH_INFO"]).context["changes"][0]
+        r"A GPU-hour on NVIDIA H100 .* to \$99.00\.", site.get(page.request["PATH_INFO"]).context["changes"][0]
     )
 
 
@@ -197,23 +197,24 @@ def compared(site, owner, *specs):
 
 
 @pytest.mark.parametrize(
-    ("changed", "path", "same_work"),
+    ("changed", "label", "same_work"),
     [
-        ({"spec": OFFLINE | {"gpus": 2}}, "stage “evaluation”: gpus", True),
-        ({"spec": OFFLINE | {"hardware": "h200-sxm"}}, "stage “evaluation”: hardware.accelerator", True),
-        ({"after": None}, "stage “evaluation”: after", True),
-        ({"runs": 3}, "stage “evaluation”: runs", False),
-        ({"spec": OFFLINE | {"load": {"requests": "1M"}}}, "stage “evaluation”: load.requests", False),
-        ({"spec": OFFLINE | {"output_tokens": 50}}, "stage “evaluation”: output_tokens", False),
-        ({"spec": TRAINING}, "stage “evaluation”: kind", False),
-        ({"name": "tests", "runs": 1}, "stage “evaluation”", False),
+        ({"spec": OFFLINE | {"gpus": 2}}, "Stage “evaluation”: GPUs", True),
+        ({"spec": OFFLINE | {"hardware": "h200-sxm"}}, "Stage “evaluation”: hardware", True),
+        ({"after": None}, "Stage “evaluation”: starts after", True),
+        ({"runs": 3}, "Stage “evaluation”: runs", False),
+        ({"spec": OFFLINE | {"load": {"requests": "1M"}}}, "Stage “evaluation”: requests in all", False),
+        ({"spec": OFFLINE | {"output_tokens": 50}}, "Stage “evaluation”: output tokens", False),
+        ({"spec": TRAINING}, "Stage “evaluation”: kind", False),
+        ({"name": "tests", "runs": 1}, "Stage “evaluation”", False),
     ],
 )
-def test_a_changed_input_is_named_by_its_stage_and_judged_as_work_or_not(site, owner, changed, path, same_work):
+def test_a_changed_input_is_named_by_its_stage_and_judged_as_work_or_not(site, owner, changed, label, same_work):
     group = compared(site, owner, project(RUN, EVALUATION), project(RUN, EVALUATION | changed))
-    assert group.inputs[0].path == path
-    assert not any("“run”" in each.path for each in group.inputs)
-    assert ("not all do the same work" not in group.answer) == same_work
+    inputs = group.tables[1].rows
+    assert inputs[0].label == label
+    assert not any("“run”" in each.label for each in inputs)
+    assert ("They do not all do the same work." not in group.summary.caveats) == same_work
 
 
 def test_a_cap_alone_is_a_certain_change_to_the_same_work(site, owner):
@@ -221,11 +222,12 @@ def test_a_cap_alone_is_a_certain_change_to_the_same_work(site, owner):
     twice = RUN | {"runs": 2}
     same = EVALUATION | {"after": ["run"], "contingency": 0, "spec": OFFLINE | {"load": {"requests": 10**8}}}
     group = compared(site, owner, project(twice, EVALUATION), project(same, twice, max_gpus=8))
-    assert [each.path for each in group.inputs] == ["max_gpus"]
-    assert group.answer.startswith("A is both the fastest")
+    (stages, inputs, _), first = group.tables, f"“{group.rows[0].name}”"
+    assert [each.label for each in inputs.rows] == ["GPU cap"]
+    assert group.summary.answer.startswith(f"{first} is both the fastest")
     assert not group.has_uncertain_change
-    assert "slower than A. The largest part is “Training”" in group.rows[1].verdict
-    assert [(row.name, row.cells[1][2]) for row in group.stages] == [("run", True), ("evaluation", False)]
+    assert f"slower than {first}. The largest part is “Training”" in group.rows[1].verdict
+    assert [(row.label, row.cells[1].differs) for row in stages.rows] == [("run", True), ("evaluation", False)]
 
 
 def test_a_small_change_is_weighed_against_the_doubt_in_its_own_stage(site, owner):
@@ -233,7 +235,7 @@ def test_a_small_change_is_weighed_against_the_doubt_in_its_own_stage(site, owne
     small = {"name": "small", "spec": TRAINING | {"tokens": "10B"}, "after": "run"}
     other_batch = small | {"spec": small["spec"] | {"global_batch": 128}}
     group = compared(site, owner, project(RUN, small), project(RUN), project(RUN, other_batch))
-    assert [["≈" in cell.note for cell in row.cells[1:]] for row in group.rows[1:]] == [[False] * 3, [True] * 3]
+    assert [["≈" in cell.note for cell in row.cells[1:4]] for row in group.rows[1:]] == [[False] * 3, [True] * 3]
 
 
 def test_a_sweep_of_the_cap_trades_gpus_for_time(site, owner):
@@ -244,4 +246,4 @@ def test_a_sweep_of_the_cap_trades_gpus_for_time(site, owner):
     assert [point["fits"] for point in points] == [False, True, True, True]
     assert [point["peak_gpus"] for point in points[1:]] == [8, 16, 32]
     assert [point["days"] for point in points[1:]] == pytest.approx([4 * days, 2 * days, days])
-    assert list(charts_in(site.get(f"/sweeps/{sweep['id']}/"))) == ["Time against max_gpus"]
+    assert list(charts_in(site.get(f"/sweeps/{sweep['id']}/"))) == ["Time against GPU cap"]

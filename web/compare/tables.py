@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from planner.comparisons.candidate import Candidate
 from planner.comparisons.comparison import Comparison
 from planner.comparisons.group import Group
-from planner.comparisons.summary import GroupSummary, columns_of, shown_value, summarise_group
+from planner.comparisons.summary import GroupSummary, columns_of, summarise_group
 from planner.comparisons.verdicts import UNCERTAIN_SIGN, brief_change, verdict
 from planner.presentation.figures import shortfall
 from planner.presentation.kinds.base import Column
 from planner.presentation.labels import in_words
+from planner.presentation.side_by_side import shown_value
 from planner.scenarios.models import Plan
 from web.charts import Chart
 from web.compare.chart import time_against_cost
@@ -95,7 +96,7 @@ def explanation(group: Group, plan: Candidate, stored: Plan) -> str:
 
 
 def _cell(group: Group, plan: Candidate, column: Column) -> Cell:
-    value = shown_value(plan, column)
+    value = shown_value(column, plan.result)
     if value is None or not plan.fits:
         return Cell(column.label, column.write(value))
     has_base = plan is not group.baseline and column.value(group.baseline.result) is not None

@@ -130,7 +130,7 @@ def _series_channels(sweep: Sweep, series: str | None) -> dict[str, Any]:
     if series is None:
         return {"color": alt.value(SERIES[0])}
     order = alt.EncodingSortField("Point", op="min")
-    legend = alt.Legend(title=None, direction="vertical", labelLimit=270)  # Names are long, and phones are narrow.
+    legend = alt.Legend(title=None, columns=1, labelLimit=205)  # Names are long, and phones are narrow.
     return {
         "color": alt.Color("series:N", legend=legend, sort=order),
         "shape": alt.Shape("series:N", legend=legend, sort=order),

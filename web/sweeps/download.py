@@ -14,7 +14,7 @@ from web.sweeps.points import columns_of, explanation
 
 def spreadsheet_rows(sweep: Sweep, changes: Sequence[str]) -> Iterator[dict[str, object]]:
     points, best = list(sweep.points.all()), on_frontier(sweep)
-    results = [point.figures for point in points if not explanation(point)]
+    results = [point.figures for point in points]
     scales = scales_of(columns_of(sweep, results), results)
     for point in points:
         marks = ["Frontier" * (point.number in best), shortfall(point.figures), "Out of date" * bool(changes)]
@@ -27,7 +27,7 @@ def spreadsheet_rows(sweep: Sweep, changes: Sequence[str]) -> Iterator[dict[str,
                 else value_in_words(path, value, sweep.entries)
                 for path, value in values_at(sweep.vary, point.number).items()
             },
-            **spreadsheet_cells(scales, {} if explanation(point) else point.figures),
+            **spreadsheet_cells(scales, point.figures),
             "Why it has no figures": explanation(point) or None,
             "What is out of date": " ".join(changes) or None,
         }

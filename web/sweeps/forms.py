@@ -119,8 +119,12 @@ class SweepForm(forms.Form):
     def _row(self, field: str, values: str) -> FormRow:
         reading = self._readings.get(values, Reading())
         state = {"plan": self.plan.pk} | {name: self.data[name] for name in self.fields if self.data.get(name)}
+        if not (
+            reading.problem and self.data.get(values)
+        ):  # After one is added the list stays open, unlike after a fix.
+            state["picking"] = values
         links = [
-            (name, reverse("new-sweep", query=state | {values: text, "picking": values}, fragment=self[values].auto_id))
+            (name, reverse("new-sweep", query=state | {values: text}, fragment=self[values].auto_id))
             for name, text in reading.picks
         ]
         is_open = bool(reading.problem) or self.data.get("picking") == values

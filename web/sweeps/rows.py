@@ -1,6 +1,7 @@
 """One row of the sweep form: the fields that it offers, and what is made of the values typed for one."""
 
 import json
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -54,8 +55,8 @@ def read_row(kind: str, path: str, text: str, catalog: Catalog) -> Reading:
     def is_a_name(word: str) -> bool:
         return word.lower() in (*options, LEFT_OUT, "null") or entry_named(path, word, catalog) is not None
 
-    def picks_after(kept: list[str]) -> list[tuple[str, str]]:
-        return [(name, ", ".join([*kept, key])) for key, name in options.items() if key not in kept]
+    def picks_after(kept: list[str], values: Collection[object] = ()) -> list[tuple[str, str]]:
+        return [(name, ", ".join([*kept, key])) for key, name in options.items() if key not in (*kept, *values)]
 
     if not text:
         example = ", such as [null, {}] for without and with" if path == "prefill" else ""
@@ -76,7 +77,7 @@ def read_row(kind: str, path: str, text: str, catalog: Catalog) -> Reading:
         except SpecError as refusal:
             return _refused(path, value, _in_words(refusal), options, words, catalog)
         values[json.dumps(checked)] = checked
-    return Reading(list(values.values()), picks=picks_after(words) if words is not None else [])
+    return Reading(list(values.values()), picks=picks_after(words, values.values()) if words is not None else [])
 
 
 def _refused(
