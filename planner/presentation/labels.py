@@ -195,7 +195,9 @@ _NO_WORDS = ("gpus", "slo")
 """The keys with no underscore or dot that a sentence would not otherwise hold."""
 
 _STAGE = re.compile(r"stages\.(\d+)(?:\.spec)?(?:\.|$)(.*)")
-_QUOTED_OR_PATH = re.compile(r"""(?<!\w)(?:'[^']*'|"[^"]*")|(?<![\w./=-])(?P<path>[a-z]\w*(?:\.\w+)*)(?![\w/=-])""")
+_QUOTED_OR_PATH = re.compile(
+    r"""(?<!\w)(?:'[^']*'|"[^"]*"|“[^”]*”)|(?<![\w./=-])(?P<path>[a-z]\w*(?:\.\w+)*)(?![\w/=-])"""
+)
 _UNIT = re.compile(r" in (?:days|dollars|seconds|ms|GiB|GB/s|Gbit/s|TFLOP/s)$")
 _TAKES_NO_ARTICLE = re.compile(r"(?i)\b(?:an?|the|no|its|own|smaller|larger|higher|fewer|more) $|\{$")
 _VALUE_FOLLOWS = re.compile(r":| \d| lora\b| on\.")

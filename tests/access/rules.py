@@ -34,7 +34,7 @@ def only(who, **others):
 # The only routes that are open to someone who has not signed in.
 OPEN = {
     "/{healthz,readyz}": Rule(ANYONE),
-    "/api/v1/{,schema/,docs/}": Rule(ANYONE),
+    "/api/v1/{,schema/,docs/,spec-schema/}": Rule(ANYONE),
     "/api/v1/calendar-feed/*.ics": Rule(ANYONE),
     "/charts/vega-*.js": Rule(ANYONE),
     "/{sign-in,sign-in/*,welcome/*,sign-out}/": only(ANYONE),

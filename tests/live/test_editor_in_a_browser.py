@@ -36,7 +36,7 @@ def test_on_a_phone_the_answer_stays_in_view_and_tabs_keep_what_was_typed(visit)
     page = visit("/scenarios/new/training/?model=llama-3.2-1b", viewport=PHONE)
     page.get_by_label("Deadline in days").fill("")
     page.get_by_label("GPUs", exact=True).fill("24")
-    expect(page.locator("#glance")).to_contain_text("24")
+    expect(page.locator("#glance")).to_contain_text("Book 32 GPUs")  # A long run also holds a spare node of 8.
     expect(page.locator("#glance")).to_be_in_viewport(ratio=1)
     expect(page.get_by_label("GPUs", exact=True)).to_be_in_viewport(ratio=1)
     page.get_by_role("button", name="Serve", exact=True).click()

@@ -6,6 +6,7 @@ from typing import Any
 
 from django import forms
 
+from costmodel.core.wording import SOFTWARE_NAMES
 from hardware_catalog.models import Accelerator, Cluster
 from planner.model_configs.models import ModelConfig
 
@@ -14,10 +15,9 @@ _NAMES = {
     **{"full": "Full", "lora": "LoRA", "qlora": "QLoRA", "none": "None", "selective": "Selective"},
     **{"causal": "Next-token prediction", "dpo": "DPO", "distill": "Distillation"},
     **{"all": "All linear layers", "attention": "Attention", "qv": "Query and value"},
-    **{"adamw": "AdamW", "adamw_8bit": "8-bit AdamW", "muon": "Muon", "grpo": "GRPO", "dapo": "DAPO", "ppo": "PPO"},
-    **{"megatron": "Megatron-LM", "fsdp": "FSDP", "deepspeed": "DeepSpeed", "hf": "Hugging Face Trainer"},
-    **{"jax": "JAX", "nanotron": "Nanotron", "trl": "TRL", "axolotl": "Axolotl", "llama-factory": "LLaMA-Factory"},
-    **{"vllm": "vLLM", "sglang": "SGLang", "trtllm": "TensorRT-LLM", "other": "Another engine"},
+    **{"grpo": "GRPO", "dapo": "DAPO", "ppo": "PPO"},
+    **SOFTWARE_NAMES,
+    **{"trl": "TRL", "axolotl": "Axolotl", "llama-factory": "LLaMA-Factory", "other": "Another engine"},
     **{"random": "At random", "even": "Evenly spaced", "true": "Yes", "false": "No"},
 }
 """What menus call the spec's own words."""

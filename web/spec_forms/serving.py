@@ -87,7 +87,7 @@ class ServingForm(_InferenceForm):
     load__requests_per_s = text(help_text="The mean rate.")
     load__concurrency = text(help_text="In place of a rate. With neither, the GPUs run at full load.")
     load__arrivals = menu(("random", "even"), "For a rate of requests.", default="random")
-    slo__ttft_ms = text(help_text="The time to first token (TTFT), such as 500 ms or 2 s.", blank="No target")
+    slo__ttft_ms = text(help_text="The time to first token (TTFT), such as 500 ms.", blank="No target")
     slo__tpot_ms = text(help_text="The time per output token (TPOT) after that.", blank="No target")
     slo__percentile = text(help_text="The share of requests that must meet the targets, such as 99.", blank="95")
     traffic__monthly_growth = text(help_text="Such as 10%.", blank="None")
