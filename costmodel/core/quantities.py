@@ -48,9 +48,9 @@ _SECONDS_IN = _spelled(
 
 
 def _time_in(unit: str, examples: str) -> Suffixes:
-    """A bare `m` is left out, since it could be minutes, months or millions."""
+    """A bare `m` is a million, as in any other field. Stored specs rely on that."""
     factors = {suffix: Fraction(seconds) / _SECONDS_IN[unit] for suffix, seconds in _SECONDS_IN.items()}
-    return Suffixes({"": 1, "k": 10**3} | factors, f"Give a number of {unit}, or a time such as {examples}.")
+    return Suffixes(DECIMAL | factors, f"Give a number of {unit}, or a time such as {examples}.")
 
 
 def _money(scales: Mapping[str, int | Fraction], advice: str, per: tuple[str, ...] = ()) -> Suffixes:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from costmodel.core.documents import folded_keys
-from costmodel.core.quantities import DAYS, DECIMAL, USD, parse_quantity
+from costmodel.core.quantities import DAYS, USD, parse_quantity
 from planner.presentation.figures import figure
 from planner.presentation.kinds.base import Column, TradeoffWords
 from planner.presentation.summary import Figure
@@ -39,7 +39,7 @@ def budget(plan: Mapping[str, Any]) -> str | None:
 def target_in(spec: Mapping[str, Any], key: str) -> float | None:
     """The deadline or the budget of a spec as it was written, which may be text such as "6 weeks"."""
     given = folded_keys(spec).get(key)
-    return None if given is None else float(parse_quantity(given, USD if key == "budget_usd" else DECIMAL | DAYS))
+    return None if given is None else float(parse_quantity(given, USD if key == "budget_usd" else DAYS))
 
 
 def overrun(plan: Mapping[str, Any], spec: Mapping[str, Any]) -> str | None:
