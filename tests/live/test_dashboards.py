@@ -12,6 +12,7 @@ import pytest
 import requests
 
 from tests.support.capacity import ASK, POOL
+from tests.support.manual import DOCS, blocks
 from tests.support.site import Installation
 
 ROOT = Path(__file__).parents[2]
@@ -35,7 +36,7 @@ def environment(tmp_path_factory):
 
 
 def run_recipe(language, program, environment):
-    recipe = re.search(rf"```{language}\n(.*?)```", (ROOT / "docs" / "dashboards.md").read_text(), re.DOTALL)[1]
+    recipe = blocks(DOCS / "dashboards.md", language)[-1]
     return subprocess.run([program, "-c", recipe], env=environment, capture_output=True, text=True, check=True).stdout
 
 

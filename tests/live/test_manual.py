@@ -1,102 +1,131 @@
-"""The manual's shell examples, run as they are written, and its links."""
+"""The manual's worked examples, run as they are written, and its links."""
 
 import json
 import re
 import shutil
+import sqlite3
 import subprocess
-from pathlib import Path
+from contextlib import closing
 
 import pytest
 
-from tests.support.capacity import POOL, SACCT
+from tests.support.capacity import SACCT
 from tests.support.hub import running_hub
+from tests.support.manual import DOCS, PAGES, ROOT, Command, SavedFile, blocks, steps
 from tests.support.measured import NCCL
+from tests.support.programs import find, wait_for
+from tests.support.receiver import receiving
 from tests.support.site import Installation
 from tests.support.specs import TINY_CONFIG
 
-ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-CONFIG_1B = TINY_CONFIG | {
-    "num_hidden_layers": 16,
-    "hidden_size": 2048,
-    "num_attention_heads": 16,
-    "intermediate_size": 8192,
+READERS_OWN_FILES = {
+    "config.json": json.dumps(TINY_CONFIG),
+    "all_reduce.log": NCCL,
+    "sacct.txt": SACCT,
+    "vms.csv": "InstanceType,AcceleratorName,AcceleratorCount,Price,Region\np5.48xlarge,H100,8,56,us-east-1\n",
 }
-# What a reader does between two commands: waits for the workers.
-PATIENT = """
-eval "at_once() $(declare -f api | tail -n +2)"
-api() {
-  for _ in $(seq 300); do at_once "$@" > answer && { cat answer; return; }; sleep 0.1; done
-  false
-}
+HEADLINE_FIGURES = [
+    "Training tokens/s a GPU, layout searched",
+    "Fine-tuning tokens/s a GPU",
+    "RL step, s",
+    "Serving output tokens/s",
+    "Advanced serving, tokens/s",
+    "TPOT at a rate of requests, ms",
+    "TTFT at a rate of requests, ms",
+]
+UNFINISHED = """
+SELECT 1 FROM jobs_job WHERE status IN ('queued', 'running') AND NOT is_periodic
+UNION SELECT 1 FROM notifications_delivery WHERE status = 'pending'
 """
 
 
-def blocks(page, language="sh"):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(encoding="utf-8"), re.DOTALL)
+class Reader:
+    """Someone at a shell, who has followed "Setting up" in api.md and nothing else."""
+
+    def __init__(self, folder, environment, database, start):
+        self.folder, self.environment, self.database, self.start = folder, environment, database, start
+        self.preamble = ""
+        setting_up = "".join(blocks(DOCS / "api.md", "sh"))
+        self.preamble = self.type(f"set -e; {{\n{setting_up}}} > /dev/null; declare -p TOKEN; declare -f api")
+        database.backup(start)
+
+    def begin_again(self, folder):
+        self.start.backup(self.database)
+        shutil.copytree(ROOT / "examples", folder / "examples")
+        self.folder = folder
+
+    def type(self, line):
+        """Gives what the command prints, once the workers have done all that it asked of them."""
+        command = ["bash", "-o", "pipefail", "-c", self.preamble + line.replace(".venv/bin/", "")]
+        done = subprocess.run(command, cwd=self.folder, env=self.environment, capture_output=True, text=True)
+        assert done.returncode == 0, f"$ {line}\n{done.stdout[-1000:]}{done.stderr}"
+        wait_for(lambda: not self.database.execute(UNFINISHED).fetchall())
+        return done.stdout + done.stderr
+
+    def follow(self, page):
+        """Gives each command that printed something other than what the page shows, with what it printed."""
+        untrue = []
+        for step in steps(page):
+            if isinstance(step, SavedFile):
+                (self.folder / step.name).write_text(step.text, encoding="utf-8")
+            elif not step.is_true_to(printed := self.type(step.line)):
+                untrue.append(f"$ {step.line}\n{printed}")
+        return untrue
 
 
 @pytest.fixture(scope="module")
-def folder(tmp_path_factory):
-    """With the files that the examples name."""
-    folder = tmp_path_factory.mktemp("manual")
-    shutil.copytree(ROOT / "examples", folder / "examples")
-    (folder / "checkpoints" / "run-7").mkdir(parents=True)
-    files = {
-        **dict.fromkeys(("config.json", "checkpoints/run-7/config.json"), json.dumps(CONFIG_1B)),
-        "all_reduce.log": NCCL,
-        "steps.csv": blocks("calibration.md", "csv")[0],
-        "sacct.txt": SACCT,
-        "vms.csv": "InstanceType,AcceleratorName,AcceleratorCount,Price,Region\np5.48xlarge,H100,8,56,us-east-1\n",
-    }
-    for name, text in files.items():
-        (folder / name).write_text(text)
-    return folder
+def set_up_reader(tmp_path_factory):
+    find("jq")
+    home = tmp_path_factory.mktemp("manual")
+    with running_hub() as hub, receiving() as receiver:
+        hub.configs["Qwen/Qwen3-8B"] = json.dumps(TINY_CONFIG).encode()
+        settings = {"RIDGELINE_ALLOW_PRIVATE_WEBHOOKS": "1", "HF_HUB_OFFLINE": "0", "no_proxy": "127.0.0.1"}
+        installation = Installation(home, **settings, **hub.environment)
+        with (
+            installation.serving("--workers", "1") as server,
+            closing(sqlite3.connect(home / "ridgeline.sqlite3", timeout=60)) as database,
+            closing(sqlite3.connect(":memory:")) as start,
+        ):
+            yield Reader(home, installation.env | {"SITE": server.url, "RECEIVER": receiver.url}, database, start)
 
 
-@pytest.fixture(scope="module")
-def shell(folder):
-    def run(script):
-        env = installation.env | {"SITE": server.url, "no_proxy": "127.0.0.1"}
-        command = ["bash", "-e", "-o", "pipefail", "-c", script.replace(".venv/bin/", "")]
-        done = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True, errors="replace")
-        assert done.returncode == 0, done.stdout[-1000:] + done.stderr
-        return done.stdout
-
-    with running_hub() as hub:
-        hub.configs["Qwen/Qwen3-8B"] = json.dumps(CONFIG_1B).encode()
-        installation = Installation(folder / "home", HF_HUB_OFFLINE="0", **hub.environment)
-        with installation.serving("--workers", "1") as server:
-            installation.client(server.url).create("pools/", POOL)
-            yield run
+@pytest.fixture
+def reader(set_up_reader, tmp_path):
+    set_up_reader.begin_again(tmp_path)
+    return set_up_reader
 
 
-def test_the_examples_that_use_the_api(shell):
-    printed = shell("\n".join([blocks("api.md")[0], PATIENT, *blocks("comparing.md"), *blocks("models.md")]))
-    assert "Ours on 1024" in printed
-    assert "spec.gpus" in printed
-    assert "Added our-8b" in printed
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "console")], ids=lambda page: page.name)
+def test_each_command_prints_what_the_page_shows(reader, page):
+    untrue = reader.follow(page)
+    assert not untrue, "\n".join(untrue)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
-    ("page", "number", "printed"),
-    [
-        ("catalogs.md", 0, "+ prices/h100-contract"),
-        ("catalogs.md", 1, "-> 7\n"),
-        ("serving.md", 0, "of the trace"),
-        ("calibration.md", 0, "%"),
-        ("usage.md", 0, "4,031.0"),
-        ("operations.md", 1, "Restored"),
-    ],
+    ("page", "printed"),
+    [("catalogs.md", "-> 7\n"), ("calibration.md", "all_reduce"), ("usage.md", "4,031.0"), ("models.md", "qwen3-8b")],
 )
-def test_the_command_line_examples(shell, page, number, printed):
-    assert printed in shell(f"sacct() {{ cat sacct.txt; }}\n{blocks(page)[number]}")
+def test_the_commands_that_need_a_file_of_the_readers_own(reader, page, printed):
+    for name, text in READERS_OWN_FILES.items():
+        (reader.folder / name).write_text(text)
+    assert printed in reader.type("set -e; sacct() { cat sacct.txt; }\n" + "".join(blocks(DOCS / page, "sh")))
 
 
-@pytest.mark.parametrize("page", ["training.md", "serving.md"])
-def test_the_specs_meet_their_targets(shell, page):
-    result = json.loads(shell(f"ridgeline estimate --json - <<'END'\n{blocks(page, 'yaml')[0]}END"))
-    assert (result["fits"], result["meets_target"]) == (True, True)
+def test_a_figure_that_has_drifted_is_noticed():
+    command = Command("ridgeline estimate", "takes 83.1 days ...\non 2.0 nodes")
+    assert command.is_true_to("takes 83.1\ndays (or so) on 2 nodes\n")
+    assert not command.is_true_to("takes 83.2 days (or so) on 2 nodes\n")
+    assert not command.is_true_to("takes 83.1 days (or so) on 2.05 nodes\n")
+
+
+def test_the_readmes_errors_are_the_left_out_ones_of_the_accuracy_page():
+    accuracy, readme = (page.read_text(encoding="utf-8") for page in (DOCS / "accuracy.md", ROOT / "README.md"))
+    left_out = [re.search(r"<!-- whole-run -->.*?([\d.]+)% \| ([\d.]+)%", accuracy, re.DOTALL).groups()]
+    for figure in HEADLINE_FIGURES:
+        left_out.append(re.search(rf"^\| {figure} .* ([\d.]+)% \| ([\d.]+)% \|$", accuracy, re.MULTILINE).groups())
+    rounded = [tuple(f"{float(error):.0f}" for error in errors) for errors in left_out]
+    assert re.findall(r"\| (\d+)% \| (\d+)% \|", readme) == rounded
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
