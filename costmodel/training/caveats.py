@@ -147,7 +147,7 @@ def assumptions(job: TrainingJob, workload: Workload, stops: Interruptions, gpu_
         ),
         (
             not {"checkpoint_s", "checkpoint_interval_s"} <= given.model_fields_set,
-            f"A checkpoint takes {seconds(stops.checkpoint_s)}, every {seconds(stops.interval_s)}.",
+            f"A checkpoint takes {seconds(scalar(stops.checkpoint_s))}, every {seconds(scalar(stops.interval_s))}.",
         ),
         (
             given.spare_nodes is None,

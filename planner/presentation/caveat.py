@@ -29,7 +29,8 @@ OUTSIDE_THE_RANGE = "One real run in five falls outside its range, and half of t
 
 def main_caveat(summary: Summary, result: Mapping[str, Any]) -> str:
     jobs = [stage["plan"] for stage in result.get("stages", ())] or [result]
-    refusals = [job["launch"]["note"] for job in jobs if "note" in job.get("launch", ())]
+    # A rule of the framework that a layout breaks is both a warning and a reason that there is no command.
+    refusals = [each for job in jobs for each in job["warnings"] if each in job.get("launch", {}).get("note", "")]
 
     def saying(*phrases: str) -> list[str]:
         return [warning for warning in result["warnings"] if any(phrase in warning for phrase in phrases)]
@@ -37,7 +38,6 @@ def main_caveat(summary: Summary, result: Mapping[str, Any]) -> str:
     lesser = saying(UNMEASURED, THIN)
     in_order = [
         summary.problem,
-        # A rule of the framework that the layout breaks is both a warning and the reason that there is no command.
         *saying(*refusals, *MAY_NOT_RUN),
         summary.overrun,
         *saying(MAY_MISS),
@@ -53,6 +53,6 @@ def _list_price(hardware: Mapping[str, Any]) -> str | None:
     if not (hardware.get("price") or "").startswith("median of "):
         return None
     return (
-        f"The cost rests on a list price, {usd(hardware['usd_per_gpu_hour'])} a GPU-hour for {hardware['name']}, "
-        f"the {hardware['price']}. What you pay may be far from it, so give your own price or choose a pool."
+        f"The cost rests on a list price of {usd(hardware['usd_per_gpu_hour'])} an hour for each {hardware['name']}, "
+        f"the {hardware['price']}. Yours may be far from it, so give your own."
     )

@@ -11,21 +11,22 @@ NAME = '<b>Bold</b> & "<script>alert(1)</script>'
 def test_a_researcher_plans_a_run_reads_it_and_changes_it(visit):
     page = visit(user="researcher")
     page.get_by_role("link", name="New scenario").click()
+    page.get_by_role("link", name="Pre-train").first.click()
     estimate, gpus = page.get_by_label("Live estimate"), page.get_by_label("GPUs", exact=True)
-    page.get_by_label("Model", exact=True).select_option("llama-3.2-1b")
+    page.get_by_role("combobox", name="Model", exact=True).fill("llama-3.2-1b")
     page.get_by_label("Deadline in days").fill("")
     gpus.fill("many")
     expect(gpus).to_have_accessible_description(re.compile("Cannot read 'many'"))
     expect(gpus).to_have_attribute("aria-invalid", "true")
     gpus.fill("8")
-    page.get_by_label("Tokens").fill("1.5T")
+    page.get_by_label("Tokens", exact=True).fill("1.5T")
     expect(estimate).to_contain_text("Llama 3.2 1B on 1.5T tokens")
     expect(gpus).to_have_attribute("aria-invalid", "false")
     sentence = estimate.locator(".sentence").inner_text()
 
     page.get_by_label("Name").fill(NAME)
     page.get_by_label("Name").press("Enter")
-    expect(page.get_by_label("Answer")).to_contain_text(sentence)
+    expect(page.get_by_role("region", name="Answer")).to_contain_text(sentence)
     expect(page.get_by_role("heading", level=1)).to_have_text(NAME)
     expect(page.locator(".plot > svg")).to_have_count(6)
     page.get_by_text("FLOPs by 6ND").press("Enter")
@@ -38,9 +39,9 @@ def test_a_researcher_plans_a_run_reads_it_and_changes_it(visit):
     page.get_by_role("button", name="YAML").click()
     expect(page.get_by_label("YAML or JSON")).to_have_value(re.compile("gpus: 16"))
     page.get_by_role("button", name="Save and plan").click()
-    expect(page.get_by_label("Answer")).to_contain_text("16 × NVIDIA")
+    expect(page.get_by_role("region", name="Answer")).to_contain_text("16 × NVIDIA")
     page.get_by_role("group", name="This scenario's plans").get_by_role("link", name=re.compile("^Plan")).click()
-    expect(page.get_by_label("Answer")).to_contain_text(sentence)
+    expect(page.get_by_role("region", name="Answer")).to_contain_text(sentence)
 
 
 @pytest.mark.long
@@ -60,7 +61,7 @@ def test_a_refused_fetch_says_why_until_the_next_change(visit):
 def test_a_service_is_sized_and_its_charts_follow_the_colour_scheme(visit):
     page = visit("/scenarios/new/serving/?model=llama-3.2-1b")
     page.get_by_role("button", name="Save and plan").click()
-    expect(page.get_by_label("Answer")).to_contain_text("20 requests a second")
+    expect(page.get_by_role("region", name="Answer")).to_contain_text("20 requests a second")
     expect(page.locator(".plot > svg")).to_have_count(7)
     label = page.locator(".plot text", has_text="KV limit").last
     light = label.evaluate("text => getComputedStyle(text).fill")
@@ -77,9 +78,9 @@ def test_a_matmuls_answer_follows_the_typing_into_its_address(visit):
     rows.fill("tall")
     expect(rows).to_have_accessible_description(re.compile("Cannot read"))
     rows.fill("8")
-    expect(page.get_by_label("Answer")).to_contain_text("memory-bound")
+    expect(page.get_by_role("region", name="Answer")).to_contain_text("memory-bound")
     expect(rows).to_be_focused()
-    expect(wait_for_charts(page)).to_have_count(2)
+    expect(wait_for_charts(page)).to_have_count(3)
     assert "m=8&" in page.url
 
 

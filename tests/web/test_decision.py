@@ -124,7 +124,7 @@ def test_the_caveat_is_the_first_by_the_rule_whatever_the_order_of_the_warnings(
 @pytest.mark.parametrize(
     ("spec", "said"),
     [
-        (TRAINING | {"stack": "fsdp", "layout": {"zero_stage": 1}}, "FSDP cannot shard the optimizer alone"),
+        (TRAINING | {"stack": "fsdp", "layout": {"zero_stage": 1, "zero_group": 8}}, "FSDP cannot shard the optimizer"),
         (SERVING | {"input_tokens": 200_000}, "is beyond the model's"),
         (SERVING | {"engine": {"memory_share": 0.99}}, "may run out of memory"),
     ],

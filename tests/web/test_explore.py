@@ -37,6 +37,12 @@ def test_the_extra_wave_is_named_and_the_first_staircase_varies_the_edge_that_ca
     assert (own in drawn, nearest in drawn) == (True, True)
 
 
+def test_a_usual_name_or_a_tile_from_the_address_stays_chosen(site):
+    page = site.get("/explore/?hardware=a100&tile=32×32")
+    assert [f'<option value="{given}" selected>' in page.text for given in ("a100", "32×32")] == [True, True]
+    assert "on 1 × NVIDIA A100" in page.text
+
+
 def test_a_shape_that_fills_its_waves_has_no_extra_one(site):
     assert site.get("/explore/?hardware=a100-sxm-80gb&m=2304&n=3072&tile=256×128").context["summary"].findings == []
 

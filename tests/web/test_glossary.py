@@ -36,7 +36,7 @@ def test_links_commands_attributes_closed_folds_and_parts_of_words_are_left_alon
 
 def test_users_text_stays_text():
     html = explained("<p>{{ typed }}</p>", typed="<b>MFU</b>")
-    assert ("<b>" in html, "&lt;b&gt;<button" in html) == (False, True)
+    assert ("<b>" in html, "&lt;b&gt;<span" in html) == (False, True)
 
 
 def test_meanings_end_the_section_in_which_they_first_appear_under_the_blocks_name():

@@ -56,7 +56,7 @@ def hardware_list(request: HttpRequest, user: User) -> HttpResponse:
         cheapest_chart("Cheapest compute", "10¹⁸ 16-bit FLOPs at peak, which is what training mostly buys.", compute),
         cheapest_chart("Cheapest bandwidth", "A TB/s for an hour, which is what decoding mostly buys.", bandwidth),
     ]
-    clusters = Cluster.objects.select_related("accelerator")
+    clusters = Cluster.objects.select_related("accelerator", "price")
     context = {"offers": rows, "headings": headings, "charts": charts if compute else [], "clusters": clusters}
     return render(request, "web/explore/hardware.html", context)
 
@@ -73,7 +73,7 @@ def accelerator_detail(request: HttpRequest, user: User, key: str) -> HttpRespon
         "offer": own,
         "peaks": Section("Dense peaks", ["Format", "TFLOP/s", "Ridge point"], peaks),
         "prices": Paginator(cheapest_first, PAGE_SIZE).get_page(request.GET.get("page")),
-        "clusters": row.clusters.select_related("accelerator"),
+        "clusters": row.clusters.select_related("accelerator", "price"),
     }
     return render(request, "web/explore/accelerator.html", context)
 

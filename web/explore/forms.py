@@ -65,6 +65,11 @@ class MatmulForm(SpecForm):
     def __init__(self, query: QueryDict) -> None:
         super().__init__(query)
         self.fields["hardware"].widget.choices = options_of(Accelerator)
+        # An address may hold what no menu offers, such as `a100` or another tile. The next keystroke must keep it.
+        for name in ("hardware", "tile"):
+            menu = self.fields[name].widget
+            if (given := self.data.get(name)) and given not in dict(menu.choices):
+                menu.choices = [*menu.choices, (given, given)]
 
 
 class ChainForm(SpecForm):

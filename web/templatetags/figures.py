@@ -6,6 +6,7 @@ from django import template
 
 from costmodel.core import wording
 from planner.presentation import words
+from planner.presentation.basis import price_name
 
 register = template.Library()
 
@@ -36,6 +37,9 @@ for _name, _write in WRITERS.items():
 @register.filter
 def unit(value: float | str | None, name: str) -> str:
     return _or_dash(words.in_unit(name))(value)
+
+
+register.filter("price_name", price_name)
 
 
 @register.filter

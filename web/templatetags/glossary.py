@@ -19,8 +19,12 @@ register = template.Library()
 
 _TAG = re.compile(r"""(<(?:"[^"]*"|'[^']*'|[^'">])*>)""")
 _TAG_NAME = re.compile(r"<(/?)(\w*)")
-_TERM = re.compile(
-    r"(?<![\w&-])(?:" + "|".join(f"({term.pattern or re.escape(term.name)})" for term in TERMS) + r")(?![\w-])"
+_ANY_TERM = "|".join(f"(?P<term{place}>{term.pattern or re.escape(term.name)})" for place, term in enumerate(TERMS))
+# A line may break on either side of a button, so the punctuation beside a term is kept together with it.
+_TERM = re.compile(rf"(?P<before>\(?)(?<![\w&-])(?:{_ANY_TERM})(?![\w-])(?P<after>[).,:;]*)")
+_BUTTON = (
+    '<span class="term">{before}<button type="button" popovertarget="{key}" aria-describedby="{key}">{word}</button>'
+    "{after}</span>"
 )
 _LEFT_ALONE = {
     *("a", "button", "label", "select", "textarea"),  # A button cannot go inside these.
@@ -40,14 +44,12 @@ def _with_terms(html: str, name: str) -> Iterator[str]:
     unwritten: list[tuple[str, Term]] = []
 
     def button(found: re.Match[str]) -> str:
-        place = found.lastindex or 0
-        if (term := TERMS[place - 1]) in seen:
+        place, word = next((place, word) for place in range(len(TERMS)) if (word := found[f"term{place}"]))
+        if (term := TERMS[place]) in seen:
             return found[0]
         seen.add(term)
         unwritten.append((key := f"{name}-{place}", term))
-        return format_html(
-            '<button type="button" class="term" popovertarget="{0}" aria-describedby="{0}">{1}</button>', key, found[0]
-        )
+        return format_html(_BUTTON, key=key, word=word, before=found["before"], after=found["after"])
 
     depth = 0
     for piece in _TAG.split(html):
