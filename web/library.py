@@ -1,6 +1,7 @@
 """The list of scenarios, and keeping it in order: rerun, clone, tag and archive."""
 
 import re
+from collections.abc import Iterable
 
 from django import forms
 from django.contrib import messages
@@ -85,7 +86,7 @@ def scenario_list(request: HttpRequest, user: User) -> HttpResponse:
         return file
     shown = Paginator(found, PAGE_SIZE).get_page(request.GET.get("page"))
     elsewhere = Scenario.objects.filter(pk__in=set(ticked) - {scenario.pk for scenario in shown})
-    stale = out_of_date(scenario.plan_id for scenario in shown)
+    stale = out_of_date(_plan_ids(shown))
     context = {
         "filters": filters,
         "page": shown,
@@ -93,11 +94,15 @@ def scenario_list(request: HttpRequest, user: User) -> HttpResponse:
         "ticked": ticked,
         "ticked_elsewhere": elsewhere.values_list("id", "name"),
         "stale_plans": stale,
-        "stale": stale_notice(stale, (scenario.plan_id for scenario in changeable(user, shown))),
+        "stale": stale_notice(stale, _plan_ids(changeable(user, shown))),
         "any_saved": Scenario.objects.exists(),
         "can_write": can_write(user),
     }
     return render(request, "web/library/list.html", context)
+
+
+def _plan_ids(scenarios: Iterable[Scenario]) -> list[int]:
+    return [scenario.plan_id for scenario in scenarios if scenario.plan_id]
 
 
 def _with_ticked(button: str | None) -> str | None:

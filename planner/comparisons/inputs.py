@@ -90,7 +90,7 @@ def _calibration(result: Figures) -> str:
 
 def _stage_differences(plans: Sequence[Candidate]) -> Iterator[Input]:
     """Stages are matched by name. One that a plan lacks is a single difference, whatever it holds."""
-    written = [KINDS[plan.kind].written_stages(plan.spec) for plan in plans]
+    written = [KINDS[plan.kind].written_stages(dict(plan.spec)) for plan in plans]
     results = stages_by_name(plans)
     for name in dict.fromkeys(name for stages in written for name in stages):
         included = ["included" if name in stages else "left out" for stages in written]

@@ -76,7 +76,7 @@ def cost_reasons(group: Group) -> dict[Candidate, str]:
 def verdict(group: Group, plan: Candidate) -> str:
     """What sets the plan apart from the baseline in time, and which plan beats it."""
     dominance = group.dominance(plan)
-    return " ".join(filter(None, (_cause(group, plan), dominance and _dominance(dominance))))
+    return f"{_cause(group, plan)} {_dominance(dominance) if dominance else ''}".strip()
 
 
 def _fastest_operation(group: Group) -> str:

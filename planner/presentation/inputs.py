@@ -19,6 +19,7 @@ LEFT_OUT = "auto"
 LONGEST = 80
 MAX_LISTED = 12
 MODEL_FIELDS = ("model", "teacher", "drafter")
+_OFF_IF_LEFT_OUT = ("prefill", "drafter", "rollout.gpus")
 _HARDWARE_FIELDS = ("hardware", "accelerator", "compare_hardware")
 
 
@@ -70,6 +71,8 @@ def list_in_words(path: str, values: Sequence[object], catalog: Catalog) -> str:
 def _in_words(path: str, value: object, catalog: Catalog) -> str:
     if entry := entry_named(path, value, catalog):
         return str(entry.name or entry.key)
+    if value is None and path.endswith(_OFF_IF_LEFT_OUT):
+        return "none"
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, int | float) and path.endswith("usd_per_gpu_hour"):

@@ -38,11 +38,16 @@ class SpecField:
     @cached_property
     def suffixes(self) -> Mapping[str, int | Fraction] | None:
         """The unit suffixes that the field accepts, or None if it is not a quantity."""
-        return next(filter(None, map(quantities.suffixes_of, self.parts)), None)
+        usual = quantities.DECIMAL if self.is_whole else None
+        return next(filter(None, map(quantities.suffixes_of, self.parts)), usual)
 
     @property
     def is_whole(self) -> bool:
         return int in self.parts
+
+    @property
+    def is_list(self) -> bool:
+        return any(get_origin(part) in (list, tuple) for part in self.parts)
 
     @property
     def accepts_string(self) -> bool:
@@ -71,7 +76,8 @@ class SpecField:
 
     @cached_property
     def _alone(self) -> type[Document]:
-        return create_model("Alone", __base__=Document, value=(self.info.annotation, copy(self.info)))
+        annotation: Any = self.info.annotation
+        return create_model("Alone", __base__=Document, value=(annotation, copy(self.info)))
 
     def plain(self, value: Any) -> Any:
         """A value normalized: `15T` to a number, `H100` to a key. One that cannot be parsed is left alone."""

@@ -1,6 +1,5 @@
 """Finding out before a sweep starts which of its values and points would be refused."""
 
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -22,8 +21,9 @@ BUILT_IN_DRAFTERS = ("mtp", "eagle")
 @dataclass(frozen=True)
 class Trial:
     tried: int
-    refusals: Counter[str]
-    """How many of the tried points were refused for each reason."""
+    refused: int
+    reasons: list[str]
+    """The first refusal for each field that had one."""
 
 
 def checked_value(kind: str, path: str, value: Any, catalog: Catalog) -> Any:
@@ -41,11 +41,12 @@ def checked_value(kind: str, path: str, value: Any, catalog: Catalog) -> Any:
 
 def try_points(kind: str, spec: Mapping[str, Any], grid: Grid, catalog: Catalog) -> Trial:
     """Checks each point's spec as a worker will, without planning it. Of a large grid it checks a sample."""
-    numbers, refusals = sample(range(1, size(grid) + 1), MAX_TRIED), Counter[str]()
+    numbers, refusals = sample(range(1, size(grid) + 1), MAX_TRIED), []
     for number in numbers:
         acquire_slot()
         try:
             prepare(spec_at(kind, spec, grid, number, catalog), catalog)
         except SpecError as error:
-            refusals[str(error)] += 1
-    return Trial(len(numbers), refusals)
+            refusals.append(error)
+    by_field = {error.errors[0]["field"]: str(error) for error in reversed(refusals)}
+    return Trial(len(numbers), len(refusals), list(by_field.values()))

@@ -1,9 +1,10 @@
 import pytest
 
 import costmodel
+from costmodel.catalog import Catalog
+from planner.comparisons.candidate import Candidate
 from planner.comparisons.changes import change, main_cause, time_changes
 from planner.comparisons.inputs import differing_inputs
-from planner.scenarios.models import Plan
 from tests.support.specs import SERVING, TRAINING
 
 
@@ -40,8 +41,11 @@ def test_the_parts_add_up_to_the_change_in_time(spec, other, time):
 def test_a_new_calibration_or_cost_model_is_one_difference_each():
     def plan(version, calibration):
         headline = {"hardware": {"usd_per_gpu_hour": 2}, "calibration": calibration}
-        catalog = {"calibrations": {"ours": calibration}} if calibration else {}
-        return Plan(kind="training", spec=TRAINING, catalog=catalog, headline=headline, cost_model_version=version)
+        fitted = {"ours": calibration | {"hardware": {}, "corrections": {}}} if calibration else {}
+        catalog = Catalog(calibrations=fitted)
+        return Candidate(
+            name="Any", kind="training", spec=TRAINING, catalog=catalog, result=headline, cost_model_version=version
+        )
 
     plans = [plan("1.0", None), *(plan("1.1", {"cluster": "ours", "version": version}) for version in (1, 2))]
     assert {each.path: each.values for each in differing_inputs(plans)} == {

@@ -9,7 +9,7 @@ from costmodel.catalog.builtin import builtin_catalog
 from planner.comparisons import costs
 from planner.comparisons.summary import compare_results
 from planner.presentation.words import count, number, percent, usd
-from tests.support.specs import FINE_TUNE, OFFLINE, RL, SERVING, SIZED, TRAINING
+from tests.support.specs import FINE_TUNE, OFFLINE, POOLS, RL, SERVING, SIZED, TRAINING
 
 MATMUL = {"kind": "matmul", "m": 4096, "n": 4096, "k": 4096}
 
@@ -76,6 +76,13 @@ def test_a_service_is_explained_by_the_gpus_that_its_traffic_needs():
     gap = 2 * (many["gpus"] - few["gpus"]) * 1e6 / (300 * 100 * 3600)
     assert summary.why[0].startswith(f"It costs {usd(gap)} less than “Many” for a million tokens. At the same $2.00")
     assert summary.why[0].endswith(f"comes from fewer GPUs ({few['gpus']} against {many['gpus']}).")
+
+
+@pytest.mark.parametrize("spec", [POOLS, SERVING | {"gpus": 3, "layout": {"tp": 2, "pp": 1}}, SIZED | {"prefill": {}}])
+def test_the_gpu_hours_quoted_for_a_service_are_its_cost_over_its_price(spec):
+    summary, cheap, dear = compared(Cheap=on("h100", 2, spec), Dear=on("l4", 20, SERVING))
+    hours = cheap["usd_per_million_output_tokens"] / 2, dear["usd_per_million_output_tokens"] / 20
+    assert f"GPU-hours ({count(hours[0])} against {count(hours[1])})" in summary.why[0]
 
 
 def test_a_busier_service_is_cheaper_for_serving_more():

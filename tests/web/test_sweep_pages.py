@@ -62,12 +62,20 @@ def previewed(site, scenario, *rows, **others):
         ("budget_usd", "$1,000, $5M", [1000, 5_000_000]),
         ("deadline_days", "36 hours, 2 weeks", [1.5, 14]),
         ("deadline_days", "1 week to 3 weeks by 1 week", [7, 14, 21]),
+        ("deadline_days", "1-3 weeks by 1 week", [7, 14, 21]),
+        ("tokens", "1-4T", [10**12, 2 * 10**12, 4 * 10**12]),
+        ("seq_len", "512-2k", [512, 1024, 2048]),
+        ("gpus", "1 to 2k x10", [1, 10, 100, 1000]),
         ("recipe.compiled", "yes no", [True, False]),
     ],
 )
 def test_values_are_read_as_people_type_them(path, text, values):
     reading = read_row("training", path, text, builtin_catalog())
     assert (reading.values, reading.problem) == (values, "")
+
+
+def test_auto_is_kept_where_it_is_one_of_a_fields_own_values():
+    assert read_row("rl", "rollout.gpus", "none auto 8", builtin_catalog()).values == [None, "auto", 8]
 
 
 @pytest.mark.parametrize(
@@ -78,7 +86,7 @@ def test_values_are_read_as_people_type_them(path, text, values):
         ("precision", "bf16, fp9", "fp9 cannot be used", "bf16, fp8"),
         ("hardware", "", "Give the values", "h200-sxm"),
         ("gpus", "100-500", "Say how to get from 100 to 500", "100 to 500 by 100"),
-        ("tokens", "1T to 15T", "Say how to get from 1T to 15T", "1T to 15T x2"),
+        ("tokens", "1T to 15T", "Say how to get from 1T to 15T", "1T to 15T by 1T"),
     ],
 )
 def test_what_cannot_be_read_is_one_pick_from_what_can(path, text, cause, mended):

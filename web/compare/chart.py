@@ -35,8 +35,9 @@ def time_against_cost(group: Group) -> Chart | None:
         points.append(point)
 
     across, up = (
-        scale_and_axis([point[axis + end] for point in points for end in _ENDS], money=axis == "cost")
-        | {"title": scales[axis].title}
+        scale_and_axis(
+            [point[axis + end] for point in points for end in _ENDS], scales[axis].title, money=axis == "cost"
+        )
         for axis in columns
     )
     standings = [each for each in _LOOKS if any(point["standing"] == each for point in points)]
@@ -45,7 +46,7 @@ def time_against_cost(group: Group) -> Chart | None:
     whiskers = base.mark_rule(opacity=0.45)
     # A name is written on the side of its point that has the more room.
     is_left = alt.datum.time <= mean(point["time"] for point in points)
-    names = {"dy": -11, "fontSize": 12, "fontWeight": 600, "limit": 150}
+    names: dict[str, Any] = {"dy": -11, "fontSize": 12, "fontWeight": 600, "limit": 150}
     drawing = alt.layer(
         whiskers.encode(x=alt.X("time_low:Q", **across), x2="time_high:Q"),
         whiskers.encode(y=alt.Y("cost_low:Q", **up), y2="cost_high:Q"),

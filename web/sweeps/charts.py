@@ -51,8 +51,8 @@ def _frontier_chart(sweep: Sweep, traded: TradeoffWords, frontiers: list[list[in
     )
     costs = [cost or 0 for _, _, cost in options]
     place = {
-        "x": alt.X("time:Q", title=scale.title, **scale_and_axis([time * scale.factor for time in times])),
-        "y": alt.Y("cost:Q", title=traded.cost.scale(costs).title, **scale_and_axis(costs, money=True)),
+        "x": alt.X("time:Q", **scale_and_axis([time * scale.factor for time in times], scale.title)),
+        "y": alt.Y("cost:Q", **scale_and_axis(costs, traded.cost.scale(costs).title, money=True)),
     }
     marks = place | _series_channels(sweep, series) | {"tooltip": ["Point:N", "Inputs:N", "Time:N", "Cost:N"]}
     drawing = alt.layer(
@@ -96,8 +96,8 @@ def _figure_chart(sweep: Sweep, note: str) -> Chart | None:
         alt.Chart(rows(marks))
         .mark_point(size=40)
         .encode(
-            x=alt.X("x:Q", title=label(across), **scale_and_axis([mark["x"] for mark in marks])),
-            y=alt.Y("y:Q", title=scale.title, **scale_and_axis([mark["y"] for mark in marks])),
+            x=alt.X("x:Q", **scale_and_axis([mark["x"] for mark in marks], label(across))),
+            y=alt.Y("y:Q", **scale_and_axis([mark["y"] for mark in marks], scale.title)),
             tooltip=["Point:N", "Inputs:N", "Result:N"],
             **_series_channels(sweep, series),
         )

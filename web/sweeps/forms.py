@@ -113,7 +113,7 @@ class SweepForm(forms.Form):
             self.add_error(None, " ".join(error["message"] for error in refusal.errors))
             return
         self._trial = try_points(plan.kind, plan.spec, self.grid, self.catalog)
-        if self._trial.refusals.total() == self._trial.tried:
+        if self._trial.refused == size(self.grid):
             self.add_error(None, f"None of these points can run. {_reasons(self._trial)}")
 
     def _row(self, field: str, values: str) -> FormRow:
@@ -142,7 +142,7 @@ def _price_field(hardware: str, usd_per_gpu_hour: float) -> forms.ChoiceField:
 
 
 def _trial_notes(trial: Trial, points: int) -> list[str]:
-    refused = trial.refusals.total()
+    refused = trial.refused
     if trial.tried == points:
         return [f"{refused:,} of the {points:,} points cannot run. {_reasons(trial)}"] if refused else []
     checked = f"Every value was checked, and {trial.tried} of the combinations."
@@ -152,4 +152,4 @@ def _trial_notes(trial: Trial, points: int) -> list[str]:
 
 
 def _reasons(trial: Trial) -> str:
-    return " ".join(in_words(reason) for reason, _ in trial.refusals.most_common(MAX_REASONS))
+    return " ".join(map(in_words, trial.reasons[:MAX_REASONS]))

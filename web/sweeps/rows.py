@@ -50,19 +50,21 @@ def field_choices(plan: Plan) -> list[Any]:
 
 
 def read_row(kind: str, path: str, text: str, catalog: Catalog) -> Reading:
-    options = _options(kind, path, catalog)
+    known, options = field_at(kind, path), _options(kind, path, catalog)
 
     def is_a_name(word: str) -> bool:
-        return word.lower() in (*options, LEFT_OUT, "null") or entry_named(path, word, catalog) is not None
+        return word.lower() in (*options, LEFT_OUT, "null", "none") or entry_named(path, word, catalog) is not None
 
     def picks_after(kept: list[str], values: Collection[object] = ()) -> list[tuple[str, str]]:
         return [(name, ", ".join([*kept, key])) for key, name in options.items() if key not in (*kept, *values)]
 
-    if not text:
-        example = ", such as [null, {}] for without and with" if path == "prefill" else ""
+    takes_lists = known is not None and known.is_list and not known.accepts_string
+    if not text.strip(",; []") or ((takes_lists or path == "prefill") and not text.startswith("[")):
+        example = ", as lists within a list, like [[1, 2], [3, 4]]" if takes_lists else ""
+        example = ", like [null, {}] for without and with" if path == "prefill" else example
         return Reading(problem=f"Give the values to try{example}.", picks=picks_after([]))
     try:
-        given = read_values(kind, path, read_typed(text, field_at(kind, path), is_a_name))
+        given = read_values(kind, path, read_typed(text, known, is_a_name))
     except UnclearRange as unclear:
         return Reading(problem=_in_words(unclear), picks=[(each, each) for each in unclear.readings])
     except SpecError as refusal:
@@ -100,19 +102,17 @@ def _options(kind: str, path: str, catalog: Catalog) -> dict[str, str]:
     with_names = {
         key: f"{each.name} ({key})" if each.name else key for key, each in entries_named_by(path, catalog).items()
     }
-    known = field_at(kind, path)
+    fields = variable_fields(kind)
+    known = fields.get(f"{path}.weights") or fields.get(
+        path
+    )  # One word for a serving precision is that of the weights.
     choices = BUILT_IN_DRAFTERS if path.endswith("drafter") else known.choices if known and not known.suffixes else ()
     return {(word := value_in_words(path, choice, catalog)): word for choice in choices} | with_names
 
 
 def _in_words(refusal: SpecError) -> str:
-    """The row says which field is meant, so only a part of its value is named."""
-    return " ".join(
-        in_words(
-            each["message"] if each["field"] in ("", "first", "last", "step", "factor") else str(SpecError([each]))
-        )
-        for each in refusal.errors
-    )
+    """The row already says which field is meant."""
+    return in_words(" ".join(dict.fromkeys(each["message"] for each in refusal.errors)))
 
 
 def _group_of(path: str) -> str:

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from decimal import Decimal
 from fractions import Fraction
 from typing import Any
 
@@ -16,7 +15,7 @@ from web.typed_lists import split_list
 
 MAX_COUNTED = 12
 """The widest range of whole numbers that is taken to mean every one of them."""
-SUGGESTED_STEPS = 4
+SUGGESTED_STEPS, MAX_SUGGESTED = 4, 20
 
 _STEPS = re.compile(
     r"(?:from )?(?P<first>\S+?)(?: to | ?(?:(?<!\de)-|–|—|\.{2,3}|…) ?)(?P<last>[^\s×*]+?)"
@@ -24,7 +23,7 @@ _STEPS = re.compile(
     re.IGNORECASE,
 )
 _SPACED_UNIT = re.compile(r"(?<=\d) ([^\s\d,;]+)")
-_WORDS = {LEFT_OUT: None, "null": None, "true": True, "yes": True, "false": False, "no": False}
+_WORDS = {LEFT_OUT: None, "null": None, "none": None, "true": True, "yes": True, "false": False, "no": False}
 
 
 class UnclearRange(SpecError):
@@ -41,18 +40,20 @@ def read_typed(text: str, field: SpecField | None, is_a_name: Callable[[str], bo
     text, suffixes = " ".join(text.split()), field.suffixes if field else DECIMAL
     if text.startswith("["):
         return read_spec(text)
+    choices = field.choices if field else []
     if suffixes is None:
-        return [_value(word) for word in split_names(text, is_a_name)]
+        return [_value(word, choices) for word in split_names(text, is_a_name)]
     text = _SPACED_UNIT.sub(lambda unit: unit[1] if unit[1].lower() in suffixes else unit[0], text)
     if "$" in suffixes:
         text = text.replace("$", "")
     if steps := _STEPS.fullmatch(text):
         given = {name: part for name, part in steps.groupdict().items() if part}
+        given["first"] = _with_shared_unit(given["first"], given["last"], has_factor="factor" in given)
         is_whole = field is None or field.is_whole
         return given if len(given) > 2 else given | _obvious_step(given["first"], given["last"], suffixes, is_whole)
     if "to" in text.lower().split():
         raise SpecError.at("", "Write steps like 1T to 15T by 2T, or like 8 to 512 x2.")
-    return [_value(word) for word in split_list(text)]
+    return [_value(word, choices) for word in split_list(text)]
 
 
 def split_names(text: str, is_a_name: Callable[[str], bool]) -> list[str]:
@@ -62,6 +63,13 @@ def split_names(text: str, is_a_name: Callable[[str], bool]) -> list[str]:
         is_several = not is_a_name(piece) and all(map(is_a_name, piece.split()))
         names += piece.split() if is_several else [piece]
     return names
+
+
+def _with_shared_unit(first: str, last: str, *, has_factor: bool) -> str:
+    """In `1-15T` or `2 to 6 weeks` one unit serves both ends. In `512-8k` and `8 to 16k x2` it does not."""
+    ends = re.fullmatch(r"(\d+(?:\.\d+)?) (\d+(?:\.\d+)?)(\D+)", f"{first} {last}")
+    is_shared = ends and float(ends[1]) < float(ends[2]) and not (has_factor and ends[3].lower() == "k")
+    return first + ends[3] if ends and is_shared else first
 
 
 def _obvious_step(first: str, last: str, suffixes: Mapping[str, int | Fraction], is_whole: bool) -> dict[str, int]:
@@ -76,12 +84,15 @@ def _obvious_step(first: str, last: str, suffixes: Mapping[str, int | Fraction],
     if most <= least or (is_whole and most - least <= MAX_COUNTED):
         return {"step": 1}
     unclear = UnclearRange.at("", f"Say how to get from {first} to {last}: by a step, or by a factor such as x2.")
-    step = describe_value(plain_number((most - least) / Decimal(SUGGESTED_STEPS)))
+    is_a_multiple = ratio.denominator == 1 and 0 < ratio <= MAX_SUGGESTED
+    step = first if is_a_multiple else describe_value(plain_number((most - least) / SUGGESTED_STEPS))
     unclear.readings = [f"{first} to {last} by {step}", *([f"{first} to {last} x2"] if ratio >= 2 else [])]
     raise unclear
 
 
-def _value(word: str) -> object:
+def _value(word: str, choices: list[object]) -> object:
+    if word.lower() in choices:
+        return word.lower()
     if word.isascii() and word.isdecimal():
         with suppress(ValueError):
             return int(word)
