@@ -6,9 +6,17 @@ from django.http import HttpRequest, HttpResponse
 from django.middleware.csrf import get_token
 from django.shortcuts import render
 from django.template.loader import render_to_string
+from django.utils.http import url_has_allowed_host_and_scheme
 
 from planner.core.errors import Busy
 from web.held_forms import held_form
+
+_TITLES = {
+    HTTPStatus.FORBIDDEN: "Not allowed",
+    HTTPStatus.NOT_FOUND: "Not found",
+    HTTPStatus.CONFLICT: "That cannot be done",
+    HTTPStatus.REQUEST_ENTITY_TOO_LARGE: "Too large",
+}
 
 
 def error_page(status: HTTPStatus, message: str, request: HttpRequest | None = None) -> HttpResponse:
@@ -16,8 +24,10 @@ def error_page(status: HTTPStatus, message: str, request: HttpRequest | None = N
 
     Leave it out where the database or the session may be what failed.
     """
-    html = render_to_string("web/error.html", {"title": status.phrase, "message": message}, request)
-    return HttpResponse(html, status=status)
+    context = {"title": _TITLES.get(status, "That did not work"), "message": message}
+    if request and url_has_allowed_host_and_scheme(came_from := request.headers.get("Referer"), request.get_host()):
+        context["came_from"] = str(came_from)
+    return HttpResponse(render_to_string("web/error.html", context, request), status=status)
 
 
 def busy_page(request: HttpRequest, busy: Busy) -> HttpResponse:

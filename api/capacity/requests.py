@@ -18,7 +18,7 @@ from api.idempotency import save_and_answer
 from api.resources import ID_PATTERN, PreparedResourceViewSet
 from api.schema import component_ref, query_parameters
 from costmodel.core.documents import Document
-from planner.accounts.access import require_writer
+from planner.accounts.access import require_reviewer, require_writer
 from planner.accounts.models import User
 from planner.capacity import decisions
 from planner.capacity.access import access_request, readable_requests
@@ -128,7 +128,7 @@ class Requests(PreparedResourceViewSet):
     @extend_schema(parameters=query_parameters(Grant), responses={200: component_ref(RequestCheck)})
     @action(detail=True)
     def check(self, request: ApiRequest, **_: str) -> Response:
-        """The reviewer's check: of the terms asked for, or of smaller or later ones."""
+        """The reviewer's check: of the terms asked for or granted, or of smaller or later ones."""
         return Response(check_request(self.get_url_object(), query_as(request, Grant)))
 
     @_post_action(Reason)
@@ -154,9 +154,10 @@ class Requests(PreparedResourceViewSet):
     @_post_action(Approval)
     def approve(self, request: ApiRequest, **_: str) -> Response:
         """Book it. For a reviewer. Without room it is a 409, with `shortfall_gpus`, `in_the_way` and `earliest_fit`."""
-        return self._decide(
-            lambda user, row, body: decisions.approve(user=user, request=row, approval=Approval.parse(body))
-        )
+        user, row = current_user(request), self.get_url_object()
+        require_reviewer(user)
+        write = decisions.prepare_approval(user=user, request=row, approval=Approval.parse(request.data))
+        return self._decide(lambda _, locked, __: write(locked))
 
     @_post_action(Reason)
     def cancel(self, request: ApiRequest, **_: str) -> Response:

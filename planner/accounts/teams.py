@@ -7,13 +7,13 @@ from pydantic import Field
 
 from costmodel.core.documents import CaseFolded, Document, Key, Name, Reference
 from costmodel.core.errors import SpecError, quoted
-from costmodel.core.quantities import Number
+from costmodel.core.quantities import Dollars, Number
 from planner.accounts.access import require_admin
 from planner.accounts.models import FormerName, Team, User
 from planner.core.moments import now
 from planner.core.names import SchedulerName, Title, folded
 
-Budget = Annotated[Number, Field(ge=0, le=1e12)]
+_BUDGET = Field(ge=0, le=1e12)
 
 
 class TeamFields(Document):
@@ -27,9 +27,9 @@ class TeamFields(Document):
     """Its earlier slugs, accounts and names, which are kept as they change. Leave one out to give up its hours."""
     cost_centre: Annotated[Name, Field(max_length=100)] = ""
     """Finance's code for the team, which the chargeback shows."""
-    budget_gpu_hours: Budget | None = None
+    budget_gpu_hours: Annotated[Number, _BUDGET] | None = None
     """For each period."""
-    budget_usd: Budget | None = None
+    budget_usd: Annotated[Dollars, _BUDGET] | None = None
     """For each period. Bookings draw on either budget, and so does use outside them."""
     budget_period: Annotated[Literal["month", "quarter", "year"], CaseFolded] = "quarter"
     weight: Annotated[Number, Field(ge=0.001, le=1e6)] = 1

@@ -1,10 +1,13 @@
 """All that a reviewer needs to decide a request: its workload, its cost, the team's record and the pool's room."""
 
+from collections.abc import Mapping
+from contextlib import suppress
 from datetime import datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 
 from typing_extensions import TypedDict
 
+from costmodel.core.errors import SpecError
 from planner.capacity.budgets import BudgetPeriod, budget_periods, over_budget
 from planner.capacity.calendar import MAX_NAMED, HeldGpus, Room, as_held, no_room_in_words, pending_requests, room_for
 from planner.capacity.contingency import covering_contingency
@@ -14,7 +17,7 @@ from planner.capacity.models import UNDECIDED, Request
 from planner.capacity.rates import cost_usd, rate_to_grant
 from planner.capacity.series import Ends, Series
 from planner.capacity.stage_order import overtaken, stages_of
-from planner.capacity.standing import measured_finding
+from planner.capacity.standing import GRANTED, measured_finding
 from planner.capacity.terms import Terms, overlapping
 from planner.capacity.workload import check_workload
 from planner.capacity.workload.findings import UNCHECKED, WorkloadCheck
@@ -61,11 +64,12 @@ class _Charge(NamedTuple):
 
 
 def check_request(request: Request, grant: Grant | None = None) -> RequestCheck:
-    """Checks a request for its reviewer. With a `grant`, it is checked as if it had those terms."""
-    pool, terms = request.pool, granted_terms(request, grant or Grant())
+    """Checks a request for its reviewer. With a `grant`, or once it has had one, it is checked on those terms."""
+    pool, grant, booked = request.pool, grant or Grant(), _terms_granted(request)
+    terms = booked if booked and grant == Grant() else granted_terms(request, grant)
     as_asked = terms == Terms.of(request).in_whole_nodes(pool)
-    # A check that the first release stored lacks the figures of a whole run.
-    workload: WorkloadCheck = UNCHECKED | request.workload if as_asked else check_workload(request, terms)
+    stored = request.workload if as_asked else request.workload.get(GRANTED) if terms == booked else None
+    workload = _completed(stored) if stored else check_workload(request, terms)
     if measured := measured_finding(request, terms):
         workload = workload | {"verdict": measured.verdict, "summary": measured.summary}
     replacing = getattr(request, "booking", request.amends)
@@ -121,6 +125,20 @@ def check_request(request: Request, grant: Grant | None = None) -> RequestCheck:
         "competing": [as_held(other.pk, other) for other in others.select_related("team").order_by("id")[:MAX_NAMED]],
         "concerns": concerns,
     }
+
+
+def _terms_granted(request: Request) -> Terms | None:
+    """An amendment books only the rest of a run, so it is checked from the start that it asked for."""
+    if booking := getattr(request, "booking", None):
+        start = None if request.amends else booking.start
+        with suppress(SpecError):  # The pool's nodes may have changed since.
+            return granted_terms(request, Grant(gpus=booking.gpus, start=start, end=booking.granted_end))
+    return None
+
+
+def _completed(stored: Mapping[str, Any]) -> WorkloadCheck:
+    """A check that the first release stored lacks the figures of a whole run."""
+    return cast(WorkloadCheck, {name: stored.get(name, absent) for name, absent in UNCHECKED.items()})
 
 
 def _charge(request: Request, terms: Terms) -> _Charge:

@@ -1,5 +1,8 @@
 """Deciding, cancelling and voiding a request, which comes from `access_request(to_change=True)`."""
 
+import math
+from collections.abc import Callable
+from contextlib import suppress
 from datetime import datetime
 
 from django.db import transaction
@@ -7,7 +10,9 @@ from django.db import transaction
 from costmodel.core.documents import Document, Text
 from costmodel.core.errors import SpecError
 from costmodel.core.units import HOUR_S
+from costmodel.core.wording import exact
 from costmodel.hardware.datasheet import Devices
+from planner.accounts.access import can_review
 from planner.accounts.models import User
 from planner.capacity.access import locked_pools
 from planner.capacity.calendar import no_room_in_words, require_room, room_for
@@ -15,11 +20,14 @@ from planner.capacity.life_cycle import ACTIONS, is_own, record, require_action
 from planner.capacity.models import UNDECIDED, Booking, Request, Status
 from planner.capacity.rates import rate_to_grant
 from planner.capacity.series import Series, save_ends
-from planner.capacity.standing import goes_on_with_the_run
+from planner.capacity.standing import GRANTED, goes_on_with_the_run, is_resized
 from planner.capacity.terms import Terms, gpus_in_words, require_order
+from planner.capacity.workload import check_workload
+from planner.capacity.workload.kinds import is_run
 from planner.capacity.workload.scaling import smaller_sizes
 from planner.core.errors import Conflict
 from planner.core.moments import Moment, now, written
+from planner.core.slots import mark_as_save
 
 
 class Reason(Document):
@@ -62,11 +70,29 @@ def granted_terms(request: Request, grant: Grant) -> Terms:
     terms = terms.in_whole_nodes(request.pool)
     if terms.duration_s <= asked.duration_s:
         return terms
-    longest_s = max(asked.duration_s * asked.gpus / terms.gpus, smaller_sizes(request).get(terms.gpus, 0))
+    longest_s = max(_same_gpu_hours_s(asked, terms.gpus), smaller_sizes(request).get(terms.gpus, 0))
     if terms.duration_s > longest_s:
-        fewer = f"On {gpus_in_words(terms.gpus)}, grant it for at most {longest_s / HOUR_S:,.6g} hours."
+        fewer = f"On {gpus_in_words(terms.gpus)}, grant it for at most {exact(round(longest_s / HOUR_S, 2))} hours."
         raise SpecError.at("end", fewer if terms.gpus < asked.gpus else "Grant it for no longer than was asked for.")
     return terms
+
+
+def _same_gpu_hours_s(asked: Terms, gpus: int) -> float:
+    return asked.duration_s * asked.gpus / gpus
+
+
+def end_on_fewer_gpus(request: Request, grant: Grant) -> datetime | None:
+    """The end that gives a run as long as its plan needs on the grant's GPUs, or else the GPU-hours that it asked for.
+
+    None where fewer GPUs need no longer, as for a service.
+    """
+    asked, terms = Terms.of(request).in_whole_nodes(request.pool), granted_terms(request, grant)
+    has_work_to_finish = request.workload["planned_days"] or is_run(request.kind, {})
+    if terms.gpus == asked.gpus or asked.end is None or not has_work_to_finish:
+        return None
+    whole_minutes_s = 60 * math.floor(_same_gpu_hours_s(asked, terms.gpus) / 60)
+    duration_s = smaller_sizes(request).get(terms.gpus, whole_minutes_s)
+    return Terms.lasting(terms.gpus, terms.start.timestamp(), duration_s).end
 
 
 def terms_to_book(request: Request, terms: Terms) -> Terms:
@@ -88,6 +114,26 @@ def booking_for(request: Request, terms: Terms, usd_per_gpu_hour: float | None) 
         usd_per_gpu_hour=usd_per_gpu_hour,
         **vars(terms),
     )
+
+
+def prepare_approval(*, user: User, request: Request, approval: Approval) -> Callable[[Request], Request]:
+    """Checks a grant of other terms against the plan, which may search, so call it under no lock.
+
+    The function that it returns takes the locked request, approves it and stores that check with it.
+    """
+    mark_as_save()
+    check = None
+    with suppress(SpecError):  # Approving gives the same refusal, once it has checked who may.
+        terms = granted_terms(request, approval)
+        if can_review(user) and request.status == Status.SUBMITTED and is_resized(request, terms):
+            check = check_workload(request, terms)
+
+    def write(locked: Request) -> Request:
+        if check and locked.updated_at == request.updated_at:
+            locked.workload = locked.workload | {GRANTED: check}
+        return approve(user=user, request=locked, approval=approval)
+
+    return write
 
 
 @transaction.atomic

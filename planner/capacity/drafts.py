@@ -14,13 +14,14 @@ from costmodel.core.units import HOUR_S
 from costmodel.hardware.datasheet import Devices
 from costmodel.kinds import kind_name
 from costmodel.kinds.base import ServiceDemand
+from costmodel.kinds.booking import booking_s, whole_nodes
 from planner.accounts.access import team_to_act_for, teams_to_act_for
 from planner.accounts.models import Team, User
 from planner.capacity.access import named_pools
 from planner.capacity.calendar import capacity, free
 from planner.capacity.models import Pool, Request
 from planner.capacity.stage_order import stages_of
-from planner.capacity.terms import Terms, moment, require_order, whole_nodes
+from planner.capacity.terms import Terms, moment, require_order
 from planner.capacity.workload import check_workload
 from planner.capacity.workload.kinds import (
     DEFAULT_RUN_KIND,
@@ -33,7 +34,7 @@ from planner.capacity.workload.kinds import (
 )
 from planner.capacity.workload.on_pool import JobOnPool
 from planner.capacity.workload.planned import PlannedJob, requested_job
-from planner.capacity.workload.runs import Runs, booking_s
+from planner.capacity.workload.runs import Runs
 from planner.capacity.workload.services import gpus_to_serve
 from planner.catalog.tables import current_catalog
 from planner.core.moments import Moment, next_hour, now

@@ -24,6 +24,7 @@ from planner.catalog.tables import current_catalog
 from planner.core.editing import Write, lock_unchanged, until_current
 from planner.core.errors import Conflict, Outdated
 from planner.scenarios.models import Plan, Scenario
+from planner.scenarios.names import title_of
 from planner.scenarios.services import ScenarioFields, prepare_new_scenario
 
 
@@ -144,7 +145,7 @@ def _prepare(
 
 
 def record_filing(user: User, request: Request, action: str, *, submit: bool) -> None:
-    record(user, request, action, note=f"{Terms.of(request)} in {request.pool}.")
+    record(user, request, action, note=f"{Terms.of(request)} in {request.pool.name}.")
     if submit:
         record(user, request, "submit")
 
@@ -155,7 +156,7 @@ def _prepare_on_pool(user: User, request: Request, planned: PlannedJob) -> Write
     spec = job.demand.unpinned(job.spec) | {"hardware": pool_hardware(request.pool)}
     if job.planned.get("percentile") is None:
         spec = job.demand.on_gpus(spec, job.planned, request.gpus - (request.workload["spare_gpus"] or 0))
-    source = planned.plan.scenario.name if request.stage is None else f"{request.stage.project}: {request.stage}"
+    source = title_of(planned.plan) if request.stage is None else f"{request.stage.project}: {request.stage}"
     name = f"{source[:90]} on {request.pool}"
     fields = ScenarioFields.parse({"name": name, "spec": spec, "team": request.team.slug})
     return prepare_new_scenario(user=user, fields=fields)

@@ -18,6 +18,7 @@ from costmodel.core.results import Range
 from costmodel.core.units import HOUR_S
 from costmodel.kinds import KINDS
 from costmodel.kinds.base import RunDemand
+from costmodel.kinds.booking import booking_s
 from planner.capacity.access import named_pools
 from planner.capacity.calendar import free_by_pool
 from planner.capacity.hardware import pool_nodes
@@ -27,7 +28,7 @@ from planner.capacity.terms import Terms, moment
 from planner.capacity.workload.kinds import RUNS_IN_WORDS
 from planner.capacity.workload.on_pool import JobOnPool
 from planner.capacity.workload.planned import PlannedJob
-from planner.capacity.workload.runs import Runs, booking_s
+from planner.capacity.workload.runs import Runs
 from planner.capacity.workload.scaling import LONGEST_RUN_S, days_by_gpus
 from planner.catalog.tables import current_catalog
 from planner.core.moments import DAY, LATEST, Moment, next_hour, now

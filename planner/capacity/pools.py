@@ -12,7 +12,7 @@ from costmodel.catalog.entries import UsdPerHour
 from costmodel.core.documents import Document, Key, Name, Reference
 from costmodel.core.errors import SpecError
 from costmodel.core.quantities import Whole
-from costmodel.hardware.datasheet import MAX_GPUS, Devices, Figure
+from costmodel.hardware.datasheet import MAX_GPUS, Devices, NetworkSpeed
 from planner.accounts.access import require_admin
 from planner.accounts.models import User
 from planner.capacity.calendar import capacity
@@ -50,7 +50,7 @@ class PoolFields(Document):
     gpus: Annotated[Whole, Field(ge=0, le=MAX_GPUS)]
     """Before any of the size changes."""
     gpus_per_node: Devices | None = None
-    node_network_gbit_per_gpu: Figure | None = None
+    node_network_gbit_per_gpu: NetworkSpeed | None = None
     price: Reference | None = None
     """A price's key."""
     usd_per_gpu_hour: UsdPerHour | None = None

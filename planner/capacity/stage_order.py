@@ -9,6 +9,7 @@ from functools import cached_property
 from costmodel.core.errors import listed, quoted
 from planner.capacity.access import listed_requests, with_voided
 from planner.capacity.models import EDITABLE, UNDECIDED, Booking, Request, Stage, Status
+from planner.capacity.standing import stored_check
 from planner.capacity.terms import Terms
 from planner.core.moments import now, written
 
@@ -130,7 +131,7 @@ class FiledStage:
 
 def _fewest_days(request: Request) -> float:
     """The least time in which a run's plan could be done. Zero for a service, or with no plan."""
-    check = request.workload
+    check = stored_check(request)
     if not (check["planned_days"] and check["planned_gpu_hours"]):
         return 0
     return float(check["planned_days"] * check["planned_gpu_hours_range"]["low"] / check["planned_gpu_hours"])

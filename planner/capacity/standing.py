@@ -1,23 +1,65 @@
-"""A request's verdict as it stands. Once its run has reported, the measured speed counts for more than the plan's."""
+"""A request's verdict as it stands.
+
+Once it is approved, that is the verdict of what was granted. Once its run has reported, the measured speed counts for
+more than the plan's.
+"""
 
 from datetime import datetime
 from typing import NamedTuple
 
 from planner.capacity.models import UNDECIDED, Progress, Request, Status
-from planner.capacity.terms import Terms
-from planner.capacity.workload.findings import Verdict
+from planner.capacity.terms import Terms, gpus_in_words
+from planner.capacity.workload.findings import Verdict, WorkloadCheck
+from planner.capacity.workload.scaling import smaller_sizes
 from planner.core.moments import DAY, written
 from planner.presentation import words
+
+GRANTED = "granted"
+"""The key in a request's `workload` that holds the check of its grant, where that is not what was asked for."""
 
 
 class Finding(NamedTuple):
     verdict: Verdict
     summary: str
     is_measured: bool = False
+    is_of_other_terms: bool = False
+    """Whether it judges a grant that is not what was asked for."""
 
 
 def finding(request: Request) -> Finding:
-    return measured_finding(request) or Finding(request.workload["verdict"], request.workload["summary"])
+    as_asked = Finding(request.workload["verdict"], request.workload["summary"])
+    return measured_finding(request) or _grant_finding(request) or as_asked
+
+
+def stored_check(request: Request) -> WorkloadCheck:
+    """The check of the grant, if one was stored, or else of what was asked for."""
+    check: WorkloadCheck = request.workload.get(GRANTED, request.workload)
+    return check
+
+
+def is_resized(request: Request, terms: Terms) -> bool:
+    """Whether these terms would have another verdict than the request's own. A later start alone changes nothing."""
+    is_run = request.workload["planned_days"] is not None
+    has_other_length = is_run and terms.duration_s != Terms.of(request).duration_s
+    return request.plan_id is not None and (terms.gpus < request.gpus or has_other_length)
+
+
+def _grant_finding(request: Request) -> Finding | None:
+    """For a request that was granted other terms. It needs no search, since lists show it."""
+    if request.status in UNDECIDED or not hasattr(request, "booking"):
+        return None
+    booking, check = request.booking, request.workload.get(GRANTED)
+    lead = f"Granted {gpus_in_words(booking.gpus)}, on other terms than were asked for."
+    if check:
+        return Finding(check["verdict"], f"{lead} {check['summary']}", is_of_other_terms=True)
+    # An amendment books only the rest of its window.
+    granted = Terms(booking.gpus, booking.start, booking.granted_end)
+    if not is_resized(request, Terms(booking.gpus, request.start, request.end) if request.amends_id else granted):
+        return None
+    if smaller_sizes(request).get(granted.gpus) == granted.duration_s:  # As the allocation of a queue grants them.
+        summary = f"{lead} It has as long on them as keeps the margin over its plan that it asked for."
+        return Finding(request.workload["verdict"], summary, is_of_other_terms=True)
+    return Finding("unchecked", f"{lead} Its own page checks them.", is_of_other_terms=True)
 
 
 def measured_finding(request: Request, terms: Terms | None = None) -> Finding | None:

@@ -9,6 +9,7 @@ from django.db.models import F, Q
 
 from costmodel.core.errors import SpecError
 from costmodel.core.units import DAY_S, HOUR_S
+from costmodel.kinds.booking import whole_nodes
 from planner.capacity.levels import Interval
 from planner.capacity.models import Pool
 from planner.core.moments import LATEST, OUT_OF_RANGE, written
@@ -64,11 +65,6 @@ class Terms:
     def __str__(self) -> str:
         until = f"to {written(self.end)}" if self.end else "with no end"
         return f"{gpus_in_words(self.gpus)} from {written(self.start)} {until}"
-
-
-def whole_nodes(gpus: int, gpus_per_node: int) -> int:
-    """Rounds a job that spans nodes up to whole nodes. A smaller job shares one, and is not rounded."""
-    return gpus if gpus <= gpus_per_node else -(-gpus // gpus_per_node) * gpus_per_node
 
 
 def gpus_in_words(gpus: float) -> str:

@@ -1,5 +1,6 @@
 """Guards on changing or deleting a stored row: optimistic locking, and protected references."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
@@ -7,7 +8,7 @@ from typing import Protocol, TypeAlias, TypeVar
 
 from django.db import models
 
-from costmodel.core.errors import listed
+from costmodel.core.errors import joined, listed
 from planner.core.errors import Conflict, Outdated
 from planner.core.slots import mark_as_save
 
@@ -62,5 +63,15 @@ def delete_unless_used(*, row: models.Model) -> None:
 
 
 def in_use(error: models.ProtectedError) -> Conflict:
-    users = sorted(f"{user._meta.verbose_name} {user}" for user in error.protected_objects)
-    return Conflict(f"This is used by {listed(users, most=5)}. Change those first.")
+    by_kind = defaultdict(list)
+    for row in error.protected_objects:
+        by_kind[str(row._meta.verbose_name)].append(row)
+    users = joined(_in_words(noun, rows) for noun, rows in sorted(by_kind.items()))
+    return Conflict(f"This cannot be deleted while it is used by {users}.")
+
+
+def _in_words(noun: str, rows: list[models.Model]) -> str:
+    """Rows of one table by their keys or names, or by their count if they have neither."""
+    nouns = noun if len(rows) == 1 else rows[0]._meta.verbose_name_plural
+    names = [getattr(row, "key", None) or (hasattr(row, "name") and f"“{row.name}”") for row in rows]
+    return f"{nouns} {listed(sorted(map(str, names)), most=3)}" if all(names) else f"{len(rows):,} {nouns}"

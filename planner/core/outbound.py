@@ -1,6 +1,7 @@
 """Posts to an address that someone has typed. It uses no proxy and follows no redirect, as either could go anywhere."""
 
 import socket
+import ssl
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from ipaddress import ip_address
@@ -11,6 +12,14 @@ import httpx2
 from planner.core.addresses import is_allowed
 
 CONNECT_S = 5.0
+_FAULTS: dict[type[Exception], str] = {
+    socket.gaierror: "no host has that name",
+    UnicodeError: "that is no valid host name",
+    ConnectionRefusedError: "nothing listens on that port",
+    TimeoutError: "it did not answer in time",
+    ssl.SSLCertVerificationError: "its certificate has expired, is for another name, or is not trusted",
+    ssl.SSLError: "it does not speak TLS on that port",
+}
 
 
 class Unreachable(Exception):
@@ -38,9 +47,19 @@ def posting(
     except httpx2.TimeoutException:
         raise Unreachable(f"{url.host} did not answer in time.") from None
     except (httpx2.ConnectError, OSError, UnicodeError) as error:
-        raise Unreachable(f"{url.host} could not be reached: {error}") from None
+        raise Unreachable(f"{url.host} could not be reached: {connection_fault(error)}.") from None
     except httpx2.HTTPError:
         raise Unreachable(f"{url.host} gave a broken answer, or hung up.") from None
+
+
+def connection_fault(error: BaseException) -> str:
+    """Why a connection failed, in place of the system's or a library's own words."""
+    cause: BaseException | None = error
+    while cause:
+        if fault := next((words for kind, words in _FAULTS.items() if isinstance(cause, kind)), None):
+            return fault
+        cause = cause.__cause__ or cause.__context__
+    return "the connection failed"
 
 
 def _checked_hosts(url: httpx2.URL, *, allow_private: bool) -> list[str]:

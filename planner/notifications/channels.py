@@ -4,17 +4,19 @@ import base64
 import hmac
 import html
 import json
+import smtplib
 import time
 from dataclasses import dataclass
 from http import HTTPStatus
 
 from django.conf import settings
 from django.core.mail import EmailMessage
+from django.utils.encoding import force_str
 from django.utils.http import parse_http_date_safe
 
 from costmodel.core.units import DAY_S
 from planner.core.moments import iso
-from planner.core.outbound import Unreachable, posting
+from planner.core.outbound import Unreachable, connection_fault, posting
 from planner.core.redaction import redacted
 from planner.notifications.models import Delivery, Notification, Webhook
 
@@ -42,8 +44,21 @@ def _mail(notification: Notification, recipients: list[str]) -> Outcome:
     try:
         EmailMessage(notification.subject, _text(notification), to=recipients).send()
     except (OSError, ValueError) as error:
-        return Outcome(redacted(f"The mail was not sent. {error}"))
+        return Outcome(redacted(f"The mail was not sent: {_mail_fault(error)}"))
     return Outcome()
+
+
+def _mail_fault(error: Exception) -> str:
+    """The mail server's own reply is kept, since only it says what to change."""
+    if isinstance(error, smtplib.SMTPResponseException):
+        return f"the server answered {error.smtp_code}, {force_str(error.smtp_error, errors='replace')}"
+    if isinstance(error, smtplib.SMTPRecipientsRefused):
+        return "the server refused every recipient."
+    if isinstance(error, smtplib.SMTPNotSupportedError):
+        return "the server does not offer the encryption or the sign-in that EMAIL_URL asks for."
+    if isinstance(error, OSError):
+        return f"the server could not be reached, as {connection_fault(error)}."
+    return "an address is not valid."
 
 
 def _post(notification: Notification, hook: Webhook) -> Outcome:

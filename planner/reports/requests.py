@@ -14,7 +14,7 @@ from planner.capacity.ledger.by_booking import BookingUsage, usage_by_booking
 from planner.capacity.models import Booking, Request, Status
 from planner.capacity.rates import booking_cost_usd, cost_usd, rate_to_grant
 from planner.capacity.stage_order import faults
-from planner.capacity.standing import finding, overruns
+from planner.capacity.standing import finding, overruns, stored_check
 from planner.capacity.terms import Terms
 from planner.reports.limits import check_row_limit
 
@@ -86,7 +86,7 @@ def bookings_report(*, bookings: QuerySet[Booking]) -> pd.DataFrame:
         "purpose": lambda booking: booking.request.purpose,
         "status": lambda booking: booking.request.status,
         **_attributes("phase", "gpus", "start", "end"),
-        "planned_gpu_hours": lambda booking: booking.request.workload["planned_gpu_hours"],
+        "planned_gpu_hours": lambda booking: stored_check(booking.request)["planned_gpu_hours"],
         "booked_gpu_hours": lambda booking: Terms.of(booking).gpu_hours,
         **{name: usage(name) for name in ("measured_gpu_hours", "used_gpu_hours", "used_share")},
         "idle": usage("is_idle"),

@@ -15,9 +15,10 @@ from costmodel.core.errors import SpecError
 from planner.core.editing import Edited, require_version
 from planner.core.errors import Conflict
 from web.form_errors import show_errors
+from web.plain_forms import PlainForm
 
 
-class VersionedForm(forms.Form):
+class VersionedForm(PlainForm):
     version = forms.CharField(required=False, widget=forms.HiddenInput)
 
 

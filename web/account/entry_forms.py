@@ -8,6 +8,7 @@ from django import forms
 from django.http import QueryDict
 
 from costmodel.core.documents import Document
+from costmodel.core.wording import exact
 from hardware_catalog.models import Accelerator, Entry
 from planner.catalog.tables import TABLES
 from planner.core.editing import version_of
@@ -78,7 +79,7 @@ TABLE_LAYOUTS = {
         {
             "Accelerator": lambda row: row.accelerator_id,
             "GPUs a node": lambda row: words.whole(row.gpus_per_node),
-            "Gbit/s a GPU": lambda row: words.number(row.node_network_gbit_per_gpu),
+            "Gbit/s a GPU": lambda row: exact(row.node_network_gbit_per_gpu),
         },
     ),
     "prices": TableLayout(

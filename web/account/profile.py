@@ -26,16 +26,17 @@ from web.account.editing import form_page, public_url, refusals_in
 from web.account.sign_in import MAY_RESET_UNTIL
 from web.account.users import ROLES
 from web.pages import page, posted
+from web.plain_forms import PlainForm
 from web.repeats import shown_once
 
 
-class EmailForm(forms.Form):
+class EmailForm(PlainForm):
     email = forms.CharField(
         required=False, widget=forms.EmailInput, help_text="News of capacity requests goes here. Blank means no mail."
     )
 
 
-class TokenForm(forms.Form):
+class TokenForm(PlainForm):
     name = forms.CharField(
         label="What it is for",
         required=False,

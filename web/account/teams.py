@@ -31,7 +31,9 @@ class TeamForm(VersionedForm):
         label="Budget, GPU-hours", required=False, help_text="Such as 250k or 1.5M. Blank means no budget."
     )
     budget_usd = forms.CharField(
-        label="Budget, dollars", required=False, help_text="Bookings draw on both budgets, and so does unbooked use."
+        label="Budget, dollars",
+        required=False,
+        help_text="Such as $5M. Bookings draw on both budgets, and so does unbooked use.",
     )
     budget_period = forms.ChoiceField(
         label="For each", choices=Period.choices, initial=Period.QUARTER, help_text="Of the calendar, in UTC."
@@ -56,9 +58,6 @@ class TeamForm(VersionedForm):
         self.fields["forget"].choices = [(name, name) for name in self.former_names]  # type: ignore[attr-defined]
         if not self.former_names:
             del self.fields["forget"]
-
-    def clean_budget_usd(self) -> str:
-        return str(self.cleaned_data["budget_usd"]).removeprefix("$")
 
     def document(self) -> TeamFields:
         kept = [name for name in self.former_names if name not in self.cleaned_data["forget"]]

@@ -1,33 +1,47 @@
 """What the buttons on a request's page do."""
 
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from django import forms
 from django.db import transaction
 
+from costmodel.core.errors import SpecError
 from planner.accounts.models import User
 from planner.capacity import decisions
 from planner.capacity.access import access_request
 from planner.capacity.filing import delete_request
 from planner.capacity.life_cycle import ACTIONS
-from planner.capacity.models import Booking
+from planner.capacity.models import Booking, Request, Status
 from planner.capacity.series import Series
 from planner.core.editing import require_version
 from planner.core.moments import written
 from web.capacity import fields
+from web.capacity.following_end import FollowingEndForm, filled, is_end_untouched
 
 _WITH_A_FORM_OF_THEIR_OWN = ("edit", "amend")
 _NEED_A_REASON = {"send_back": "Say what the team should change.", "reject": "Say why, so that the team knows."}
 
 
-class GrantForm(fields.Form):
+class GrantForm(FollowingEndForm):
     gpus = fields.text("GPUs", inputmode="numeric")
     start = fields.moment("Start")
-    end = fields.moment("End", "Left empty, it lasts as long as was asked. Fewer GPUs may have longer.")
+    end = fields.moment("End", "Fewer GPUs fill in a later end. Left empty, it lasts as long as was asked.")
 
     def grant(self) -> decisions.Grant:
         return decisions.Grant.parse(self.given("gpus", "start", "end"))
+
+
+def with_end_refilled(asked: Request, data: dict[str, Any]) -> dict[str, Any]:
+    """A reviewer's terms, with the end that suits their GPUs and start unless they typed one."""
+    form = GrantForm(data | {"end": ""})
+    if asked.status == Status.SUBMITTED and is_end_untouched(data) and form.is_valid():
+        with suppress(SpecError):  # The check then says what is wrong with them.
+            return data | filled(data.get("gpus"), decisions.end_on_fewer_gpus(asked, form.grant()))
+    return data
 
 
 class DecisionForm(fields.Form):
@@ -77,16 +91,21 @@ def cancelling(booking: Booking) -> Cancelling:
     return Cancelling("Cancel the booking", "It has not begun, so cancelling frees all its hours and costs nothing.")
 
 
-@transaction.atomic
-def take_action(user: User, request_id: int, form: ActionForm) -> None:
+def take_action(user: User, shown: Request, form: ActionForm) -> None:
     """Takes the action that the form names, unless the request has changed since the page showed it."""
-    asked, action = access_request(user, request_id, to_change=True), form.cleaned_data["action"]
-    require_version(asked, form.cleaned_data["version"])
-    reason = decisions.Reason.parse(form.given("reason")).reason
-    if action == "approve":
+    act: Callable[[Request], object] = partial(_act, user, form)
+    if form.cleaned_data["action"] == "approve":
         approval = decisions.Approval.parse(form.given("gpus", "start", "end", "reason"))
-        decisions.approve(user=user, request=asked, approval=approval)
-    elif action == "cancel":
+        act = decisions.prepare_approval(user=user, request=shown, approval=approval)
+    with transaction.atomic():
+        locked = access_request(user, shown.pk, to_change=True)
+        require_version(locked, form.cleaned_data["version"])
+        act(locked)
+
+
+def _act(user: User, form: ActionForm, asked: Request) -> None:
+    action, reason = form.cleaned_data["action"], decisions.Reason.parse(form.given("reason")).reason
+    if action == "cancel":
         decisions.cancel(user=user, request=asked, reason=reason)
     elif action == "void":
         decisions.void(user=user, request=asked, reason=reason)

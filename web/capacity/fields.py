@@ -14,11 +14,12 @@ from planner.accounts.models import Team
 from planner.capacity.models import Pool, Priority
 from planner.core.errors import NotFound, Refusal
 from web.form_errors import show_errors
+from web.plain_forms import PlainForm
 
 Choices = list[tuple[str, str]]
 
 
-class Form(forms.Form):
+class Form(PlainForm):
     refused_with = HTTPStatus.BAD_REQUEST
 
     def offer(self, name: str, choices: Iterable[Any]) -> None:
@@ -55,6 +56,8 @@ class MomentInput(forms.TextInput):
 
 class PercentField(forms.FloatField):
     """A field that is typed as a percentage, and cleaned to a fraction."""
+
+    default_error_messages = {"invalid": "Give a percentage, like 10."}  # noqa: RUF012
 
     def clean(self, value: Any) -> float:
         return round((super().clean(value) or 0) / 100, 12)

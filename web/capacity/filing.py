@@ -1,6 +1,7 @@
 """Filing, editing and amending a request, with its check worked out as it is typed."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from copy import copy
 from typing import Any
 
@@ -34,12 +35,24 @@ from planner.core.editing import require_version, until_current, version_of
 from planner.core.errors import Conflict
 from planner.scenarios.access import access_plan
 from web.capacity.fields import id_in_query
+from web.capacity.following_end import filled, has_new_gpus, is_end_untouched
 from web.capacity.request_form import RequestForm, from_plan, from_request, from_stage
 from web.pages import page, posted
 
 Save = Callable[[dict[str, Any], str], Request]
 """Saves a request, given the form's values and the version that the form showed."""
-_PREFILLED_FROM_QUERY = ("pool", "gpus", "start", "end", "runs", "whole_run", "contingency")
+_PREFILLED_FROM_QUERY = (
+    "team",
+    "purpose",
+    "priority",
+    "pool",
+    "gpus",
+    "start",
+    "end",
+    "runs",
+    "whole_run",
+    "contingency",
+)
 
 
 @page
@@ -127,9 +140,12 @@ def _form_page(
     request: HttpRequest, user: User, title: str, base: Request, initial: dict[str, Any], save: Save
 ) -> HttpResponse:
     """Renders the request form with its preview. A POST saves only if it comes from a button named `save`."""
-    form = RequestForm(user, _with_suggested_contingency(posted(request)), initial, base)
+    data = _with_suggested_contingency(posted(request))
+    form = RequestForm(user, data, initial, base)
+    is_refilled = form.is_bound and _refill_end(user, base, form)
     if "HX-Request" in request.headers:
-        return render(request, "web/capacity/preview.html", _preview(user, base, form))
+        preview = _preview(user, base, form) | {"form": form, "is_refilled": is_refilled}
+        return render(request, "web/capacity/preview.html", preview)
     if "save" in request.POST and form.is_valid():
         given = form.filing() | {"submit": request.POST["save"] == "submit"}
         try:
@@ -149,10 +165,27 @@ def _with_suggested_contingency(data: Any) -> Any:
     return data.dict() | {"contingency": percent, "gpus" if follows == "gpus" else "end": ""}
 
 
+def _refill_end(user: User, base: Request, form: RequestForm) -> bool:
+    """Gives a run the end that its plan needs on the GPUs that were typed, in place of the one for its former GPUs."""
+    data = dict(form.data.items())
+    if not (data.get("end") and is_end_untouched(data) and has_new_gpus(data) and form.is_for_a_run()):
+        return False
+    open_ended = RequestForm(user, data | {"end": ""}, form.initial, base)
+    with suppress(SpecError, Conflict):  # The preview then says what is wrong.
+        if open_ended.is_valid():
+            form.data = data | filled(data["gpus"], _draft(user, base, open_ended).end)
+            return True
+    return False
+
+
+def _draft(user: User, base: Request, form: RequestForm) -> Request:
+    return fill_in(user=user, request=copy(base), fields=Filing.parse(form.filing()), any_hardware=True)
+
+
 def _preview(user: User, base: Request, form: RequestForm) -> dict[str, Any]:
     if form.is_valid():
         try:
-            draft = fill_in(user=user, request=copy(base), fields=Filing.parse(form.filing()), any_hardware=True)
+            draft = _draft(user, base, form)
             check, cover = check_request(draft), covering_contingency(draft.workload)
         except (SpecError, Conflict) as refusal:
             form.refuse(refusal)

@@ -5,8 +5,9 @@ from typing import Any
 from urllib.parse import urlencode
 
 from django import forms
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect, QueryDict
 from django.shortcuts import render
+from django.urls import reverse
 
 from costmodel.core.errors import SpecError
 from costmodel.core.results import Range
@@ -22,11 +23,15 @@ from planner.core.moments import DAY
 from planner.scenarios.access import access_plan, access_scenario
 from planner.scenarios.models import Scenario
 from planner.scenarios.search import recent_unarchived
+from planner.scenarios.staleness import out_of_date
 from web.capacity import fields
 from web.capacity.filing import filed
 from web.capacity.project_options import project_options_page
 from web.capacity.request_form import usual_team
 from web.pages import page, posted
+from web.repeats import repeatable
+
+_FILED_AS: tuple[str, ...] = ("team", "purpose", "priority")
 
 
 class WishesForm(fields.Form):
@@ -59,19 +64,23 @@ def options(request: HttpRequest, user: User) -> HttpResponse:
     if (plan_id := fields.id_in_query(request, "plan")) is not None:
         return project_options_page(request, user, access_plan(user, plan_id))
     if scenario_id is None:
-        rows = recent_unarchived().values_list("id", "name", "kind", "spec")
-        runs = [(scenario_id, name) for scenario_id, name, kind, spec in rows if is_run(kind, spec) or has_stages(kind)]
-        return render(request, "web/capacity/choose.html", {"scenarios": runs})
+        rows = recent_unarchived().only("name", "kind", "spec", "plan")
+        runs = [each for each in rows if is_run(each.kind, each.spec) or has_stages(each.kind)]
+        stale = out_of_date(each.plan_id for each in runs if each.plan_id)
+        return render(request, "web/capacity/choose.html", {"scenarios": runs, "stale": stale})
     scenario, teams = access_scenario(user, scenario_id), fields.by_slug(teams_to_act_for(user))
     if scenario.plan_id and has_stages(scenario.kind):
         return project_options_page(request, user, access_plan(user, scenario.plan_id))
+    if "adjust" in request.POST or "search" in request.POST:
+        return _with_what_was_typed(request, scenario)
     initial = {"team": usual_team(user, scenario.team), "purpose": scenario.name}
+    initial |= {name: request.GET[name] for name in _FILED_AS if name in request.GET}
     form = ChoiceForm(posted(request), initial=initial)
     form.offer("team", teams)
     if form.is_bound:
         require_writer(user)
     if form.is_valid():
-        body = form.cleaned_data["option"] | form.given("team", "purpose", "priority") | {"submit": True}
+        body = form.cleaned_data["option"] | form.given(*_FILED_AS) | {"submit": True}
         try:
             return filed(request, file_request(user=user, fields=Filing.parse(body)))
         except SpecError as refusal:
@@ -80,6 +89,16 @@ def options(request: HttpRequest, user: User) -> HttpResponse:
     context = {"scenario": scenario, "form": form, "wishes": wishes, "can_file": can_write(user) and bool(teams)}
     context |= _found(scenario, wishes, pools)
     return render(request, "web/capacity/options.html", context, status=max(form.http_status, wishes.http_status))
+
+
+def _with_what_was_typed(request: HttpRequest, scenario: Scenario) -> HttpResponse:
+    """Goes on to the request form for one option, or to another search. The address carries what was typed."""
+    if "adjust" in request.POST:
+        name, query, kept = "new-request", QueryDict(request.POST["adjust"]).dict(), _FILED_AS
+    else:
+        name, query, kept = "capacity-options", {"scenario": str(scenario.pk)}, (*WishesForm.base_fields, *_FILED_AS)
+    query |= {field: request.POST[field] for field in kept if field in request.POST}
+    return repeatable(HttpResponseRedirect(reverse(name, query=query)))
 
 
 def _found(scenario: Scenario, wishes: WishesForm, pools: dict[str, Pool]) -> dict[str, Any]:

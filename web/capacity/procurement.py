@@ -30,7 +30,7 @@ class PurchaseForm(DatesForm):
     field_order = ("pool",)
 
     def prices(self) -> dict[str, str | None]:
-        return {name: self.cleaned_data[name].removeprefix("$") or None for name in Prices.model_fields}
+        return {name: self.cleaned_data[name] or None for name in Prices.model_fields}
 
     def purchase(self, pools: list[Pool]) -> Purchase | None:
         """For the chosen pool, or else the one that is shortest. What it took by default is then shown in the form."""
@@ -77,7 +77,7 @@ def _cost_chart(purchase: Purchase) -> Chart | None:
     points, table = {}, []
     for gpus in sorted({0, best, *map(int, corners)}):
         cost_usd = purchase.cost_with(gpus)
-        cells = [words.whole(gpus), words.whole(shortage.on_demand_gpu_hours(gpus)), words.usd(cost_usd)]
+        cells = [words.whole(gpus), words.exact_hours(shortage.on_demand_gpu_hours(gpus)), words.exact_usd(cost_usd)]
         points[gpus] = {"gpus": gpus, "cost_usd": cost_usd} | dict(zip(_COLUMNS, cells, strict=True))
         table.append(Row(cells, marked=gpus == best))
     line = (

@@ -16,9 +16,13 @@ from planner.capacity.projects.filing import stage_purpose
 from planner.capacity.terms import HasTerms, Terms
 from planner.capacity.workload.kinds import REQUESTABLE, has_stages, has_whole_run, is_run
 from planner.capacity.workload.planned import PlannedJob, named_stage
+from planner.core.moments import written
 from planner.scenarios.models import Plan
+from planner.scenarios.names import title_of
 from planner.scenarios.search import recent_unarchived
+from planner.scenarios.staleness import out_of_date
 from web.capacity import fields
+from web.capacity.following_end import FollowingEndForm, filled
 
 
 class PlanSelect(forms.Select):
@@ -34,7 +38,7 @@ class PlanSelect(forms.Select):
         return option
 
 
-class RequestForm(fields.Form):
+class RequestForm(FollowingEndForm):
     plan = forms.ChoiceField(required=False, widget=PlanSelect)
     kind = forms.ChoiceField(
         label="For", choices=REQUESTABLE.items(), required=False, help_text="Serving may have no end."
@@ -58,13 +62,18 @@ class RequestForm(fields.Form):
         self._kinds, menu = {str(plan_id): kind for plan_id, kind, _, _ in plans}, self.fields["plan"].widget
         menu.runs = {plan_id for plan_id, kind, spec, _ in plans if is_run(kind, spec)}
         menu.whole_runs = {plan_id for plan_id, kind, spec, _ in plans if has_whole_run(kind, spec)}
-        grouped = defaultdict(list)
+        grouped, stale = defaultdict(list), out_of_date(plan_id for plan_id, *_ in plans)
         for plan_id, kind, _, name in plans:
-            grouped[REQUESTABLE[kind]].append((plan_id, name))
+            grouped[REQUESTABLE[kind]].append((plan_id, f"{name} (out of date)" if plan_id in stale else name))
         self.offer("plan", [("", "No plan: the request stays unchecked"), *grouped.items()])
         self.offer("team", fields.by_slug([base.amends.team] if base.amends else teams_to_act_for(user)))
         pools = [base.amends.pool] if base.amends else named_pools([])
-        self.offer("pool", [(pool.slug, f"{pool.name} ({pool.accelerator_id})") for pool in pools])
+        self.offer(
+            "pool", [(pool.slug, f"{pool.name} ({pool.accelerator.name or pool.accelerator_id})") for pool in pools]
+        )
+
+    def is_for_a_run(self) -> bool:
+        return str(self.data.get("plan")) in map(str, self.fields["plan"].widget.runs)
 
     def filing(self) -> dict[str, Any]:
         """The fields that the page hides for this kind of plan are left out."""
@@ -72,7 +81,7 @@ class RequestForm(fields.Form):
         given |= self.given("gpus", "start", "end") | {"replan": True}
         if given["plan"]:
             given["kind"] = self._kinds[given["plan"]]
-        if not given["plan"] or int(given["plan"]) not in self.fields["plan"].widget.runs:
+        if not self.is_for_a_run():
             given["runs"] = given["whole_run"] = None
         if not given["plan"]:
             given["contingency"] = None
@@ -87,7 +96,7 @@ def from_plan(user: User, plan: Plan | None, pools: list[Pool]) -> dict[str, Any
 def from_stage(user: User, stage: Stage, pools: list[Pool]) -> dict[str, Any]:
     """The stage's last request, or else its plan, with the dates left to follow from the order."""
     if last := stage.requests.first():
-        return from_request(last, last) | {"start": None, "end": None}
+        return from_request(last, last) | {"start": None} | filled(last.gpus, None)
     purpose = {"purpose": stage_purpose(stage.project.name, stage.name)}
     if (plan := stage.project.plan) is None:
         return _from_job(user, None, pools) | purpose
@@ -100,13 +109,14 @@ def _from_job(user: User, job: PlannedJob | None, pools: list[Pool]) -> dict[str
     plan = job.plan if job else None
     pool = next((pool for pool in pools if job and not job.is_for_other_hardware(pool)), pools[0])
     initial = {"team": usual_team(user, plan.scenario.team if plan else None), "pool": pool.slug, "priority": "normal"}
-    return initial | ({"plan": plan.pk, "purpose": plan.scenario.name} if plan else {})
+    return initial | ({"plan": plan.pk, "purpose": title_of(plan)} if plan else {})
 
 
 def from_request(request: Request, terms: HasTerms) -> dict[str, Any]:
     kept = {name: getattr(request, name) for name in ("kind", "purpose", "runs", "whole_run", "priority")}
     holder = {"plan": request.plan_id, "team": request.team.slug, "pool": request.pool.slug}
-    return kept | holder | vars(Terms.of(terms)) | {"contingency": _percent(request.contingency)}
+    shown = vars(Terms.of(terms)) | filled(terms.gpus, terms.end)
+    return kept | holder | shown | {"contingency": _percent(request.contingency)}
 
 
 def _percent(fraction: float) -> str:
@@ -128,7 +138,8 @@ def _plans_on_offer(base: Request) -> list[tuple[int, str, Any, str]]:
         with suppress(SpecError):  # The preview then says why the plan has no result.
             stage = named_stage(chosen, base.stage.name)
             kind, spec = stage.kind, stage.spec
-        return [(chosen.pk, kind, spec, f"{chosen.scenario.name}: {base.stage}"), *newest]
+        return [(chosen.pk, kind, spec, f"{title_of(chosen)}: {base.stage}"), *newest]
     if chosen and chosen.kind in REQUESTABLE and all(plan_id != chosen.pk for plan_id, *_ in newest):
-        return [(chosen.pk, chosen.kind, chosen.spec, f"{chosen.scenario.name} (plan {chosen.pk})"), *newest]
+        name = f"{title_of(chosen)} (as planned on {written(chosen.created_at)})"
+        return [(chosen.pk, chosen.kind, chosen.spec, name), *newest]
     return newest

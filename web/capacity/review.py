@@ -1,6 +1,5 @@
 """A request's page: its check, its place on the calendar, its history and what this user can do with it."""
 
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -11,8 +10,7 @@ from django.shortcuts import redirect, render
 from costmodel.core.errors import SpecError
 from planner.accounts.models import User
 from planner.capacity.access import access_request, review_queue, with_voided
-from planner.capacity.check import RequestCheck, check_request
-from planner.capacity.decisions import Grant
+from planner.capacity.check import check_request
 from planner.capacity.life_cycle import ACTIONS, actions_open_to
 from planner.capacity.models import UNDECIDED, Booking, Request, Status
 from planner.capacity.rates import cost_usd
@@ -22,7 +20,7 @@ from planner.core.editing import require_version, version_of
 from planner.core.errors import Conflict
 from planner.core.moments import next_hour, now
 from planner.reports.requests import bookings_report
-from web.capacity.actions import ActionForm, GrantForm, VoidForm, cancelling, take_action
+from web.capacity.actions import ActionForm, GrantForm, VoidForm, cancelling, take_action, with_end_refilled
 from web.capacity.findings import against_plan, check_figures
 from web.capacity.progress import progress_context
 from web.capacity.timeline import REQUEST_MARGIN, request_timeline
@@ -33,13 +31,13 @@ from web.pages import page
 def request_detail(request: HttpRequest, user: User, request_id: str) -> HttpResponse:
     asked = access_request(user, int(request_id))
     # A button that grants other terms has them in its address, and they take the place of those in the form.
-    data = request.POST.dict() | request.GET.dict() if request.method == "POST" else None
+    data = with_end_refilled(asked, request.POST.dict()) | request.GET.dict() if request.method == "POST" else None
     is_voiding = data is not None and data.get("action") == "void"
     form, void_form = ActionForm(None if is_voiding else data), VoidForm(data if is_voiding else None)
     sent = void_form if is_voiding else form
     if sent.is_valid():
         try:
-            take_action(user, asked.pk, sent)
+            take_action(user, asked, sent)
         except (SpecError, Conflict) as refusal:
             sent.refuse(refusal)
             asked = access_request(user, asked.pk)
@@ -70,7 +68,9 @@ def recheck(request: HttpRequest, user: User, request_id: str) -> HttpResponse:
     """Renders only the check, for the terms that a reviewer is typing."""
     asked = access_request(user, int(request_id))
     require_version(asked, request.GET.get("version", ""))
-    return render(request, "web/capacity/recheck.html", _check_context(user, asked, GrantForm(request.GET)))
+    typed = with_end_refilled(asked, request.GET.dict())
+    context = {"form": GrantForm(typed), "is_refilled": typed.get("end") != request.GET.get("end")}
+    return render(request, "web/capacity/recheck.html", context | _check_context(user, asked, GrantForm(typed)))
 
 
 def _project(asked: Request) -> dict[str, Any]:
@@ -107,7 +107,7 @@ def _check_context(user: User, asked: Request, form: GrantForm) -> dict[str, Any
             check = check_request(asked, form.grant())
         except SpecError as refusal:
             form.refuse(refusal)
-    check, is_open = check or _current_check(asked), asked.status in UNDECIDED
+    check, is_open = check or check_request(asked), asked.status in UNDECIDED
     terms, wanted = Terms(check["gpus"], check["start"], check["end"]), Terms.of(asked).in_whole_nodes(asked.pool)
     return {
         "asked": asked,
@@ -130,12 +130,3 @@ def _check_context(user: User, asked: Request, form: GrantForm) -> dict[str, Any
 def _postponed(terms: Terms) -> Terms | None:
     """The same terms moved to the next hour, or None if their start has not passed."""
     return Terms.lasting(terms.gpus, next_hour(now()).timestamp(), terms.duration_s) if terms.start < now() else None
-
-
-def _current_check(asked: Request) -> RequestCheck:
-    """Checks the granted terms, if any. An amendment books only the rest of a run, so it is checked as asked for."""
-    if hasattr(asked, "booking") and not asked.amends:
-        booking = asked.booking
-        with suppress(SpecError):  # The pool's nodes may have changed since.
-            return check_request(asked, Grant(gpus=booking.gpus, start=booking.start, end=booking.granted_end))
-    return check_request(asked)

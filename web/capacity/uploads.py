@@ -20,6 +20,7 @@ from planner.uploads.models import StagedFile
 from planner.uploads.staging import GONE, staged_files
 from web.capacity import fields
 from web.capacity.imports import outcome_context
+from web.imports import samples
 from web.pages import page, posted
 
 
@@ -52,6 +53,9 @@ def _upload_page(request: HttpRequest, user: User, subject: str, form_class: typ
     require_admin(user)
     if not (pools := named_pools([])):
         return render(request, "web/capacity/not_yet.html")
+    sample = samples.usage() if subject == Import.Kind.USAGE else samples.bookings(pools[0])
+    if "sample" in request.GET:
+        return sample.download()
     mine, is_htmx = staged_files(user).filter(subject=subject), "HX-Request" in request.headers
     file_id = request.POST.get("staged") or request.GET.get("file", "")
     staged = mine.filter(pk=file_id).first() if file_id.isdecimal() and len(file_id) < 19 else None
@@ -69,7 +73,13 @@ def _upload_page(request: HttpRequest, user: User, subject: str, form_class: typ
             staged = mine.get(pk=_start(user, subject, form, staged, confirm="import" in request.POST).pk)
         except (SpecError, Conflict) as refusal:
             form.refuse(refusal)
-    context = {"subject": subject, "form": form, "command": COMMAND, "gone": file_id and not staged and GONE}
+    context = {
+        "subject": subject,
+        "form": form,
+        "command": COMMAND,
+        "sample": sample.text.strip(),
+        "gone": file_id and not staged and GONE,
+    }
     if staged:
         form.fields["file"].required = False
         context |= _state_of(staged)

@@ -8,13 +8,15 @@ from django.utils.http import content_disposition_header
 
 from planner.accounts.access import require_admin
 from planner.accounts.models import User
-from planner.catalog.files.contents import DOCUMENTS, MAX_CATALOG_BYTES, ImportOptions
+from planner.catalog.files.contents import DOCUMENTS, MAX_CATALOG_BYTES, NEEDED_COLUMNS, ImportOptions
 from planner.catalog.files.services import CatalogImport, ExportOptions, export_catalog, import_catalog
 from planner.catalog.files.writing import WRITERS
 from web.account.document_forms import typed
 from web.account.editing import form_page, refusals_in
+from web.imports import samples
 from web.imports.previews import Files, Import, ImportForm, only_file, preview_then_confirm
 from web.pages import page, posted
+from web.plain_forms import PlainForm
 
 TABLES = [(table, table.capitalize()) for table in DOCUMENTS]
 
@@ -28,7 +30,7 @@ class CatalogForm(ImportForm):
     )
 
 
-class ExportForm(forms.Form):
+class ExportForm(PlainForm):
     format = forms.ChoiceField(
         choices=[(name, name.upper()) for name in WRITERS], help_text="YAML gives the smallest diffs in git."
     )
@@ -51,7 +53,8 @@ def catalog_import(request: HttpRequest, user: User) -> HttpResponse:
         messages.success(request, f"The file is imported: {report['added']:,} added, {report['changed']:,} changed.")
         return redirect("catalog", next((change["table"] for change in report["changes"]), "accelerators"))
 
-    return preview_then_confirm(request, user, form, Import("web/imports/catalog.html", MAX_CATALOG_BYTES, run, finish))
+    steps = Import("web/imports/catalog.html", MAX_CATALOG_BYTES, run, finish, samples.catalog)
+    return preview_then_confirm(request, user, form, steps, needed_columns=NEEDED_COLUMNS)
 
 
 @page

@@ -14,6 +14,7 @@ from planner.catalog.tables import require_contributor
 from planner.model_configs.config_files import MAX_CONFIG_BYTES, QUANT_CONFIG, is_quant_config, read_config
 from planner.model_configs.models import ModelConfig
 from web.account.document_forms import typed
+from web.imports import samples
 from web.imports.previews import FileChooser, Files, Import, ImportForm, preview_then_confirm
 from web.pages import page, posted
 
@@ -65,5 +66,5 @@ def model_import(request: HttpRequest, user: User) -> HttpResponse:
         return redirect("explore-model", report["key"])
 
     error_fields = dict.fromkeys(("hf_config", "hf_quant_config"), "file")
-    steps = Import("web/imports/model.html", MAX_CONFIG_BYTES, run, finish, error_fields)
+    steps = Import("web/imports/model.html", MAX_CONFIG_BYTES, run, finish, samples.model, error_fields)
     return preview_then_confirm(request, user, form, steps)

@@ -19,6 +19,8 @@ from planner.core.slots import acquire_slot_to_read
 from planner.uploads.models import Upload
 from planner.uploads.services import access_uploads, hold_uploads, release_uploads
 from web.account.editing import form_page, refusals_in
+from web.imports.samples import Sample
+from web.plain_forms import PlainForm
 
 Report = TypeVar("Report")
 Files = Sequence[tuple[str, bytes]]
@@ -33,7 +35,7 @@ class FileChooser(forms.FileInput):
         super().__init__({"multiple": multiple})
 
 
-class ImportForm(forms.Form):
+class ImportForm(PlainForm):
     """The base form of an import. Files come from the request, so `file` only draws the control and its errors."""
 
     file = forms.Field(required=False, widget=FileChooser())
@@ -46,12 +48,15 @@ class Import(Generic[Report]):
     run: Callable[[Files, bool], Report]
     """Takes the files' names and contents, and whether this is a dry run."""
     finish: Callable[[Report], HttpResponse]
+    sample: Callable[[], Sample]
     error_fields: Mapping[str, str] = field(default_factory=dict)
 
 
 def preview_then_confirm(
     request: HttpRequest, user: User, form: ImportForm, steps: Import[Report], **context: Any
 ) -> HttpResponse:
+    if "sample" in request.GET:
+        return steps.sample().download()
     context["most_rows"] = MAX_ROWS_SHOWN
     form.fields["file"].widget.attrs["data-most-bytes"] = steps.most_bytes
     if not form.is_bound:

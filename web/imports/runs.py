@@ -15,6 +15,7 @@ from planner.calibrations.readers.drafts import MAX_FILE_BYTES, RunSettings
 from planner.calibrations.runs import RecordedRuns, record_runs, remove_runs
 from planner.model_configs.models import ModelConfig
 from web.account.document_forms import fields_of, typed
+from web.imports import samples
 from web.imports.previews import FileChooser, Files, Import, ImportForm, posted_ids, preview_then_confirm
 from web.pages import page, posted
 
@@ -104,7 +105,7 @@ def runs_import(request: HttpRequest, user: User, key: str) -> HttpResponse:
         messages.success(request, f"Recorded {_runs(report['added'])}. Plans change only with the next fit.")
         return redirect("calibration", cluster.key)
 
-    steps = Import("web/imports/runs.html", MAX_FILE_BYTES, run, finish)
+    steps = Import("web/imports/runs.html", MAX_FILE_BYTES, run, finish, lambda: samples.runs(cluster))
     return preview_then_confirm(request, user, form, steps, cluster=cluster)
 
 

@@ -14,11 +14,13 @@ from planner.capacity.standing import finding
 from planner.capacity.terms import HasTerms, Terms, gpus_in_words
 from planner.core.moments import written
 from planner.ops.demo.marks import marked
+from planner.scenarios.names import title_of
 from web.capacity.lists import STATUS_LABELS
 from web.templatetags.ui import badge
 
 register = template.Library()
 register.filter("written", written)
+register.filter("title_of", title_of)
 register.filter("gpus", gpus_in_words)
 register.filter("can_review", access.can_review)
 register.filter("is_admin", access.is_admin)
@@ -31,6 +33,7 @@ VERDICTS = {
     "does_not_fit": ("Model does not fit", "bad"),
     "unchecked": ("Unchecked", ""),
 }
+GRANT_VERDICTS = VERDICTS | {"too_much": ("Granted too much", "warn"), "too_little": ("Granted too little", "bad")}
 RUN_VERDICTS = {
     **dict.fromkeys(("matches", "unchecked"), ("On track", "good")),
     "tight": ("Behind its plan", "warn"),
@@ -47,8 +50,8 @@ OTHER_EVENTS = {
 
 
 @register.simple_tag
-def verdict(name: str) -> SafeString:
-    return badge(*VERDICTS[name])
+def verdict(name: str, is_as_asked: bool = True) -> SafeString:
+    return badge(*(VERDICTS if is_as_asked else GRANT_VERDICTS)[name])
 
 
 @register.simple_tag
@@ -58,7 +61,8 @@ def standing(asked: Request, unless: str = "") -> str:
     if found.verdict in unless.split():
         return ""
     is_running = found.is_measured and asked.status == Status.APPROVED
-    return badge(*(RUN_VERDICTS if is_running else VERDICTS)[found.verdict])
+    labels = RUN_VERDICTS if is_running else GRANT_VERDICTS if found.is_of_other_terms else VERDICTS
+    return badge(*labels[found.verdict])
 
 
 @register.filter
@@ -96,6 +100,17 @@ def done(action: str) -> str:
 @register.filter
 def length_days(row: HasTerms) -> float | None:
     return Terms.of(row).days
+
+
+@register.simple_tag
+def team_names() -> dict[str, str]:
+    """By slug, for the planner's results, which name teams as the API does."""
+    return {team.slug: team.name for team in access.named_teams([])}
+
+
+@register.filter
+def lookup(names: Mapping[str, str], slug: str) -> str:
+    return names.get(slug, slug)
 
 
 @register.simple_tag

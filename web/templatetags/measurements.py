@@ -10,6 +10,6 @@ register.filter(describe_figures)
 
 
 @register.filter
-def exact(value: object) -> str:
+def as_written(value: object) -> str:
     """A value from a file, unrounded, so that the smallest change shows."""
     return ABSENT if value is None else str(value)

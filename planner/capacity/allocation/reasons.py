@@ -96,7 +96,7 @@ def _went_first(queue: Queue, ahead: Placed, placed: Placed) -> str:
     theirs, ours = (queue.requests[each.ask.request].team for each in (ahead, placed))
     their_share, our_share = ahead.shares[theirs.pk], ahead.shares[ours.pk]
     if their_share < our_share:
-        figures = f"{words.count(their_share)} GPU-hours against {words.count(our_share)}"
+        figures = f"{words.whole(their_share)} GPU-hours against {words.whole(our_share)}"
         return f"went first as {theirs} had less for its weight than {ours} ({figures})"
     if their_share == our_share and theirs.weight > ours.weight:
         return f"went first as {theirs} has more weight than {ours}"

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from costmodel.core.errors import listed, quoted
+from costmodel.kinds.booking import whole_nodes
 from planner.capacity.imports.known import Entry, known_bookings
 from planner.capacity.imports.matching import Matching, gpu_counts, match, same_terms
 from planner.capacity.imports.sheet import Row, Sheet
@@ -12,7 +13,7 @@ from planner.capacity.imports.writing import Edit, require_room
 from planner.capacity.levels import Level
 from planner.capacity.models import Booking, Pool
 from planner.capacity.rates import rate_at
-from planner.capacity.terms import Terms, whole_nodes
+from planner.capacity.terms import Terms
 from planner.core.errors import Conflict
 from planner.core.moments import now
 

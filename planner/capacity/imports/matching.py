@@ -13,9 +13,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from costmodel.core.units import DAY_S, HOUR_S
+from costmodel.kinds.booking import whole_nodes
 from planner.capacity.imports.known import Known
 from planner.capacity.imports.sheet import Row, Sheet
-from planner.capacity.terms import Terms, whole_nodes
+from planner.capacity.terms import Terms
 from planner.core.moments import now
 from planner.core.names import folded
 

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from costmodel.catalog.spec import Tokens
 from costmodel.core.documents import Document
-from costmodel.core.quantities import Number, Whole
+from costmodel.core.quantities import Number, Seconds, Whole
 from costmodel.hardware.datasheet import Devices
 from costmodel.training.spec import MAX_RUN_TOKENS
 from planner.core.moments import Moment
@@ -19,7 +19,7 @@ class ProgressFields(Document):
     """Give `step_time_s`, and `tokens_done` or `steps_done`. What is left out is taken from the plan."""
 
     tokens_done: Annotated[Number, Field(ge=0, le=MAX_RUN_TOKENS)] | None = None
-    step_time_s: Annotated[Number, Field(ge=1e-6, le=1e7)] | None = None
+    step_time_s: Annotated[Seconds, Field(ge=1e-6, le=1e7)] | None = None
     """Of a recent, usual step."""
     steps_done: Steps | None = None
     steps: Annotated[Steps, Field(ge=1)] | None = None

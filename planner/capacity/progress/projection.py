@@ -156,7 +156,8 @@ class Projection:
         speed = self.tokens_per_step / step_time_s / self.planned_tokens_per_s
         advice = f"Check that it is in seconds, and that a step has {self.tokens_per_step:,.0f} tokens."
         if speed * self.plan["mfu"] > 1:
-            raise SpecError.at("step_time_s", f"A step of {step_time_s:,.3g} s is beyond the GPUs' peak. {advice}")
+            cause = f"A step of {words.seconds(step_time_s)} is beyond the GPUs' peak."
+            raise SpecError.at("step_time_s", f"{cause} {advice}")
         if speed < 1 / IMPOSSIBLE_SLOWDOWN:
             raise SpecError.at("step_time_s", f"This is {1 / speed:,.0f} times slower than planned. {advice}")
         return speed

@@ -25,6 +25,7 @@ from planner.core.editing import Write, lock_unchanged
 from planner.core.errors import Conflict, Outdated
 from planner.core.moments import Moment
 from planner.scenarios.models import Plan
+from planner.scenarios.names import title_of
 
 
 class ProjectFiling(Document):
@@ -57,7 +58,7 @@ def prepare_project(*, user: User, plan: Plan, fields: ProjectFiling, shown: str
     @announced_together()
     def write() -> list[Request]:
         _lock_as_placed(plan, placement)
-        project = Project.objects.create(name=plan.scenario.name, plan=plan, max_gpus=placement.max_gpus)
+        project = Project.objects.create(name=title_of(plan), plan=plan, max_gpus=placement.max_gpus)
         stages: dict[str, Stage] = {}
         for placed, request in zip(placement.stages, requests, strict=True):
             request.stage = stages[placed.stage.name] = project.stages.create(name=placed.stage.name)
@@ -86,7 +87,7 @@ def _request(user: User, team: Team, plan: Plan, placed: PlacedStage, priority: 
         pool=placed.pool,
         plan=plan,
         kind=stage.kind,
-        purpose=stage_purpose(plan.scenario.name, stage.name),
+        purpose=stage_purpose(title_of(plan), stage.name),
         priority=priority,
         runs=stage.runs,
         whole_run=placed.whole_run,

@@ -8,17 +8,18 @@ from datetime import datetime
 from costmodel.core.errors import SpecError, quoted
 from costmodel.core.units import DAY_S
 from costmodel.kinds.base import ServiceDemand, StageJob
+from costmodel.kinds.booking import booking_s, whole_nodes
 from planner.capacity.access import named_pools
 from planner.capacity.models import Pool
 from planner.capacity.projects.calendars import Calendars
 from planner.capacity.rates import cost_usd, rate_to_grant
-from planner.capacity.terms import Terms, gpus_in_words, whole_nodes
+from planner.capacity.terms import Terms, gpus_in_words
 from planner.capacity.workload import check_job
 from planner.capacity.workload.findings import WorkloadCheck
 from planner.capacity.workload.kinds import has_whole_run
 from planner.capacity.workload.on_pool import JobOnPool
 from planner.capacity.workload.planned import PlannedJob, plan_result, plan_stages
-from planner.capacity.workload.runs import Runs, booking_s
+from planner.capacity.workload.runs import Runs
 from planner.capacity.workload.services import gpus_to_serve
 from planner.catalog.tables import current_catalog
 from planner.core.moments import DAY, written

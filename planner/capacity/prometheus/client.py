@@ -76,7 +76,7 @@ def whole_hours(source: PrometheusSource, wanted_s: list[int]) -> Hours:
         raise PartialAnswer(f"No series of the query has the label {label}. Correct the query or the label.")
     for labels, hour_s, value in used:
         if not 0 <= value <= MAX_GPUS:
-            raise PartialAnswer(f"The query gave {value:g} GPUs for {quoted(labels.get(label, ''))}. Check it.")
+            raise PartialAnswer(f"The query gave {value:,.0f} GPUs for {quoted(labels.get(label, ''))}. Check it.")
         hours[hour_s][labels.get(label, "")] += value
     return {hour_s: dict(by_label) for hour_s, by_label in hours.items()}
 

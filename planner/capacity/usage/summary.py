@@ -7,6 +7,7 @@ import numpy as np
 from typing_extensions import TypedDict
 
 from costmodel.core.units import DAY_S, HOUR_S
+from costmodel.core.wording import exact
 from planner.capacity.calendar import capacity
 from planner.capacity.models import UsageDay
 from planner.capacity.terms import moment
@@ -195,9 +196,10 @@ def overuse_warnings(changes: UsageChanges, span_s: tuple[int, int], advice: str
     if not over.any():
         return []
     worst = np.argmax(np.where(over, gpus - size, 0))
+    used, held = (exact(round(float(each[worst]), 2)) for each in (gpus, size))
     return [
-        f"More GPUs are in use than the pool has, in {over.sum():,} of these hours: {gpus[worst]:,.6g} against "
-        f"{size[worst]:,.6g} at {written(moment(bounds_s[worst]))}. {advice}"
+        f"More GPUs are in use than the pool has, in {over.sum():,} of these hours: {used} against "
+        f"{held} at {written(moment(bounds_s[worst]))}. {advice}"
     ]
 
 

@@ -87,11 +87,6 @@ class Runs:
         return float(self.count * self.each["gpus"] / self.turns + self.spare_gpus) * DAY_S / HOUR_S
 
 
-def booking_s(days: float, contingency: float) -> float:
-    """The length of a booking in seconds: the days plus the contingency, rounded up to whole hours."""
-    return math.ceil(days * (1 + contingency) * DAY_S / HOUR_S) * HOUR_S
-
-
 def check_runs(runs: Runs, terms: Terms, contingency: float, *, whole_run: bool) -> WorkloadCheck:
     """With `whole_run`, what the plan needs is the whole run with its spares. Otherwise it is steady training."""
     each = runs.each
@@ -128,7 +123,7 @@ def check_runs(runs: Runs, terms: Terms, contingency: float, *, whole_run: bool)
         elif not whole_run and (overruns or contingency):
             needs = f"{words.count(steady_hours)} for steady training"
         needs += f" plus its {contingency:.0%} contingency" * bool(contingency)
-        summary = f"Matches its plan: asks for {words.count(asked)} GPU-hours, and needs {needs}."
+        summary = f"Matches its plan: asks for {words.exact_hours(asked)} GPU-hours, and needs about {needs}."
         summary += f" {overrun}" * overruns
     warnings = []
     if not overruns and window_days < (slow := runs.days_range("whole_run_days")["high"]):

@@ -9,11 +9,12 @@ import numpy as np
 from costmodel.core.errors import SpecError
 from costmodel.core.units import DAY_S
 from costmodel.kinds.base import RunDemand
+from costmodel.kinds.booking import booking_s, whole_nodes
 from planner.capacity.models import UNDECIDED, Request
-from planner.capacity.terms import Terms, whole_nodes
+from planner.capacity.terms import Terms
 from planner.capacity.workload.on_pool import JobOnPool
 from planner.capacity.workload.planned import requested_job
-from planner.capacity.workload.runs import Runs, booking_s
+from planner.capacity.workload.runs import Runs
 from planner.catalog.tables import current_catalog
 from planner.jobs.claims import Claim
 from planner.jobs.runner import Pause, Save

@@ -3,7 +3,8 @@
 import math
 
 from costmodel.kinds.base import ServiceDemand
-from planner.capacity.terms import Terms, gpus_in_words, whole_nodes
+from costmodel.kinds.booking import whole_nodes
+from planner.capacity.terms import Terms, gpus_in_words
 from planner.capacity.workload.findings import UNCHECKED, Verdict, WorkloadCheck, does_not_fit, too_much
 from planner.capacity.workload.on_pool import JobOnPool
 from planner.presentation import words

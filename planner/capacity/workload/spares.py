@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from planner.capacity.terms import whole_nodes
+from costmodel.kinds.booking import whole_nodes
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from datetime import datetime
 
 from django.db import transaction
 
+from costmodel.kinds.booking import whole_nodes
 from planner.accounts.models import Team, User
 from planner.accounts.teams import TeamFields, create_team
 from planner.accounts.users import ensure_user
@@ -20,7 +21,6 @@ from planner.capacity.pools import PoolFields, create_pool, update_pool
 from planner.capacity.progress.fields import ProgressFields, Reading
 from planner.capacity.progress.reports import prepare_progress
 from planner.capacity.projects.filing import ProjectFiling, prepare_project
-from planner.capacity.terms import whole_nodes
 from planner.capacity.usage.importing import import_usage
 from planner.capacity.workload.planned import requested_job
 from planner.core.moments import DAY, midnight, now

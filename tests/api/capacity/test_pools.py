@@ -15,7 +15,7 @@ def test_a_pool_takes_its_nodes_from_its_accelerator_or_its_cluster(admin, pool)
 @pytest.mark.parametrize(
     ("changes", "field", "cause"),
     [
-        ({"accelerator": "h100"}, "accelerator", "h100-sxm"),
+        ({"accelerator": "h100-sx"}, "accelerator", "h100-sxm"),
         ({"slug": "atlas"}, "slug", "exists"),
         ({"partitions": ["-gpu"]}, "partitions.0", "no dot or dash"),
         ({"price": "absent", "usd_per_gpu_hour": None}, "price", "Unknown price"),

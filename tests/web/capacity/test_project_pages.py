@@ -50,7 +50,7 @@ def test_the_options_page_files_what_it_showed_and_nothing_else(owner, admin):
     assert site.get(f"/requests/new/?plan={scenario['plan']['id']}", follow=True).context["found"]["end"]
     url = f"/capacity/options/?scenario={scenario['id']}&start={START}"
     page = site.get(url)
-    assert "from 2030-03-01 to 2030-03-16 , for $5,760. It books 2,880 GPU-hours" in text(page)
+    assert "from 2030-03-01 to 2030-03-16 , for $5,760.00. It books 2,880 GPU-hours" in text(page)
     form = {"team": "pretraining", "priority": "high", "save": "submit"}
     booked(admin, gpus=64, start=day(2), end=day(3))
     moved = site.post(url, hidden(page) | form)
