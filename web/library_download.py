@@ -30,7 +30,7 @@ def spreadsheet_rows(scenarios: QuerySet[Scenario]) -> Iterator[dict[str, object
         yield {
             "Scenario": scenario.name,
             "Kind": overview.kind,
-            "Of": overview.subject or None,
+            "Description": overview.subject or None,
             "Marks": "; ".join(filter(None, marks)) or None,
             "Tags": ", ".join(tag.name for tag in scenario.tags.all()) or None,
             "Owner": scenario.team.name if scenario.team else scenario.author.username,

@@ -12,14 +12,12 @@ from costmodel.kinds.project import STAGE_WORK, is_work_in_a_stage
 from costmodel.projects.spec import Stage, waits_for
 from planner.comparisons.candidate import Candidate
 from planner.comparisons.stages import stages_by_name
-from planner.presentation.inputs import entry_named, value_in_words
+from planner.presentation.inputs import DESCRIPTIVE, entry_named, value_in_words
 from planner.presentation.labels import label, mid_sentence
 from planner.presentation.words import ABSENT
 from planner.scenarios.fields import SWITCHES, SpecField, fields_in, fields_of, given_keys
 
 PRICE = "hardware.usd_per_gpu_hour"
-# These describe an entry, and change no result.
-_DESCRIPTIVE_FIELDS = {"name", "notes", "sources", "as_of"}
 # Each takes one key of several, so plans that chose different keys are compared on the whole field.
 _CHOICES = ("model", "load", "speculative.drafter")
 
@@ -175,7 +173,7 @@ def _catalog_differences(plans: Sequence[Candidate]) -> Iterator[Input]:
         tables = [getattr(plan.catalog, table) for plan in plans]
         for key, entry in {key: entry for entries in tables for key, entry in entries.items()}.items():
             versions = {
-                place: entries[key].model_dump(mode="json", exclude=_DESCRIPTIVE_FIELDS)
+                place: entries[key].model_dump(mode="json", exclude=DESCRIPTIVE)
                 for place, entries in enumerate(tables)
                 if key in entries
             }

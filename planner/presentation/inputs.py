@@ -18,6 +18,8 @@ from planner.presentation.words import rate
 LEFT_OUT = "auto"
 LONGEST = 80
 MAX_LISTED = 12
+DESCRIPTIVE = {"name", "vendor", "year", "sources", "as_of", "notes"}
+"""The fields of a catalog entry on which no figure depends."""
 MODEL_FIELDS = ("model", "teacher", "drafter")
 _OFF_IF_LEFT_OUT = ("prefill", "drafter", "rollout.gpus")
 _HARDWARE_FIELDS = ("hardware", "accelerator", "compare_hardware")

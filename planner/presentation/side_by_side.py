@@ -8,6 +8,8 @@ from planner.presentation.kinds.base import Column, Scale
 from planner.presentation.words import usd
 
 PRICE = Column("usd_per_gpu_hour", "A GPU-hour", usd)
+DIGITS = 8
+"""Significant digits in a spreadsheet: enough to calculate with, and too few to show floating-point noise."""
 _VARIANTS = {"{}": "", "{}_low": ", low", "{}_high": ", high", "whole_run_{}": ", whole run"}
 """The figures that go with a column's own, each with the end of its heading."""
 
@@ -36,5 +38,5 @@ def spreadsheet_cells(scales: Mapping[Column, Scale], result: Mapping[str, Any])
         for name, ending in _VARIANTS.items():
             value = shown_value(replace(column, name=name.format(column.name)), result)
             heading = column.label + ending + (f" ({scale.unit})" if scale.unit else "")
-            cells[heading] = value * scale.factor if isinstance(value, float) else value
+            cells[heading] = float(f"{value * scale.factor:.{DIGITS}g}") if isinstance(value, float) else value
     return cells

@@ -17,7 +17,7 @@ from costmodel.hardware.datasheet import Datasheet
 from costmodel.kinds import KINDS, prepare
 from planner.catalog.tables import current_catalog
 from planner.jobs.models import Status
-from planner.presentation.inputs import MODEL_FIELDS, describe_value, entry_named
+from planner.presentation.inputs import DESCRIPTIVE, MODEL_FIELDS, describe_value, entry_named
 from planner.presentation.labels import in_words, label, mid_sentence
 from planner.presentation.words import rate, usd
 from planner.scenarios.fields import values_of
@@ -25,9 +25,6 @@ from planner.scenarios.hardware import found_in, hardware_choices, hardware_name
 from planner.scenarios.models import Plan
 
 Entry: TypeAlias = Datasheet | Cluster | ModelConfig
-
-DESCRIPTIVE = {"name", "vendor", "year", "sources", "as_of", "notes"}
-"""Fields of a catalog entry on which no figure depends."""
 
 
 @dataclass(frozen=True)

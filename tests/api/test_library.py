@@ -3,7 +3,7 @@
 import pytest
 
 from planner.scenarios.models import Scenario
-from tests.support.client import refusal
+from tests.support.client import refusal, run_jobs
 from tests.support.specs import CHAIN, TRAINING
 
 
@@ -35,6 +35,13 @@ def test_search_needs_every_word_somewhere(owner, outsider):
         assert names(owner, query) == ["Pilot run"]
     assert names(owner, "search=%25") == names(owner, "search=outsider") == ["100% pilot"]
     assert "search" in refusal(owner.get("scenarios/?search=%00"))
+
+
+def test_search_reads_the_plans_names_as_plain_text(owner):
+    owner.save("Planned", TRAINING | {"hardware": "aws-p5"})
+    run_jobs()
+    assert names(owner, "search=nvidia+h100") == names(owner, "search=3.2+1B") == ["Planned"]
+    assert [names(owner, f"search={text}") for text in ("nv.dia", "(", "%5C", "%C3%A9")] == [[]] * 4
 
 
 def test_archiving_only_changes_which_filter_finds_it(owner, scenario):

@@ -131,6 +131,11 @@ def test_ticks_outlast_searches_and_three_gpus_are_explained_by_name(visit, site
         page.get_by_role("searchbox").fill(f"ticked {words}")
         expect(page.locator("tbody th a")).to_have_text([f"Ticked {name}"])
         page.get_by_label(f"Compare Ticked {name}").press("Space")
+    assert [row["Scenario"] for row in downloaded_rows(page, "XLSX")] == ["Ticked Moa"]
+    page.get_by_role("searchbox").fill("ticked")
+    with page.expect_navigation(url=re.compile("search=ticked&")):
+        page.get_by_role("searchbox").press("Enter")
+    expect(page.locator("tbody input:checked")).to_have_count(4)
     page.get_by_role("button", name="Compare").press("Enter")
 
     expect(page.locator(".why li")).to_have_text([re.compile("It costs .* less than “Ticked .*GPU-hour")] * 2)

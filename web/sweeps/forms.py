@@ -119,9 +119,8 @@ class SweepForm(forms.Form):
     def _row(self, field: str, values: str) -> FormRow:
         reading = self._readings.get(values, Reading())
         state = {"plan": self.plan.pk} | {name: self.data[name] for name in self.fields if self.data.get(name)}
-        if not (
-            reading.problem and self.data.get(values)
-        ):  # After one is added the list stays open, unlike after a fix.
+        mends_a_value = reading.problem and self.data.get(values)
+        if not mends_a_value:  # Whoever adds one value may well add another, so the list stays open.
             state["picking"] = values
         links = [
             (name, reverse("new-sweep", query=state | {values: text}, fragment=self[values].auto_id))

@@ -11,7 +11,7 @@ from costmodel.models.hf.config import DECODER_KEYS
 from planner.core.slots import acquire_slot
 from planner.presentation.inputs import LEFT_OUT, entries_named_by, entry_named, value_in_words
 from planner.presentation.labels import in_words, label
-from planner.scenarios.fields import given_keys
+from planner.scenarios.fields import SpecField, given_keys
 from planner.scenarios.models import Plan
 from planner.sweeps.checks import BUILT_IN_DRAFTERS, MAX_TRIED, checked_value
 from planner.sweeps.grid import CONFIG_PREFIX, field_at, read_values, variable_fields
@@ -58,10 +58,8 @@ def read_row(kind: str, path: str, text: str, catalog: Catalog) -> Reading:
     def picks_after(kept: list[str], values: Collection[object] = ()) -> list[tuple[str, str]]:
         return [(name, ", ".join([*kept, key])) for key, name in options.items() if key not in (*kept, *values)]
 
-    takes_lists = known is not None and known.is_list and not known.accepts_string
-    if not text.strip(",; []") or ((takes_lists or path == "prefill") and not text.startswith("[")):
-        example = ", as lists within a list, like [[1, 2], [3, 4]]" if takes_lists else ""
-        example = ", like [null, {}] for without and with" if path == "prefill" else example
+    example = _example_in_brackets(path, known)
+    if not text.strip(",; []") or (example and not text.startswith("[")):
         return Reading(problem=f"Give the values to try{example}.", picks=picks_after([]))
     try:
         given = read_values(kind, path, read_typed(text, known, is_a_name))
@@ -80,6 +78,14 @@ def read_row(kind: str, path: str, text: str, catalog: Catalog) -> Reading:
             return _refused(path, value, _in_words(refusal), options, words, catalog)
         values[json.dumps(checked)] = checked
     return Reading(list(values.values()), picks=picks_after(words, values.values()) if words is not None else [])
+
+
+def _example_in_brackets(path: str, known: SpecField | None) -> str:
+    """How to write the values of a field that takes no plain ones. It is empty for any other."""
+    if path == "prefill":
+        return ", like [null, {}] for without and with"
+    takes_lists = known is not None and known.is_list and not known.accepts_string
+    return ", as lists within a list, like [[1, 2], [3, 4]]" if takes_lists else ""
 
 
 def _refused(
@@ -103,10 +109,11 @@ def _options(kind: str, path: str, catalog: Catalog) -> dict[str, str]:
         key: f"{each.name} ({key})" if each.name else key for key, each in entries_named_by(path, catalog).items()
     }
     fields = variable_fields(kind)
-    known = fields.get(f"{path}.weights") or fields.get(
-        path
-    )  # One word for a serving precision is that of the weights.
-    choices = BUILT_IN_DRAFTERS if path.endswith("drafter") else known.choices if known and not known.suffixes else ()
+    # One word for a serving precision is that of the weights.
+    known = fields.get(f"{path}.weights") or fields.get(path)
+    choices = known.choices if known and not known.suffixes else []
+    if path.endswith("drafter"):
+        choices = list(BUILT_IN_DRAFTERS)
     return {(word := value_in_words(path, choice, catalog)): word for choice in choices} | with_names
 
 
