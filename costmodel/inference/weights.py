@@ -8,6 +8,7 @@ import numpy as np
 
 from costmodel.core.formats import BYTES_PER_VALUE, Format, Precisions, Scheme, grouped_integers, is_low_precision
 from costmodel.core.units import Array
+from costmodel.core.wording import exact
 from costmodel.inference.spec import ServingPrecision
 from costmodel.models.layers import Layer, Linear
 from costmodel.models.model import Block, Model, Quantization
@@ -157,7 +158,7 @@ def why_it_will_not_load(model: Model, precisions: Precisions, split: Split) -> 
     scheme, shard = cut.linear.formats(precisions), float(np.max(cut.shard))
     cause = (
         f"This layout will not load. It cuts the {cut.whole:,.0f} channels of the {cut.linear.name} matrix into "
-        f"shards of {shard:,g}, but its {scheme.weights} scales need whole "
+        f"shards of {exact(round(shard, 2))}, but its {scheme.weights} scales need whole "
         f"{'blocks' if scheme.group_outputs > 1 else 'groups'} of {cut.unit}."
     )
     widths = model.splits_text(lambda width: loads(model, Split(width, expert_tp=width)))

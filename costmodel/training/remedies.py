@@ -202,7 +202,10 @@ class _Trials:
             words += f"{' and' if words else 'with'} another layout ({describe(chosen.row(0))})"
         stack, host_gib = workload.recipe.stack, _host_gib(chosen)
         others = [
-            (stack != self.job.recipe.stack and "stack" not in patch, f"The stack is then {stack}."),
+            (
+                stack != self.job.recipe.stack and "stack" not in patch,
+                f"The stack is then {wording.SOFTWARE_NAMES[stack]}.",
+            ),
             (host_gib, f"It needs {host_gib:,.1f} GiB of a host's memory."),
             (_is_tight(workload, chosen), f"Less than {1 - USABLE_SHARE:.0%} of a GPU's memory is left free."),
             (missed := sizing.missed_target(job, sized), missed or ""),

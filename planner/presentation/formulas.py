@@ -4,11 +4,14 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from costmodel.core.units import DAY_S, HOUR_S
+from costmodel.core.wording import time_unit
 from costmodel.hardware.device import Roof
-from planner.presentation.words import in_unit, number, whole
+from planner.presentation.words import days, in_unit, number, whole
 
 _TERM = re.compile(r"\{([^}]+)\}")
 Terms = Mapping[str, float | None]
+FormulaRow = tuple[str, str, float | None, str, str]
 
 
 class Exact(int):
@@ -26,7 +29,7 @@ class Formula:
     note: str
 
 
-def written_out(terms: Terms, *rows: tuple[str, str, float | None, str, str]) -> list[Formula]:
+def written_out(terms: Terms, *rows: FormulaRow) -> list[Formula]:
     """Builds formulas with the terms' values substituted.
 
     A row is a name, an answer, its value, a rule with {terms} and a note. A row that lacks a figure is left out.
@@ -41,6 +44,27 @@ def written_out(terms: Terms, *rows: tuple[str, str, float | None, str, str]) ->
         for name, answer, value, rule, note in rows
         if value is not None and all(terms[term] is not None for term in _TERM.findall(rule))
     ]
+
+
+class RunTime:
+    """A run's time as its formulas write it, in the unit that suits it."""
+
+    def __init__(self, value_days: float) -> None:
+        self.value_days, self.unit = value_days, time_unit(value_days)
+        self.amount = value_days * self.unit.per_day
+
+    def row(self, seconds_rule: str, note: str) -> FormulaRow:
+        rule = seconds_rule + _times(self.unit.per_day / DAY_S)
+        return self.unit.name.capitalize(), days(self.value_days), self.amount, rule, note
+
+    def gpu_hours_rule(self, term: str = "") -> str:
+        """From the term that has the unit's name, or from another in the same unit."""
+        return f"{{GPUs}} × {{{term or self.unit.name}}}{_times(DAY_S / HOUR_S / self.unit.per_day)}"
+
+
+def _times(factor: float) -> str:
+    """A conversion between units, by a whole number."""
+    return "" if round(factor, 6) == 1 else f" × {whole(factor)}" if factor > 1 else f" ÷ {whole(1 / factor)}"
 
 
 def ridge_point_formula(roof: Roof | None) -> list[Formula]:

@@ -51,7 +51,7 @@ def test_each_pools_command_is_copied_alone(site, visit):
     page = visit(plan_path(site, "Two pools", POOLS), permissions=["clipboard-read", "clipboard-write"])
     decode = page.locator(".command", has_text="3 times: once for each decode server")
     decode.get_by_role("button", name="Copy").click()
-    expect(decode.get_by_role("button")).to_have_text("Copied")
+    expect(decode.get_by_role("button", name="Copied")).to_be_visible()
     assert page.evaluate("navigator.clipboard.readText()") == decode.locator("pre").text_content()
     assert fits_a_phone(page)
 

@@ -16,7 +16,7 @@ def test_a_researcher_plans_rl_and_takes_its_advice(visit):
     page.get_by_label("Length cap").fill("100")
     expect(page.get_by_label("Length cap")).to_have_accessible_description(re.compile("at least 4,500"))
     page.get_by_label("Length cap").fill("16k")
-    page.get_by_text("The rollout engine").first.click()
+    page.locator("summary", has_text="The rollout engine").click()
     pool.fill("auto")
     expect(pool).to_have_attribute("aria-invalid", "false")
     page.get_by_role("button", name="Save and plan").click()

@@ -16,7 +16,10 @@ def signed_in(api):
 
 def text(response, status=200):
     assert response.status_code == status, response.content
-    return " ".join(html.unescape(re.sub("<[^>]*>", " ", response.content.decode())).split())
+    page = re.sub(
+        r'<span class="term">(.*?)<button[^>]*>(.*?)</button>(.*?)</span>', r"\1\2\3", response.content.decode()
+    )
+    return " ".join(html.unescape(re.sub("<[^>]*>", " ", page)).split())
 
 
 def as_shown(response):

@@ -99,6 +99,8 @@ def test_a_short_fine_tune_reads_in_minutes_with_its_stack_and_its_command(site,
     page = site.get(f"/plans/{plan.pk}/")
     assert f"takes {words.number(1440 * plan.result['days'])} minutes" in page.text
     assert "From 6ND to the planned minutes" in charts_in(page)
+    formulas = {formula.name: formula.rule for formula in page.context["display"].exhibits.formulas}
+    assert (formulas["Minutes"][-4:], formulas["GPU-hours"]) == ("÷ 60", "GPUs × minutes ÷ 60")
     assert ("Stack Hugging Face Trainer of" in text(page), "Host memory" in page.text) == (True, False)
     assert f'<pre id="command-1">{escape(plan.result["launch"]["command"])}</pre>' in page.text
 

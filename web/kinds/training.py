@@ -7,7 +7,7 @@ from costmodel.training.layer_costs import forward_points
 from costmodel.training.layouts import Layouts
 from costmodel.training.plan import options_around
 from costmodel.training.result import TrainingResult
-from planner.presentation.kinds.training import training_formulas
+from planner.presentation.kinds.training_formulas import training_formulas
 from web.charts import Chart
 from web.charts.attention import attention_chart
 from web.charts.roofline import operators_chart

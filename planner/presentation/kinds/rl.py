@@ -9,7 +9,7 @@ from costmodel.rl.result import RlOption, RlResult
 from costmodel.training.layouts import describe
 from planner.presentation.basis import basis
 from planner.presentation.booking import run_to_book
-from planner.presentation.formulas import Formula, written_out
+from planner.presentation.formulas import Formula, RunTime, written_out
 from planner.presentation.kinds import runs
 from planner.presentation.kinds.base import GPUS, VERDICT, Column, KindWords, Scale, time_scale
 from planner.presentation.summary import Figure, Row, Section, Summary
@@ -201,21 +201,21 @@ def _figures(plan: RlResult) -> list[Figure]:
 
 
 def rl_formulas(plan: RlResult) -> list[Formula]:
-    first_s = -plan["step_breakdown_s"].get("overlap", 0)
+    first_s, time = -plan["step_breakdown_s"].get("overlap", 0), RunTime(plan["days"])
     terms = {
         "steps": plan["steps"],
         "step seconds": plan["step_time_s"],
         "seconds to fill the pools": first_s,
         "goodput": plan["goodput"],
         "GPUs": plan["gpus"],
-        "days": plan["days"],
+        time.unit.name: time.amount,
         "GPU-hours": plan["gpu_hours"],
         "price of a GPU-hour": plan["hardware"]["usd_per_gpu_hour"],
     }
     work = "({steps} × {step seconds} + {seconds to fill the pools})" if first_s else "{steps} × {step seconds}"
     return written_out(
         terms,
-        ("Days", days(plan["days"]), plan["days"], work + " ÷ {goodput} ÷ 86,400", runs.GOODPUT_NOTE),
+        time.row(work + " ÷ {goodput}", runs.GOODPUT_NOTE),
         *runs.total_formulas(plan),
     )
 

@@ -6,6 +6,7 @@ from typing import Any
 from costmodel.core.documents import folded_keys
 from costmodel.core.quantities import DAYS, USD, parse_quantity
 from planner.presentation.figures import figure
+from planner.presentation.formulas import FormulaRow, RunTime
 from planner.presentation.kinds.base import Column, TradeoffWords
 from planner.presentation.summary import Figure
 from planner.presentation.words import count, days, gpus, number, span, usd
@@ -73,14 +74,14 @@ def totals(plan: Mapping[str, Any]) -> list[Figure]:
     ]
 
 
-def total_formulas(plan: Mapping[str, Any]) -> list[tuple[str, str, float | None, str, str]]:
+def total_formulas(plan: Mapping[str, Any]) -> list[FormulaRow]:
     """Rows for `written_out`."""
     return [
         (
             "GPU-hours",
             number(plan["gpu_hours"]),
             plan["gpu_hours"],
-            "{GPUs} × {days} × 24",
+            RunTime(plan["days"]).gpu_hours_rule(),
             "Spare GPUs are not counted.",
         ),
         (

@@ -6,13 +6,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from costmodel.core.wording import SOFTWARE_NAMES, time_unit
-from costmodel.hardware.device import Roof
 from costmodel.training.launch import Launch
 from costmodel.training.layouts import describe
 from costmodel.training.result import COMPUTE_PARTS, TrainingOption, TrainingResult
 from planner.presentation.basis import basis
 from planner.presentation.booking import run_to_book
-from planner.presentation.formulas import Formula, Terms, ridge_point_formula, written_out
 from planner.presentation.kinds import runs
 from planner.presentation.kinds.base import GPUS, JOB_FIGURES, VERDICT, Column, KindWords
 from planner.presentation.summary import Command, Figure, Remedy, Row, Section, Summary
@@ -224,98 +222,6 @@ def _options(title: str, plan: TrainingResult, options: list[TrainingOption]) ->
         for o in options
     ]
     return Section(title, ["", "GPUs", "Steady time", "Steady cost", "GiB"], rows)
-
-
-def training_formulas(plan: TrainingResult, roof: Roof | None) -> list[Formula]:
-    napkin, whole_run_days = plan["napkin"], plan.get("whole_run_days")
-    whole_run_hours, whole_run_usd = plan.get("whole_run_gpu_hours"), plan.get("whole_run_cost_usd")
-    # An unpacked sequence holds one example, and its padding is not counted.
-    filled = plan["tokens_per_s_per_gpu"] * plan["step_time_s"] * plan["gpus"] / plan["global_batch"]
-    sequence = "{sequence length}" if math.isclose(filled, plan["seq_len"]) else "{mean tokens in an example}"
-    if plan.get("objective") == "dpo":
-        sequence = "{mean tokens in a pair}"
-    terms: Terms = {
-        "active parameters": plan["model"]["params_active"],
-        "tokens": plan["tokens"],
-        "6ND": plan["flops_6nd"],
-        "FLOPs needed": plan["flops_total"],
-        "peak FLOP/s": roof.flops_per_s if roof else None,
-        "assumed MFU": napkin["mfu"],
-        "GPUs": plan["gpus"],
-        "global batch": plan["global_batch"],
-        "sequence length": plan["seq_len"],
-        "mean tokens in an example": filled,
-        "mean tokens in a pair": filled,
-        "step seconds": plan["step_time_s"],
-        "tokens/s a GPU": plan["tokens_per_s_per_gpu"],
-        "goodput": plan["goodput"],
-        "days": plan["days"],
-        "GPU-hours": plan["gpu_hours"],
-        "whole run over steady": whole_run_days and whole_run_days / plan["days"],
-        "whole-run days": whole_run_days,
-        "whole-run GPU-hours": whole_run_hours,
-        "price of a GPU-hour": plan["hardware"]["usd_per_gpu_hour"],
-    }
-    return written_out(
-        terms,
-        (
-            "FLOPs by 6ND",
-            number(plan["flops_6nd"]),
-            plan["flops_6nd"],
-            "6 × {active parameters} × {tokens}",
-            "For each token, a parameter takes two FLOPs forward and four back. Attention is not counted.",
-        ),
-        (
-            "GPU-hours on a napkin",
-            number(napkin["gpu_hours"]),
-            napkin["gpu_hours"],
-            "{6ND} ÷ ({peak FLOP/s} × {assumed MFU}) ÷ 3,600",
-            "What a spreadsheet would say. The plan does not assume an MFU: it prices every operator and message.",
-        ),
-        (
-            "Tokens a second on a GPU",
-            number(plan["tokens_per_s_per_gpu"]),
-            plan["tokens_per_s_per_gpu"],
-            "{global batch} × " + sequence + " ÷ ({step seconds} × {GPUs})",
-            "A step's time is that of its kernels, plus the traffic and the waiting that they do not hide.",
-        ),
-        (
-            "MFU",
-            percent(plan["mfu"]),
-            plan["mfu"],
-            "{FLOPs needed} ÷ {tokens} × {tokens/s a GPU} ÷ {peak FLOP/s}",
-            "The FLOPs needed are the matmuls and causal attention, without recomputation. The peak is the dense one.",
-        ),
-        (
-            "Days",
-            days(plan["days"]),
-            plan["days"],
-            "{tokens} ÷ ({tokens/s a GPU} × {GPUs} × {goodput}) ÷ 86,400",
-            runs.GOODPUT_NOTE,
-        ),
-        *runs.total_formulas(plan),
-        (
-            "Whole-run days",
-            runs.TIME.write(whole_run_days),
-            whole_run_days,
-            "{days} × {whole run over steady}",
-            "The ratio is fitted to published whole runs, which also ramp up, evaluate, stall and redo work.",
-        ),
-        (
-            "Whole-run GPU-hours",
-            runs.HOURS.write(whole_run_hours),
-            whole_run_hours,
-            "{GPUs} × {whole-run days} × 24",
-            "Spare GPUs are not counted.",
-        ),
-        (
-            "Whole-run cost",
-            usd(whole_run_usd),
-            whole_run_usd,
-            "{whole-run GPU-hours} × {price of a GPU-hour}",
-            "The figure to budget. Spares and storage come on top.",
-        ),
-    ) + ridge_point_formula(roof)
 
 
 def _describe_run(spec: Mapping[str, Any]) -> str:

@@ -9,8 +9,8 @@ from costmodel.inference.result import InferenceResult
 from costmodel.inference.roofline import decode_terms
 from costmodel.inference.workload import Workload
 from planner.presentation.figures import figure
-from planner.presentation.formulas import Exact, Formula, Terms, ridge_point_formula, written_out
-from planner.presentation.words import days, ms, number, usd, whole
+from planner.presentation.formulas import Exact, Formula, RunTime, Terms, ridge_point_formula, written_out
+from planner.presentation.words import ms, number, usd, whole
 
 
 def serving_formulas(plan: InferenceResult, workload: Workload | None) -> list[Formula]:
@@ -144,13 +144,14 @@ def _month(plan: InferenceResult) -> list[Formula]:
 
 def _offline_job(plan: InferenceResult) -> list[Formula]:
     requests, taken_days = figure(plan, "requests"), figure(plan, "days")
+    time = RunTime(taken_days)
     draining_s = round(taken_days * DAY_S - requests / plan["requests_per_s"], 3)
     terms: Terms = {
         "requests": requests,
         "requests a second": plan["requests_per_s"],
         "seconds to finish the longest answer": draining_s,
         "GPUs": plan["gpus"],
-        "days": taken_days,
+        time.unit.name: time.amount,
         "GPU-hours": plan["gpu_hours"],
         "price of a GPU-hour": plan["hardware"]["usd_per_gpu_hour"],
     }
@@ -158,12 +159,12 @@ def _offline_job(plan: InferenceResult) -> list[Formula]:
     seconds = f"({seconds} + {{seconds to finish the longest answer}})" if draining_s else seconds
     return written_out(
         terms,
-        ("Days", days(taken_days), taken_days, seconds + " ÷ 86,400", "Every replica is kept as full as it can be."),
+        time.row(seconds, "Every replica is kept as full as it can be."),
         (
             "GPU-hours",
             number(plan["gpu_hours"]),
             plan["gpu_hours"],
-            "{GPUs} × {days} × 24",
+            time.gpu_hours_rule(),
             "Starting the servers is not counted.",
         ),
         (
