@@ -4,7 +4,7 @@ from django import forms
 
 _BY_CODE = {
     "required": "This is required.",
-    "invalid_choice": "That is not on offer, or no longer is. Choose from the list.",
+    "invalid_choice": "%(value)s is not one of the choices. Choose from the list.",
     "empty": "This file is empty.",
     "max_length": "Give at most %(limit_value)d characters.",
     "min_value": "Give at least %(limit_value)s.",

@@ -11,8 +11,9 @@ def test_a_plan_becomes_a_request_and_then_a_booking_on_the_calendar(visit, site
     site.api.create("teams/", {"slug": "journey", "name": TEAM, "members": ["requester"]})
     site.api.create("pools/", {"slug": "journey", "name": POOL, "accelerator": "h100-sxm", "gpus": 32})
     page.get_by_role("link", name="New scenario").click()
-    page.get_by_label("Model", exact=True).select_option("llama-3.2-1b")
-    page.get_by_label("Deadline in days").fill("")
+    page.get_by_role("link", name="Pre-train").click()
+    page.get_by_role("combobox", name="Model", exact=True).fill("llama-3.2-1b")
+    page.get_by_label("Deadline").fill("")
     page.get_by_label("GPUs", exact=True).fill("32")
     page.get_by_label("Tokens").fill("1T")
     page.get_by_label("Name").fill(PLAN)
@@ -38,8 +39,10 @@ def test_a_plan_becomes_a_request_and_then_a_booking_on_the_calendar(visit, site
     page.get_by_text("Grant less, or later").click()
     page.get_by_label("GPUs", exact=True).fill("8")
     page.get_by_label("GPUs", exact=True).press("Enter")
-    expect(page.get_by_label("The check")).to_contain_text("Asks too little")
+    expect(page.get_by_label("The check")).to_contain_text("This is for 8 GPUs")
+    expect(page.get_by_label("End (UTC)")).not_to_be_empty()
     page.get_by_label("GPUs", exact=True).fill("32")
+    expect(page.get_by_label("End (UTC)")).to_be_empty()
     page.get_by_label("Start").fill("2040-03-05T00:00")
     expect(page.get_by_text("Approving books 32 GPUs from 2040-03-05")).to_be_visible()
     expect(wait_for_charts(page)).to_contain_text("This request")
@@ -69,7 +72,7 @@ def test_an_upload_is_tried_before_it_is_imported_and_so_is_the_next(visit, site
         expect(page.get_by_text("Nothing is saved yet.")).to_be_visible()
         expect(page.get_by_role("row", name="unassigned")).to_contain_text(str(24 * gpus))
         page.get_by_role("button", name="Import").click()
-        expect(page.get_by_text("Imported.")).to_be_visible()
+        expect(page.get_by_text("Imported.", exact=True)).to_be_visible()
 
 
 @pytest.mark.long

@@ -23,6 +23,7 @@ HINTS = {
     "memory_mib_reported": "As nvidia-smi shows it.",
     "structured_sparsity": "",
     "as_of": "",
+    "basis": "Only on-demand prices count toward the default.",
     "usd_per_gpu_hour": "Leave it blank for owned hardware.",
     "price": "A price's key. Blank means the median on-demand price.",
     "node_network_gbit_per_gpu": "One GPU's share, in one direction.",

@@ -7,6 +7,7 @@ from planner.capacity.models import Request
 from tests.support.capacity import ASK, POOL, act, booked, day, submitted
 from tests.support.capacity_pages import HTMX, as_shown, signed_in, text
 from tests.support.client import run_jobs
+from tests.support.forms import filled
 from tests.support.specs import CHAIN, SERVING
 
 pytestmark = pytest.mark.usefixtures("pool")
@@ -155,3 +156,34 @@ def test_an_option_is_filed_or_adjusted_as_it_was_shown(site, owner, viewer, sce
     assert (filed["gpus"], filed["end"]) == (offered["soonest"][0]["gpus"], offered["soonest"][0]["end"])
     assert (adjusted.gpus, f"{adjusted.end:%Y-%m-%dT%H:%M:%SZ}") == (filed["gpus"], filed["end"])
     assert "No pool can run it" in text(site.get(f"{url}&end=2029-01-01T00:00"))
+
+
+def test_adjusting_an_option_or_searching_again_keeps_what_was_typed(site, scenario):
+    url = f"/capacity/options/?scenario={scenario['id']}"
+    page = site.get(url)
+    typed = filled(page) | {"purpose": "Mine & <yours>", "priority": "high", "runs": "2"}
+    option = page.context["soonest"][0]
+    for _ in range(2):  # As after the Back button, which is no repeat of any work.
+        adjusting = site.post(url, typed | {"adjust": option["query"]}, follow=True)
+        shown = as_shown(adjusting)
+        assert (shown["purpose"], shown["priority"], shown["gpus"]) == ("Mine & <yours>", ["high"], str(option["gpus"]))
+        assert not list(adjusting.context["messages"])
+    again = filled(site.post(url, typed | {"search": ""}, follow=True))
+    assert (again["purpose"], again["priority"], again["runs"]) == (["Mine & <yours>"], ["high"], ["2"])
+    assert not Request.objects.exists()
+
+
+def test_a_plan_that_is_out_of_date_is_marked_where_it_is_offered_and_shown(site, url, owner, admin, scenario):
+    request = submitted(owner, plan=scenario["plan"]["id"])
+    paths = [url, "/capacity/options/", f"/capacity/options/?scenario={scenario['id']}", f"/requests/{request['id']}/"]
+    assert ["out of date" in text(site.get(path)).lower() for path in paths] == [False] * 4
+    admin.patch("accelerators/h100-sxm/", {"memory_bandwidth_gb_s": 3000})
+    assert ["out of date" in text(site.get(path)).lower() for path in paths] == [True] * 4
+
+
+def test_the_summary_gives_the_hours_that_are_asked_for_exactly(site, url):
+    form = site.get(url)
+    draft = form.context["draft"]
+    hours = draft.gpus * (draft.end - draft.start).total_seconds() / 3600
+    assert hours != float(f"{hours:.3g}")
+    assert f"asks for {hours:,.0f} GPU-hours" in text(form)

@@ -53,7 +53,7 @@ def test_the_check_shows_cost_budget_room_and_competitors(owner, reviewer, admin
         "Cost $15,360.00 $2.00 a GPU-hour",
         "Budget left after 2,320",
         "at least 64 GPUs free",
-        f"Request {rival['id']} pretraining",
+        f"Request {rival['id']} Pretraining",
     ):
         assert part in shown
 
