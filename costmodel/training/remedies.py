@@ -265,7 +265,7 @@ def _other_stack(trials: _Trials, base: Patch, *, own_stack_scales: bool) -> lis
     if own == "jax" or (own_stack_scales and trials.job.spec.stack.name != "other"):
         return []
     patches = {
-        f"with the stack {name}": base | {"stack": trials.given("stack") | {"name": name}}
+        f"with the stack {wording.SOFTWARE_NAMES[name]}": base | {"stack": trials.given("stack") | {"name": name}}
         for name in ("fsdp", "deepspeed", "megatron")
         if name != own
     }
@@ -342,7 +342,7 @@ def _refusal(job: TrainingJob, run: TrainingRun, chosen: PricedLayouts) -> str |
     needs_bitsandbytes = recipe.optimizer == "adamw_8bit" or recipe.method == "qlora"
     beyond_nanotron = recipe.offload or recipe.fused_loss or recipe.lora_rank
     if recipe.stack in ("jax", "nanotron") and (needs_bitsandbytes or (recipe.stack == "nanotron" and beyond_nanotron)):
-        return f"{recipe.stack} does not have this recipe."
+        return f"{wording.SOFTWARE_NAMES[recipe.stack]} does not have this recipe."
     started = launch(job, run, chosen, recompute_fraction=1, fits=True)
     return None if started["command"] else started["note"]
 

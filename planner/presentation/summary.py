@@ -32,6 +32,15 @@ class Section:
     columns: list[str]
     rows: list[Row]
 
+    @property
+    def is_wide(self) -> bool:
+        return len(self.columns) > 4
+
+    @property
+    def labelled_rows(self) -> list[tuple[Row, list[tuple[str, str]]]]:
+        """Each row, with the heading and the cell of each of its figures."""
+        return [(row, list(zip(self.columns[1:], row.cells[1:], strict=False))) for row in self.rows]
+
 
 @dataclass(frozen=True)
 class Remedy:

@@ -6,6 +6,7 @@ from functools import cache
 import pytest
 
 import costmodel
+from costmodel.core.wording import SOFTWARE_NAMES
 from costmodel.training.result import TrainingOption
 from tests.costmodel.specs import GIB, PLAIN
 
@@ -62,7 +63,8 @@ def test_every_remedy_gives_a_plan_that_fits_with_its_figures(spec):
         plan = estimate(spec | remedy["spec"])
         assert (plan["fits"], plan["remedies"], plan["would_fit"]) == (True, [], None), remedy
         assert all(plan[name] == remedy[name] for name in TrainingOption.__annotations__), remedy
-        assert plan["stack"]["name"] == result["stack"]["name"] or plan["stack"]["name"] in remedy["change"].lower()
+        stack = plan["stack"]["name"]
+        assert stack == result["stack"]["name"] or SOFTWARE_NAMES[stack] in remedy["change"]
         assert plan["launch"]["command"] or plan["stack"]["name"] == "jax", (remedy, plan["launch"]["note"])
     if would_fit := result["would_fit"]:
         assert estimate(spec | {"gpus": would_fit["gpus"], "layout": would_fit["layout"]})["fits"]

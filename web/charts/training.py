@@ -8,7 +8,7 @@ from costmodel.core.wording import time_unit
 from costmodel.training.result import TrainingOption, TrainingResult
 from planner.presentation.kinds import training
 from planner.presentation.summary import Row, Section
-from planner.presentation.words import count, days, number, percent, usd, whole
+from planner.presentation.words import count, counted, days, number, percent, usd, whole
 from web.charts.chart import Chart, rows
 from web.charts.marks import chosen, horizontal_rule, log_x, short_axis, tooltip
 from web.charts.waterfall import waterfall
@@ -68,7 +68,7 @@ def scaling_charts(plan: TrainingResult, sizes: list[TrainingOption], deadline_d
     axis = short_axis(noun, in_usd=plan["cost_usd"] is not None)
     cost = alt.layer(curve.encode(y=alt.Y(f"{field}:Q", axis=axis)), *chosen(own, "gpus", field))
     fewest, most = points[0], points[-1]
-    ends = f"on {fewest['GPUs']} GPUs to"
+    ends = f"on {counted(sizes[0]['gpus'], 'GPU')} to"
     return [
         Chart(
             f"{time_label} against GPUs",

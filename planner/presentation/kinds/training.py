@@ -195,7 +195,7 @@ def _figures(plan: TrainingResult) -> list[Figure]:
         Figure("Data-parallel ranks", f"{plan['data_parallel']:,}", describe(plan["layout"])),
         Figure("Step", seconds(plan["step_time_s"]), f"{number(plan['tokens_per_s_per_gpu'])} tokens/s a GPU"),
         Figure("MFU", percent(plan["mfu"]), f"{percent(plan['mfu_full_square'])} counting the full attention square"),
-        Figure("Goodput", percent(plan["goodput"]), f"{number(plan['expected_failures'])} failures expected"),
+        Figure("Goodput", percent(plan["goodput"]), _failures(plan["expected_failures"])),
         Figure("Memory", in_unit("GiB")(plan["memory_gib"]), f"of {number(plan['hardware']['memory_gib'])} GiB"),
         *_software(plan),
         Figure("FLOPs", number(plan["flops_total"]), f"6ND gives {number(plan['flops_6nd'])}"),
@@ -207,6 +207,10 @@ def _figures(plan: TrainingResult) -> list[Figure]:
         Figure("Energy", _energy(plan["energy_mwh"]), "boards alone, at full power"),
         Figure("Napkin estimate", days(napkin["days"]), f"6ND at {percent(napkin['mfu'])} MFU"),
     ]
+
+
+def _failures(expected: float) -> str:
+    return f"{number(expected)} failures expected" if expected >= 0.01 else "a failure is unlikely"
 
 
 def _energy(mwh: float | None) -> str:
