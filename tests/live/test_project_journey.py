@@ -36,11 +36,11 @@ def test_a_lead_builds_a_project_from_saved_scenarios_prints_it_and_changes_it(s
     first.get_by_label("Tern service").check()
     expect(estimate).to_contain_text("wait in a circle")
     first.get_by_label("Tern service").uncheck()
-    page.get_by_label("Most GPUs at once").fill("16")
+    page.get_by_label("GPU cap").fill("16")
     expect(estimate).to_contain_text("on up to 16 GPUs")
     sentence = estimate.locator(".sentence").inner_text()
     assert fits_a_phone(page)
-    page.get_by_label("Most GPUs at once").press("Enter")
+    page.get_by_label("GPU cap").press("Enter")
 
     expect(page.get_by_label("Answer")).to_contain_text(sentence)
     assert fits_a_phone(page)

@@ -32,7 +32,9 @@ class UnclearRange(SpecError):
     readings: list[str]
 
 
-def read_typed(text: str, field: SpecField | None, is_a_name: Callable[[str], bool] = lambda _text: False) -> Any:
+def read_typed(
+    text: str, field: SpecField | None = None, is_a_name: Callable[[str], bool] = lambda _text: False
+) -> Any:
     """Parses typed text into a list of values, or steps, in the form that the API takes.
 
     With no field, the values are those of a number in a `config.json`.
