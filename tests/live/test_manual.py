@@ -112,6 +112,13 @@ def test_the_commands_that_need_a_file_of_the_readers_own(reader, page, printed)
     assert printed in reader.type("set -e; sacct() { cat sacct.txt; }\n" + "".join(blocks(DOCS / page, "sh")))
 
 
+def test_the_calls_that_compare_and_sweep_go_on_from_the_apis_example(reader):
+    reader.follow(DOCS / "api.md")
+    reader.type("api scenarios/1/clone/ -X POST")
+    calls = re.split(r"^(?=api )", "".join(blocks(DOCS / "comparing.md", "sh")), flags=re.MULTILINE)
+    assert "spec.gpus" in "".join(map(reader.type, calls))
+
+
 def test_a_figure_that_has_drifted_is_noticed():
     command = Command("ridgeline estimate", "takes 83.1 days ...\non 2.0 nodes")
     assert command.is_true_to("takes 83.1\ndays (or so) on 2 nodes\n")
