@@ -16,6 +16,7 @@ from costmodel.training import layouts
 from planner.presentation.kinds import summarise, training
 from planner.presentation.kinds.inference import tables as serving
 from planner.presentation.kinds.inference.formulas import serving_formulas
+from planner.presentation.kinds.training_formulas import training_formulas
 from planner.presentation.words import breakdown, count, days, number, percent, size
 
 ROOT = Path(__file__).parents[2]
@@ -89,7 +90,7 @@ def _picked(formulas, *names):
 def worked_tables():
     counts = estimate({"kind": "model", "model": "llama-3.1-70b", "seq_len": 8192})
     (trainer, run), (server, service) = _example("train-70b"), _example("serve-70b")
-    of_run = training.training_formulas(run, Roof.of(trainer.run.workload.device, "bf16"))
+    of_run = training_formulas(run, Roof.of(trainer.run.workload.device, "bf16"))
     of_service = serving_formulas(service, server.workload)
     weights = "2 × 8,192 × (8,192 + 8 × 128) + 3 × 8,192 × 28,672"
     return {
