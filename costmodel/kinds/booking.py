@@ -68,11 +68,11 @@ def bookings_for(plan: Figures, spec: Figures, catalog: Catalog | None) -> list[
     A run is booked whole, with its spare nodes, and a service for its busiest hour.
     """
     if stages := KINDS[plan["kind"]].stages:
-        return [_for_a_stage(each, plan["max_gpus"], catalog) for each in stages(dict(spec), plan)] if spec else []
+        return [stage_booking(each, plan["max_gpus"], catalog) for each in stages(dict(spec), plan)] if spec else []
     return [_for_runs(plan, plan.get("spare_gpus", 0)) if plan.get("days") else _for_a_service(plan)]
 
 
-def _for_a_stage(stage: StageJob, max_gpus: int | None, catalog: Catalog | None) -> Booking:
+def stage_booking(stage: StageJob, max_gpus: int | None, catalog: Catalog | None) -> Booking:
     """Runs that go side by side share their spares. Without the catalog to size those, they get one run's.
 
     Spares that would pass the project's cap are left out.
@@ -97,19 +97,23 @@ def _for_runs(plan: Figures, spare_gpus: int, runs: int = 1, at_once: int = 1, c
         gpus = whole_nodes(gpus, plan["hardware"]["gpus_per_node"]) // step * step
         turns = min(turns, runs * plan["gpus"] / gpus)
     name, stretch = "whole_run_days" if "whole_run_days" in plan else "days", turns * (1 + contingency)
-    return Booking(plan["hardware"], gpus, spare_gpus, stretch * plan[name], _scaled(plan["ranges"][name], stretch))
+    return Booking(
+        plan["hardware"], gpus, spare_gpus, stretch * plan[name], scaled_range(plan["ranges"][name], stretch)
+    )
 
 
 def _for_a_service(plan: Figures, days: float | None = None, contingency: float = 0) -> Booking:
     demand = next(each for each in KINDS[plan["kind"]].demands if isinstance(each, ServiceDemand))
     gpus = math.ceil(round(demand.peak_gpus(plan, (days or math.inf) * DAY_S) * (1 + contingency), 6))
     spread = plan["ranges"].get("gpus")
-    return Booking(plan["hardware"], gpus, work_days=days, gpus_range=spread and _scaled(spread, gpus / plan["gpus"]))
+    return Booking(
+        plan["hardware"], gpus, work_days=days, gpus_range=spread and scaled_range(spread, gpus / plan["gpus"])
+    )
 
 
 def _at(spread: Any, end: str | None, estimate: float) -> float:
     return float(spread[end]) if spread and end else estimate
 
 
-def _scaled(spread: Range, factor: float) -> Range:
+def scaled_range(spread: Range, factor: float) -> Range:
     return {"low": spread["low"] * factor, "high": spread["high"] * factor}

@@ -106,6 +106,16 @@ def test_nothing_is_to_be_booked_for_a_job_that_does_not_fit(site, planned):
     assert ("What to book" in page.text, "Request GPUs" in page.text) == (False, False)
 
 
+def test_a_stage_that_fits_has_its_booking_though_another_does_not_fit(site, planned):
+    stages = [
+        {"name": "rl", "spec": RL | {"deadline_days": None}, "runs": 2},
+        {"name": "large", "spec": SERVING | {"model": "llama-3.1-405b"}, "days": 1},
+    ]
+    scenario = planned({"kind": "project", "stages": stages})
+    assert "What to book" not in page_of(site, scenario).text
+    assert page_of(site, scenario, stage="rl").context["display"].summary.to_book.figures[0].value == "16 GPUs"
+
+
 def test_the_caveat_is_the_first_by_the_rule_whatever_the_order_of_the_warnings():
     in_order = [
         "Less than 10% of memory is free, so this may still run out.",

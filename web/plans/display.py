@@ -9,12 +9,11 @@ from dataclasses import dataclass, replace
 import costmodel
 from costmodel.catalog import Catalog
 from costmodel.kinds.base import Figures, StageJob
-from costmodel.kinds.booking import bookings_for
+from costmodel.kinds.booking import stage_booking
 from planner.presentation.basis import with_names
 from planner.presentation.kinds import summarise, words_for
 from planner.presentation.summary import Section, Summary
 from planner.scenarios.models import Plan
-from planner.scenarios.stages import stage_jobs
 from web.charts import Chart
 from web.kinds import page_for
 from web.kinds.base import Exhibits, Neighbours, PlanInputs
@@ -43,7 +42,7 @@ def plan_display(plan: Plan, stage: StageJob | None = None) -> PlanDisplay:
     catalog = inputs.catalog if inputs else None
     summary = _for_the_page(summarise(job.result, job.spec, catalog), Catalog.from_stored(plan.catalog))
     if stage and summary.to_book and (to_book := words_for(stage.kind).to_book):
-        booking = bookings_for(plan.result or {}, plan.spec, catalog)[stage_jobs(plan).index(stage)]
+        booking = stage_booking(stage, plan.headline["max_gpus"], catalog)
         summary = replace(summary, to_book=to_book(stage.result, [booking]))
     return PlanDisplay(job.result, page.template, summary, page.exhibits(job.result, inputs), _neighbours(job, inputs))
 

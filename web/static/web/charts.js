@@ -25,7 +25,8 @@ async function draw(plot, state) {
   const spec = JSON.parse(plot.nextElementSibling.textContent);
   if (spec.width === "container") spec.width = state.width;
   spec.config.font = getComputedStyle(plot).fontFamily;
-  spec.config.legend.columns = Math.max(1, Math.floor(state.width / 140));
+  // The legend starts after the y axis, which takes about 50 pixels.
+  spec.config.legend.columns = Math.max(1, Math.floor((state.width - 50) / 140));
   try {
     await loadLibrary();
     state.chart?.finalize();
