@@ -19,7 +19,7 @@ from planner.accounts.models import User
 from planner.idempotency import Attempt, left_to_lapse
 from web.held_forms import TOKEN_FIELD, sent_values
 
-REPEATED = "That form had already been sent, so nothing was done twice. To do it again, open its page afresh."
+REPEATED = "That was sent twice, and done once. To do it again on purpose, load its page afresh."
 
 
 def respond_once(request: HttpRequest, user: User, view: Callable[[], HttpResponse]) -> HttpResponse:

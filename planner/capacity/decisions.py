@@ -1,6 +1,5 @@
 """Deciding, cancelling and voiding a request, which comes from `access_request(to_change=True)`."""
 
-import math
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
@@ -24,7 +23,7 @@ from planner.capacity.standing import GRANTED, goes_on_with_the_run, is_resized
 from planner.capacity.terms import Terms, gpus_in_words, require_order
 from planner.capacity.workload import check_workload
 from planner.capacity.workload.kinds import is_run
-from planner.capacity.workload.scaling import smaller_sizes
+from planner.capacity.workload.scaling import smaller_sizes, stretched_s
 from planner.core.errors import Conflict
 from planner.core.moments import Moment, now, written
 from planner.core.slots import mark_as_save
@@ -70,28 +69,32 @@ def granted_terms(request: Request, grant: Grant) -> Terms:
     terms = terms.in_whole_nodes(request.pool)
     if terms.duration_s <= asked.duration_s:
         return terms
-    longest_s = max(_same_gpu_hours_s(asked, terms.gpus), smaller_sizes(request).get(terms.gpus, 0))
+    longest_s = _longest_s(request, terms.gpus)
     if terms.duration_s > longest_s:
         fewer = f"On {gpus_in_words(terms.gpus)}, grant it for at most {exact(round(longest_s / HOUR_S, 2))} hours."
         raise SpecError.at("end", fewer if terms.gpus < asked.gpus else "Grant it for no longer than was asked for.")
     return terms
 
 
-def _same_gpu_hours_s(asked: Terms, gpus: int) -> float:
-    return asked.duration_s * asked.gpus / gpus
+def _longest_s(request: Request, gpus: int) -> float:
+    """The longest grant on these GPUs. A size that the scaling lacks needs no longer than the next one below it."""
+    asked, sizes = Terms.of(request).in_whole_nodes(request.pool), smaller_sizes(request)
+    at_most = max((each for each in sizes if each <= gpus < asked.gpus), default=0)
+    return max(asked.duration_s * asked.gpus / gpus, sizes.get(at_most, 0))
 
 
 def end_on_fewer_gpus(request: Request, grant: Grant) -> datetime | None:
     """The end that gives a run as long as its plan needs on the grant's GPUs, or else the GPU-hours that it asked for.
 
-    None where fewer GPUs need no longer, as for a service.
+    It may search. None where more time does not make up for fewer GPUs, as in a service.
     """
     asked, terms = Terms.of(request).in_whole_nodes(request.pool), granted_terms(request, grant)
-    has_work_to_finish = request.workload["planned_days"] or is_run(request.kind, {})
-    if terms.gpus == asked.gpus or asked.end is None or not has_work_to_finish:
+    planned_days = request.workload["planned_days"]
+    if terms.gpus == asked.gpus or asked.end is None or not (planned_days or is_run(request.kind, {})):
         return None
-    whole_minutes_s = 60 * math.floor(_same_gpu_hours_s(asked, terms.gpus) / 60)
-    duration_s = smaller_sizes(request).get(terms.gpus, whole_minutes_s)
+    duration_s = 60 * (_longest_s(request, terms.gpus) // 60)  # An end is typed to the minute.
+    if planned_days and (days := check_workload(request, terms)["planned_days"]):
+        duration_s = min(duration_s, stretched_s(request, max(days / planned_days, 1)))
     return Terms.lasting(terms.gpus, terms.start.timestamp(), duration_s).end
 
 

@@ -30,7 +30,7 @@ def delete_scenario_and_unlink_drafts(*, user: User, scenario: Scenario) -> None
             "Archive this scenario instead."
         )
     for request in requests:
-        note = f"The scenario “{scenario}” was deleted, with plan {request.plan_id}, so this request is unchecked."
+        note = f"The scenario “{scenario}” was deleted, with its plan, so this request is unchecked."
         request.plan, request.workload, request.scaling = None, UNCHECKED, []
         record(user, request, "unlink", note=note)
     delete_scenario(scenario=scenario)

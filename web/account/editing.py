@@ -1,5 +1,6 @@
 """Helpers for edit forms: service errors shown as form errors, and optimistic locking by a hidden version field."""
 
+import shlex
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from http import HTTPStatus
@@ -42,6 +43,12 @@ def form_page(request: HttpRequest, template: str, form: forms.BaseForm, **conte
     if form.has_error(NON_FIELD_ERRORS, "conflict"):
         status = HTTPStatus.CONFLICT
     return render(request, template, {"form": form, **context}, status=status)
+
+
+def api_command(request: HttpRequest, route: str, *options: str) -> str:
+    """A `curl` command for a route of this site's API, with the token left to the shell's `TOKEN`."""
+    address = shlex.quote(public_url(request, f"/api/v1/{route}"))
+    return " ".join(['curl -sS --fail -H "Authorization: Bearer $TOKEN"', *options, address])
 
 
 def public_url(request: HttpRequest, path: str) -> str:

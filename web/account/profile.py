@@ -22,7 +22,7 @@ from planner.accounts.credentials import (
 )
 from planner.accounts.models import CalendarFeed, User
 from planner.accounts.users import set_own_email
-from web.account.editing import form_page, public_url, refusals_in
+from web.account.editing import api_command, form_page, public_url, refusals_in
 from web.account.sign_in import MAY_RESET_UNTIL
 from web.account.users import ROLES
 from web.pages import page, posted
@@ -51,6 +51,14 @@ class TokenForm(PlainForm):
         choices=[(7, "In 7 days"), (30, "In 30 days"), (90, "In 90 days"), (365, "In a year"), ("", "Never")],
     )
     read_only = forms.BooleanField(label="Read-only: it can change nothing", required=False)
+
+
+class NewPasswordForm(PlainForm, SetPasswordForm):  # type: ignore[type-arg]
+    pass
+
+
+class ChangedPasswordForm(PlainForm, PasswordChangeForm):
+    pass
 
 
 @page
@@ -96,7 +104,7 @@ def tokens(request: HttpRequest, user: User) -> HttpResponse:
     asked = form.cleaned_data
     lifetime = timedelta(days=asked["expires_days"]) if asked["expires_days"] else None
     secret = create_token(user=user, name=asked["name"], read_only=asked["read_only"], lifetime=lifetime)
-    example = f'curl -H "Authorization: Bearer $TOKEN" {public_url(request, "/api/v1/scenarios/")}'
+    example = api_command(request, "scenarios/")
     shown = form_page(request, template, TokenForm(), tokens=listed, secret=secret, example=example)
     return shown_once(shown, "token", reverse("tokens"))
 
@@ -113,7 +121,7 @@ def revoke_token(request: HttpRequest, user: User, token_id: int) -> HttpRespons
 @page
 def password(request: HttpRequest, user: User) -> HttpResponse:
     may_reset = not user.has_usable_password() or timezone.now().timestamp() < request.session.get(MAY_RESET_UNTIL, 0)
-    form = (SetPasswordForm if may_reset else PasswordChangeForm)(user, posted(request))
+    form = (NewPasswordForm if may_reset else ChangedPasswordForm)(user, posted(request))
     form.fields["new_password1"].help_text = "At least 12 characters."
     form.fields["new_password2"].help_text = ""
     if form.is_valid():

@@ -38,7 +38,8 @@ class GrantForm(FollowingEndForm):
 def with_end_refilled(asked: Request, data: dict[str, Any]) -> dict[str, Any]:
     """A reviewer's terms, with the end that suits their GPUs and start unless they typed one."""
     form = GrantForm(data | {"end": ""})
-    if asked.status == Status.SUBMITTED and is_end_untouched(data) and form.is_valid():
+    is_granting = asked.status == Status.SUBMITTED and data.get("action", "approve") == "approve"
+    if is_granting and is_end_untouched(data) and form.is_valid():
         with suppress(SpecError):  # The check then says what is wrong with them.
             return data | filled(data.get("gpus"), decisions.end_on_fewer_gpus(asked, form.grant()))
     return data

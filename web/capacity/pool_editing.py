@@ -79,16 +79,20 @@ class PoolForm(fields.Form):
     def pool_fields(self) -> PoolFields:
         given = self.given(*(name for name in self.base_fields if name in PoolFields.model_fields))
         given["slug"] = given["slug"] or slugify(given["name"])
-        given["partitions"] = (given["partitions"] or "").replace(",", " ").split()
+        given["partitions"] = self._partitions()
         changes = [dict(zip(PARTS, self.given(*names).values(), strict=True)) for names in self._filled_rows()]
         return PoolFields.parse(given | {"size_changes": changes})
 
     def paths(self) -> dict[str, str]:
         """Maps error paths, like `size_changes.0.gpus`, to the names of the form's fields."""
         rows = enumerate(self._filled_rows())
-        return {
+        partitions = {f"partitions.{place}": "partitions" for place in range(len(self._partitions()))}
+        return partitions | {
             f"size_changes.{row}.{part}": name for row, names in rows for part, name in zip(PARTS, names, strict=True)
         }
+
+    def _partitions(self) -> list[str]:
+        return str(self.cleaned_data["partitions"]).replace(",", " ").split()
 
     def _filled_rows(self) -> list[list[str]]:
         rows = [[field.name for field in row] for row in self.change_rows()]

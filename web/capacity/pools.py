@@ -19,6 +19,7 @@ from planner.core.moments import DAY, midnight, now
 from planner.reports.fleet import pools_report
 from planner.reports.requests import bookings_report
 from planner.reports.utilization import utilization_report
+from web.account.editing import api_command
 from web.capacity.lists import QUEUE_PAGE_SIZE, with_shortfalls
 from web.capacity.timeline import daily, timelines
 from web.capacity.windows import WindowForm, report_query
@@ -48,6 +49,8 @@ def pool_detail(request: HttpRequest, user: User, slug: str) -> HttpResponse:
         "page": shown,
         "bookings": _booking_rows(list(shown), start, end),
         "now_at": _place(now(), start, end) if start < now() < end else None,
+        "slurm_command": api_command(request, f"exports/slurm/?pool={pool.slug}", "-o reservations.sh"),
+        "kueue_command": api_command(request, f"exports/kueue/?pool={pool.slug}", "-o queues.yaml"),
         "waiting": with_shortfalls(waiting),
         "faults": faults([*waiting, *(booking.request for booking in shown)]),
     }

@@ -16,7 +16,7 @@ from planner.capacity.progress import logs, reports
 from planner.capacity.progress.fields import ProgressFields
 from planner.core.editing import until_current
 from planner.core.errors import Conflict, Refusal
-from web.account.editing import public_url
+from web.account.editing import api_command
 from web.capacity import fields
 from web.pages import page, posted
 
@@ -61,8 +61,8 @@ def report_progress(request: HttpRequest, user: User, request_id: str) -> HttpRe
         else:
             return redirect("request", asked.pk)
     context = {"asked": asked, "form": form, "earlier": asked.progress.select_related("author")[:MOST_LISTED]}
-    address = public_url(request, f"/api/v1/requests/{asked.pk}/progress/")
-    context["command"] = f'tail -n 500 train.log | curl --data-binary @- -H "Authorization: Bearer $TOKEN" {address}'
+    send = api_command(request, f"requests/{asked.pk}/progress/", "--data-binary @-")
+    context["command"] = f"tail -n 500 train.log | {send}"
     return render(request, "web/capacity/progress_form.html", context, status=form.http_status)
 
 

@@ -15,7 +15,7 @@ from planner.capacity.calendar import room_for
 from planner.capacity.models import Pool
 from planner.capacity.terms import Terms
 from planner.core.errors import Conflict
-from planner.core.moments import DAY, HOUR, midnight, now, written
+from planner.core.moments import DAY, midnight, now, written
 from planner.files.writing import FORMATS
 from planner.scenarios.plans import estimate
 
@@ -54,11 +54,9 @@ def _a_team() -> str:
 
 
 def usage() -> Sample:
-    """Two jobs of yesterday."""
-    day, team = midnight(now()) - DAY, _a_team()
-    jobs = [
-        (team, f"{start:%Y-%m-%d %H:%M}", f"{start + 8 * HOUR:%Y-%m-%d %H:%M}", 1) for start in (day, day + 12 * HOUR)
-    ]
+    """A job on each of the last two days."""
+    today, team = midnight(now()), _a_team()
+    jobs = [(team, written(start), written(start + DAY), 1) for start in (today - 2 * DAY, today - DAY)]
     return _table("usage", ("team", "start", "end", "gpus"), jobs)
 
 

@@ -66,14 +66,14 @@ def _never(queue: Queue, placed: Placed) -> str:
     if gpus > most:
         return f"the pool has at most {gpus_in_words(most)}"
     if placed.is_capped:
-        return f"{gpus:,} would take its project past its max_gpus"
+        return f"{gpus:,} would take its project past its GPU cap"
     return f"the pool never has {gpus_in_words(gpus)} free for that long"
 
 
 def _freed(queue: Queue, placed: Placed, slot: Slot, earlier: Sequence[Placed]) -> str:
     """What gives way just before the slot starts, and why that went first."""
     if placed.is_capped:
-        return "its project's max_gpus leaves enough"
+        return "its project's GPU cap leaves enough"
 
     def is_last(end_s: float) -> bool:
         return max(slot.start_s - HOUR_S, placed.ready_s) < end_s <= slot.start_s

@@ -111,7 +111,9 @@ class Projection:
         if per_gpu and self.tokens_per_step:
             return float(self.tokens_per_step / (per_gpu * self.plan.get("gpus", self.gpus)))
         if per_gpu:
-            raise SpecError.at("global_batch", "Neither the log nor a plan gives a step's size. Give this and seq_len.")
+            raise SpecError.at(
+                "global_batch", "Neither the log nor a plan gives a step's size. Give this and the sequence length."
+            )
         lacks = "This file has no timings, as is usual until training ends. " * (self.reading.source == "hf")
         raise SpecError.at("step_time_s", f"{lacks}Give the seconds that a step takes.")
 
@@ -121,9 +123,9 @@ class Projection:
         if given.steps_done is not None:
             return given.steps_done
         if given.tokens_done is None:
-            raise SpecError.at("tokens_done", "Give the tokens trained on so far, or steps_done.")
+            raise SpecError.at("tokens_done", "Give the tokens trained on so far, or the steps done.")
         if self.tokens_per_step is None:
-            raise SpecError.at("steps_done", "This request has no plan, so give steps_done and steps.")
+            raise SpecError.at("steps_done", "This request has no plan, so give the steps done and the steps in all.")
         return given.tokens_done / self.tokens_per_step
 
     @cached_property

@@ -179,7 +179,7 @@ class _Search:
         calendars, most = self.calendars, self.calendars.most_free(job.pool, self.ready)
         needs = f"It needs {gpus_in_words(gpus)} at once"
         if gpus > calendars.max_gpus:
-            raise SpecError.at("", f"{needs}, in whole nodes, and max_gpus is {calendars.max_gpus:,}.")
+            raise SpecError.at("", f"{needs}, in whole nodes, and the GPU cap is {calendars.max_gpus:,}.")
         if gpus > most:
             raise SpecError.at("", f"{needs}, and at most {most:,} are ever free from {written(self.ready)}.")
         for spare_gpus in dict.fromkeys([self._spare_gpus(job, gpus, int(min(most, calendars.max_gpus))), 0]):

@@ -8,6 +8,7 @@ from costmodel.core.errors import SpecError
 from costmodel.core.results import Range
 from costmodel.core.units import DAY_S, HOUR_S
 from costmodel.kinds.base import Figures
+from costmodel.kinds.booking import scaled_range
 from planner.capacity.terms import Terms
 from planner.capacity.workload.findings import UNCHECKED, Verdict, WorkloadCheck, does_not_fit, too_much
 from planner.capacity.workload.on_pool import JobOnPool
@@ -79,7 +80,7 @@ class Runs:
 
     def days_range(self, name: str) -> Range:
         """The range of `days` or `whole_run_days`, for all the runs."""
-        return _scaled(self.each["ranges"][name if self.has_whole_run else "days"], self.turns)
+        return scaled_range(self.each["ranges"][name if self.has_whole_run else "days"], self.turns)
 
     @property
     def gpu_hours_a_day(self) -> float:
@@ -92,9 +93,9 @@ def check_runs(runs: Runs, terms: Terms, contingency: float, *, whole_run: bool)
     each = runs.each
     if not each["fits"]:
         return does_not_fit(terms, each["reason"])
-    steady_hours, steady_range = each["gpu_hours"] * runs.count, _scaled(each["ranges"]["gpu_hours"], runs.count)
+    steady_hours, steady_range = each["gpu_hours"] * runs.count, scaled_range(each["ranges"]["gpu_hours"], runs.count)
     whole_hours = runs.whole_run_days * runs.gpu_hours_a_day
-    whole_range = _scaled(runs.days_range("whole_run_days"), runs.gpu_hours_a_day)
+    whole_range = scaled_range(runs.days_range("whole_run_days"), runs.gpu_hours_a_day)
     needed, spread = (whole_hours, whole_range) if whole_run else (steady_hours, steady_range)
     stretch, asked, window_days = 1 + contingency, terms.gpus * terms.duration_s / HOUR_S, terms.duration_s / DAY_S
     # A whole run's range already holds the delays that a contingency is for, so the two are never multiplied.
@@ -140,7 +141,7 @@ def check_runs(runs: Runs, terms: Terms, contingency: float, *, whole_run: bool)
         "fits": True,
         "asked_over_needed": asked / (needed * stretch),
         "planned_gpu_hours": needed * stretch,
-        "planned_gpu_hours_range": _scaled(spread, stretch),
+        "planned_gpu_hours_range": scaled_range(spread, stretch),
         "planned_days": runs.days,
         "whole_run_days": runs.whole_run_days if runs.has_whole_run else None,
         "whole_run_gpu_hours": whole_hours if runs.has_whole_run else None,
@@ -150,7 +151,3 @@ def check_runs(runs: Runs, terms: Terms, contingency: float, *, whole_run: bool)
         "implied_mfu": implied_mfu,
         "warnings": warnings + each["warnings"],
     }
-
-
-def _scaled(spread: Range, factor: float) -> Range:
-    return {"low": spread["low"] * factor, "high": spread["high"] * factor}

@@ -95,14 +95,20 @@ def _thinned(sizes: Sequence[int], most: int) -> list[int]:
 
 
 def smaller_sizes(request: Request) -> dict[int, float]:
-    """By fewer GPUs, the seconds to book so that the request keeps the margin over its plan that it asked for."""
-    if not (request.scaling and (days := Terms.of(request).days)):
+    """By fewer GPUs, the seconds to book, for the sizes in the request's scaling."""
+    if not (request.scaling and request.end):
         return {}
+    sizes = {int(gpus): stretched_s(request, stretch) for gpus, stretch in request.scaling}
+    return {gpus: duration_s for gpus, duration_s in sizes.items() if duration_s <= LONGEST_RUN_S}
+
+
+def stretched_s(request: Request, stretch: float) -> float:
+    """The seconds to book for runs that take so many times as long, keeping the margin that was asked for."""
+    days = Terms.of(request).duration_s / DAY_S
     needed = request.workload["whole_run_days" if request.whole_run else "planned_days"] * (1 + request.contingency)
     if needed <= days <= booking_s(needed, 0) / DAY_S:
         days = needed  # Filling out the last hour is no margin to keep.
-    sizes = {int(gpus): booking_s(days * stretch, 0) for gpus, stretch in request.scaling}
-    return {gpus: duration_s for gpus, duration_s in sizes.items() if duration_s <= LONGEST_RUN_S}
+    return booking_s(days * stretch, 0)
 
 
 def fill_in_scaling(claim: Claim) -> Save | Pause:

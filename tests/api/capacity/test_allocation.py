@@ -193,7 +193,7 @@ def test_a_project_stays_within_its_max_gpus(owner, admin):
     booked(admin, gpus=64, end="2030-03-06")
     proposal = admin.read(ROUTE)
     assert column(proposal["grants"], "start") == [day(6), day(8)]
-    assert "max_gpus" in reasons(proposal)[stages["b"]["id"]]
+    assert "GPU cap" in reasons(proposal)[stages["b"]["id"]]
 
 
 def test_a_stage_is_left_out_with_the_one_before_it(owner, admin):

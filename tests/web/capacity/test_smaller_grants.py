@@ -66,6 +66,17 @@ def test_half_the_gpus_refill_an_end_on_which_the_plan_still_matches(asked, revi
     assert (granted["booking"]["end"], granted["verdict"]) == (f"{end}:00Z", "matches")
 
 
+def test_a_size_that_the_scaling_lacks_gets_the_time_that_its_plan_needs(owner, reviewer):
+    """A batch of 64 divides over 16 GPUs and not over 24, so the same GPU-hours would be too few."""
+    scenario = owner.save("Job", TRAINING | {"gpus": 32}, team="pretraining")
+    run_jobs()
+    request = submitted(owner, plan=scenario["plan"]["id"], gpus=32, end=None)
+    assert 24 not in dict(Request.objects.get().scaling)
+    on_16, on_24 = (recheck(reviewer, request, gpus=gpus) for gpus in (16, 24))
+    assert filled(on_24)["end"] == filled(on_16)["end"]
+    assert "Approving books 24 GPUs" in text(on_24)
+
+
 def test_with_no_plan_the_end_keeps_the_gpu_hours_and_one_that_was_typed_stays(owner, reviewer):
     request = submitted(owner)  # 32 GPUs for 10 days.
     assert filled(recheck(reviewer, request, gpus=16))["end"] == [f"{START + timedelta(days=20):%Y-%m-%dT%H:%M}"]
