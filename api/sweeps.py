@@ -25,6 +25,7 @@ from planner.scenarios.services import CopyFields
 from planner.sweeps.access import access_sweep, listed_sweeps
 from planner.sweeps.models import Point, Sweep
 from planner.sweeps.services import SweepFields, cancel_sweep, delete_sweep, prepare_point, prepare_sweep
+from planner.sweeps.staleness import out_of_date_sweeps
 from planner.sweeps.table import points_table
 
 
@@ -129,4 +130,5 @@ class Points(Report):
 
     def table(self, filters: Filters) -> pd.DataFrame:
         sweep, wanted = access_sweep(current_user(self.request), int(self.kwargs["id"])), filters.form.cleaned_data
-        return points_table(sweep=sweep, frontier=None if wanted["on_frontier"] == "" else wanted["on_frontier"])
+        table = points_table(sweep=sweep, frontier=None if wanted["on_frontier"] == "" else wanted["on_frontier"])
+        return table.assign(out_of_date=bool(out_of_date_sweeps([sweep.pk])))

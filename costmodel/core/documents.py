@@ -17,6 +17,7 @@ from pydantic import (
 from pydantic_core import ErrorDetails
 
 from costmodel.core.errors import FieldError, SpecError, quoted, suggestion
+from costmodel.core.wording import exact
 
 
 def storable_text(text: str) -> str:
@@ -106,10 +107,10 @@ def shorthand(expand: Callable[[str], dict[str, Any]], document: type[Document])
 
 _MESSAGES = {
     "missing": "This is required.",
-    "greater_than": "Give a number above {gt:,}.",
-    "greater_than_equal": "Give at least {ge:,}.",
-    "less_than": "Give a number below {lt:,}.",
-    "less_than_equal": "Give at most {le:,}.",
+    "greater_than": "Give a number above {gt}.",
+    "greater_than_equal": "Give at least {ge}.",
+    "less_than": "Give a number below {lt}.",
+    "less_than_equal": "Give at most {le}.",
     "literal_error": "Choose {expected}.",
     "model_type": "Give a set of keys and values.",
     "dict_type": "Give a set of keys and values.",
@@ -117,9 +118,9 @@ _MESSAGES = {
     "bool_parsing": "Give true or false.",
     "string_type": "Give text. Put a number in quotes, if it is meant as text.",
     "string_too_short": "This cannot be blank.",
-    "string_too_long": "Give at most {max_length:,} characters.",
-    "too_short": "Give {min_length:,} or more items.",
-    "too_long": "Give at most {max_length:,} items.",
+    "string_too_long": "Give at most {max_length} characters.",
+    "too_short": "Give {min_length} or more items.",
+    "too_long": "Give at most {max_length} items.",
     "enum": "Choose {expected}.",
     "string_pattern_mismatch": "Use letters and digits, with dots, dashes or underscores between them.",
 }
@@ -145,5 +146,6 @@ def _field_errors(detail: ErrorDetails) -> list[FieldError]:
     if detail["type"] == "value_error":
         return [{"field": field, "message": str(cause)}]
     template = _MESSAGES.get(detail["type"]) or _WANTED.get(detail["type"].partition("_")[0])
-    message = template.format(**context) if template else f"Cannot use {quoted(detail['input'])} here."
+    figures = {name: exact(value) if isinstance(value, int | float) else value for name, value in context.items()}
+    message = template.format(**figures) if template else f"Cannot use {quoted(detail['input'])} here."
     return [{"field": field, "message": message}]

@@ -13,6 +13,7 @@ from typing_extensions import TypedDict
 from costmodel.catalog import Catalog
 from costmodel.catalog.resolve import resolve_model
 from costmodel.core.errors import SpecError, listed, quoted
+from costmodel.core.wording import number
 from costmodel.kinds import SCHEMA_VERSION, prepare
 from hardware_catalog.models import Cluster
 from hardware_catalog.services import lock_catalog
@@ -156,7 +157,7 @@ def _compare(reading: Reading, draft: Draft, result: Mapping[str, Any]) -> None:
         if result["kind"] == "training":
             _require_possible(draft.where, result["mfu"], slowdown=ratio if name == "step_time_s" else 1 / ratio)
         if not 1 / SUSPECT_RATIO < ratio < SUSPECT_RATIO:
-            figures = f"{name} of {measured:,.4g} where {result[name]:,.4g} is predicted"
+            figures = f"{name} of {number(measured)} where {number(result[name])} is predicted"
             reading.warn(f"{draft.where} has a {figures}. Check its unit and its settings.")
     if result.get("fits") is False:
         reading.warn(f"{draft.where} is predicted not to fit in memory. Check its layout, precision and recipe.")

@@ -3,6 +3,7 @@
 import typer
 
 from planner.cli.startup import django_started
+from planner.presentation.words import counted
 
 commands = typer.Typer(help="The example scenarios and the fleet that serve --demo adds.")
 
@@ -14,7 +15,7 @@ def remove() -> None:
         from planner.ops.demo.removal import remove_examples
 
         removal = remove_examples()
-    counts = [f"{count} {noun}{'' if count == 1 else 's'}" for noun, count in removal.removed.items()]
+    counts = [counted(count, noun) for noun, count in removal.removed.items()]
     typer.echo(f"Removed {', '.join(counts) or 'nothing'}.")
     for kept in removal.kept:
         typer.echo(f"Kept {kept}")

@@ -229,13 +229,18 @@ def is_labelled(path: str) -> bool:
 
 def _phrase(found: re.Match[str]) -> str:
     path = found["path"]
-    if not (path and is_labelled(path) and ("_" in path or "." in path or path in _NO_WORDS)):
+    if not (path and is_labelled(path)):
         return found[0]
     before, after = found.string[: found.start()], found.string[found.end() :]
+    starts_sentence = not before or before.endswith(". ")
+    if starts_sentence and after.startswith(": "):  # As a `SpecError` names the field at fault.
+        return label(path)
+    if not ("_" in path or "." in path or path in _NO_WORDS):
+        return path
     phrase = _IN_SENTENCES.get(path) or _UNIT.sub("", mid_sentence(label(path)))
     if not (_TAKES_NO_ARTICLE.search(before) or _VALUE_FOLLOWS.match(after)):
         phrase = f"the {phrase}"
-    return phrase[0].upper() + phrase[1:] if not before or before.endswith(". ") else phrase
+    return phrase[0].upper() + phrase[1:] if starts_sentence else phrase
 
 
 def mid_sentence(name: str) -> str:

@@ -17,6 +17,7 @@ from planner.presentation.inputs import describe_values
 from planner.presentation.kinds import words_for
 from planner.reports.limits import check_row_limit
 from planner.scenarios.models import Plan
+from planner.scenarios.staleness import out_of_date
 
 IDENTITY = {
     "scenario_id": "scenario_id",
@@ -46,7 +47,8 @@ FINDINGS = (
 def plans_report(*, plans: QuerySet[Plan]) -> pd.DataFrame:
     """A row for each plan."""
     check_row_limit(plans[: settings.REPORT_MAX_ROWS + 1].count(), "Narrow it with from, to, team or scenario.")
-    return _table(plans.values_list(*_FIELDS).iterator(chunk_size=500))
+    table = _table(plans.values_list(*_FIELDS).iterator(chunk_size=500))
+    return table.assign(out_of_date=table["plan_id"].isin(out_of_date(plans.values_list("pk", flat=True))))
 
 
 def comparison_report(

@@ -15,13 +15,13 @@ from costmodel.catalog.resolve import resolve_hardware, resolve_model
 from costmodel.core.errors import SpecError
 from costmodel.kinds import parse_spec
 from planner.presentation.inputs import describe_value
+from planner.presentation.kinds import words_for
+from planner.scenarios.hardware import hardware_name
 from planner.scenarios.models import Plan, Scenario
 
 MAX_NAME_LENGTH = 200
-_VERBS = {"training": "Train", "inference": "Serve", "rl": "Post-train"}
-_FINE_TUNE, _OFFLINE = "Fine-tune", "Offline inference with"
-_JOB_VERBS = (*_VERBS.values(), _FINE_TUNE, _OFFLINE)
-_PROJECT, _UNTITLED = "Project from", "Untitled"
+_EARLIER_VERBS = "Train|Serve"
+"""What earlier releases called fine-tunes and offline jobs too."""
 _SUFFIXES = r"(?: \((?:copy|\d+)\))*"
 _HUB_ID = re.compile(r"\w[\w.-]*/(\w[\w.-]*)")
 
@@ -99,13 +99,13 @@ def _changed_name(scenario: Scenario, spec: object, catalog: Catalog) -> str | N
 
 def _as_named(scenario: Scenario) -> _Description | None:
     """What the scenario's name says of its spec, or None if the name is the user's own."""
-    if not scenario.name.startswith((*_JOB_VERBS, _PROJECT, _UNTITLED)) or scenario.plan is None:
+    if scenario.plan is None:
         return None
     try:
         own = _describe(scenario.spec, Catalog.from_stored(scenario.plan.catalog))
     except SpecError:
         return None
-    verb = "|".join(_JOB_VERBS) if own.verb in _JOB_VERBS else own.verb  # Earlier releases had fewer verbs.
+    verb = f"{own.verb}|{_EARLIER_VERBS}"
     model = ".+" if own.config and own.hardware else re.escape(own.model)
     found = re.fullmatch(f"(?:{verb}) ({model}){re.escape(own.on_hardware)}{_SUFFIXES}", scenario.name, re.IGNORECASE)
     return replace(own, model=found[1] if own.config else own.model) if found else None
@@ -113,22 +113,14 @@ def _as_named(scenario: Scenario) -> _Description | None:
 
 def _describe(document: object, catalog: Catalog) -> _Description:
     spec = parse_spec(document)
+    words = words_for(spec.kind)
     if stages := getattr(spec, "stages", None):
-        return _Description(_PROJECT, stages[0].name)
-    if spec.kind not in _VERBS:
-        return _Description(_UNTITLED, spec.kind)
-    hardware = resolve_hardware(spec.hardware, catalog)
-    entries = [*hardware.entries.clusters.values(), *hardware.entries.accelerators.values()]
-    hardware_name = (entries[0].name or entries[0].key) if entries else ""
-    return _Description(
-        _verb(spec), _model_name(spec.model, catalog), hardware_name, getattr(spec.model, "hf_config", None)
-    )
-
-
-def _verb(spec: Any) -> str:
-    if getattr(spec, "is_fine_tune", False):
-        return _FINE_TUNE
-    return _OFFLINE if hasattr(spec, "load") and spec.load.requests else _VERBS[spec.kind]
+        return _Description(f"{words.label} from", stages[0].name)
+    if words.verb is None:
+        return _Description("Untitled", spec.kind)
+    hardware, config = resolve_hardware(spec.hardware, catalog), getattr(spec.model, "hf_config", None)
+    named = hardware_name(hardware) if hardware.entries.accelerators else ""
+    return _Description(words.verb(spec), _model_name(spec.model, catalog), named, config)
 
 
 def _model_name(model: Any, catalog: Catalog) -> str:

@@ -3,9 +3,13 @@
 Only names are looked up and nothing is planned, so a page can ask about every row that it lists.
 """
 
+import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import TypeAlias, get_args
+
+from django.db.models import TextField
+from django.db.models.functions import Cast
 
 import costmodel
 from costmodel.catalog import Catalog
@@ -72,15 +76,24 @@ class Basis:
 
 def out_of_date(plan_ids: Iterable[int]) -> dict[int, list[str]]:
     """Those of the plans whose figures are out of date, each with what has changed. The catalog is read once."""
-    plans = Plan.objects.filter(pk__in=plan_ids, job__status=Status.DONE).defer("result", "headline")
-    today = current_catalog()
-    return {plan.pk: changes for plan in plans.iterator() if (changes := _basis(plan).changes(today))}
+    plans = Plan.objects.filter(pk__in=plan_ids, job__status=Status.DONE)
+    rows = plans.values_list("pk", "kind", "cost_model_version", Cast("catalog", TextField()), "spec")
+    today, found = current_catalog(), {}
+    by_basis: dict[tuple[str, ...], list[str]] = {}  # Most plans share theirs with many others.
+    for plan_id, kind, version, catalog_json, spec in rows.iterator():
+        key = (kind, version, catalog_json, repr(_choices(spec)))
+        if key not in by_basis:
+            frozen = Catalog.from_stored(json.loads(catalog_json))
+            by_basis[key] = Basis(kind, version, frozen, *_choices(spec)).changes(today)
+        if by_basis[key]:
+            found[plan_id] = by_basis[key]
+    return found
 
 
 def changes_since(plan: Plan) -> list[str]:
     """What has changed under one plan, and whether its spec could still be run."""
-    today = current_catalog()
-    changes = _basis(plan).changes(today)
+    today, frozen = current_catalog(), Catalog.from_stored(plan.catalog)
+    changes = Basis(plan.kind, plan.cost_model_version, frozen, *_choices(plan.spec)).changes(today)
     try:
         prepare(plan.spec, today)
     except SpecError as error:
@@ -88,9 +101,8 @@ def changes_since(plan: Plan) -> list[str]:
     return changes
 
 
-def _basis(plan: Plan) -> Basis:
-    frozen, models = Catalog.from_stored(plan.catalog), list(values_of(MODEL_FIELDS, plan.spec))
-    return Basis(plan.kind, plan.cost_model_version, frozen, hardware_choices(plan.spec), models)
+def _choices(spec: object) -> tuple[list[object], list[object]]:
+    return hardware_choices(spec), list(values_of(MODEL_FIELDS, spec))
 
 
 def _prices(then: float | None, now: float | None) -> str:

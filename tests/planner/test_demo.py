@@ -66,7 +66,7 @@ def test_removal_keeps_what_users_made_or_changed_with_all_that_it_needs(admin):
     assert column(admin.read("reports/requests/"), "request_id") == [request["id"]]
     assert column(admin.read("reports/pools/"), "pool") == ["demo-a100", "demo-h100"]
     assert UsageRecord.objects.get().account == "ops"
-    assert f"the pool “demo-h100”, for request “{request['id']}”" in kept
+    assert "the pool “demo-h100”, which is still needed by 1 request." in kept
     assert "“Ours now”, since someone has changed it" in kept
 
     admin.delete(f"requests/{request['id']}/")

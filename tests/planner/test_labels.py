@@ -34,6 +34,7 @@ def test_a_label_says_whose_field_it_is(path, words):
         ("Give gpus, or a deadline_days or budget_usd.", "Give the number of GPUs, or a deadline or the budget."),
         ("Give hardware.usd_per_gpu_hour.", "Give the price per GPU-hour."),
         ("Give zero_stage 3, or no zero_group.", "Give ZeRO stage 3, or no ZeRO group."),
+        ("tokens: This is required. gpus: Give more tokens.", "Tokens: This is required. GPUs: Give more tokens."),
         ("gpus is the total of both pools.", "The number of GPUs is the total of both pools."),
         ("Unknown key 'seq_len'. The model's tokens stay.", "Unknown key 'seq_len'. The model's tokens stay."),
         ("Pass --seq_len to train.py, with max_tokens=4.", "Pass --seq_len to train.py, with max_tokens=4."),

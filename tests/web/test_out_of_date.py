@@ -218,3 +218,14 @@ def test_marking_many_takes_as_many_queries_as_marking_two(site, owner):
         return len(captured)
 
     assert queries(2, 81) == queries(5, 82)
+
+
+def test_dashboards_are_told_which_plans_and_points_are_out_of_date(owner, overtaken):
+    dearer, same = map(int, overtaken.split(","))
+    marks = {row["scenario_id"]: row["out_of_date"] for row in owner.read("reports/plans/")}
+    assert marks == {dearer: True, same: False}
+    sweep = owner.create("sweeps/", {"scenario": same, "vary": {"gpus": [8]}})
+    run_jobs()
+    assert [row["out_of_date"] for row in owner.read(f"sweeps/{sweep['id']}/points/")] == [False]
+    set_price("h200-sxm", 3)
+    assert [row["out_of_date"] for row in owner.read(f"sweeps/{sweep['id']}/points/")] == [True]

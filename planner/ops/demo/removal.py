@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from django.db import transaction
 from django.db.models import ProtectedError, RestrictedError
 
-from costmodel.core.errors import listed
+from costmodel.core.errors import joined
 from planner.accounts.models import Team, User
 from planner.capacity.access import locked_pools
 from planner.capacity.filing import erase_request
@@ -17,6 +17,7 @@ from planner.capacity.usage.importing import erase_usage
 from planner.core.errors import Conflict
 from planner.jobs.models import Job
 from planner.ops.demo.marks import Example, is_as_seeded, marked, unmark
+from planner.presentation.words import counted
 from planner.scenarios.models import Replay, Scenario
 from planner.scenarios.services import delete_scenario
 
@@ -41,8 +42,9 @@ class Removal:
             with transaction.atomic():
                 delete(row)
         except (ProtectedError, RestrictedError) as refusal:
-            users = sorted(f"{user._meta.verbose_name} “{user}”" for user in refusal.args[1])
-            self.kept.append(f"the {noun} “{row}”, for {listed(users, most=3)}.")
+            users = Counter(str(user._meta.verbose_name) for user in refusal.args[1])
+            counts = joined(counted(number, name) for name, number in sorted(users.items()))
+            self.kept.append(f"the {noun} “{row}”, which is still needed by {counts}.")
         except Conflict as refusal:
             self.kept.append(f"the {noun} “{row}”. {refusal}")
         else:

@@ -142,6 +142,8 @@ class KindWords:
     """The figures for which the comparison report gives a ratio."""
     tradeoff: TradeoffWords | None = None
     whole_job: WholeJob | None = None
+    verb: Callable[[Any], str] | None = None
+    """For a job that runs a model on some hardware: how its made-up name begins, from its parsed spec."""
     describe_run: Callable[[Mapping[str, Any]], str] | None = None
     """A measured run's spec in a few words, for the kinds that a cluster can be calibrated on."""
     to_book: Callable[[Any, list[Booking]], ToBook] | None = None

@@ -222,6 +222,7 @@ def rl_formulas(plan: RlResult) -> list[Formula]:
 
 WORDS = KindWords(
     label="RL",
+    verb=lambda _spec: "Post-train",
     summarise=summarise_rl,
     columns=(GPUS, runs.TIME, runs.COST, runs.HOURS, Column("step_time_s", "Step", seconds, unit="s")),
     swept=(

@@ -234,6 +234,7 @@ def _describe_run(spec: Mapping[str, Any]) -> str:
 
 WORDS = KindWords(
     label="Training",
+    verb=lambda spec: "Fine-tune" if spec.is_fine_tune else "Train",
     summarise=summarise_training,
     columns=(GPUS, runs.TIME, runs.COST, runs.HOURS, Column("mfu", "MFU", percent)),
     swept=(

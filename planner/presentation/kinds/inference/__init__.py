@@ -180,6 +180,7 @@ _TIME, _COST = (
 )
 WORDS = KindWords(
     label="Serving",
+    verb=lambda spec: "Offline inference with" if spec.load.requests else "Serve",
     summarise=summarise_inference,
     columns=(
         *(GPUS, _DAYS, _JOB_COST, _FIRST_TOKEN, _TIME),
