@@ -132,9 +132,8 @@ class FiledStage:
 def _fewest_days(request: Request) -> float:
     """The least time in which a run's plan could be done. Zero for a service, or with no plan."""
     check = stored_check(request)
-    if not (check["planned_days"] and check["planned_gpu_hours"]):
-        return 0
-    return float(check["planned_days"] * check["planned_gpu_hours_range"]["low"] / check["planned_gpu_hours"])
+    days, gpu_hours, spread = check["planned_days"], check["planned_gpu_hours"], check["planned_gpu_hours_range"]
+    return days * spread["low"] / gpu_hours if days and gpu_hours and spread else 0
 
 
 def filed_stages(project_ids: Iterable[int]) -> dict[int, FiledStage]:

@@ -74,7 +74,7 @@ def test_figures_are_written_as_in_the_terminal(expression, value, written):
         ("layout.tp", {"layout__tp": ["Wrong."]}),
         ("layout", {"layout__tp": ["Wrong."]}),
         ("spec.a.b", {"text": ["a.b: Wrong."]}),
-        ("layout.pp", {"__all__": ["layout.pp: Wrong."]}),
+        ("layout.pp", {"__all__": ["Pipeline stages (pp): Wrong."]}),
         ("", {"__all__": ["Wrong."]}),
     ],
 )

@@ -170,7 +170,7 @@ def _refill_end(user: User, base: Request, form: RequestForm) -> bool:
     data = dict(form.data.items())
     if not (data.get("end") and is_end_untouched(data) and has_new_gpus(data) and form.is_for_a_run()):
         return False
-    open_ended = RequestForm(user, data | {"end": ""}, form.initial, base)
+    open_ended = RequestForm(user, data | {"end": ""}, {}, base)
     with suppress(SpecError, Conflict):  # The preview then says what is wrong.
         if open_ended.is_valid():
             form.data = data | filled(data["gpus"], _draft(user, base, open_ended).end)

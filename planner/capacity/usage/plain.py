@@ -9,11 +9,12 @@ from planner.capacity.usage.sacct import COMMAND
 from planner.files.tables import Rows
 
 UNUSED_COLUMNS = ("submit", "elapsed")
+NEEDED_COLUMNS = f"Give the columns team, start, end and gpus, or an export from: {COMMAND}"
 
 
 def plain_jobs(reader: JobReader, rows: Rows) -> Jobs:
     if not all(name in rows for name in ("account", "end", "gpus")):
-        raise SpecError.at(rows.field, f"Give the columns team, start, end and gpus, or an export from: {COMMAND}")
+        raise SpecError.at(rows.field, NEEDED_COLUMNS)
     start_s, end_s, gpus = seconds(rows, "start", reader.zone), seconds(rows, "end", reader.zone), rows.numbers("gpus")
     rows.refuse(start_s.isna(), "start", "Give the time at which it started.")
     rows.refuse(end_s.isna(), "end", "Give an end. For a job that still runs, give the time of the export.")

@@ -196,10 +196,10 @@ def overuse_warnings(changes: UsageChanges, span_s: tuple[int, int], advice: str
     if not over.any():
         return []
     worst = np.argmax(np.where(over, gpus - size, 0))
-    used, held = (exact(round(float(each[worst]), 2)) for each in (gpus, size))
+    in_use, pool_size = (exact(round(float(each[worst]), 2)) for each in (gpus, size))
     return [
-        f"More GPUs are in use than the pool has, in {over.sum():,} of these hours: {used} against "
-        f"{held} at {written(moment(bounds_s[worst]))}. {advice}"
+        f"More GPUs are in use than the pool has, in {over.sum():,} of these hours: {in_use} against "
+        f"{pool_size} at {written(moment(bounds_s[worst]))}. {advice}"
     ]
 
 

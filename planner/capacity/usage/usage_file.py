@@ -3,7 +3,7 @@
 import zlib
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime, tzinfo
 from typing import IO
@@ -23,6 +23,7 @@ from planner.capacity.usage.packing import PackedJobs, zip_parts
 from planner.capacity.usage.reader import JobReader
 from planner.capacity.usage.window import JobTimes
 from planner.core.moments import written
+from planner.files.headers import NoHeader
 from planner.files.tables import Rows, UnreadColumns, read_table
 
 MAX_BYTES, MAX_ROWS, MAX_ACCOUNTS = 2**30, 5_000_000, 10_000
@@ -89,6 +90,25 @@ class UsageFile:
             self.gpu_hours_by_account[self.accounts.names[int(str(account))]] += gpu_seconds / HOUR_S
 
 
+def _read_rows(source: bytes | IO[bytes], progress: Callable[[float], None]) -> Iterator[Rows]:
+    """The header is found by its `start` column alone, so the table reader's own advice would name only that."""
+    try:
+        yield from read_table(
+            source,
+            COLUMNS,
+            required=["start"],
+            free_text=["job"],
+            field="",
+            most_bytes=MAX_BYTES,
+            most_rows=MAX_ROWS,
+            progress=progress,
+        )
+    except SpecError as error:
+        if isinstance(error.__context__, NoHeader):
+            raise SpecError.at("", f"No header with a start column was found. {plain.NEEDED_COLUMNS}") from None
+        raise
+
+
 def read_usage(
     pool: Pool,
     source: bytes | IO[bytes],
@@ -102,16 +122,7 @@ def read_usage(
     file, all_rows, unread, is_sacct = UsageFile(), PackedJobs(by_id), UnreadColumns(), False
     reader = JobReader(zone, pool.partitions, file.accounts)
     slurm = sacct.SacctReader(reader, pool.accelerator_id)
-    for rows in read_table(
-        source,
-        COLUMNS,
-        required=["start"],
-        free_text=["job"],
-        field="",
-        most_bytes=MAX_BYTES,
-        most_rows=MAX_ROWS,
-        progress=progress,
-    ):
+    for rows in _read_rows(source, progress):
         is_sacct = "tres" in rows
         all_rows.add(slurm.jobs(rows) if is_sacct else plain.plain_jobs(reader, rows))
         unread.note(rows, unused=["gpus"] if is_sacct else plain.UNUSED_COLUMNS)
