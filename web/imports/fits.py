@@ -54,7 +54,7 @@ def error_chart(report: FitReport) -> Chart:
         alt.Chart(rows(points))
         .mark_point(size=70, filled=True, opacity=0.75)
         .encode(
-            x=alt.X("Error:Q", title="Predicted against measured", axis=alt.Axis(format="+.0%", tickCount=6)),
+            x=alt.X("Error:Q", title="Predicted against measured", axis=alt.Axis(format="+.2~%", tickCount=6)),
             y=alt.Y("figure:N", title=None, sort=figures),
             yOffset=alt.YOffset("stage:N", scale=alt.Scale(domain=stages)),
             color=alt.Color("stage:N", title=None, scale=alt.Scale(domain=stages, range=[MUTED, SERIES[0]])),
