@@ -48,6 +48,8 @@ class Reader:
         setting_up = "".join(blocks(DOCS / "api.md", "sh"))
         self.preamble = self.type(f"set -e; {{\n{setting_up}}} > /dev/null; declare -p TOKEN; declare -f api")
         database.backup(start)
+        with start:  # Periodic work is put off, or it could show among the jobs in an example.
+            start.execute("UPDATE jobs_job SET status = 'done', finished_at = '2099-01-01' WHERE is_periodic")
 
     def begin_again(self, folder):
         self.start.backup(self.database)

@@ -85,8 +85,8 @@ def test_the_tutorial_goes_from_a_fresh_demo_to_a_chargeback(browser, tmp_path):
         read(adas.page.get_by_role("main"))
 
         mine.press("Capacity", "Chargeback")
-        mine.type("First month", "2030-03")
-        mine.type("Last month", "2030-03")
+        mine.field("First month").fill("2030-03")
+        mine.field("Last month").fill("2030-03")
         mine.press("Show")
         row = mine.page.get_by_label("Charged, by team and month").get_by_role("row", name="My team")
         read(row)
