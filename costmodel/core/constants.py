@@ -89,7 +89,7 @@ def leaning_warnings(table: str, constants: Constants, figures: Callable[[Consta
     moved = {one.name: constants[one.name] + one.uncertainty * nudges[row] for row, one in enumerate(thin)}
     trials = np.hstack([np.broadcast_to(each, (len(thin) + 1, 1)) for each in figures({**constants, **moved})])
     return [
-        f"The plan leans on a figure that {'only one published source' if one.sources else 'no source'} "
+        f"The plan leans on a figure that {f'only one source ({one.sources[0]})' if one.sources else 'no source'} "
         f"pins down: {one.meaning[0].lower()}{one.meaning[1:]}"
         for one, shift in zip(thin, np.abs(trials[:-1] / trials[-1] - 1).max(axis=1), strict=True)
         if shift >= LEANING_SHARE
