@@ -44,10 +44,10 @@ class Header:
 class ExpectedColumns:
     """The columns that a reader expects. Where a file has two spellings of one column, the earlier alias is taken."""
 
-    def __init__(self, columns: Mapping[str, Sequence[str]], required: Sequence[str]) -> None:
+    def __init__(self, columns: Mapping[str, Sequence[str]], required: Sequence[str], advice: str = "") -> None:
         self._spellings = {name: [bare_title(title) for title in (*aliases, name)] for name, aliases in columns.items()}
         self._titles = {name: next(iter(aliases), name) for name, aliases in columns.items()}
-        self.required = required
+        self.required, self._advice = required, advice
 
     def places(self, cells: list[str]) -> dict[str, int]:
         titles = [bare_title(cell) for cell in cells]
@@ -76,9 +76,10 @@ class ExpectedColumns:
         )
         needed = ", ".join(self._titles[name] for name in self.required)
         if not places:
-            return NoHeader(f"No header was found. Start the table with a row that names the columns {needed}.")
+            advice = self._advice or f"Start the table with a row that names the columns {needed}."
+            return NoHeader(f"No header was found. {advice}")
         missing = " or ".join(self._titles[name] for name in self.required if name not in places)
-        return NoHeader(f"Row {line:,}: the header has no column {missing}. It needs {needed}.")
+        return NoHeader(f"Row {line:,}: the header has no column {missing}. {self._advice or f'It needs {needed}.'}")
 
 
 def _is_blank(cells: list[str]) -> bool:

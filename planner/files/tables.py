@@ -39,6 +39,7 @@ def read_table(
     most_rows: int,
     sheet: str | None = None,
     free_text: Sequence[str] = (),
+    header_advice: str = "",
     progress: Callable[[float], None] = lambda share: None,
 ) -> Iterator[Rows]:
     """The table's rows, in chunks that are never empty. Any fault is a `SpecError` on `field`.
@@ -46,11 +47,12 @@ def read_table(
     `columns` maps our name for a column to its titles in files, best first, which match whatever their case, spaces
     and punctuation. Our name is a title too. Read a chunk's numbers and times while iterating: a cell like 03/04/2026
     sends the reader through the rest of the file for one that settles it, passing over the `free_text` columns.
+    `header_advice` says which columns to give, where `required` holds only those that all forms of the file share.
     `progress` is told the share of the file's bytes that have been read, after each chunk.
     """
     with refusing_unreadable(field), rereadable(source, most_bytes) as file:
         size = file.seek(0, io.SEEK_END)
-        table = _Table(file, ExpectedColumns(columns, required), most_bytes, most_rows, sheet)
+        table = _Table(file, ExpectedColumns(columns, required, header_advice), most_bytes, most_rows, sheet)
         form, survey = table.form(), partial(table.survey, free_text)
         decimal_mark = Convention(
             number_readings,

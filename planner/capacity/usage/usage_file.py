@@ -97,6 +97,7 @@ def _read_rows(source: bytes | IO[bytes], progress: Callable[[float], None]) -> 
             source,
             COLUMNS,
             required=["start"],
+            header_advice=plain.NEEDED_COLUMNS,
             free_text=["job"],
             field="",
             most_bytes=MAX_BYTES,

@@ -43,4 +43,5 @@ def test_a_catalogs_or_a_clusters_sample_imports_with_no_warning(admin, path):
 def test_a_wrong_header_is_told_the_columns_of_the_sample(admin, team, pool, subject, columns):
     site = signed_in(admin)
     refused = send(site, site.get(f"/capacity/import/{subject}/"), file=chosen("x.csv", "who,when\nus,today\n"))
-    assert columns in text(refused, 400)
+    assert refused.status_code == 400
+    assert columns in str(refused.context["failure"])
