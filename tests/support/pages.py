@@ -4,36 +4,13 @@ import json
 import math
 import re
 from html import unescape
-from html.parser import HTMLParser
 
-
-class _Fields(HTMLParser):
-    def __init__(self):
-        super().__init__()
-        self.values, self.select, self.textarea = {}, None, None
-
-    def handle_starttag(self, tag, attrs):
-        attrs = dict(attrs)
-        if tag == "input" and (attrs.get("type") not in ("radio", "checkbox") or "checked" in attrs):
-            self.values[attrs["name"]] = attrs.get("value") or ""
-        elif tag == "select":
-            self.select = attrs["name"]
-        elif tag == "option" and ("selected" in attrs or self.select not in self.values):
-            self.values[self.select] = attrs["value"] or ""
-        elif tag == "textarea":
-            self.textarea = attrs["name"]
-
-    def handle_data(self, data):
-        if self.textarea:
-            self.values[self.textarea] = data.removeprefix("\n").replace("\n", "\r\n")
-            self.textarea = None
+from tests.support.forms import filled
 
 
 def submit(client, page, to=None, **typed):
     """Sends the editor as it stands on the page, with these fields changed."""
-    fields = _Fields()
-    fields.feed(page.text)
-    return client.post(to or page.context["action"], fields.values | typed)
+    return client.post(to or page.context["action"], filled(page) | typed)
 
 
 def charts_in(page):

@@ -10,7 +10,7 @@ from hardware_catalog.models import Price
 from planner.scenarios.models import Scenario
 from tests.support.client import run_jobs
 from tests.support.forms import errors, filled, signed_in
-from tests.support.pages import broken_links, charts_in
+from tests.support.pages import broken_links, charts_in, submit
 from tests.support.specs import CHAIN, OFFLINE, SERVING, TRAINING
 from web.spec_forms.project import MAX_ROWS
 
@@ -21,10 +21,6 @@ RUN, EVALUATION = {"name": "run", "spec": TRAINING}, {"name": "evaluation", "spe
 
 def project(*stages, **keys):
     return {"kind": "project", "stages": list(stages), **keys}
-
-
-def press(site, page, to=None, **typed):
-    return site.post(to or page.context["action"], filled(page) | typed)
 
 
 def saved_spec(response):
@@ -44,7 +40,7 @@ def started(site, ids):
 
 def test_ticked_scenarios_become_stages_in_the_order_in_which_they_were_made(site, started):
     typed = {"stages__1__runs": "3", "stages__0__contingency": "0.2", "stages__2__days": "7", "max_gpus": "64"}
-    assert saved_spec(press(site, started, **typed)) == project(
+    assert saved_spec(submit(site, started, **typed)) == project(
         {"name": "Run", "spec": TRAINING, "contingency": 0.2},
         {"name": "Eval", "spec": OFFLINE, "after": ["Run"], "runs": 3},
         {"name": "API", "spec": SERVING, "after": ["Eval"], "days": 7},
@@ -53,11 +49,11 @@ def test_ticked_scenarios_become_stages_in_the_order_in_which_they_were_made(sit
 
 
 def test_adding_and_removing_keep_what_was_typed_and_save_nothing(site, started, ids):
-    page = press(site, started, add="", stages=ids[0], stages__2__days="soon", name="Mine", max_gpus="9")
-    page = press(site, page, remove="1", stages__0__name="first")
+    page = submit(site, started, add="", stages=ids[0], stages__2__days="soon", name="Mine", max_gpus="9")
+    page = submit(site, page, remove="1", stages__0__name="first")
     assert not Scenario.objects.filter(kind="project").exists()
-    assert "Cannot read 'soon'" in errors(refused := press(site, page))["stages__1__days"]
-    assert saved_spec(press(site, refused, stages__1__days="5")) == project(
+    assert "Cannot read 'soon'" in errors(refused := submit(site, page))["stages__1__days"]
+    assert saved_spec(submit(site, refused, stages__1__days="5")) == project(
         {"name": "first", "spec": TRAINING},
         {"name": "API", "spec": SERVING, "after": ["first"], "days": 5},
         {"name": "Run (2)", "spec": TRAINING, "after": ["API"]},
@@ -67,7 +63,7 @@ def test_adding_and_removing_keep_what_was_typed_and_save_nothing(site, started,
 
 
 def test_a_stage_takes_another_job_and_drops_what_no_longer_applies(site, started, ids):
-    stages = saved_spec(press(site, started, stages__2__spec=ids[1], stages__2__runs="2"))["stages"]
+    stages = saved_spec(submit(site, started, stages__2__spec=ids[1], stages__2__runs="2"))["stages"]
     assert stages[2] == {"name": "API", "spec": OFFLINE, "after": ["Eval"], "runs": 2}
 
 
@@ -85,17 +81,17 @@ def test_a_stage_takes_another_job_and_drops_what_no_longer_applies(site, starte
     ],
 )
 def test_an_error_stands_beside_its_field_and_loses_nothing(site, started, typed, field, message):
-    page = press(site, started, stages__1__runs="17", **typed)
+    page = submit(site, started, stages__1__runs="17", **typed)
     assert message in errors(page)[field]
     assert filled(page)["stages__1__runs"] == ["17"]
 
 
 def test_saving_first_adds_a_scenario_that_was_only_chosen(site, started, ids):
-    assert filled(press(site, started, stages=ids[1]))["stages__3__name"] == ["Eval (2)"]
+    assert filled(submit(site, started, stages=ids[1]))["stages__3__name"] == ["Eval (2)"]
 
 
 def test_an_empty_project_asks_for_a_stage(site):
-    assert "add it as the first stage" in errors(press(site, site.get(NEW)))["stages"]
+    assert "add it as the first stage" in errors(submit(site, site.get(NEW)))["stages"]
 
 
 def test_a_scenario_that_needs_no_gpus_is_refused_by_name(site, owner):
@@ -104,40 +100,40 @@ def test_a_scenario_that_needs_no_gpus_is_refused_by_name(site, owner):
 
 
 def test_the_live_estimate_is_the_projects(site, started):
-    answer = press(site, started, "/scenarios/estimate/project/").context["summary"].answer
+    answer = submit(site, started, "/scenarios/estimate/project/").context["summary"].answer
     assert answer.startswith("This project of 3 stages takes")
 
 
 def test_saving_an_untouched_form_keeps_the_spec_as_written(site, owner):
     spec = project({"name": 1, "spec": TRAINING, "runs": "2"}, EVALUATION | {"after": 1}, max_gpus="1k")
     saved = owner.save("Written", spec)
-    assert saved_spec(press(site, site.get(f"/scenarios/{saved['id']}/edit/"))) == spec
+    assert saved_spec(submit(site, site.get(f"/scenarios/{saved['id']}/edit/"))) == spec
     assert Scenario.objects.get().plans.count() == 1
 
 
 def test_only_those_who_may_change_a_project_can_save_it(site, owner, outsider, viewer, started):
     page = site.get(f"/scenarios/{owner.save('Ours', project(RUN))['id']}/edit/")
-    assert press(signed_in(outsider), page, stages__0__runs="2").status_code == 403
-    assert press(signed_in(viewer), started).status_code == 403
+    assert submit(signed_in(outsider), page, stages__0__runs="2").status_code == 403
+    assert submit(signed_in(viewer), started).status_code == 403
     assert Scenario.objects.get(kind="project").spec == project(RUN)
 
 
 def test_stages_move_between_tabs_and_are_not_lost(site, started):
-    as_yaml = press(site, started, "/scenarios/new/yaml/", leaving="project", stages__1__runs="4")
-    assert filled(press(site, as_yaml, NEW, leaving="yaml"))["stages__1__runs"] == ["4"]
-    away = press(site, started, "/scenarios/new/training/", leaving="project")
-    assert press(site, away, NEW, leaving="training").context["form"].places == [0, 1, 2]
+    as_yaml = submit(site, started, "/scenarios/new/yaml/", leaving="project", stages__1__runs="4")
+    assert filled(submit(site, as_yaml, NEW, leaving="yaml"))["stages__1__runs"] == ["4"]
+    away = submit(site, started, "/scenarios/new/training/", leaving="project")
+    assert submit(site, away, NEW, leaving="training").context["form"].places == [0, 1, 2]
     training = site.get("/scenarios/new/training/")
-    assert press(site, training, NEW, leaving="training").context["form"].places == []
-    one_stage = press(site, training, NEW, leaving="training", tokens="3T")
-    assert filled(press(site, one_stage, "/scenarios/new/training/", leaving="project"))["tokens"] == ["3T"]
+    assert submit(site, training, NEW, leaving="training").context["form"].places == []
+    one_stage = submit(site, training, NEW, leaving="training", tokens="3T")
+    assert filled(submit(site, one_stage, "/scenarios/new/training/", leaving="project"))["tokens"] == ["3T"]
 
 
 @pytest.mark.parametrize(("count", "tab"), [(MAX_ROWS, "project"), (MAX_ROWS + 1, "yaml")])
 def test_the_largest_form_can_be_sent_and_a_larger_project_opens_as_yaml(site, owner, count, tab):
     spec = project(*({"name": n, "spec": TRAINING, "after": list(range(n))} for n in range(count)))
     page = site.get(f"/scenarios/{owner.save('Large', spec)['id']}/edit/")
-    assert (page.context["tab"], saved_spec(press(site, page))) == (tab, spec)
+    assert (page.context["tab"], saved_spec(submit(site, page))) == (tab, spec)
 
 
 def page_of(site, owner, spec):
