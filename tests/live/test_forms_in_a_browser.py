@@ -64,7 +64,7 @@ def test_a_double_click_sends_one_post_and_the_form_works_after_going_back(visit
 
 
 def test_what_was_typed_outlives_the_session(visit, site):
-    page = request_form(visit, "", user="forgetful", role="admin")
+    page = request_form(visit, "", user="signed-out", role="admin")
     page.context.clear_cookies()
     page.get_by_label("Purpose").fill("Typed with no session")
     expect(page.get_by_role("alert").get_by_role("link", name="Sign in in another tab")).to_be_visible()
@@ -75,7 +75,7 @@ def test_what_was_typed_outlives_the_session(visit, site):
     visit.expect_refusal(403)
     with page.context.expect_page() as opened:
         page.get_by_role("link", name="Sign in in another tab").click()
-    link = site.installation.run("user", "link", "forgetful", check=True).stdout
+    link = site.installation.run("user", "link", "signed-out", check=True).stdout
     opened.value.goto(re.search(r"/sign-in/\S+", link)[0])
     page.get_by_role("button", name="Send it").click()
     expect(page.get_by_role("heading", level=1)).to_have_text("Typed with no session")
