@@ -80,7 +80,7 @@ def out_of_date(plan_ids: Iterable[int]) -> dict[int, list[str]]:
     rows = plans.values_list("pk", "kind", "cost_model_version", Cast("catalog", TextField()), "spec")
     today, found = current_catalog(), {}
     by_basis: dict[tuple[str, ...], list[str]] = {}  # Most plans share theirs with many others.
-    for plan_id, kind, version, catalog_json, spec in rows.iterator():
+    for plan_id, kind, version, catalog_json, spec in rows.iterator(chunk_size=100):
         key = (kind, version, catalog_json, repr(_choices(spec)))
         if key not in by_basis:
             frozen = Catalog.from_stored(json.loads(catalog_json))
