@@ -1,7 +1,7 @@
 """A form over part of a spec. It carries the whole spec, and changes only what was changed in it."""
 
 import json
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ from web.form_errors import show_errors
 from web.spec_forms.drafts import Draft, collapse_shorthand, expand_shorthand, paths, put, read_hidden, shown, value_at
 from web.spec_forms.fields import as_written, code, labels_of, text
 from web.spec_forms.pickers import Picker, hardware_options, model_options, picker, price_options
-from web.spec_forms.pools import pool_choices, with_pool_named, with_pool_written_out
+from web.spec_forms.pools import PoolChoice, pool_choices, with_pool_named, with_pool_written_out
 from web.spec_forms.scenario import KindForm, ScenarioForm
 
 AS_WRITTEN = "As written in the YAML"
@@ -133,7 +133,11 @@ class JobForm(KindForm):
 
     @classmethod
     def initial_from_spec(cls, spec: Any) -> dict[str, Any]:
-        draft = with_pool_named(expand_shorthand(spec), pool_choices())
+        return cls._values_of(spec, pool_choices())
+
+    @classmethod
+    def _values_of(cls, spec: Any, pools: Sequence[PoolChoice]) -> dict[str, Any]:
+        draft = with_pool_named(expand_shorthand(spec), pools)
         values = {name: value_at(draft, _path(name)) for name in cls.spec_fields()}
         values |= {
             name: ", ".join(map(shown, words)) for name in cls.word_lists if isinstance(words := values[name], list)
@@ -194,7 +198,7 @@ class JobForm(KindForm):
 
     @cached_property
     def _original_values(self) -> dict[str, Any]:
-        return self.initial_from_spec(self._original)
+        return self._values_of(self._original, self._pools)
 
     @property
     def _unused_fields(self) -> set[str]:
