@@ -17,6 +17,7 @@ from costmodel.catalog.evidence import Support, support
 from costmodel.catalog.resolve import Hardware
 from costmodel.core.constants import Constants, corrected
 from costmodel.core.results import RangeFactors
+from costmodel.core.wording import counted
 
 NOUNS: dict[MeasuredKind, str] = {"collective": "collective", "training": "training", "inference": "serving"}
 MAIN_FIELD: dict[MeasuredKind, str] = {
@@ -130,7 +131,7 @@ class AppliedCalibration:
     def assumptions(self, features: JobFeatures | None = None) -> list[str]:
         if self.calibration is None:
             return []
-        runs = " and ".join(f"{count:,} {NOUNS[kind]} run{'s' * (count != 1)}" for kind, count in self._runs.items())
+        runs = " and ".join(counted(count, f"{NOUNS[kind]} run") for kind, count in self._runs.items())
         used = f"{_title(self.calibration)} corrects the times, from {runs}."
         return [f"{used} {self._about_ranges(features)}" if features else used]
 

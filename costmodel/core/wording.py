@@ -43,6 +43,11 @@ def exact(value: float) -> str:
     return f"{Decimal(f'{value:.12g}'):,f}"
 
 
+def counted(amount: float, noun: str) -> str:
+    """As in "1 node" and "1,024 nodes"."""
+    return f"{amount:,.0f} {noun}{'s' * (amount != 1)}"
+
+
 def time_unit(value_days: float) -> TimeUnit:
     """The unit that suits a length of time."""
     return next(unit for unit, least in _TIME_UNITS if abs(value_days) * unit.per_day >= least)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from costmodel.core.constants import Constants, leaning_warnings
 from costmodel.core.formats import BYTES_PER_VALUE
 from costmodel.core.units import GIB, MIB, Array, scalar
-from costmodel.core.wording import SOFTWARE_NAMES, days, exact, milliseconds, number
+from costmodel.core.wording import SOFTWARE_NAMES, counted, days, exact, milliseconds, number
 from costmodel.inference.deployment import parts_of
 from costmodel.inference.instances import UTILIZATION_WITHOUT_SLO, PricedLayouts
 from costmodel.inference.job import ServingJob
@@ -75,7 +75,7 @@ def warnings(job: ServingJob, chosen: PricedLayouts, plan: InferenceResult) -> l
         and spec.deadline_days
         and late_days > spec.deadline_days
         and f"At the slow end of its range the job takes {days(late_days)}, and misses the deadline on "
-        f"{plan['gpus']:,} GPU{'s' * (plan['gpus'] != 1)}.",
+        f"{counted(plan['gpus'], 'GPU')}.",
         drafts
         and drafts["speedup"] < 1
         and f"At this plan's batch of {plan['decode_batch']:,.0f}, speculation slows decoding. Remove speculative.",

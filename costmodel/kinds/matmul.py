@@ -20,7 +20,7 @@ from costmodel.core.formats import BYTES_PER_VALUE, output_format
 from costmodel.core.quantities import Length, Microseconds
 from costmodel.core.results import Result, range_factors, ranges_around
 from costmodel.core.units import GIGA, MICRO, TERA
-from costmodel.core.wording import microseconds
+from costmodel.core.wording import counted, microseconds
 from costmodel.hardware.datasheet import Devices
 from costmodel.hardware.device import LIBRARY_TILES, Device, Kernels
 from costmodel.hardware.network import Fabric, Group, collective_s, sent_bytes
@@ -260,7 +260,7 @@ def _other_tile(op: Matmul, better: list[Matmul], device: Device, fabric: Fabric
     if not better or (tile := _tile(nearest := better[0], device)) == _tile(op, device):
         return []
     there, here = (_waves(shape, tile, device.compute_units) for shape in (nearest, op))
-    waves = f" That tile takes {there:,} wave{'s' * (there != 1)} there, and {here:,} here." * (there < here)
+    waves = f" That tile takes {counted(there, 'wave')} there, and {here:,} here." * (there < here)
     time = microseconds(_time_s(nearest, device, fabric, group) / MICRO)
     return [
         f"The better shapes are held to the same tile. At m = {nearest.m:,.0f} and n = {nearest.n:,.0f} the library "

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar, get_args
 from costmodel.core import wording
 from costmodel.core.errors import SpecError, joined
 from costmodel.core.units import GIB
+from costmodel.core.wording import counted
 from costmodel.hardware.datasheet import MAX_GPUS
 from costmodel.training import sizing
 from costmodel.training.job import TrainingJob
@@ -93,7 +94,7 @@ class Offer:
     def change(self) -> str:
         gpus, days = int(self.chosen.gpus[0]), float(self.chosen.days[0])
         cost_usd = self.job.hardware.cost_usd(float(sizing.gpu_hours(gpus, days)))
-        where = "" if self.job.spec.gpus else f" on {_gpus(gpus)}"
+        where = "" if self.job.spec.gpus else f" on {counted(gpus, 'GPU')}"
         cost = f" and ${cost_usd:,.{0 if cost_usd >= 100 else 2}f}" if cost_usd else ""
         return " ".join([f"It fits {self.words}, and takes {wording.days(days)}{cost}{where}.", *self.notes])
 
@@ -240,7 +241,9 @@ def _more_gpus(trials: _Trials, base: Patch, words: str = "") -> list[Offer]:
         enough = [gpus for gpus, fullness in trials.doublings(base, least, limit) if fullness <= limit]
         counts = _counts_up_to(enough[0], least, trials.job.hardware.gpus_per_node) if enough else []
         likely = islice((gpus for gpus in counts if fullness_on(gpus) <= limit), MOST_COUNTS_PLANNED)
-        found = filter(None, (trials.offer(f"on {_gpus(gpus)}{words}", base | {"gpus": gpus}) for gpus in likely))
+        found = filter(
+            None, (trials.offer(f"on {counted(gpus, 'GPU')}{words}", base | {"gpus": gpus}) for gpus in likely)
+        )
         # Given more GPUs, the search may still prefer a faster plan that is tight.
         offer = next((each for each in found if _fullness(each.workload, each.chosen) <= limit), None)
         if offer is None:
@@ -385,7 +388,3 @@ def _is_tight(workload: Workload, chosen: PricedLayouts) -> bool:
 
 def _first_found(attempts: Iterable[list[Found]]) -> list[Found]:
     return next(filter(None, attempts), [])
-
-
-def _gpus(count: int) -> str:
-    return f"{count:,} GPU{'s' * (count != 1)}"

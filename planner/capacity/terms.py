@@ -9,6 +9,7 @@ from django.db.models import F, Q
 
 from costmodel.core.errors import SpecError
 from costmodel.core.units import DAY_S, HOUR_S
+from costmodel.core.wording import counted
 from costmodel.kinds.booking import whole_nodes
 from planner.capacity.levels import Interval
 from planner.capacity.models import Pool
@@ -68,7 +69,7 @@ class Terms:
 
 
 def gpus_in_words(gpus: float) -> str:
-    return f"{gpus:,.0f} GPU{'' if gpus == 1 else 's'}"
+    return counted(gpus, "GPU")
 
 
 def interval(start: datetime, end: datetime | None, gpus: float) -> Interval:

@@ -2,8 +2,8 @@
 
 import typer
 
+from costmodel.core.wording import counted
 from planner.cli.startup import django_started
-from planner.presentation.words import counted
 
 commands = typer.Typer(help="The example scenarios and the fleet that serve --demo adds.")
 

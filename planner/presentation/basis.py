@@ -6,7 +6,8 @@ from typing import Any
 
 from costmodel.catalog import Catalog
 from costmodel.catalog.entries import Price
-from planner.presentation.words import counted, usd
+from costmodel.core.wording import counted
+from planner.presentation.words import usd
 
 
 def basis(plan: Mapping[str, Any]) -> list[str]:

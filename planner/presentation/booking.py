@@ -4,10 +4,11 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from costmodel.core.errors import joined
+from costmodel.core.wording import counted
 from costmodel.inference.forecast import HOURS_PER_MONTH
 from costmodel.kinds.booking import Booking
 from planner.presentation.summary import Figure, ToBook
-from planner.presentation.words import count, counted, days, usd, whole
+from planner.presentation.words import count, days, usd, whole
 
 ENDS = ("low", "high")
 NOTICED_ROUNDING = 1.05

@@ -32,11 +32,6 @@ def whole(value: float) -> str:
     return f"{value:,.0f}"
 
 
-def counted(amount: float, noun: str) -> str:
-    """As in "1 node" and "1,024 nodes"."""
-    return f"{whole(amount)} {noun}{'s' * (amount != 1)}"
-
-
 def count(value: float) -> str:
     rounded = abs(float(f"{value:.3g}"))
     scale, suffix = next(pair for pair in ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1, "")) if max(rounded, 1) >= pair[0])
@@ -125,7 +120,7 @@ def on_gpus(spec: Mapping[str, Any]) -> str:
     """A measured run's GPUs, and the parallel sizes above 1."""
     layout = spec.get("layout", {})
     sizes = "".join(f", {name} {size}" for name in ("tp", "pp", "cp", "ep") if (size := layout.get(name, 1)) > 1)
-    return f"on {spec['gpus']:,} GPU{'s' * (spec['gpus'] != 1)}{sizes}"
+    return f"on {wording.counted(spec['gpus'], 'GPU')}{sizes}"
 
 
 def model_on_gpus(spec: Mapping[str, Any]) -> str:

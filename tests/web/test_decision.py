@@ -6,6 +6,7 @@ from functools import cache
 import pytest
 
 import costmodel
+from costmodel.core.wording import counted
 from planner.catalog.tables import current_catalog
 from planner.presentation import words
 from planner.presentation.caveat import OUTSIDE_THE_RANGE
@@ -76,7 +77,7 @@ def test_the_page_says_to_book_what_its_request_form_asks_for(site, planned, spe
     page = page_of(site, planned(spec | PRICED))
     form = site.get(re.search(r'href="([^"]*)">Request GPUs', page.text)[1].replace("&amp;", "&")).context
     check, days = form["check"], form["days"]
-    asked = [words.counted(check["gpus"], "GPU"), words.days(days) if days else "No end"]
+    asked = [counted(check["gpus"], "GPU"), words.days(days) if days else "No end"]
     asked.append(words.usd(check["cost_usd"] if days else 730 * check["usd_per_hour"]))
     assert [each.value for each in page.context["display"].summary.to_book.figures[:3]] == asked
 

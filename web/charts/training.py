@@ -4,11 +4,11 @@ from typing import Any
 
 import altair as alt
 
-from costmodel.core.wording import time_unit
+from costmodel.core.wording import counted, time_unit
 from costmodel.training.result import TrainingOption, TrainingResult
 from planner.presentation.kinds import training
 from planner.presentation.summary import Row, Section
-from planner.presentation.words import count, counted, days, number, percent, usd, whole
+from planner.presentation.words import count, days, number, percent, usd, whole
 from web.charts.chart import Chart, rows
 from web.charts.marks import chosen, horizontal_rule, log_x, short_axis, tooltip
 from web.charts.waterfall import waterfall

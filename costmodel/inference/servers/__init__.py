@@ -5,6 +5,7 @@ from typing import Literal
 
 from typing_extensions import TypedDict
 
+from costmodel.core.wording import counted
 from costmodel.inference.pool import Pool
 from costmodel.inference.servers import sglang, trtllm, vllm
 from costmodel.inference.servers.server import PORTS, Launcher, Server, Start, said
@@ -157,15 +158,11 @@ def _balancer_notes(server: Server) -> list[str]:
 
 def _block(server: Server, start: Start) -> str:
     kind = "" if server.role == "both" else f"{server.role} "
-    heading = f"Start {_counted(server.count, f'{kind}server')} of {_counted(server.gpus, 'GPU')}"
+    heading = f"Start {counted(server.count, f'{kind}server')} of {counted(server.gpus, 'GPU')}"
     lines = [_comments(heading + f" on {start.nodes:,} nodes" * (start.nodes > 1) + ".")]
     for where, command in start.commands.items():
         lines += [_comments(f"{where}:"), command] if where else [command]
     return "\n".join(lines)
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def _comments(*sentences: str) -> str:

@@ -8,6 +8,7 @@ from django.db import transaction
 from django.db.models import ProtectedError, RestrictedError
 
 from costmodel.core.errors import joined
+from costmodel.core.wording import counted
 from planner.accounts.models import Team, User
 from planner.capacity.access import locked_pools
 from planner.capacity.filing import erase_request
@@ -17,7 +18,6 @@ from planner.capacity.usage.importing import erase_usage
 from planner.core.errors import Conflict
 from planner.jobs.models import Job
 from planner.ops.demo.marks import Example, is_as_seeded, marked, unmark
-from planner.presentation.words import counted
 from planner.scenarios.models import Replay, Scenario
 from planner.scenarios.services import delete_scenario
 

@@ -1,9 +1,10 @@
 """One matmul in words."""
 
+from costmodel.core.wording import counted
 from costmodel.kinds.matmul import BetterShape, Edge, MatmulResult
 from planner.presentation.kinds.base import MICROSECONDS, Column, KindWords
 from planner.presentation.summary import Figure, Row, Section, Summary
-from planner.presentation.words import counted, gpus, in_unit, number, percent, size, span, us, whole
+from planner.presentation.words import gpus, in_unit, number, percent, size, span, us, whole
 
 EDGES = {"m": "row", "n": "column"}
 LEAST_STEP = 0.02

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from costmodel.core.errors import joined, listed
+from costmodel.core.wording import counted
 from costmodel.kinds import KINDS
 from costmodel.kinds.booking import Booking
 from costmodel.projects.result import ProjectResult, StageResult
@@ -15,7 +16,7 @@ from planner.presentation.kinds import words_for
 from planner.presentation.kinds.base import Column, KindWords
 from planner.presentation.kinds.runs import COST, HOURS, TIME, WHOLE_RUN_FIGURES, totals, tradeoff_words
 from planner.presentation.summary import Figure, Row, Section, Summary, ToBook
-from planner.presentation.words import ABSENT, count, counted, days, number, percent, span, usd, whole
+from planner.presentation.words import ABSENT, count, days, number, percent, span, usd, whole
 
 STAGES = "Stages"
 MOST_NAMED = 8

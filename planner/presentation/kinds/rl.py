@@ -3,7 +3,7 @@
 import math
 
 from costmodel.core.units import DAY_S
-from costmodel.core.wording import SOFTWARE_NAMES
+from costmodel.core.wording import SOFTWARE_NAMES, counted
 from costmodel.inference.layouts import describe as describe_engine
 from costmodel.rl.result import RlOption, RlResult
 from costmodel.training.layouts import describe
@@ -16,7 +16,6 @@ from planner.presentation.summary import Figure, Row, Section, Summary
 from planner.presentation.words import (
     breakdown,
     count,
-    counted,
     days,
     in_unit,
     number,
@@ -44,7 +43,7 @@ ABOUT_THE_SAME = 0.03
 
 
 def summarise_rl(plan: RlResult) -> Summary:
-    steps = f"{plan['steps']:,} step{'s' * (plan['steps'] != 1)}"
+    steps = counted(plan["steps"], "step")
     answer = runs.answer(f"Training {plan['model']['name']} for {steps} of {plan['algorithm'].upper()}", plan)
     if not plan["fits"]:
         return Summary(answer, problem=plan["reason"], basis=basis(plan), sections=[memory_section(plan)])
@@ -186,7 +185,7 @@ def _figures(plan: RlResult) -> list[Figure]:
         Figure("GPUs", whole(plan["gpus"]), placed(plan).lower() + spares, leads=True),
         *runs.totals(plan),
         Figure("Step", seconds(plan["step_time_s"]), span(plan["ranges"], "step_time_s", seconds)),
-        Figure("Answers in a step", whole(plan["samples_per_step"]), f"in {updates:,} update{'s' * (updates != 1)}"),
+        Figure("Answers in a step", whole(plan["samples_per_step"]), f"in {counted(updates, 'update')}"),
         Figure(
             "Longest answer",
             f"{rollout['longest_response_tokens']:,.0f} tokens",

@@ -5,7 +5,7 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from costmodel.core.wording import SOFTWARE_NAMES, time_unit
+from costmodel.core.wording import SOFTWARE_NAMES, counted, time_unit
 from costmodel.training.launch import Launch
 from costmodel.training.layouts import describe
 from costmodel.training.result import COMPUTE_PARTS, TrainingOption, TrainingResult
@@ -17,7 +17,6 @@ from planner.presentation.summary import Command, Figure, Remedy, Row, Section, 
 from planner.presentation.words import (
     breakdown,
     count,
-    counted,
     days,
     in_unit,
     model_on_gpus,

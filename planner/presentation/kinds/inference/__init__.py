@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from costmodel.core.wording import exact
+from costmodel.core.wording import counted, exact
 from costmodel.inference.layouts import describe
 from costmodel.inference.result import InferenceResult
 from costmodel.kinds.booking import Booking
@@ -137,7 +137,7 @@ def _speculation(plan: InferenceResult) -> list[Figure]:
     drafts = plan.get("speculation")
     if not drafts:
         return []
-    made = f"from {drafts['draft_tokens']} draft{'s' * (drafts['draft_tokens'] != 1)} by {drafts['drafter']}"
+    made = f"from {counted(drafts['draft_tokens'], 'draft')} by {drafts['drafter']}"
     return [
         Figure("Tokens a step", number(drafts["accepted_per_step"]), made),
         Figure("Speed-up from speculation", f"{number(drafts['speedup'])}×", "of decoding alone"),

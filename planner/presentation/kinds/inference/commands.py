@@ -4,11 +4,10 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from costmodel.core.wording import SOFTWARE_NAMES
+from costmodel.core.wording import SOFTWARE_NAMES, counted
 from costmodel.inference.layouts import Layouts
 from costmodel.inference.servers import PoolServers, ServingLaunch
 from planner.presentation.summary import Command, Summary
-from planner.presentation.words import counted
 
 
 def with_commands(summary: Summary, plan: Mapping[str, Any]) -> Summary:
